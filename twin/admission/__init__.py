@@ -1,0 +1,1 @@
+"""What the API server does to a write before it stores it."""

@@ -1,0 +1,106 @@
+"""The CronJob controller: creates Jobs on a schedule, in the background of a run."""
+
+from collections import Counter
+from datetime import UTC, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from twin.clock import Timer
+from twin.model.meta import ObjectMeta
+from twin.model.workloads import CronJob, Job
+from twin.ownership import reference_to
+from twin.world import World
+
+# Jobs that fail or overlap would keep a run going for ever, and more of them tell nothing new.
+_MOST_RUNS = 30
+_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class CronJobController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._table = world.store.table(CronJob)
+        self._timers: dict[str, Timer] = {}
+        # The scheduled time that each is still owed a Job for.
+        self._missed_ms: dict[str, int] = {}
+        self._runs: Counter[tuple[str, int]] = Counter()
+        self._table.watch(self._changed)
+        world.store.jobs.watch(self._job_changed)
+        world.on_resume.append(self._catch_up)
+        for cron in self._table:
+            self._arm(cron)
+
+    def _changed(self, old: CronJob | None, new: CronJob | None) -> None:
+        if old and old.key in self._timers:
+            self._timers.pop(old.key).cancel()
+        if new:
+            self._arm(new)
+
+    def _job_changed(self, old: Job | None, new: Job | None) -> None:
+        if self._missed_ms and (new is None or new.finished):
+            self._world.clock.in_background(0, self._catch_up)
+
+    def _arm(self, cron: CronJob) -> None:
+        spec, world = cron.spec, self._world
+        if spec.suspend:
+            return
+        now = world.base.epoch + timedelta(milliseconds=world.clock.now_ms)
+        schedule = _MACROS.get(spec.schedule, spec.schedule).replace("?", "*")
+        try:
+            zone = ZoneInfo(spec.time_zone) if spec.time_zone else UTC
+            due = next(CronSim(schedule, now.astimezone(zone)))
+        except (CronSimError, ZoneInfoNotFoundError, ValueError, StopIteration):
+            world.history.assume("CronJobs whose schedule the twin cannot read never run", cron.key)
+            return
+        delay_ms = max(1, round((due - now).total_seconds() * 1000))
+        self._timers[cron.key] = world.clock.in_background(delay_ms, self._due, cron.key)
+
+    def _due(self, key: str) -> None:
+        history = self._world.history
+        self._arm(self._table[key])
+        self._runs[key, history.disturbed_ms] += 1
+        if self._runs[key, history.disturbed_ms] > _MOST_RUNS:
+            history.assume(f"After a step or a node's event, CronJobs run {_MOST_RUNS} times", key)
+            return
+        self._missed_ms[key] = self._world.clock.now_ms
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if not self._world.control_plane_up:
+            return
+        for key, scheduled_ms in list(self._missed_ms.items()):
+            cron = self._table.get(key)
+            if cron is None or self._start(cron, scheduled_ms):
+                del self._missed_ms[key]
+
+    def _start(self, cron: CronJob, scheduled_ms: int) -> bool:
+        """Create the Job, and return False if it must wait for the one before."""
+        spec, world, jobs = cron.spec, self._world, self._world.store.jobs
+        deadline = spec.starting_deadline_seconds
+        if deadline is not None and world.clock.now_ms > scheduled_ms + deadline * 1000:
+            return True
+        running = [
+            job
+            for job in jobs.in_namespace(cron.namespace)
+            if (owner := job.metadata.controller) and owner.name == cron.name and not job.finished
+        ]
+        if running and spec.concurrency_policy == "Forbid":
+            return False
+        if spec.concurrency_policy == "Replace":
+            for job in running:
+                jobs.remove(job.key)
+        minute = round(world.base.epoch.timestamp() + scheduled_ms / 1000) // 60
+        meta = ObjectMeta(
+            f"{cron.name}-{minute}", cron.namespace, owner_references=reference_to(cron.ref)
+        )
+        jobs.put(Job(meta, spec=spec.job_template.spec))
+        return True

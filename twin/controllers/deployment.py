@@ -1,0 +1,233 @@
+"""The Deployment controller: moves replicas from old ReplicaSets to the current one."""
+
+from itertools import takewhile
+from operator import not_
+
+from msgspec.structs import replace
+
+from twin.base import Base
+from twin.controllers.podcontrol import PodControl, template_hash
+from twin.controllers.queue import WorkQueue
+from twin.controllers.rollouts import Rollouts
+from twin.indexes import Index
+from twin.model.meta import REVISION, ObjectMeta
+from twin.model.pod import Pod
+from twin.model.quantity import scaled
+from twin.model.workloads import TEMPLATE_HASH, Deployment, ReplicaSet, ReplicaSetSpec
+from twin.ownership import reference_to
+from twin.rebuild import age_order, replica_sets_by_deployment, same_template, with_hash
+from twin.world import World
+
+
+class DeploymentController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._store = world.store
+        self._queue = WorkQueue(world, "deployment", self.reconcile)
+        self._pods = PodControl(world, self._queue)
+        self._rollouts = Rollouts(world.history)
+        self._sets = Index(world.base.derived(_sets_by_deployment))
+        # Only these care about their pods: workload to key.
+        self._rolling: dict[str, str] = {}
+        # The most pods that each was allowed before its replica count changed.
+        self._rescaled: dict[str, int] = {}
+        # Of each ReplicaSet that was asked about, the Ready pods in the order that they became so.
+        self._ready: dict[str, dict[str, Pod]] = {}
+        world.store.deployments.watch(self._deployment_changed)
+        world.store.replica_sets.watch(self._set_changed)
+        world.store.pods.watch(self._pod_changed)
+        for key in world.base.derived(_unsettled):
+            self._queue.add(key)
+            found = world.store.deployments[key]
+            if not found.spec.paused and self._is_behind(found):
+                self._rollouts.started(found.ref, "found")
+
+    def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
+        if new is None:
+            self._rollouts.finished(old.ref if old else "")
+            return
+        if old and old.spec.replicas != new.spec.replicas:
+            self._rescaled.setdefault(new.key, _most_pods(old))
+        if old and not new.spec.paused:
+            if old.spec.template != new.spec.template or (old.spec.paused and self._is_behind(new)):
+                self._rollouts.started(new.ref)
+        self._queue.add(new.key)
+
+    def _is_behind(self, deployment: Deployment) -> bool:
+        sets = (self._store.replica_sets[key] for key in self._sets[deployment.key])
+        return any(rs.spec.replicas and not same_template(deployment, rs) for rs in sets)
+
+    def _set_changed(self, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
+        replica_set = new or old
+        owner = replica_set and replica_set.metadata.controller
+        if replica_set and owner and owner.kind == "Deployment":
+            key = f"{replica_set.namespace}/{owner.name}"
+            (self._sets.add if new else self._sets.remove)(key, replica_set.key)
+            self._queue.add(key)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if self._ready and old and (ready := self._ready.get(old.owner)) is not None:
+            if new and new.ready and not new.terminating:
+                ready[new.key] = new
+            else:
+                ready.pop(old.key, None)
+        if self._rolling and old and old.workload in self._rolling:
+            if new is None or old.ready != new.ready or old.active != new.active or new.terminal:
+                self._queue.add(self._rolling[old.workload])
+
+    def reconcile(self, key: str) -> None:
+        deployment = self._store.deployments.get(key)
+        if deployment is None:
+            return
+        spec = deployment.spec
+        sets = sorted((self._store.replica_sets[k] for k in self._sets[key]), key=age_order)
+        self._rolling[deployment.ref] = key
+        if key in self._rescaled or spec.paused:
+            allowed_before = self._rescaled.pop(key, _most_pods(deployment))
+            if self._rescale(deployment, sets, allowed_before) or spec.paused:
+                return
+        current = next((rs for rs in reversed(sets) if same_template(deployment, rs)), None)
+        old = [rs for rs in sets if rs is not current]
+        if spec.strategy.type == "Recreate" and self._stop_all(old):
+            return
+        if current is None:
+            self._create_set(deployment, sets)
+        elif any(rs.spec.replicas for rs in old):
+            self._roll(deployment, current, old)
+        elif not self._scale(current, spec.replicas) and self._complete(deployment, current, old):
+            del self._rolling[deployment.ref]
+            self._rollouts.finished(deployment.ref)
+
+    def _roll(self, deployment: Deployment, current: ReplicaSet, old: list[ReplicaSet]) -> None:
+        replicas = deployment.spec.replicas
+        surge, unavailable = rollout_limits(deployment)
+        total = sum(rs.spec.replicas for rs in (current, *old))
+        room = max(0, replicas + surge - total)
+        if self._scale(current, min(replicas, current.spec.replicas + room)):
+            return
+        available = {rs.name: self._available(deployment, rs) for rs in (current, *old)}
+        floor = replicas - unavailable
+        spare = total - floor - (current.spec.replicas - available[current.name])
+        if spare <= 0:
+            return
+        # Unavailable replicas go first, then available ones down to the floor.
+        surplus = max(0, sum(available.values()) - floor)
+        for rs in old:
+            unhealthy = min(spare, rs.spec.replicas - available[rs.name])
+            healthy = min(surplus, rs.spec.replicas - unhealthy)
+            spare, surplus = spare - unhealthy, surplus - healthy
+            self._scale(rs, rs.spec.replicas - unhealthy - healthy)
+
+    def _rescale(self, deployment: Deployment, sets: list[ReplicaSet], allowed_before: int) -> bool:
+        """Share a new replica count among the sets in use, by their sizes."""
+        replicas = deployment.spec.replicas
+        used = [rs for rs in sets if rs.spec.replicas] or sets[-1:]
+        if len(used) < 2:
+            return bool(used) and self._scale(used[0], replicas)
+        newest = used[-1]
+        # A set that was sized for another count is not complete, whatever its size.
+        in_step = allowed_before == _most_pods(deployment) and same_template(deployment, newest)
+        if in_step and newest.spec.replicas == replicas == self._available(deployment, newest):
+            sizes = [0] * (len(used) - 1) + [replicas]
+        else:
+            sizes = _shares(
+                [rs.spec.replicas for rs in used], allowed_before, _most_pods(deployment)
+            )
+        changed = [self._scale(rs, size) for rs, size in zip(used, sizes, strict=True)]
+        return any(changed)
+
+    def _stop_all(self, old: list[ReplicaSet]) -> bool:
+        """Scale the sets to nothing, and return whether any of their pods may still run."""
+        scaled_down = [self._scale(rs, 0) for rs in old]
+        pods = (pod for rs in old for pod in self._store.pods.owned_by(rs.ref))
+        return any(scaled_down) or not all(pod.terminal for pod in pods)
+
+    def _complete(self, deployment: Deployment, current: ReplicaSet, old: list[ReplicaSet]) -> bool:
+        pods = (pod for rs in old for pod in self._store.pods.owned_by(rs.ref))
+        whole = self._available(deployment, current) == deployment.spec.replicas
+        return whole and not any(pod.active for pod in pods)
+
+    def _available(self, deployment: Deployment, replica_set: ReplicaSet) -> int:
+        key, seconds = deployment.key, deployment.spec.min_ready_seconds
+        if (ready := self._ready.get(replica_set.ref)) is None:
+            pods = sorted(
+                self._store.pods.owned_by(replica_set.ref), key=lambda p: p.ready_since_ms
+            )
+            ready = self._ready[replica_set.ref] = {p.key: p for p in pods if p.ready and p.active}
+        newest_first = (self._pods.available(key, pod, seconds) for pod in reversed(ready.values()))
+        too_new = len([*takewhile(not_, newest_first)])
+        return min(len(ready) - too_new, replica_set.spec.replicas)
+
+    def _scale(self, replica_set: ReplicaSet, replicas: int) -> bool:
+        changed = replica_set.spec.replicas != replicas
+        if changed:
+            spec = replace(replica_set.spec, replicas=replicas)
+            self._store.replica_sets.put(replace(replica_set, spec=spec))
+        return changed
+
+    def _create_set(self, deployment: Deployment, sets: list[ReplicaSet]) -> None:
+        spec = deployment.spec
+        suffix = template_hash(spec.template)
+        labels = spec.selector.match_labels | {TEMPLATE_HASH: suffix}
+        revision = age_order(sets[-1])[0] + 1 if sets else 1
+        meta = ObjectMeta(
+            f"{deployment.name}-{suffix}",
+            deployment.namespace,
+            annotations={REVISION: str(revision)},
+            owner_references=reference_to(deployment.ref),
+        )
+        selector = replace(spec.selector, match_labels=labels)
+        own = ReplicaSetSpec(with_hash(spec.template, suffix), selector, 0, spec.min_ready_seconds)
+        self._store.replica_sets.put(ReplicaSet(meta, spec=own))
+
+
+def rollout_limits(deployment: Deployment) -> tuple[int, int]:
+    """Return maxSurge and maxUnavailable, in pods."""
+    spec = deployment.spec
+    if spec.strategy.type == "Recreate":
+        return 0, spec.replicas
+    limits = spec.strategy.rolling_update
+    surge, unavailable = (
+        scaled("25%" if limit is None else limit, spec.replicas, round_up=round_up)
+        for limit, round_up in ((limits.max_surge, True), (limits.max_unavailable, False))
+    )
+    return surge, min(unavailable if surge or unavailable else 1, spec.replicas)
+
+
+def _most_pods(deployment: Deployment) -> int:
+    replicas = deployment.spec.replicas
+    return replicas and replicas + rollout_limits(deployment)[0]
+
+
+def _shares(sizes: list[int], allowed_before: int, allowed: int) -> list[int]:
+    """Resize sets, given oldest first, in step with the allowance; the largest takes the rest."""
+    left = allowed - sum(sizes)
+    growing = left > 0
+    # Among equals, the newer set grows first and the older shrinks first.
+    order = sorted(range(len(sizes)), key=lambda i: (-sizes[i], -i if growing else i))
+    shares = list(sizes)
+    for i in order:
+        if left:
+            step = int(sizes[i] * allowed / (allowed_before or sum(sizes)) + 0.5) - sizes[i]
+            step = min(step, left) if growing else max(step, left)
+            shares[i], left = sizes[i] + step, left - step
+    shares[order[0]] = max(0, shares[order[0]] + left)
+    return shares
+
+
+def _sets_by_deployment(base: Base) -> dict[str, dict[str, None]]:
+    found = replica_sets_by_deployment(base.store)
+    return {key: {rs.key: None for rs in sets} for key, sets in found.items()}
+
+
+def _unsettled(base: Base) -> list[str]:
+    owned = base.derived(_sets_by_deployment)
+
+    def settled(deployment: Deployment) -> bool:
+        sets = [base.store.replica_sets[key] for key in owned.get(deployment.key, ())]
+        used = [rs for rs in sets if rs.spec.replicas]
+        return [rs.spec.replicas for rs in used] == [deployment.spec.replicas] and same_template(
+            deployment, used[0]
+        )
+
+    return [deployment.key for deployment in base.store.deployments if not settled(deployment)]

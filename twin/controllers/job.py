@@ -1,0 +1,237 @@
+"""The Job controller: runs pods to completion, within a back-off limit and a deadline."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.base import Base
+from twin.clock import Timer
+from twin.config import SECOND_MS
+from twin.controllers.podcontrol import PodControl, owner_key
+from twin.controllers.queue import WorkQueue
+from twin.initial import job_wants
+from twin.kubelet.conduct import Conducts
+from twin.model.meta import Condition
+from twin.model.pod import SUCCEEDED, Pod
+from twin.model.workloads import Job, JobSpec, PodFailureRule
+from twin.run import Doubt
+from twin.world import World
+
+_BATCH_MS: Final = SECOND_MS
+_FIRST_BACKOFF_MS: Final = 10 * SECOND_MS
+_LONGEST_BACKOFF_MS: Final = 600 * SECOND_MS
+
+
+@dataclass
+class _Progress:
+    succeeded: int
+    failed: int
+    wanted: int
+    started_ms: int
+    counted: set[str]
+    # The keys of its pods that have not ended: a Job may leave thousands that have.
+    live: dict[str, None]
+    # Pods that ended or began to terminate since the last sync, with the time of that.
+    ended: dict[str, tuple[Pod, int]] = field(default_factory=dict)
+    failures_in_a_row: int = 0
+    last_failure_ms: int = 0
+    deadline: Timer | None = None
+
+
+class JobController:
+    def __init__(self, world: World, conducts: Conducts) -> None:
+        self._world, self._conducts = world, conducts
+        self._store = world.store
+        self._queue = WorkQueue(world, "job", self.reconcile)
+        self._pods = PodControl(world, self._queue)
+        self._progress: dict[str, _Progress] = {}
+        world.store.jobs.watch(self._job_changed)
+        world.store.pods.watch(self._pod_changed)
+        for job in world.base.derived(_unfinished):
+            self._track(job, found=True)
+
+    def _track(self, job: Job, *, found: bool) -> None:
+        status, pods = job.status, self._store.pods.owned_by(job.ref)
+        started_ms = self._world.clock.now_ms
+        if found and status.start_time:
+            started_ms = self._world.base.offsets[status.start_time]
+        wanted = job_wants(job, status.succeeded, sum(pod.active for pod in pods)) if found else 0
+        counted = {pod.uid for pod in pods if not pod.active}
+        live = {pod.key: None for pod in pods if not pod.terminal}
+        self._progress[job.key] = _Progress(
+            status.succeeded, status.failed, wanted, started_ms, counted, live
+        )
+        self._queue.add(job.key)
+
+    def _job_changed(self, old: Job | None, new: Job | None) -> None:
+        if old is None and new:
+            self._track(new, found=False)
+        elif old and new is None and old.key in self._progress:
+            self._forget(old)
+        elif old and new and old.spec != new.spec:
+            self._queue.add(new.key)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        if not (self._progress and pod and "/Job/" in pod.owner):
+            return
+        key = owner_key(pod, "Job") or ""
+        if (progress := self._progress.get(key)) is None:
+            return
+        if new is None or new.terminal:
+            progress.live.pop(pod.key, None)
+        else:
+            progress.live[pod.key] = None
+        if old and (new is None or not new.active or new.restarts != old.restarts):
+            if new and not new.active:
+                since_ms = progress.ended.get(new.uid, (new, self._world.clock.now_ms))[1]
+                progress.ended[new.uid] = new, since_ms
+            elif new is None:
+                progress.ended.setdefault(old.uid, (old, self._world.clock.now_ms))
+            self._queue.add(key, _BATCH_MS)
+
+    def reconcile(self, key: str) -> None:
+        job, progress = self._store.jobs.get(key), self._progress.get(key)
+        if job is None or progress is None or self._pods.busy(key):
+            return
+        spec, now_ms = job.spec, self._world.clock.now_ms
+        pods = [self._store.pods[name] for name in progress.live]
+        active = [pod for pod in pods if pod.active]
+        reason = self._count_ended(job, progress) or self._limit_reached(job, progress, active)
+        if reason:
+            self._pods.delete(key, active, f"Job {job.name} failed: {reason}")
+            self._finish(job, "Failed", reason)
+            return
+        wanted = job_wants(job, progress.succeeded, len(active))
+        if not (wanted or active or spec.suspend or spec.parallelism == 0):
+            self._finish(job, "Complete", "")
+            return
+        self._want(job, progress, wanted)
+        surplus = active[wanted:]
+        progress.counted.update(pod.uid for pod in surplus)
+        self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
+        taken = len(pods if _awaits_the_end(spec) else active)
+        if wanted <= taken:
+            return
+        failures = progress.failures_in_a_row
+        backoff_ms = min(_FIRST_BACKOFF_MS << min(failures, 20) >> 1, _LONGEST_BACKOFF_MS)
+        if failures and progress.last_failure_ms + backoff_ms > now_ms:
+            self._queue.add_at(key, progress.last_failure_ms + backoff_ms)
+            return
+        workload = self._workload(job)
+        make = partial(self._pods.make, job.ref, workload, spec.template)
+        self._pods.create(key, workload, [make] * (wanted - taken))
+
+    def _count_ended(self, job: Job, progress: _Progress) -> str:
+        """Count each pod once, and return the reason if one of them fails the Job."""
+        reason = ""
+        for pod, since_ms in list(progress.ended.values()):
+            stored = self._store.pods.get(pod.key) is not None
+            if _awaits_the_end(job.spec) and stored and not pod.terminal:
+                continue
+            del progress.ended[pod.uid]
+            if pod.uid in progress.counted:
+                continue
+            progress.counted.add(pod.uid)
+            if pod.phase == SUCCEEDED:
+                progress.succeeded += 1
+                progress.failures_in_a_row = 0
+                continue
+            policy = job.spec.pod_failure_policy
+            rules = (rule for rule in (policy.rules if policy else ()) if _applies(rule, pod))
+            action = next((rule.action for rule in rules), "Count")
+            progress.failed += action != "Ignore"
+            progress.failures_in_a_row += 1
+            # The back-off runs from the containers' exit, which is when the pod turned unready.
+            exited = pod.terminal and pod.ready_since_ms > pod.created_ms
+            progress.last_failure_ms = (pod.ready_since_ms if exited else since_ms) - SECOND_MS
+            if action == "FailJob":
+                reason = "PodFailurePolicy"
+        return reason
+
+    def _limit_reached(self, job: Job, progress: _Progress, active: list[Pod]) -> str:
+        spec, clock = job.spec, self._world.clock
+        if spec.backoff_limit_per_index is not None or spec.managed_by.startswith("kueue"):
+            if progress.failed:
+                summary = "has per-index limits or an outside manager, which are not modelled"
+                remedy = "play it with `twin gameday`, or add it to the profile's `ignore`"
+                self._world.history.doubt(Doubt("job", self._workload(job), summary, remedy, True))
+        restarts = sum(pod.restarts for pod in active)
+        if progress.failed > spec.backoff_limit or restarts >= max(1, spec.backoff_limit):
+            return "BackoffLimitExceeded"
+        if spec.active_deadline_seconds is not None and not spec.suspend:
+            left_ms = progress.started_ms + spec.active_deadline_seconds * 1000 - clock.now_ms
+            if left_ms <= 0:
+                self._doubt_run_time(active)
+                return "DeadlineExceeded"
+            if progress.deadline is None:
+                # A Job whose pods all run is not waited for: it may well finish in time.
+                stuck = partial(self._is_stuck, job)
+                progress.deadline = clock.retry(left_ms, stuck, self._queue.add, job.key)
+        return ""
+
+    def _doubt_run_time(self, active: list[Pod]) -> None:
+        """Pods that ran on only for want of a known run time may well have finished in time."""
+        if active and all(pod.ready and self._conducts.runs_on_by_guess(pod) for pod in active):
+            summary = "reaches its deadline, but the twin does not know how long its pods run"
+            remedy = "give them a behavior with `exitAfter`"
+            self._world.history.doubt(Doubt("run-time", active[0].workload, summary, remedy, True))
+
+    def _is_stuck(self, job: Job) -> bool:
+        pods = [pod for pod in self._store.pods.owned_by(job.ref) if pod.active]
+        return not pods or not all(pod.ready for pod in pods)
+
+    def _want(self, job: Job, progress: _Progress, wanted: int) -> None:
+        if wanted != progress.wanted:
+            progress.wanted = wanted
+            workload = self._workload(job)
+            total = sum(
+                other.wanted
+                for key, other in self._progress.items()
+                if other is progress or self._shares_workload(key, workload)
+            )
+            self._world.history.workload(workload, "desired", str(total))
+
+    def _shares_workload(self, key: str, workload: str) -> bool:
+        job = self._store.jobs.get(key) if "/CronJob/" in workload else None
+        return job is not None and self._workload(job) == workload
+
+    def _finish(self, job: Job, condition: str, reason: str) -> None:
+        event = "jobSucceeded" if condition == "Complete" else "jobFailed"
+        self._world.history.workload(self._workload(job), event, reason)
+        self._forget(job)
+        status = replace(job.status, conditions=(Condition(condition, "True", reason),))
+        self._store.jobs.put(replace(job, status=status))
+
+    def _forget(self, job: Job) -> None:
+        progress = self._progress[job.key]
+        self._want(job, progress, 0)
+        del self._progress[job.key]
+        if progress.deadline:
+            progress.deadline.cancel()
+
+    def _workload(self, job: Job) -> str:
+        return self._world.base.ownership.workload_of_controller(job.ref, job.metadata)
+
+
+def _awaits_the_end(spec: JobSpec) -> bool:
+    """Whether a terminating pod keeps its place until it has really ended."""
+    return spec.pod_failure_policy is not None or spec.pod_replacement_policy == "Failed"
+
+
+def _applies(rule: PodFailureRule, pod: Pod) -> bool:
+    if codes := rule.on_exit_codes:
+        return any(
+            code and codes.container_name in ("", name) and codes.matches(code)
+            for name, code in pod.exit_codes
+        )
+    return bool(pod.disruption) and any(
+        pattern.type == "DisruptionTarget" and pattern.status == "True"
+        for pattern in rule.on_pod_conditions
+    )
+
+
+def _unfinished(base: Base) -> list[Job]:
+    return [job for job in base.store.jobs if not job.finished]

@@ -1,0 +1,78 @@
+"""The PersistentVolume controller: binds the claims that do not wait for a pod."""
+
+from twin import provisioning
+from twin.base import Base
+from twin.controllers.queue import WorkQueue
+from twin.model.meta import ObjectMeta
+from twin.model.pod import Pod
+from twin.model.storage import PersistentVolumeClaim
+from twin.world import World
+
+
+class PersistentVolumeController:
+    def __init__(self, world: World) -> None:
+        self._world, self._store = world, world.store
+        self._queue = WorkQueue(world, "persistent-volume", self.reconcile)
+        self._ephemeral = WorkQueue(world, "ephemeral-volume", self._reconcile_ephemeral)
+        self._draws = world.draws("provisioning")
+        self._unbound = dict.fromkeys(world.base.derived(_unbound))
+        self._provision_at_ms: dict[str, int] = {}
+        self._ephemeral_claims: dict[str, list[str]] = {}
+        self._queue.add_all(self._unbound)
+        world.store.claims.watch(self._claim_changed)
+        world.store.volumes.watch(lambda *_: self._queue.add_all(self._unbound))
+        world.store.storage_classes.watch(lambda *_: self._queue.add_all(self._unbound))
+        world.store.pods.watch(self._pod_changed)
+
+    def _claim_changed(
+        self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None
+    ) -> None:
+        if new and not provisioning.is_bound(new):
+            self._unbound[new.key] = None
+            self._queue.add(new.key)
+        elif old:
+            self._unbound.pop(old.key, None)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new:
+            return
+        pod = new or old
+        if pod and any(volume.ephemeral for volume in pod.template.spec.volumes):
+            if new is None:
+                names = (v.name for v in pod.template.spec.volumes if v.ephemeral)
+                self._ephemeral_claims[pod.key] = [f"{pod.key}-{name}" for name in names]
+            self._ephemeral.add(pod.key)
+
+    def _reconcile_ephemeral(self, key: str) -> None:
+        """A generic ephemeral volume's claim comes and goes with its pod."""
+        claims = self._store.claims
+        for stale in self._ephemeral_claims.pop(key, ()):
+            if stale in claims:
+                claims.remove(stale)
+        pod = self._store.pods.get(key)
+        for volume in pod.template.spec.volumes if pod else ():
+            if pod and volume.ephemeral and f"{key}-{volume.name}" not in claims:
+                meta = ObjectMeta(f"{pod.name}-{volume.name}", pod.namespace)
+                spec = volume.ephemeral.volume_claim_template.spec
+                claims.put(PersistentVolumeClaim(meta, spec=spec))
+
+    def reconcile(self, key: str) -> None:
+        store, world = self._store, self._world
+        claim = store.claims.get(key)
+        if claim is None or provisioning.is_bound(claim):
+            return
+        if provisioning.waits_for_consumer(store, claim):
+            return
+        if volume := provisioning.find_volume(store, claim, None):
+            provisioning.bind(store, claim, volume)
+        elif provisioning.class_of(store, claim) and not claim.spec.volume_name:
+            latency_ms = self._draws.span_ms(world.settings.volume_provision_latency, key)
+            due_ms = self._provision_at_ms.setdefault(key, world.clock.now_ms + latency_ms)
+            if due_ms > world.clock.now_ms:
+                self._queue.add_at(key, due_ms)
+            else:
+                provisioning.provision(world, claim, None)
+
+
+def _unbound(base: Base) -> list[str]:
+    return [claim.key for claim in base.store.claims if not provisioning.is_bound(claim)]

@@ -1,0 +1,155 @@
+"""How a controller makes, creates and deletes pods, within its client's rate limit."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final
+from zlib import crc32
+
+import msgspec
+from msgspec.structs import replace
+
+from twin.clock import RateLimiter
+from twin.config import NEVER_MS
+from twin.controllers.injection import with_injections
+from twin.controllers.queue import WorkQueue
+from twin.errors import RefusedError
+from twin.model.pod import Pod
+from twin.model.podspec import PodSpec, PodTemplateSpec
+from twin.model.template import Template
+from twin.world import World
+
+# Kubernetes' alphabet for generated names.
+_ALPHABET: Final = "bcdfghjklmnpqrstvwxz2456789"
+
+
+def hashed(text: bytes, length: int) -> str:
+    number = crc32(text) * 0x9E3779B97F4A7C15 >> 16
+    return "".join(_ALPHABET[number // 27**i % 27] for i in range(length))
+
+
+def template_hash(template: PodTemplateSpec) -> str:
+    return hashed(msgspec.msgpack.encode(template), 10)
+
+
+def available_at_ms(pod: Pod, min_ready_seconds: int) -> int:
+    """Return when the pod counts as available, as things stand."""
+    if not pod.ready or pod.deleted_ms is not None:
+        return NEVER_MS
+    return pod.ready_since_ms + min_ready_seconds * 1000
+
+
+class PodControl:
+    def __init__(self, world: World, queue: WorkQueue) -> None:
+        self._world = world
+        self._queue = queue
+        settings = world.settings
+        self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
+        self._in_flight: Counter[str] = Counter()
+        self._refusals: dict[str, str] = {}
+        self._templates: dict[str, tuple[PodTemplateSpec, Template]] = {}
+        self._named: Counter[str] = Counter()
+
+    def busy(self, key: str) -> bool:
+        """Whether earlier writes are still under way; the key is queued again after them."""
+        return key in self._in_flight
+
+    def refused(self, key: str) -> bool:
+        """Whether the last pod that was to be created for the key was refused."""
+        return key in self._refusals
+
+    def available(self, key: str, pod: Pod, min_ready_seconds: int) -> bool:
+        """Whether the pod is available. If only time is lacking, the key is queued for then."""
+        due_ms = available_at_ms(pod, min_ready_seconds)
+        if self._world.clock.now_ms < due_ms < NEVER_MS:
+            self._queue.add_at(key, due_ms)
+        return due_ms <= self._world.clock.now_ms
+
+    def generate_name(self, owner: str) -> str:
+        namespace, _, prefix = owner.split("/", 2)
+        while True:
+            self._named[owner] += 1
+            name = f"{prefix[:57]}-{hashed(f'{owner}#{self._named[owner]}'.encode(), 5)}"
+            key = f"{namespace}/{name}"
+            if key not in self._world.store.pods and key not in self._world.base.store.pods:
+                return name
+
+    def make(
+        self,
+        owner: str,
+        workload: str,
+        source: PodTemplateSpec,
+        name: str | None = None,
+        finish: Callable[[dict[str, str], PodSpec], tuple[dict[str, str], PodSpec]] | None = None,
+    ) -> Pod:
+        """Return a pod of `source`. `finish` adds what differs from pod to pod."""
+        api = self._world.api
+        name = name or self.generate_name(owner)
+        cached = None if finish else self._templates.get(owner)
+        if cached is None or cached[0] is not source:
+            parts = with_injections(self._world.base, workload, owner, name, source)
+            labels, spec = finish(*parts) if finish else parts
+            template = api.admission.mutate(owner.partition("/")[0], labels, spec)
+            cached = self._templates[owner] = source, template
+        pod = api.new_pod(name, cached[1], owner, workload)
+        if source.spec.node_name or source.spec.scheduling_gates or source.metadata.annotations:
+            gates = tuple(gate.name for gate in source.spec.scheduling_gates)
+            annotations = source.metadata.annotations or None
+            pod = replace(pod, node=source.spec.node_name, gates=gates, annotations=annotations)
+        return pod
+
+    def create(self, key: str, workload: str, makers: Sequence[Callable[[], Pod]]) -> None:
+        """Create a pod with each maker. A refusal ends the batch, and the key is retried."""
+        for make in makers:
+            if key in self._refusals and self._would_fail(make):
+                self._create(key, workload, make)
+                return
+            if wait_ms := self._limiter.reserve_ms():
+                self._later(key, wait_ms, self._create, key, workload, make)
+            elif not self._create(key, workload, make):
+                return
+
+    def delete(self, key: str, pods: Iterable[Pod], cause: str) -> None:
+        delete = self._world.api.delete_pod
+        for pod in pods:
+            if wait_ms := self._limiter.reserve_ms():
+                self._later(key, wait_ms, delete, pod, "", cause)
+            else:
+                delete(pod, "", cause)
+
+    def _create(self, key: str, workload: str, make: Callable[[], Pod]) -> bool:
+        try:
+            self._world.api.create_pod(make())
+        except RefusedError as error:
+            if self._refusals.get(key) != str(error):
+                self._refusals[key] = str(error)
+                self._world.history.workload(workload, "createRefused", str(error))
+            self._queue.retry(key, lambda: not self._would_fail(make, NEVER_MS))
+            return False
+        if self._refusals.pop(key, None):
+            self._queue.succeeded(key)
+        return True
+
+    def _would_fail(self, make: Callable[[], Pod], at_ms: int | None = None) -> bool:
+        try:
+            self._world.api.check_creation(make(), at_ms)
+        except RefusedError:
+            return True
+        return False
+
+    def _later(self, key: str, wait_ms: int, write: Callable[..., object], *args: object) -> None:
+        self._in_flight[key] += 1
+        self._world.clock.after(wait_ms, self._write, key, write, args)
+
+    def _write(self, key: str, write: Callable[..., object], args: tuple[object, ...]) -> None:
+        refused = self._world.control_plane_up and write(*args) is False
+        self._in_flight[key] -= 1
+        if not self._in_flight[key]:
+            del self._in_flight[key]
+            if not refused:
+                self._queue.add(key)
+
+
+def owner_key(pod: Pod, kind: str) -> str | None:
+    """Return the key of the pod's controller, if that is of this kind."""
+    namespace, found, name = pod.owner.partition(f"/{kind}/")
+    return f"{namespace}/{name}" if found else None

@@ -1,0 +1,92 @@
+"""The ReplicaSet controller: keeps a count of active pods."""
+
+from collections import Counter
+from functools import partial
+from typing import Final
+
+from twin.base import Base
+from twin.controllers.podcontrol import PodControl, owner_key
+from twin.controllers.queue import WorkQueue
+from twin.model.meta import DELETION_COST
+from twin.model.pod import RUNNING, Pod
+from twin.model.workloads import ReplicaSet
+from twin.world import World
+
+_BURST: Final = 500
+
+
+class ReplicaSetController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._queue = WorkQueue(world, "replicaset", self.reconcile)
+        self._pods = PodControl(world, self._queue)
+        self._draws = world.draws("scale-down")
+        world.store.pods.watch(self._pod_changed)
+        world.store.replica_sets.watch(lambda _, new: self._queue.add(new.key) if new else None)
+        self._queue.add_all(world.base.derived(_unsettled))
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None or (key := owner_key(old, "ReplicaSet")) is None:
+            return
+        # Terminating and ended pods do not count, so replacement starts when deletion does.
+        lost = old.active and not (new and new.template is old.template and new.active)
+        if lost or self._pods.refused(key):
+            self._queue.add(key)
+
+    def reconcile(self, key: str) -> None:
+        store = self._world.store
+        replica_set = store.replica_sets.get(key)
+        if replica_set is None or self._pods.busy(key):
+            return
+        ref, spec = replica_set.ref, replica_set.spec
+        pods = [pod for pod in store.pods.owned_by(ref) if pod.active]
+        released = {
+            t for t in {pod.template for pod in pods} if not spec.selector.matches(t.labels)
+        }
+        if released and spec.selector.matches(spec.template.metadata.labels):
+            pods = [pod for pod in pods if pod.template not in released]
+        missing = spec.replicas - len(pods)
+        workload = self._world.base.ownership.workload_of_controller(ref, replica_set.metadata)
+        if missing > 0:
+            make = partial(self._pods.make, ref, workload, spec.template)
+            self._pods.create(key, workload, [make] * min(missing, _BURST))
+        elif missing < 0:
+            self._sort_for_deletion(pods, workload)
+            self._pods.delete(key, pods[:-missing], f"ReplicaSet {replica_set.name} scaled down")
+
+    def _sort_for_deletion(self, pods: list[Pod], workload: str) -> None:
+        on = self._world.store.pods.on
+        now_ms = self._world.clock.now_ms
+        crowd = Counter(
+            node
+            for node in {pod.node for pod in pods if pod.node}
+            for other in on(node)
+            if other.workload == workload and other.active
+        )
+
+        def age(since_ms: int) -> int:
+            # Ages are compared by their power of two, in nanoseconds.
+            return (max(0, now_ms - since_ms) * 10**6).bit_length()
+
+        def rank(pod: Pod) -> tuple[int, ...]:
+            cost = (pod.annotations or {}).get(DELETION_COST, "0")
+            return (
+                bool(pod.node),
+                pod.phase == RUNNING,
+                pod.ready,
+                int(cost) if cost.removeprefix("-").isdecimal() else 0,
+                -crowd[pod.node],
+                age(pod.ready_since_ms) if pod.ready else 0,
+                -pod.restarts,
+                age(pod.created_ms),
+                self._draws.bits(pod.draw_key),
+            )
+
+        pods.sort(key=rank)
+
+
+def _unsettled(base: Base) -> list[str]:
+    def active(replica_set: ReplicaSet) -> int:
+        return sum([pod.active for pod in base.store.pods.owned_by(replica_set.ref)])
+
+    return [rs.key for rs in base.store.replica_sets if active(rs) != rs.spec.replicas]

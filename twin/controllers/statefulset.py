@@ -1,0 +1,183 @@
+"""The StatefulSet controller: at most one pod for each ordinal."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from twin.admission.limits import check_claim_quotas
+from twin.base import Base
+from twin.controllers.podcontrol import PodControl, owner_key, template_hash
+from twin.controllers.queue import WorkQueue
+from twin.controllers.rollouts import Rollouts
+from twin.model.meta import ObjectMeta
+from twin.model.pod import Pod
+from twin.model.podspec import ClaimSource, PodSpec, PodTemplateSpec, Volume
+from twin.model.quantity import scaled
+from twin.model.storage import PersistentVolumeClaim
+from twin.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatus
+from twin.rebuild import POD_INDEX, POD_NAME, ordinal_of, template_of
+from twin.world import World
+
+
+class StatefulSetController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._store = world.store
+        self._queue = WorkQueue(world, "statefulset", self.reconcile)
+        self._pods = PodControl(world, self._queue)
+        self._rollouts = Rollouts(world.history)
+        # For each set, the templates seen in this run, by revision.
+        self._revisions: dict[str, dict[str, PodTemplateSpec]] = {}
+        world.store.stateful_sets.watch(self._set_changed)
+        world.store.pods.watch(self._pod_changed)
+        self._queue.add_all(world.base.derived(_unsettled))
+
+    def _set_changed(self, old: StatefulSet | None, new: StatefulSet | None) -> None:
+        if old and new and old.spec.template != new.spec.template:
+            revisions = self._revisions.setdefault(new.key, {})
+            if old.spec.template not in revisions.values():
+                revisions[self._found_revision(old)] = old.spec.template
+            if new.spec.update_strategy.type != "OnDelete":
+                self._rollouts.started(new.ref)
+        if new:
+            self._queue.add(new.key)
+        elif old:
+            self._rollouts.finished(old.ref)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        if pod and "/StatefulSet/" in pod.owner:
+            if not (old and new) or old.ready != new.ready or old.active != new.active:
+                self._queue.add(owner_key(pod, "StatefulSet") or "")
+
+    def reconcile(self, key: str) -> None:
+        stateful = self._store.stateful_sets.get(key)
+        if stateful is None or self._pods.busy(key):
+            return
+        stateful = self._with_revisions(stateful)
+        spec = stateful.spec
+        pods = {ordinal_of(pod): pod for pod in self._store.pods.owned_by(stateful.ref)}
+        wanted = range(spec.ordinals.start, spec.ordinals.start + spec.replicas)
+        available = {
+            ordinal
+            for ordinal, pod in pods.items()
+            if self._pods.available(key, pod, spec.min_ready_seconds)
+        }
+        ordered = spec.pod_management_policy == "OrderedReady"
+        lacking = [ordinal for ordinal in wanted if ordinal not in available]
+        # In order, nothing happens past the first ordinal that is not available.
+        due = lacking[:1] if ordered else lacking
+        ended = [pods[i] for i in due if i in pods and pods[i].terminal]
+        self._pods.delete(key, [pod for pod in ended if not pod.terminating], "it had ended")
+        makers = [partial(self._make, stateful, ordinal) for ordinal in due if ordinal not in pods]
+        self._pods.create(key, stateful.ref, makers)
+        if ordered and lacking:
+            return
+        surplus = sorted((ordinal for ordinal in pods if ordinal not in wanted), reverse=True)
+        leaving = [pods[ordinal] for ordinal in (surplus[:1] if ordered else surplus)]
+        cause = f"StatefulSet {stateful.name} scaled down"
+        self._pods.delete(key, [pod for pod in leaving if not pod.terminating], cause)
+        if not (ordered and surplus) and spec.update_strategy.type != "OnDelete":
+            self._roll(stateful, pods, wanted, available)
+
+    def _roll(
+        self, stateful: StatefulSet, pods: dict[int, Pod], wanted: range, available: set[int]
+    ) -> None:
+        limits, status = stateful.spec.update_strategy.rolling_update, stateful.status
+        rolled = list(reversed(wanted[limits.partition :]))
+        outdated = [
+            ordinal
+            for ordinal in rolled
+            if ordinal in pods
+            and pods[ordinal].labels.get(REVISION_HASH, "") != status.update_revision
+            and status.update_revision
+        ]
+        unavailable = [ordinal for ordinal in rolled if ordinal not in available]
+        if not outdated and not unavailable:
+            self._rollouts.finished(stateful.ref)
+            if not limits.partition and status.current_revision != status.update_revision:
+                done = replace(status, current_revision=status.update_revision)
+                self._store.stateful_sets.put(replace(stateful, status=done))
+            return
+        if limits.max_unavailable is not None and self._world.base.version >= (1, 35):
+            most = max(1, scaled(limits.max_unavailable, len(wanted), round_up=False))
+            room = most - sum(ordinal not in available for ordinal in wanted)
+            next_up = [i for i in outdated if not pods[i].terminating][: max(0, room)]
+        else:
+            # One at a time from the top, and only once every pod above is available.
+            next_up = [i for i in outdated[:1] if all(above <= i for above in unavailable)]
+        doomed = [pods[ordinal] for ordinal in next_up if not pods[ordinal].terminating]
+        self._pods.delete(stateful.key, doomed, f"StatefulSet {stateful.name} rolled out")
+
+    def _found_revision(self, stateful: StatefulSet) -> str:
+        pods = self._store.pods.owned_by(stateful.ref)
+        labels = (pod.labels.get(REVISION_HASH, "") for pod in pods)
+        return stateful.status.update_revision or next(labels, "")
+
+    def _with_revisions(self, stateful: StatefulSet) -> StatefulSet:
+        """Name the revision of a template that changed during the run."""
+        revisions = self._revisions.get(stateful.key)
+        if revisions is None:
+            return stateful
+        template = stateful.spec.template
+        known = (revision for revision, seen in revisions.items() if seen == template)
+        update = next(known, f"{stateful.name}-{template_hash(template)}")
+        revisions[update] = template
+        current = stateful.status.current_revision or next(iter(revisions))
+        if stateful.status != StatefulSetStatus(current, update):
+            stateful = replace(stateful, status=StatefulSetStatus(current, update))
+            self._store.stateful_sets.put(stateful)
+        return stateful
+
+    def _make(self, stateful: StatefulSet, ordinal: int) -> Pod:
+        spec, status = stateful.spec, stateful.status
+        name = f"{stateful.name}-{ordinal}"
+        revision, source = self._found_revision(stateful), spec.template
+        if ordinal < spec.ordinals.start + spec.update_strategy.rolling_update.partition:
+            revision = status.current_revision
+            known = self._revisions.get(stateful.key, {})
+            source = known.get(revision) or self._found_template(stateful, revision)
+        own = {POD_NAME: name, POD_INDEX: str(ordinal), REVISION_HASH: revision}
+        claims = tuple(
+            Volume(claim.metadata.name, ClaimSource(f"{claim.metadata.name}-{name}"))
+            for claim in spec.volume_claim_templates
+        )
+
+        def finish(labels: dict[str, str], pod: PodSpec) -> tuple[dict[str, str], PodSpec]:
+            others = [v for v in pod.volumes if all(v.name != claim.name for claim in claims)]
+            return labels | own, replace(pod, volumes=(*claims, *others))
+
+        self._create_claims(stateful, name)
+        return self._pods.make(stateful.ref, stateful.ref, source, name, finish)
+
+    def _found_template(self, stateful: StatefulSet, revision: str) -> PodTemplateSpec:
+        """A revision from before time zero survives only in the pods that were made from it."""
+        if revision != stateful.status.update_revision:
+            for pod in self._world.base.pods_of(stateful.ref):
+                if pod.labels.get(REVISION_HASH, "") == revision:
+                    return template_of(pod)
+        return stateful.spec.template
+
+    def _create_claims(self, stateful: StatefulSet, pod_name: str) -> None:
+        base = self._world.base
+        for template in stateful.spec.volume_claim_templates:
+            meta = ObjectMeta(f"{template.metadata.name}-{pod_name}", stateful.namespace)
+            claim = PersistentVolumeClaim(meta, spec=template.spec)
+            # A pod in the snapshot had its claim, whether or not that was collected.
+            unseen = f"{stateful.namespace}/{pod_name}" in base.store.pods and (
+                claim.key not in base.store.claims
+            )
+            if claim.key not in self._store.claims and not unseen:
+                check_claim_quotas(claim, self._store)
+                self._store.claims.put(claim)
+
+
+def _unsettled(base: Base) -> list[str]:
+    def settled(stateful: StatefulSet) -> bool:
+        pods = base.store.pods.owned_by(stateful.ref)
+        revision = stateful.status.update_revision
+        return len(pods) == stateful.spec.replicas and all(
+            pod.active and revision in ("", pod.labels.get(REVISION_HASH)) for pod in pods
+        )
+
+    return [stateful.key for stateful in base.store.stateful_sets if not settled(stateful)]

@@ -1,0 +1,107 @@
+"""The taint eviction controller: deletes a pod once its NoExecute tolerations run out."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from twin.base import Base
+from twin.clock import RateLimiter, Timer
+from twin.config import NEVER_MS
+from twin.controllers.queue import WorkQueue
+from twin.model.node import NO_EXECUTE, Node, Taint
+from twin.model.pod import BY_TAINT_MANAGER, Pod
+from twin.model.template import Template
+from twin.world import World
+
+# It reads the pod, adds the DisruptionTarget condition, and deletes.
+_REQUESTS_PER_POD: Final = 3
+_REQUEST_MS: Final = 15
+
+
+def no_execute_taints(node: Node | None) -> list[Taint]:
+    return [taint for taint in node.spec.taints if taint.effect == NO_EXECUTE] if node else []
+
+
+def tolerated(template: Template, taints: Sequence[Taint]) -> tuple[int, Taint | None]:
+    """Return how long the pod may stay, in ms (-1: not at all), and the taint that decides."""
+    shortest: tuple[int, Taint | None] = NEVER_MS, None
+    for taint in taints:
+        # Each taint uses the first toleration that matches it.
+        toleration = next((t for t in template.spec.tolerations if t.tolerates(taint)), None)
+        if toleration is None:
+            return -1, taint
+        seconds = toleration.toleration_seconds
+        if seconds is not None and max(0, seconds) * 1000 < shortest[0]:
+            shortest = max(0, seconds) * 1000, taint
+    return shortest
+
+
+class TaintEvictionController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._clock, self._store, settings = world.clock, world.store, world.settings
+        self._queue = WorkQueue(world, "taint-eviction", self.reconcile)
+        self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
+        self._timers: dict[str, Timer] = {}
+        self._issued: set[str] = set()
+        self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
+        world.store.nodes.watch(self._node_changed)
+        world.store.pods.watch(self._pod_changed)
+        world.on_resume.append(self._restart)
+        for name in self._tainted:
+            self.reconcile(name, found=True)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        taints = no_execute_taints(new)
+        if (node := new or old) and taints != no_execute_taints(old):
+            if taints:
+                self._tainted[node.name] = None
+            else:
+                del self._tainted[node.name]
+            self._queue.add(node.name)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or new.deleted_ms is not None:
+            if old and old.key in self._timers:
+                self._timers.pop(old.key).cancel()
+        elif new.node in self._tainted and (
+            old is None or old.node != new.node or old.template is not new.template
+        ):
+            self._queue.add(new.node)
+
+    def reconcile(self, name: str, *, found: bool = False) -> None:
+        taints = no_execute_taints(self._store.nodes.get(name))
+        for pod in self._store.pods.on(name):
+            if pod.terminating or pod.uid in self._issued:
+                continue
+            wait_ms, taint = tolerated(pod.template, taints)
+            if (taint is None or wait_ms < 0) and pod.key in self._timers:
+                self._timers.pop(pod.key).cancel()
+            # A running timer keeps its deadline, whatever taints come or go.
+            if taint is None or pod.key in self._timers:
+                continue
+            cause = f"it does not tolerate the taint {taint} on {name}"
+            if wait_ms >= 0:
+                cause = f"its toleration of {taint} on {name} ran out after {wait_ms // 1000} s"
+            if found and taint.time_added:
+                wait_ms += max(self._world.base.offsets[taint.time_added], pod.created_ms)
+            self._timers[pod.key] = self._clock.after(wait_ms, self._issue, pod, cause)
+
+    def _issue(self, pod: Pod, cause: str) -> None:
+        if not self._world.control_plane_up:
+            return
+        del self._timers[pod.key]
+        # From here on, lifting the taint no longer saves the pod.
+        self._issued.add(pod.uid)
+        wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD) + _REQUESTS_PER_POD * _REQUEST_MS
+        self._clock.after(wait_ms, self._world.api.delete_pod, pod, BY_TAINT_MANAGER, cause)
+
+    def _restart(self) -> None:
+        """Timers live in the controller's memory, so a restart begins them afresh."""
+        for timer in self._timers.values():
+            timer.cancel()
+        self._timers.clear()
+        self._queue.add_all(self._tainted)
+
+
+def _tainted_nodes(base: Base) -> list[str]:
+    return [node.name for node in base.store.nodes if no_execute_taints(node)]

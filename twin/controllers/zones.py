@@ -1,0 +1,79 @@
+"""A zone's health, and the pace at which its failed nodes are tainted."""
+
+from collections.abc import Callable
+from typing import Final
+
+from twin.clock import Clock, Timer
+from twin.config import Settings
+
+# The tainting loop polls its queues this often.
+_POLL_MS: Final = 100
+
+
+class Zone:
+    def __init__(self, clock: Clock, settings: Settings, taint: Callable[[str], None]) -> None:
+        self._clock = clock
+        self._settings = settings
+        self._taint = taint
+        self.size = 0
+        self.unready = 0
+        self._rate = settings.node_eviction_rate
+        self._queue: dict[str, None] = {}
+        # When the bucket next holds its one token.
+        self._token_ms = 0
+        self._timer: Timer | None = None
+
+    @property
+    def all_down(self) -> bool:
+        return self.unready == self.size
+
+    def healthy_rate(self) -> float:
+        """Return the nodes a second that may be tainted, going by this zone alone."""
+        settings = self._settings
+        share = self.unready / max(1, self.size)
+        if self.all_down or self.unready < 3 or share < settings.unhealthy_zone_threshold:
+            return settings.node_eviction_rate
+        large = self.size > settings.large_cluster_size_threshold
+        return settings.secondary_node_eviction_rate if large else 0
+
+    def set_rate(self, rate: float) -> None:
+        if rate == self._rate:
+            return
+        # The new bucket starts empty if the old one had no token.
+        had_token = self._rate > 0 and self._token_ms <= self._clock.now_ms
+        self._rate = rate
+        if rate and not had_token:
+            self._token_ms = self._clock.now_ms + round(1000 / rate)
+        self._disarm()
+        self._arm()
+
+    def add(self, node: str) -> None:
+        self._queue[node] = None
+        self._arm()
+
+    def remove(self, node: str) -> None:
+        self._queue.pop(node, None)
+        if not self._queue:
+            self._disarm()
+
+    def clear(self) -> None:
+        self._queue.clear()
+        self._disarm()
+
+    def _disarm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _arm(self) -> None:
+        if self._queue and self._rate and self._timer is None:
+            wait_ms = self._token_ms - self._clock.now_ms
+            self._timer = self._clock.after(max(wait_ms, 0) + _POLL_MS // 2, self._release)
+
+    def _release(self) -> None:
+        self._timer = None
+        node = next(iter(self._queue))
+        del self._queue[node]
+        self._token_ms = self._clock.now_ms + round(1000 / self._rate)
+        self._taint(node)
+        self._arm()

@@ -1,0 +1,119 @@
+"""Indexes that a run can change without touching the base that it was forked from."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+import msgspec
+
+from twin.model.podspec import PodSpec
+from twin.model.selector import LabelSelector
+from twin.model.template import Template
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V", bound=Hashable)
+
+
+class Index(Generic[K, V]):
+    """Ordered sets by key. A fork copies a set when it first writes to it."""
+
+    def __init__(self, shared: dict[K, dict[V, None]] | None = None) -> None:
+        self._shared = shared or {}
+        self._own: dict[K, dict[V, None]] = {}
+
+    def fork(self) -> "Index[K, V]":
+        if self._own:
+            self._shared, self._own = self._shared | self._own, {}
+        return Index(self._shared)
+
+    def __getitem__(self, key: K) -> Collection[V]:
+        members = self._own.get(key)
+        return self._shared.get(key, ()) if members is None else members
+
+    def add(self, key: K, value: V) -> None:
+        members = self._own.get(key)
+        if members is None:
+            members = self._own[key] = dict(self._shared.get(key, ()))
+        members[value] = None
+
+    def remove(self, key: K, value: V) -> None:
+        self.add(key, value)
+        del self._own[key][value]
+
+    def keys(self) -> Iterable[K]:
+        return (self._shared | self._own).keys()
+
+    def written(self) -> Iterable[K]:
+        """Return the keys whose sets were written since the fork."""
+        return self._own.keys()
+
+
+class Templates:
+    """Interns templates, and finds them by their labels."""
+
+    def __init__(self) -> None:
+        self._shared: dict[bytes, Template] = {}
+        self._own: dict[bytes, Template] = {}
+        self._by_label: Index[tuple[str, ...], Template] = Index()
+
+    def fork(self) -> "Templates":
+        if self._own:
+            self._shared, self._own = self._shared | self._own, {}
+        fork = Templates()
+        fork._shared, fork._by_label = self._shared, self._by_label.fork()
+        return fork
+
+    def __iter__(self) -> Iterator[Template]:
+        yield from self._shared.values()
+        yield from self._own.values()
+
+    def intern(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> Template:
+        key = msgspec.msgpack.encode((namespace, labels, spec))
+        template = self._shared.get(key) or self._own.get(key)
+        if template is None:
+            template = self._own[key] = Template(namespace, labels, spec)
+            self._by_label.add((namespace,), template)
+            for label in labels.items():
+                self._by_label.add((namespace, *label), template)
+        return template
+
+    def in_namespace(self, namespace: str) -> Collection[Template]:
+        return self._by_label[namespace,]
+
+    def matching(self, namespace: str, selector: LabelSelector) -> list[Template]:
+        """Return the namespace's templates that match, with or without pods."""
+        fewest: list[Template] | None = None
+        for key, values in selector.anchors():
+            found = [self._by_label[namespace, key, value] for value in dict.fromkeys(values)]
+            if fewest is None or sum(map(len, found)) < len(fewest):
+                fewest = [template for templates in found for template in templates]
+        if fewest is None:
+            fewest = list(self.in_namespace(namespace))
+        return [template for template in fewest if selector.matches(template.labels)]
+
+
+class SelectorIndex(Generic[V]):
+    """Finds the selectors that match a set of labels."""
+
+    def __init__(self) -> None:
+        self._by_anchor: dict[tuple[str, ...], list[tuple[LabelSelector, V]]] = {}
+
+    def add(self, scope: str, selector: LabelSelector, value: V) -> None:
+        """File `value` under its rarest anchor; `scope` is usually a namespace."""
+        filed = self._by_anchor
+        choices: list[list[tuple[str, ...]]] = [
+            [(scope, key, v) for v in dict.fromkeys(values)] for key, values in selector.anchors()
+        ] or [[(scope,)]]
+        anchors = choices[0]
+        if len(choices) > 1:
+            anchors = min(choices, key=lambda keys: sum(len(filed.get(k, ())) for k in keys))
+        for anchor in anchors:
+            filed.setdefault(anchor, []).append((selector, value))
+
+    def matching(self, scope: str, labels: dict[str, str]) -> list[V]:
+        filed = self._by_anchor
+        return [
+            value
+            for anchor in [(scope,), *((scope, *label) for label in labels.items())]
+            for selector, value in filed.get(anchor, ())
+            if selector.matches(labels)
+        ]

@@ -1,0 +1,35 @@
+"""The kubelet's own check of a pod. Its refusal is final: nothing reschedules the pod."""
+
+from twin.model.meta import find_condition
+from twin.model.node import Node
+from twin.model.pod import Pod
+from twin.model.quantity import PODS, amounts, format_amount
+
+
+def rejection(pod: Pod, node: Node, others: list[Pod]) -> tuple[str, str] | None:
+    """Return the reason and its cause, if the node cannot take the pod beside the others."""
+    template, room = pod.template, amounts(node.allocatable)
+    if len(others) >= room.get(PODS, 0):
+        return "OutOfpods", f"node {node.name} runs as many pods as it may"
+    for name, asked in template.requests.items():
+        free = room.get(name, 0) - sum(other.template.requests.get(name, 0) for other in others)
+        if asked and asked > free:
+            wanted, left = format_amount(name, asked), format_amount(name, max(0, free))
+            return f"OutOf{name}", f"it requests {wanted} of {name}; {node.name} has {left} free"
+    if not template.selects(node):
+        return "NodeAffinity", f"node {node.name} does not meet its node affinity"
+    taken = [port for other in others for port in other.template.host_ports]
+    for protocol, port, address in template.host_ports:
+        if any(
+            (protocol, port) == t[:2] and (address == t[2] or "0.0.0.0" in (address, t[2]))
+            for t in taken
+        ):
+            return "NodePorts", f"port {port} of node {node.name} is taken"
+    if not template.tolerates_node(node, running=True):
+        return "TaintToleration", f"it does not tolerate a NoExecute taint of node {node.name}"
+    return None
+
+
+def refused_under_pressure(pod: Pod, node: Node) -> bool:
+    pressure = find_condition(node.status.conditions, "MemoryPressure")
+    return pressure is not None and pressure.status == "True" and pod.template.best_effort

@@ -1,0 +1,92 @@
+"""Picks up a pod where the snapshot left it."""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.config import MINUTE_MS, NEVER
+from twin.kubelet import evidence
+from twin.kubelet.conduct import Conducts
+from twin.kubelet.container import BACKOFF_RESET_MS, ContainerRun
+from twin.kubelet.worker import PodWorker
+from twin.model.meta import find_condition
+from twin.model.pod import PENDING, Pod
+from twin.world import World
+
+# A pod that has been starting, or overdue to stop, for this long is stuck.
+STUCK_MS: Final = 10 * MINUTE_MS
+_AS_FOUND: Final = "Pods that were failing or stuck in the snapshot stay so until they are replaced"
+
+
+def adopt(world: World, conducts: Conducts, worker: PodWorker, pod: Pod) -> None:
+    """Set the worker's containers to what `pod`, as it was found, says of them."""
+    failing = False
+    if not pod.ready:
+        for container in worker.containers:
+            conduct = conducts.as_found(pod, container.spec, container.conduct)
+            failing = failing or conduct != container.conduct
+            container.conduct = conduct
+    if failing:
+        world.history.assume(_AS_FOUND, pod.workload)
+    if pod.phase == PENDING or any(_is_being_created(pod, main) for main in worker.mains):
+        if not failing and pod.found and pod.found.status.start_time and pod.created_ms < -STUCK_MS:
+            world.history.assume(_AS_FOUND, pod.workload)
+        elif not pod.terminating:
+            for container in worker.containers:
+                _take_over_loop(world, pod, container)
+            worker.begin()
+        return
+
+    worker.next_init = len(worker.inits) + 1
+    conditions = pod.found.status.conditions if pod.found else ()
+    gates = (
+        find_condition(conditions, g.condition_type) for g in pod.template.spec.readiness_gates
+    )
+    worker.gates_open = pod.ready or all(gate and gate.status == "True" for gate in gates)
+    for container in worker.containers:
+        if container.init and not container.sidecar:
+            container.starts, container.exit_code = 1, 0
+        else:
+            _take_over(world, worker, pod, container)
+
+
+def _is_being_created(pod: Pod, container: ContainerRun) -> bool:
+    status = evidence.status_of(pod, container.spec.name)
+    return bool(status and status.state.waiting and not status.restart_count)
+
+
+def _take_over_loop(world: World, pod: Pod, container: ContainerRun) -> bool:
+    status = evidence.status_of(pod, container.spec.name)
+    if status and evidence.last_crash(status, world.base.epoch):
+        container.assume_looping(status.restart_count)
+        return True
+    return False
+
+
+def _take_over(world: World, worker: PodWorker, pod: Pod, container: ContainerRun) -> None:
+    offsets = world.base.offsets
+    status = evidence.status_of(pod, container.spec.name)
+    if status is None:
+        if not pod.ready:
+            world.history.assume(_AS_FOUND, pod.workload)
+            container.conduct = replace(container.conduct, ready_after=NEVER)
+            worker.gates_open = worker.gates_open and container.spec.readiness_probe is not None
+            container.conduct = replace(container.conduct, readiness_gate_after=NEVER)
+        container.adopt(pod.started_ms or 0, ready=pod.ready)
+        return
+    looping = _take_over_loop(world, pod, container)
+    if status.state.running or pod.ready:
+        started = status.state.running.started_at if status.state.running else None
+        if status.restart_count and not looping:
+            last = status.last_state.terminated
+            steady = last is None or evidence.lifetime_ms(last) > BACKOFF_RESET_MS
+            container.assume_restarted(1 if steady else status.restart_count, offsets[started])
+        container.adopt(offsets[started], ready=status.ready or pod.ready)
+        return
+    ended = status.state.terminated or status.last_state.terminated
+    container.starts, container.exit_code = 1, ended.exit_code if ended else 1
+    if evidence.blocked_by(status) or pod.terminating:
+        return
+    if looping or worker.restarts(container, failed=bool(container.exit_code)):
+        exit_ms = max(offsets[ended.finished_at if ended else None], -container.backoff_ms)
+        container.back_off(exit_ms, exit_ms)

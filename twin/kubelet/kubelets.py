@@ -1,0 +1,155 @@
+"""Every node's kubelet: it gives a pod a worker once something happens to it."""
+
+from typing import Final
+
+from twin.base import Base
+from twin.config import Behavior
+from twin.controllers.attachdetach import AttachDetachController
+from twin.kubelet.admission import refused_under_pressure, rejection
+from twin.kubelet.adoption import STUCK_MS, adopt
+from twin.kubelet.conduct import Conducts, selects
+from twin.kubelet.dependencies import Dependencies
+from twin.kubelet.images import Images
+from twin.kubelet.machine import Machines
+from twin.kubelet.pressure import MemoryPressure
+from twin.kubelet.worker import PodWorker
+from twin.model.pod import Pod
+from twin.run import Doubt
+from twin.world import World
+
+_WATCH_MS: Final = 20
+_KNOWN_FINALIZERS: Final = frozenset({"batch.kubernetes.io/job-tracking", "foregroundDeletion"})
+
+
+class Kubelets:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.draws = world.draws("kubelet")
+        self.machines = Machines(world)
+        self.conducts = Conducts(world)
+        self.images = Images(world)
+        self.dependencies = Dependencies(world)
+        self.pressure = MemoryPressure(world, self.worker_of)
+        self.volumes = AttachDetachController(world, lambda name: self.machines[name].connected)
+        self.workers: dict[str, PodWorker] = {}
+        # Bound pods that their kubelet has yet to see; True if no scheduler placed them.
+        self._arrived: dict[str, bool] = {}
+        world.store.pods.watch(self._pod_changed)
+
+    def take_over(self) -> None:
+        """Give a worker to each pod of the snapshot that has something ahead of it."""
+        world = self.world
+        # A rollout is not to blame for what behaviors do to the pods that it leaves alone.
+        restless = [
+            b
+            for b in world.config.behaviors
+            if (b.needs if world.config.rolling_out else _disturbs_running_pods(b))
+        ]
+        pods = list(world.base.derived(_unsettled))
+        if restless:
+            pods += [
+                p
+                for p in world.store.pods
+                if any(selects(b, p.template, p.workload) for b in restless)
+            ]
+        for pod in pods:
+            if pod.node and not pod.terminal and self.machines[pod.node].powered:
+                overdue = pod.deleted_ms is not None and pod.deleted_ms + pod.grace_ms < -STUCK_MS
+                if overdue:
+                    world.history.assume("Pods stuck Terminating in the snapshot stay so", pod.key)
+                else:
+                    self.catch_up(pod.key)
+
+    def worker_of(self, pod: Pod) -> PodWorker:
+        worker = self.workers.get(pod.key)
+        if worker is None:
+            worker = self.workers[pod.key] = PodWorker(self, pod)
+            found = self.world.base.store.pods.get(pod.key)
+            if found and pod.key not in self._arrived:
+                adopt(self.world, self.conducts, worker, found)
+                if self.machines[pod.node].needs_reboot:
+                    worker.power_off()
+        return worker
+
+    def kill(self, pod: Pod, name: str, exit_code: int) -> bool:
+        """End a container's process, and return whether it was running."""
+        if not (pod.occupies and self.has_seen(pod) and self.machines[pod.node].powered):
+            return False
+        running = [c for c in self.worker_of(pod).containers if c.spec.name == name and c.running]
+        for container in running:
+            container.exit(exit_code, "Killed")
+        return bool(running)
+
+    def has_seen(self, pod: Pod) -> bool:
+        return pod.key not in self._arrived
+
+    def catch_up(self, key: str) -> None:
+        """The pod's kubelet reads it from the API, if it can, and acts on what is new."""
+        pod = self.world.store.pods.get(key)
+        if pod is None or not pod.node or not self.machines[pod.node].connected:
+            return
+        if pod.terminal and not pod.terminating:
+            return
+        worker = self.worker_of(pod)
+        unscheduled = self._arrived.pop(key, None)
+        if pod.terminating:
+            self._doubt_finalizers(pod)
+            worker.terminate()
+        elif unscheduled is None:
+            worker.sync()
+        elif refusal := self._admit(pod, unscheduled=unscheduled):
+            worker.reject(*refusal)
+        else:
+            worker.begin()
+
+    def _admit(self, pod: Pod, *, unscheduled: bool) -> tuple[str, str] | None:
+        node = self.world.store.nodes.get(pod.node)
+        if self.machines[pod.node].shutting_down:
+            return "NodeShutdown", f"node {pod.node} is shutting down"
+        if node and refused_under_pressure(pod, node):
+            return "Evicted", f"node {pod.node} is short of memory, and the pod requests none"
+        if node is None or not unscheduled:
+            return None
+        others = [
+            other
+            for other in self.world.store.pods.on(pod.node)
+            if other.key != pod.key
+            and other.occupies
+            and self.has_seen(other)
+            and not (other.key in self.workers and self.workers[other.key].rejected)
+        ]
+        return rejection(pod, node, others)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None:
+            assert old is not None
+            self._arrived.pop(old.key, None)
+            if worker := self.workers.pop(old.key, None):
+                worker.power_off()
+        elif not new.node:
+            return
+        elif old is None or not old.node:
+            self._arrived[new.key] = old is None
+            self.world.clock.after(_WATCH_MS, self.catch_up, new.key)
+        elif new.deleted_ms != old.deleted_ms and self.machines[new.node].connected:
+            self.world.clock.after(_WATCH_MS, self.catch_up, new.key)
+
+    def _doubt_finalizers(self, pod: Pod) -> None:
+        held = set(pod.found.metadata.finalizers if pod.found else ()) - _KNOWN_FINALIZERS
+        if held and (pod.deleted_ms or 0) >= 0:
+            summary = f"has the finalizer {min(held)}, which may hold up the deletion of {pod.name}"
+            remedy = "play it with `twin gameday`, or add the workload to the profile's `ignore`"
+            self.world.history.doubt(Doubt("finalizer", pod.workload, summary, remedy))
+
+
+def _disturbs_running_pods(behavior: Behavior) -> bool:
+    fields = (behavior.exit_after, behavior.unhealthy_after, behavior.needs, behavior.memory_bytes)
+    return any(value is not None for value in fields)
+
+
+def _unsettled(base: Base) -> list[Pod]:
+    return [
+        pod
+        for pod in base.store.pods
+        if pod.node and (not pod.ready or pod.deleted_ms is not None or "/Job/" in pod.owner)
+    ]

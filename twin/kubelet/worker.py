@@ -1,0 +1,315 @@
+"""One pod on its node, from its sandbox to its last container's exit."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Final
+
+from msgspec.structs import replace
+
+from twin.clock import Timer, next_tick_ms
+from twin.config import NEVER_MS, SECOND_MS
+from twin.kubelet.container import TERMINATED, ContainerRun
+from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
+
+if TYPE_CHECKING:
+    from twin.kubelet.kubelets import Kubelets
+
+# The kubelet lists its containers this often, and so learns of starts and exits.
+_RELIST_MS: Final = SECOND_MS
+_LAUNCH_MS: Final = 50
+_TEARDOWN_MS: Final = 200
+_LONGEST_CROWDING_MS: Final = 10 * SECOND_MS
+
+
+class PodWorker:
+    def __init__(self, kubelets: "Kubelets", pod: Pod) -> None:
+        world = kubelets.world
+        self._kubelets, self._api, self._pods = kubelets, world.api, world.store.pods
+        self.clock, self.settings, self.draws = world.clock, world.settings, kubelets.draws
+        self.key, self.draw_key = pod.key, pod.draw_key
+        self.machine = kubelets.machines[pod.node]
+        self.of_job = "/Job/" in pod.owner
+        # The run does not wait for this pod's containers to end.
+        self.background = "/CronJob/" in pod.workload or (
+            self.of_job
+            and world.config.rolling_out
+            and pod.workload in world.base.initial.workloads
+        )
+        self.probe_phase_ms = self.clock.now_ms
+        self._spec = spec = pod.template.spec
+        self.grace_seconds = spec.termination_grace_period_seconds
+
+        conducts = kubelets.conducts.of(pod)
+        self.inits = [
+            ContainerRun(self, c, conducts[c.name], init=True) for c in spec.init_containers
+        ]
+        self.mains = [ContainerRun(self, c, conducts[c.name], init=False) for c in spec.containers]
+        self.containers = self.inits + self.mains
+        self._lasting = [c for c in self.inits if c.sidecar] + self.mains
+        self._timers: list[Timer] = []
+        self.next_init = self._start_work_ms = 0
+        self.gates_open = not spec.readiness_gates
+        self._gate_timer: Timer | None = None
+        self._unposted_restarts: list[str] = []
+        self.ending = self.rejected = False
+        # The phase and reason that the pod ended with, whether or not the API knows yet.
+        self._outcome: tuple[str, str] | None = None
+        self._removing = False
+
+    @property
+    def pod(self) -> Pod:
+        return self._pods[self.key]
+
+    def begin(self) -> None:
+        """Wait for volumes, make the sandbox, pull the images, and start the containers."""
+        self.next_init = 0
+        self._kubelets.conducts.note_guesses(self.pod)
+        self._kubelets.volumes.when_attached(self.pod, self._make_sandbox)
+        seconds = self._spec.active_deadline_seconds
+        if seconds is not None and not self._kubelets.conducts.runs_on_by_guess(self.pod):
+            left_ms = (
+                (self.pod.started_ms or self.clock.now_ms) + seconds * 1000 - self.clock.now_ms
+            )
+            self._after(left_ms, self.evict, "DeadlineExceeded", "its deadline passed", None, "")
+
+    def _make_sandbox(self) -> None:
+        if self.ending or not self.machine.powered:
+            return
+        latency_ms = self.draws.span_ms(self.settings.pod_start_latency, self.draw_key)
+        self._start_work_ms = self.machine.share_runtime(self.clock.now_ms, latency_ms)
+        self._after(latency_ms, self._pull_images, self.clock.now_ms + _LONGEST_CROWDING_MS)
+
+    def _pull_images(self, latest_ms: int) -> None:
+        crowded_ms = min(self.machine.runtime_busy_ms, latest_ms) - self.clock.now_ms
+        if crowded_ms > 0:
+            self._after(crowded_ms, self._pull_images, latest_ms)
+        elif not (pull_ms := self._kubelets.images.pull_ms(self)):
+            self._advance()
+        elif pull_ms < NEVER_MS:
+            self._after(pull_ms, self._advance)
+
+    def _advance(self) -> None:
+        """Start the next init container, or after the last, all the others."""
+        if self.next_init < len(self.inits):
+            self.next_init += 1
+            self.inits[self.next_init - 1].start()
+        else:
+            self.next_init += 1
+            for container in self.mains:
+                if container.exit_code != 0 or self._spec.restart_policy == "Always":
+                    container.start()
+
+    def container_started(self, container: ContainerRun) -> None:
+        self.sync()
+        awaited = container.sidecar and self.inits.index(container) + 1 == self.next_init
+        if awaited and not self.ending:
+            self._after(_LAUNCH_MS, self._advance)
+
+    def container_ended(self, container: ContainerRun) -> None:
+        """A container has exited, and will not be restarted."""
+        if container.init and not container.exit_code:
+            self._after(_LAUNCH_MS, self._advance)
+        elif container.init or not any(self._will_run(main) for main in self.mains):
+            failed = container.init or any(main.exit_code for main in self.mains)
+            outcome = FAILED if failed else SUCCEEDED
+            self._stop_all(
+                self.grace_seconds * SECOND_MS, lambda: self._end(outcome, "", _RELIST_MS)
+            )
+
+    def _will_run(self, container: ContainerRun) -> bool:
+        return container.exit_code is None or self.restarts(
+            container, failed=bool(container.exit_code)
+        )
+
+    def restarts(self, container: ContainerRun, *, failed: bool) -> bool:
+        spec = container.spec
+        for rule in spec.restart_policy_rules:
+            if rule.exit_codes.matches(container.exit_code or 0):
+                return True
+        policy = spec.restart_policy or self._spec.restart_policy
+        if policy == "Always" and (container.sidecar or not container.init):
+            return True
+        return failed and policy != "Never"
+
+    def restarted(self, container: ContainerRun) -> None:
+        self._unposted_restarts.append(container.spec.name)
+
+    def terminate(self) -> None:
+        """Stop the pod, since its deletion was asked for."""
+        pod = self.pod
+        if self._outcome or self.ending:
+            self.sync()
+            return
+        # Only a pod found terminating has had its signal already.
+        elapsed_ms = max(0, -(pod.deleted_ms or 0))
+        if any(c.running and "stop_after" not in c.conduct.declared for c in self.mains):
+            self._kubelets.world.history.assume(
+                "Containers exit on SIGTERM, unless `stopAfter` says"
+            )
+        self._stop_all(pod.grace_ms, self._terminated, elapsed_ms)
+
+    def _terminated(self) -> None:
+        clean = all(main.exit_code == 0 for main in self.mains)
+        self._end(SUCCEEDED if clean else FAILED, "", _TEARDOWN_MS)
+
+    def evict(
+        self, reason: str, cause: str, grace_ms: int | None, disruption: str = BY_KUBELET
+    ) -> None:
+        """The kubelet itself ends the pod; the object stays."""
+        if not (self.ending or self._outcome):
+            self._pods.put(replace(self.pod, disruption=disruption))
+            grace_ms = self.grace_seconds * SECOND_MS if grace_ms is None else grace_ms
+            self._stop_all(grace_ms, lambda: self._end(FAILED, reason, _TEARDOWN_MS, cause))
+
+    def reject(self, reason: str, cause: str) -> None:
+        self.ending = self.rejected = True
+        self._end(FAILED, reason, _LAUNCH_MS, cause)
+
+    def _stop_all(self, grace_ms: int, then: Callable[[], None], elapsed_ms: int = 0) -> None:
+        """Stop the containers together, then the sidecars in reverse, within one grace period."""
+        self.ending = True
+        self._cancel_timers()
+        if not self.next_init:
+            # A start that is called off no longer crowds the others.
+            self.machine.runtime_busy_ms -= self._start_work_ms
+        deadline_ms = self.clock.now_ms + grace_ms - elapsed_ms
+        sidecars = [c for c in self.inits if c.sidecar]
+        waiting = {c for c in self.containers if not c.sidecar}
+
+        def next_sidecar() -> None:
+            if sidecars:
+                sidecars.pop().stop(max(0, deadline_ms - self.clock.now_ms), next_sidecar)
+            else:
+                then()
+
+        def stopped(container: ContainerRun) -> None:
+            waiting.remove(container)
+            if not waiting:
+                next_sidecar()
+
+        if not waiting:
+            next_sidecar()
+        for container in [c for c in self.containers if not c.sidecar]:
+            container.stop(grace_ms, partial(stopped, container), elapsed_ms)
+
+    def _end(self, phase: str, reason: str, delay_ms: int, cause: str = "") -> None:
+        def post() -> None:
+            self._outcome = phase, reason
+            for container in self.containers:
+                container.forget()
+            self.sync(cause)
+
+        self._after(delay_ms, post)
+
+    def code_on_sigterm(self, container: ContainerRun) -> int:
+        """A server shuts down cleanly; a Job's process has been interrupted."""
+        conduct = container.conduct
+        if conduct.exit_code is not None and "exit_after" not in conduct.declared:
+            return conduct.exit_code
+        return TERMINATED if self.of_job else 0
+
+    def power_off(self) -> None:
+        self._cancel_timers()
+        for container in self.containers:
+            container.power_off()
+        self._removing = False
+        self.gates_open = not self._spec.readiness_gates
+
+    def reboot(self) -> None:
+        """The kubelet finds the pod's containers dead."""
+        pod = self.pod
+        died = any(container.starts for container in self.containers)
+        if self._outcome is None and (
+            pod.terminating or self.ending or (died and self._spec.restart_policy == "Never")
+        ):
+            self.ending = True
+            self._end(FAILED, "", _TEARDOWN_MS, f"node {pod.node} rebooted")
+        elif self._outcome is None:
+            self.begin()
+        self.sync(f"node {pod.node} rebooted")
+
+    def sync(self, cause: str = "") -> None:
+        """Bring the pod up to date: at once what is true, and what the kubelet can post."""
+        old = self._pods[self.key]
+        machine, serving, ready = self.machine, self.machine.reachable, True
+        for container in self._lasting:
+            serving = serving and container.answering
+            ready = ready and container.ready
+        if not self.gates_open:
+            self._await_gates(containers_ready=ready)
+            ready = serving = False
+        if serving and not (old.serving or old.ready or (ready and machine.connected)):
+            # It could answer, but no request reaches it before the API says that it is Ready.
+            services = self._kubelets.world.store.services_of(old.template)
+            serving = any(service.spec.publish_not_ready_addresses for service in services)
+        if not machine.connected:
+            if serving != old.serving:
+                self._api.update_status(old, replace(old, serving=serving), cause)
+            return
+        restarts = old.restarts + len(self._unposted_restarts)
+        while self._unposted_restarts:
+            self._kubelets.world.history.pod(old, "restarted", self._unposted_restarts.pop(0))
+        phase = (
+            RUNNING if old.phase == PENDING and self.mains and self.mains[0].has_run else old.phase
+        )
+        if self._outcome:
+            self._post_outcome(old, cause)
+        elif (serving, ready, phase, restarts) != (old.serving, old.ready, old.phase, old.restarts):
+            started_ms = self.clock.now_ms if old.started_ms is None else old.started_ms
+            new = replace(
+                old,
+                serving=serving,
+                ready=ready,
+                phase=phase,
+                restarts=restarts,
+                started_ms=started_ms,
+            )
+            self._api.update_status(old, new, cause)
+
+    def _post_outcome(self, old: Pod, cause: str) -> None:
+        assert self._outcome is not None
+        if not old.terminal:
+            phase, reason = self._outcome
+            codes = tuple((c.spec.name, c.exit_code or 0) for c in self.containers)
+            ended = replace(old, serving=False, ready=False, phase=phase, reason=reason)
+            self._api.update_status(old, replace(ended, exit_codes=codes), cause)
+        if old.terminating and not self._removing:
+            self._removing = True
+            self._after(self.noticed_ms(self.clock.now_ms) - self.clock.now_ms, self._remove)
+
+    def _remove(self) -> None:
+        self._removing = False
+        if self.machine.connected:
+            self._api.remove_pod(self.pod)
+
+    def _await_gates(self, *, containers_ready: bool) -> None:
+        if containers_ready and not (self._gate_timer and self._gate_timer.armed):
+            spans = (main.conduct.readiness_gate_after for main in self.mains)
+            wait_ms = self.draws.span_ms(max(spans), self.draw_key, 1)
+            if wait_ms < NEVER_MS:
+                self._gate_timer = self._after(wait_ms, self._open_gates)
+
+    def _open_gates(self) -> None:
+        self.gates_open = True
+        self.sync()
+
+    def noticed_ms(self, happened_ms: int) -> int:
+        return next_tick_ms(happened_ms, _RELIST_MS, self.machine.relist_phase_ms)
+
+    def record(self, event: str, detail: str, cause: str = "") -> None:
+        self._kubelets.world.history.inside_pod(self.pod, event, detail, cause)
+
+    def lacks(self, services: tuple[str, ...]) -> bool:
+        return not self._kubelets.dependencies.met(self, services)
+
+    def memory_changed(self) -> None:
+        self._kubelets.pressure.watch(self.machine)
+
+    def _after(self, delay_ms: int, call: Callable[..., None], *args: object) -> Timer:
+        self._timers.append(self.clock.after(delay_ms, call, *args))
+        return self._timers[-1]
+
+    def _cancel_timers(self) -> None:
+        for timer in self._timers:
+            timer.cancel()
+        self._timers = []

@@ -1,0 +1,117 @@
+"""What every Kubernetes object has."""
+
+from datetime import datetime
+from typing import ClassVar, Final, Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+HOSTNAME: Final = "kubernetes.io/hostname"
+ZONE: Final = "topology.kubernetes.io/zone"
+REGION: Final = "topology.kubernetes.io/region"
+
+DELETION_COST: Final = "controller.kubernetes.io/pod-deletion-cost"
+MIRROR: Final = "kubernetes.io/config.mirror"
+REVISION: Final = "deployment.kubernetes.io/revision"
+DESIRED_REPLICAS: Final = "deployment.kubernetes.io/desired-replicas"
+RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
+DO_NOT_DISRUPT: Final = "karpenter.sh/do-not-disrupt"
+DEFAULT_STORAGE_CLASS: Final = "storageclass.kubernetes.io/is-default-class"
+SELECTED_NODE: Final = "volume.kubernetes.io/selected-node"
+# Annotations can hold secrets, so only these are kept.
+KEPT_ANNOTATIONS: Final = frozenset(
+    {
+        DELETION_COST,
+        MIRROR,
+        REVISION,
+        DESIRED_REPLICAS,
+        RESTARTED_AT,
+        DO_NOT_DISRUPT,
+        DEFAULT_STORAGE_CLASS,
+        SELECTED_NODE,
+    }
+)
+
+
+class Shape(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """Part of an object, under the API's field names. Undeclared fields are dropped on reading."""
+
+
+class OwnerReference(Shape, frozen=True):
+    kind: str
+    name: str
+    api_version: str = ""
+    controller: bool = False
+
+
+class ObjectMeta(Shape, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+class Condition(Shape, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    last_transition_time: datetime | None = None
+    last_heartbeat_time: datetime | None = None
+
+
+class Object(Shape, frozen=True, tag_field="kind", tag=True):
+    """A stored object. Each subclass is named after its kind."""
+
+    namespaced: ClassVar[bool] = True
+    # The group and version that the twin reads this kind from, and its plural in URLs.
+    served_at: ClassVar[str] = "v1"
+    plural: ClassVar[str] = ""
+
+    metadata: ObjectMeta
+    api_version: str = ""
+
+    @classmethod
+    def kind(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def key(self) -> str:
+        """`NAMESPACE/NAME`, or the name alone for a cluster-scoped kind."""
+        meta = self.metadata
+        return f"{meta.namespace}/{meta.name}" if self.namespaced else meta.name
+
+    @property
+    def ref(self) -> str:
+        """`NAMESPACE/Kind/NAME`: how owners and workloads are named."""
+        return f"{self.metadata.namespace}/{self.kind()}/{self.metadata.name}"
+
+    def with_metadata(self, **changes: object) -> Self:
+        return replace(self, metadata=replace(self.metadata, **changes))
+
+
+def find_condition(conditions: tuple[Condition, ...], type_: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == type_:
+            return condition
+    return None

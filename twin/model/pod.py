@@ -1,0 +1,91 @@
+"""A pod during a run."""
+
+from typing import Final
+
+from msgspec import Struct
+
+from twin.model.podspec import PodObject
+from twin.model.template import Template
+
+PENDING: Final = "Pending"
+RUNNING: Final = "Running"
+SUCCEEDED: Final = "Succeeded"
+FAILED: Final = "Failed"
+
+# Reasons of the DisruptionTarget condition.
+BY_TAINT_MANAGER: Final = "DeletionByTaintManager"
+BY_EVICTION: Final = "EvictionByEvictionAPI"
+BY_PREEMPTION: Final = "PreemptionByScheduler"
+BY_POD_GC: Final = "DeletionByPodGC"
+BY_KUBELET: Final = "TerminationByKubelet"
+
+
+class Pod(Struct, frozen=True, gc=False):
+    """One version of a pod: a write stores a new one. Times count from time zero."""
+
+    key: str
+    name: str
+    uid: str
+    template: Template
+    # `NAMESPACE/Kind/name` of its controller (empty for a bare pod), and of its workload.
+    owner: str
+    workload: str
+    # The key of its random draws: unlike its name, the same in a run with and without a change.
+    draw_key: str
+    created_ms: int
+    node: str = ""
+    phase: str = PENDING
+    ready: bool = False
+    # Whether it really answers requests. The API never knows; controllers must not read it.
+    serving: bool = False
+    ready_since_ms: int = 0
+    started_ms: int | None = None
+    # When deletion was asked for; the grace period runs from then.
+    deleted_ms: int | None = None
+    grace_ms: int = 0
+    gates: tuple[str, ...] = ()
+    nominated_node: str = ""
+    # The scheduler's last failure message, while the pod is unbound.
+    unschedulable: str = ""
+    restarts: int = 0
+    disruption: str = ""
+    reason: str = ""
+    # Name and exit code of each container, once the pod has ended.
+    exit_codes: tuple[tuple[str, int], ...] = ()
+    annotations: dict[str, str] | None = None
+    # The pod as the snapshot had it; None for one created during the run.
+    found: PodObject | None = None
+
+    @property
+    def namespace(self) -> str:
+        return self.template.namespace
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.template.labels
+
+    @property
+    def terminal(self) -> bool:
+        return self.phase in (SUCCEEDED, FAILED)
+
+    @property
+    def terminating(self) -> bool:
+        return self.deleted_ms is not None
+
+    @property
+    def active(self) -> bool:
+        """Whether its controller counts it."""
+        return self.deleted_ms is None and self.phase not in (SUCCEEDED, FAILED)
+
+    @property
+    def occupies(self) -> bool:
+        """Whether it holds room on a node; terminating pods do."""
+        return bool(self.node) and self.phase not in (SUCCEEDED, FAILED)
+
+    @property
+    def owner_kind(self) -> str:
+        return self.owner.split("/")[1] if self.owner else ""
+
+    @property
+    def mirror(self) -> bool:
+        return self.owner_kind == "Node"

@@ -1,0 +1,169 @@
+"""Services, budgets and the rules that admit pods."""
+
+from msgspec import field
+
+from twin.model.meta import Object, Shape
+from twin.model.node import Toleration
+from twin.model.quantity import IntOrPercent, Quantity
+from twin.model.selector import LabelSelector
+
+
+class Namespace(Object, frozen=True):
+    namespaced = False
+    plural = "namespaces"
+
+
+class ServicePort(Shape, frozen=True):
+    port: int
+    protocol: str = "TCP"
+
+
+class ServiceSpec(Shape, frozen=True):
+    selector: dict[str, str] = field(default_factory=dict)
+    ports: tuple[ServicePort, ...] = ()
+    cluster_ip: str = field(default="", name="clusterIP")
+    publish_not_ready_addresses: bool = False
+
+
+class Service(Object, frozen=True):
+    plural = "services"
+
+    spec: ServiceSpec = field(default_factory=ServiceSpec)
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        return LabelSelector(self.spec.selector) if self.spec.selector else None
+
+
+class BudgetSpec(Shape, frozen=True):
+    selector: LabelSelector | None = None
+    min_available: IntOrPercent | None = None
+    max_unavailable: IntOrPercent | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+
+class PodDisruptionBudget(Object, frozen=True):
+    """Its status is never read: the twin computes it from the pods."""
+
+    served_at = "policy/v1"
+    plural = "poddisruptionbudgets"
+
+    spec: BudgetSpec = BudgetSpec()
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        return self.spec.selector
+
+
+class PriorityClass(Object, frozen=True):
+    namespaced = False
+    served_at = "scheduling.k8s.io/v1"
+    plural = "priorityclasses"
+
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
+
+
+class Overhead(Shape, frozen=True):
+    pod_fixed: dict[str, Quantity] = field(default_factory=dict)
+
+
+class RuntimeScheduling(Shape, frozen=True):
+    node_selector: dict[str, str] = field(default_factory=dict)
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class RuntimeClass(Object, frozen=True):
+    namespaced = False
+    served_at = "node.k8s.io/v1"
+    plural = "runtimeclasses"
+
+    overhead: Overhead = field(default_factory=Overhead)
+    scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
+
+
+class ScopeRequirement(Shape, frozen=True):
+    scope_name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Shape, frozen=True):
+    match_expressions: tuple[ScopeRequirement, ...] = ()
+
+
+class QuotaSpec(Shape, frozen=True):
+    hard: dict[str, Quantity] = field(default_factory=dict)
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = ScopeSelector()
+
+
+class ResourceQuota(Object, frozen=True):
+    plural = "resourcequotas"
+
+    spec: QuotaSpec = field(default_factory=QuotaSpec)
+
+
+class LimitRangeItem(Shape, frozen=True):
+    type: str = "Container"
+    default: dict[str, Quantity] = field(default_factory=dict)
+    default_request: dict[str, Quantity] = field(default_factory=dict)
+    min: dict[str, Quantity] = field(default_factory=dict)
+    max: dict[str, Quantity] = field(default_factory=dict)
+    max_limit_request_ratio: dict[str, Quantity] = field(default_factory=dict)
+
+
+class LimitRangeSpec(Shape, frozen=True):
+    limits: tuple[LimitRangeItem, ...] = ()
+
+
+class LimitRange(Object, frozen=True):
+    plural = "limitranges"
+
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+class ServiceReference(Shape, frozen=True):
+    namespace: str
+    name: str
+
+
+class ClientConfig(Shape, frozen=True):
+    """Without a Service, the webhook is called by URL and lives outside the cluster."""
+
+    service: ServiceReference | None = None
+
+
+class WebhookRule(Shape, frozen=True):
+    api_groups: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    scope: str = "*"
+
+
+class MatchCondition(Shape, frozen=True):
+    name: str
+
+
+class Webhook(Shape, frozen=True):
+    name: str
+    client_config: ClientConfig = ClientConfig()
+    failure_policy: str = "Fail"
+    rules: tuple[WebhookRule, ...] = ()
+    namespace_selector: LabelSelector = field(default_factory=LabelSelector)
+    object_selector: LabelSelector = field(default_factory=LabelSelector)
+    match_conditions: tuple[MatchCondition, ...] = ()
+    timeout_seconds: int = 10
+
+
+class ValidatingWebhookConfiguration(Object, frozen=True):
+    namespaced = False
+    served_at = "admissionregistration.k8s.io/v1"
+    plural = "validatingwebhookconfigurations"
+
+    webhooks: tuple[Webhook, ...] = ()
+
+
+class MutatingWebhookConfiguration(ValidatingWebhookConfiguration, frozen=True):
+    plural = "mutatingwebhookconfigurations"

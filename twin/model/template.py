@@ -1,0 +1,114 @@
+"""What many pods have in common, interned so that it is judged once."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Final
+
+from twin.model.node import NO_EXECUTE, PREFER_NO_SCHEDULE, Node, Taint
+from twin.model.podspec import Container, PodSpec
+from twin.model.quantity import CPU, MEMORY, amounts
+
+# What a container without a request counts for when nodes are scored.
+_SCORING_DEFAULTS: Final = {CPU: 100, MEMORY: 200 * 2**20}
+
+
+class Template:
+    """An admitted pod's namespace, labels and spec, less its node and its gates.
+
+    Pods that were written alike share one object, which is hashed by identity and never changed.
+    """
+
+    def __init__(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> None:
+        self.namespace = namespace
+        self.labels = labels
+        self.spec = spec
+        self.priority = spec.priority or 0
+
+    @cached_property
+    def requests(self) -> dict[str, int]:
+        """What the pod takes from a node: millicores of CPU, whole units of the rest."""
+        return self._total(lambda container: amounts(container.resources.requests))
+
+    @cached_property
+    def scoring_requests(self) -> dict[str, int]:
+        """As `requests`, with stand-ins for each container's absent CPU and memory."""
+        return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
+
+    @cached_property
+    def limits(self) -> dict[str, int]:
+        return self._total(lambda container: amounts(container.resources.limits), "limits")
+
+    @property
+    def best_effort(self) -> bool:
+        return not any(self.requests.get(r) or self.limits.get(r) for r in (CPU, MEMORY))
+
+    @cached_property
+    def host_ports(self) -> tuple[tuple[str, int, str], ...]:
+        """Protocol, port and address of each port that the pod holds on its node."""
+        return tuple(
+            (port.protocol, port.host_port, port.host_ip or "0.0.0.0")
+            for container in self.long_running
+            for port in container.ports
+            if port.host_port
+        )
+
+    @cached_property
+    def long_running(self) -> tuple[Container, ...]:
+        """Sidecars, then regular containers."""
+        sidecars = (c for c in self.spec.init_containers if c.restart_policy == "Always")
+        return (*sidecars, *self.spec.containers)
+
+    def claims(self, pod_name: str) -> list[str]:
+        """Return the keys of the claims that a pod of this template mounts."""
+        keys = []
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim:
+                keys.append(f"{self.namespace}/{volume.persistent_volume_claim.claim_name}")
+            elif volume.ephemeral:
+                keys.append(f"{self.namespace}/{pod_name}-{volume.name}")
+        return keys
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
+
+    def tolerates_node(self, node: Node, *, running: bool = False) -> bool:
+        """Whether the node's taints let the pod in, or, if it is `running` there, let it stay."""
+        return all(
+            self.tolerates(taint)
+            for taint in node.spec.taints
+            if taint.effect == NO_EXECUTE or not (running or taint.effect == PREFER_NO_SCHEDULE)
+        )
+
+    def selects(self, node: Node) -> bool:
+        """Whether the node meets `nodeSelector` and the required node affinity."""
+        required = self.spec.affinity.node_affinity.required
+        return self.spec.node_selector.items() <= node.labels.items() and (
+            required is None or required.matches(node.name, node.labels)
+        )
+
+    def _total(
+        self, of: Callable[[Container], dict[str, int]], pod_level: str = "requests"
+    ) -> dict[str, int]:
+        spec = self.spec
+        running: dict[str, int] = {}
+        peak: dict[str, int] = {}
+        for container in spec.init_containers:
+            # An init container runs beside the sidecars declared before it.
+            together = _sum(running, of(container))
+            if container.restart_policy == "Always":
+                running = together
+            peak = _max(peak, together)
+        for container in spec.containers:
+            running = _sum(running, of(container))
+        total = _max(running, peak) if peak else running
+        if spec.resources:
+            total = total | amounts(getattr(spec.resources, pod_level))
+        return _sum(total, amounts(spec.overhead)) if spec.overhead else total
+
+
+def _sum(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:
+    return a | {name: a.get(name, 0) + value for name, value in b.items()} if a else b
+
+
+def _max(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:
+    return a | {name: max(a.get(name, 0), value) for name, value in b.items()}

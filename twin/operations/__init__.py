@@ -1,0 +1,1 @@
+"""What people and providers do to a cluster, through its API and its machines."""

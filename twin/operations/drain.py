@@ -1,0 +1,171 @@
+"""`kubectl drain` on one cordoned node: evict every pod, retry, and wait until each is gone."""
+
+from collections.abc import Callable
+from typing import Final
+
+import simpy
+
+from twin.clock import RateLimiter, Timer
+from twin.config import HOUR_MS, MINUTE_MS, SECOND_MS
+from twin.errors import RefusedError
+from twin.eviction import TOO_MANY_REQUESTS, EvictionRefusedError
+from twin.model.meta import DO_NOT_DISRUPT
+from twin.model.pod import Pod
+from twin.model.policy import PodDisruptionBudget
+from twin.run import Doubt
+from twin.words import listed
+from twin.world import World
+
+_RETRY_MS: Final = 5 * SECOND_MS
+_POLL_MS: Final = SECOND_MS
+_REQUEST_MS: Final = 20
+_CLIENT_QPS, _CLIENT_BURST = 5, 10
+# A drain without a timeout is given up for lost after this long without progress.
+STALL_MS: Final = HOUR_MS
+
+
+class Drain:
+    """`done` occurs with the reason if the drain failed, else with the empty string."""
+
+    def __init__(
+        self,
+        world: World,
+        node: str,
+        timeout_ms: int | None,
+        *,
+        force: bool,
+        respect_do_not_disrupt: bool = False,
+    ) -> None:
+        self._world, self._clock, self._node = world, world.clock, node
+        self._respect = respect_do_not_disrupt
+        self._deadline_ms = world.clock.now_ms + timeout_ms if timeout_ms else None
+        # Each API group has its own client, and so its own limit.
+        self._evictions = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
+        self._polls = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
+        self._blocked: dict[str, str] = {}
+        self._errors: dict[str, None] = {}
+        self._patience: Timer | None = None
+        self.done: simpy.Event = world.clock.env.event()
+
+        pods = [
+            pod
+            for pod in sorted(world.store.pods.on(node), key=lambda pod: pod.key)
+            if not pod.mirror and (pod.terminal or pod.owner_kind != "DaemonSet")
+        ]
+        self.remaining = {pod.key: pod for pod in pods}
+        bare = [pod.key for pod in pods if not (pod.owner or pod.terminal)]
+        if bare and not force:
+            self.done.succeed(
+                f"cannot delete Pods that declare no controller (use force): {listed(bare)}"
+            )
+        elif not pods:
+            self.done.succeed("")
+        else:
+            self._doubt_budgets(pods)
+            self._be_patient()
+            for pod in pods:
+                self._later(self._evictions.reserve_ms() + _REQUEST_MS, self._evict, pod)
+
+    def _evict(self, pod: Pod) -> None:
+        if self._timed_out(pod):
+            return
+        if self._is_gone(pod):
+            self._finish(pod)
+            return
+        history, current = self._world.history, self._world.store.pods[pod.key]
+        try:
+            self._check_annotations(current)
+            self._world.api.evict(current, f"node {self._node} was drained")
+        except RefusedError as error:
+            why = str(error)
+            if isinstance(error, EvictionRefusedError):
+                why = error.why
+                if self._blocked.get(pod.key) != why:
+                    history.inside_pod(current, "evictionBlocked", " ".join(error.budgets), why)
+            self._blocked[pod.key] = why
+            if error.status == TOO_MANY_REQUESTS:
+                self._later(_RETRY_MS + _REQUEST_MS, self._queue_eviction, pod)
+            else:
+                self._finish(pod, f"pod {pod.key} cannot be evicted: {why}")
+            return
+        self._blocked.pop(pod.key, None)
+        scratch = [v.name for v in pod.template.spec.volumes if v.empty_dir is not None]
+        if scratch and current.active and current.started_ms is not None:
+            history.inside_pod(current, "emptyDirLost", " ".join(scratch))
+        self._be_patient()
+        self._later(self._polls.reserve_ms() + _REQUEST_MS, self._poll, pod)
+
+    def _queue_eviction(self, pod: Pod) -> None:
+        self._later(self._evictions.reserve_ms(), self._evict, pod)
+
+    def _check_annotations(self, pod: Pod) -> None:
+        if not (self._respect and pod.active):
+            return
+        node = self._world.store.nodes.get(self._node)
+        holders = (
+            (f"pod {pod.name}", pod.annotations),
+            (f"node {self._node}", node and node.metadata.annotations),
+        )
+        for holder, annotations in holders:
+            if annotations and annotations.get(DO_NOT_DISRUPT) == "true":
+                why = f"{holder} is annotated {DO_NOT_DISRUPT}"
+                raise EvictionRefusedError(why, TOO_MANY_REQUESTS, [], why)
+
+    def _poll(self, pod: Pod) -> None:
+        if not self._world.api_up:
+            self._finish(pod, "the API server cannot be reached")
+        elif self._is_gone(pod):
+            self._finish(pod)
+        elif not self._timed_out(pod):
+            self._later(max(_POLL_MS, self._polls.reserve_ms()), self._poll, pod)
+
+    def _is_gone(self, pod: Pod) -> bool:
+        current = self._world.store.pods.get(pod.key)
+        return current is None or current.uid != pod.uid
+
+    def _timed_out(self, pod: Pod) -> bool:
+        if self._deadline_ms is None or self._clock.now_ms < self._deadline_ms:
+            return False
+        self._finish(pod, f"global timeout reached: {self.holdup(pod)}")
+        return True
+
+    def holdup(self, pod: Pod) -> str:
+        if pod.key in self._blocked:
+            return self._blocked[pod.key]
+        node = self._world.store.nodes.get(self._node)
+        silent = f", and node {self._node} does not answer" if node and not node.ready else ""
+        return f"pod {pod.key} is still Terminating{silent}"
+
+    def _finish(self, pod: Pod, error: str = "") -> None:
+        del self.remaining[pod.key]
+        if error:
+            self._errors[error] = None
+        self._be_patient()
+        if not self.remaining:
+            self.done.succeed(listed(self._errors, 3, "; "))
+
+    def _later(self, delay_ms: int, call: Callable[[Pod], None], pod: Pod) -> None:
+        after = self._clock.in_background if self._deadline_ms is None else self._clock.for_step
+        after(delay_ms, call, pod)
+
+    def _be_patient(self) -> None:
+        if self._patience:
+            self._patience.cancel()
+        if self._deadline_ms is None and self.remaining:
+            self._patience = self._clock.for_step(STALL_MS, self._lose_patience)
+
+    def _lose_patience(self) -> None:
+        # A step that is still to come, or has just come, may clear the way.
+        if self._clock.pending or self._clock.asleep_until_ms > self._clock.now_ms - MINUTE_MS:
+            self._be_patient()
+
+    def _doubt_budgets(self, pods: list[Pod]) -> None:
+        world, kind = self._world, PodDisruptionBudget.kind()
+        if world.base.saw(kind) or kind in world.config.assume_none:
+            return
+        if any(pod.active for pod in pods):
+            summary = (
+                "the snapshot has no PodDisruptionBudget, and one could block or slow the drain"
+            )
+            remedy = "collect them too, or pass `--assume-none pdb` if the cluster has none"
+            world.history.doubt(Doubt("pdb-unseen", None, summary, remedy))

@@ -1,0 +1,58 @@
+"""Adds, cordons and retires nodes."""
+
+from msgspec.structs import replace
+
+from twin.errors import RefusedError
+from twin.kubelet.faults import NodeFaults
+from twin.model.meta import HOSTNAME, Condition, ObjectMeta
+from twin.model.node import Node, NodeSpec
+from twin.model.storage import CSINode
+from twin.world import World
+
+# Taints that tell of one node's state, which a new node does not share.
+_TRANSIENT = ("node.kubernetes.io/", "ToBeDeletedBy", "DeletionCandidateOf", "karpenter.sh/disrupt")
+
+
+class NodeOperations:
+    def __init__(self, world: World, faults: NodeFaults) -> None:
+        self._world, self._faults = world, faults
+        self._named = 0
+
+    def blank_like(self, like: Node, name: str | None = None) -> Node:
+        """Return an empty, healthy node of the same pool and zone."""
+        if name is None:
+            self._named += 1
+            name = f"{like.name.partition('-new-')[0]}-new-{self._named}"
+        meta = ObjectMeta(name, labels=like.labels | {HOSTNAME: name})
+        found = self._world.base.store.nodes.get(like.name) or like
+        taints = tuple(t for t in found.spec.taints if not t.key.startswith(_TRANSIENT))
+        status = replace(like.status, conditions=(Condition("Ready", "True"),), images=())
+        return Node(meta, "v1", NodeSpec(taints=taints), status)
+
+    def add(self, like: Node, name: str | None = None, cause: str = "") -> str:
+        store = self._world.store
+        node = self.blank_like(like, name)
+        if node.name in store.nodes or node.name in self._world.base.store.nodes:
+            if name is None:
+                return self.add(like, None, cause)
+            raise RefusedError(f'nodes "{node.name}" already exists', 409)
+        if drivers := store.table(CSINode).get(like.name):
+            store.table(CSINode).put(drivers.with_metadata(name=node.name))
+        self._world.api.update_node(node, cause)
+        return node.name
+
+    def update(self, node: Node, cause: str) -> None:
+        self._world.api.check_write("UPDATE", node)
+        self._world.api.update_node(node, cause)
+
+    def cordon(self, name: str, cause: str, *, unschedulable: bool = True) -> None:
+        node = self._world.store.nodes.get(name)
+        if node is None:
+            raise RefusedError(f'nodes "{name}" not found', 404)
+        self.update(replace(node, spec=replace(node.spec, unschedulable=unschedulable)), cause)
+
+    def retire(self, name: str, cause: str) -> None:
+        """Destroy the machine and its Node, as a provider does when it replaces one."""
+        self._faults.crash(name, cause)
+        if name in self._world.store.nodes:
+            self._world.api.delete_node(name, cause, "replaced")

@@ -1,0 +1,101 @@
+"""Which workload a pod belongs to."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from twin.model.meta import MIRROR, ObjectMeta, OwnerReference
+from twin.model.workloads import TEMPLATE_HASH
+
+BUILT_IN: Final = frozenset(
+    {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"}
+)
+# The stand-in owner of OpenShift's guard pods, which their operator manages without owning.
+GUARD: Final = "Guard"
+
+# API group and kind of common operators' resources, and what each acts like.
+_SHIPPED: Final = {
+    ("", "ReplicationController"): "Deployment",
+    ("argoproj.io", "Rollout"): "Deployment",
+    ("apps.kruise.io", "CloneSet"): "Deployment",
+    ("core.strimzi.io", "StrimziPodSet"): "StatefulSet",
+    ("postgresql.cnpg.io", "Cluster"): "StatefulSet",
+}
+
+
+class Ownership:
+    """Follows controller references upward, as far as the twin models them."""
+
+    def __init__(self, owners: Mapping[str, str] | None = None) -> None:
+        self._declared = dict(owners or {})
+        self._parents: dict[str, OwnerReference | None] = {}
+
+    def learn(self, ref: str, metadata: ObjectMeta) -> None:
+        """Note the controller of a ReplicaSet or a Job, named as `NAMESPACE/Kind/name`."""
+        self._parents[ref] = metadata.controller
+
+    def acts_like(self, owner: OwnerReference) -> str | None:
+        """Return the built-in kind that an operator's resource stands for, if that is known."""
+        group = owner.api_version.rpartition("/")[0]
+        return self._declared.get(owner.kind) or _SHIPPED.get((group, owner.kind))
+
+    def owner_of(self, pod: ObjectMeta) -> str:
+        """Return the pod's controller as `NAMESPACE/Kind/name`; empty for a bare pod."""
+        controller = pod.controller
+        if controller:
+            return f"{pod.namespace}/{kind_of(controller)}/{controller.name}"
+        if MIRROR in pod.annotations:
+            return f"{pod.namespace}/Node/"
+        if pod.labels.get("app") == "guard" and pod.namespace.startswith("openshift-"):
+            return f"{pod.namespace}/{GUARD}/{pod.name}"
+        return ""
+
+    def workload_of(self, pod: ObjectMeta) -> str:
+        """Return the pod's workload as `NAMESPACE/Kind/name`."""
+        controller = pod.controller
+        if controller is None or controller.kind == "Node":
+            return f"{pod.namespace}/Pod/{pod.name}"
+        ref = f"{pod.namespace}/{kind_of(controller)}/{controller.name}"
+        parent = self._parents[ref] if ref in self._parents else implied_parent(pod)
+        return self._highest(ref, parent)
+
+    def workload_of_controller(self, ref: str, metadata: ObjectMeta) -> str:
+        """Return the workload of the pods that this built-in controller creates."""
+        direct = ref.split("/")[1] in ("ReplicaSet", "Job")
+        return self._highest(ref, metadata.controller) if direct else ref
+
+    def _highest(self, ref: str, parent: OwnerReference | None) -> str:
+        if parent and (parent.kind in ("Deployment", "CronJob") or self.acts_like(parent)):
+            return f"{ref.partition('/')[0]}/{parent.kind}/{parent.name}"
+        return ref
+
+
+def kind_of(owner: OwnerReference) -> str:
+    """Return the owner's kind, with its group if it only shares a built-in kind's name."""
+    group = owner.api_version.rpartition("/")[0]
+    if owner.kind in BUILT_IN and group not in ("", "apps", "batch", "extensions"):
+        return f"{owner.kind}.{group}"
+    return owner.kind
+
+
+def implied_parent(pod: ObjectMeta) -> OwnerReference | None:
+    """Return the owner of the pod's ReplicaSet, going by the hash that ends that set's name."""
+    controller = pod.controller
+    if controller is None or controller.kind != "ReplicaSet":
+        return None
+    name, _, suffix = controller.name.rpartition("-")
+    if name and suffix == pod.labels.get(TEMPLATE_HASH):
+        return OwnerReference("Deployment", name, "apps/v1", controller=True)
+    if name and suffix == pod.labels.get("rollouts-pod-template-hash"):
+        return OwnerReference("Rollout", name, "argoproj.io/v1alpha1", controller=True)
+    return None
+
+
+def reference_to(ref: str) -> tuple[OwnerReference, ...]:
+    """Return the owner references of an object that `ref` controls."""
+    _, kind, name = ref.split("/", 2)
+    return (OwnerReference(kind, name, controller=True),)
+
+
+def short_name(ref: str) -> str:
+    """Return `Kind/name`."""
+    return ref.partition("/")[2]

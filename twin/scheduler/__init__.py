@@ -1,0 +1,1 @@
+"""kube-scheduler: its queues, its plugins and preemption."""

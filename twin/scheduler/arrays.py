@@ -1,0 +1,17 @@
+"""The arrays in which plugins answer for all nodes at once."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One entry for each row of the node table.
+Mask: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.int64]
+# Row numbers.
+Rows: TypeAlias = NDArray[np.intp]
+
+
+def true_rows(mask: Mask) -> list[int]:
+    rows: list[int] = mask.nonzero()[0].tolist()
+    return rows

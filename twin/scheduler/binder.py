@@ -1,0 +1,83 @@
+"""The binding cycle: gives an assumed pod its volumes, then its node, at the client's pace."""
+
+from collections.abc import Callable
+from typing import Final
+
+from twin import provisioning
+from twin.clock import RateLimiter
+from twin.config import SECOND_MS, Span
+from twin.errors import RefusedError
+from twin.model.meta import SELECTED_NODE
+from twin.model.pod import Pod
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.config import SchedulerConfig
+from twin.scheduler.plugins.volume_binding import late_claims
+from twin.world import World
+
+# One request to the API server.
+REQUEST_LATENCY: Final = Span(5, 25)
+
+
+class Binder:
+    def __init__(
+        self, world: World, config: SchedulerConfig, failed: Callable[[Pod], None]
+    ) -> None:
+        self._world = world
+        self._failed = failed
+        self._limiter = RateLimiter(world.clock, config.qps, config.burst)
+        self._draws = world.draws("binding")
+
+    def start(self, pod: Pod, cluster: Cluster, row: int) -> None:
+        world, node = self._world, cluster.nodes.names[row]
+        cluster.assume(pod, row)
+        if pod.template.spec.volumes and (wait_ms := self._claim_volumes(pod, cluster, node)):
+            world.clock.after(wait_ms, self._request, pod, node)
+        else:
+            self._request(pod, node)
+
+    def _claim_volumes(self, pod: Pod, cluster: Cluster, name: str) -> int:
+        """Bind or order a volume for each claim that waits; return how long until all are there."""
+        world, store = self._world, cluster.store
+        node, wait_ms = store.nodes[name], 0
+        for claim in late_claims(pod, cluster):
+            annotations = claim.metadata.annotations
+            volume = provisioning.find_volume(store, claim, node)
+            delay_ms = 0
+            if volume and SELECTED_NODE not in annotations:
+                provisioning.bind(store, claim, volume)
+            else:
+                store.claims.put(
+                    claim.with_metadata(annotations=annotations | {SELECTED_NODE: name})
+                )
+                delay_ms = self._draws.span_ms(world.settings.volume_provision_latency, claim.key)
+                world.clock.after(delay_ms, self._provision, claim.key, name)
+            # The scheduler looks at the claims once a second.
+            wait_ms = max(wait_ms, (delay_ms // SECOND_MS + 1) * SECOND_MS)
+        return wait_ms
+
+    def _provision(self, key: str, name: str) -> None:
+        store = self._world.store
+        claim, node = store.claims.get(key), store.nodes.get(name)
+        if claim is None or claim.spec.volume_name:
+            return
+        if node is None or provisioning.provision(self._world, claim, node) is None:
+            # The provisioner hands the choice of node back.
+            kept = {k: v for k, v in claim.metadata.annotations.items() if k != SELECTED_NODE}
+            store.claims.put(claim.with_metadata(annotations=kept))
+
+    def _request(self, pod: Pod, node: str) -> None:
+        delay_ms = self._limiter.reserve_ms() + self._draws.span_ms(REQUEST_LATENCY, pod.draw_key)
+        self._world.clock.after(delay_ms, self._bind, pod, node)
+
+    def _bind(self, assumed: Pod, node: str) -> None:
+        world = self._world
+        pod = world.store.pods.get(assumed.key)
+        if pod is None or pod.uid != assumed.uid or pod.node or not pod.active:
+            return
+        if not world.control_plane_up or node not in world.store.nodes:
+            self._failed(pod)
+            return
+        try:
+            world.api.bind(pod, node)
+        except RefusedError:
+            self._failed(pod)

@@ -1,0 +1,238 @@
+"""The scheduler's cache: the nodes, and the pods that are bound, assumed or nominated there."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from twin.base import Base
+from twin.model.meta import ObjectMeta
+from twin.model.node import Node
+from twin.model.pod import FAILED, SUCCEEDED, Pod
+from twin.model.storage import PersistentVolumeClaim
+from twin.model.template import Template
+from twin.scheduler.arrays import Ints, Mask
+from twin.scheduler.census import Census, Group
+from twin.scheduler.marks import MarkIndex
+from twin.scheduler.nodes import NodeTable
+from twin.scheduler.room import Room
+from twin.store import Store
+from twin.world import World
+
+# The row of a node that is only tried out goes by a name that no real node can have.
+_TRIAL = " trial"
+
+
+class Survey(NamedTuple):
+    """A store's nodes and pods, read once for any number of runs."""
+
+    nodes: NodeTable
+    room: Room
+    marks: MarkIndex
+    nominees: list[Pod]
+
+
+def survey(store: Store) -> Survey:
+    nodes = NodeTable(list(store.nodes))
+    for name in store.pods.by_node.keys():
+        if name and name not in nodes.row_of:
+            _hold_row(nodes, name)
+    row_of = nodes.row_of
+    placed: dict[Template, list[int]] = {}
+    for pod in store.pods:
+        if pod.node and pod.phase not in (SUCCEEDED, FAILED):
+            placed.setdefault(pod.template, []).append(row_of[pod.node])
+    nominees = [pod for pod in store.pods.on("") if pod.nominated_node]
+    return Survey(nodes, Room(nodes.objects, placed), MarkIndex(placed), nominees)
+
+
+def survey_base(base: Base) -> Survey:
+    return survey(base.store)
+
+
+class Cluster:
+    """What plugins read. Whoever owns it reports every change since its survey."""
+
+    def __init__(self, world: World, surveyed: Survey | None = None) -> None:
+        surveyed = surveyed or survey(world.store)
+        self.world = world
+        self.store = world.store
+        self.version = world.base.version
+        self.nodes = surveyed.nodes.fork()
+        self.room = surveyed.room.fork()
+        self.census = Census(self.store, surveyed.marks, self.locate)
+        # Grows with each change that could alter a pod's answer.
+        self.generation = 0
+        self.nominations: dict[str, tuple[Pod, int]] = {}
+        # Pods that are not where the store says: on a row before they are bound, or lifted off.
+        self._guests: dict[int, dict[str, Pod]] = {}
+        self._moved: dict[str, int | None] = {}
+        for pod in surveyed.nominees:
+            self._nominate(pod)
+
+    def locate(self, pod: Pod) -> int | None:
+        """Return the row on which the pod takes room."""
+        if pod.key in self._moved:
+            return self._moved[pod.key]
+        if pod.node and pod.phase not in (SUCCEEDED, FAILED):
+            return self.nodes.row_of[pod.node]
+        return None
+
+    def claimed_row(self, pod: Pod) -> int | None:
+        """Return the row on which the pod takes room, or has it kept for it."""
+        if pod.key in self.nominations:
+            return self.nominations[pod.key][1]
+        if pod.key in self._moved:
+            return self._moved[pod.key]
+        return self._row(pod.node) if pod.occupies else None
+
+    def pods_on(self, row: int) -> list[Pod]:
+        bound = self.store.pods.on(self.nodes.names[row])
+        staying = [pod for pod in bound if pod.occupies and pod.key not in self._moved]
+        return [*staying, *self._guests.get(row, {}).values()]
+
+    def hosts_of(self, groups: Iterable[Group]) -> Mask:
+        """Return the nodes that have a pod of any of these groups."""
+        return self.nodes.only(row for group in groups for row in group.rows)
+
+    def claims_of(self, pod: Pod) -> list[PersistentVolumeClaim]:
+        """Return those of the pod's claims that exist."""
+        return [*filter(None, map(self.store.claims.get, pod.template.claims(pod.name)))]
+
+    def saw(self, kind: str) -> bool:
+        """Whether an object of this kind that is not in the store really does not exist."""
+        return self.world.base.saw(kind) or kind in self.world.config.assume_none
+
+    def free_for(self, pod: Pod, resource: str) -> Ints:
+        """Return what is free, less what awaits other nominated pods of no lower priority."""
+        free = self.room.free[resource]
+        if not self.nominations:
+            return free
+        free = free - self.room.reserved_from(pod.template.priority, resource)
+        if own := self.nominations.get(pod.key):
+            free[own[1]] += self.room.charge(own[0].template).get(resource, 0)
+        return free
+
+    def assume(self, pod: Pod, row: int) -> None:
+        """Charge an unbound pod to a node."""
+        if pod.key in self.nominations:
+            self._denominate(pod.key)
+        self._host(pod, row)
+
+    def forget(self, key: str) -> int | None:
+        """Undo `assume`, and return the row."""
+        row = self._moved.pop(key, None)
+        if row is not None:
+            self._count(self._guests[row].pop(key), row, -1)
+        return row
+
+    def lift(self, pod: Pod, row: int) -> None:
+        """Take a placed pod off its node, until `put_back`."""
+        self._count(pod, row, -1)
+        self._moved[pod.key] = None
+        if not pod.node:
+            del self._guests[row][pod.key]
+
+    def put_back(self, pod: Pod, row: int) -> None:
+        if pod.node:
+            del self._moved[pod.key]
+            self._count(pod, row, 1)
+        else:
+            self._host(pod, row)
+
+    @contextmanager
+    def without(self, pod: Pod) -> Iterator[None]:
+        row = self.locate(pod)
+        if row is not None:
+            self.lift(pod, row)
+        yield
+        if row is not None:
+            self.put_back(pod, row)
+
+    @contextmanager
+    def hosting(self, pods: list[Pod], row: int) -> Iterator[None]:
+        """Treat nominated pods as placed, for a moment."""
+        for pod in pods:
+            self.room.reserve(pod.template, row, -1)
+            self._host(pod, row)
+        yield
+        for pod in pods:
+            self.forget(pod.key)
+            self.room.reserve(pod.template, row, 1)
+
+    @contextmanager
+    def trying(self, node: Node) -> Iterator[int]:
+        """Add an empty node for a moment, and yield its row."""
+        row = self.nodes.put(_TRIAL, node)
+        self.room.put_node(row, node)
+        yield row
+        self.nodes.remove(_TRIAL)
+
+    def on_node(self, old: Node | None, new: Node | None) -> None:
+        self.generation += 1
+        if new is not None:
+            row = self.nodes.put(new.name, new)
+            if old is None or old.allocatable != new.allocatable:
+                self.room.put_node(row, new)
+        elif old is not None:
+            self.nodes.remove(old.name)
+
+    def on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None and new is not None and old.template is new.template and new.occupies:
+            row = self._row(new.node)
+            if self._moved.get(new.key) == row and new.deleted_ms is None:
+                del self._moved[new.key], self._guests[row][new.key]
+                return
+            if old.occupies and old.node == new.node and old.deleted_ms is None:
+                if new.deleted_ms is not None:
+                    self.generation += 1
+                    self.census.start_terminating(new, row)
+                return
+        if old is not None:
+            if old.occupies:
+                self._count(old, self._row(old.node), -1)
+            elif old.key in self.nominations:
+                self._denominate(old.key)
+        if new is not None and new.occupies:
+            self._count(new, self._row(new.node), 1)
+        assumed = self.forget(old.key) if old is not None else None
+        if new is not None and not new.node and new.active:
+            if assumed is not None:
+                self._host(new, assumed)
+            elif new.nominated_node:
+                self._nominate(new)
+
+    def _row(self, name: str) -> int:
+        if name not in self.nodes.row_of:
+            row = _hold_row(self.nodes, name)
+            self.room.put_node(row, self.nodes.objects[row])
+        return self.nodes.row_of[name]
+
+    def _host(self, pod: Pod, row: int) -> None:
+        self._count(pod, row, 1)
+        self._moved[pod.key] = row
+        self._guests.setdefault(row, {})[pod.key] = pod
+
+    def _count(self, pod: Pod, row: int, sign: int) -> None:
+        self.generation += 1
+        self.room.take(pod.template, row, sign)
+        self.census.count(pod, row, sign)
+
+    def _nominate(self, pod: Pod) -> None:
+        row = self._row(pod.nominated_node)
+        self.generation += 1
+        self.nominations[pod.key] = pod, row
+        self.room.reserve(pod.template, row, 1)
+        # Its affinity terms must be known to whoever is judged beside it.
+        self.census.groups_of(pod.template)
+
+    def _denominate(self, key: str) -> None:
+        pod, row = self.nominations.pop(key)
+        self.generation += 1
+        self.room.reserve(pod.template, row, -1)
+
+
+def _hold_row(nodes: NodeTable, name: str) -> int:
+    """Give an absent row to a node that only pods name: they count there if it ever comes."""
+    row = nodes.put(name, Node(ObjectMeta(name)))
+    nodes.remove(name)
+    return row

@@ -1,0 +1,94 @@
+"""A scheduler's profiles: which plugins run, in what order and with what weights."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from twin.scheduler.plugin import Filter, Plugin, Score
+from twin.scheduler.plugins.balanced_allocation import BalancedAllocation
+from twin.scheduler.plugins.image_locality import ImageLocality
+from twin.scheduler.plugins.inter_pod_affinity import InterPodAffinity
+from twin.scheduler.plugins.node_affinity import NodeAffinity
+from twin.scheduler.plugins.node_name import NodeName
+from twin.scheduler.plugins.node_ports import NodePorts
+from twin.scheduler.plugins.node_resources_fit import NodeResourcesFit
+from twin.scheduler.plugins.node_unschedulable import NodeUnschedulable
+from twin.scheduler.plugins.node_volume_limits import NodeVolumeLimits
+from twin.scheduler.plugins.pod_topology_spread import PodTopologySpread
+from twin.scheduler.plugins.taint_toleration import TaintToleration
+from twin.scheduler.plugins.volume_binding import VolumeBinding
+from twin.scheduler.plugins.volume_restrictions import VolumeRestrictions
+from twin.scheduler.plugins.volume_zone import VolumeZone
+
+DEFAULT_SCHEDULER: Final = "default-scheduler"
+# In their default order, each with the weight of its score.
+DEFAULT_PLUGINS: Final[tuple[tuple[Plugin, int], ...]] = (
+    (NodeUnschedulable(), 1),
+    (NodeName(), 1),
+    (TaintToleration(), 3),
+    (NodeAffinity(), 2),
+    (NodePorts(), 1),
+    (NodeResourcesFit(), 1),
+    (VolumeRestrictions(), 1),
+    (NodeVolumeLimits(), 1),
+    (VolumeBinding(), 1),
+    (VolumeZone(), 1),
+    (PodTopologySpread(), 2),
+    (InterPodAffinity(), 2),
+    (BalancedAllocation(), 1),
+    (ImageLocality(), 1),
+)
+
+
+@dataclass(frozen=True)
+class PreemptionLimits:
+    """How many candidate nodes to gather before choosing."""
+
+    percentage: int = 10
+    absolute: int = 100
+
+
+class Unmodelled(NamedTuple):
+    """A plugin or extender that has a say in the real scheduler, but not in the twin."""
+
+    name: str
+    # If any are named, it is asked only about pods that request one of them.
+    resources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SchedulerProfile:
+    name: str = DEFAULT_SCHEDULER
+    filters: tuple[Filter, ...] = tuple(p for p, _ in DEFAULT_PLUGINS if isinstance(p, Filter))
+    scores: tuple[tuple[Score, int], ...] = tuple(
+        (plugin, weight) for plugin, weight in DEFAULT_PLUGINS if isinstance(plugin, Score)
+    )
+    # None if DefaultPreemption is disabled.
+    preemption: PreemptionLimits | None = field(default_factory=PreemptionLimits)
+    # Whether DynamicResources runs; it adds a clause to every failure message.
+    dynamic_resources: bool = True
+    # 0 adapts to the cluster's size.
+    percentage_of_nodes_to_score: int = 0
+    unmodelled: tuple[Unmodelled, ...] = ()
+    # The names of users' plugins, whose answers are checked.
+    installed: frozenset[str] = frozenset()
+
+    @cached_property
+    def filters_without_storage(self) -> tuple[Filter, ...]:
+        return tuple(plugin for plugin in self.filters if not plugin.reads_storage)
+
+
+@dataclass(frozen=True)
+class SchedulerConfig:
+    profiles: tuple[SchedulerProfile, ...] = (SchedulerProfile(),)
+    initial_backoff_ms: int = 1000
+    max_backoff_ms: int = 10_000
+    # The client's rate limit, which paces bindings.
+    qps: float = 50
+    burst: int = 100
+
+    def profile(self, scheduler_name: str) -> SchedulerProfile | None:
+        for profile in self.profiles:
+            if profile.name == (scheduler_name or DEFAULT_SCHEDULER):
+                return profile
+        return None

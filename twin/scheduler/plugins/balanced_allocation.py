@@ -1,0 +1,47 @@
+"""NodeResourcesBalancedAllocation: prefers nodes whose resources would be evenly used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twin.model.pod import Pod
+from twin.model.quantity import CPU, MEMORY, PODS
+from twin.scheduler.arrays import Rows
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
+from twin.scheduler.plugins.node_resources_fit import NATIVE
+
+
+@dataclass(frozen=True)
+class BalancedAllocation(Score):
+    name = "NodeResourcesBalancedAllocation"
+    reads_room_only = True
+
+    resources: tuple[str, ...] = (CPU, MEMORY)
+
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        room, charge = cluster.room, cluster.room.charge(pod.template)
+        resources = [r for r in self.resources if r in NATIVE or (r in charge and r != PODS)]
+        if cluster.version >= (1, 33) and charge.keys().isdisjoint(resources):
+            return 0
+        if len(resources) < 2:
+            return MAX_NODE_SCORE
+        plain = len(resources) == 2 and all(map(room.everywhere, resources))
+        capacities, shares = [], []
+        for resource in resources:
+            capacity = room.allocatable[resource].take(rows)
+            used = capacity - room.free[resource].take(rows) + charge.get(resource, 0)
+            capacities.append(capacity)
+            shares.append(np.minimum(used / (capacity if plain else np.maximum(capacity, 1)), 1))
+        if plain:
+            deviation = np.abs(shares[0] - shares[1]) / 2
+        else:
+            # Each node is judged on the resources that it has; for two, by half their gap.
+            has, share = np.array(capacities) > 0, np.array(shares)
+            count = np.maximum(has.sum(axis=0), 1)
+            mean = (share * has).sum(axis=0) / count
+            gap = share.max(axis=0, where=has, initial=0) - share.min(axis=0, where=has, initial=1)
+            spread = np.sqrt(((share - mean) ** 2 * has).sum(axis=0) / count)
+            deviation = np.where(count == 2, gap / 2, spread)
+        scores: Scores = ((1 - deviation) * MAX_NODE_SCORE).astype(np.int64)
+        return scores

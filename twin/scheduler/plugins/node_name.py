@@ -1,0 +1,22 @@
+"""NodeName: holds a pod that names its node to that node."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from twin.model.pod import Pod
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
+
+REASON: Final = "node(s) didn't match the requested node name"
+
+
+class NodeName(BuiltInFilter):
+    """Such a pod never enters the queue, so only `twin explain` meets one."""
+
+    name = "NodeName"
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        return [Rejection(REASON, ~cluster.nodes.named([pod.node]), True)] if pod.node else ()
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        return f"its nodeName {pod.node} rules out {nodes}"

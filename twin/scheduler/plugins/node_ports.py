@@ -1,0 +1,33 @@
+"""NodePorts: two pods cannot hold the same port of one node."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from twin.model.pod import Pod
+from twin.scheduler.census import Group
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.marks import Port
+from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
+
+REASON: Final = "node(s) didn't have free ports for the requested pod ports"
+_EVERY_ADDRESS: Final = "0.0.0.0"
+
+
+class NodePorts(BuiltInFilter):
+    name = "NodePorts"
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        if not pod.template.host_ports:
+            return ()
+        return [Rejection(REASON, cluster.hosts_of(self.groups(pod, cluster)))]
+
+    def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
+        return [
+            cluster.census.holding(Port(protocol, number, rival))
+            for protocol, number, address in pod.template.host_ports
+            for rival in ([None] if address == _EVERY_ADDRESS else [address, _EVERY_ADDRESS])
+        ]
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        numbers = dict.fromkeys(str(number) for _, number, _ in pod.template.host_ports)
+        return f"its host port {' or '.join(numbers)} is taken on {nodes}"

@@ -1,0 +1,130 @@
+"""NodeResourcesFit: a node must have what the pod requests, and is rated by what would be left."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Final, Literal
+
+import numpy as np
+
+from twin.model.node import Node
+from twin.model.pod import Pod
+from twin.model.quantity import CPU, MEMORY, PODS, format_amount
+from twin.scheduler.arrays import Ints, Rows
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.plugin import (
+    MAX_NODE_SCORE,
+    BuiltInFilter,
+    Hint,
+    Rejection,
+    Score,
+    Scores,
+    Some,
+    helpful_if,
+)
+from twin.scheduler.room import SCORED
+
+# These are scored even for a pod that requests none of them.
+NATIVE: Final = (CPU, MEMORY, "ephemeral-storage")
+_NOT_FILTERED: Final = frozenset(SCORED.values())
+
+
+@dataclass(frozen=True)
+class NodeResourcesFit(BuiltInFilter, Score):
+    name = "NodeResourcesFit"
+    reads_room_only = True
+
+    strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = (
+        "LeastAllocated"
+    )
+    weights: tuple[tuple[str, int], ...] = ((CPU, 1), (MEMORY, 1))
+    # Points of utilization (0 to 100) and score (0 to 10).
+    shape: tuple[tuple[int, int], ...] = ()
+    ignored_resources: tuple[str, ...] = ()
+    ignored_groups: tuple[str, ...] = ()
+
+    def needs(self, pod: Pod, cluster: Cluster) -> Iterator[tuple[str, int]]:
+        for resource, value in cluster.room.charge(pod.template).items():
+            if resource not in _NOT_FILTERED and not ("/" in resource and self._ignores(resource)):
+                yield resource, value
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        found: list[Rejection] = []
+        if not cluster.nodes.size:
+            return found
+        for resource, value in self.needs(pod, cluster):
+            free = cluster.free_for(pod, resource)
+            if free[free.argmin()] < value:
+                found.append(Rejection(reason(resource), free < value, False, resource))
+        return found
+
+    def refine(self, pod: Pod, cluster: Cluster, rejection: Rejection) -> Rejection:
+        resource = str(rejection.detail)
+        if resource == PODS or cluster.version < (1, 34):
+            return rejection
+        oversized = cluster.room.allocatable[resource] < cluster.room.charge(pod.template)[resource]
+        return rejection._replace(unresolvable=oversized)
+
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        room, charge = cluster.room, cluster.room.charge(pod.template)
+        total: Ints | int = 0
+        weights: Ints | int = 0
+        for resource, weight in self.weights:
+            column = SCORED.get(resource, resource)
+            if resource == PODS or (resource not in NATIVE and column not in charge):
+                continue
+            capacity = room.allocatable[column].take(rows)
+            left = np.maximum(room.free[column].take(rows) - charge.get(column, 0), 0)
+            counted: Ints | int = weight
+            if not room.everywhere(column):
+                counted, capacity = weight * (capacity > 0), np.maximum(capacity, 1)
+            if self.strategy == "LeastAllocated":
+                scores = left * MAX_NODE_SCORE // capacity
+            else:
+                scores = (capacity - left) * MAX_NODE_SCORE // capacity
+            if self.strategy == "RequestedToCapacityRatio":
+                scores = self._along_shape(scores)
+                counted = counted * (scores > 0)
+            if not isinstance(counted, int) or counted != 1:
+                scores = scores * counted
+            total, weights = scores if isinstance(total, int) else total + scores, weights + counted
+        weights = max(weights, 1) if isinstance(weights, int) else np.maximum(weights, 1)
+        if self.strategy == "RequestedToCapacityRatio":
+            return (2 * total + weights) // (2 * weights)
+        return total // weights
+
+    def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        return helpful_if(old and new and old.allocatable != new.allocatable)
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        resource = str(rejection.detail)
+        wanted = "a pod slot"
+        if resource != PODS:
+            amount = format_amount(resource, pod.template.requests[resource])
+            wanted = f"{amount} of {'CPU' if resource == CPU else resource}"
+            if resource == CPU and not amount.endswith("m"):
+                wanted = f"{amount} CPU{'' if amount == '1' else 's'}"
+        if (rejection.nodes | cluster.nodes.absent).all():
+            return f"no node has {wanted} free"
+        if nodes.all_left and nodes.number > 1:
+            return f"none of {nodes.text.replace('all ', 'the ')} has {wanted} free"
+        return f"{nodes.verb('does', 'do')} not have {wanted} free"
+
+    def _ignores(self, resource: str) -> bool:
+        group = resource.partition("/")[0]
+        extended = not group.endswith("kubernetes.io")
+        return extended and (resource in self.ignored_resources or group in self.ignored_groups)
+
+    def _along_shape(self, utilization: Ints) -> Ints:
+        points = [(percent, score * 10) for percent, score in self.shape]
+        scores = np.where(utilization <= points[0][0], points[0][1], points[-1][1])
+        for (left, low), (right, high) in pairwise(points):
+            # Go's division truncates toward zero, which matters on a falling slope.
+            step = abs(high - low) * (utilization - left) // (right - left)
+            inside = (left < utilization) & (utilization <= right)
+            scores = np.where(inside, low + step if high >= low else low - step, scores)
+        return scores
+
+
+def reason(resource: str) -> str:
+    return "Too many pods" if resource == PODS else f"Insufficient {resource}"

@@ -1,0 +1,30 @@
+"""NodeUnschedulable: keeps pods off cordoned nodes."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from twin.model.node import NO_SCHEDULE, UNSCHEDULABLE, Node, Taint
+from twin.model.pod import Pod
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.plugin import BuiltInFilter, Hint, Rejection, Some, helpful_if
+
+REASON: Final = "node(s) were unschedulable"
+_CORDON: Final = Taint(UNSCHEDULABLE, NO_SCHEDULE)
+
+
+class NodeUnschedulable(BuiltInFilter):
+    name = "NodeUnschedulable"
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        nodes = cluster.nodes
+        found: Sequence[Rejection] | None = nodes.by_taints.get(self.name)
+        if found is None:
+            found = [Rejection(REASON, nodes.cordoned, True)] if nodes.cordoned.any() else []
+            nodes.by_taints.keep(self.name, found)
+        return () if found and pod.template.tolerates(_CORDON) else found
+
+    def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        return helpful_if(old and new and old.spec.unschedulable and not new.spec.unschedulable)
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        return f"{nodes.verb('is', 'are')} cordoned"

@@ -1,0 +1,102 @@
+"""TaintToleration: steers pods away from taints that they do not tolerate."""
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+
+from twin.model.node import (
+    NOT_READY,
+    OUT_OF_SERVICE,
+    PREFER_NO_SCHEDULE,
+    UNREACHABLE,
+    UNSCHEDULABLE,
+    Node,
+    Taint,
+)
+from twin.model.pod import Pod
+from twin.model.template import Template
+from twin.scheduler.arrays import Ints, Mask, Rows
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.nodes import NodeTable
+from twin.scheduler.plugin import (
+    MAX_NODE_SCORE,
+    BuiltInFilter,
+    Hint,
+    Rejection,
+    Score,
+    Scores,
+    Some,
+    helpful_if,
+    scaled_to_best,
+)
+
+REASON: Final = "node(s) had untolerated taint(s)"
+_STATES: Final = {
+    UNREACHABLE: "unreachable",
+    NOT_READY: "not ready",
+    OUT_OF_SERVICE: "out of service",
+    UNSCHEDULABLE: "cordoned",
+}
+
+
+class TaintToleration(BuiltInFilter, Score):
+    name = "TaintToleration"
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        nodes, template = cluster.nodes, pod.template
+        if len(nodes.taint_lists) == 1:
+            return ()
+        key = self.name, template.spec.tolerations
+        found: list[Rejection] | None = nodes.by_taints.get(key)
+        if found is None:
+            reasons = [_reason(template, taints, cluster.version) for taints in nodes.taint_lists]
+            found = [
+                Rejection(reason, np.array([r == reason for r in reasons])[nodes.taint_ids], True)
+                for reason in dict.fromkeys(reasons)
+                if reason
+            ]
+            nodes.by_taints.keep(key, found)
+        return found
+
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        nodes, template = cluster.nodes, pod.template
+        if len(nodes.taint_lists) == 1:
+            return MAX_NODE_SCORE
+        key = PREFER_NO_SCHEDULE, template.spec.tolerations
+        if key not in nodes.by_taints:
+            by_list = [
+                sum(t.effect == PREFER_NO_SCHEDULE and not template.tolerates(t) for t in taints)
+                for taints in nodes.taint_lists
+            ]
+            nodes.by_taints.keep(key, np.array(by_list)[nodes.taint_ids] if any(by_list) else None)
+        counts: Ints | None = nodes.by_taints[key]
+        return MAX_NODE_SCORE - (0 if counts is None else scaled_to_best(counts[rows]))
+
+    def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        tolerates = pod.template.tolerates_node
+        return helpful_if(old and new and tolerates(new) and not tolerates(old))
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        lists = list(cluster.nodes.taint_lists)
+        states: dict[str, None] = {}
+        for number in np.bincount(cluster.nodes.taint_ids[nodes.mask]).nonzero()[0]:
+            taint = _barring(pod.template, lists[number])[0]
+            states[_STATES.get(taint.key, f"tainted {taint}")] = None
+        return f"{nodes.verb('is', 'are')} {' or '.join(list(states)[:3])}"
+
+
+def tolerated(template: Template, nodes: NodeTable) -> Mask:
+    by_list = np.array([not _barring(template, taints) for taints in nodes.taint_lists])
+    return by_list.take(nodes.taint_ids)
+
+
+def _barring(template: Template, taints: tuple[Taint, ...]) -> list[Taint]:
+    return [t for t in taints if t.effect != PREFER_NO_SCHEDULE and not template.tolerates(t)]
+
+
+def _reason(template: Template, taints: tuple[Taint, ...], version: tuple[int, int]) -> str:
+    barring = _barring(template, taints)
+    if barring and version < (1, 34):
+        return f"node(s) had untolerated taint {{{barring[0].key}: {barring[0].value}}}"
+    return REASON if barring else ""

@@ -1,0 +1,66 @@
+"""VolumeRestrictions: some disks and claims serve only one pod at a time."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from twin.model.pod import Pod
+from twin.model.storage import PersistentVolumeClaim
+from twin.scheduler.census import Group
+from twin.scheduler.cluster import Cluster
+from twin.scheduler.marks import Claim, Disk, disks
+from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
+
+REASON_DISK: Final = "node(s) had no available disk"
+REASON_ONCE_POD: Final = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+    "already in-use by another pod"
+)
+_REASON_ONCE_POD_BEFORE_1_34: Final = (
+    "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+)
+
+
+class VolumeRestrictions(BuiltInFilter):
+    name = "VolumeRestrictions"
+    reads_storage = True
+
+    def pre_filter(self, pod: Pod, cluster: Cluster) -> str | None:
+        for volume in pod.template.spec.volumes:
+            source = volume.persistent_volume_claim
+            missing = source and f"{pod.namespace}/{source.claim_name}" not in cluster.store.claims
+            if source and missing and cluster.saw(PersistentVolumeClaim.kind()):
+                return f'persistentvolumeclaim "{source.claim_name}" not found'
+        return None
+
+    def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        clashing = cluster.hosts_of(_disk_rivals(pod, cluster))
+        found = [Rejection(REASON_DISK, clashing)]
+        for key in _exclusive_claims(pod, cluster):
+            if cluster.hosts_of([cluster.census.holding(Claim(key))]).any():
+                old = cluster.version < (1, 34)
+                reason = _REASON_ONCE_POD_BEFORE_1_34 if old else REASON_ONCE_POD
+                return [*found, Rejection(reason, ~clashing, False, key)]
+        return found
+
+    def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
+        users = [cluster.census.holding(Claim(key)) for key in _exclusive_claims(pod, cluster)]
+        return users + _disk_rivals(pod, cluster)
+
+    def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
+        if rejection.reason == REASON_DISK:
+            return f"another pod holds its disk on {nodes}"
+        return f"another pod still uses its ReadWriteOncePod claim {rejection.detail}"
+
+
+def _disk_rivals(pod: Pod, cluster: Cluster) -> list[Group]:
+    """A pod that will not share a disk clashes with every user; one that will, with the others."""
+    return [
+        cluster.census.holding(Disk(disk.identity, not disk.exclusive))
+        for volume in pod.template.spec.volumes
+        for disk in disks(volume)
+    ]
+
+
+def _exclusive_claims(pod: Pod, cluster: Cluster) -> list[str]:
+    claims = cluster.claims_of(pod)
+    return [claim.key for claim in claims if "ReadWriteOncePod" in claim.spec.access_modes]

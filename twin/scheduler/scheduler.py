@@ -1,0 +1,287 @@
+"""The scheduler's loop: hears of changes, takes pods from the queue and places them."""
+
+from collections.abc import Hashable
+from typing import Any, Final
+
+from twin.clock import Timer, next_tick_ms
+from twin.config import MINUTE_MS, SECOND_MS
+from twin.model import storage
+from twin.model.node import Node
+from twin.model.pod import BY_PREEMPTION, FAILED, SUCCEEDED, Pod
+from twin.model.policy import Namespace
+from twin.run import QueueRow
+from twin.scheduler.binder import REQUEST_LATENCY, Binder
+from twin.scheduler.cluster import Cluster, survey_base
+from twin.scheduler.config import SchedulerConfig
+from twin.scheduler.doubts import doubts_about, no_profile
+from twin.scheduler.failure import Failure
+from twin.scheduler.filtering import Filtering
+from twin.scheduler.plugin import Hint, PodChange
+from twin.scheduler.preemption import Candidate
+from twin.scheduler.queue import Entry, Place, Queue
+from twin.scheduler.scoring import Chooser
+from twin.scheduler.waiting import Waiting
+from twin.world import World
+
+# Every 30 s, the pods that have been unschedulable for over five minutes are tried again.
+_FLUSH_PERIOD_MS: Final = 30 * SECOND_MS
+_FLUSH_AFTER_MS: Final = 5 * MINUTE_MS
+_ENDED: Final = (SUCCEEDED, FAILED)
+
+
+class Scheduler:
+    def __init__(self, world: World, config: SchedulerConfig | None = None) -> None:
+        self._world, self._clock, self._pods = world, world.clock, world.store.pods
+        self._config = config = config or SchedulerConfig()
+        self._queue = Queue(world.clock, config, pops_backoff=world.base.version >= (1, 33))
+        self._draws = world.draws("scheduler")
+        self._chooser = Chooser(world.draws("node-choice"))
+        self._binder = Binder(world, config, self._binding_failed)
+        self._timer: Timer | None = None
+        # The cache is built when a pod first needs it; until then, changes are only noted.
+        self._cluster: Cluster | None = None
+        self._waiting: Waiting | None = None
+        self._backlog: list[tuple[Any, Any]] = []
+        # Pods that are alike fail alike, until something changes.
+        self._failures: dict[Hashable, Failure] = {}
+        self._failures_generation = -1
+        self._to_review: dict[str, None] = {}
+        self._flushes: dict[str, Timer] = {}
+
+        store = world.store
+        store.pods.watch(self._on_pod)
+        store.nodes.watch(self._on_node)
+        store.namespaces.watch(self._on_namespace)
+        store.services.watch(self._on_service)
+        for cls in (
+            storage.PersistentVolumeClaim,
+            storage.PersistentVolume,
+            storage.StorageClass,
+            storage.CSINode,
+            storage.CSIDriver,
+            storage.CSIStorageCapacity,
+        ):
+            store.tables[cls.kind()].watch(self._on_storage)
+        for pod in store.pods.on(""):
+            self._requeue(None, pod)
+
+    @property
+    def queue_rows(self) -> list[QueueRow]:
+        return self._queue.rows
+
+    def fits(self, pod: Pod, node: Node) -> bool:
+        """Whether the pod would pass every filter on a new, empty node."""
+        profile = self._config.profile(pod.template.spec.scheduler_name)
+        if profile is None:
+            return False
+        cluster, _ = self._cache()
+        with cluster.trying(node) as row:
+            return bool(Filtering(pod, cluster, profile).feasible[row])
+
+    def resume(self) -> None:
+        """A restarted scheduler tries every pod afresh."""
+        for entry in list(self._queue.entries.values()):
+            if entry.place in (Place.UNSCHEDULABLE, Place.BACKOFF):
+                entry.failures = 0
+                self._stop_waiting(entry.key)
+                self._queue.activate(entry)
+        self._wake()
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if (
+            old is not None
+            and new is not None
+            and old.node == new.node
+            and old.template is new.template
+            and old.deleted_ms == new.deleted_ms
+            and (new.phase not in _ENDED or old.phase in _ENDED)
+            and (new.node or (old.gates, old.nominated_node) == (new.gates, new.nominated_node))
+        ):
+            return
+        cluster, waiting = self._cluster, self._waiting
+        if cluster is None or waiting is None:
+            self._backlog.append((old, new))
+        elif waiting.pods:
+            self._note_and_hint(old, new, cluster, waiting)
+        else:
+            cluster.on_pod(old, new)
+        if (old is not None and not old.node) or (new is not None and not new.node):
+            self._requeue(old, new)
+
+    def _note_and_hint(
+        self, old: Pod | None, new: Pod | None, cluster: Cluster, waiting: Waiting
+    ) -> None:
+        before = None if old is None else cluster.claimed_row(old)
+        cluster.on_pod(old, new)
+        after = None if new is None else cluster.claimed_row(new)
+        relabelled = old is not None and new is not None and old.template is not new.template
+        if old is not None and before is not None and (before != after or relabelled):
+            waiting.on_pod(old, PodChange.GONE, before)
+        if new is not None and new.occupies:
+            placed = old is None or not old.node or relabelled
+            waiting.on_pod(new, PodChange.PLACED if placed else PodChange.TERMINATING, after)
+
+    def _requeue(self, old: Pod | None, new: Pod | None) -> None:
+        queue = self._queue
+        entry = None if old is None else queue.entries.get(old.key)
+        if new is None or new.node or not new.active:
+            if entry is not None:
+                self._stop_waiting(entry.key)
+                queue.remove(entry.key)
+        elif entry is None:
+            profile = self._config.profile(new.template.spec.scheduler_name)
+            if profile is not None:
+                queue.add(new, profile)
+                if not new.gates:
+                    self._wake(new.draw_key)
+            elif not new.gates:
+                self._world.history.doubt(no_profile(new))
+        elif entry.place is Place.GATED:
+            if not new.gates:
+                queue.activate(entry)
+                self._wake(new.draw_key)
+        elif old is not None and old.template is not new.template:
+            self._hinted(new.key, Hint.HELPFUL)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if self._cluster is None or self._waiting is None:
+            self._backlog.append((old, new))
+            return
+        self._cluster.on_node(old, new)
+        if self._waiting.pods:
+            self._waiting.on_node(old, new)
+
+    def _on_storage(self, old: object, new: object) -> None:
+        if self._cluster is not None and self._waiting is not None:
+            self._cluster.generation += 1
+            item, claim = new or old, None
+            if isinstance(item, storage.PersistentVolumeClaim):
+                claim = item.key
+            elif isinstance(item, storage.PersistentVolume) and (ref := item.spec.claim_ref):
+                claim = f"{ref.namespace}/{ref.name}"
+            self._waiting.on_storage(claim)
+
+    def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
+        if self._cluster is not None and self._waiting is not None:
+            self._cluster.generation += 1
+            self._cluster.census.forget()
+            self._waiting.hint_all(Hint.UNNOTICED)
+
+    def _on_service(self, old: object, new: object) -> None:
+        """Services select the pods that default spread constraints count."""
+        if self._cluster is not None and self._waiting is not None:
+            self._cluster.generation += 1
+            self._waiting.hint_all(Hint.UNNOTICED)
+
+    def _hinted(self, key: str, hint: Hint) -> None:
+        entry = self._queue.entries.get(key)
+        if entry is None or entry.place is not Place.UNSCHEDULABLE or hint is Hint.USELESS:
+            return
+        if hint is Hint.HELPFUL:
+            self._stop_waiting(key)
+            self._queue.release(entry)
+        else:
+            self._to_review[key] = None
+        self._wake()
+
+    def _stop_waiting(self, key: str) -> None:
+        if self._waiting is not None and key in self._waiting.pods:
+            self._waiting.remove(key)
+            self._to_review.pop(key, None)
+            if flush := self._flushes.pop(key, None):
+                flush.cancel()
+
+    def _wake(self, key: str = "") -> None:
+        """Run the loop once the news has had time to arrive."""
+        timer = self._timer
+        if timer is None or timer.due_ms > self._clock.now_ms + REQUEST_LATENCY.high_ms:
+            if timer is not None:
+                timer.cancel()
+            self._timer = self._clock.after(self._draws.span_ms(REQUEST_LATENCY, key), self._run)
+
+    def _cache(self) -> tuple[Cluster, Waiting]:
+        if self._cluster is None or self._waiting is None:
+            cluster = Cluster(self._world, self._world.base.derived(survey_base))
+            for old, new in self._backlog:
+                (cluster.on_node if isinstance(old or new, Node) else cluster.on_pod)(old, new)
+            self._cluster, self._waiting = cluster, Waiting(cluster, self._hinted)
+            self._backlog.clear()
+        return self._cluster, self._waiting
+
+    def _run(self) -> None:
+        self._timer = None
+        if not self._world.control_plane_up:
+            return
+        queue = self._queue
+        while entry := queue.pop():
+            self._attempt(entry)
+        while self._to_review:
+            self._review(queue.entries[self._to_review.popitem()[0]])
+        if self._timer is None and (due_ms := queue.backoff_ends_ms()) is not None:
+            self._timer = self._clock.after(due_ms - self._clock.now_ms, self._run)
+
+    def _attempt(self, entry: Entry) -> None:
+        cluster, waiting = self._cache()
+        pod, api = self._pods[entry.key], self._world.api
+        if self._failures_generation != cluster.generation:
+            self._failures.clear()
+        own = pod.name if pod.template.spec.volumes or pod.nominated_node else ""
+        likeness = pod.template, pod.owner, own
+        failure = self._failures.get(likeness)
+        filtering = failure.filtering if failure else Filtering(pod, cluster, entry.profile)
+        for doubt in doubts_about(pod, filtering):
+            self._world.history.doubt(doubt)
+        if failure is None:
+            row = self._chooser.choose(pod, cluster, entry.profile, filtering.feasible)
+            if row is not None:
+                nomination = cluster.nominations.get(pod.key)
+                self._binder.start(pod, cluster, row)
+                if nomination and nomination[1] != row:
+                    waiting.on_pod(pod, PodChange.GONE, nomination[1])
+                return
+            failure = Failure(filtering)
+            self._failures_generation = cluster.generation
+            if not failure.preemption.candidate:
+                self._failures[likeness] = failure
+
+        if failure.message != pod.unschedulable:
+            api.mark_unschedulable(pod, failure.message, failure.cause)
+        candidate = failure.preemption.candidate
+        if candidate or (pod.nominated_node and not failure.preemption.ineligible):
+            api.nominate(pod, cluster.nodes.names[candidate.row] if candidate else "")
+        self._queue.fail(entry)
+        waiting.add(pod, failure)
+        if candidate:
+            self._preempt(pod, candidate, cluster)
+
+    def _preempt(self, pod: Pod, candidate: Candidate, cluster: Cluster) -> None:
+        api = self._world.api
+        cause = f"preempted by {pod.key}, whose priority is {pod.template.priority:,}"
+        for victim in candidate.victims:
+            api.delete_pod(victim, BY_PREEMPTION, cause)
+        for other, row in list(cluster.nominations.values()):
+            if row == candidate.row and other.template.priority < pod.template.priority:
+                api.nominate(other, "")
+                self._hinted(other.key, Hint.HELPFUL)
+
+    def _review(self, entry: Entry) -> None:
+        """After a change that the real scheduler misses, await its flush only if that will help."""
+        cluster, waiting = self._cache()
+        pod = self._pods[entry.key]
+        failure = Failure(Filtering(pod, cluster, entry.profile))
+        placeable = bool(failure.filtering.feasible.any() or failure.preemption.candidate)
+        waiting.add(pod, failure, overdue=placeable)
+        if placeable and entry.key not in self._flushes:
+            phase_ms = self._draws.below(_FLUSH_PERIOD_MS, "flush")
+            first_ms = next_tick_ms(entry.since_ms + _FLUSH_AFTER_MS, _FLUSH_PERIOD_MS, phase_ms)
+            # The flushes since then each failed, and so started the five minutes again.
+            now_ms, cycle_ms = self._clock.now_ms, _FLUSH_AFTER_MS + _FLUSH_PERIOD_MS
+            due_ms = max(first_ms, next_tick_ms(now_ms, cycle_ms, first_ms))
+            flush = self._clock.after(due_ms - now_ms, self._hinted, entry.key, Hint.HELPFUL)
+            self._flushes[entry.key] = flush
+
+    def _binding_failed(self, pod: Pod) -> None:
+        cluster, waiting = self._cache()
+        waiting.on_pod(pod, PodChange.GONE, cluster.forget(pod.key))
+        self._queue.activate(self._queue.entries[pod.key])
+        self._wake()

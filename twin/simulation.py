@@ -1,0 +1,175 @@
+"""One run of the twin: every mechanism wired to one world, and run until it ends."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Final
+
+from twin.base import Base
+from twin.config import HORIZON_MS, Config
+from twin.controllers.cronjob import CronJobController
+from twin.controllers.daemonset import DaemonSetController
+from twin.controllers.deployment import DeploymentController
+from twin.controllers.garbage import GarbageCollector, record_desired_counts
+from twin.controllers.gates import GateController
+from twin.controllers.horizontal import HorizontalController
+from twin.controllers.job import JobController
+from twin.controllers.nodegroups import NodeGroupController
+from twin.controllers.nodelifecycle import NodeLifecycleController
+from twin.controllers.operators import OperatorController
+from twin.controllers.persistentvolume import PersistentVolumeController
+from twin.controllers.podgc import PodGarbageCollector
+from twin.controllers.replicaset import ReplicaSetController
+from twin.controllers.statefulset import StatefulSetController
+from twin.controllers.tainteviction import TaintEvictionController
+from twin.controlplane import ControlPlane
+from twin.kubelet.faults import NodeFaults
+from twin.kubelet.kubelets import Kubelets
+from twin.model.pod import BY_EVICTION, FAILED, Pod
+from twin.omissions import doubt_omissions
+from twin.operations.nodes import NodeOperations
+from twin.run import Run
+from twin.scheduler.config import SchedulerConfig
+from twin.scheduler.scheduler import Scheduler
+from twin.selections import SelectionWatch
+from twin.summary import general_assumptions, headroom
+from twin.traffic import TrafficModel
+from twin.words import listed
+from twin.world import World
+
+# The limit on simulated events: this many, and more for each pod.
+MAX_EVENTS: Final = 2_000_000
+MAX_EVENTS_PER_POD: Final = 100
+# How far a run with a fixed duration looks past its end, to tell what was still under way.
+_LOOKAHEAD_EVENTS: Final = 100_000
+# A workload is in a loop once it has lost this many new pods, and as many for each replica.
+_LOOP_LOSSES: Final = 50
+_LOOP_LOSSES_PER_REPLICA: Final = 5
+
+
+class Simulation:
+    def __init__(
+        self, base: Base, config: Config, seed: int, scheduler: SchedulerConfig | None = None
+    ) -> None:
+        self.world = world = World(base, config, seed)
+        world.api.admission.webhooks.enforced = not config.installing
+        self.scheduler = Scheduler(world, scheduler)
+        world.on_resume.append(self.scheduler.resume)
+        self.kubelets = kubelets = Kubelets(world)
+        self.faults = NodeFaults(kubelets, NodeLifecycleController(world))
+        self.nodes = NodeOperations(world, self.faults)
+        self._traffic = TrafficModel(world, kubelets.conducts)
+        self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
+        self._selections = SelectionWatch(world)
+        ControlPlane(world, kubelets, self.faults)
+        HorizontalController(world, self._traffic, kubelets.conducts)
+        record_desired_counts(world)
+        for controller in (
+            TaintEvictionController,
+            PodGarbageCollector,
+            GarbageCollector,
+            PersistentVolumeController,
+            DeploymentController,
+            ReplicaSetController,
+            StatefulSetController,
+            DaemonSetController,
+            partial(JobController, conducts=kubelets.conducts),
+            CronJobController,
+            OperatorController,
+            GateController,
+        ):
+            controller(world)
+        # Each step that has yet to end, in plain words, by its number.
+        self.open_steps: dict[int, str] = {}
+        self._losses: Counter[str] = Counter()
+        self._looping = ""
+        self._new_workloads: dict[str, list[dict[str, str]]] = {}
+        world.store.pods.watch(self._pod_changed)
+        kubelets.take_over()
+
+    def run(self, duration_ms: int | None = None) -> Run:
+        """Run for the duration, or else until the cluster has settled."""
+        world, clock, history = self.world, self.world.clock, self.world.history
+        limit = MAX_EVENTS + MAX_EVENTS_PER_POD * len(world.store.pods)
+        quiet = clock.run(duration_ms or HORIZON_MS, settle=not duration_ms, max_fired=limit)
+        if clock.fired >= limit:
+            ended_because = "eventLimit"
+        elif duration_ms and not clock.halted:
+            ended_because = "duration"
+        else:
+            ended_because = "settled" if quiet and not self.open_steps else "horizon"
+        self._node_groups.doubt_pending()
+        self._selections.doubt_emptied()
+        doubt_omissions(world)
+        run = Run(
+            "twin",
+            world.seed,
+            world.base.initial,
+            history.timeline,
+            clock.now_ms,
+            ended_because,
+            traffic=self._traffic.rows(clock.now_ms, settled=ended_because == "settled"),
+            queues=list(self.scheduler.queue_rows),
+            headroom=headroom(world),
+            new_workloads=dict(self._new_workloads),
+            assumptions=(*general_assumptions(world), *history.assumptions),
+            doubts=tuple(history.doubts.values()),
+            simulated_events=clock.fired,
+        )
+        unsettled = list(self.open_steps.values())
+        workloads: list[str] = []
+        if self._looping:
+            workloads = [self._looping]
+            unsettled.append(f"{self._looping} keeps losing the pods that it creates")
+        elif ended_because == "duration":
+            workloads = self._look_ahead(unsettled)
+        elif ended_because != "settled" and not unsettled:
+            workloads = list(dict.fromkeys(e.workload for e in run.timeline[-100:] if e.owner))
+            unsettled.append(f"the cluster kept changing: {listed(workloads)}")
+        return replace(run, unsettled=tuple(unsettled), unsettled_workloads=frozenset(workloads))
+
+    def _look_ahead(self, unsettled: list[str]) -> list[str]:
+        """Run on in secret, and return the workloads that would still have changed."""
+        clock, history = self.world.clock, self.world.history
+        past, history.timeline = history.timeline, []
+        quiet = clock.run(HORIZON_MS, settle=True, max_fired=clock.fired + _LOOKAHEAD_EVENTS)
+        if quiet and not history.timeline:
+            return []
+        # A crash loop goes on in the background, and settles nothing.
+        looping = {(e.namespace, e.name) for e in past if e.event == "crashLooping"}
+        ahead = [
+            event
+            for event in history.timeline
+            if event.owner
+            and "/CronJob/" not in event.workload
+            and ((event.namespace, event.name) not in looping or event.event == "terminating")
+            and event.event != "unschedulable"
+        ]
+        workloads = list(dict.fromkeys(event.workload for event in ahead))
+        if workloads:
+            first = ahead[0]
+            unsettled.append(
+                f"{listed(workloads)} had not settled: next, {first.name} would have been "
+                f"{first.event} at {first.time_ms // 1000} s"
+            )
+        elif not quiet:
+            unsettled.append("the cluster kept changing")
+        return workloads
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or new.found:
+            return
+        initial = self.world.base.initial.workloads
+        if old is None:
+            if new.workload not in initial:
+                self._new_workloads.setdefault(new.workload, [new.labels])
+            return
+        if new.deleted_ms == old.deleted_ms and new.phase != FAILED:
+            return
+        lost = new.disruption not in ("", BY_EVICTION) or (new.phase == FAILED and new.reason)
+        if lost and old.active and "/Job/" not in new.owner:
+            self._losses[new.workload] += 1
+            if self._losses[new.workload] > _LOOP_LOSSES:
+                replicas = sum(pod.active for pod in self.world.store.pods.owned_by(new.owner))
+                if self._losses[new.workload] > _LOOP_LOSSES + _LOOP_LOSSES_PER_REPLICA * replicas:
+                    self._looping, self.world.clock.halted = new.workload, True
