@@ -1,0 +1,1 @@
+"""Says what to rehearse: the scenario and profile formats, and the library."""

@@ -1,0 +1,284 @@
+"""What a step can do: one frozen class for each action."""
+
+from functools import partial
+from typing import Annotated, Any, ClassVar, Final, Literal, Self
+
+from pydantic import model_validator
+
+from scenarios import fields, labels, values
+from scenarios.fields import FieldError, Section, Syntax
+from twin.config import SECOND_MS
+from twin.errors import InputError
+from twin.model.meta import ZONE
+
+MAX_REPLICAS: Final = 200_000
+MAX_ADDED_NODES: Final = 5000
+
+
+class Action(Section):
+    # The action's key in a step.
+    verb: ClassVar[str]
+
+
+class NodeAction(Action):
+    """Acts on `node`, on the zone of the node `zone_of`, or on what `selector` matches."""
+
+    shorthands = ("zone",)
+
+    node: fields.NodeName | None = None
+    selector: fields.Selector | None = None
+    zone_of: fields.NodeName | None = None
+    # How many of the matches the seed picks; None for all.
+    count: fields.Ordinal | None = None
+
+    @classmethod
+    def _rewrite(cls, data: dict[str, Any], context: Any) -> dict[str, Any]:
+        if data.get("zone") is None:
+            return data
+        if other := next((key for key in ("node", "selector", "zoneOf") if key in data), None):
+            raise FieldError(f"has both zone and {other}; keep one", other)
+        try:
+            label = labels.parse_label_change(f"{ZONE}={values.parse_text(data.pop('zone'))}")
+        except InputError as error:
+            raise FieldError(str(error), "zone") from None
+        return {**data, "selector": str(label)}
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        self._require_one("node", "selector", *(["zone_of"] if self.zone_of else []))
+        if self.node and self.count:
+            raise FieldError("picks among a selector's matches; use selector, not node", "count")
+        return self
+
+
+class PodAction(Action):
+    """Acts on `pod`, or on what `selector` matches."""
+
+    pod: fields.PodName | None = None
+    selector: fields.Selector | None = None
+    namespace: fields.Namespace | None = None
+    count: fields.Ordinal | None = None
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        self._require_one("pod", "selector")
+        if self.pod and self.count:
+            raise FieldError("picks among a selector's matches; use selector, not pod", "count")
+        return self
+
+
+class FailNode(NodeAction):
+    """The node crashes, is cut off, or shuts down gracefully; it recovers after `for`."""
+
+    verb = "failNode"
+    mode: Literal["crash", "partition", "shutdown"] = "crash"
+    for_ms: fields.Duration | None = None
+
+
+class RecoverNode(NodeAction):
+    """A failed node comes back."""
+
+    verb = "recoverNode"
+
+
+class DeleteNode(NodeAction):
+    """The Node object is deleted."""
+
+    verb = "deleteNode"
+
+
+class AddNode(Action):
+    """Empty copies of the node `like` join; `node` names one."""
+
+    verb = "addNode"
+    like: fields.NodeName
+    count: Annotated[
+        int,
+        Syntax(partial(values.parse_integer, low=1, high=MAX_ADDED_NODES), types=fields.NUMERIC),
+    ] = 1
+    node: fields.Name | None = None
+
+    @model_validator(mode="after")
+    def _names_one_node(self) -> Self:
+        if self.node and self.count > 1:
+            raise FieldError("names one new node; remove it, or remove count", "node")
+        return self
+
+
+class AddTaint(NodeAction):
+    """As `kubectl taint --overwrite`."""
+
+    verb = "taint"
+    taint: fields.NewTaint
+
+
+class Untaint(NodeAction):
+    """Removes the taints with this key, and this effect if one is given."""
+
+    verb = "untaint"
+    taint: Annotated[labels.TaintRemoval, Syntax(labels.parse_taint_removal, str)]
+
+
+class Label(NodeAction):
+    """As `kubectl label --overwrite`: `key=value`, or `key-` to remove."""
+
+    verb = "label"
+    label: Annotated[labels.LabelChange, Syntax(labels.parse_label_change, str)]
+
+
+class Cordon(NodeAction):
+    """As `kubectl cordon`."""
+
+    verb = "cordon"
+
+
+class Uncordon(NodeAction):
+    """As `kubectl uncordon`."""
+
+    verb = "uncordon"
+
+
+class Drain(NodeAction):
+    """As `kubectl drain --ignore-daemonsets --delete-emptydir-data`."""
+
+    verb = "drain"
+    timeout_ms: fields.Timeout = None
+    force: fields.Flag = False
+
+
+class UpgradeNodes(NodeAction):
+    """A provider's pool upgrade: nodes are drained, then replaced or rebooted."""
+
+    verb = "upgradeNodes"
+    max_surge: fields.CountOrPercent = 0
+    max_unavailable: fields.CountOrPercent = 0
+    drain_timeout_ms: fields.Timeout = None
+    on_timeout: Literal["fail", "force"] = "fail"
+    replace: fields.Flag = True
+    # How long a node takes to reboot, or its replacement to boot.
+    down_for_ms: fields.Duration = 90 * SECOND_MS
+    respect_do_not_disrupt: fields.Flag = False
+    # A new node is Ready in each of the pool's zones before the first drain.
+    surge_in_each_zone: fields.Flag = False
+    # Every old node is cordoned before the first drain, so that no pod moves twice.
+    cordon_first: fields.Flag = False
+    # These of its nodes go first, in this order; the others follow by name.
+    order: tuple[fields.NodeName, ...] = ()
+    # The wait between a node's drain and its end.
+    pause_ms: fields.Duration = 0
+
+    @classmethod
+    def _rewrite(cls, data: dict[str, Any], context: Any) -> dict[str, Any]:
+        if "maxUnavailable" not in data and str(data.get("maxSurge", 0)) == "0":
+            data["maxUnavailable"] = 1
+        return super()._rewrite(data, context)
+
+    @model_validator(mode="after")
+    def _can_progress(self) -> Self:
+        if self.max_surge in (0, "0%") and self.max_unavailable in (0, "0%"):
+            raise FieldError("is 0, and so is maxSurge; raise one of them", "maxUnavailable")
+        return self
+
+
+class ReleaseGate(PodAction):
+    """Removes one scheduling gate, or all of them."""
+
+    verb = "releaseGate"
+    gate: fields.Key | None = None
+
+
+class DeletePod(PodAction):
+    """As `kubectl delete pod`; `force` skips the grace period."""
+
+    verb = "deletePod"
+    force: fields.Flag = False
+
+
+class KillContainer(PodAction):
+    """The container's process ends at once."""
+
+    verb = "killContainer"
+    container: fields.Name | None = None
+    exit_code: fields.ExitCode = 137
+
+
+class Scale(Action):
+    """As `kubectl scale`."""
+
+    verb = "scale"
+    workload: fields.ObjectName
+    replicas: Annotated[
+        int, Syntax(partial(values.parse_integer, high=MAX_REPLICAS), types=fields.NUMERIC)
+    ]
+    namespace: fields.Namespace | None = None
+
+
+class RolloutRestart(Action):
+    """As `kubectl rollout restart`."""
+
+    verb = "rolloutRestart"
+    workload: fields.ObjectName
+    namespace: fields.Namespace | None = None
+
+
+def _parse_patch(value: object) -> object:
+    if not isinstance(value, dict) or not value:
+        raise InputError("expected a mapping with fields; write it like {spec: {replicas: 3}}")
+    return values.parse_json(value)
+
+
+class Patch(Action):
+    """As `kubectl patch`, by strategic merge."""
+
+    verb = "patch"
+    object: fields.ObjectName
+    patch: Annotated[dict[str, Any], Syntax(_parse_patch, types=("object", "string"))]
+    namespace: fields.Namespace | None = None
+
+
+class Apply(Action):
+    """As `kubectl apply -f`, with `file` relative to the scenario."""
+
+    verb = "apply"
+    file: fields.Text
+    namespace: fields.Namespace | None = None
+
+
+class Delete(Action):
+    """As `kubectl delete`, of `object` or of what is in `file`."""
+
+    verb = "delete"
+    object: fields.ObjectName | None = None
+    file: fields.Text | None = None
+    namespace: fields.Namespace | None = None
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        self._require_one("object", "file")
+        return self
+
+
+class Deschedule(Action):
+    """Evicts, within PDBs, the pods that now break their affinity, taints or spread."""
+
+    verb = "deschedule"
+    selector: fields.Selector | None = None
+    namespace: fields.Namespace | None = None
+
+
+class Wait(Action):
+    """Written `wait: 30s` or `wait: settled`."""
+
+    verb = "wait"
+    # None waits until the cluster has settled.
+    duration_ms: fields.Duration | None = None
+
+
+ACTIONS: Final[dict[str, type[Action]]] = {
+    action.verb: action
+    for action in (
+        *(FailNode, RecoverNode, DeleteNode, AddNode, AddTaint, Untaint, Label),
+        *(Cordon, Uncordon, Drain, UpgradeNodes, ReleaseGate, DeletePod, KillContainer),
+        *(Scale, RolloutRestart, Patch, Apply, Delete, Deschedule, Wait),
+    )
+}

@@ -1,0 +1,18 @@
+"""Where a value stands in a document, as error messages say it."""
+
+from typing import TypeAlias
+
+Place: TypeAlias = tuple[str | int, ...]
+
+
+def format_place(place: Place) -> str:
+    """Return `steps[0].drain.node`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in place)
+    return "".join(steps).removeprefix(".")
+
+
+def locate(source: str, lines: dict[Place, int], place: Place) -> str:
+    """Return `drain.yaml:14: steps[0].drain.node`, by the line of the nearest value written."""
+    known = (lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines)
+    line = next(known, None)
+    return ": ".join(filter(None, (f"{source}:{line}" if line else source, format_place(place))))

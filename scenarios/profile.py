@@ -1,0 +1,261 @@
+"""The profile: facts about one cluster that its snapshot cannot tell."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Final, NamedTuple, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from scenarios import fields, values
+from scenarios.fields import FieldError, Section, Syntax
+from scenarios.findings import parse_code
+from scenarios.names import name_key, object_key
+from scenarios.places import Place, locate
+from scenarios.settings import format_settings, parse_settings
+from twin.config import Behavior, Config, GateRule, NodeGroup
+from twin.errors import InputError
+from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
+from twin.model.selector import LabelSelector
+from twin.model.snapshot import canonical_kind
+
+FORMAT: Final = 1
+_OWNER_KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet")
+_GROUP: Final = NodeGroup(LabelSelector())
+
+
+def parse_format(value: object) -> int:
+    if (version := values.parse_integer(value, low=1)) > FORMAT:
+        raise InputError(f"is {version}, and this release reads {FORMAT}; upgrade k8s-twin")
+    return version
+
+
+def _parse_amount(value: object) -> str:
+    quantity = str(value).strip()
+    if parse_quantity(quantity, 10**9) < 0:
+        raise InputError(f"{values.shown(value)} is negative; write it like 500m, 2 or 1.5Gi")
+    return quantity
+
+
+def _parse_cpu(value: object) -> float:
+    # Only code can give a number, and gives millicores.
+    if isinstance(value, int | float):
+        return values.parse_number(value)
+    return parse_quantity(_parse_amount(value), 10**9) / 10**6
+
+
+def _parse_kind(value: object) -> str:
+    return canonical_kind(values.parse_text(value).strip())
+
+
+def _parse_owner_kind(value: object) -> str:
+    if (kind := _parse_kind(value)) not in _OWNER_KINDS:
+        raise InputError(f"a {kind} does not replace pods; use one of {', '.join(_OWNER_KINDS)}")
+    return kind
+
+
+Quantity = Annotated[str, Syntax(_parse_amount, types=fields.NUMERIC)]
+Bytes = Annotated[
+    int,
+    Syntax(
+        lambda value: amount(MEMORY, _parse_amount(value)),
+        lambda value: format_amount(MEMORY, value),
+        types=fields.NUMERIC,
+        like=("512Mi",),
+    ),
+]
+Millicores = Annotated[
+    float,
+    Syntax(
+        _parse_cpu,
+        lambda value: format_amount(CPU, int(value)) if value % 1 == 0 else f"{value:f}m",
+        types=fields.NUMERIC,
+        like=("5m",),
+    ),
+]
+
+
+class BehaviorEntry(Section):
+    """What the matching containers do, counted from each start."""
+
+    selector: fields.Selector | None = None
+    namespace: fields.Namespace | None = None
+    workload: fields.ObjectName | None = None
+    container: fields.Name | None = None
+    image: fields.Text | None = None
+
+    ready_after: fields.DurationRange | None = None
+    unhealthy_after: fields.DurationRange | None = None
+    exit_after: fields.DurationRange | None = None
+    exit_code: fields.ExitCode | None = None
+    stop_after: fields.DurationRange | None = None
+    pull_time: fields.DurationRange | None = None
+    post_start_time: fields.DurationRange | None = None
+    pre_stop_time: fields.DurationRange | None = None
+    readiness_gate_after: fields.DurationRange | None = None
+    memory_bytes: Bytes | None = None
+    memory_after: fields.DurationRange | None = None
+    needs: tuple[fields.ServiceName, ...] | None = None
+    capacity_per_second: fields.Number | None = None
+    cpu_per_request_millicores: Millicores | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.model_fields_set <= {"selector", "namespace", "workload", "container", "image"}:
+            raise InputError("says nothing of what containers do; add readyAfter, for example")
+        return self
+
+    def behavior(self, default_namespace: str) -> Behavior:
+        """Return it for the twin. Names get a namespace; a selector spans all unless given one."""
+        given = {field: getattr(self, field) for field in type(self).model_fields}
+        namespace = self.namespace or default_namespace
+        if self.workload:
+            namespace, _, given["workload"] = object_key(self.workload, namespace).partition("/")
+            given["namespace"] = namespace
+        if self.needs is not None:
+            given["needs"] = tuple(name_key(service, namespace) for service in self.needs)
+        return Behavior(**given)
+
+
+class NodeGroupEntry(Section):
+    """Nodes that an autoscaler adds to for unschedulable pods, and replaces when they die."""
+
+    selector: fields.Selector
+    min: fields.Count = 0
+    max: fields.Count
+    boot_time: fields.DurationRange = _GROUP.boot_time
+    replace_after: fields.DurationRange = _GROUP.replace_after
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min > self.max:
+            raise FieldError(f"is above max; write at most {self.max}", "min")
+        return self
+
+
+class GateRuleEntry(Section):
+    """Gates new pods, and releases them as quota frees: singly, or by whole groups."""
+
+    gate: fields.Key
+    selector: fields.Selector
+    quota: dict[fields.Key, Quantity]
+    namespace: fields.Namespace | None = None
+    group_by: fields.Key | None = None
+    group_size: fields.Ordinal | None = None
+
+    @model_validator(mode="after")
+    def _groups_by_a_label(self) -> Self:
+        if self.group_size and not self.group_by:
+            raise FieldError("needs the label that tells groups apart; add groupBy", "groupSize")
+        return self
+
+    def rule(self) -> GateRule:
+        return GateRule(**{**dict(self), "quota": amounts(self.quota)})
+
+
+class Ignore(Section):
+    """Findings that do not count: those that match every field given."""
+
+    namespace: fields.Namespace | None = None
+    workload: fields.ObjectName | None = None
+    selector: fields.Selector | None = None
+    finding: Annotated[str, Syntax(parse_code, like=("emptydir-lost",))] | None = None
+    reason: fields.Text = ""
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if not self._given("namespace", "workload", "selector", "finding"):
+            raise InputError("would ignore everything; give namespace, workload or selector")
+        return self
+
+    def matches(self, workload: str | None, labels: Mapping[str, str], code: str) -> bool:
+        """`workload` is `NAMESPACE/Kind/name`, and `labels` are its pods'."""
+        if self.finding not in (None, code):
+            return False
+        if workload is None:
+            return not self._given("namespace", "workload", "selector")
+        return (
+            self.namespace in (None, workload.partition("/")[0])
+            and self.within("default").workload in (None, workload)
+            and (self.selector is None or self.selector.matches(labels))
+        )
+
+    def within(self, default_namespace: str) -> Self:
+        """Return it with its workload as `NAMESPACE/Kind/name`."""
+        if self.workload is None:
+            return self
+        workload = object_key(self.workload, self.namespace or default_namespace)
+        return self.model_copy(update={"workload": workload})
+
+
+class Origin(NamedTuple):
+    """Where a file's values were written."""
+
+    source: str
+    folder: Path
+    lines: dict[Place, int]
+    # The flag that supplied a value, where one did.
+    flags: dict[Place, str]
+
+    def locate(self, place: Place) -> str:
+        flag = self.flags.get(place)
+        return locate(self.source, self.lines, place) + (f" ({flag})" if flag else "")
+
+
+class Facts(Section):
+    """The keys that profiles and scenarios share."""
+
+    format: Annotated[int, Syntax(parse_format, types=("integer",))] = FORMAT
+    behaviors: tuple[BehaviorEntry, ...] = ()
+    # By field of `twin.config.Settings`.
+    settings: Annotated[
+        dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
+    ] = Field(default_factory=dict)
+    owners: dict[fields.Name, Annotated[str, Syntax(_parse_owner_kind)]] = Field(
+        default_factory=dict
+    )
+    # None if not declared; empty if declared to be none.
+    node_groups: tuple[NodeGroupEntry, ...] | None = None
+    gate_rules: tuple[GateRuleEntry, ...] = ()
+    assume_none: tuple[Annotated[str, Syntax(_parse_kind, like=("pdb",))], ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+
+    _origin: Origin = PrivateAttr(Origin("", Path(), {}, {}))
+
+    @property
+    def folder(self) -> Path:
+        """What relative file names start from."""
+        return self._origin.folder
+
+    def locate(self, *place: str | int) -> str:
+        """Return `drain.yaml:14: steps[0].drain.node`, to begin an error message with."""
+        return self._origin.locate(place)
+
+    def with_origin(self, origin: Origin) -> Self:
+        copy = self.model_copy()
+        copy._origin = origin
+        return copy
+
+    def _config(self, namespace: str) -> Config:
+        groups = None
+        if self.node_groups is not None:
+            groups = tuple(NodeGroup(**dict(group)) for group in self.node_groups)
+        return Config(
+            behaviors=tuple(entry.behavior(namespace) for entry in self.behaviors),
+            settings=dict(self.settings),
+            owners=dict(self.owners),
+            node_groups=groups,
+            gate_rules=tuple(entry.rule() for entry in self.gate_rules),
+            assume_none=frozenset(self.assume_none),
+        )
+
+
+class Profile(Facts):
+    """Facts about one cluster, shared by its scenarios."""
+
+    def config(self) -> Config:
+        return self._config("default")
+
+    def assuming_none(self, kinds: Iterable[str]) -> Self:
+        """Return it with more kinds under `assumeNone`."""
+        together = dict.fromkeys([*self.assume_none, *map(_parse_kind, kinds)])
+        return self.model_copy(update={"assume_none": tuple(together)})

@@ -1,0 +1,153 @@
+"""Strict parsers of the small values in a scenario: durations, numbers, percentages."""
+
+import math
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Final
+
+from scenarios.scalars import Plain, resolve
+from twin.config import HOUR_MS, MINUTE_MS, NEVER, NEVER_MS, SECOND_MS, Span
+from twin.errors import InputError
+from twin.model.quantity import IntOrPercent
+from twin.words import plain
+
+MAX_DURATION_MS: Final = 365 * 24 * HOUR_MS
+MAX_INTEGER: Final = 2**31 - 1
+
+_DECIMAL: Final = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
+_NUMBER: Final = re.compile(rf"\+?{_DECIMAL}(?:[eE][+-]?[0-9]{{1,2}})?")
+_UNITS_MS: Final[dict[str, Fraction | int]] = {
+    "ns": Fraction(1, 10**6),
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s"), Fraction(1, 1000)),
+    "ms": 1,
+    "s": SECOND_MS,
+    "m": MINUTE_MS,
+    "h": HOUR_MS,
+}
+_PART: Final = re.compile(rf"({_DECIMAL})({'|'.join(_UNITS_MS)})")
+_DURATION: Final = re.compile(rf"\+?(?:{_PART.pattern}){{1,8}}")
+
+
+def shown(value: object) -> str:
+    """Return a value as an error message quotes it: short, and on one line."""
+    if isinstance(value, dict | list | tuple):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    if value is None:
+        return "nothing"
+    text = str(value)
+    return f'"{plain(text[:80])}{"..." if len(text) > 80 else ""}"'
+
+
+def parse_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"expected text, found {shown(value)}; write one value, in quotes")
+    return str(value)
+
+
+def parse_flag(value: object) -> bool:
+    flag = resolve(value.strip().lower()) if isinstance(value, str) else value
+    if not isinstance(flag, bool):
+        raise InputError(f"{shown(value)} is neither true nor false; write one of those")
+    return flag
+
+
+def parse_number(value: object) -> float:
+    if (number := _fraction(value)) is None or number > MAX_INTEGER:
+        raise InputError(f"{shown(value)} is not a number from 0 to {MAX_INTEGER}; write 20 or 0.5")
+    return float(number)
+
+
+def parse_integer(value: object, low: int = 0, high: int = MAX_INTEGER) -> int:
+    number = _fraction(value)
+    if number is None or number.denominator != 1 or not low <= number <= high:
+        upper = "" if high == MAX_INTEGER and (number or 0) <= high else f" to {high}"
+        raise InputError(f"found {shown(value)}; write a whole number from {low}{upper}")
+    return int(number)
+
+
+def parse_percentage(value: object) -> float:
+    """Return a share from 0 to 1. A bare number could be either, so only 0 may go without %."""
+    text = str(value).strip()
+    number = _fraction(text.removesuffix("%").rstrip())
+    if number is None or number > 100 or (number and not text.endswith("%")):
+        raise InputError(f"{shown(value)} is not a percentage; write it like 1% or 0.5%")
+    return float(number / 100)
+
+
+def format_percentage(share: float) -> str:
+    return f"{Decimal(repr(share)).scaleb(2).normalize():f}%"
+
+
+def parse_integer_or_percent(value: object) -> IntOrPercent:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return f"{parse_integer(value.strip()[:-1], high=100)}%"
+    return parse_integer(value)
+
+
+def parse_duration(value: object) -> int:
+    """Return the milliseconds, rounded up, of one of Go's durations or of bare seconds."""
+    if (seconds := _fraction(value)) is not None:
+        total = seconds * SECOND_MS
+    elif isinstance(value, str) and _DURATION.fullmatch(value.strip()):
+        parts = _PART.findall(value)
+        total = sum((Fraction(number) * _UNITS_MS[unit] for number, unit in parts), Fraction())
+    else:
+        raise InputError(f"{shown(value)} is not a duration; write it like 90s, 1m30s or 2h")
+    if total > MAX_DURATION_MS:
+        raise InputError(f"{shown(value)} is over the limit of a year; write at most 8760h")
+    return math.ceil(total)
+
+
+def format_duration(duration_ms: int) -> str:
+    hours, rest = divmod(duration_ms, HOUR_MS)
+    minutes, rest = divmod(rest, MINUTE_MS)
+    parts = ((hours, "h"), (minutes, "m"), (rest / SECOND_MS, "s"))
+    return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
+
+
+def parse_timeout(value: object) -> int | None:
+    """As in kubectl, zero is no timeout."""
+    return None if _is_never(value) else parse_duration(value) or None
+
+
+def parse_span(value: object) -> Span:
+    """Parse a duration, a range (`10s..30s`) or `never`."""
+    if isinstance(value, Span):
+        return value
+    if _is_never(value):
+        return NEVER
+    low, dots, high = value.partition("..") if isinstance(value, str) else (value, "", "")
+    if not dots:
+        return Span(parse_duration(low), parse_duration(low))
+    span = Span(parse_duration(low), parse_duration(high))
+    # `1..2m` would be read as from one second, and `1...2` in two ways.
+    bare_low = _fraction(low) and _fraction(high) is None and not high.strip().endswith("s")
+    if span.low_ms > span.high_ms or bare_low or "..." in str(value):
+        raise InputError(f"{shown(value)} is not a range; write it like 10s..30s, shortest first")
+    return span
+
+
+def format_span(span: Span) -> str:
+    if span.low_ms >= NEVER_MS:
+        return "never"
+    return "..".join(format_duration(int(bound)) for bound in dict.fromkeys(span))
+
+
+def parse_json(value: object) -> object:
+    """Give the unquoted scalars of a piece of a manifest the types that kubectl would."""
+    if isinstance(value, dict):
+        return {key: parse_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [parse_json(item) for item in value]
+    return resolve(str(value)) if isinstance(value, Plain) else value
+
+
+def _is_never(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() == "never"
+
+
+def _fraction(value: object) -> Fraction | None:
+    """Return a number that is finite and not negative. Leading zeros do not make it octal."""
+    text = str(value).strip() if isinstance(value, str | int | float) else ""
+    return Fraction(text) if _NUMBER.fullmatch(text) else None
