@@ -1,0 +1,1 @@
+"""Judges runs, whoever made them."""

@@ -1,0 +1,1 @@
+"""Holds runs against each other: a twin's forecast against what really happened."""

@@ -1,0 +1,69 @@
+"""One side of a comparison, and what it was able to see."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from reports.downtime.bare import is_bare
+from twin.run import Run
+
+
+@dataclass(frozen=True)
+class Side:
+    """A run folder: one run, or a twin's runs over several seeds with the worst first."""
+
+    label: str
+    runs: Sequence[Run]
+
+    @property
+    def is_twin(self) -> bool:
+        return self.runs[0].source == "twin"
+
+    @property
+    def is_bare(self) -> bool:
+        return is_bare(self.runs[0])
+
+    @cached_property
+    def has_steps(self) -> bool:
+        return any(event.kind == "Step" for run in self.runs for event in run.timeline)
+
+    @cached_property
+    def gaps(self) -> list[tuple[float, float]]:
+        """The times in which observation was lost, as (from, until) in seconds."""
+        return [
+            (event.time_ms / 1000, event.time_ms / 1000 + _seconds(event.detail))
+            for run in self.runs
+            for event in run.timeline
+            if event.event == "gap"
+        ]
+
+    @cached_property
+    def background(self) -> set[str]:
+        """The workloads that go on changing in a cluster that has settled."""
+        return {
+            event.workload
+            for run in self.runs
+            for event in run.timeline
+            if event.event == "crashLooping" or event.owner.startswith("CronJob/")
+        }
+
+    @property
+    def ended(self) -> float:
+        """When its shortest run ended. A lone timeline does not say, and so is held to all."""
+        if self.is_bare and not self.runs[0].traffic:
+            return math.inf
+        return min(run.ended_ms for run in self.runs) / 1000
+
+    @property
+    def horizon(self) -> float:
+        """Until when its silence counts: a settled cluster claims that nothing more happens."""
+        return math.inf if all(run.ended_because == "settled" for run in self.runs) else self.ended
+
+
+def _seconds(text: str) -> float:
+    """Read a gap's length. One that states none lasts to the end."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.inf

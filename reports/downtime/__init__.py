@@ -1,0 +1,1 @@
+"""Where the downtime went: each replica's state over time, and each outage split into parts."""

@@ -1,0 +1,103 @@
+"""run.json: a run's judgement, and whatever else of it is not a table."""
+
+from pathlib import Path
+from typing import Any, Final, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from reports.change import worst_findings
+from reports.rehearsal import Rehearsal
+from reports.verdict.judgement import Judgement
+from twin.errors import InputError
+from twin.run import Doubt, Run
+
+FORMAT: Final = 1
+
+
+class _Version(Struct):
+    format: int
+
+
+class _Doubt(Struct):
+    code: str
+    workload: str | None
+    summary: str
+    remedy: str
+    excuses: bool = False
+
+
+class Summary(Struct, rename="camel"):
+    """The keys of run.json beside the judgement's."""
+
+    source: Literal["twin", "live"]
+    seed: int | None = None
+    ended_seconds: float | None = None
+    ended_because: str = "duration"
+    unsettled: tuple[str, ...] = ()
+    unsettled_workloads: tuple[str, ...] = ()
+    new_workloads: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    assumptions: tuple[str, ...] = ()
+    doubts: tuple[_Doubt, ...] = ()
+    simulated_events: int = 0
+
+    def run_doubts(self) -> tuple[Doubt, ...]:
+        return tuple(Doubt(*msgspec.structs.astuple(doubt)) for doubt in self.doubts)
+
+
+def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
+    summary = Summary(
+        run.source,
+        run.seed,
+        run.ended_ms / 1000,
+        run.ended_because,
+        run.unsettled,
+        tuple(sorted(run.unsettled_workloads)),
+        run.new_workloads,
+        run.assumptions,
+        tuple(_Doubt(*doubt) for doubt in run.doubts),
+        run.simulated_events,
+    )
+    head = {"format": FORMAT, "source": run.source, "seed": run.seed}
+    judged = msgspec.to_builtins(judgement) if judgement else {}
+    # The judgement's keys come first, and its assumptions, which include the run's, win.
+    return {**head, **judged, **msgspec.to_builtins(summary), **judged}
+
+
+def overview(rehearsal: Rehearsal) -> dict[str, Any]:
+    """Return what the top of a folder says beyond its own run: of all seeds, and of a change."""
+    document: dict[str, Any] = {
+        "verdict": rehearsal.verdict,
+        "scenario": rehearsal.name,
+        "description": rehearsal.description,
+        "failOn": rehearsal.fail_on,
+        "seeds": [{"seed": run.seed, "verdict": said.verdict} for run, said in rehearsal.runs],
+        "ranges": list(rehearsal.spreads.values()) if rehearsal.runs[1:] else [],
+    }
+    if rehearsal.rollout is not None:
+        own, rollout = rehearsal.worst.judgement.findings, rehearsal.rollout.judgement.findings
+        document["findings"] = worst_findings((*rollout, *own))
+    if rehearsal.change is not None:
+        document["change"] = rehearsal.change.differences
+    return document
+
+
+def encode(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def read_summary(path: Path) -> tuple[Summary, Judgement | None, dict[str, Any]]:
+    """Return the summary, the judgement if it was judged, and the whole document."""
+    try:
+        document = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        if (version := msgspec.convert(document, _Version).format) > FORMAT:
+            raise InputError(
+                f"{path}: this run is in format {version}, and this release reads up to format "
+                f"{FORMAT}; upgrade k8s-twin to open it"
+            )
+        judgement = msgspec.convert(document, Judgement) if document.get("verdict") else None
+        return msgspec.convert(document, Summary), judgement, document
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not the summary of a run ({error}); run it again") from None

@@ -1,0 +1,194 @@
+"""The CSV files of a run folder: each one's columns, and how it is written and read."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
+from twin.errors import suggest
+from twin.run import (
+    Event,
+    Headroom,
+    Initial,
+    InitialNode,
+    InitialPod,
+    InitialWorkload,
+    QueueRow,
+    TrafficRow,
+)
+
+TIMELINE: Final = ("time", *Event._fields[1:])
+TRAFFIC: Final = ("time", *TrafficRow._fields[1:])
+QUEUES: Final = ("time", *QueueRow._fields[1:])
+NODES: Final = ("node", *InitialNode._fields)
+INITIAL: Final = ("namespace", "owner", "desired", *InitialPod._fields, "static", "labels")
+
+_KINDS: Final = {kind.lower(): kind for kind in ("Pod", "Node", "Step", "Workload", "Cluster")}
+# Rows written at a time: few enough to stay in the processor's cache.
+_BATCH: Final = 1000
+_WORDS: Final = ("false", "true")
+
+
+def write_timeline(path: Path, timeline: list[Event]) -> None:
+    write_table(path, TIMELINE, timeline_lines(timeline))
+
+
+def timeline_lines(timeline: Iterable[Event]) -> Iterator[str]:
+    """Yield the lines, many at a time."""
+    cells, rest = Cells(), iter(timeline)
+    while batch := list(islice(rest, _BATCH)):
+        times_ms, *columns = zip(*batch, strict=True)
+        seconds = {ms: str(ms / 1000) for ms in set(times_ms)}
+        yield lines_of([list(map(seconds.__getitem__, times_ms)), *columns], cells)
+
+
+def read_timeline(path: Path) -> list[Event]:
+    return sorted(read_table(path, TIMELINE, 8, _event), key=attrgetter("time_ms"))
+
+
+def _event(cells: Sequence[str]) -> Event:
+    time, word, *names, detail, uid, cause, basis = cells
+    namespace, name, owner, node, event = (sys.intern(cell.strip()) for cell in names)
+    if (kind := _KINDS.get(word.strip().lower())) is None:
+        raise ValueError(f'no kind "{word}"{suggest(word, _KINDS.values())}')
+    if not event:
+        raise ValueError("the row has no event; complete it or remove it")
+    if not event[0].islower():
+        event = event.lower() if event.isupper() else event[0].lower() + event[1:]
+    if kind == "Pod" and not (namespace and name and "/" in owner):
+        raise ValueError("a Pod's row needs its namespace, its name, and its owner as Kind/name")
+    if kind == "Step":
+        name = str(round(number(name, "a step's name")))
+    detail, cause, basis = sys.intern(detail), sys.intern(cause), sys.intern(basis or "observed")
+    return Event(_ms(time), kind, namespace, name, owner, node, event, detail, uid, cause, basis)
+
+
+def _ms(cell: str) -> int:
+    return round(number(cell, "time") * 1000)
+
+
+def write_traffic(path: Path, traffic: list[TrafficRow]) -> None:
+    write_table(path, TRAFFIC, traffic_lines(traffic))
+
+
+def traffic_lines(traffic: Iterable[TrafficRow]) -> Iterator[str]:
+    c = Cells()
+    return (
+        f"{row.time_s},{c[row.namespace]},{c[row.service]},{','.join(map(_amount, row[3:]))}\n"
+        for row in traffic
+    )
+
+
+def _amount(value: float | None) -> str:
+    return "" if value is None else f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+def read_traffic(path: Path) -> list[TrafficRow]:
+    def parse(cells: Sequence[str]) -> TrafficRow:
+        time, namespace, service, requests, failures, *latencies = cells
+        if not (namespace and service):
+            raise ValueError("the row needs a namespace and a service")
+        counts = number(requests, "requests"), number(failures, "failures")
+        p50, p95, p99 = (number(cell, "a latency") if cell else None for cell in latencies)
+        second = _ms(time) // 1000
+        return TrafficRow(second, namespace.strip(), service.strip(), *counts, p50, p95, p99)
+
+    return sorted(read_table(path, TRAFFIC, 5, parse), key=attrgetter("time_s"))
+
+
+def write_queues(path: Path, queues: list[QueueRow]) -> None:
+    lines = (f"{row.time_ms / 1000},{','.join(map(str, row[1:]))}\n" for row in queues)
+    write_table(path, QUEUES, lines)
+
+
+def read_queues(path: Path) -> list[QueueRow]:
+    def parse(cells: Sequence[str]) -> QueueRow:
+        return QueueRow(_ms(cells[0]), *_integers(cells, QUEUES))
+
+    return read_table(path, QUEUES, len(QUEUES), parse)
+
+
+def write_headroom(path: Path, headroom: list[Headroom]) -> None:
+    c = Cells()
+    lines = (f"{c[row.node]},{','.join(map(str, row[1:]))}\n" for row in headroom)
+    write_table(path, Headroom._fields, lines)
+
+
+def read_headroom(path: Path) -> list[Headroom]:
+    def parse(cells: Sequence[str]) -> Headroom:
+        return Headroom(cells[0], *_integers(cells, Headroom._fields))
+
+    return read_table(path, Headroom._fields, len(Headroom._fields), parse)
+
+
+def _integers(cells: Sequence[str], columns: Sequence[str]) -> list[int]:
+    return [round(number(*pair)) for pair in zip(cells[1:], columns[1:], strict=True)]
+
+
+def write_initial(folder: Path, initial: Initial) -> None:
+    write_table(folder / "initial.csv", INITIAL, _initial_lines(initial))
+    c = Cells()
+    lines = (
+        f"{c[name]},{c[zone]},{_WORDS[ready]},{_WORDS[cordoned]},{c[' '.join(taints)]}\n"
+        for name, (zone, ready, cordoned, taints) in initial.nodes.items()
+    )
+    write_table(folder / "nodes.csv", NODES, lines)
+
+
+def _initial_lines(initial: Initial) -> Iterator[str]:
+    cells, rest = Cells(), _initial_rows(initial)
+    while batch := list(islice(rest, _BATCH)):
+        yield lines_of(list(zip(*batch, strict=True)), cells)
+
+
+def _initial_rows(initial: Initial) -> Iterator[tuple[str, ...]]:
+    no_pod = [InitialPod("", "", "", ready=False, serving=False)]
+    for ref, workload in initial.workloads.items():
+        namespace, _, owner = ref.partition("/")
+        desired, static = str(workload.desired), _WORDS[workload.static]
+        # On the workload's first row only: they would be most of the file.
+        labels = msgspec.json.encode(workload.labels, order="sorted").decode()
+        for name, uid, node, ready, serving, leaving, gated, services in workload.pods or no_pod:
+            states = _WORDS[ready], _WORDS[serving], _WORDS[leaving], _WORDS[gated]
+            behind = " ".join(services)
+            yield namespace, owner, desired, name, uid, node, *states, behind, static, labels
+            labels = ""
+
+
+def read_initial(folder: Path) -> Initial:
+    initial = Initial()
+
+    def add_pod(cells: Sequence[str]) -> None:
+        namespace, owner, desired, name, uid, node, *states, services, static, labels = cells
+        ref = f"{namespace}/{owner}"
+        if (workload := initial.workloads.get(ref)) is None:
+            wanted = round(number(desired, "desired"))
+            workload = InitialWorkload(wanted, [], [], flag(static, "static"))
+            initial.workloads[ref] = workload
+        if labels:
+            try:
+                workload.labels.extend(msgspec.json.decode(labels, type=list[dict[str, str]]))
+            except msgspec.DecodeError as error:
+                raise ValueError(f"labels must be a JSON list of objects: {error}") from None
+        if name:
+            ready, serving, leaving, gated = map(flag, states, InitialPod._fields[3:])
+            behind = tuple(services.split())
+            workload.pods.append(
+                InitialPod(name, uid, node, ready, serving, leaving, gated, behind)
+            )
+
+    def add_node(cells: Sequence[str]) -> None:
+        name, zone, ready, cordoned, taints = cells
+        states = flag(ready, "ready"), flag(cordoned, "cordoned")
+        initial.nodes[name] = InitialNode(zone, *states, tuple(taints.split()))
+
+    if (folder / "initial.csv").exists():
+        read_table(folder / "initial.csv", INITIAL, 8, add_pod)
+    if (folder / "nodes.csv").exists():
+        read_table(folder / "nodes.csv", NODES, len(NODES), add_node)
+    return initial

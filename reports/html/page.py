@@ -1,0 +1,103 @@
+"""The frame that every report shares: its styles, its scripts and its charts' data."""
+
+import importlib.util
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+import jinja2
+import msgspec
+from jinja2.bccache import Bucket
+from markupsafe import Markup, escape
+
+from reports import words
+from reports.files import replace_file
+from reports.html.figures import Figure
+from reports.render.outline import sentence
+
+_TEMPLATES: Final = Path(__file__).with_name("templates")
+_TITLE_END: Final = " · k8s-twin</title>".encode()
+_HEAD_BYTES: Final = 65_536
+
+
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling is half a small report's cost. Without a writable __pycache__, it is redone."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def render_page(template: str, folder: Path | None = None, /, **values: object) -> str:
+    """Fill a template that extends `page.html`, from this package's templates or `folder`.
+
+    Values are escaped. `macros.html` has the building blocks; `chart(ID, FIGURE, LABEL)` is one.
+    """
+    page = _environment(folder).get_template(template).render(values)
+    # Only pages with charts carry Plotly, which is most of their size.
+    if 'class="chart"' not in page:
+        return page
+    head, _, tail = page.rpartition("</body>")
+    scripts = (f"<script>{script}</script>\n" for script in (_plotly_js(), _asset("charts.js")))
+    return "".join([head, *scripts, "</body>", tail])
+
+
+def write_page(path: Path, page: str) -> None:
+    """Write UTF-8, whatever the locale, and whatever a name in the page holds."""
+    replace_file(path, [page.encode("utf-8", "backslashreplace")])
+
+
+def is_report(path: Path) -> bool:
+    """Whether the file is a page of ours."""
+    with path.open("rb") as file:
+        return _TITLE_END in file.read(_HEAD_BYTES)
+
+
+@cache
+def _environment(folder: Path | None) -> jinja2.Environment:
+    folders: Sequence[Path] = [folder, _TEMPLATES] if folder else [_TEMPLATES]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders),
+        bytecode_cache=_CompiledTemplates(str(Path(__file__).with_name("__pycache__"))),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["style"] = Markup(_asset("style.css"))
+    environment.filters.update(
+        sentence=sentence,
+        span=words.span,
+        count=words.count,
+        percent=words.percent,
+        listing=words.listing,
+        number=lambda value: f"{value:,.0f}",
+        quoted_code=_quoted_code,
+        figure_json=_figure_json,
+    )
+    return environment
+
+
+def _quoted_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`<]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _figure_json(figure: Figure) -> Markup:
+    # Without `<`, nothing in the data can end the script element that holds it.
+    return Markup(msgspec.json.encode(figure).decode().replace("<", "\\u003c"))
+
+
+def _asset(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")
+
+
+@cache
+def _plotly_js() -> str:
+    """Read the bundle from Plotly's package without importing it, which would take too long."""
+    spec = importlib.util.find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("reports need Plotly: pip install plotly")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes().decode()

@@ -1,0 +1,132 @@
+"""The report of a rehearsal: the worst seed in charts, and every seed in figures."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Final
+
+from reports.downtime.parts import LABELS, MEANINGS
+from reports.downtime.split import Split, split
+from reports.downtime.tracing import trace
+from reports.html import cluster_charts, workload_charts
+from reports.html import figures as fig
+from reports.html.page import render_page
+from reports.rehearsal import Rehearsal
+from reports.render import outline
+from reports.verdict.judgement import Finding, StepResult
+from reports.words import listing
+
+# A page shows the worst, and sums the rest.
+_MOST_WORKLOADS: Final = 12
+_MOST_FINDINGS: Final = 10
+_MOST_ALIKE: Final = 3
+
+_ENDINGS: Final = {
+    "settled": "until the cluster settled",
+    "duration": "for the scenario's duration",
+    "horizon": "until the time limit",
+    "eventLimit": "until the limit on events",
+    "aborted": "until an abort condition was met",
+    "interrupted": "until it was interrupted",
+    "lostSight": "until sight of the cluster was lost",
+}
+
+
+def render_run(rehearsal: Rehearsal) -> str:
+    run, judgement = rehearsal.worst
+    axis = fig.TimeAxis(run.ended_ms / 1000, _marks(judgement.steps))
+    shown, others = judgement.workloads[:_MOST_WORKLOADS], judgement.workloads[_MOST_WORKLOADS:]
+    traces = trace(run, [result.workload for result in shown])
+    splits = [split(ref, each.levels, run.ended_ms) for ref, each in traces.items()]
+    splits = [each for each in splits if each.outage_ms]
+    rest = {result.workload for result in others}
+    pods, pods_shown, pods_changed = workload_charts.pods_chart(run, traces, axis)
+    traffic, services = cluster_charts.traffic_chart(run.traffic, axis)
+    queued = any(any(row[1:]) for row in run.queues)
+    states = {stretch.state for each in traces.values() for stretch in each.stretches}
+    blamed = [result for result in judgement.workloads if result.severity != "info"]
+    moved = (
+        {each.finding.id for each in rehearsal.change.differences if each.status != "unchanged"}
+        if rehearsal.change
+        else ()
+    )
+    findings = [finding for finding in rehearsal.findings if finding.id not in moved]
+    leading = _leading(findings)
+    return render_page(
+        "run.html",
+        rehearsal=rehearsal,
+        run=run,
+        say=outline,
+        judgement=judgement,
+        ending=_ENDINGS.get(run.ended_because, run.ended_because),
+        blamed=blamed,
+        short=[result.workload for result in blamed if result.recovered_after_seconds is None],
+        darkest=max(blamed, key=lambda result: result.downtime_seconds, default=None),
+        slowest=max((result.recovered_after_seconds or 0 for result in blamed), default=0),
+        leading=leading,
+        remaining=[finding for finding in findings if finding.id not in leading],
+        reasons=_reasons(splits),
+        splits=splits,
+        parts=workload_charts.parts_in(splits),
+        labels=LABELS,
+        meanings=MEANINGS,
+        colours=fig,
+        downtime=workload_charts.downtime_chart([(_label(each.workload), each) for each in splits]),
+        replicas=[
+            (result, workload_charts.replicas_chart(traces[result.workload].levels, axis))
+            for result in shown
+        ],
+        others=others,
+        others_dark=[result.downtime_seconds for result in others if result.downtime_seconds],
+        others_short=sum(result.recovered_after_seconds is None for result in others),
+        others_chart=workload_charts.others_chart(run, rest, axis) if rest else None,
+        pods=pods,
+        pods_shown=pods_shown,
+        pods_changed=pods_changed,
+        pod_states={
+            label: fig.STATE_COLOURS[state]
+            for state, label in workload_charts.STATE_LABELS.items()
+            if state in states
+        },
+        traffic=traffic,
+        services=services,
+        queues=cluster_charts.queues_chart(run.queues, axis) if queued else None,
+        queue_colours=cluster_charts.QUEUES,
+        headroom=cluster_charts.headroom_charts(run.headroom) if run.headroom else {},
+    )
+
+
+def _leading(findings: Sequence[Finding]) -> dict[str, tuple[Finding, int]]:
+    """Pick a few of each kind; the last of them says how many more there are like it."""
+    kinds: defaultdict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.severity != "info":
+            kinds[finding.severity, finding.code, finding.category].append(finding)
+    picked = [
+        (finding, len(alike) - place if place == _MOST_ALIKE else 0)
+        for alike in kinds.values()
+        for place, finding in enumerate(alike[:_MOST_ALIKE], 1)
+    ]
+    return {each[0].id: each for each in picked[:_MOST_FINDINGS]}
+
+
+def _reasons(splits: Sequence[Split]) -> dict[tuple[str, str], list[str]]:
+    """Return the workloads that waited a second or more, by part and reason."""
+    reasons = defaultdict(list)
+    for each in splits:
+        for part, reason in each.reasons.items():
+            if each.short_ms[part] >= 1000:
+                reasons[LABELS[part], reason].append(each.workload)
+    return reasons
+
+
+def _label(workload: str) -> str:
+    """A long name does without its namespace."""
+    return workload if len(workload) <= fig.LABEL_LENGTH else workload.partition("/")[2]
+
+
+def _marks(steps: Sequence[StepResult]) -> list[tuple[float, str, str]]:
+    return [
+        (step.started_seconds, str(step.number), f"{step.action} {listing(step.targets)}")
+        for step in steps
+        if step.started_seconds is not None
+    ]

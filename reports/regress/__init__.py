@@ -1,0 +1,1 @@
+"""The nightly regression: findings against a baseline, and what in the cluster explains them."""

@@ -1,0 +1,166 @@
+"""A scenario's runs over several seeds, taken together: what the renderers show."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Final
+
+from msgspec import Struct
+
+from reports.change import Change, compare_findings, worst_findings
+from reports.verdict.judgement import (
+    EXIT_CODES,
+    VERDICT_RANK,
+    FailOn,
+    Finding,
+    Judged,
+    Verdict,
+    WorkloadResult,
+    verdict_of,
+)
+
+# Ends the ids of findings on a change's rollout.
+ROLLOUT_SUFFIX: Final = "@rollout"
+
+
+class Spread(Struct, frozen=True, rename="camel"):
+    """One workload over the seeds. A seed that leaves it alone counts as no downtime."""
+
+    workload: str
+    median_downtime_seconds: float
+    worst_downtime_seconds: float
+    # None stands for never.
+    median_recovered_after_seconds: float | None
+    worst_recovered_after_seconds: float | None
+    worst_seed: int | None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    # The scenario's.
+    name: str
+    # Worst first; at least one. With a proposed change, these are the runs with it.
+    runs: tuple[Judged, ...]
+    description: str = ""
+    fail_on: FailOn = "error"
+    # With a proposed change: its rollout, the same seeds without it, and what differs.
+    rollout: Judged | None = None
+    without: "Rehearsal | None" = None
+    change: Change | None = None
+
+    @property
+    def worst(self) -> Judged:
+        return self.runs[0]
+
+    @property
+    def judged(self) -> tuple[Judged, ...]:
+        """Every run that counts towards the verdict."""
+        return (*self.runs, self.rollout) if self.rollout else self.runs
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.fail_on == "new" and self.change is not None:
+            return verdict_of(self.deciding)
+        return max((each.judgement.verdict for each in self.judged), key=VERDICT_RANK.__getitem__)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of every seed and of the rollout, each at its worst."""
+        return worst_findings(f for each in self.judged for f in each.judgement.findings)
+
+    @cached_property
+    def deciding(self) -> tuple[Finding, ...]:
+        """The findings that the verdict rests on: with `--fail-on new`, not the old ones.
+
+        An old doubt still counts if it could hide what the change does.
+        """
+        if self.fail_on != "new" or self.change is None:
+            return self.findings
+        changed = {w.workload for w in self.rollout.judgement.workloads} if self.rollout else set()
+        return tuple(
+            each.after
+            for each in self.change.differences
+            if each.after is not None
+            and (
+                each.status in {"new", "worse"}
+                or (each.after.severity == "unknown" and each.after.workload in {None, *changed})
+            )
+        )
+
+    @cached_property
+    def assumptions(self) -> tuple[str, ...]:
+        """The worst run's, and any that only another made. Each may list subjects after a colon."""
+        by_text: dict[str, list[str]] = {}
+        for _, judgement in self.judged:
+            known = set(by_text)
+            for assumption in judgement.assumptions:
+                if (text := assumption.partition(": ")[0]) not in known:
+                    by_text.setdefault(text, []).append(assumption)
+        return tuple(dict.fromkeys(each for alike in by_text.values() for each in alike))
+
+    @cached_property
+    def spreads(self) -> dict[str, Spread]:
+        results: defaultdict[str, list[tuple[WorkloadResult, int | None]]] = defaultdict(list)
+        for run, judgement in self.runs:
+            for result in judgement.workloads:
+                results[result.workload].append((result, run.seed))
+        return {ref: _spread(ref, seen, len(self.runs)) for ref, seen in results.items()}
+
+    def against(self, without: "Rehearsal | None", rollout: Judged) -> "Rehearsal":
+        """Return this rehearsal as that of a change, held against the one without it."""
+        changed = replace(self, rollout=rollout, without=without)
+        change = compare_findings(without.findings if without else (), changed.findings)
+        # A workload that the rollout broke has nothing left to lose, which is no improvement.
+        broken = {f.workload for f in rollout.judgement.of("error") if f.missing_replicas}
+        kept = (
+            each
+            for each in change.differences
+            if each.status not in {"fixed", "better"} or each.finding.workload not in broken
+        )
+        return replace(changed, change=Change(tuple(kept)))
+
+    def seed_of(self, finding: Finding) -> int | None:
+        """Return the seed that reproduces one of `findings`."""
+        index = self._origins.get(finding, 0)
+        return self.judged[index].run.seed
+
+    def result_of(self, finding: Finding) -> WorkloadResult | None:
+        """Return how the finding's workload fared in the run that the finding comes from."""
+        return self._results.get((self._origins.get(finding, 0), finding.workload))
+
+    @cached_property
+    def _origins(self) -> dict[Finding, int]:
+        judged = reversed(list(enumerate(self.judged)))
+        return {finding: index for index, each in judged for finding in each.judgement.findings}
+
+    @cached_property
+    def _results(self) -> dict[tuple[int, str | None], WorkloadResult]:
+        judged = enumerate(self.judged)
+        return {(i, w.workload): w for i, each in judged for w in each.judgement.workloads}
+
+
+def worst_first(runs: list[Judged]) -> tuple[Judged, ...]:
+    return tuple(sorted(runs, key=lambda each: each.judgement.badness, reverse=True))
+
+
+def _spread(ref: str, seen: list[tuple[WorkloadResult, int | None]], runs: int) -> Spread:
+    never = float("inf")
+    untouched = [0.0] * (runs - len(seen))
+    downtimes = [result.downtime_seconds for result, _ in seen]
+    afters = [result.recovered_after_seconds for result, _ in seen]
+    recoveries = [never if after is None else after for after in afters]
+    worst = max(range(len(seen)), key=lambda index: (downtimes[index], recoveries[index]))
+    median, longest = statistics.median(recoveries + untouched), max(recoveries)
+    return Spread(
+        ref,
+        round(statistics.median(downtimes + untouched), 3),
+        downtimes[worst],
+        None if median == never else round(median, 3),
+        None if longest == never else longest,
+        seen[worst][1],
+    )

@@ -1,0 +1,1 @@
+"""Renders a rehearsal as text, Markdown, JUnit or JSON."""

@@ -1,0 +1,177 @@
+"""Orders and words what a rehearsal has to say, for text and Markdown alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+from reports.change import STATUSES, Difference
+from reports.rehearsal import Rehearsal
+from reports.verdict.judgement import Finding, Severity, WorkloadResult
+from reports.words import count, listing, span
+
+_TO_THE_END: Final = "to the end"
+
+
+@dataclass
+class Entry:
+    """A workload with its findings, worst first, or one finding on the whole run."""
+
+    workload: str | None
+    findings: list[Finding] = field(default_factory=list)
+    result: WorkloadResult | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return self.findings[0].severity
+
+
+@dataclass
+class Outline:
+    problems: list[Entry]
+    # Affected, and with nothing to answer for.
+    unharmed: list[WorkloadResult]
+    notes: list[Finding]
+
+
+def outline(rehearsal: Rehearsal) -> Outline:
+    entries: dict[str, Entry] = {}
+    for finding in rehearsal.findings:
+        if finding.severity != "info":
+            entry = entries.setdefault(finding.workload or finding.id, Entry(finding.workload))
+            entry.findings.append(finding)
+    for entry in entries.values():
+        entry.result = rehearsal.result_of(entry.findings[0])
+    results = rehearsal.worst.judgement.workloads
+    unharmed = [
+        result
+        for result in results
+        if result.severity is None
+        and result.workload not in entries
+        and result.recovered_after_seconds is not None
+    ]
+    infos = [finding for finding in rehearsal.findings if finding.severity == "info"]
+    infos.sort(key=lambda finding: finding.category == "pre-existing")
+    return Outline(list(entries.values()), unharmed, infos)
+
+
+def headline(rehearsal: Rehearsal) -> str:
+    """Return what follows the verdict on the first line."""
+    if rehearsal.change is not None:
+        moves = Counter(difference.status for difference in rehearsal.change.differences)
+        tally = ", ".join(f"{moves[status]} {status}" for status in STATUSES if moves[status])
+        return f"{rehearsal.name}, with the change: {tally or 'no findings before or after'}"
+    severities = Counter(finding.severity for finding in rehearsal.findings)
+    nouns: dict[Severity, str] = {"error": "error", "unknown": "doubt", "warning": "warning"}
+    parts = [count(severities[key], noun) for key, noun in nouns.items() if severities[key]]
+    affected = len(rehearsal.worst.judgement.workloads)
+    parts.append(f"{count(affected, 'workload')} affected" if affected else "no workload affected")
+    return f"{rehearsal.name}: {', '.join(parts)}"
+
+
+def provenance(rehearsal: Rehearsal) -> str:
+    """Say how long the run was, and which seeds it stands on."""
+    run, runs = rehearsal.worst.run, len(rehearsal.runs)
+    how = "settled after" if run.ended_because == "settled" else "ran for"
+    text = f"{'The twin' if run.source == 'twin' else 'It'} {how} {span(run.ended_ms / 1000)}"
+    if runs == 1:
+        return text + ("." if run.seed is None else f", on seed {run.seed}.")
+    verdicts = Counter(judgement.verdict for _, judgement in rehearsal.runs)
+    split = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
+    split = f" ({split})" if len(verdicts) > 1 else ""
+    return f"{text} on the worst of {runs} seeds{split}; --seed {run.seed} repeats it."
+
+
+def lowest(result: WorkloadResult) -> str:
+    return f"{result.min_serving} of {result.desired}"
+
+
+def darkness(rehearsal: Rehearsal, result: WorkloadResult) -> str:
+    """Return the time dark, with its range if the seeds differ; empty if there is none."""
+    if not result.downtime_seconds:
+        return ""
+    if result.recovered_after_seconds is None and not result.ready_at_end:
+        return _TO_THE_END
+    if (spread := rehearsal.spreads.get(result.workload)) is None:
+        return span(result.downtime_seconds)
+    median, worst = spread.median_downtime_seconds, spread.worst_downtime_seconds
+    return _ranged(result.downtime_seconds, median, worst)
+
+
+def recovery(rehearsal: Rehearsal, result: WorkloadResult) -> str:
+    """Return how long it took to be whole; empty if it always was."""
+    if result.recovered_after_seconds is None:
+        return "never"
+    if not result.recovered_after_seconds:
+        return ""
+    if (spread := rehearsal.spreads.get(result.workload)) is None:
+        return span(result.recovered_after_seconds)
+    median, worst = spread.median_recovered_after_seconds, spread.worst_recovered_after_seconds
+    return _ranged(result.recovered_after_seconds, median, worst)
+
+
+def figures(rehearsal: Rehearsal, result: WorkloadResult) -> str:
+    """Return `1 of 2 serving at worst, whole again after 12 s`."""
+    if not result.desired:
+        return "has ended, or is wanted no longer"
+    dark = darkness(rehearsal, result)
+    parts = [f"dark {dark}" if dark else f"{lowest(result)} serving at worst"]
+    never_lost = result.disrupted_at_seconds is None and result.recovered_after_seconds is None
+    if dark == _TO_THE_END or never_lost:
+        parts = []
+    if result.recovered_after_seconds is None:
+        states = {"Pending": result.pending_at_end, "gated": result.gated_at_end}
+        waiting = [f"{number} {state}" for state, number in states.items() if number]
+        ready = f"{result.ready_at_end} of {result.desired} Ready"
+        parts.append(f"ends with {listing([ready, *waiting])}")
+    elif took := recovery(rehearsal, result):
+        if result.disrupted_at_seconds is None:
+            return f"{count(result.desired, 'replica')} up after {took}"
+        if not dark or result.desired > 1:
+            parts.append(f"whole again after {took}")
+    return ", ".join(parts)
+
+
+def notes(findings: Sequence[Finding]) -> list[tuple[str, str]]:
+    """Return each as a sentence and a cause; those that a lost node takes along share one."""
+    along = [finding for finding in findings if finding.code == "node-lost"]
+    if len(along) < 3:
+        return [(sentence(finding), finding.cause) for finding in findings]
+    names = listing((finding.workload or "").partition("/")[2] for finding in along)
+    summed = f"{len(along):,} DaemonSets and static pods lose a pod along with a node", names
+    return [summed, *notes([finding for finding in findings if finding.code != "node-lost"])]
+
+
+def sentence(finding: Finding) -> str:
+    return f"{finding.workload} {finding.summary}" if finding.workload else finding.summary
+
+
+def moved(difference: Difference) -> str:
+    """Return a finding that the change moves, and how."""
+    finding = difference.finding
+    if difference.status == "fixed":
+        return f"without the change, {sentence(finding)}"
+    return sentence(finding) + (f" ({difference.reason})" if difference.reason else "")
+
+
+def rollout(rehearsal: Rehearsal) -> str:
+    """Say what rolling out the change did."""
+    if rehearsal.rollout is None or not (results := rehearsal.rollout.judgement.workloads):
+        return "the change restarts no pod"
+    names = listing(result.workload for result in results)
+    took = span(rehearsal.rollout.run.ended_ms / 1000)
+    return f"the change rolls out to {names} in {took}: {rehearsal.rollout.judgement.verdict}"
+
+
+def rest(entries: Sequence[Entry]) -> str:
+    """Sum up the entries that there is no room for."""
+    kinds = Counter(f"{entry.findings[0].code} ({entry.severity})" for entry in entries)
+    tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
+    return f"and {len(entries):,} more: {tally}"
+
+
+def _ranged(seconds: float, median: float | None, worst: float | None) -> str:
+    others = {"median": median, "worst": worst}
+    said = {name: "never" if value is None else span(value) for name, value in others.items()}
+    differing = [f"{name} {text}" for name, text in said.items() if text != span(seconds)]
+    return span(seconds) + (f" ({', '.join(differing)})" if differing else "")

@@ -1,0 +1,1 @@
+"""What the studies found, and its wording."""

@@ -1,0 +1,166 @@
+"""The changes that `twin fix` keeps, their proof, and the wording."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from msgspec import Struct
+
+from reports.change import compare_findings
+from reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
+from reports.render.outline import sentence
+from reports.studies import brief as b
+from reports.verdict.judgement import Finding
+from reports.words import count, listing
+from twin.model.quantity import CPU, MEMORY, format_amount
+
+FIX_FILE: Final = "fix.yaml"
+NODES_FILE: Final = "more-nodes.yaml"
+_MOST_REJECTIONS: Final = 3
+
+
+class Amendment(Struct, frozen=True, rename="camel"):
+    object: str
+    change: str
+    # The ids of the findings that went when it was added.
+    clears: tuple[str, ...]
+    cpu_millicores: int
+    memory_bytes: int
+    restarts_pods: bool
+    # False for a node, which kubectl cannot provide.
+    applicable: bool
+    caveat: str
+
+
+class Rejection(Struct, frozen=True, rename="camel"):
+    changes: tuple[str, ...]
+    reason: str
+
+
+class Unfixed(Struct, frozen=True, rename="camel"):
+    finding: Finding
+    rejected: tuple[Rejection, ...]
+
+
+@dataclass(frozen=True)
+class Fix:
+    scenario: str
+    seeds: tuple[int, ...]
+    before: Rehearsal
+    # What `twin run -f` gives with the files.
+    after: Rehearsal
+    amendments: tuple[Amendment, ...]
+    unfixed: tuple[Unfixed, ...]
+    files: dict[str, str]
+    # The warnings that the changes bring.
+    warnings: tuple[Finding, ...]
+    # How many nodes were drained with the changes, and those on which that was UNKNOWN.
+    drained: int
+    drain_seeds: tuple[int, ...]
+    unknown_nodes: tuple[str, ...]
+    doubt: Finding | None
+
+    @property
+    def proven(self) -> bool:
+        return bool(self.amendments) and self.after.verdict == "PASS" and not self.unknown_nodes
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        """Millicores and bytes: the requests of more replicas, and the size of more nodes."""
+        each = self.amendments
+        return sum(a.cpu_millicores for a in each), sum(a.memory_bytes for a in each)
+
+
+def fix_brief(fix: Fix) -> b.Brief:
+    before, after = fix.before.verdict, fix.after.verdict
+    if fix.amendments:
+        headline = f"{count(len(fix.amendments), 'change')}, {before} before and {after} after"
+    else:
+        headline = (
+            "no change that was tried holds" if fix.unfixed else "nothing fails, so no change"
+        )
+    doubts = [finding for finding in fix.after.findings if finding.severity == "unknown"]
+    parts: list[b.Part] = [
+        b.Items("Changes", [_item(each) for each in fix.amendments]),
+        b.Table("Before and after", ["", "Finding", "Before", "After"], _moves(fix)),
+        b.Items("Not fixed", [*map(_unfixed, fix.unfixed), *map(b.finding_item, doubts)]),
+        b.Notes("New warnings", "warning", [f"new: {sentence(each)}" for each in fix.warnings]),
+        b.assumed(fix.after.assumptions),
+    ]
+    cases = [b.case_of(e.finding.id, "FAIL", sentence(e.finding)) for e in fix.unfixed]
+    cases += [b.case_of(each.id, "UNKNOWN", sentence(each)) for each in doubts]
+    cases += [b.case_of(f"{each.object}: {each.change}", "PASS", "kept") for each in fix.amendments]
+    cases.append(b.case_of("verdict", after, headline))
+    fields: dict[str, object] = {
+        "scenario": fix.scenario,
+        "seeds": fix.seeds,
+        "proven": fix.proven,
+        "changes": fix.amendments,
+        "cost": dict(zip(("cpuMillicores", "memoryBytes"), fix.cost, strict=True)),
+        "before": {"verdict": before, "findings": fix.before.findings},
+        "after": {"verdict": after, "findings": fix.after.findings},
+        "unfixed": fix.unfixed,
+        "newWarnings": fix.warnings,
+        "drains": {"nodes": fix.drained, "seeds": fix.drain_seeds, "unknown": fix.unknown_nodes},
+        "files": fix.files,
+        "assumptions": fix.after.assumptions,
+    }
+    provenance = f"Rehearsed on {b.seeds_text(fix.seeds)}."
+    headline = f"{fix.scenario}: {headline}"
+    return b.Brief("fix", after, headline, provenance, _answers(fix), parts, fields, cases)
+
+
+def _answers(fix: Fix) -> list[tuple[str, str]]:
+    if not fix.amendments:
+        return []
+    answers = []
+    if known := fix.drained - len(fix.unknown_nodes):
+        nodes = f"{'any' if known == fix.drained else f'{known:,}'} of the {fix.drained:,} nodes"
+        answers.append(("ok", f"No new error in a drain of {nodes}."))
+    if fix.doubt:
+        unproven = f"Not proven for a drain of {listing(fix.unknown_nodes)}"
+        answers.append(("unknown", f"{unproven}: {sentence(fix.doubt)}; {fix.doubt.fix}."))
+    answers.append(("cost", f"{_cost(*fix.cost) or 'No more CPU or memory'}."))
+    if NODES_FILE in fix.files:
+        flags = " ".join(f"-f {name}" for name in fix.files)
+        answers.append(("node", f"It takes a new machine. To rehearse that: twin run {flags}"))
+    return answers
+
+
+def _cost(cpu: int, memory: int) -> str:
+    amounts = f"{format_amount(CPU, cpu)} CPU and {format_amount(MEMORY, memory)} memory more"
+    return amounts if cpu or memory else ""
+
+
+def _item(each: Amendment) -> b.Item:
+    details = [
+        ("clears", listing(each.clears)),
+        ("cost", _cost(each.cpu_millicores, each.memory_bytes)),
+        ("note", "it restarts the pods; that rollout was rehearsed too" * each.restarts_pods),
+        ("mind", each.caveat),
+    ]
+    if not each.applicable:
+        return b.Item("node", each.change, details)
+    return b.Item("change", f"{each.object}: {each.change}", details)
+
+
+def _moves(fix: Fix) -> list[list[str]]:
+    def said(finding: Finding | None) -> str:
+        return f"{finding.severity}: {finding.summary}" if finding else "-"
+
+    change = compare_findings(fix.before.findings, fix.after.findings)
+    moved = change.of("fixed", "better", "new", "worse")
+    return [[d.status, d.finding.id, said(d.before), said(d.after)] for d in moved]
+
+
+def _unfixed(each: Unfixed) -> b.Item:
+    # Those that cleared it and fell later say the most.
+    ranked = sorted(each.rejected, key=lambda rejection: rejection.reason.startswith("still"))
+    tried = [("tried", f"{'; '.join(r.changes)}, but {r.reason}") for r in ranked]
+    if len(tried) > _MOST_REJECTIONS:
+        tried[_MOST_REJECTIONS:] = [("tried", f"{len(tried) - _MOST_REJECTIONS} more")]
+    item = b.finding_item(each.finding)
+    if each.finding.id.endswith(ROLLOUT_SUFFIX):
+        once = "only while the change itself rolls out, since the old pods lack it"
+        return b.Item(item.label, item.text, [("when", once)])
+    tried = tried or [("tried", "nothing: no change that twin fix knows bears on it")]
+    return item._replace(details=[*item.details, *tried])

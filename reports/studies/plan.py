@@ -1,0 +1,157 @@
+"""A maintenance plan, and its wording."""
+
+from dataclasses import dataclass
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+from reports.rehearsal import Rehearsal
+from reports.render.outline import sentence
+from reports.studies import brief as b
+from reports.studies.sweep import Cause, Skipped, Sweep
+from reports.verdict.judgement import Verdict
+from reports.words import count, listing, span
+
+PLAN_FILE: Final = "plan.yaml"
+
+
+class Limits(Struct, frozen=True, rename="camel"):
+    max_surge: int
+    max_unavailable: int
+
+
+class Timing(Struct, frozen=True, rename="camel"):
+    """Over the seeds."""
+
+    min_seconds: float
+    max_seconds: float
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        return " to ".join(dict.fromkeys(map(span, (self.min_seconds, self.max_seconds))))
+
+
+@dataclass(frozen=True)
+class Plan:
+    nodes: int
+    maintenance_seconds: float
+    surge: int
+    seeds: tuple[int, ...]
+    # Blocked nodes come last, one at a time.
+    batches: tuple[tuple[str, ...], ...]
+    # If set, a node begins as soon as fewer than this many are out, and not with its batch.
+    overlap: int | None
+    # Where a provider picks the order, its limits take the place of batches.
+    provider: str
+    limits: Limits | None
+    # What `twin run` gives for the scenario.
+    rehearsal: Rehearsal
+    # Both leave out the blocked nodes, unless a provider picks the order.
+    duration: Timing
+    one_at_a_time: Timing
+    # Each node drained alone.
+    alone: Sweep
+    skipped: tuple[Skipped, ...]
+    # The file's text.
+    scenario: str
+
+    @property
+    def blocked(self) -> list[str]:
+        return [result.target.name for result in self.alone.results if result.verdict == "FAIL"]
+
+    @property
+    def blockers(self) -> list[Cause]:
+        return [cause for cause in self.alone.causes if cause.finding.severity == "error"]
+
+
+def plan_brief(plan: Plan) -> b.Brief:
+    verdict, blocked = plan.rehearsal.verdict, set(plan.blocked)
+    known = {cause.finding.id for cause in plan.blockers}
+    findings = [finding for finding in plan.rehearsal.findings if finding.id not in known]
+    blockers = [
+        b.finding_item(cause.finding, ("on", listing(cause.targets, 4)))._replace(label="blocker")
+        for cause in plan.blockers
+    ]
+    rows = [
+        ["blocker" * (batch[0] in blocked), str(number), str(len(batch)), ", ".join(batch)]
+        for number, batch in enumerate(plan.batches, 1)
+    ]
+    parts: list[b.Part] = [
+        b.Items("To clear first", blockers),
+        b.Table(
+            "Batches",
+            ["", "Batch", "Nodes", "In this order" if plan.overlap else "Drained together"],
+            rows,
+        ),
+        b.Items("Findings", [b.finding_item(finding) for finding in findings]),
+        b.skipped(plan.skipped),
+        b.assumed(plan.rehearsal.assumptions),
+    ]
+    headline, answers = _headline(plan), _answers(plan)
+    cases = [b.case_of(c.finding.id, "FAIL", sentence(c.finding), c.targets) for c in plan.blockers]
+    cases.append(b.case_of("plan", verdict, headline, [*map(sentence, findings)]))
+    fields: dict[str, object] = {
+        "nodes": plan.nodes,
+        "maintenanceSeconds": plan.maintenance_seconds,
+        "surge": plan.surge,
+        "seeds": plan.seeds,
+        "batches": plan.batches,
+        "overlap": plan.overlap,
+        "provider": plan.provider or None,
+        "limits": plan.limits,
+        "duration": plan.duration,
+        "oneAtATime": plan.one_at_a_time,
+        "blockers": [{**msgspec.to_builtins(c.finding), "nodes": c.targets} for c in plan.blockers],
+        "findings": plan.rehearsal.findings,
+        "skipped": plan.skipped,
+        "scenario": plan.scenario,
+        "assumptions": plan.rehearsal.assumptions,
+    }
+    surge = f" and {count(plan.surge, 'surge node')}" if plan.surge else ""
+    provenance = (
+        f"With {span(plan.maintenance_seconds)} of maintenance a node{surge}, "
+        f"on {b.seeds_text(plan.seeds)}."
+    )
+    return b.Brief("plan", verdict, headline, provenance, answers, parts, fields, cases)
+
+
+def _headline(plan: Plan) -> str:
+    nodes = count(plan.nodes, "node")
+    if plan.blocked:
+        return f"plan: {len(plan.blocked):,} of {nodes} cannot be drained safely, even alone"
+    if plan.rehearsal.verdict == "FAIL":
+        return f"plan: no safe way was found for {nodes}, not even one at a time"
+    if plan.limits:
+        limits = (
+            f"maxSurge {plan.limits.max_surge} and maxUnavailable {plan.limits.max_unavailable}"
+        )
+        return f"plan: {nodes} on {plan.provider} with {limits}, in {plan.duration}"
+    batches = f"{len(plan.batches):,} batch{'es' * (len(plan.batches) != 1)}"
+    return f"plan: {nodes} in {batches}, in {plan.duration}"
+
+
+def _answers(plan: Plan) -> list[tuple[str, str]]:
+    answers, clear = [], plan.nodes - len(plan.blocked)
+    if plan.blocked and (plan.limits or not clear):
+        return [("error", "Clear the blockers, and plan again; twin fix drain proposes changes.")]
+    if plan.blocked:
+        last = f"{PLAN_FILE} has {listing(plan.blocked)} last: clear the blockers before those."
+        answers.append(("error", last))
+        if plan.duration.verdict == "FAIL":
+            return [*answers, ("error", "For the other nodes too, no safe way was found.")]
+        label = "ok" if plan.duration.verdict == "PASS" else "unknown"
+        answers.append((label, f"The other {count(clear, 'node')}: {plan.duration}."))
+    if plan.overlap:
+        rule = f"each node begins as soon as fewer than {plan.overlap:,} are out"
+        answers.append(("order", f"The batches overlap: {rule}."))
+    if plan.duration.verdict != "FAIL":
+        unsafe = ", and fails" * (plan.one_at_a_time.verdict == "FAIL")
+        answers.append(("time", f"One node at a time takes {plan.one_at_a_time}{unsafe}."))
+    if plan.rehearsal.verdict == "UNKNOWN":
+        answers.append(
+            ("unknown", "Nothing fails, but it is not shown to be safe: see the doubts.")
+        )
+    if plan.limits:
+        answers.append(("mind", "The twin upgrades in the order of names; a provider may not."))
+    return answers

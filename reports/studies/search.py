@@ -1,0 +1,129 @@
+"""What a search found and covered, and the wording."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from msgspec import Struct
+
+from reports.render.outline import sentence
+from reports.studies import brief as b
+from reports.studies.sweep import Skipped
+from reports.verdict.judgement import Finding, Verdict
+from reports.words import count, listing
+
+_NOUNS: Final = {
+    "drain": "drains",
+    "failure": "node failures",
+    "taint": "taints",
+    "rollout": "rollouts",
+    "gate": "gate releases",
+    "kill": "container kills",
+}
+_ENDINGS: Final = {
+    "budget": "its budget ran out",
+    "failures": "it had as many failures as --max-failures asks for",
+    "exhausted": "nothing untried was left",
+    "interrupted": "it was interrupted",
+    "noFault": "the cluster fails with no fault at all: mend or ignore that first",
+}
+
+
+class Failure(Struct, frozen=True, rename="camel"):
+    file: str
+    steps: tuple[str, ...]
+    # Its errors; those that no earlier failure has come first.
+    findings: tuple[Finding, ...]
+    # On which of how many default seeds it fails.
+    seeds: tuple[int, ...]
+    of_seeds: int
+    found_at_run: int
+    # The file's text.
+    scenario: str
+
+
+class Coverage(Struct, frozen=True, rename="camel"):
+    runs: int
+    # By kind: how many faults were tried alone, and how many there are.
+    alone: dict[str, tuple[int, int]]
+    # Sets of several faults, and the timed sequences of them.
+    combinations: int
+    sequences: int
+    unknown_runs: int
+
+
+@dataclass(frozen=True)
+class Search:
+    seed: int
+    max_faults: int
+    failures: tuple[Failure, ...]
+    coverage: Coverage
+    ended_because: str
+    # Of the runs that were UNKNOWN.
+    doubts: tuple[Finding, ...]
+    skipped: tuple[Skipped, ...]
+    assumptions: tuple[str, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failures:
+            return "FAIL"
+        return "UNKNOWN" if self.doubts or self.ended_because == "interrupted" else "PASS"
+
+
+def search_brief(search: Search) -> b.Brief:
+    coverage = search.coverage
+    found = count(len(search.failures), "failure") if search.failures else "no failure"
+    headline = f"search: {found} found in {count(coverage.runs, 'run')}"
+    provenance = (
+        f"Up to {count(search.max_faults, 'fault')} a run, on --seed {search.seed}; "
+        f"it ended because {_ENDINGS[search.ended_because]}."
+    )
+    alone = [f"{n:,} of {total:,} {_NOUNS[kind]}" for kind, (n, total) in coverage.alone.items()]
+    answers = [("covered", f"Alone: {listing(alone, len(_NOUNS))}.")]
+    if search.max_faults > 1:
+        faults = sum(total for _, total in coverage.alone.values())
+        pairs = f"those {faults:,} faults make {count(faults * (faults - 1) // 2, 'pair')}"
+        timings = f"at {count(coverage.sequences, 'timing')} in all"
+        together = f"{count(coverage.combinations, 'combination')}, {timings}; {pairs}"
+        answers.append(("covered", f"Together: {together}."))
+    if coverage.unknown_runs:
+        answers.append(
+            ("unknown", f"The twin could not judge {coverage.unknown_runs:,} of the runs.")
+        )
+    if not search.failures:
+        answers.append(("mind", "That is what was tried. It does not show that the rest is safe."))
+    parts: list[b.Part] = [
+        b.Items("Failures", [_item(failure) for failure in search.failures]),
+        b.Items("Doubts", [b.finding_item(doubt) for doubt in search.doubts]),
+        b.skipped(search.skipped),
+        b.assumed(search.assumptions),
+    ]
+    cases = [
+        b.case_of(
+            each.findings[0].id, "FAIL", sentence(each.findings[0]), each.scenario.split("\n")
+        )
+        for each in search.failures
+    ]
+    cases += [b.case_of(doubt.id, "UNKNOWN", sentence(doubt)) for doubt in search.doubts]
+    if not cases:
+        cases.append(b.case_of("search", search.verdict, headline, [text for _, text in answers]))
+    fields: dict[str, object] = {
+        "seed": search.seed,
+        "maxFaults": search.max_faults,
+        "endedBecause": search.ended_because,
+        "failures": search.failures,
+        "coverage": coverage,
+        "doubts": search.doubts,
+        "skipped": search.skipped,
+        "assumptions": search.assumptions,
+    }
+    return b.Brief("search", search.verdict, headline, provenance, answers, parts, fields, cases)
+
+
+def _item(failure: Failure) -> b.Item:
+    first, *others = failure.findings
+    seeds = f"{len(failure.seeds)} of {count(failure.of_seeds, 'seed')}"
+    item = b.finding_item(first, ("steps", "; ".join(failure.steps) or "none"))
+    again = f"twin run {failure.file} --seed {failure.seeds[0]}; it fails on {seeds}"
+    details = [*item.details, ("also", listing(map(sentence, others), 2)), ("see", again)]
+    return item._replace(details=details)

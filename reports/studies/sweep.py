@@ -1,0 +1,144 @@
+"""A scenario's outcome on each target, and what they say together."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from reports.change import Difference, weight, worst_findings
+from reports.rehearsal import Rehearsal
+from reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
+
+
+class Target(Struct, frozen=True, rename="camel"):
+    """A node, the nodes with one value of a label, or a pair of either."""
+
+    name: str
+    nodes: tuple[str, ...]
+    # With these for `--set`, `twin run` repeats it.
+    params: dict[str, str]
+    # `control plane`, `cordoned`.
+    note: str = ""
+
+
+class Skipped(Struct, frozen=True, rename="camel"):
+    name: str
+    reason: str
+
+
+class Slack(Struct, frozen=True, rename="camel"):
+    """How many worker nodes can go, the largest first, before a pod stays Pending."""
+
+    nodes: int
+    of: int
+    # The node that was one too many, and what it left Pending; empty if none was.
+    next_node: str = ""
+    workloads: tuple[str, ...] = ()
+    message: str = ""
+    # What the twin doubted on the way, which could lower the number.
+    doubt: str = ""
+    # If it stopped short: how many could go, by the sum of CPU and memory requests alone.
+    at_most: int | None = None
+
+
+class TargetResult(NamedTuple):
+    target: Target
+    # Its seeds together; the runs have no timeline.
+    rehearsal: Rehearsal
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.rehearsal.verdict
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of all seeds, less the info."""
+        return self.rehearsal.findings
+
+
+class Cause(NamedTuple):
+    """A finding at its worst, and every target that shows it, worst first."""
+
+    finding: Finding
+    targets: tuple[str, ...]
+    seed: int | None
+    # With a change: how it moves the finding.
+    difference: Difference | None = None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    scenario: str
+    # `node`, `zone` or a label.
+    each: str
+    pairs: bool
+    seeds: tuple[int, ...]
+    # Worst first.
+    results: tuple[TargetResult, ...]
+    skipped: tuple[Skipped, ...] = ()
+    # The targets that an interruption left out.
+    unfinished: tuple[str, ...] = ()
+    slack: Slack | None = None
+    fail_on: FailOn = "error"
+    # The selector that narrowed the targets.
+    among: str = ""
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdicts: list[Verdict] = [result.verdict for result in self.results]
+        verdicts.append("UNKNOWN" if self.unfinished else "PASS")
+        return max(verdicts, key=VERDICT_RANK.__getitem__)
+
+    @cached_property
+    def tally(self) -> Counter[Verdict]:
+        return Counter(result.verdict for result in self.results)
+
+    @property
+    def changed(self) -> bool:
+        return any(result.rehearsal.change is not None for result in self.results)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """One for each cause, at its worst."""
+        return worst_findings(finding for result in self.results for finding in result.findings)
+
+    @cached_property
+    def causes(self) -> tuple[Cause, ...]:
+        """With a change, a finding comes once for each way that the change moves it."""
+        groups: dict[tuple[str, str], list[tuple[Finding, TargetResult, Difference | None]]] = {}
+        for result in self.results:
+            change = result.rehearsal.change
+            if change is None:
+                for finding in result.findings:
+                    groups.setdefault((finding.id, ""), []).append((finding, result, None))
+            for each in change.differences if change else ():
+                key = each.finding.id, each.status
+                groups.setdefault(key, []).append((each.finding, result, each))
+        causes = []
+        for group in groups.values():
+            group.sort(key=lambda entry: weight(entry[0]), reverse=True)
+            finding, result, difference = group[0]
+            targets = tuple(entry[1].target.name for entry in group)
+            causes.append(Cause(finding, targets, result.rehearsal.seed_of(finding), difference))
+        causes.sort(key=lambda cause: (weight(cause.finding), len(cause.targets)), reverse=True)
+        return tuple(causes)
+
+    @cached_property
+    def assumptions(self) -> tuple[str, ...]:
+        """Each once, with the subjects that it has on the worst target which makes it."""
+        by_text: dict[str, str] = {}
+        for result in self.results:
+            for assumption in result.rehearsal.assumptions:
+                by_text.setdefault(assumption.partition(": ")[0], assumption)
+        return tuple(by_text.values())
+
+
+def worst_first(results: list[TargetResult]) -> tuple[TargetResult, ...]:
+    """Targets that tie stay in the order of their names."""
+
+    def badness(result: TargetResult) -> tuple[int, object]:
+        return VERDICT_RANK[result.verdict], result.rehearsal.worst.judgement.badness
+
+    return tuple(sorted(results, key=badness, reverse=True))

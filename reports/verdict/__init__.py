@@ -1,0 +1,1 @@
+"""Judges a run against a scenario: pure, incremental, and without pandas."""

@@ -1,0 +1,171 @@
+"""Tells in plain words how a workload lost its pods, and what it took to get them back."""
+
+from typing import Final
+
+from reports.verdict.availability import Spell
+from reports.verdict.holdups import Cause, aside, holdup, why_exited, why_failed, why_pending
+from reports.verdict.judgement import Category
+from reports.verdict.nodes import NodeLog, Outage
+from reports.verdict.tracks import Track
+from reports.words import listing, span
+from twin.run import Event
+
+# By the DisruptionTarget reason; each completes "the pod was ...".
+_REMOVALS: Final[dict[str, tuple[str, Category]]] = {
+    "EvictionByEvictionAPI": ("evicted from {}", "no-budget"),
+    "DeletionByTaintManager": ("evicted from {} by a taint", "co-located"),
+    "PreemptionByScheduler": ("preempted on {}", "preempted"),
+    "TerminationByKubelet": ("ended by the kubelet of {}", "co-located"),
+    "DeletionByPodGC": ("removed along with {}", "co-located"),
+}
+# An exit explains a loss that the API reports this much later.
+_STATUS_LAG_MS: Final = 3000
+# A longer wait for the NoExecute taint is the zone's rate limit at work.
+_TAINT_LAG_MS: Final = 6000
+
+
+def explain(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
+    """The category is of what still holds it up, else of what made the loss matter."""
+    losses = spell.losses
+    if spell.since_ms == 0 and track.initial:
+        # Those that were leaving already explain nothing that the run did.
+        leaving = {pod.name for pod in track.initial.pods if pod.terminating}
+        losses = [event for event in losses if event.name not in leaving]
+    spell = Spell(spell.since_ms, spell.until_ms, spell.desired, losses, spell.ended_by)
+    loss = _loss(track, spell, nodes) if losses else None
+    if spell.ended_by is None:
+        sequel = holdup(track, nodes)
+    else:
+        sequel = _return(track, spell, spell.ended_by, nodes)
+    texts = dict.fromkeys(part.text for part in (loss, sequel) if part and part.text)
+    if loss and sequel and loss.category == sequel.category != "other":
+        # Both would tell of the same exit or probe.
+        texts = {loss.text: None}
+    category: Category = loss.category if loss else "other"
+    if spell.desired == 1 and category in {"co-located", "no-budget"}:
+        category = "bare-pod" if track.bare else "single-replica"
+    if sequel and sequel.category != "other" and (spell.ended_by is None or category == "other"):
+        category = sequel.category
+    return Cause("; ".join(texts) or "it has too few pods, and none is on its way", category)
+
+
+def _loss(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
+    # Each pod's first loss, of those that came to pass the same way as the last one.
+    firsts = {event.name: event for event in reversed(spell.losses)}
+    latest = firsts[spell.losses[-1].name]
+    outage = nodes.outage_at(latest.node, latest.time_ms)
+    failure = _failure(track, latest)
+    if outage and failure and failure.detail == "Terminated":
+        alike = [e for e in firsts.values() if e.node == latest.node]
+        text = f"{_subject(len(alike), spell.desired)} on {latest.node}, which shut down"
+        return Cause(text, "co-located")
+    if outage:
+        alike = [e for e in firsts.values() if nodes.lost_at(e.node, e.time_ms)]
+        where = listing(sorted(event.node for event in alike))
+        how = outage.how if len({e.node for e in alike}) == 1 else outage.how.replace("was", "were")
+        text = f"{_subject(len(alike), spell.desired)} on {where}, which {how}"
+        return Cause(text + _reaction(track, latest, outage), "co-located")
+    if removal := track.current("terminating", latest.name, latest.time_ms):
+        reasons = {event.name: event.detail for event in track.all("terminating")}
+        alike = [e for e in firsts.values() if reasons.get(e.name) == removal.detail] or [removal]
+        subject = _subject(len(alike), spell.desired)
+        if removal.detail in _REMOVALS:
+            how, category = _REMOVALS[removal.detail]
+            how = how.format(listing(sorted(event.node for event in alike)))
+        elif any(event.time_ms <= removal.time_ms for event in track.all("rolloutStarted")):
+            how, category = "deleted in a rollout", "rollout"
+        else:
+            how, category = "deleted", "no-budget" if spell.desired == 1 else "other"
+        if removal.cause.endswith("was drained"):
+            return Cause(f"{subject} {how} by the drain", category)
+        if removal.cause.startswith("preempted "):
+            return Cause(f"{subject} {how}{removal.cause.removeprefix('preempted')}", category)
+        return Cause(f"{subject} {how}{aside(removal)}", category)
+    latest = spell.losses[-1]
+    soon_ms = latest.time_ms + _STATUS_LAG_MS
+    if (failure := _failure(track, latest)) and failure.detail:
+        return why_failed(track, failure)
+    exited = track.current("exited", latest.name, soon_ms)
+    if exited and exited.time_ms >= latest.time_ms - _STATUS_LAG_MS:
+        text, category = why_exited(exited)
+        return Cause(text, "no-budget" if " Killed " in exited.detail else category)
+    how = "was deleted from" if latest.event == "deleted" else "stopped answering on"
+    return Cause(f"{latest.name} {how} {latest.node}{aside(latest)}", "not-ready")
+
+
+def _failure(track: Track, loss: Event) -> Event | None:
+    """Return the pod's failure, even if a StatefulSet has reused its name by the time it shows."""
+    failure = track.last("failed", loss.name, loss.time_ms + _STATUS_LAG_MS)
+    if failure and failure.time_ms >= loss.time_ms:
+        return failure
+    return track.current("failed", loss.name, loss.time_ms)
+
+
+def _subject(lost: int, desired: int) -> str:
+    if desired == 1:
+        return "its only pod was"
+    if lost >= desired:
+        return "both of its pods were" if desired == 2 else f"all {desired} of its pods were"
+    return f"{lost} of its {desired} pods {'was' if lost == 1 else 'were'}"
+
+
+def _reaction(track: Track, loss: Event, outage: Outage) -> str:
+    """Tell what Kubernetes did about a pod on a dead node, up to its removal."""
+    removals = (event for event in track.all("terminating") if event.name == loss.name)
+    removal = next((event for event in removals if event.time_ms >= outage.since_ms), None)
+    detected_ms, tainted_ms = outage.detected_ms, outage.tainted_ms
+    if removal and removal.detail != "DeletionByTaintManager":
+        how = "evicted" if removal.detail == "EvictionByEvictionAPI" else "deleted"
+        return f"; the pod was {how} {_between(outage.since_ms, removal.time_ms)} later"
+    parts = []
+    if detected_ms is not None and detected_ms > outage.since_ms:
+        parts.append(f"detection took {_between(outage.since_ms, detected_ms)}")
+    if detected_ms is not None and tainted_ms is not None:
+        if tainted_ms - detected_ms > _TAINT_LAG_MS:
+            waited = _between(detected_ms, tainted_ms)
+            parts.append(f"the node waited {waited} for its NoExecute taint")
+        if removal and removal.time_ms >= tainted_ms:
+            parts.append(f"the pod tolerated the taint for {_between(tainted_ms, removal.time_ms)}")
+    return "; " + ", then ".join(parts) if parts else ""
+
+
+def _return(track: Track, spell: Spell, end: Event, nodes: NodeLog) -> Cause:
+    if end.kind != "Pod" or end.event not in {"ready", "serving"}:
+        return Cause("", "other")
+    created = track.last("created", end.name, end.time_ms)
+    if created is None or any(
+        e.name == end.name and e.time_ms > created.time_ms for e in spell.losses
+    ):
+        outage = nodes.outage_at(end.node, spell.since_ms)
+        if outage and outage.back_ms is not None:
+            back = _between(outage.since_ms, outage.back_ms)
+            return Cause(f"{end.node} came back after {back}", "other")
+        if all(loss.name != end.name for loss in spell.losses):
+            return Cause(f"{end.name} came up on {end.node} at {_between(0, end.time_ms)}", "other")
+        return Cause(f"it answered again after {span(spell.length_ms / 1000)}", "other")
+    category: Category = "other"
+    parts = []
+    for refusal in track.all("createRefused"):
+        if spell.since_ms - _STATUS_LAG_MS <= refusal.time_ms <= created.time_ms:
+            wait = _between(refusal.time_ms, created.time_ms)
+            parts, category = [f"was refused for {wait} ({refusal.detail})"], "create-refused"
+            break
+    placed = track.current("scheduled", end.name, end.time_ms) or created
+    start_ms = placed.time_ms
+    if pending := track.current("unschedulable", end.name, end.time_ms):
+        reason, category = why_pending(pending)
+        parts.append(f"was Pending for {_between(created.time_ms, start_ms)} ({reason})")
+    elif gate := track.current("ungated", end.name, end.time_ms):
+        parts.append(f"was gated for {_between(created.time_ms, gate.time_ms)}")
+    waited = track.current("volumeWaiting", end.name, end.time_ms)
+    if waited and (attached := track.current("volumeAttached", end.name, end.time_ms)):
+        wait = _between(start_ms, attached.time_ms)
+        parts.append(f"waited {wait} for volume {waited.detail}{aside(waited)}")
+        start_ms = attached.time_ms
+    parts.append(f"took {_between(start_ms, end.time_ms)} to start on {end.node}")
+    subject = "the replacement" if spell.losses else "the new pod"
+    return Cause(f"{subject} {', then '.join(parts)}", category)
+
+
+def _between(since_ms: int, until_ms: int) -> str:
+    return span((until_ms - since_ms) / 1000)

@@ -1,0 +1,173 @@
+"""What the judge says of a run. In JSON, the fields are in camel case."""
+
+from typing import Final, Literal, NamedTuple
+
+from msgspec import Struct
+
+from twin.run import Run
+
+Verdict = Literal["PASS", "FAIL", "UNKNOWN"]
+# `unknown` is a doubt: it fails nothing, and forbids a PASS.
+Severity = Literal["error", "unknown", "warning", "info"]
+FailOn = Literal["error", "warning", "new"]
+
+EXIT_CODES: Final[dict[Verdict, int]] = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3}
+# Higher is worse.
+VERDICT_RANK: Final[dict[Verdict, int]] = {"PASS": 0, "UNKNOWN": 1, "FAIL": 2}
+SEVERITY_RANK: Final[dict[Severity, int]] = {"info": 0, "warning": 1, "unknown": 2, "error": 3}
+
+# Why it happened, for programs; docs/verdict.md explains each.
+Category = Literal[
+    "single-replica",
+    "co-located",
+    "no-budget",
+    "slow-detection",
+    "stuck-terminating",
+    "pinned-to-dead-node",
+    "eviction-paused",
+    "no-capacity",
+    "volume-zone",
+    "volume-attach",
+    "anti-affinity",
+    "topology-spread",
+    "node-affinity",
+    "no-node",
+    "gated",
+    "budget-blocks",
+    "budgets-overlap",
+    "bare-pod",
+    "create-refused",
+    "image-pull",
+    "crash-loop",
+    "out-of-memory",
+    "not-ready",
+    "preempted",
+    "rollout",
+    "control-plane",
+    "data-loss",
+    "misplaced",
+    "job-failed",
+    "step",
+    "traffic",
+    "overload",
+    "no-endpoints",
+    "deadline",
+    "pre-existing",
+    "unsettled",
+    "unobserved",
+    "other",
+]
+
+
+class Finding(Struct, frozen=True, rename="camel"):
+    # `CODE:SUBJECT`, or `CODE` for the whole run. Free of pod and node names, and unique in a run.
+    id: str
+    severity: Severity
+    # `NAMESPACE/Kind/name`
+    workload: str | None
+    summary: str
+    cause: str = ""
+    fix: str = ""
+    category: Category = "other"
+    # When it began, in seconds from the start.
+    at_seconds: float | None = None
+    # How long users felt it: a workload's time dark, or the seconds' worth of failed requests.
+    downtime_seconds: float = 0.0
+    # The replicas that are lacking: at the end, or at worst if an expectation is broken.
+    missing_replicas: int = 0
+    # What else a fix would edit, each as `NAMESPACE/Kind/name`: budgets, Services.
+    objects: tuple[str, ...] = ()
+
+    @property
+    def code(self) -> str:
+        return self.id.partition(":")[0]
+
+
+class WorkloadResult(Struct, frozen=True, rename="camel"):
+    """How an affected workload fared."""
+
+    workload: str
+    # At the end.
+    desired: int
+    min_ready: int
+    min_serving: int
+    # Dark: nothing serving, though replicas are wanted.
+    downtime_seconds: float
+    # From its first loss until it is whole for good; None if it never is.
+    recovered_after_seconds: float | None
+    # Of its worst finding; None without one.
+    severity: Severity | None = None
+    cause: str = ""
+    ready_at_start: int = 0
+    ready_at_end: int = 0
+    pending_at_end: int = 0
+    gated_at_end: int = 0
+    # When it first lost a pod; None if it lost none.
+    disrupted_at_seconds: float | None = None
+    # Each time dark, as (from, until) in seconds.
+    outages: tuple[tuple[float, float], ...] = ()
+
+
+class ServiceResult(Struct, frozen=True, rename="camel"):
+    # `NAMESPACE/NAME`
+    service: str
+    requests: float
+    failures: float
+
+    @property
+    def error_rate(self) -> float:
+        return self.failures / self.requests if self.requests else 0.0
+
+
+class StepResult(Struct, frozen=True, rename="camel"):
+    number: int
+    action: str
+    targets: tuple[str, ...]
+    outcome: Literal["finished", "failed", "running", "notStarted"]
+    started_seconds: float | None = None
+    ended_seconds: float | None = None
+    cause: str = ""
+
+
+class Judgement(Struct, frozen=True, rename="camel"):
+    verdict: Verdict
+    # Worst first, both.
+    findings: tuple[Finding, ...] = ()
+    workloads: tuple[WorkloadResult, ...] = ()
+    services: tuple[ServiceResult, ...] = ()
+    steps: tuple[StepResult, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    # How far the run stayed from an error: 1 if nothing was disturbed, 0 or less if it has one.
+    margin: float = 1.0
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def downtime_seconds(self) -> float:
+        """The time dark that the findings blame, over all workloads."""
+        return sum(w.downtime_seconds for w in self.workloads if w.severity != "info")
+
+    @property
+    def badness(self) -> tuple[int, int, float, int, float]:
+        """A sort key: the greater, the worse."""
+        severities = [finding.severity for finding in self.findings]
+        errors, warnings = severities.count("error"), severities.count("warning")
+        return VERDICT_RANK[self.verdict], errors, self.downtime_seconds, warnings, -self.margin
+
+    def of(self, severity: Severity) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == severity]
+
+
+class Judged(NamedTuple):
+    run: Run
+    judgement: Judgement
+
+
+def verdict_of(findings: tuple[Finding, ...], fail_on: FailOn = "error") -> Verdict:
+    """`new` needs a run to compare with; on one run alone it counts as `error`."""
+    severities = {finding.severity for finding in findings}
+    if "error" in severities or (fail_on == "warning" and "warning" in severities):
+        return "FAIL"
+    return "UNKNOWN" if "unknown" in severities else "PASS"

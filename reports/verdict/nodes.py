@@ -1,0 +1,129 @@
+"""What befell the nodes: their outages, and the faults that are still in force."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Final
+
+from twin.run import Event, InitialNode
+
+# After a node is back, its kubelet takes this long at most to report what became of its pods.
+_AFTERMATH_MS: Final = 60_000
+_DEAD_TAINTS: Final = frozenset(
+    {"node.kubernetes.io/unreachable:NoExecute", "node.kubernetes.io/not-ready:NoExecute"}
+)
+_HOW: Final = {
+    "crashed": "crashed",
+    "partitioned": "was cut off",
+    "unready": "stopped reporting",
+    "deleted": "was deleted",
+}
+
+
+@dataclass(slots=True)
+class Outage:
+    # Completes "the node ...".
+    how: str
+    since_ms: int
+    detected_ms: int | None = None
+    tainted_ms: int | None = None
+    back_ms: int | None = None
+    # The machine is known to be down, whatever the API says.
+    known: bool = False
+
+
+class NodeLog:
+    def __init__(self, initial: dict[str, InitialNode]) -> None:
+        self._initial = initial
+        self._outages: defaultdict[str, list[Outage]] = defaultdict(list)
+        # What the run did to each node and has not undone: `cordoned`, `unready`, or a taint.
+        self._marks: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._gone: set[str] = set()
+        self._deleted_dead: list[str] = []
+        # New nodes that replace none.
+        self._spare = 0
+        self.disturbed = False
+
+    def observe(self, event: Event) -> None:
+        node, time_ms, outage = event.name, event.time_ms, self.down(event.name)
+        marks = self._marks[node]
+        self.disturbed = True
+        if event.event in _HOW and outage is None:
+            outage = Outage(_HOW[event.event], time_ms)
+            self._outages[node].append(outage)
+        match event.event:
+            case "crashed" | "partitioned" if outage:
+                outage.known = True
+            case "unready" if outage:
+                marks["unready"] = outage.detected_ms = time_ms
+            case "recovered" if outage:
+                outage.back_ms = time_ms
+            case "ready":
+                marks.pop("unready", None)
+                if outage and not outage.known:
+                    outage.back_ms = time_ms
+            case "cordoned":
+                marks["cordoned"] = time_ms
+            case "uncordoned":
+                marks.pop("cordoned", None)
+            case "tainted" if not event.detail.endswith(":PreferNoSchedule"):
+                marks[event.detail] = time_ms
+                if outage and event.detail in _DEAD_TAINTS:
+                    outage.tainted_ms = time_ms
+            case "untainted":
+                marks.pop(event.detail, None)
+            case "deleted" if outage:
+                marks.clear()
+                self._gone.add(node)
+                if event.detail == "replaced":
+                    self._spare -= 1
+                elif outage.how != _HOW["deleted"]:
+                    self._deleted_dead.append(node)
+            case "created":
+                self._spare += 1
+                self._gone.discard(node)
+                if outage:
+                    outage.back_ms = time_ms
+
+    def down(self, node: str) -> Outage | None:
+        """Return the outage that the node is in now, if it began in the run."""
+        outages = self._outages.get(node)
+        return outages[-1] if outages and outages[-1].back_ms is None else None
+
+    def dead(self, node: str) -> bool:
+        """Whether it is down now, be it since before the run."""
+        if node in self._outages:
+            return self.down(node) is not None
+        initial = self._initial.get(node)
+        return initial is not None and not initial.ready
+
+    def outage_at(self, node: str, time_ms: int) -> Outage | None:
+        """Return the outage that explains the loss of a pod at this time."""
+        for outage in reversed(self._outages.get(node, ())):
+            if outage.since_ms <= time_ms:
+                over = outage.back_ms is not None and time_ms > outage.back_ms + _AFTERMATH_MS
+                return None if over else outage
+        return None
+
+    def lost_at(self, node: str, time_ms: int) -> bool:
+        return self.outage_at(node, time_ms) is not None
+
+    def evicting_since(self, node: str) -> int | None:
+        """Return when a dead node got the NoExecute taint that it has now."""
+        marks = self._marks.get(node, {})
+        return min((marks[taint] for taint in _DEAD_TAINTS if taint in marks), default=None)
+
+    def faults(self) -> dict[str, str]:
+        """Return how each node is still `dead`, `cordoned` or `tainted` by the run.
+
+        A node that was deleted alive is gone for good, which is no fault to wait out. One that
+        died first counts until a new node has joined for it.
+        """
+        found = dict.fromkeys(self._deleted_dead[max(self._spare, 0) :], "dead")
+        for node, marks in self._marks.items():
+            if node in self._gone:
+                continue
+            if self.down(node) or "unready" in marks:
+                found[node] = "dead"
+            elif marks:
+                found[node] = "cordoned" if "cordoned" in marks else "tainted"
+        return found

@@ -1,0 +1,60 @@
+"""What to do about each category of cause."""
+
+from typing import Final
+
+from reports.verdict.judgement import Category
+
+REMEDIES: Final[dict[Category, str]] = {
+    "single-replica": "run 2 or more replicas on different nodes, under a PodDisruptionBudget "
+    "with maxUnavailable: 1",
+    "co-located": "spread the replicas with topologySpreadConstraints on kubernetes.io/hostname "
+    "and topology.kubernetes.io/zone",
+    "no-budget": "add a PodDisruptionBudget with maxUnavailable: 1, so that pods leave one by one",
+    "slow-detection": "retry in the client or health-check in a proxy, since Kubernetes routes to "
+    "a dead node until it is marked; more replicas on more nodes shrink each one's share",
+    "stuck-terminating": "once the machine is surely off, taint it "
+    "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute, or delete the Node",
+    "pinned-to-dead-node": "remove the blanket NoExecute toleration, or give it tolerationSeconds",
+    "eviction-paused": "Kubernetes stops evicting when most of a zone is down: keep enough "
+    "replicas in other zones, or delete the dead Nodes",
+    "no-capacity": "keep a node's worth of room free, lower the requests, or declare the "
+    "autoscaler under nodeGroups in the profile",
+    "volume-zone": "keep a second schedulable node with room in the volume's zone, or use "
+    "storage that spans zones",
+    "volume-attach": "taint a dead node node.kubernetes.io/out-of-service=nodeshutdown:NoExecute "
+    "to detach its volumes at once; roll out a Deployment with a ReadWriteOnce disk by Recreate",
+    "anti-affinity": "add a node beyond the replica count, or make the anti-affinity preferred; "
+    "for rollouts, set maxSurge: 0 and maxUnavailable: 1",
+    "topology-spread": "set nodeTaintsPolicy: Honor on the spread constraint, or "
+    "whenUnsatisfiable: ScheduleAnyway",
+    "node-affinity": "add another node that matches, or widen the nodeSelector or node affinity",
+    "no-node": "add a node that the pod tolerates, or bring one back first",
+    "gated": "release the gate with a releaseGate step, or declare its controller under gateRules",
+    "budget-blocks": "leave the budget room: add a replica, or set maxUnavailable: 1; for pods "
+    "that are not Ready, set unhealthyPodEvictionPolicy: AlwaysAllow",
+    "budgets-overlap": "narrow the selectors, so that each pod is under one PodDisruptionBudget",
+    "bare-pod": "run it under a Deployment, StatefulSet or Job, which would replace it",
+    "create-refused": "mend what refuses the pod: raise the quota, or keep the webhook's own pods "
+    "replicated and outside its rules",
+    "image-pull": "check the image's name, tag and pull secret",
+    "crash-loop": "mend the container or its probes, or roll back: the kubelet restarts it in "
+    "place, and nothing reschedules it",
+    "out-of-memory": "set memory requests and limits above the real use, so that the scheduler "
+    "leaves room for it",
+    "not-ready": "check the readiness probe and what the container needs in order to start",
+    "preempted": "add capacity, or raise its priorityClassName",
+    "rollout": "roll with maxUnavailable: 0 and a readiness probe, not by Recreate",
+    "control-plane": "run three control-plane nodes in different zones, and disrupt one at a time",
+    "data-loss": "keep what must survive on a PersistentVolumeClaim; if it is scratch space, add "
+    "{finding: emptydir-lost} under ignore",
+    "misplaced": "restart the workload or add a deschedule step: affinity is checked only when a "
+    "pod is scheduled",
+    "job-failed": "raise backoffLimit, or add a podFailurePolicy that ignores DisruptionTarget",
+    "step": "mend the step, or expect it with fails: true",
+    "traffic": "add replicas, a readiness probe, and a preStop sleep that outlasts the "
+    "endpoint's removal",
+    "overload": "keep enough replicas that those left can carry the load, or add an autoscaler",
+    "no-endpoints": "match the Service's selector to the pods' labels, and keep a replica running",
+    "deadline": "raise activeDeadlineSeconds to leave time for a retry, or checkpoint the work",
+    "unsettled": "lengthen duration, or remove it to run until the cluster settles",
+}

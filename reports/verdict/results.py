@@ -1,0 +1,73 @@
+"""Sums up how each affected workload fared."""
+
+from collections.abc import Sequence
+
+from reports.verdict.case import Case
+from reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
+from reports.verdict.tracks import GATED, TERMINATING, Track
+
+
+def workload_results(case: Case, findings: Sequence[Finding]) -> tuple[WorkloadResult, ...]:
+    """Return the affected workloads, worst first. `findings` are worst first too."""
+    worst: dict[str | None, Finding] = {}
+    looping = set()
+    for finding in findings:
+        if finding.category != "pre-existing" or finding.severity != "info":
+            worst.setdefault(finding.workload, finding)
+        if finding.code == "crash-loop" and finding.missing_replicas:
+            looping.add(finding.workload)
+    results = [
+        _result(case, track, worst.get(ref), ref in looping)
+        for ref, track in case.evidence.tracks.items()
+        if ref in worst or _was_affected(case, track)
+    ]
+    return tuple(sorted(results, key=_order))
+
+
+def _was_affected(case: Case, track: Track) -> bool:
+    """A Job that takes its course is not, nor is a pod that goes on as it was found."""
+    if len(track.levels) == 1:
+        return False
+    if track.batch:
+        return track.initial is None and track.kind == "Job"
+    found = case.measured(track)
+    unchanged = found.min_ready == found.first.ready and found.min_serving == found.first.serving
+    moved = any(what in track.events for what in ("created", "terminating", "ungated", "desired"))
+    return moved or bool(found.outages) or not unchanged
+
+
+def _result(case: Case, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
+    found = case.measured(track)
+    longest_ms = max((spell.length_ms for spell in found.shortages), default=0)
+    outages = [] if track.batch else found.outages
+    losses = next((spell.losses for spell in found.shortages if spell.losses), None)
+    pending = 0
+    if not found.whole:
+        places, lagging = track.nodes(), track.lagging().items()
+        pending = sum(not (state & (GATED | TERMINATING) or places[pod]) for pod, state in lagging)
+    cause = worst.cause if worst else ""
+    if not cause and track.desired and not track.batch:
+        cause = case.story(track).text
+    return WorkloadResult(
+        track.ref,
+        track.desired,
+        found.min_ready,
+        found.min_serving,
+        sum(spell.length_ms for spell in outages) / 1000,
+        longest_ms / 1000 if found.whole and not looping else None,
+        worst.severity if worst else None,
+        cause,
+        found.first.ready,
+        found.last.ready,
+        pending,
+        found.last.gated,
+        losses[0].time_ms / 1000 if losses else None,
+        tuple((spell.since_ms / 1000, spell.until_ms / 1000) for spell in outages),
+    )
+
+
+def _order(result: WorkloadResult) -> tuple[int, float, float, str]:
+    rank = SEVERITY_RANK[result.severity] if result.severity else 0.5
+    recovery = result.recovered_after_seconds
+    slowness = float("inf") if recovery is None else recovery
+    return -int(2 * rank), -result.downtime_seconds, -slowness, result.workload

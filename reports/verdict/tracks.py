@@ -1,0 +1,158 @@
+"""One workload's pods through a run: their states, and the counts after each change."""
+
+from collections import defaultdict
+from typing import Final
+
+from twin.run import Event, InitialPod, InitialWorkload
+
+# A pod's state is a set of these bits.
+READY: Final = 1
+SERVING: Final = 2
+TERMINATING: Final = 4
+GATED: Final = 8
+ENDED: Final = 16
+
+# The bits that each event sets, and those that it clears.
+TRANSITIONS: Final = {
+    "ready": (READY, 0),
+    "unready": (0, READY),
+    "serving": (SERVING, 0),
+    "notServing": (0, SERVING),
+    "terminating": (TERMINATING, GATED),
+    "ungated": (0, GATED),
+    "scheduled": (0, GATED),
+    "succeeded": (ENDED, READY | SERVING | GATED),
+    "failed": (ENDED, READY | SERVING | GATED),
+    "deleted": (ENDED, READY | SERVING | GATED),
+}
+
+# Four counts share one integer, so that an event costs one addition.
+BITS: Final = 20
+MASK: Final = (1 << BITS) - 1
+
+
+def is_up(state: int) -> bool:
+    """Whether the pod is a whole replica: Ready, serving, and staying."""
+    return state & (READY | SERVING | TERMINATING | ENDED) == READY | SERVING
+
+
+def _weight(state: int) -> int:
+    if state & ENDED:
+        return 0
+    ready = state & (READY | TERMINATING) == READY
+    serving, gated = bool(state & SERVING), bool(state & GATED)
+    return is_up(state) | serving << BITS | ready << 2 * BITS | gated << 3 * BITS
+
+
+WEIGHTS: Final = [_weight(state) for state in range(2 * ENDED)]
+
+
+def unpack(counts: int) -> tuple[int, int, int, int]:
+    """Return the pods that are up, serving, Ready and gated."""
+    return counts & MASK, counts >> BITS & MASK, counts >> 2 * BITS & MASK, counts >> 3 * BITS
+
+
+def initial_state(pod: InitialPod) -> int:
+    return pod.ready | pod.serving << 1 | pod.terminating << 2 | pod.gated << 3
+
+
+_ZERO: Final = Event(0, "Workload", "", "", "", "", "desired")
+
+
+class Track:
+    __slots__ = (
+        "_named",
+        "counts",
+        "desired",
+        "events",
+        "initial",
+        "kind",
+        "levels",
+        "pods",
+        "ref",
+    )
+
+    def __init__(self, ref: str, initial: InitialWorkload | None) -> None:
+        self.ref = ref
+        self.kind = ref.split("/")[1]
+        self.initial = initial
+        self.desired = initial.desired if initial else 0
+        # The state of each pod, by name. One that has ended stays, with that bit set.
+        self.pods = {pod.name: initial_state(pod) for pod in initial.pods} if initial else {}
+        self.counts = sum(map(WEIGHTS.__getitem__, self.pods.values()))
+        # What changed, and the desired and packed counts after it.
+        self.levels: list[tuple[Event, int, int]] = [(_ZERO, self.desired, self.counts)]
+        self.events: defaultdict[str, list[Event]] = defaultdict(list)
+        # For each kind of event that was asked about: how many are indexed, and those by pod.
+        self._named: dict[str, tuple[int, dict[str, list[Event]]]] = {}
+
+    @property
+    def static(self) -> bool:
+        return self.initial is not None and self.initial.static
+
+    @property
+    def bare(self) -> bool:
+        return self.kind == "Pod" and not self.static
+
+    @property
+    def per_node(self) -> bool:
+        return self.kind == "DaemonSet" or self.static
+
+    @property
+    def batch(self) -> bool:
+        return self.kind in {"Job", "CronJob"}
+
+    @property
+    def touched(self) -> bool:
+        """The scheduler repeating itself about a Pending pod does not count."""
+        return any(event != "unschedulable" for event in self.events)
+
+    def put(self, name: str, state: int, event: Event) -> None:
+        change = WEIGHTS[state] - WEIGHTS[self.pods.get(name, ENDED)]
+        self.pods[name] = state
+        if change:
+            self.counts += change
+            self.levels.append((event, self.desired, self.counts))
+
+    def want(self, desired: int, event: Event) -> None:
+        if desired != self.desired:
+            self.desired = desired
+            self.levels.append((event, desired, self.counts))
+
+    def all(self, event: str) -> list[Event]:
+        return self.events.get(event, [])
+
+    def last(self, event: str, pod: str, until_ms: int | None = None) -> Event | None:
+        """Return the pod's latest such event. A StatefulSet's pods share names over time."""
+        every, (indexed, by_pod) = self.all(event), self._named.get(event) or (0, {})
+        for each in every[indexed:]:
+            by_pod.setdefault(each.name, []).append(each)
+        self._named[event] = len(every), by_pod
+        for each in reversed(by_pod.get(pod, ())):
+            if until_ms is None or each.time_ms <= until_ms:
+                return each
+        return None
+
+    def current(self, event: str, pod: str, until_ms: int | None = None) -> Event | None:
+        """As `last`, but only of the pod that had the name at the time."""
+        found = self.last(event, pod, until_ms)
+        born = found and self.last("created", pod, until_ms)
+        return None if found and born and born.time_ms > found.time_ms else found
+
+    def nodes(self) -> dict[str, str]:
+        """Return where each pod is now; empty for one that is not scheduled."""
+        nodes = {pod.name: pod.node for pod in self.initial.pods} if self.initial else {}
+        placed = sorted([*self.all("created"), *self.all("scheduled")], key=lambda e: e.time_ms)
+        nodes.update((event.name, event.node) for event in placed)
+        return nodes
+
+    def lagging(self) -> dict[str, int]:
+        """Return the state of each pod that exists and is not up."""
+        return {name: s for name, s in self.pods.items() if not (s & ENDED or is_up(s))}
+
+    def refusal(self) -> Event | None:
+        """Return the API's refusal of a new pod, unless one has been created since."""
+        refused, created = self.all("createRefused"), self.all("created")
+        if refused and not (created and created[-1].time_ms > refused[-1].time_ms):
+            return refused[-1]
+        return None

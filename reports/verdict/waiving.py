@@ -1,0 +1,75 @@
+"""Turns findings that the scenario allows, expects or ignores into notes."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from msgspec.structs import replace
+
+from reports.verdict.case import Case
+from reports.verdict.expectations import subjects
+from reports.verdict.judgement import Finding
+from scenarios.format import Expectation
+from scenarios.profile import Ignore
+
+# What follows from a workload's other troubles.
+_CONSEQUENCES: Final = frozenset({"dark", "short", "never-ready", "crash-loop"})
+# These take pods down, whatever then keeps them from coming back.
+_FELLING: Final = frozenset({"oom", "crash-loop", "pinned"})
+# A failed step is no less failed for being held up by a workload that does not matter.
+_STEP_CODES: Final = frozenset({"drain-blocked"})
+
+
+def noted(finding: Finding, why: str) -> Finding:
+    if finding.severity == "info":
+        return finding
+    return replace(finding, severity="info", summary=f"{finding.summary} ({why})")
+
+
+def ignored(case: Case, finding: Finding, ignores: Sequence[Ignore], asked_for: bool) -> Finding:
+    """What the scenario itself asks for is ignored only by an entry that names its code."""
+    subject = finding.workload or next(iter(finding.objects), None)
+    label_sets = (case.labels(subject) if subject else None) or [{}]
+    for entry in ignores:
+        if entry.finding is None and (asked_for or finding.code in _STEP_CODES):
+            continue
+        if all(entry.matches(subject, labels, finding.code) for labels in label_sets):
+            return noted(finding, f"ignored: {entry.reason}" if entry.reason else "ignored")
+    return finding
+
+
+def demanded(case: Case, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings that `finding: CODE` accepts, with their consequences."""
+    about = [finding for finding in findings if _is_about(case, entry, finding)]
+    hits = [finding for finding in about if entry.finding in (finding.code, finding.id)]
+    causes = {(hit.workload, hit.category) for hit in hits}
+    felled = {hit.workload for hit in hits if hit.code in _FELLING}
+    return hits + [
+        finding
+        for finding in about
+        if finding.code in _CONSEQUENCES
+        and (finding.workload in felled or (finding.workload, finding.category) in causes)
+    ]
+
+
+def missing(case: Case, entry: Expectation, findings: Sequence[Finding]) -> Finding:
+    codes = sorted({finding.code for finding in findings})
+    subject = entry.workload or entry.service or entry.selector or entry.step
+    summary = f"the finding {entry.finding} was expected" + (f" for {subject}" if subject else "")
+    return Finding(
+        f"finding-missing:{entry.finding}" + (f"/{subject}" if subject else ""),
+        "unknown" if any(finding.severity == "unknown" for finding in findings) else "error",
+        None,
+        summary,
+        f"the run has {', '.join(codes)}" if codes else "the run has no findings",
+        "remove the expectation, if what it showed has been mended",
+    )
+
+
+def _is_about(case: Case, entry: Expectation, finding: Finding) -> bool:
+    if service := entry.service_key(case.scenario.namespace):
+        return service.replace("/", "/Service/", 1) in finding.objects
+    if entry.step:
+        return finding.id.endswith(f":step-{entry.step}") or finding.code in _STEP_CODES
+    if entry.workload or entry.selector is not None:
+        return finding.workload in subjects(case, entry)
+    return True
