@@ -1,0 +1,49 @@
+"""The API's fields, types and merge keys, as `generate_schema` took them from a real server."""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+
+class Field(Struct, frozen=True, rename="camel"):
+    # A scalar's name, a type's name, `[]ITEM` or `{}VALUE`.
+    type: str
+    enum: tuple[str, ...] = ()
+    # What identifies a list's entries in a strategic merge patch, and in server-side apply.
+    merge_key: str = ""
+    list_keys: tuple[str, ...] = ()
+    # Any of `merge`, `replace` and `retainKeys`: how a strategic merge patch treats it.
+    strategy: str = ""
+    # Server-side apply replaces it whole.
+    atomic: bool = False
+
+    @property
+    def inner(self) -> "Field":
+        """The entries of a list or a map."""
+        return Field(self.type[2:], self.enum)
+
+
+class Type(Struct, frozen=True):
+    fields: dict[str, str | Field]
+    required: tuple[str, ...] = ()
+    # Fields of later releases, by name only.
+    newer: tuple[str, ...] = ()
+    atomic: bool = False
+
+    def field(self, name: str) -> Field | None:
+        found = self.fields.get(name)
+        return Field(found) if isinstance(found, str) else found
+
+
+class Schema(Struct, frozen=True):
+    version: str
+    # Every built-in kind, modelled or not.
+    kinds: frozenset[str]
+    types: dict[str, Type]
+
+
+@cache
+def schema() -> Schema:
+    return msgspec.json.decode(Path(__file__).with_name("schema.json").read_bytes(), type=Schema)

@@ -1,0 +1,39 @@
+"""Saves a rehearsal as a run folder: its runs, its report, and the inputs to run it again."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from drivers.saving.inputs import Inputs, write_inputs
+from reports.folder import staged, write_rehearsal
+from reports.rehearsal import Rehearsal
+
+__all__ = ["Inputs", "save_rehearsal", "saving", "write_inputs"]
+
+
+@contextmanager
+def saving(out: Path, inputs: Inputs) -> Iterator[Callable[[Rehearsal], None]]:
+    """Yield the function that saves the rehearsal. Nothing reaches `out` unless the block ends.
+
+    The inputs are written meanwhile: compressing a large snapshot needs no GIL.
+    """
+    with staged(out) as folder, ThreadPoolExecutor(1) as pool:
+        arguments = pool.submit(write_inputs, folder, inputs)
+
+        def save(rehearsal: Rehearsal) -> None:
+            from reports.html.page import write_page
+            from reports.html.run import render_run
+
+            write_page(folder / "report.html", render_run(rehearsal))
+            again = ["twin", "run", *arguments.result(), "--seed", str(rehearsal.worst.run.seed)]
+            if rehearsal.fail_on != "error":
+                again += ["--fail-on", rehearsal.fail_on]
+            write_rehearsal(folder, rehearsal, {"command": " ".join(again)})
+
+        yield save
+
+
+def save_rehearsal(out: Path, rehearsal: Rehearsal, inputs: Inputs) -> None:
+    with saving(out, inputs) as save:
+        save(rehearsal)

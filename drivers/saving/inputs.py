@@ -1,0 +1,132 @@
+"""Writes a run folder's `inputs/`: enough to run it again, and no secret."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+from urllib.parse import urlsplit
+
+from drivers.snapshot.writing import write_snapshot
+from scenarios.actions import Apply, Delete, Patch
+from scenarios.documents import dump_documents, load_documents
+from scenarios.format import Scenario
+from scenarios.loading import dump_profile, dump_scenario
+from scenarios.profile import Profile
+from twin.model.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from drivers.manifests.manifest import Manifest
+
+REDACTED: Final = "redacted"
+# What a KubeSchedulerConfiguration says of how to reach, and prove itself to, other programs.
+_CREDENTIALS: Final = frozenset({"clientConnection", "tlsConfig", "urlPrefix"})
+_OURS: Final = frozenset({"scenario.yaml", "profile.yaml", "changes.yaml", "scheduler.yaml"})
+# A YAML file at or below the scenario's folder.
+_KEEPABLE: Final = re.compile(r"(\./)?(?!step-\d)([\w-]+/)*[\w-][\w.-]*\.ya?ml")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    snapshot: Snapshot
+    scenario: Scenario | None = None
+    profile: Profile | None = None
+    changes: "Sequence[Manifest]" = ()
+    scheduler_config: Path | None = None
+
+
+def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
+    """Write `folder/inputs/`, and return the arguments that name its files from `folder`."""
+    target, salt = folder / "inputs", inputs.snapshot.salt
+    target.mkdir(parents=True, exist_ok=True)
+
+    def write(name: str, text: str) -> str:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_text(text, encoding="utf-8")
+        return f"inputs/{name}"
+
+    arguments = []
+    if inputs.scenario is not None:
+        scenario, files = _with_files(redacted(inputs.scenario, salt), salt)
+        arguments.append(write("scenario.yaml", dump_scenario(scenario)))
+        for name, text in files.items():
+            write(name, text)
+    write_snapshot(inputs.snapshot, target / "snapshot.json.gz")
+    arguments += ["--snapshot", "inputs/snapshot.json.gz"]
+    if inputs.profile is not None:
+        arguments += ["--profile", write("profile.yaml", dump_profile(inputs.profile))]
+    if inputs.changes:
+        from drivers.manifests.writing import dump_manifests
+
+        arguments += ["-f", write("changes.yaml", dump_manifests(inputs.changes, salt))]
+    if source := inputs.scheduler_config:
+        documents = _without_credentials(load_documents(source.read_bytes(), str(source)))
+        arguments += ["--scheduler-config", write("scheduler.yaml", dump_documents(documents))]
+    return arguments
+
+
+def redacted(scenario: Scenario, salt: str) -> Scenario:
+    """Return the scenario without the private parts of its patches, URLs and parameters."""
+    hidden: list[str] = []
+    steps = []
+    for step in scenario.steps:
+        if isinstance(action := step.action, Patch):
+            from drivers.saving.masking import masked
+
+            patch = masked(action.patch, action.object.split("/")[-2], salt, hidden)
+            step = step.model_copy(update={"action": action.model_copy(update={"patch": patch})})
+        steps.append(step)
+    traffic = []
+    for entry in scenario.traffic:
+        url = entry.url and _public(entry.url)
+        if entry.url and url != entry.url:
+            hidden.append(entry.url)
+        traffic.append(entry.model_copy(update={"url": url}))
+    # The values are filled in already; these only record them.
+    params = {
+        name: REDACTED
+        if any(text in str(value) or str(value) in text for text in hidden)
+        else value
+        for name, value in scenario.params.items()
+    }
+    update = {"steps": tuple(steps), "traffic": tuple(traffic), "params": params}
+    return scenario.model_copy(update=update)
+
+
+def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]]:
+    """Return the scenario as it runs from `inputs/`, and the files that it applies, by name."""
+    files: dict[str, str] = {}
+    steps = []
+    for number, step in enumerate(scenario.steps, 1):
+        if isinstance(action := step.action, Apply | Delete) and action.file:
+            namespace = action.namespace or scenario.namespace
+            text = _manifests(scenario.folder / action.file, namespace, salt)
+            # The timeline has the file's name, so it is kept where that is possible.
+            name = action.file
+            taken = Path(name).name in _OURS or files.get(name, text) != text
+            if taken or not _KEEPABLE.fullmatch(name):
+                name = f"step-{number}.yaml"
+            files[name] = text
+            step = step.model_copy(update={"action": action.model_copy(update={"file": name})})
+        steps.append(step)
+    return scenario.model_copy(update={"steps": tuple(steps)}), files
+
+
+def _manifests(path: Path, namespace: str, salt: str) -> str:
+    from drivers.manifests.reading import read_manifests
+    from drivers.manifests.writing import dump_manifests
+
+    return dump_manifests(read_manifests([str(path)], namespace), salt)
+
+
+def _public(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _without_credentials(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_credentials(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {k: _without_credentials(v) for k, v in value.items() if k not in _CREDENTIALS}

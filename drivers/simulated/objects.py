@@ -1,0 +1,154 @@
+"""Writes objects to the twin's API server, as kubectl's apply, patch, scale and delete do."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from twin.base import Base
+from twin.errors import RefusedError
+from twin.export import pod_object
+from twin.model import workloads as w
+from twin.model.meta import RESTARTED_AT, Object
+from twin.model.node import Node
+from twin.model.pod import Pod
+from twin.model.podspec import PodObject
+from twin.model.snapshot import KINDS
+from twin.model.storage import PersistentVolumeClaim
+from twin.ownership import BUILT_IN
+from twin.run import Doubt
+from twin.simulation import Simulation
+
+if TYPE_CHECKING:
+    from drivers.manifests.manifest import Manifest
+
+
+class Objects:
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._world = world = simulation.world
+        self._api, self._store, self._salt = world.api, world.store, world.base.snapshot.salt
+
+    def apply(self, manifests: "Iterable[Manifest]", cause: str) -> None:
+        """Apply all that can be, and then raise the first refusal."""
+        from drivers.manifests.merging import applied
+
+        refusals = []
+        # Classes, quotas and claims first, so that the order of a file does not matter.
+        order = {kind: i for i, kind in enumerate(KINDS)}
+        for manifest in sorted(manifests, key=lambda m: order.get(m.kind, -1)):
+            current = self.find(manifest)
+            try:
+                new = applied(self._as_object(current) if current else None, manifest, self._salt)
+                if new is None:
+                    self._doubt_unmodelled(manifest)
+                else:
+                    self.write(current, new, cause)
+            except RefusedError as error:
+                where = "" if str(error).startswith(manifest.file) else f"{manifest.source}: "
+                refusals.append(RefusedError(f"{where}{error}", error.status))
+        if refusals:
+            raise refusals[0]
+
+    def find(self, manifest: "Manifest") -> Object | Pod | None:
+        if manifest.kind == PodObject.kind():
+            return self._store.pods.get(f"{manifest.namespace}/{manifest.name}")
+        return self._store.find(f"{manifest.namespace}/{manifest.kind}/{manifest.name}")
+
+    def patch(self, current: Object | Pod, patch: dict[str, Any], cause: str) -> None:
+        from drivers.manifests.merging import patched
+
+        self.write(current, patched(self._as_object(current), patch, self._salt), cause)
+
+    def scale(self, current: Object | Pod, replicas: int) -> None:
+        if not isinstance(current, w.Deployment | w.StatefulSet | w.ReplicaSet):
+            raise RefusedError("only Deployments, StatefulSets and ReplicaSets have a scale", 404)
+        self.write(current, replace(current, spec=replace(current.spec, replicas=replicas)), "")
+
+    def restart(self, current: Object | Pod) -> None:
+        if not isinstance(current, w.Deployment | w.StatefulSet | w.DaemonSet):
+            raise RefusedError("only Deployments, StatefulSets and DaemonSets can restart", 400)
+        if isinstance(current, w.Deployment) and current.spec.paused:
+            raise RefusedError("can't restart paused deployment (run rollout resume first)", 400)
+        world, template = self._world, current.spec.template
+        stamp = {RESTARTED_AT: f"{world.base.epoch.isoformat()}+{world.clock.now_ms}ms"}
+        metadata = replace(template.metadata, annotations=template.metadata.annotations | stamp)
+        spec = replace(current.spec, template=replace(template, metadata=metadata))
+        self.write(current, replace(current, spec=spec), "")
+
+    def write(self, current: Object | Pod | None, new: Object, cause: str) -> None:
+        self._api.check_reachable()
+        if isinstance(new, PodObject):
+            if isinstance(current, Pod):
+                self._update_pod(current, new, cause)
+            else:
+                self.create_pod(new, cause)
+            return
+        self._api.check_write("UPDATE" if current else "CREATE", new)
+        if isinstance(new, Node):
+            self._api.update_node(new, cause)
+        elif new != current:
+            self._store.tables[new.kind()].put(new)
+
+    def create_pod(self, manifest: PodObject, cause: str) -> None:
+        pod = self._api.admit(manifest)
+        self._api.check_creation(pod)
+        if pod.workload == f"{pod.namespace}/Pod/{pod.name}":
+            self._world.history.workload(pod.workload, "desired", "1")
+        self._api.create_pod(pod, cause)
+
+    def delete(self, current: Object | Pod, cause: str, *, force: bool = False) -> None:
+        if isinstance(current, Pod):
+            self._api.check_write("DELETE", self._as_object(current))
+            self._api.delete_pod(current, cause=cause, force=force)
+            return
+        self._api.check_write("DELETE", current)
+        if isinstance(current, Node):
+            self._api.delete_node(current.name, cause)
+        elif isinstance(current, PersistentVolumeClaim) and self._is_in_use(current):
+            summary = f"claim {current.key} is deleted while in use, which is not modelled"
+            remedy = "delete or scale down its pods in an earlier step"
+            self._world.history.doubt(Doubt("claim-in-use", None, summary, remedy))
+        else:
+            self._store.tables[current.kind()].remove(current.key)
+
+    def _is_in_use(self, claim: PersistentVolumeClaim) -> bool:
+        store = self._store
+        pods = (
+            p
+            for t in store.templates.in_namespace(claim.namespace)
+            for p in store.pods.made_from(t)
+        )
+        return any(pod.occupies and claim.key in pod.template.claims(pod.name) for pod in pods)
+
+    def _update_pod(self, current: Pod, new: PodObject, cause: str) -> None:
+        self._api.update_pod(current, new.metadata.labels, new.spec, cause)
+        updated = replace(
+            self._store.pods[current.key], annotations=new.metadata.annotations or None
+        )
+        self._store.pods.put(updated)
+        if current.occupies:
+            # A new image restarts its container in place.
+            for old, container in zip(
+                current.template.spec.containers, new.spec.containers, strict=True
+            ):
+                if old.image != container.image:
+                    self._simulation.kubelets.kill(updated, container.name, 0)
+
+    def _as_object(self, current: Object | Pod) -> Object:
+        return pod_object(self._world, current) if isinstance(current, Pod) else current
+
+    def _doubt_unmodelled(self, manifest: "Manifest") -> None:
+        """A change to an operator's resource can do anything to the pods below it."""
+        owners = self._world.base.derived(_owner_kinds) - BUILT_IN
+        if manifest.makes_pods or manifest.kind in owners:
+            summary = f"{manifest.kind}/{manifest.name} changes, and its operator is not modelled"
+            remedy = "rehearse the Deployments or StatefulSets that it would write instead"
+            self._world.history.doubt(Doubt("unmodelled-change", None, summary, remedy))
+        else:
+            self._world.history.assume("Objects of these kinds change no pod", manifest.kind)
+
+
+def _owner_kinds(base: Base) -> frozenset[str]:
+    owners = (owner for item in base.snapshot for owner in item.metadata.owner_references)
+    return frozenset({owner.kind for owner in owners if owner.controller} | set(base.owners))

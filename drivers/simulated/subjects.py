@@ -1,0 +1,108 @@
+"""Refuses behaviors, traffic and expectations that name nothing: a typo must not PASS."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from drivers.targets import name_hint, selector_hint
+from scenarios.format import Scenario
+from twin.config import Behavior
+from twin.errors import InputError, suggest
+from twin.kubelet.conduct import applies, selects
+from twin.model import workloads as w
+from twin.model.template import Template
+from twin.ownership import BUILT_IN
+from twin.run import Run
+from twin.world import World
+
+
+def check_subjects(scenario: Scenario, world: World, run: Run) -> None:
+    """Check against the cluster before and after the run, since steps may create things."""
+    services = (
+        {*world.base.store.services.keys(), *world.store.services.keys()}
+        if scenario.traffic or scenario.behaviors
+        else set()
+    )
+    for i, entry in enumerate(scenario.traffic):
+        if (key := entry.service_key(scenario.namespace)) not in services:
+            place = scenario.locate("traffic", i, "service")
+            raise InputError(f'{place}: no Service "{key}"{name_hint(key, services)}')
+    for i, written in enumerate(scenario.behaviors):
+        behavior = written.behavior(scenario.namespace)
+        for key in behavior.needs or ():
+            if key not in services:
+                place = scenario.locate("behaviors", i, "needs")
+                raise InputError(f'{place}: no Service "{key}"{name_hint(key, services)}')
+        if problem := _mismatch(behavior, world):
+            raise InputError(f"{scenario.locate('behaviors', i, problem[0])}: {problem[1]}")
+    _check_expectations(scenario, world, run)
+    for i, group in enumerate(scenario.config().node_groups or ()):
+        labels = [node.labels for node in world.base.store.nodes]
+        if not any(map(group.selector.matches, labels)):
+            place, hint = (
+                scenario.locate("nodeGroups", i, "selector"),
+                selector_hint(group.selector, labels),
+            )
+            raise InputError(
+                f'{place}: no node matches "{group.selector}", so none can be copied{hint}'
+            )
+
+
+def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
+    if not (scenario.expect or scenario.abort):
+        return
+    labels = {ref: workload.labels for ref, workload in run.initial.workloads.items()}
+    labels |= run.new_workloads
+    named = labels.keys() | {event.workload for event in run.timeline if event.kind == "Workload"}
+    for section in ("expect", "abort"):
+        for i, entry in enumerate(getattr(scenario, section)):
+            ref, selector = entry.workload_key(scenario.namespace), entry.selector
+            if ref and ref not in named and world.store.find(ref) is None:
+                place = scenario.locate(section, i, "workload")
+                raise InputError(f'{place}: no workload "{ref}"{name_hint(ref, named)}')
+            if selector is None:
+                continue
+            scope = f"{entry.namespace}/" if entry.namespace else ""
+            near = [each for key, sets in labels.items() if key.startswith(scope) for each in sets]
+            if not any(map(selector.matches, near)):
+                place, hint = scenario.locate(section, i, "selector"), selector_hint(selector, near)
+                raise InputError(f'{place}: no pod matches "{selector}"{hint}')
+
+
+def _mismatch(behavior: Behavior, world: World) -> tuple[str, str] | None:
+    names: set[str] = set()
+    for template, workload in _candidates(world):
+        if selects(behavior, template, workload):
+            spec = template.spec
+            for container in (*spec.containers, *spec.init_containers):
+                if applies(behavior, container, init=container not in spec.containers):
+                    return None
+                names.add(container.name if behavior.image is None else container.image)
+    if names:
+        field, value = (
+            ("container", behavior.container)
+            if behavior.image is None
+            else ("image", behavior.image)
+        )
+        return field, f'the matching pods have no {field} "{value}"{suggest(value or "", names)}'
+    if behavior.workload:
+        ref = f"{behavior.namespace}/{behavior.workload}"
+        return "workload", f'no workload "{ref}"{name_hint(ref, world.base.initial.workloads)}'
+    if behavior.selector is None:
+        return "namespace", f'no pod is in namespace "{behavior.namespace}"; check its name'
+    hint = selector_hint(behavior.selector, (template.labels for template in world.store.templates))
+    return "selector", f'no pod matches "{behavior.selector}"{hint}'
+
+
+def _candidates(world: World) -> Iterator[tuple[Template, str]]:
+    """Yield the template and workload of every pod that there was, is or could be."""
+    for pod in chain(world.base.store.pods, world.store.pods):
+        yield pod.template, pod.workload
+    for template in world.store.templates:
+        yield template, ""
+    for kind in sorted(BUILT_IN):
+        for item in world.store.tables[kind]:
+            spec = item.spec.job_template.spec if isinstance(item, w.CronJob) else item.spec
+            yield (
+                Template(item.namespace, spec.template.metadata.labels, spec.template.spec),
+                item.ref,
+            )

@@ -1,0 +1,160 @@
+"""Fits a raw object to the model field by field, and names the field that does not fit."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, Final, TypeAlias
+
+import msgspec
+from msgspec import inspect
+
+from scenarios.places import Place, format_place
+from twin.errors import InputError, suggest
+
+Json: TypeAlias = dict[str, Any]
+
+_SCALARS: Final[dict[type[inspect.Type], type]] = {
+    inspect.StrType: str,
+    inspect.IntType: int,
+    inspect.FloatType: float,
+    inspect.BoolType: bool,
+}
+_NAMES: Final[dict[type, str]] = {
+    str: "a string",
+    int: "an integer",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a mapping",
+}
+
+
+class FieldError(InputError):
+    """A fault at one place in an object. Whoever knows the file puts its name in front."""
+
+    def __init__(self, path: Place, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path = path
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{format_place(self.path)}: {self.problem}" if self.path else self.problem
+
+
+def dig(value: Any, *path: str) -> Any:
+    """Return what lies at `path`, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def with_value(raw: Json, path: tuple[str, ...], value: Any) -> Json:
+    """Return a copy of `raw` that has `value` at `path`."""
+    key, *rest = path
+    return raw | {key: with_value(raw.get(key) or {}, tuple(rest), value) if rest else value}
+
+
+def mappings(value: Any) -> list[Json]:
+    """Return the mappings in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def wrong_type(path: Place, value: Any, *wanted: type) -> FieldError:
+    """Describe a value of the wrong type, without quoting any text that it holds."""
+    found = _NAMES.get(type(value), "something else")
+    if isinstance(value, bool | int | float):
+        found = str(value).lower()
+    if str in wanted and isinstance(value, bool | int | float):
+        fix = "; put it in quotes"
+    elif isinstance(value, str) and {int, bool} & set(wanted):
+        fix = "; write it without quotes or a unit"
+    elif list in wanted:
+        fix = '; begin each entry with "- "'
+    elif dict in wanted and isinstance(value, list):
+        fix = '; remove the "- " in front of its fields'
+    else:
+        fix = ""
+    expected = " or ".join(_NAMES[type_] for type_ in wanted)
+    return FieldError(path, f"must be {expected}, not {found}{fix}")
+
+
+def fit(raw: Json, cls: type, *, fragment: bool = False) -> Json:
+    """Return `raw` without nulls and without the fields that `cls` lacks, or raise FieldError.
+
+    A `fragment` of a merge may lack required fields, and keeps its nulls and `$patch` directives.
+    """
+    return _fit_struct(raw, _type_of(cls), (), fragment)
+
+
+@cache
+def _type_of(cls: type) -> inspect.StructType:
+    info = inspect.type_info(cls)
+    assert isinstance(info, inspect.StructType)
+    return info
+
+
+def _fit_struct(raw: Json, info: inspect.StructType, path: Place, fragment: bool) -> Json:
+    fitted = {"$patch": raw["$patch"]} if fragment and "$patch" in raw else {}
+    for field in info.fields:
+        name = field.encode_name
+        value = raw.get(name)
+        if value == "" and isinstance(field.default, str):
+            value = None  # Go reads the empty string as unset.
+        if value is not None:
+            fitted[name] = _fit(value, field.type, (*path, name), fragment)
+        elif fragment and name in raw:
+            fitted[name] = None
+        elif field.required and not fragment:
+            raise FieldError((*path, name), "is required; add it")
+    return fitted
+
+
+def _fit(value: Any, info: inspect.Type, path: Place, fragment: bool) -> Any:
+    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    match options[0]:
+        case inspect.StructType() as struct:
+            return _fit_struct(_expect(value, dict, path), struct, path, fragment)
+        case inspect.VarTupleType(item_type=item):
+            return [
+                _fit(entry, item, (*path, index), fragment)
+                for index, entry in enumerate(_expect(value, list, path))
+                if entry is not None
+            ]
+        case inspect.DictType(value_type=item):
+            return _fit_map(_expect(value, dict, path), item, path, fragment)
+        case inspect.LiteralType(values=values):
+            if value not in values:
+                fix = suggest(str(value), map(str, values))
+                raise FieldError(path, f'"{value}" is not supported{fix}')
+            return value
+        case inspect.DateTimeType():
+            return _fit_time(value, path)
+    wanted = [_SCALARS[type(option)] for option in options if type(option) in _SCALARS]
+    if int in wanted and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if type(value) not in wanted:
+        raise wrong_type(path, value, *wanted)
+    return value
+
+
+def _fit_map(raw: Json, item: inspect.Type, path: Place, fragment: bool) -> Json:
+    fitted: Json = {}
+    for key, value in raw.items():
+        if value is not None:
+            fitted[str(key)] = _fit(value, item, (*path, str(key)), fragment)
+        elif fragment or isinstance(item, inspect.StrType):
+            fitted[str(key)] = None if fragment else ""
+    return fitted
+
+
+def _fit_time(value: Any, path: Place) -> str:
+    try:
+        time = msgspec.convert(value, datetime)
+    except msgspec.ValidationError:
+        raise FieldError(path, "is not a time; write it like 2024-10-24T14:43:36Z") from None
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).isoformat()
+
+
+def _expect(value: Any, wanted: type, path: Place) -> Any:
+    if not isinstance(value, wanted):
+        raise wrong_type(path, value, wanted)
+    return value

@@ -1,0 +1,72 @@
+"""Saves a Snapshot as a Kubernetes `List` with a header of our own."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from reports.files import replace_file
+from twin.errors import InputError
+from twin.model.meta import Shape
+from twin.model.snapshot import KINDS, Snapshot
+
+FORMAT: Final = 1
+HEADER_KEY: Final = "twin"
+
+_BATCH: Final = 1000
+_GZIP_WINDOW: Final = 31
+
+
+class Header(Shape, frozen=True):
+    """All of a Snapshot but its objects."""
+
+    format: int
+    collected: tuple[str, ...] = ()
+    taken_at: datetime | None = None
+    version: str = ""
+    salt: str = ""
+    flags: dict[str, str] = msgspec.field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def write_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    """Write JSON, gzipped if the name ends in `.gz`. An earlier file stays whole until the end."""
+    target = Path(path)
+    chunks = encode_snapshot(snapshot)
+    try:
+        replace_file(target, _gzipped(chunks) if target.suffix == ".gz" else chunks)
+    except OSError as error:
+        raise InputError(f"{target}: cannot be written: {error.strerror}; name another") from None
+
+
+def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
+    """Yield the JSON in pieces, an object to a line."""
+    encoder = msgspec.json.Encoder()
+    header = Header(
+        FORMAT,
+        tuple(sorted(snapshot.collected)),
+        snapshot.taken_at,
+        snapshot.version,
+        snapshot.salt,
+        snapshot.flags,
+        snapshot.notes,
+    )
+    opening = encoder.encode({"apiVersion": "v1", "kind": "List", HEADER_KEY: header})
+    yield opening[:-1] + b',"items":['
+    separator = b"\n"
+    for objects in (*(snapshot.objects.get(kind, ()) for kind in KINDS), snapshot.custom_resources):
+        for start in range(0, len(objects), _BATCH):
+            lines = encoder.encode_lines(objects[start : start + _BATCH])
+            yield separator + lines[:-1].replace(b"\n", b",\n")
+            separator = b",\n"
+    yield b"\n]}\n"
+
+
+def _gzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(1, wbits=_GZIP_WINDOW)
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()
