@@ -1,0 +1,1 @@
+"""Reads, watches and disrupts a real cluster."""

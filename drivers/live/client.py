@@ -1,0 +1,246 @@
+"""Requests to an API server, over the `kubernetes` client's connections and credentials.
+
+The client's typed methods are slow to deserialize and retry behind the caller's back, so bodies
+travel as JSON bytes, and only reads are ever repeated.
+"""
+
+import re
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Final, TypeAlias
+from urllib.parse import urlencode
+
+import msgspec
+
+from drivers.live.credentials import Credentials, load_credentials
+from twin.errors import ClusterUnreachableError
+
+Json: TypeAlias = dict[str, Any]
+Query: TypeAlias = Mapping[str, str | int]
+
+MERGE: Final = "application/merge-patch+json"
+STRATEGIC: Final = "application/strategic-merge-patch+json"
+
+CONNECT_TIMEOUT_S: Final = 4.0
+READ_TIMEOUT_S: Final = 35.0
+_THROTTLED_TRIES: Final = 6
+# The API server takes the user agent for the manager of the fields that we write.
+FIELD_MANAGER: Final = "k8s-twin"
+_HEADERS: Final = {"User-Agent": FIELD_MANAGER, "Accept": "application/json"}
+
+
+class ApiError(Exception):
+    """The API server refused a request. The message never quotes an object's values."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Cluster:
+    """One API server. Safe to share between threads."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        from kubernetes.client import ApiClient
+
+        self.configuration = credentials.configuration
+        self.context = credentials.context
+        self.kubeconfig = credentials.kubeconfig
+        self.server = str(self.configuration.host)
+        self.version = ""
+        self.configuration.connection_pool_maxsize = 64
+        self._client = ApiClient(self.configuration)
+        if not self.configuration.verify_ssl:
+            warnings.filterwarnings("ignore", message="Unverified HTTPS request")
+
+    def authorization(self) -> dict[str, str]:
+        """Return the header, with a token that the client has refreshed if it had expired."""
+        settings = self.configuration.auth_settings().values()
+        return {entry["key"]: entry["value"] for entry in settings if entry["value"]}
+
+    def read(
+        self, path: str, query: Query | None = None, timeout_s: float = READ_TIMEOUT_S
+    ) -> bytes:
+        for attempt in range(1, _THROTTLED_TRIES):
+            try:
+                return self._exchange("GET", path, query, {}, None, timeout_s)
+            except ApiError as error:
+                if error.status != 429:
+                    raise
+            time.sleep(attempt / 2)
+        return self._exchange("GET", path, query, {}, None, timeout_s)
+
+    def get(self, path: str, query: Query | None = None) -> Json:
+        return msgspec.json.decode(self.read(path, query), type=Json)
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        *,
+        content_type: str = "application/json",
+        query: Query | None = None,
+    ) -> Json:
+        headers = {"Content-Type": content_type}
+        data = msgspec.json.encode(body)
+        answer = self._exchange(method, path, query, headers, data, READ_TIMEOUT_S)
+        return msgspec.json.decode(answer, type=Json)
+
+    @contextmanager
+    def stream(self, path: str, query: Query, timeout_s: float) -> Iterator[Iterator[bytes]]:
+        """Open a response, and give its lines as they arrive."""
+        with self._reaching():
+            response = self._open("GET", path, query, {}, None, timeout_s)
+            try:
+                yield _lines(response.stream(2**16))
+            finally:
+                response.close()
+                response.release_conn()
+
+    def _exchange(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        headers: dict[str, str],
+        body: bytes | None,
+        timeout_s: float,
+    ) -> bytes:
+        with self._reaching():
+            headers = headers | {"Accept-Encoding": "gzip"}
+            return bytes(self._open(method, path, query, headers, body, timeout_s).data)
+
+    def _open(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        headers: dict[str, str],
+        body: bytes | None,
+        timeout_s: float,
+    ) -> Any:
+        import urllib3
+
+        response = self._client.rest_client.pool_manager.request(
+            method,
+            f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}",
+            body=body,
+            headers={**_HEADERS, **self.authorization(), **headers},
+            timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT_S, read=timeout_s),
+            retries=False,
+            preload_content=False,
+        )
+        if response.status == 401:
+            response.drain_conn()
+            raise ClusterUnreachableError(
+                f'cluster "{self.context}" at {self.server} refuses our credentials '
+                "(401 Unauthorized): they may have expired; log in again"
+            )
+        if response.status >= 300:
+            raise ApiError(response.status, explain_refusal(response.status, response.data))
+        return response
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        from urllib3.exceptions import HTTPError
+
+        try:
+            yield
+        except (HTTPError, OSError) as error:
+            raise self.unreachable(_plain(error)) from None
+
+    def unreachable(self, why: str) -> ClusterUnreachableError:
+        return ClusterUnreachableError(
+            f'cannot reach cluster "{self.context}" at {self.server}: {why}'
+        )
+
+
+def connect(kubeconfig: Path | str | None, context: str | None) -> Cluster:
+    """Return a cluster that has just answered."""
+    cluster = Cluster(load_credentials(kubeconfig, context))
+    try:
+        answer = cluster.read("/version", timeout_s=CONNECT_TIMEOUT_S + 1)
+        cluster.version = msgspec.json.decode(answer)["gitVersion"]
+    except ApiError as error:
+        raise cluster.unreachable(f"it answers {error.status}: {error}") from None
+    except (msgspec.DecodeError, KeyError, TypeError):
+        raise cluster.unreachable("what answers there is not a Kubernetes API server") from None
+    return cluster
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+    message: str = ""
+    field: str = ""
+
+
+class _Details(msgspec.Struct):
+    causes: list[_Cause] = []
+
+
+class _Status(msgspec.Struct):
+    reason: str = ""
+    message: str = ""
+    details: _Details = msgspec.field(default_factory=_Details)
+
+
+def explain_refusal(code: int, body: bytes) -> str:
+    """Return the API's reason, less whatever may echo a value: it ends up in the timeline."""
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except msgspec.DecodeError:
+        return f"HTTP {code}"
+    if denied := re.search(r"(admission webhook|ValidatingAdmissionPolicy) \S+", status.message):
+        return f"denied by {denied[0]}"
+    if code == 422 and status.details.causes:
+        return "; ".join(map(_explain_cause, status.details.causes))
+    if code in (400, 422) or not status.message:
+        return f"{status.reason or 'refused'} (HTTP {code})"
+    budgets = (cause.message for cause in status.details.causes if code == 429)
+    return " ".join([without_values(status.message), *budgets])
+
+
+def without_values(message: str) -> str:
+    """Cut an API message where it starts to quote a value, a diff or a policy's own words."""
+    quoting = r"\n|(?<=Invalid value)|(?<=Unsupported value)|(?<= request):"
+    return re.split(quoting, message, maxsplit=1)[0][:400]
+
+
+def _explain_cause(cause: _Cause) -> str:
+    if cause.reason in ("FieldValueForbidden", "FieldValueRequired"):
+        return f"{cause.field}: {without_values(cause.message)}"
+    return f"{cause.field}: {cause.message.partition(':')[0]}"
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from filter(None, whole)
+
+
+def _plain(error: Exception) -> str:
+    text = str(error)
+    for sign, words in (
+        ("CERTIFICATE_VERIFY_FAILED", "its certificate is not trusted; check the kubeconfig's CA"),
+        ("CERTIFICATE_EXPIRED", "our client certificate has expired"),
+        ("refused", "connection refused"),
+        ("resolve", "no such host"),
+        ("timed out", "no answer in time"),
+        ("unreachable", "no route to it"),
+    ):
+        if sign in text:
+            return words
+    return " ".join(text.split())[-160:] or type(error).__name__

@@ -1,0 +1,86 @@
+"""Writes a live run's folder as the run goes, so that a killed process leaves a readable one."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+from drivers.live.client import Json
+from drivers.live.recorder import APPLIED, Applied
+from drivers.manifests.manifest import Manifest
+from drivers.manifests.writing import dump_manifests
+from drivers.saving import Inputs, save_rehearsal, write_inputs
+from reports.folder import staged, tables, write_rehearsal, write_run
+from reports.html.page import write_page
+from reports.html.run import render_run
+from reports.rehearsal import Rehearsal
+from twin.errors import InputError
+from twin.run import Event, Initial, Run, TrafficRow
+
+if TYPE_CHECKING:
+    from reports.compare.comparison import Comparison
+
+FORECAST: Final = "forecast"
+COMPARISON: Final = "comparison.html"
+
+
+class LiveFolder:
+    def __init__(self, path: Path, inputs: Inputs, extra: Mapping[str, object]) -> None:
+        """`extra` holds further keys for run.json."""
+        self.path = path
+        self._inputs = inputs
+        self._extra = extra
+
+    def begin(self, initial: Initial, forecast: Rehearsal | None = None) -> None:
+        """Write a run that has no events yet, and that says that it was interrupted."""
+        unfinished = Run("live", None, initial, [], 0, "interrupted")
+        with staged(self.path) as folder:
+            write_inputs(folder, self._inputs)
+            # Without an end, a reader takes the last row's time for it.
+            write_run(folder, unfinished, None, {**self._extra, "endedSeconds": None})
+            if forecast:
+                save_rehearsal(folder / FORECAST, forecast, self._inputs)
+                write_page(folder / COMPARISON, "<p>This game day did not finish.</p>\n")
+        shutil.rmtree(self.path / "inputs" / APPLIED, ignore_errors=True)
+
+    def append(
+        self, events: Sequence[Event], rows: Sequence[TrafficRow], applied: Sequence[Applied]
+    ) -> None:
+        for file, body in applied:
+            self._write_manifest(self.path / "inputs" / file, body)
+        if events:
+            self._append("timeline.csv", tables.timeline_lines(events))
+        if rows:
+            self._append("traffic.csv", tables.traffic_lines(rows))
+
+    def finish(self, real: Rehearsal) -> None:
+        """Replace the tables with whole and ordered ones, and add the verdict and the report."""
+        with tempfile.TemporaryDirectory(prefix=".twin-writing-", dir=self.path) as name:
+            folder = Path(name)
+            write_rehearsal(folder, real, self._extra)
+            # run.json last: it vouches for the rest.
+            for file in sorted(folder.iterdir(), key=lambda file: file.name == "run.json"):
+                file.replace(self.path / file.name)
+        write_page(self.path / "report.html", render_run(real))
+
+    def add_comparison(self, comparison: "Comparison") -> None:
+        from reports.html.comparison import render_comparison
+
+        write_page(self.path / COMPARISON, render_comparison(comparison))
+
+    def _append(self, name: str, lines: Iterable[str]) -> None:
+        with (self.path / name).open("ab") as file:
+            file.write("".join(lines).encode(errors="backslashreplace"))
+
+    def _write_manifest(self, path: Path, body: Json) -> None:
+        metadata = body["metadata"]
+        identity = body["kind"], metadata["namespace"], metadata["name"]
+        manifest = Manifest(*identity, "the cluster", body, complete=True)
+        try:
+            text = dump_manifests([manifest], self._inputs.snapshot.salt)
+        except (InputError, ValueError):
+            # A replay will miss the file and say so; the recording must go on.
+            return
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, "utf-8")

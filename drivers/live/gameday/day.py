@@ -1,0 +1,193 @@
+"""Runs a game day from its first step until the cluster is as it was."""
+
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from drivers.live import journal as journals
+from drivers.live import lock
+from drivers.live.changes import Changer
+from drivers.live.client import ApiError, Cluster
+from drivers.live.faults import FaultCommand
+from drivers.live.folder import LiveFolder
+from drivers.live.gameday import health, preflight
+from drivers.live.gameday.plan import Plan
+from drivers.live.gameday.player import Player
+from drivers.live.gameday.view import LiveView
+from drivers.live.load import Load
+from drivers.live.recorder import Recorder, start_recording
+from drivers.live.restoring import Restoration, cluster_uid, restore
+from drivers.simulated.rehearsal import Stage
+from reports.rehearsal import Rehearsal
+from reports.verdict.judge import Judge
+from reports.words import span
+from twin.config import MINUTE_MS, NEVER_MS, SECOND_MS
+from twin.errors import ClusterUnreachableError
+from twin.run import Run
+
+_TICK_S: Final = 0.1
+_JUDGE_PERIOD_MS: Final = 250
+# How much longer than forecast a cluster may take to settle.
+_OVERTIME_MS: Final = 3 * MINUTE_MS
+RESTORE_PATIENCE_S: Final = 60
+
+
+class Ending(NamedTuple):
+    # As `Run.ended_because`.
+    because: str
+    # What to tell the user, if the day was cut short.
+    why: str = ""
+
+
+class Outcome(NamedTuple):
+    run: Run
+    ending: Ending
+
+
+@dataclass
+class GameDay:
+    cluster: Cluster
+    stage: Stage
+    plan: Plan
+    forecast: Rehearsal
+    folder: LiveFolder
+    faults: FaultCommand | None
+    # How long the cluster may be out of sight.
+    max_gap_ms: int
+    # Gains an entry when the user wants us to stop.
+    signals: list[int]
+    say: Callable[[str], None]
+    on_restored: Callable[[Restoration], None]
+    color: bool = False
+
+    def play(self) -> Outcome:
+        """Whatever happens once the journal exists, `on_restored` hears of the clean-up."""
+        scenario = self.plan.scenario
+        preflight.check_shells(self.cluster, self.plan, self.stage.base.store)
+        with Load(self.plan.streams) as load:
+            health.check_traffic(load.warm_up(), scenario)
+            # The question may have waited for its answer a long time.
+            recorder = start_recording(self.cluster, scenario.config(self.stage.profile))
+            health.check_workloads(recorder.base.initial, scenario, self.stage.profile)
+            health.check_as_forecast(self.plan, self.stage.base.initial, recorder.base.initial)
+            header = self._header()
+            if self.signals:
+                raise KeyboardInterrupt
+            self.folder.begin(recorder.base.initial, self.forecast)
+            with journals.Journal.create(self.folder.path, header) as journal:
+                try:
+                    lock.acquire(self.cluster, journal)
+                    with recorder:
+                        ending, run = self._disrupt(journal, recorder, load)
+                finally:
+                    self.on_restored(
+                        restore(journal, lambda: self.cluster, self.faults, RESTORE_PATIENCE_S)
+                    )
+            time.sleep(max(0, (run.ended_ms - recorder.now_ms) / SECOND_MS + load.lag_s))
+            run.traffic.extend(load.rows(recorder.zero, range(run.ended_ms // SECOND_MS)))
+        return Outcome(run, ending)
+
+    def _header(self) -> journals.Header:
+        return journals.Header(
+            journals.FORMAT,
+            secrets.token_hex(8),
+            self.cluster.kubeconfig,
+            self.cluster.context,
+            cluster_uid(self.cluster),
+            self.faults.words if self.faults else (),
+            str(Path.cwd()),
+        )
+
+    def _disrupt(
+        self, journal: journals.Journal, recorder: Recorder, load: Load
+    ) -> tuple[Ending, Run]:
+        view = LiveView([each.run for each in self.forecast.runs], recorder.base.initial, self.say)
+        changer = Changer(self.cluster, journal, self.faults)
+        player = Player(self.plan.steps, self.cluster, changer, recorder, lambda t: view.say(t))
+        over, lock_lost = threading.Event(), threading.Event()
+        holding = (journal.header.id, over, lock_lost)
+        with ExitStack() as exits:
+            if sys.stderr.isatty():
+                exits.enter_context(view.on_terminal(self.color))
+            exits.callback(over.set)
+            exits.callback(player.stop)
+            threading.Thread(target=self._hold_lock, args=holding, daemon=True).start()
+            player.start()
+            ending = self._follow(recorder, player, load, view, lock_lost)
+            until_ms = min(recorder.now_ms, self.plan.scenario.duration_ms or NEVER_MS)
+            if ending.why:
+                view.say(f"Stopping: {ending.why}")
+            player.stop()
+            return ending, recorder.finish(ending.because, until_ms)
+
+    def _follow(
+        self,
+        recorder: Recorder,
+        player: Player,
+        load: Load,
+        view: LiveView,
+        lock_lost: threading.Event,
+    ) -> Ending:
+        judge = Judge(recorder.base.initial, self.plan.scenario)
+        fed_ms = judged_ms = counted_s = 0
+        while True:
+            events = recorder.pump(_TICK_S)
+            now_ms = recorder.now_ms
+            complete_s = max(counted_s, int(now_ms / SECOND_MS - load.lag_s))
+            rows, counted_s = load.rows(recorder.zero, range(counted_s, complete_s)), complete_s
+            for event in events:
+                # The judge takes events in order, and some are inferred after the fact.
+                fed_ms = max(fed_ms, event.time_ms)
+                judge.observe(event._replace(time_ms=fed_ms))
+            for row in rows:
+                judge.observe_traffic(row)
+            self.folder.append(events, rows, recorder.take_applied())
+            view.show(now_ms, events, rows)
+            if player.crash:
+                raise player.crash
+            if now_ms - judged_ms >= _JUDGE_PERIOD_MS:
+                judged_ms = now_ms
+                if finding := judge.violated(now_ms):
+                    return Ending("aborted", f"{finding.workload or ''} {finding.summary}".strip())
+            if lock_lost.is_set():
+                return Ending("interrupted", "someone has removed the lock")
+            if ending := self._cut_short(recorder, load) or self._over(recorder, player):
+                return ending
+
+    def _cut_short(self, recorder: Recorder, load: Load) -> Ending | None:
+        if self.signals:
+            return Ending("interrupted", "interrupted")
+        since = recorder.watches.blind_since
+        if since and (time.monotonic() - since) * SECOND_MS > self.max_gap_ms:
+            blind_for = span(time.monotonic() - since)
+            return Ending("lostSight", f"no sight for {blind_for}: {recorder.watches.reason}")
+        if service := load.stopped():
+            return Ending("lostSight", f"Locust has stopped sending to {service}")
+        return None
+
+    def _over(self, recorder: Recorder, player: Player) -> Ending | None:
+        now_ms = recorder.now_ms
+        if (duration_ms := self.plan.scenario.duration_ms) is not None:
+            return Ending("duration") if now_ms >= duration_ms else None
+        # What the twin expects of containers is no timer that the API would show.
+        ends_ms = [each.run.ended_ms for each in self.forecast.runs]
+        if player.done and now_ms >= min(ends_ms) and recorder.settled():
+            return Ending("settled")
+        if now_ms > self.plan.patience_ms + _OVERTIME_MS:
+            return Ending("horizon", "the cluster has not settled, long after the forecast did")
+        return None
+
+    def _hold_lock(self, holder: str, over: threading.Event, lost: threading.Event) -> None:
+        while not over.wait(lock.RENEW_PERIOD_S):
+            try:
+                if not lock.renew(self.cluster, holder):
+                    lost.set()
+            except (ApiError, ClusterUnreachableError):
+                # The watches notice this too, and decide how long to bear it.
+                continue

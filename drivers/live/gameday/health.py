@@ -1,0 +1,71 @@
+"""Refuses to disrupt a cluster that is failing already, or is no longer as it was forecast."""
+
+from collections.abc import Mapping
+
+from drivers.live.gameday.plan import Plan
+from reports.verdict.judge import judge
+from reports.verdict.traffic_rules import DEFAULT_ERROR_RATE
+from reports.words import listing, percent
+from scenarios.format import Scenario
+from scenarios.profile import Profile
+from twin.errors import InputError
+from twin.run import Initial, Run
+
+
+def check_workloads(initial: Initial, scenario: Scenario, profile: Profile) -> None:
+    # A workload that is short, behind a gate perhaps, may yet recover within its time.
+    standing = tuple(
+        entry.model_copy(update={"recovers_within_ms": None, "finding": None})
+        for entry in (*scenario.expect, *scenario.abort)
+        if entry.workload or entry.selector
+    )
+    as_it_stands = scenario.model_copy(
+        update={"steps": (), "traffic": (), "abort": (), "expect": standing, "defaults": False}
+    )
+    run = Run("live", None, initial, [], 0, "settled")
+    for finding in judge(run, as_it_stands, scenario.ignores(profile)).of("error"):
+        raise InputError(
+            f"the cluster already fails the expectations: {finding.workload} {finding.summary}; "
+            "mend that first"
+        )
+
+
+def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
+    """The user agreed to a blast radius, which must not have grown since."""
+    nodes = {node for step in plan.steps for node in step.nodes}
+
+    def residents(initial: Initial) -> set[str]:
+        return {
+            ref
+            for ref, workload in initial.workloads.items()
+            if ref.split("/")[1] not in ("Job", "CronJob")
+            and any(pod.node in nodes for pod in workload.pods)
+        }
+
+    changes = [f"{node} is gone" for node in sorted(nodes - now.nodes.keys())]
+    changes += [f"{ref} has come to a target" for ref in sorted(residents(now) - residents(then))]
+    if changes:
+        raise InputError(
+            f"the cluster has changed since the forecast: {listing(changes)}; "
+            "nothing was done, so run the game day again"
+        )
+
+
+def check_traffic(counts: Mapping[str, tuple[int, int]], scenario: Scenario) -> None:
+    """`counts` holds the requests and failures of a warm-up, by Service."""
+    for service, (requests, failures) in counts.items():
+        limits = [
+            entry.max_error_rate
+            for entry in (*scenario.expect, *scenario.abort)
+            if entry.service_key(scenario.namespace) == service and entry.max_error_rate is not None
+        ]
+        if not requests:
+            raise InputError(f"Locust sent no request to {service}; check its locustfile")
+        # One failure in so few requests says little.
+        stray = failures == 1 < requests
+        if failures / requests > min(limits, default=DEFAULT_ERROR_RATE) and not stray:
+            raise InputError(
+                f"the cluster already fails the expectations: {percent(failures / requests)} of "
+                f"the requests to {service} fail; if they cannot get there from this machine, "
+                "give its traffic a url"
+            )

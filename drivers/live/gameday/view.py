@@ -1,0 +1,184 @@
+"""Shows a game day: its plan beforehand, and then the real run beside the forecast."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Final
+
+from drivers.live.gameday.plan import Plan
+from reports.rehearsal import Rehearsal
+from reports.verdict.evidence import Evidence
+from reports.verdict.tracks import unpack
+from reports.words import count, listing, span
+from scenarios import actions as a
+from scenarios.labels import format_taint
+from twin.config import SECOND_MS
+from twin.run import Event, Initial, Run, TrafficRow
+from twin.words import plain
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_MOST_WORKLOADS: Final = 15
+_REDRAW_S: Final = 0.5
+
+
+def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
+    yield "Steps"
+    for step in plan.steps:
+        when = "then" if step.at_ms is None else f"at {span(step.at_ms / SECOND_MS)}"
+        when = "first" if when == "then" and step.number == 1 else when
+        what = f"{step.action.verb} {listing(step.targets, most=20)}{_particulars(step.action)}"
+        yield f"  {step.number}. {when}: {' '.join(what.split())}"
+        if step.irreversible:
+            yield f"     cannot be undone: {step.irreversible}"
+    for stream in plan.streams:
+        load = stream.locustfile.name if stream.locustfile else "Locust"
+        yield f"  Throughout, {load} sends {stream.rate_per_second:g} a second to {stream.service}"
+    if any(entry.exit_after or entry.unhealthy_after for entry in plan.scenario.behaviors):
+        yield "  Behaviors only describe the containers: none is made to exit or to fail."
+    results = forecast.worst.judgement.workloads
+    workloads = sorted(forecast.spreads)
+    pods = max(len(_disrupted(each.run)) for each in forecast.runs)
+    nodes = {node for step in plan.steps for node in step.nodes}
+    namespaces = {ref.partition("/")[0] for ref in workloads}
+    yield ""
+    yield (
+        f"Blast radius: {count(len(nodes), 'node')}, {count(pods, 'pod')} disrupted, "
+        f"{count(len(workloads), 'workload')} in {count(len(namespaces), 'namespace')}"
+    )
+    for result in results[:_MOST_WORKLOADS]:
+        dark = f", dark for {span(result.downtime_seconds)}" if result.downtime_seconds else ""
+        yield f"  {result.workload}: down to {result.min_serving} of {result.desired} serving{dark}"
+    if len(results) > _MOST_WORKLOADS:
+        yield f"  and {len(results) - _MOST_WORKLOADS:,} more"
+
+
+def _particulars(action: a.Action) -> str:
+    match action:
+        case a.FailNode():
+            return f" ({action.mode})"
+        case a.AddTaint():
+            return f" {format_taint(action.taint)}"
+        case a.Untaint():
+            return f" {action.taint}"
+        case a.Label():
+            return f" {action.label}"
+        case a.Scale():
+            return f" to {action.replicas}"
+        case a.Wait():
+            waited = action.duration_ms
+            return " until settled" if waited is None else f" {span(waited / SECOND_MS)}"
+    return ""
+
+
+def _disrupted(run: Run) -> set[tuple[str, str]]:
+    losses = ("notServing", "terminating", "exited")
+    return {(event.namespace, event.name) for event in run.timeline if event.event in losses}
+
+
+class _Counts:
+    """A run's serving pods and failed requests, as far as it has been fed."""
+
+    def __init__(self, initial: Initial) -> None:
+        self.evidence = Evidence(initial, infer_serving=False)
+
+    def serving(self, workload: str) -> int:
+        return unpack(self.evidence.track(workload).counts)[1]
+
+    def failures(self, service: str, until_s: int) -> float:
+        return sum(row.failures for row in self.evidence.traffic[service] if row.time_s < until_s)
+
+
+class LiveView:
+    """A line for each step and node event, and on a terminal a table under them."""
+
+    def __init__(
+        self, forecast: Sequence[Run], initial: Initial, say: Callable[[str], None]
+    ) -> None:
+        self._forecast = forecast
+        self.say = say
+        self._real = _Counts(initial)
+        self._twins = [(_Counts(run.initial), deque(run.timeline)) for run in forecast]
+        for run, (twin, _) in zip(forecast, self._twins, strict=True):
+            twin.evidence.add_traffic(run.traffic)
+        self._workloads = {e.workload: None for e in forecast[0].timeline if e.kind == "Pod"}
+        self._seen: dict[tuple[str, str, str], int] = {}
+        self._seconds = 0
+        self._draw: Callable[[Table], None] | None = None
+        self._drawn_at = 0.0
+
+    @contextmanager
+    def on_terminal(self, color: bool) -> Iterator[None]:
+        from rich.console import Console
+        from rich.live import Live
+
+        console = Console(stderr=True, no_color=not color, markup=False, highlight=False)
+        say = self.say
+        with Live(console=console, auto_refresh=False, redirect_stdout=False) as live:
+            self.say = lambda text: console.print(plain(text))
+            self._draw = lambda table: live.update(table, refresh=True)
+            try:
+                yield
+            finally:
+                self.say, self._draw = say, None
+
+    def show(self, now_ms: int, events: list[Event], rows: list[TrafficRow]) -> None:
+        self._real.evidence.add_events(events)
+        self._real.evidence.add_traffic(rows)
+        self._seconds = rows[-1].time_s + 1 if rows else self._seconds
+        for event in events:
+            if event.kind == "Pod":
+                self._workloads.setdefault(event.workload)
+            elif line := self._line(event):
+                self.say(line)
+        if self._draw and time.monotonic() - self._drawn_at > _REDRAW_S:
+            self._drawn_at = time.monotonic()
+            self._draw(self.table(now_ms))
+
+    def table(self, now_ms: int) -> "Table":
+        from rich.table import Table
+
+        for twin, ahead in self._twins:
+            while ahead and ahead[0].time_ms <= now_ms:
+                twin.evidence.add_events([ahead.popleft()])
+        table = Table(f"At {span(now_ms // SECOND_MS)}", "Real", "Forecast", "", box=None)
+        rows = [
+            (ref, self._real.serving(ref), [twin.serving(ref) for twin, _ in self._twins])
+            for ref in self._workloads
+        ]
+        # Surprises first.
+        rows.sort(key=lambda row: min(row[2]) <= row[1])
+        for ref, real, expected in rows[:_MOST_WORKLOADS]:
+            style = "red" if real < min(expected) else None
+            wanted = f"of {self._real.evidence.track(ref).desired} serving"
+            table.add_row(plain(ref), str(real), _range(expected), wanted, style=style)
+        for service in list(self._real.evidence.traffic):
+            failed = self._real.failures(service, self._seconds)
+            expected_failed = [twin.failures(service, self._seconds) for twin, _ in self._twins]
+            table.add_row(service, f"{failed:,.0f}", _range(expected_failed), "requests failed")
+        return table
+
+    def _line(self, event: Event) -> str:
+        if event.kind == "Step":
+            what = f"step {event.name} {event.event}: {event.detail}"
+        elif event.kind == "Node" and event.event in ("ready", "unready"):
+            what = f"node {event.name} is {'Ready' if event.event == 'ready' else 'not Ready'}"
+        elif event.event == "gap":
+            what = f"lost sight of the cluster for {span(float(event.detail))}"
+        else:
+            return ""
+        key = event.kind, event.name, event.event
+        order = self._seen[key] = self._seen.get(key, -1) + 1
+        likes = (
+            [e for e in run.timeline if (e.kind, e.name, e.event) == key] for run in self._forecast
+        )
+        times = [each[order].time_ms / SECOND_MS for each in likes if len(each) > order]
+        expected = f"forecast {_range(times)} s" if times else "not forecast"
+        why = f": {event.cause}" if event.cause else ""
+        return f"{event.time_ms / SECOND_MS:7.1f} s  {what}{why}  ({expected})"
+
+
+def _range(values: Sequence[float]) -> str:
+    return "–".join(dict.fromkeys(f"{value:,.0f}" for value in (min(values), max(values))))

@@ -1,0 +1,1 @@
+"""Files that only the Locust subprocess loads: importing Locust monkey-patches a process."""

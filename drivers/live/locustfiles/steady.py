@@ -1,0 +1,76 @@
+"""Sends GET requests at a fixed rate, each in its own greenlet so that slow ones delay none.
+
+Locust's own clients repeat some failed requests unseen, which would hide what we count.
+"""
+
+import itertools
+import os
+import ssl
+import time
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from urllib.parse import urlsplit
+
+import gevent
+from locust import User, task
+
+_URL = urlsplit(os.environ["TWIN_URL"])
+_PATH = (_URL.path or "/") + (f"?{_URL.query}" if _URL.query else "")
+_RATE = float(os.environ["TWIN_RATE"])
+_TIMEOUT_S = float(os.environ["TWIN_TIMEOUT_SECONDS"])
+_KEEP_ALIVE = os.environ["TWIN_KEEP_ALIVE"] == "1"
+# No certificate names a cluster IP, and these requests carry nothing to protect.
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_TLS.check_hostname, _TLS.verify_mode = False, ssl.CERT_NONE
+_idle: list[HTTPConnection] = []
+
+
+class Steady(User):
+    @task
+    def keep_the_rate(self) -> None:
+        start = time.monotonic()
+        for sent in itertools.count():
+            gevent.sleep(max(0.0, start + sent / _RATE - time.monotonic()))
+            gevent.spawn(self._request)
+
+    def _request(self) -> None:
+        began, failure = time.monotonic(), None
+        try:
+            with gevent.Timeout(_TIMEOUT_S, TimeoutError("no answer in time")):
+                if (status := _get()) >= 400:
+                    raise HTTPException(status)
+        except (OSError, HTTPException) as error:
+            failure = error
+        self.environment.events.request.fire(
+            request_type="GET",
+            name="/",
+            response_time=(time.monotonic() - began) * 1000,
+            response_length=0,
+            exception=failure,
+        )
+
+
+def _get() -> int:
+    if _idle:
+        try:
+            return _exchange(_idle.pop())
+        except ConnectionError:
+            # The server had closed it while it was idle, as any pool must expect.
+            pass
+    host = _URL.netloc.rpartition("@")[2]
+    secure = _URL.scheme == "https"
+    return _exchange(HTTPSConnection(host, context=_TLS) if secure else HTTPConnection(host))
+
+
+def _exchange(connection: HTTPConnection) -> int:
+    try:
+        connection.request("GET", _PATH, headers={} if _KEEP_ALIVE else {"Connection": "close"})
+        response = connection.getresponse()
+        response.read()
+    except BaseException:
+        connection.close()
+        raise
+    if _KEEP_ALIVE:
+        _idle.append(connection)
+    else:
+        connection.close()
+    return response.status

@@ -1,0 +1,107 @@
+"""Keeps a copy of a live cluster in step with it."""
+
+import time
+from datetime import UTC, datetime
+from typing import Final, Self
+
+import msgspec
+
+from drivers.live.client import Cluster
+from drivers.live.resources import Listing
+from drivers.live.snapshot import collect, owner_kinds
+from drivers.live.watching import Change, Relisted, Watches
+from drivers.snapshot.decoding import decode
+from twin.errors import InputError
+from twin.model.meta import Shape
+from twin.model.snapshot import KINDS, Snapshot
+
+# A cluster that is never quiet is rehearsed after this many quiet periods all the same.
+_MOST_PERIODS: Final = 12
+
+
+class _Name(Shape, frozen=True):
+    name: str
+    namespace: str = ""
+
+
+class _Named(Shape, frozen=True):
+    metadata: _Name
+
+
+_named = msgspec.json.Decoder(_Named).decode
+
+
+class Mirror:
+    def __init__(self, cluster: Cluster, quiet_s: float) -> None:
+        """Changes have settled once none has come for `quiet_s`."""
+        self._cluster = cluster
+        self._quiet_s = quiet_s
+        # When the first and the last change since the last snapshot came.
+        self._changed: tuple[float, float] | None = None
+        self._read()
+
+    def __enter__(self) -> Self:
+        self.watches.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.watches.__exit__()
+
+    def follow(self, wait_s: float) -> bool:
+        """Take in what has arrived, and return whether there are changes that have settled."""
+        for message in self.watches.messages(wait_s):
+            if isinstance(message, Relisted):
+                self._objects[message.resource] = _by_key(message.items)
+            elif not (isinstance(message, Change) and self._apply(message)):
+                continue
+            self._changed = (self._changed[0] if self._changed else message.at), message.at
+        if self._changed is None or self.watches.blind_since:
+            return False
+        first, last = (time.monotonic() - moment for moment in self._changed)
+        return last >= self._quiet_s or first >= _MOST_PERIODS * self._quiet_s
+
+    def snapshot(self) -> Snapshot:
+        """Return what `take_snapshot` would now."""
+        if not owner_kinds(self._listings()) <= self._collection.owner_kinds:
+            # Pods have a new kind of owner, which needs a watch of its own.
+            stale = self.watches
+            self._read()
+            stale.__exit__()
+            self.watches.__enter__()
+        self._changed = None
+        now = datetime.now(UTC)
+        return self._collection._replace(listings=self._listings(), taken_at=now).snapshot()
+
+    def _read(self) -> None:
+        collection = collect(self._cluster)
+        self._objects = {each.resource: _by_key(each.items) for each in collection.listings}
+        self._collection = collection._replace(listings=[])
+        self.watches = Watches(self._cluster, collection.listings)
+
+    def _listings(self) -> list[Listing]:
+        return [
+            Listing(resource, [objects[key] for key in sorted(objects)], "")
+            for resource, objects in self._objects.items()
+        ]
+
+    def _apply(self, change: Change) -> bool:
+        """Return whether the twin could tell the difference."""
+        objects, key = self._objects[change.resource], _key(change.body)
+        old = objects.pop(key, None)
+        if change.deleted:
+            return True
+        objects[key] = change.body
+        kind = change.resource.kind
+        try:
+            return not (old and kind in KINDS and decode(old, kind) == decode(change.body, kind))
+        except InputError:
+            return True
+
+
+def _key(body: bytes) -> str:
+    metadata = _named(body).metadata
+    return f"{metadata.namespace}/{metadata.name}"
+
+
+def _by_key(items: list[bytes]) -> dict[str, bytes]:
+    return {_key(item): item for item in items}

@@ -1,0 +1,1 @@
+"""Turns what a watch on the API shows into a timeline."""

@@ -1,0 +1,281 @@
+"""Keeps the last sighting of every object, and writes down what changes.
+
+A watch cannot see that a pod has stopped answering. It is taken to serve while it is Ready, and
+to stop with its node: when we fail that node, else half a heartbeat after the node's last one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Final
+
+import msgspec
+
+from drivers.live.observing import workloads
+from drivers.live.observing.nodes import node_events
+from drivers.live.observing.pods import INFERRED, pod_events
+from drivers.live.observing.sightings import SeenController, SeenLease, SeenNode, SeenPod
+from drivers.live.observing.workloads import CREATED, Happening, Workloads
+from twin.config import SECOND_MS
+from twin.ownership import Ownership
+from twin.run import Event
+
+KINDS: Final = ("Node", *workloads.KINDS, "Pod")
+FAULTS: Final = {"crash": "crashed", "partition": "partitioned", "recover": "recovered"}
+# A kubelet renews its Lease four times in the Lease's duration.
+_RENEWALS: Final = 4
+
+_pod = msgspec.json.Decoder(SeenPod).decode
+_node = msgspec.json.Decoder(SeenNode).decode
+_lease = msgspec.json.Decoder(SeenLease).decode
+_controller = msgspec.json.Decoder(SeenController).decode
+
+
+@dataclass(slots=True)
+class WatchedPod:
+    seen: SeenPod
+    workload: str
+    serving: bool
+    serving_since_ms: int = 0
+    crash_looping: bool = False
+    # The container that a step is killing.
+    killing: str = ""
+
+
+@dataclass(slots=True)
+class Outage:
+    # Whether we caused it, and so know when it ends.
+    ours: bool
+    # The pods that run on behind a partition, by UID.
+    survivors: list[str]
+
+
+class Observer:
+    def __init__(self, ownership: Ownership, detection_ms: int) -> None:
+        """`detection_ms` dates a failure when the node's heartbeats were not seen."""
+        self._detection_ms = detection_ms
+        self.workloads = Workloads(ownership)
+        # By UID.
+        self.pods: dict[str, WatchedPod] = {}
+        self.pods_on: dict[str, dict[str, WatchedPod]] = defaultdict(dict)
+        self.nodes: dict[str, SeenNode] = {}
+        self.down: dict[str, Outage] = {}
+        # The pods and nodes that have changed, the latter with the time of their last event.
+        self.changed_pods: dict[str, WatchedPod] = {}
+        self.changed_nodes: dict[str, int] = {}
+        # The time and the period of each node's heartbeats.
+        self._heartbeats: dict[str, tuple[int, int]] = {}
+        # The labels of the bare pods that were created since time zero.
+        self._bare_labels: dict[str, dict[str, str]] = {}
+        self._events: list[Event] = []
+        self._now_ms = 0
+        self._basis = "observed"
+
+    def begin(self, items: dict[str, list[bytes]]) -> None:
+        """Take in the cluster at time zero, by kind."""
+        self.nodes = {node.metadata.name: node for node in map(_node, items.get("Node", ()))}
+        self.down = {name: Outage(False, []) for name, node in self.nodes.items() if node.silent}
+        cron_jobs = (_controller(body).metadata for body in items.get("CronJob", ()))
+        self.workloads.cron_jobs.update((meta.namespace, meta.name) for meta in cron_jobs)
+        for kind in workloads.KINDS:
+            for body in items.get(kind, ()):
+                list(self.workloads.see(kind, _controller(body)))
+        for seen in map(_pod, items.get("Pod", ())):
+            serving = seen.ready and not seen.terminal and seen.node not in self.down
+            self._keep(WatchedPod(seen, self.workloads.of_pod(seen.metadata), serving))
+
+    def take(self) -> list[Event]:
+        """Return the events since the last call. Inferred ones may lie in the past."""
+        events, self._events = self._events, []
+        return events
+
+    def labels_of(self, workload: str) -> dict[str, str]:
+        return self.workloads.labels.get(workload) or self._bare_labels.get(workload, {})
+
+    def see(self, time_ms: int, kind: str, body: bytes, *, deleted: bool = False) -> None:
+        self._now_ms = time_ms
+        if kind == "Pod":
+            seen = _pod(body)
+            self._see_pod(seen)
+            if deleted:
+                self._forget_pod(seen.metadata.uid)
+        elif kind == "Node":
+            node = _node(body)
+            self._forget_node(node.metadata.name) if deleted else self._see_node(node)
+        elif kind == "Lease":
+            if not deleted:
+                self._hear(_lease(body))
+        else:
+            controller = _controller(body)
+            ref = f"{controller.metadata.namespace}/{kind}/{controller.metadata.name}"
+            known = self.workloads
+            self._happen(known.forget(ref) if deleted else known.see(kind, controller))
+
+    def see_all(self, time_ms: int, kind: str, items: list[bytes]) -> None:
+        """Catch up after missed changes. They are dated now, and marked as inferred."""
+        if kind == "Lease":
+            return
+        self._now_ms, self._basis = time_ms, "inferred"
+        present = {_lease(body).metadata.uid for body in items}
+        if kind == "Pod":
+            for uid in [uid for uid in self.pods if uid not in present]:
+                self._forget_pod(uid)
+        elif kind == "Node":
+            for name in [n for n, node in self.nodes.items() if node.metadata.uid not in present]:
+                self._forget_node(name)
+        else:
+            for ref, known in list(self.workloads.known.items()):
+                if ref.split("/")[1] == kind and known.uid not in present:
+                    self._happen(self.workloads.forget(ref))
+        for body in items:
+            self.see(time_ms, kind, body)
+        self._basis = "observed"
+
+    def gap(self, since_ms: int, until_ms: int, reason: str) -> None:
+        self._heartbeats.clear()
+        seconds = f"{(until_ms - since_ms) / SECOND_MS:g}"
+        row = ("Cluster", "", "", "", "", "gap", seconds, "", reason, "inferred")
+        self._events.append(Event(since_ms, *row))
+
+    def fault(self, time_ms: int, action: str, node: str) -> None:
+        """Note what we did to a node's host."""
+        self._now_ms = time_ms
+        if action == "recover":
+            self._node_returns(node)
+        else:
+            self._node_fails(node, FAULTS[action], time_ms, ours=True)
+
+    def note(self, time_ms: int, uid: str, event: str, detail: str, cause: str = "") -> None:
+        """Note what only a step knows of a pod."""
+        if pod := self.pods.get(uid):
+            self._now_ms = time_ms
+            self._pod_event(pod, event, detail, cause, "inferred")
+
+    def _see_pod(self, seen: SeenPod) -> None:
+        pod = self.pods.get(seen.metadata.uid)
+        old = pod.seen if pod else None
+        if pod is None:
+            pod = WatchedPod(seen, self.workloads.of_pod(seen.metadata), serving=False)
+        pod.seen = seen
+        self._keep(pod)
+        started = False
+        for event, detail in pod_events(old, seen):
+            if event == "crashLooping" and pod.crash_looping:
+                continue
+            pod.crash_looping |= event == "crashLooping"
+            if event == "exited" and detail.split()[0] == pod.killing:
+                detail, pod.killing = f"{pod.killing} Killed {detail.split()[-1]}", ""
+            started |= event in ("ready", "restarted")
+            if event in ("created", "succeeded") and "/Pod/" in pod.workload:
+                self._bare_pod_wanted(pod, event == "created")
+            self._pod_event(pod, event, detail, basis="inferred" if event in INFERRED else "")
+        if not seen.ready or seen.terminal:
+            self._serve(pod, False)
+        elif started:
+            outage = self.down.get(seen.node)
+            if outage and not outage.ours:
+                self._node_returns(seen.node)
+            self._serve(pod, seen.node not in self.down)
+
+    def _bare_pod_wanted(self, pod: WatchedPod, wanted: bool) -> None:
+        if wanted or not pod.seen.terminating:
+            self._bare_labels[pod.workload] = pod.seen.metadata.labels
+            self._happen([Happening(pod.workload, "desired", str(int(wanted)), CREATED * wanted)])
+
+    def _keep(self, pod: WatchedPod) -> None:
+        uid = pod.seen.metadata.uid
+        self.pods[uid] = pod
+        if pod.seen.node:
+            self.pods_on[pod.seen.node][uid] = pod
+
+    def _forget_pod(self, uid: str) -> None:
+        pod = self.pods.pop(uid)
+        self.pods_on[pod.seen.node].pop(uid, None)
+        self._serve(pod, False)
+        self._pod_event(pod, "deleted")
+        del self.changed_pods[uid]
+
+    def _serve(self, pod: WatchedPod, serving: bool, cause: str = "", at_ms: int = -1) -> None:
+        if pod.serving != serving:
+            self._pod_event(pod, "serving" if serving else "notServing", "", cause, "inferred")
+            if at_ms >= 0:
+                dated_ms = max(at_ms, pod.serving_since_ms)
+                self._events[-1] = self._events[-1]._replace(time_ms=dated_ms)
+            pod.serving, pod.serving_since_ms = serving, self._now_ms
+
+    def _see_node(self, node: SeenNode) -> None:
+        name = node.metadata.name
+        old, self.nodes[name] = self.nodes.get(name), node
+        outage = self.down.get(name)
+        if old and node.silent and not old.silent:
+            self._found_silent(name)
+        elif old and old.silent and not node.silent and outage and not outage.ours:
+            self._node_returns(name)
+        for happened in node_events(old, node):
+            self._node_event(name, *happened)
+
+    def _forget_node(self, name: str) -> None:
+        if self.nodes.pop(name, None):
+            self._node_event(name, "deleted")
+            del self.changed_nodes[name]
+
+    def _hear(self, lease: SeenLease) -> None:
+        name = lease.metadata.name
+        period_ms = lease.spec.lease_duration_seconds * SECOND_MS // _RENEWALS
+        self._heartbeats[name] = self._now_ms, period_ms
+        if (outage := self.down.get(name)) and not outage.ours:
+            self._node_returns(name)
+
+    def _found_silent(self, name: str) -> None:
+        failed_ms = max(0, self._now_ms - self._detection_ms)
+        if heard := self._heartbeats.get(name):
+            self._node_event(name, "lastHeartbeat", at_ms=heard[0])
+            failed_ms = min(heard[0] + heard[1] // 2, self._now_ms)
+        if name not in self.down:
+            self._node_fails(name, "crashed", failed_ms, ours=False)
+
+    def _node_fails(self, name: str, event: str, at_ms: int, *, ours: bool) -> None:
+        serving = {uid: pod for uid, pod in self.pods_on[name].items() if pod.serving}
+        self.down[name] = Outage(ours, list(serving) if event == "partitioned" else [])
+        why = "" if ours else "its heartbeats stopped; a partition would look the same"
+        self._node_event(name, event, cause=why, basis="inferred", at_ms=at_ms)
+        for pod in serving.values():
+            self._serve(pod, False, f"node {name} {event}", at_ms)
+
+    def _node_returns(self, name: str) -> None:
+        if outage := self.down.pop(name, None):
+            self._node_event(name, "recovered", basis="inferred")
+            for uid in outage.survivors:
+                if uid in self.pods:
+                    self._serve(self.pods[uid], True)
+
+    def _pod_event(
+        self, pod: WatchedPod, event: str, detail: str = "", cause: str = "", basis: str = ""
+    ) -> None:
+        meta = pod.seen.metadata
+        self.changed_pods[meta.uid] = pod
+        where = (meta.namespace, meta.name, pod.workload.partition("/")[2], pod.seen.node)
+        self._events.append(
+            Event(self._now_ms, "Pod", *where, event, detail, meta.uid, cause, basis or self._basis)
+        )
+
+    def _node_event(
+        self,
+        name: str,
+        event: str,
+        detail: str = "",
+        cause: str = "",
+        basis: str = "",
+        at_ms: int | None = None,
+    ) -> None:
+        self.changed_nodes[name] = self._now_ms
+        row = ("Node", "", name, "", name, event, detail, "", cause, basis or self._basis)
+        self._events.append(Event(self._now_ms if at_ms is None else at_ms, *row))
+
+    def _happen(self, happenings: Iterable[Happening]) -> None:
+        for workload, event, detail, cause in happenings:
+            namespace, owner = workload.split("/", 1)
+            where = (namespace, owner.partition("/")[2], owner, "")
+            self._events.append(
+                Event(self._now_ms, "Workload", *where, event, detail, "", cause, "inferred")
+            )

@@ -1,0 +1,117 @@
+"""Follows controllers: how many pods each workload wants, and its rollouts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+import msgspec
+
+from drivers.live.client import without_values
+from drivers.live.fields import ROLLED_OUT, comparable_template
+from drivers.live.observing.sightings import SeenController
+from twin.model.meta import ObjectMeta
+from twin.ownership import Ownership
+
+KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+# The `detail` of a `rolloutStarted` that changes nothing but the mark of `kubectl rollout restart`.
+RESTART: Final = "restart"
+# The `cause` of a `desired` that is not someone scaling.
+CREATED: Final = "created"
+DELETED: Final = "deleted"
+
+
+class Happening(NamedTuple):
+    workload: str
+    event: str
+    detail: str = ""
+    cause: str = ""
+
+
+class _Known(NamedTuple):
+    uid: str
+    workload: str
+    desired: int
+    # Hashes of the template, with and without the mark of a restart: it may hold secrets.
+    template: int
+    content: int
+    refusal: str
+    outcome: tuple[str, str] | None
+
+
+class Workloads:
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        # By the controller's `NAMESPACE/Kind/name`.
+        self.known: dict[str, _Known] = {}
+        self._desired: dict[str, int] = defaultdict(int)
+        self.rolling: set[str] = set()
+        # Namespace and name of those at time zero.
+        self.cron_jobs: set[tuple[str, str]] = set()
+        self.labels: dict[str, dict[str, str]] = {}
+
+    def see(self, kind: str, seen: SeenController) -> Iterator[Happening]:
+        meta = seen.metadata
+        ref = f"{meta.namespace}/{kind}/{meta.name}"
+        if kind in ("ReplicaSet", "Job"):
+            self._ownership.learn(ref, meta)
+        workload = self._ownership.workload_of_controller(ref, meta)
+        template = seen.spec.template
+        # A Deployment speaks for its ReplicaSets.
+        speaks = workload == ref or "/Deployment/" not in workload
+        new = _Known(
+            meta.uid,
+            workload,
+            seen.desired(kind) if speaks else 0,
+            hash(msgspec.json.encode(template, order="sorted")),
+            hash(msgspec.json.encode(comparable_template(template), order="sorted")),
+            _refusal(seen) if speaks else "",
+            _outcome(seen) if kind == "Job" else None,
+        )
+        old, self.known[ref] = self.known.get(ref), new
+        if not speaks:
+            return
+        self.labels[workload] = template.get("metadata", {}).get("labels", {})
+        if old is None or old.desired != new.desired:
+            self._desired[workload] += new.desired - (old.desired if old else 0)
+            yield Happening(
+                workload, "desired", str(self._desired[workload]), "" if old else CREATED
+            )
+        if old and kind in ROLLED_OUT and old.template != new.template:
+            self.rolling.add(workload)
+            yield Happening(workload, "rolloutStarted", RESTART * (old.content == new.content))
+        elif workload in self.rolling and seen.rolled_out(kind):
+            self.rolling.remove(workload)
+            yield Happening(workload, "rolloutFinished")
+        if new.refusal not in ("", old and old.refusal):
+            yield Happening(workload, "createRefused", new.refusal)
+        if new.outcome and not (old and old.outcome):
+            yield Happening(workload, *new.outcome)
+
+    def of_pod(self, pod: ObjectMeta) -> str:
+        """Return a pod's workload. Its Job comes by another watch, which may be behind."""
+        workload = self._ownership.workload_of(pod)
+        scheduled = re.fullmatch(r"(.+)/Job/(.+)-\d{8,}", workload)
+        if scheduled and workload not in self.known and scheduled.groups() in self.cron_jobs:
+            return f"{scheduled[1]}/CronJob/{scheduled[2]}"
+        return workload
+
+    def forget(self, ref: str) -> Iterator[Happening]:
+        old = self.known.pop(ref, None)
+        if old and (old.desired or old.workload == ref):
+            self.rolling.discard(ref)
+            self._desired[old.workload] -= old.desired
+            yield Happening(old.workload, "desired", str(self._desired[old.workload]), DELETED)
+
+
+def _refusal(seen: SeenController) -> str:
+    failure = seen.status.condition("ReplicaFailure")
+    # After the name of the pod, which differs with each try.
+    reason = failure.message.partition("forbidden: ")[2] or failure.message if failure else ""
+    return without_values(reason)
+
+
+def _outcome(job: SeenController) -> tuple[str, str] | None:
+    if failed := job.status.condition("Failed"):
+        return "jobFailed", failed.reason
+    return ("jobSucceeded", "") if job.status.condition("Complete") else None

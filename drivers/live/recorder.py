@@ -1,0 +1,218 @@
+"""Watches a cluster from time zero, and keeps what it sees as a run."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Final, NamedTuple, Self
+
+import msgspec
+
+from drivers.live.client import ApiError, Cluster, Json
+from drivers.live.observing import observer
+from drivers.live.observing.settling import under_way
+from drivers.live.observing.workloads import CREATED, RESTART
+from drivers.live.resources import NODE_LEASES, RESOURCES, Listing, list_objects
+from drivers.live.snapshot import Collection, Progress, collect
+from drivers.live.watching import Change, Gap, Message, Watches
+from drivers.snapshot.fields import dig
+from twin.base import Base
+from twin.config import SECOND_MS, Config, Settings
+from twin.ownership import Ownership
+from twin.run import Doubt, Event, Run
+from twin.versions import effective_settings
+
+SERVING: Final = (
+    "A real pod is taken to serve while it is Ready and its node runs: the API shows no more."
+)
+# The folder, among a run's inputs, of the manifests that were applied while it was recorded.
+APPLIED: Final = "applied"
+# A controller answers a change well within this time.
+_QUIET_MS: Final = 2 * SECOND_MS
+
+
+class Applied(NamedTuple):
+    """A workload that someone created or changed. The body may hold secrets."""
+
+    file: str
+    body: Json
+
+
+class Recorder:
+    """`pump` is for one thread; the rest is safe from any."""
+
+    def __init__(
+        self, cluster: Cluster, collection: Collection, base: Base, settings: Settings
+    ) -> None:
+        self.base = base
+        listed = {
+            e.resource.kind: e for e in collection.listings if e.resource in RESOURCES.values()
+        }
+        detection_ms = settings.node_monitor_grace_period_ms - settings.node_monitor_period_ms // 2
+        self._observer = observer.Observer(Ownership(base.owners), detection_ms)
+        self._observer.begin({kind: each.items for kind, each in listed.items()})
+        self._unwatched = [kind for kind in observer.KINDS if kind not in listed]
+        watched = [listed[kind] for kind in observer.KINDS if kind in listed]
+        self.watches = Watches(cluster, [*watched, *_heartbeats(cluster)])
+        self._lock = threading.RLock()
+        self._fresh: list[Event] = []
+        self._applied: list[Applied] = []
+        self._files = 0
+        self._timeline: list[Event] = []
+        self._last_event_ms = 0
+        self.zero = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self.zero = time.monotonic()
+        self.watches.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.watches.__exit__()
+
+    @property
+    def now_ms(self) -> int:
+        return self._ms(time.monotonic())
+
+    @contextmanager
+    def observing(self) -> Iterator[observer.Observer]:
+        with self._lock:
+            yield self._observer
+            self._collect()
+
+    def step(self, number: int, event: str, detail: str, cause: str = "") -> None:
+        with self._lock:
+            row = ("Step", "", str(number), "", "", event, detail, "", cause)
+            self._fresh.append(Event(self.now_ms, *row))
+            self._last_event_ms = self.now_ms
+
+    def pump(self, wait_s: float) -> list[Event]:
+        """Take in what has arrived, and return the events that are new since the last call."""
+        for message in self.watches.messages(wait_s):
+            with self._lock:
+                self._digest(message)
+        with self._lock:
+            fresh, self._fresh = self._fresh, []
+            self._timeline += fresh
+        return fresh
+
+    def take_applied(self) -> list[Applied]:
+        """Return the manifests that `applied` events have named since the last call."""
+        applied, self._applied = self._applied, []
+        return applied
+
+    def settled(self) -> bool:
+        with self._lock:
+            now_ms = self.now_ms
+            quiet = now_ms - self._last_event_ms > _QUIET_MS and not self.watches.blind_since
+            return quiet and not under_way(self._observer, now_ms)
+
+    def finish(self, ended_because: str, until_ms: int | None = None) -> Run:
+        """Return the run, up to now or to `until_ms`. It has no traffic yet."""
+        ended_ms = self.now_ms if until_ms is None else until_ms
+        with self.observing() as seen:
+            if (since := self.watches.blind_since) and self._ms(since) < ended_ms:
+                seen.gap(self._ms(since), ended_ms, self.watches.reason)
+        self.pump(0)
+        timeline = [event for event in self._timeline if event.time_ms <= ended_ms]
+        timeline.sort(key=attrgetter("time_ms"))
+        with self._lock:
+            pending = under_way(self._observer, ended_ms)
+        new = {e.workload for e in timeline if e.owner} - self.base.initial.workloads.keys()
+        return Run(
+            "live",
+            None,
+            self.base.initial,
+            timeline,
+            ended_ms,
+            ended_because,
+            unsettled=tuple(dict.fromkeys(each.what for each in pending)),
+            unsettled_workloads=frozenset(ref for each in pending for ref in each.workloads),
+            new_workloads={ref: [self._observer.labels_of(ref)] for ref in sorted(new)},
+            assumptions=(SERVING, *self.base.snapshot.notes),
+            doubts=tuple(map(_unwatched, self._unwatched)),
+        )
+
+    def _ms(self, moment: float) -> int:
+        return max(0, round((moment - self.zero) * SECOND_MS))
+
+    def _digest(self, message: Message) -> None:
+        time_ms = self._ms(message.at)
+        if isinstance(message, Gap):
+            self._observer.gap(self._ms(message.since), time_ms, message.reason)
+            self._collect()
+            return
+        kind = message.resource.kind
+        if isinstance(message, Change):
+            self._observer.see(time_ms, kind, message.body, deleted=message.deleted)
+        else:
+            self._observer.see_all(time_ms, kind, message.items)
+        if changed := {(e.namespace, e.name): e for e in self._collect() if _is_applied(e)}:
+            for body in [message.body] if isinstance(message, Change) else message.items:
+                self._keep_manifest(msgspec.json.decode(body), kind, changed)
+
+    def _keep_manifest(self, body: Json, kind: str, changed: dict[tuple[str, str], Event]) -> None:
+        event = changed.get((body["metadata"]["namespace"], body["metadata"]["name"]))
+        if event and event.owner.startswith(f"{kind}/"):
+            self._files += 1
+            file = f"{APPLIED}/{self._files}.yaml"
+            self._applied.append(Applied(file, _as_submitted(body, kind)))
+            self._fresh.append(event._replace(event="applied", detail=file, cause=""))
+
+    def _collect(self) -> list[Event]:
+        events = self._observer.take()
+        self._fresh += events
+        # Restarts and CronJobs go on in a cluster that has settled.
+        if any(_is_foreground(event) for event in events):
+            self._last_event_ms = self.now_ms
+        return events
+
+
+def start_recording(
+    cluster: Cluster, config: Config, progress: Progress = lambda count: None
+) -> Recorder:
+    """Read the cluster. Time zero is when the recorder is entered; nothing between is missed."""
+    collection = collect(cluster, progress)
+    base = Base(collection.snapshot(), config.owners)
+    settings = effective_settings(base.version, base.snapshot.flags, config.settings)
+    return Recorder(cluster, collection, base, settings)
+
+
+def _heartbeats(cluster: Cluster) -> list[Listing]:
+    """Without them, a failure is dated by the usual time that detection takes."""
+    try:
+        return [list_objects(cluster, NODE_LEASES)]
+    except ApiError:
+        return []
+
+
+def _is_applied(event: Event) -> bool:
+    return (event.event, event.cause) == ("desired", CREATED) or (
+        event.event == "rolloutStarted" and event.detail != RESTART
+    )
+
+
+def _is_foreground(event: Event) -> bool:
+    return event.event not in ("exited", "restarted") and not event.owner.startswith("CronJob/")
+
+
+def _as_submitted(body: Json, kind: str) -> Json:
+    metadata = {k: body["metadata"].get(k) for k in ("name", "namespace", "labels")}
+    spec = body["spec"]
+    # A pod that we first see after a gap was not submitted with its node.
+    conditions = dig(body, "status", "conditions") or ()
+    if kind == "Pod" and any(each["type"] == "PodScheduled" for each in conditions):
+        spec = {key: value for key, value in spec.items() if key != "nodeName"}
+    version = RESOURCES[kind].api_version
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _unwatched(kind: str) -> Doubt:
+    plural = RESOURCES[kind].plural
+    return Doubt(
+        f"unwatched-{plural}",
+        None,
+        f"The cluster would not list {plural}, so their scaling and rollouts were not seen",
+        "bind the role in examples/rbac/read.yaml",
+    )

@@ -1,0 +1,117 @@
+"""Where each kind is served, and how to list it a page at a time."""
+
+from collections.abc import Callable
+from typing import Final, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from drivers.live.client import ApiError, Cluster
+from twin.model.snapshot import KINDS
+
+PAGE_SIZE: Final = 500
+_EXPIRED_LIST_TRIES: Final = 3
+
+
+class Resource(NamedTuple):
+    kind: str
+    api_version: str
+    plural: str
+    namespaced: bool
+    # Lists and watches keep to this namespace; empty for all of them.
+    within: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        parts = [_root(self.api_version)]
+        if self.namespaced and (namespace := namespace or self.within):
+            parts += ["namespaces", quote(namespace, safe="")]
+        return "/".join([*parts, self.plural, *([quote(name, safe=":")] if name else [])])
+
+
+class Address(NamedTuple):
+    """One object."""
+
+    resource: Resource
+    namespace: str
+    name: str
+
+    @property
+    def path(self) -> str:
+        return self.resource.path(self.namespace, self.name)
+
+    @property
+    def collection(self) -> str:
+        return self.resource.path(self.namespace)
+
+    def __str__(self) -> str:
+        within = f"{self.namespace}/" if self.resource.namespaced else ""
+        return f"{within}{self.resource.kind}/{self.name}"
+
+
+RESOURCES: Final = {
+    kind: Resource(kind, cls.served_at, cls.plural, cls.namespaced) for kind, cls in KINDS.items()
+}
+NODES: Final = RESOURCES["Node"]
+PODS: Final = RESOURCES["Pod"]
+LEASES: Final = Resource("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
+NODE_LEASES: Final = LEASES._replace(within="kube-node-lease")
+REVISIONS: Final = Resource("ControllerRevision", "apps/v1", "controllerrevisions", namespaced=True)
+
+
+class Listing(NamedTuple):
+    resource: Resource
+    # Each object's JSON, which in a list has no `kind`.
+    items: list[bytes]
+    resource_version: str
+
+
+class _PageMeta(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str = ""
+    token: str = ""
+
+
+class _Page(msgspec.Struct):
+    metadata: _PageMeta
+    items: list[msgspec.Raw] | None = None
+
+
+def list_objects(
+    cluster: Cluster, resource: Resource, on_page: Callable[[int], None] = lambda count: None
+) -> Listing:
+    """List one consistent version of a resource; `on_page` hears how many objects have come."""
+    items: list[bytes] = []
+    token, expiries = "", 0
+    while True:
+        try:
+            body = cluster.read(resource.path(), {"limit": PAGE_SIZE, "continue": token})
+        except ApiError as error:
+            # The version being paged through was compacted away.
+            expiries += 1
+            if error.status != 410 or expiries == _EXPIRED_LIST_TRIES:
+                raise
+            items, token = [], ""
+            continue
+        page = msgspec.json.decode(body, type=_Page)
+        items += map(bytes, page.items or ())
+        on_page(len(items))
+        if not (token := page.metadata.token):
+            return Listing(resource, items, page.metadata.version)
+
+
+def discover(cluster: Cluster, api_version: str, kind: str) -> Resource | None:
+    """Ask the API server where it serves a kind."""
+    known = RESOURCES.get(kind)
+    if known and known.api_version == api_version:
+        return known
+    for entry in (cluster.find(_root(api_version)) or {}).get("resources", ()):
+        if entry["kind"] == kind and "/" not in entry["name"]:
+            return Resource(kind, api_version, entry["name"], entry["namespaced"])
+    return None
+
+
+def _root(api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"

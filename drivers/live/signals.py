@@ -1,0 +1,28 @@
+"""Turns Ctrl-C and SIGTERM into a flag, so that no signal can cut a clean-up short."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+_NAMES: Final = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+
+
+@contextmanager
+def caught_signals() -> Iterator[list[int]]:
+    """Give a list that gains the number of each signal. Only the main thread gets signals."""
+    caught: list[int] = []
+    main = threading.current_thread() is threading.main_thread()
+    kinds = [getattr(signal, name) for name in _NAMES if main and hasattr(signal, name)]
+    handlers = {
+        kind: signal.signal(kind, lambda number, _: caught.append(number))
+        for kind in kinds
+        # Under nohup, a hang-up stays ignored.
+        if kind in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(kind) != signal.SIG_IGN
+    }
+    try:
+        yield caught
+    finally:
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)

@@ -1,0 +1,130 @@
+"""Reads a live cluster into a Snapshot. It only lists, and never Secrets or ConfigMaps."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+import msgspec
+
+from drivers.live.client import ApiError, Cluster, connect
+from drivers.live.resources import RESOURCES, Listing, Resource, discover, list_objects
+from drivers.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
+from reports.words import listing as in_words
+from twin.errors import ClusterUnreachableError
+from twin.model.meta import OwnerReference, Shape
+from twin.model.snapshot import Snapshot
+
+# Hears how many objects have come so far.
+Progress: TypeAlias = Callable[[int], None]
+
+_LISTS_AT_ONCE: Final = 4
+# Without these there is nothing to rehearse on.
+_ESSENTIAL: Final = ("Node", "Pod")
+_OWNED: Final = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
+
+
+class Collection(NamedTuple):
+    """A cluster's objects as the API sent them. They hold secrets, so they stay in memory."""
+
+    listings: list[Listing]
+    version: str
+    taken_at: datetime
+    notes: tuple[str, ...]
+    # The API version and kind of every owner that was met.
+    owner_kinds: frozenset[tuple[str, str]]
+
+    def snapshot(self) -> Snapshot:
+        builder = SnapshotBuilder()
+        for resource, items, _ in self.listings:
+            builder.add_all(items, Origin("the cluster", resource.kind, resource.api_version))
+            if resource in RESOURCES.values():
+                builder.collected(resource.kind)
+        return builder.build(taken_at=self.taken_at, version=self.version, notes=self.notes)
+
+
+class _Owners(Shape, frozen=True):
+    owner_references: tuple[OwnerReference, ...] = ()
+
+
+class _Owned(Shape, frozen=True):
+    metadata: _Owners
+
+
+def take_snapshot(
+    kubeconfig: Path | str | None = None,
+    context: str | None = None,
+    progress: Progress = lambda count: None,
+) -> Snapshot:
+    """Read the cluster that kubectl would."""
+    return collect(connect(kubeconfig, context), progress).snapshot()
+
+
+def collect(cluster: Cluster, progress: Progress = lambda count: None) -> Collection:
+    """List every modelled kind, and then the other kinds that own pods."""
+    counts: dict[Resource, int] = {}
+    forbidden: list[str] = []
+
+    def fetch(resource: Resource) -> Listing | None:
+        def on_page(count: int) -> None:
+            counts[resource] = count
+            progress(sum(list(counts.values())))
+
+        try:
+            return list_objects(cluster, resource, on_page)
+        except ApiError as error:
+            modelled = resource in RESOURCES.values()
+            if resource.kind in _ESSENTIAL or (modelled and error.status not in (403, 404)):
+                raise _cannot_list(cluster, resource, error) from None
+            forbidden.append(".".join(filter(None, (resource.plural, resource.group))))
+            return None
+
+    listings: list[Listing] = []
+    wanted: list[Resource] = list(RESOURCES.values())
+    asked: set[tuple[str, str]] = set()
+    pool = ThreadPoolExecutor(_LISTS_AT_ONCE)
+    try:
+        while wanted:
+            found = [listing for listing in pool.map(fetch, wanted) if listing]
+            listings += found
+            owners = sorted(owner_kinds(found) - asked)
+            asked.update(owners)
+            served = (_served(cluster, *owner) for owner in owners)
+            have = {(each.resource.group, each.resource.kind) for each in listings}
+            # One version of each kind will do.
+            new = {(r.group, r.kind): r for r in served if r and (r.group, r.kind) not in have}
+            wanted = list(new.values())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    names = in_words(sorted(forbidden), most=len(RESOURCES))
+    notes = (f"Not collected, as the cluster would not list them: {names}.",) if forbidden else ()
+    return Collection(listings, cluster.version, datetime.now(UTC), notes, frozenset(asked))
+
+
+def owner_kinds(listings: Iterable[Listing]) -> set[tuple[str, str]]:
+    decode = msgspec.json.Decoder(_Owned).decode
+    return {
+        (owner.api_version, owner.kind)
+        for resource, items, _ in listings
+        if resource.kind in _OWNED or resource not in RESOURCES.values()
+        for item in items
+        for owner in decode(item).metadata.owner_references
+        if owner.controller and owner.kind not in IGNORED_KINDS
+    }
+
+
+def _served(cluster: Cluster, api_version: str, kind: str) -> Resource | None:
+    try:
+        resource = discover(cluster, api_version, kind)
+    except ApiError:
+        return None
+    known = RESOURCES.get(kind)
+    return None if resource and known and resource.group == known.group else resource
+
+
+def _cannot_list(cluster: Cluster, resource: Resource, error: ApiError) -> ClusterUnreachableError:
+    fix = "; bind the role in examples/rbac/read.yaml" if error.status == 403 else ""
+    return ClusterUnreachableError(
+        f'cluster "{cluster.context}" will not list {resource.plural}: {error}{fix}'
+    )
