@@ -1,0 +1,1 @@
+"""Rehearses the scenarios of `twin regress`."""

@@ -1,0 +1,1 @@
+"""Questions that take many runs: sweep, search, fix and plan."""

@@ -1,0 +1,112 @@
+"""Where runs are made: in this process, or in others on this machine."""
+
+import gc
+import math
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Final, Protocol
+
+from drivers.rehearse import run_judged
+from drivers.simulated.rehearsal import Stage
+from drivers.studies.trials import Bench, Trial
+from reports.studies.outcome import Outcome
+from scenarios.format import Scenario
+
+_CPU_QUOTA: Final = Path("/sys/fs/cgroup/cpu.max")
+
+
+class Executor(Protocol):
+    """Holds one stage, and makes batches of runs on it."""
+
+    @property
+    def workers(self) -> int: ...
+
+    def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]: ...
+
+    def shutdown(self) -> None: ...
+
+
+class InProcess:
+    workers = 1
+
+    def __init__(self, stage: Stage) -> None:
+        self._bench = Bench(stage)
+
+    def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
+        future: Future[list[Outcome]] = Future()
+        future.set_result(self._bench.perform(trials))
+        return future
+
+    def shutdown(self) -> None:
+        pass
+
+
+class Processes:
+    """On Linux the workers are forked, and share the stage; elsewhere each unpickles it once."""
+
+    def __init__(self, stage: Stage, workers: int) -> None:
+        self.workers = workers
+        self._stage = stage
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
+        if self._pool is None:
+            # What the first run builds is then shared too.
+            run_judged(self._stage, Scenario(duration_ms=1), seed=0)
+            context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+            self._pool = ProcessPoolExecutor(self.workers, context, _begin, (self._stage,))
+        return self._pool.submit(_perform, trials)
+
+    def shutdown(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+
+def open_executor(stage: Stage, jobs: int | None = None, dask: str | None = None) -> Executor:
+    if dask:
+        from drivers.studies.distributed import Dask
+
+        return Dask(stage, dask)
+    jobs = jobs or usable_cores()
+    return InProcess(stage) if jobs == 1 else Processes(stage, jobs)
+
+
+def usable_cores() -> int:
+    """In a container, its CPU limit counts, not the host's cores."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+_bench: Bench
+
+
+def _begin(stage: Stage) -> None:
+    global _bench
+    _bench = Bench(stage)
+    # Scanning the parent's objects would copy their pages.
+    gc.freeze()
+    gc.enable()
+    # Ctrl-C reaches the whole process group; the parent does the talking.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _perform(trials: Sequence[Trial]) -> list[Outcome]:
+    return _bench.perform(trials)

@@ -1,0 +1,1 @@
+"""Proposes changes that clear findings, and proves each by reruns."""

@@ -1,0 +1,282 @@
+"""The edits that might clear a finding. None removes a workload or lowers its replicas."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Final
+
+import msgspec
+
+from drivers.studies.fix.edits import Edit
+from drivers.studies.nodes import chosen_nodes, workers
+from reports.verdict.judgement import Finding
+from scenarios import actions as a
+from scenarios.format import Scenario
+from twin.base import Base
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.meta import HOSTNAME, ZONE
+from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Node, Toleration
+from twin.model.podspec import PREFERRED, REQUIRED, PodAffinityTerm, WeightedPodAffinityTerm
+from twin.model.policy import PodDisruptionBudget
+from twin.model.quantity import CPU, MEMORY, amounts, scaled
+from twin.model.template import Template
+from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
+
+_UNPLACED: Final = frozenset(
+    {"no-capacity", "volume-zone", "anti-affinity", "topology-spread", "node-affinity", "no-node"}
+    # A budget that blocks may be waiting for a pod that has nowhere to go.
+    | {"preempted", "budget-blocks"}
+)
+# No edit of these kinds mends an application, an image or a step.
+_BEYOND_EDITS: Final = frozenset(
+    {"image-pull", "out-of-memory", "job-failed", "bare-pod", "budgets-overlap", "control-plane"}
+    | {"gated", "data-loss", "misplaced", "no-endpoints", "deadline"}
+)
+_TOLERATION_SECONDS: Final = 30
+_PRE_STOP_SECONDS: Final = 5
+
+
+def candidate_edits(base: Base, scenario: Scenario, finding: Finding) -> list[Edit]:
+    """Return single edits, the least intrusive first."""
+    if finding.category in _BEYOND_EDITS:
+        return []
+    edits: list[Edit] = []
+    for ref in (*subjects(base, finding), *_gatekeepers(base, finding)):
+        workload = base.store.find(ref)
+        if isinstance(workload, Deployment | StatefulSet) and workload.spec.replicas:
+            edits += _Editor(base, scenario, finding, workload).edits()
+    for ref in finding.objects:
+        budget = base.store.find(ref)
+        if isinstance(budget, PodDisruptionBudget):
+            edits += _loosenings(base, budget)
+    return list({(edit.ref, edit.text): edit for edit in edits}.values())
+
+
+def subjects(base: Base, finding: Finding) -> list[str]:
+    """Return the finding's workload, or else those behind its Services."""
+    if finding.workload:
+        return [finding.workload]
+    keys = (ref.replace("/Service/", "/", 1) for ref in finding.objects if "/Service/" in ref)
+    return _behind(base, list(keys))
+
+
+def node_edits(base: Base, scenario: Scenario, finding: Finding, number: int) -> list[Edit]:
+    """One more node: like one that the scenario takes away, or one that the workload runs on."""
+    if finding.category not in _UNPLACED:
+        return []
+    nodes = base.store.nodes
+    names = [s.action.node for s in scenario.steps if isinstance(s.action, a.NodeAction)]
+    names += [pod.node for ref in subjects(base, finding) for pod in base.pods_of(ref)]
+    likes = [nodes[name] for name in names if name and name in nodes]
+    likes += workers(chosen_nodes(base.store))[:1]
+    by_zone = {node.zone: node for node in reversed(likes) if not node.is_control_plane}
+    name = f"one-more-node-{number}"
+    return [_node_edit(like, name) for like in by_zone.values() if name not in nodes]
+
+
+def _node_edit(like: Node, name: str) -> Edit:
+    room = amounts(like.allocatable)
+    lasting = [
+        taint for taint in like.spec.taints if not taint.key.startswith("node.kubernetes.io")
+    ]
+    body = {
+        "metadata": {"labels": like.labels | {HOSTNAME: name}},
+        "spec": {"taints": _raw(lasting)},
+        "status": {"capacity": _raw(like.allocatable), "allocatable": _raw(like.allocatable)},
+    }
+    text = f"provide one more node like {like.name}"
+    caveat = "kubectl cannot apply a machine: add it to the node pool"
+    return Edit(f"/Node/{name}", "node", text, body, room.get(CPU, 0), room.get(MEMORY, 0), caveat)
+
+
+def _behind(base: Base, keys: Sequence[str]) -> list[str]:
+    services = filter(None, map(base.store.services.get, keys))
+    pods = (pod for s in services for pod in base.store.selected(s.namespace, s.selector))
+    return sorted({pod.workload for pod in pods})
+
+
+def _gatekeepers(base: Base, finding: Finding) -> list[str]:
+    """A pod that a webhook could not admit is mended at the webhook."""
+    if finding.category != "create-refused":
+        return []
+    kinds = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+    hooks = (hook for kind in kinds for item in base.store.tables[kind] for hook in item.webhooks)
+    services = (hook.client_config.service for hook in hooks if hook.name in finding.cause)
+    return _behind(base, [f"{s.namespace}/{s.name}" for s in services if s])
+
+
+def _loosenings(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
+    """Let one pod go, never all of several. Server-side apply cannot swap the two fields."""
+    spec = budget.spec
+    pods = sum(pod.active for pod in base.store.selected(budget.namespace, spec.selector))
+
+    def setting(field: str, value: object, old: object) -> Edit:
+        # Applied under kubectl's own field manager, a budget without its selector would lose it.
+        text, whole = f"{field} {old} → {value}", {"spec": _raw(spec)}
+        return Edit(budget.ref, field, text, {"spec": {field: value}}, unchanged=whole)
+
+    if spec.unhealthy_pod_eviction_policy != "AlwaysAllow" and base.version >= (1, 27):
+        yield setting("unhealthyPodEvictionPolicy", "AlwaysAllow", "IfHealthyBudget")
+    if spec.max_unavailable is not None:
+        if not scaled(spec.max_unavailable, pods, round_up=True):
+            yield setting("maxUnavailable", 1, spec.max_unavailable)
+    elif spec.min_available is not None and spec.min_available != 1:
+        if scaled(spec.min_available, pods, round_up=True) >= pods:
+            yield setting("minAvailable", max(pods - 1, 1), spec.min_available)
+
+
+class _Editor:
+    """The edits of one workload that bear on what the scenario does."""
+
+    def __init__(
+        self, base: Base, scenario: Scenario, finding: Finding, workload: Deployment | StatefulSet
+    ) -> None:
+        self._base, self._scenario, self._finding = base, scenario, finding
+        self._workload, self._spec = workload, workload.spec.template.spec
+        labels = workload.spec.template.metadata.labels
+        # A pod's template has been through admission, which may add requests.
+        admitted = (pod.template for pod in base.pods_of(workload.ref))
+        self._template = next(admitted, Template(workload.namespace, labels, self._spec))
+
+    def edits(self) -> Iterator[Edit]:
+        category = self._finding.category
+        if self._plays(a.RolloutRestart, a.Apply, a.Patch):
+            yield from self._rollout_limits()
+        if self._plays(a.Drain, a.UpgradeNodes, a.Deschedule):
+            yield from self._budget()
+        if category in _UNPLACED:
+            yield from self._honor_taints()
+        if self._scenario.traffic and self._base.version >= (1, 30):
+            yield from self._pre_stop()
+        if self._plays(a.FailNode) and isinstance(self._workload, Deployment):
+            yield from self._tolerations()
+        if category in {"anti-affinity", "budget-blocks"}:
+            yield from self._soften_anti_affinity()
+        elif self._plays(a.NodeAction):
+            yield from self._separations()
+        yield from self._replicas()
+
+    def _plays(self, *kinds: type[a.Action]) -> bool:
+        return any(isinstance(step.action, kinds) for step in self._scenario.steps)
+
+    def _edit(self, field: str, text: str, spec: dict[str, Any]) -> Edit:
+        return Edit(self._workload.ref, field, text, {"spec": spec}, caveat=self._owner_caveat())
+
+    def _pod_edit(self, field: str, text: str, pod_spec: dict[str, Any]) -> Edit:
+        return self._edit(field, text, {"template": {"spec": pod_spec}})
+
+    def _owner_caveat(self) -> str:
+        owners = self._workload.metadata.owner_references
+        return f"{owners[0].kind} {owners[0].name} owns it: change it there" if owners else ""
+
+    def _replicas(self) -> Iterator[Edit]:
+        workload, requests = self._workload, self._template.requests
+        ref, field, now = workload.ref, "replicas", workload.spec.replicas
+        old, most = now, 2 * now + 2
+        for scaler in self._base.store.table(HorizontalPodAutoscaler).in_namespace(
+            workload.namespace
+        ):
+            target = scaler.spec.scale_target_ref
+            if (target.kind, target.name) == (workload.kind(), workload.name):
+                ref, field = scaler.ref, "minReplicas"
+                old, most = scaler.spec.min_replicas, scaler.spec.max_replicas
+        caveats = [self._owner_caveat()]
+        if now == 1 or isinstance(workload, StatefulSet):
+            caveats.append("check that the application can run with that many replicas")
+        for more in (1, 2):
+            if now + more <= most:
+                text, body = f"{field} {old} → {now + more}", {"spec": {field: now + more}}
+                cpu, memory = (more * requests.get(resource, 0) for resource in (CPU, MEMORY))
+                yield Edit(ref, field, text, body, cpu, memory, "; ".join(filter(None, caveats)))
+
+    def _budget(self) -> Iterator[Edit]:
+        workload, store = self._workload, self._base.store
+        if store.budgets_of(self._template):
+            return
+        name = workload.name + ("-twin" if workload.key in store.budgets else "")
+        spec = {"selector": _raw(workload.spec.selector), "maxUnavailable": 1}
+        if self._base.version >= (1, 27):
+            spec["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
+        ref = f"{workload.namespace}/{PodDisruptionBudget.kind()}/{name}"
+        yield Edit(ref, "new", "add it, with maxUnavailable: 1", {"spec": spec})
+
+    def _rollout_limits(self) -> Iterator[Edit]:
+        if not isinstance(self._workload, Deployment):
+            return
+        recreates = self._workload.spec.strategy.type == "Recreate"
+        for surge, unavailable in ((1, 0), (0, 1)):
+            limits = {"maxSurge": surge, "maxUnavailable": unavailable}
+            body = {"spec": {"strategy": {"type": "RollingUpdate", "rollingUpdate": limits}}}
+            text = f"roll with maxSurge: {surge} and maxUnavailable: {unavailable}"
+            caveat = "check that two versions may run at once" if recreates else ""
+            yield Edit(
+                self._workload.ref, "strategy", text, body, caveat=caveat or self._owner_caveat()
+            )
+
+    def _honor_taints(self) -> Iterator[Edit]:
+        constraints = [
+            _raw(constraint) | {"nodeTaintsPolicy": "Honor"}
+            for constraint in self._spec.topology_spread_constraints
+            if constraint.when_unsatisfiable == "DoNotSchedule"
+            and constraint.node_taints_policy != "Honor"
+        ]
+        if constraints and self._base.version >= (1, 26):
+            text = "set nodeTaintsPolicy: Honor on its spread constraints"
+            yield self._pod_edit("taints", text, {"topologySpreadConstraints": constraints})
+
+    def _separations(self) -> Iterator[Edit]:
+        spec, selector = self._spec, _raw(self._workload.spec.selector)
+        terms = spec.affinity.pod_anti_affinity.required
+        hard = (c for c in spec.topology_spread_constraints if "Not" in c.when_unsatisfiable)
+        taken = {c.topology_key for c in hard} | {term.topology_key for term in terms}
+        zones = {node.labels.get(ZONE) for node in self._base.store.nodes}
+        for key, noun in ((HOSTNAME, "nodes"), (ZONE, "zones")):
+            if key in taken or (key == ZONE and len(zones - {None}) < 2):
+                continue
+            constraint = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+            constraint["labelSelector"] = selector
+            if self._base.version >= (1, 27):
+                constraint["nodeTaintsPolicy"] = "Honor"
+                # Else old pods count, and a rollout can end with the new ones together.
+                if isinstance(self._workload, Deployment):
+                    constraint["matchLabelKeys"] = [TEMPLATE_HASH]
+            text = f"spread its pods over {noun}"
+            yield self._pod_edit(noun, text, {"topologySpreadConstraints": [constraint]})
+        if HOSTNAME not in taken:
+            apart = [*terms, PodAffinityTerm(HOSTNAME, self._workload.spec.selector)]
+            affinity = {"podAntiAffinity": {REQUIRED: _raw(apart)}}
+            yield self._pod_edit("nodes", "require one pod a node", {"affinity": affinity})
+
+    def _soften_anti_affinity(self) -> Iterator[Edit]:
+        anti = self._spec.affinity.pod_anti_affinity
+        if anti.required:
+            terms = [*anti.preferred, *(WeightedPodAffinityTerm(100, t) for t in anti.required)]
+            affinity = {"podAntiAffinity": {REQUIRED: [], PREFERRED: _raw(terms)}}
+            text = "make its anti-affinity preferred, so that pods may share a node"
+            yield self._pod_edit("nodes", text, {"affinity": affinity})
+
+    def _tolerations(self) -> Iterator[Edit]:
+        """Without a key, a toleration covers every effect: it is kept for the other two."""
+        kept, keys = [], (NOT_READY, UNREACHABLE)
+        for old in self._spec.tolerations:
+            if old.effect not in {"", NO_EXECUTE} or old.key not in {"", *keys}:
+                kept.append(old)
+            elif not old.effect:
+                effects = ("NoSchedule", "PreferNoSchedule")
+                kept += [msgspec.structs.replace(old, effect=effect) for effect in effects]
+        short = [Toleration(key, "Exists", "", NO_EXECUTE, _TOLERATION_SECONDS) for key in keys]
+        text = f"leave a dead node after {_TOLERATION_SECONDS} s (tolerationSeconds)"
+        yield self._pod_edit("tolerations", text, {"tolerations": _raw([*kept, *short])})
+
+    def _pre_stop(self) -> Iterator[Edit]:
+        hook = {"preStop": {"sleep": {"seconds": _PRE_STOP_SECONDS}}}
+        containers = [
+            {"name": container.name, "lifecycle": hook}
+            for container in self._spec.containers
+            if not (container.lifecycle and container.lifecycle.pre_stop)
+        ]
+        if containers and self._spec.termination_grace_period_seconds > _PRE_STOP_SECONDS:
+            text = f"sleep {_PRE_STOP_SECONDS} s in preStop, while endpoints are removed"
+            yield self._pod_edit("preStop", text, {"containers": containers})
+
+
+def _raw(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))

@@ -1,0 +1,161 @@
+"""Takes the findings in turn, and keeps for each the smallest change that is proven."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Final, NamedTuple
+
+from drivers.rehearse import default_seeds
+from drivers.simulated.rehearsal import Stage
+from drivers.studies.fix.candidates import candidate_edits, node_edits, subjects
+from drivers.studies.fix.edits import Edit, combined, files_of, proposal_of
+from drivers.studies.fix.proof import Evidence, Goal, Prover
+from drivers.studies.lab import Lab
+from reports.change import worst_findings
+from reports.studies.fix import Amendment, Fix, Rejection, Unfixed
+from reports.studies.outcome import Outcome, together
+from reports.verdict.judgement import FailOn, Finding
+from scenarios.format import Scenario
+
+_MOST_EDITS: Final = 3
+_MOST_OF_A_SIZE: Final = 40
+
+Candidate = tuple[Edit, ...]
+
+
+class _Kept(NamedTuple):
+    edits: Candidate
+    outcomes: list[Outcome]
+    evidence: Evidence
+
+
+def find_fix(
+    lab: Lab,
+    scenario: Scenario,
+    seeds: Sequence[int] | None = None,
+    fail_on: FailOn = "error",
+    as_found: Stage | None = None,
+) -> Fix:
+    """The lab's stage has settled, as for `-f`; `as_found` is what it was before that."""
+    seeds = seeds or default_seeds(lab.stage)
+    lab.begin("Rehearsing")
+    prover = Prover(lab, scenario, seeds, fail_on)
+    kept = _Kept((), prover.before, Evidence(""))
+    cleared: dict[tuple[str, str], list[str]] = {}
+    rejections: dict[str, list[Rejection]] = {}
+    original = prover.failing(prover.before)
+    for finding in original:
+        left = {each.id for each in prover.failing(kept.outcomes)}
+        if finding.id not in left:
+            continue
+        lab.begin(f"Trying changes for {finding.id}")
+        gone = {each.id for each in original} - left
+        goal = Goal(frozenset({*gone, finding.id}), subjects(lab.stage.base, finding))
+        rejected = rejections.setdefault(finding.id, [])
+        # The seed that shows the finding weeds out most candidates.
+        seed = together(kept.outcomes).seed_of(finding)
+        order = sorted(seeds, key=lambda each: each != seed)
+        for tier in _tiers(lab, scenario, finding, kept.edits):
+            if better := _best(lab, prover, kept.edits, tier, goal, order, rejected):
+                now_gone = left - {each.id for each in prover.failing(better.outcomes)}
+                for edit in better.edits:
+                    if edit not in kept.edits:
+                        cleared.setdefault(edit.slot, []).extend(sorted(now_gone))
+                kept = better
+                break
+    outcomes = sorted(kept.outcomes, key=lambda outcome: outcome.seed)
+    before = prover.before
+    if not kept.edits and as_found and as_found is not lab.stage:
+        # With no change, `twin run` does not wait for what is under way.
+        before = outcomes = Lab(as_found).must_run(prover.trials(None, seeds))
+    return Fix(
+        scenario.name,
+        tuple(seeds),
+        together(before, fail_on=fail_on),
+        together(outcomes, fail_on=fail_on),
+        tuple(_amendment(edit, cleared[edit.slot]) for edit in kept.edits),
+        tuple(Unfixed(f, tuple(rejections.get(f.id, ()))) for f in prover.failing(outcomes)),
+        files_of(kept.edits),
+        worst_findings(f for f in kept.evidence.warnings if f.severity == "warning"),
+        kept.evidence.drained,
+        tuple(prover.drain_seeds),
+        kept.evidence.unknown_nodes,
+        kept.evidence.doubt,
+    )
+
+
+def _tiers(
+    lab: Lab, scenario: Scenario, finding: Finding, earlier: Candidate
+) -> Iterator[list[Candidate]]:
+    """Yield single edits, then pairs, then threes; a machine is the last resort."""
+    base = lab.stage.base
+    edits = [edit for edit in candidate_edits(base, scenario, finding) if edit not in earlier]
+    for size in range(1, _MOST_EDITS + 1):
+        mixes = (mix for mix in combinations(edits, size) if len({e.slot for e in mix}) == size)
+        yield sorted(mixes, key=_price)[:_MOST_OF_A_SIZE]
+    nodes = node_edits(base, scenario, finding, 1 + sum(edit.adds_node for edit in earlier))
+    yield [(node,) for node in nodes]
+    yield [(node, edit) for node in nodes[:1] for edit in edits]
+
+
+def _price(candidate: Candidate) -> tuple[int, int, int]:
+    cpu, memory = sum(e.cpu_millicores for e in candidate), sum(e.memory_bytes for e in candidate)
+    return cpu, memory, sum(edit.restarts for edit in candidate)
+
+
+def _best(
+    lab: Lab,
+    prover: Prover,
+    earlier: Candidate,
+    tier: Sequence[Candidate],
+    goal: Goal,
+    seeds: Sequence[int],
+    rejected: list[Rejection],
+) -> _Kept | None:
+    """Return the candidate that leaves the least wrong, then the cheapest, of those that hold."""
+    proposals = [proposal_of(combined(earlier, candidate)) for candidate in tier]
+    runs: dict[int, list[Outcome]] = {index: [] for index in range(len(tier))}
+    evidence: dict[int, Evidence] = {}
+
+    def reject(index: int, objection: str) -> None:
+        texts = tuple(f"{edit.ref.removeprefix('/')}: {edit.text}" for edit in tier[index])
+        rejected.append(Rejection(texts, objection))
+
+    for some in (seeds[:1], seeds[1:]):
+        outcomes = iter(lab.run([t for i in runs for t in prover.trials(proposals[i], some)]))
+        for index in list(runs):
+            runs[index] += [next(outcomes) for _ in some]
+            evidence[index] = prover.in_scenario(runs[index], goal)
+            if evidence[index].objection:
+                reject(index, evidence[index].objection)
+                del runs[index]
+
+    def flaws(index: int) -> tuple[int, int, int]:
+        findings = together(runs[index]).findings
+        own = sum(finding.workload in goal.workloads for finding in findings)
+        return len(prover.failing(runs[index])), len(evidence[index].warnings), own
+
+    second_best = None
+    for index in sorted(runs, key=flaws):
+        wider = prover.elsewhere(proposals[index], runs[index], goal)
+        if wider.objection:
+            reject(index, wider.objection)
+            continue
+        wider = wider._replace(warnings=(*evidence[index].warnings, *wider.warnings))
+        kept = _Kept(combined(earlier, tier[index]), runs[index], wider)
+        if not any(finding.workload in goal.workloads for finding in wider.warnings):
+            return kept
+        second_best = second_best or kept
+    return second_best
+
+
+def _amendment(edit: Edit, clears: Sequence[str]) -> Amendment:
+    return Amendment(
+        edit.ref.removeprefix("/"),
+        edit.text,
+        tuple(clears),
+        edit.cpu_millicores,
+        edit.memory_bytes,
+        edit.restarts,
+        not edit.adds_node,
+        edit.caveat,
+    )

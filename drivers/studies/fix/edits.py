@@ -1,0 +1,91 @@
+"""A small change to one object, and how several become manifests."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Final
+
+from drivers.manifests.reading import read_manifests
+from drivers.studies.trials import Proposal
+from reports.studies.fix import FIX_FILE, NODES_FILE
+from scenarios.documents import dump_documents
+from twin.model.snapshot import KINDS
+
+_FIX_HEADER: Final = f"""\
+# Only what changes. Copy it into your own manifests, or apply it under a manager of its own:
+#   kubectl apply --server-side --field-manager=twin-fix --force-conflicts -f {FIX_FILE}
+"""
+_NODES_HEADER: Final = """\
+# Stands for machines that you have to provide. It is for `twin run -f`, never for kubectl.
+"""
+# Server-side apply merges these lists by key; it replaces the others whole.
+_MERGED_LISTS: Final = frozenset({"topologySpreadConstraints"})
+
+
+@dataclass(frozen=True)
+class Edit:
+    # `NAMESPACE/Kind/name`
+    ref: str
+    # Two edits of one object with the same field are alternatives.
+    field: str
+    text: str
+    # What to merge into the object.
+    body: dict[str, Any]
+    cpu_millicores: int = 0
+    memory_bytes: int = 0
+    # What the twin cannot check.
+    caveat: str = ""
+    # What the object has already, and its manifest must repeat.
+    unchanged: dict[str, Any] | None = None
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        return self.ref, self.field
+
+    @property
+    def adds_node(self) -> bool:
+        return self.ref.startswith("/Node/")
+
+    @property
+    def restarts(self) -> bool:
+        return "template" in self.body.get("spec", ())
+
+
+def combined(earlier: Iterable[Edit], later: Iterable[Edit]) -> tuple[Edit, ...]:
+    return tuple({edit.slot: edit for edit in (*earlier, *later)}.values())
+
+
+def files_of(edits: Sequence[Edit]) -> dict[str, str]:
+    files = {}
+    for name, header in ((FIX_FILE, _FIX_HEADER), (NODES_FILE, _NODES_HEADER)):
+        if own := [edit for edit in edits if edit.adds_node == (name == NODES_FILE)]:
+            files[name] = header + dump_documents(_documents(own))
+    return files
+
+
+def proposal_of(edits: Sequence[Edit]) -> Proposal:
+    """Read the files back as `-f` would: what is rehearsed is what is written."""
+    manifests = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in files_of(edits).items():
+            (path := Path(folder, name)).write_text(text, "utf-8")
+            manifests += [replace(m, source=name, lines={}) for m in read_manifests([path])]
+    return Proposal(tuple(manifests))
+
+
+def _documents(edits: Iterable[Edit]) -> list[dict[str, Any]]:
+    documents: dict[str, dict[str, Any]] = {}
+    for edit in edits:
+        namespace, kind, name = edit.ref.split("/", 2)
+        metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+        head = {"apiVersion": KINDS[kind].served_at, "kind": kind, "metadata": metadata}
+        head |= edit.unchanged or {}
+        documents[edit.ref] = _merged(documents.get(edit.ref, head), edit.body)
+    return list(documents.values())
+
+
+def _merged(base: Any, change: Any, key: str = "") -> Any:
+    if isinstance(base, dict) and isinstance(change, dict):
+        return base | {k: _merged(base.get(k), v, k) for k, v in change.items()}
+    return [*base, *change] if base and key in _MERGED_LISTS else change

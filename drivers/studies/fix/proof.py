@@ -1,0 +1,191 @@
+"""Whether a change clears findings, hides none, and causes no other."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from msgspec.structs import replace
+
+from drivers.studies.lab import Lab
+from drivers.studies.nodes import chosen_nodes, nothing_to_lose, selector_of
+from drivers.studies.setting import facts_of
+from drivers.studies.trials import Proposal, Trial
+from reports.change import compare_findings
+from reports.rehearsal import ROLLOUT_SUFFIX
+from reports.render.outline import sentence
+from reports.studies.outcome import Outcome, together
+from reports.verdict.judgement import FailOn, Finding
+from scenarios.actions import Drain, NodeAction
+from scenarios.format import Scenario, Step
+from twin.config import MINUTE_MS
+from twin.model.selector import LabelSelector
+
+DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
+# Beyond this many nodes, each is drained on one seed only.
+_FEW_NODES: Final = 20
+
+
+class Goal(NamedTuple):
+    # The ids that must be gone, and the workloads that the newest of them is about.
+    ids: frozenset[str]
+    workloads: Collection[str]
+
+
+class Evidence(NamedTuple):
+    # Why the change will not do; empty if it will.
+    objection: str
+    # The findings that it brings, and that `_tolerable` lets pass.
+    warnings: tuple[Finding, ...] = ()
+    # Of the drains: how many nodes, and those whose outcome the twin cannot tell, with one doubt.
+    drained: int = 0
+    unknown_nodes: tuple[str, ...] = ()
+    doubt: Finding | None = None
+
+
+class Prover:
+    def __init__(self, lab: Lab, scenario: Scenario, seeds: Sequence[int], fail_on: FailOn) -> None:
+        self._lab, self._scenario, self._seeds, self._fail_on = lab, scenario, seeds, fail_on
+        self._store = store = lab.stage.base.store
+        self._nodes = [n.name for n in chosen_nodes(store) if not nothing_to_lose(n, store)]
+        self.drain_seeds = seeds if len(self._nodes) <= _FEW_NODES else seeds[:1]
+        self.before = lab.must_run(self.trials(None, seeds))
+
+    def trials(self, proposal: Proposal | None, seeds: Sequence[int]) -> list[Trial]:
+        return [Trial(self._scenario, seed, proposal, self._fail_on) for seed in seeds]
+
+    def failing(self, outcomes: Sequence[Outcome]) -> list[Finding]:
+        fails = {"error", "warning"} if self._fail_on == "warning" else {"error"}
+        return [f for f in together(outcomes).findings if f.severity in fails]
+
+    def in_scenario(self, outcomes: Sequence[Outcome], goal: Goal) -> Evidence:
+        if objection := self._remaining(outcomes, goal):
+            return Evidence(objection)
+        return self._caused(together(self.before).findings, outcomes, goal, "")
+
+    def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Evidence:
+        """Drain every node, and aim the scenario at wherever the workload's pods now are."""
+        added = [m.name for m in proposal.manifests if m.kind == "Node"]
+        drains = self._drains([*self._nodes, *added], proposal)
+        # A warning follows its workload from node to node; an error must have been on that node.
+        known = [f for found in self._drained_before.values() for f in found]
+        anywhere = [finding for finding in known if finding.severity != "error"]
+        warnings: list[Finding] = []
+        for node, after in drains.items():
+            before = [*anywhere, *self._drained_before.get(node, ())]
+            if _findings(after) or any(outcome.refusal for outcome in after):
+                evidence = self._caused(before, after, goal, f"in a drain of {node}, ")
+                if evidence.objection:
+                    return evidence
+                warnings += evidence.warnings
+        if objection := self._hidden(proposal, outcomes, drains, goal):
+            return Evidence(objection)
+        doubts = {
+            node: finding
+            for node, after in drains.items()
+            for finding in _findings(after)
+            if finding.severity == "unknown"
+        }
+        doubt = next(iter(doubts.values()), None)
+        return Evidence("", tuple(warnings), len(drains), tuple(doubts), doubt)
+
+    @cached_property
+    def _drained_before(self) -> dict[str, Sequence[Finding]]:
+        return {node: _findings(runs) for node, runs in self._drains(self._nodes, None).items()}
+
+    def _drains(self, nodes: Sequence[str], proposal: Proposal | None) -> dict[str, list[Outcome]]:
+        """The scenario's traffic and behaviors hold; its expectations were for its own steps."""
+        setting = facts_of(self._scenario).model_copy(update={"traffic": self._scenario.traffic})
+        steps = (Step(action=Drain(node=node, timeout_ms=DRAIN_TIMEOUT_MS)) for node in nodes)
+        scenarios = [setting.model_copy(update={"steps": (step,)}) for step in steps]
+        outcomes = self._lab.run(
+            [Trial(each, seed, proposal) for seed in self.drain_seeds for each in scenarios]
+        )
+        # The change's own rollout has been judged with the scenario.
+        outcomes = [replace(outcome, rollout=None) for outcome in outcomes]
+        return {node: outcomes[index :: len(nodes)] for index, node in enumerate(nodes)}
+
+    def _remaining(self, outcomes: Sequence[Outcome], goal: Goal) -> str:
+        if refusal := next((outcome.refusal for outcome in outcomes if outcome.refusal), ""):
+            return f"it is refused: {refusal}"
+        doubted = [f for f in _findings(outcomes) if f.severity == "unknown"]
+        for finding in (*self.failing(outcomes), *doubted):
+            if finding.id in goal.ids:
+                return f"still, {sentence(finding)}"
+        return ""
+
+    def _caused(
+        self, before: Iterable[Finding], after: Sequence[Outcome], goal: Goal, where: str
+    ) -> Evidence:
+        if refusal := next((outcome.refusal for outcome in after if outcome.refusal), ""):
+            return Evidence(f"{where}it is refused: {refusal}")
+        caused = [each.finding for each in compare_findings(before, _findings(after)).regressions]
+        for finding in caused:
+            if not self._tolerable(finding, goal):
+                return Evidence(f"{where}it causes another: {sentence(finding)}")
+        return Evidence("", tuple(caused))
+
+    def _tolerable(self, finding: Finding, goal: Goal) -> bool:
+        """What is left of a cleared error: short instead of dark, or the drain that now ends.
+
+        Requests that fail in every rollout also fail in the one that brings the cure.
+        """
+        if finding.code.endswith("error-rate") and finding.id.endswith(ROLLOUT_SUFFIX):
+            return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.ids
+        own = any(each.endswith(f":{finding.workload}") for each in goal.ids)
+        lesser = finding.code in {"short", "emptydir-lost"} and finding.severity == "warning"
+        return lesser and (own or finding.workload in goal.workloads) and self._fail_on != "warning"
+
+    def _hidden(
+        self,
+        proposal: Proposal,
+        outcomes: Sequence[Outcome],
+        drains: dict[str, list[Outcome]],
+        goal: Goal,
+    ) -> str:
+        """A rollout moves pods, and so may only have moved them out of the scenario's way."""
+        aimed: dict[tuple[int, str], Trial] = {}
+        for node, runs in drains.items():
+            hosts = [outcome.seed for outcome in runs if _touches(outcome, goal.workloads)]
+            if hosts and node in self._store.nodes and (moved := self._aimed_at(node)):
+                for seed in hosts:
+                    aimed[seed, moved[0]] = Trial(moved[1], seed, proposal, self._fail_on)
+        keys = sorted(aimed)
+        for (_, place), outcome in zip(keys, self._lab.run([aimed[k] for k in keys]), strict=True):
+            if not outcome.refusal and (objection := self._remaining([outcome], goal)):
+                return f"it only moves the trouble to {place}: {objection}"
+        was_touched = any(_touches(outcome, goal.workloads) for outcome in self.before)
+        if was_touched and not aimed and not any(_touches(o, goal.workloads) for o in outcomes):
+            return "it only moves the workload out of the scenario's way"
+        return ""
+
+    def _aimed_at(self, node: str) -> tuple[str, Scenario] | None:
+        """Return the scenario on this node, or its zone or pool, if it has just one such target."""
+        actions = [s.action for s in self._scenario.steps if isinstance(s.action, NodeAction)]
+        if len({(each.node, each.zone_of, str(each.selector)) for each in actions}) != 1:
+            return None
+        first, update = actions[0], dict[str, str | LabelSelector]()
+        if first.selector is None:
+            place, update["node" if first.node else "zone_of"] = node, node
+        else:
+            keys, labels = list(first.selector.match_labels), self._store.nodes[node].labels
+            if len(keys) != 1 or first.selector.match_expressions or keys[0] not in labels:
+                return None
+            place, update["selector"] = labels[keys[0]], selector_of(keys[0], [labels[keys[0]]])
+        steps = tuple(
+            step.model_copy(update={"action": step.action.model_copy(update=update)})
+            if isinstance(step.action, NodeAction)
+            else step
+            for step in self._scenario.steps
+        )
+        return place, self._scenario.model_copy(update={"steps": steps})
+
+
+def _findings(outcomes: Sequence[Outcome]) -> Sequence[Finding]:
+    return together(outcomes).findings
+
+
+def _touches(outcome: Outcome, workloads: Collection[str]) -> bool:
+    judgement = outcome.judgement
+    return any(each.workload in workloads for each in judgement.workloads) or any(
+        finding.workload in workloads for finding in judgement.findings
+    )

@@ -1,0 +1,1 @@
+"""Plans the maintenance of a node pool."""

@@ -1,0 +1,87 @@
+"""Writes a maintenance as a scenario: in batches, or as a provider's upgrade."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, Final, NamedTuple
+
+from drivers.studies.nodes import hostnames, selector_of
+from drivers.studies.plan.batching import Batches
+from scenarios import actions as a
+from scenarios.format import Scenario, Step
+from scenarios.labels import LabelChange
+from twin.model.meta import HOSTNAME
+from twin.store import Store
+
+_BATCH: Final = "k8s-twin/batch"
+
+
+class Stint(NamedTuple):
+    """Nodes in order, so many at once: the next begins as soon as one is back."""
+
+    nodes: tuple[str, ...]
+    at_once: int
+
+
+def in_batches(batches: Batches) -> tuple[Stint, ...]:
+    return tuple(Stint(batch, len(batch)) for batch in batches)
+
+
+@dataclass(frozen=True)
+class Scripts:
+    store: Store
+    setting: Scenario
+    maintenance_ms: int
+    drain_timeout_ms: int
+    # The node that each surge node is like.
+    surge: Sequence[str] = ()
+
+    @cached_property
+    def surge_names(self) -> list[str]:
+        names = (f"surge-{number}" for number in count(1))
+        return list(islice((n for n in names if n not in self.store.nodes), len(self.surge)))
+
+    def batched(self, batches: Batches, *, whole: bool = True) -> Scenario:
+        return self.scenario(in_batches(batches), whole=whole)
+
+    def scenario(self, stints: Sequence[Stint], *, whole: bool = True) -> Scenario:
+        """Unless it is `whole`, the surge nodes stay: emptying them is no part of a test."""
+        added = zip(self.surge, self.surge_names, strict=True)
+        actions: list[a.Action] = [a.AddNode(like=like, node=name) for like, name in added]
+        for number, (nodes, at_once) in enumerate(stints, 1):
+            naming, target = self.naming(nodes, str(number))
+            rolls = at_once < len(nodes)
+            upgrade = a.UpgradeNodes(
+                **target,
+                max_unavailable=at_once,
+                drain_timeout_ms=self.drain_timeout_ms,
+                replace=False,
+                down_for_ms=self.maintenance_ms,
+                cordon_first=not rolls,
+                order=nodes if rolls else (),
+            )
+            actions += [*naming, upgrade, a.Wait()]
+        if whole:
+            actions += [a.Cordon(node=name) for name in self.surge_names]
+            for name in self.surge_names:
+                drain = a.Drain(node=name, timeout_ms=self.drain_timeout_ms)
+                actions += [drain, a.Wait(), a.DeleteNode(node=name)]
+        return self.of(actions)
+
+    def of(self, actions: Sequence[a.Action]) -> Scenario:
+        steps = tuple(Step(action=action) for action in actions)
+        return self.setting.model_copy(update={"name": "plan", "description": "", "steps": steps})
+
+    def naming(self, names: Sequence[str], value: str) -> tuple[list[a.Action], dict[str, Any]]:
+        """Return a step's fields that name the nodes, and the steps that must label them first."""
+        if not names[1:]:
+            return [], {"node": names[0]}
+        if self._hostnames:
+            return [], {"selector": selector_of(HOSTNAME, map(self._hostnames.__getitem__, names))}
+        labelling = (a.Label(node=name, label=LabelChange(_BATCH, value)) for name in names)
+        return [*labelling], {"selector": selector_of(_BATCH, [value])}
+
+    @cached_property
+    def _hostnames(self) -> dict[str, str]:
+        return hostnames(self.store)

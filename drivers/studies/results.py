@@ -1,0 +1,95 @@
+"""The file that keeps each finished run, so that an interrupted study resumes."""
+
+import hashlib
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from drivers.simulated.rehearsal import Stage
+from drivers.snapshot.writing import encode_snapshot
+from drivers.studies.trials import digest
+from reports.folder import check_destination, staged
+from reports.studies.outcome import Outcome
+from twin.errors import InputError
+
+FORMAT: Final = 1
+NAME: Final = "results.jsonl"
+_PACKAGES: Final = ("twin", "scenarios", "reports", "drivers")
+
+
+class _Header(msgspec.Struct):
+    format: int
+    # Of everything that an outcome depends on, but its trial.
+    inputs: str
+
+
+class _Line(msgspec.Struct):
+    trial: str
+    outcome: Outcome
+
+
+class ResultsFile:
+    """A header, then a line for each run. Those of another cluster or build are dropped."""
+
+    def __init__(self, out: Path, stage: Stage) -> None:
+        self._path = out / NAME
+        self.outcomes: dict[str, Outcome] = {}
+        check_destination(out)
+        if not (out.exists() and any(out.iterdir())):
+            with staged(out):
+                pass
+        header = _Header(FORMAT, _stage_digest(stage))
+        content = self._path.read_bytes() if self._path.exists() else b""
+        first, *lines = content.split(b"\n")
+        if content and self._read_header(first) == header:
+            for line in lines:
+                # A kill may have cut a line short.
+                with suppress(msgspec.DecodeError):
+                    entry = msgspec.json.decode(line, type=_Line)
+                    self.outcomes[entry.trial] = entry.outcome
+            self._append(b"" if content.endswith(b"\n") else b"\n")
+        else:
+            self._path.write_bytes(msgspec.json.encode(header) + b"\n")
+
+    def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        lines = [_Line(key, outcome) for key, outcome in outcomes.items() if not outcome.refusal]
+        self._append(msgspec.json.Encoder().encode_lines(lines))
+
+    def _append(self, data: bytes) -> None:
+        with self._path.open("ab") as file:
+            file.write(data)
+
+    def _read_header(self, line: bytes) -> _Header:
+        try:
+            header = msgspec.json.decode(line, type=_Header)
+        except msgspec.DecodeError:
+            problem = "twin did not write it; move it, or choose another --out"
+            raise InputError(f"{self._path}: {problem}") from None
+        if header.format > FORMAT:
+            raise InputError(f"{self._path}: written by a newer k8s-twin; choose another --out")
+        return header
+
+
+@cache
+def code_digest() -> str:
+    """Hash the source: builds of one version number may differ."""
+    root, hashed = Path(__file__).parents[2], hashlib.blake2b()
+    for package in _PACKAGES:
+        for path in sorted((root / package).rglob("*.py")):
+            hashed.update(path.read_bytes())
+    return hashed.hexdigest()
+
+
+def _stage_digest(stage: Stage) -> str:
+    hashed = hashlib.blake2b()
+    for chunk in encode_snapshot(stage.base.snapshot):
+        hashed.update(chunk)
+    provenance = [sorted(each) for each in stage.base.provenance]
+    hashed.update(pickle.dumps(stage.scheduler))
+    facts = stage.profile.written(), stage.assumptions, stage.doubts, provenance
+    return digest([code_digest(), hashed.hexdigest(), facts])

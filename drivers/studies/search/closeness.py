@@ -1,0 +1,134 @@
+"""How close a workload is to breaking: 0 or less if it should, and 1 if it is far from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from msgspec.json import encode
+
+from drivers.studies.search.faults import DRAIN_TIMEOUT_MS, Fault
+from reports.verdict.judgement import WorkloadResult
+from scenarios.format import Expectation, Scenario
+from twin.base import Base
+from twin.config import SECOND_MS
+from twin.model.quantity import scaled
+from twin.model.template import Template
+from twin.model.workloads import Deployment
+
+# A workload that is slow to recover, or has few nodes to go to, may break.
+_SUSPECT: Final = 0.1
+# What one fault should break comes before what needs a second.
+_AT_ONCE: Final = -0.25
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one workload must keep, and what one fault can take from it."""
+
+    replicas: int
+    floor: int
+    recovery_seconds: float
+    most_on_a_node: int
+    # What its own rollout may take down at once.
+    rollout_takes: int
+    budget_allows: int | None
+    # The nodes that it may run on, and does not.
+    spare_nodes: int
+
+    def foreseen(self, fault: Fault, ref: str, faults_left: int) -> float:
+        """Guess from the cluster as it stands, before the fault has been tried."""
+        takes = self.rollout_takes if fault.kind == "rollout" else fault.reach[ref]
+        # A rollout that must add a pod before it removes one needs somewhere to put it.
+        if fault.kind == "gate" or (fault.kind == "rollout" and not takes and not self.spare_nodes):
+            return _AT_ONCE
+        if fault.kind == "drain" and self.budget_allows is not None:
+            if self.budget_allows <= 0:
+                return _AT_ONCE
+            takes = min(takes, self.budget_allows)
+        if not self._left(self.replicas - takes, 0):
+            return _AT_ONCE
+        cramped = fault.on_node and self.spare_nodes <= faults_left
+        return min(self._left(self.replicas - takes, faults_left), _SUSPECT if cramped else 1)
+
+    def observed(self, result: WorkloadResult, faults_left: int) -> float:
+        left = self._left(min(result.min_serving, result.min_ready), faults_left)
+        took = result.recovered_after_seconds
+        slow = took is None or self.spare_nodes <= faults_left
+        return min(
+            left, _SUSPECT if slow else max(1 - (took or 0) / self.recovery_seconds, _SUSPECT)
+        )
+
+    def _left(self, up: int, faults_left: int) -> float:
+        spare = up - faults_left * self.most_on_a_node - self.floor
+        return max((spare + 1) / max(self.replicas, 1), 0.0)
+
+
+def limits_of(base: Base, setting: Scenario, faults: Sequence[Fault]) -> dict[str, Limits]:
+    most: dict[str, int] = {}
+    for fault in faults:
+        for ref, reached in fault.reach.items():
+            most[ref] = max(most.get(ref, 1), reached if fault.on_node else 1)
+    eligible: dict[bytes, int] = {}
+    limits = {}
+    for ref, most_on_a_node in most.items():
+        pods = [pod for pod in base.pods_of(ref) if pod.active]
+        template, wanted = pods[0].template, base.initial.workloads[ref].desired
+        spec = template.spec
+        # Few workloads differ in where they may run.
+        key = encode((spec.node_selector, spec.affinity.node_affinity, spec.tolerations))
+        if key not in eligible:
+            nodes = base.store.nodes
+            eligible[key] = sum(template.selects(n) and template.tolerates_node(n) for n in nodes)
+        everywhere = "/DaemonSet/" in ref
+        spare = len(base.store.nodes) if everywhere else eligible[key] - len({p.node for p in pods})
+        floor, recovery_ms = _expected(base, setting, ref, wanted)
+        limits[ref] = Limits(
+            sum(pod.ready for pod in pods),
+            floor,
+            recovery_ms / SECOND_MS,
+            most_on_a_node,
+            _rollout_takes(base, ref, wanted),
+            _budget_allows(base, template),
+            max(spare, 0),
+        )
+    return limits
+
+
+def _expected(base: Base, setting: Scenario, ref: str, wanted: int) -> tuple[int, int]:
+    floor, recovery_ms = 1, DRAIN_TIMEOUT_MS
+    for entry in setting.expect:
+        if _covers(entry, setting, base, ref):
+            for least in filter(None, (entry.min_ready, entry.min_serving)):
+                floor = max(floor, scaled(least, wanted, round_up=True))
+            if entry.max_unavailable is not None:
+                floor = max(floor, wanted - scaled(entry.max_unavailable, wanted, round_up=False))
+            recovery_ms = min(recovery_ms, entry.recovers_within_ms or recovery_ms)
+    return floor, recovery_ms
+
+
+def _budget_allows(base: Base, template: Template) -> int | None:
+    budgets = base.store.budgets_of(template)
+    if len(budgets) != 1:
+        # The API refuses to evict a pod that is under two budgets.
+        return 0 if budgets else None
+    spec = budgets[0].spec
+    healthy = sum(pod.ready for pod in base.store.selected(template.namespace, spec.selector))
+    if spec.max_unavailable is not None:
+        return scaled(spec.max_unavailable, healthy, round_up=True)
+    return healthy - scaled(spec.min_available or 0, healthy, round_up=True)
+
+
+def _rollout_takes(base: Base, ref: str, wanted: int) -> int:
+    workload = base.store.find(ref)
+    if not isinstance(workload, Deployment):
+        return 1
+    strategy = workload.spec.strategy
+    limit = "100%" if strategy.type == "Recreate" else strategy.rolling_update.max_unavailable
+    return scaled("25%" if limit is None else limit, wanted, round_up=False)
+
+
+def _covers(entry: Expectation, setting: Scenario, base: Base, ref: str) -> bool:
+    if entry.selector is None:
+        return entry.workload_key(setting.namespace) == ref
+    inside = ref.startswith(f"{entry.namespace or setting.namespace}/")
+    return inside and any(map(entry.selector.matches, base.initial.workloads[ref].labels))

@@ -1,0 +1,125 @@
+"""The faults that a search can choose from, and the scenario that a sequence of them makes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from drivers.studies.nodes import movable
+from scenarios import actions as a
+from scenarios.format import Scenario, Step
+from twin.base import Base
+from twin.config import MINUTE_MS, SECOND_MS
+from twin.model.node import NO_EXECUTE, Node, Taint
+from twin.model.pod import Pod
+from twin.model.selector import LabelSelector
+from twin.model.workloads import DaemonSet, Deployment, StatefulSet
+
+KINDS: Final = ("drain", "failure", "taint", "rollout", "gate", "kill")
+# A failed node is down long enough for the default toleration to run out. A drain waits longer,
+# so that it fails only if something other than that outage holds it.
+OUTAGE_MS: Final = 8 * MINUTE_MS
+DRAIN_TIMEOUT_MS: Final = 15 * MINUTE_MS
+_TAINT: Final = Taint("k8s-twin/search", NO_EXECUTE)
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    # A node, a workload, or a workload and one of its containers.
+    target: str
+    action: a.Action = field(compare=False)
+    # How many of each workload's pods it reaches, as they are placed at time zero.
+    reach: dict[str, int] = field(compare=False)
+
+    @property
+    def on_node(self) -> bool:
+        return isinstance(self.action, a.NodeAction)
+
+    def __str__(self) -> str:
+        return {
+            "drain": f"drain {self.target}",
+            "failure": f"crash {self.target} for {OUTAGE_MS // MINUTE_MS} min",
+            "taint": f"taint {self.target} NoExecute",
+            "rollout": f"roll out {self.target}",
+            "gate": f"release the gates of {self.target}",
+            "kill": f"kill a container of {self.target}",
+        }[self.kind]
+
+
+class Timed(NamedTuple):
+    at_seconds: int
+    fault: Fault
+
+
+# In order of time, from zero.
+Attempt: TypeAlias = tuple[Timed, ...]
+
+
+def all_faults(base: Base, nodes: Sequence[Node], kinds: Collection[str] = KINDS) -> list[Fault]:
+    faults = [fault for node in nodes for fault in _node_faults(base, node.name)]
+    faults += [fault for ref in base.initial.workloads for fault in _workload_faults(base, ref)]
+    return [fault for fault in faults if fault.kind in kinds]
+
+
+def arranged(timed: Sequence[Timed]) -> Attempt:
+    ordered = sorted(timed, key=lambda each: (each.at_seconds, each.fault.kind, each.fault.target))
+    return tuple(Timed(at - ordered[0].at_seconds, fault) for at, fault in ordered)
+
+
+def clashes(attempt: Sequence[Timed], fault: Fault) -> bool:
+    """Two faults on one node say nothing new: that a dead node cannot be drained, at most."""
+    return fault.kind != "kill" and any(
+        other.target == fault.target and (fault.on_node or other.kind == fault.kind)
+        for _, other in attempt
+    )
+
+
+def random_attempt(faults: Sequence[Fault], length: int, random: Random) -> Attempt:
+    """Draw faults and their times uniformly."""
+    timed: list[Timed] = []
+    for fault in random.choices(faults, k=length):
+        if not clashes(timed, fault):
+            timed.append(Timed(random.randint(0, OUTAGE_MS // SECOND_MS) if timed else 0, fault))
+    return arranged(timed)
+
+
+def scenario_of(attempt: Attempt, setting: Scenario) -> Scenario:
+    steps = tuple(Step(at_ms=at * SECOND_MS, action=fault.action) for at, fault in attempt)
+    return setting.model_copy(update={"steps": steps})
+
+
+def _node_faults(base: Base, name: str) -> Iterator[Fault]:
+    reach = dict(Counter(pod.workload for pod in movable(base.store, name) if pod.ready))
+    yield Fault("drain", name, a.Drain(node=name, timeout_ms=DRAIN_TIMEOUT_MS), reach)
+    yield Fault("failure", name, a.FailNode(node=name, for_ms=OUTAGE_MS), reach)
+    yield Fault("taint", name, a.AddTaint(node=name, taint=_TAINT), reach)
+
+
+def _workload_faults(base: Base, ref: str) -> Iterator[Fault]:
+    pods = [pod for pod in base.pods_of(ref) if pod.active]
+    workload = base.store.find(ref)
+    if not pods or pods[0].mirror:
+        return
+    if any(pod.gates for pod in pods):
+        yield Fault("gate", ref, a.ReleaseGate(**_naming(pods[0], workload)), {ref: 0})
+    if not isinstance(workload, Deployment | StatefulSet | DaemonSet):
+        return
+    if not (ready := sum(pod.ready for pod in pods)):
+        return
+    if not (isinstance(workload, Deployment) and workload.spec.paused):
+        yield Fault("rollout", ref, a.RolloutRestart(workload=ref), {ref: ready})
+    containers = workload.spec.template.spec.containers
+    for container in containers:
+        kill = a.KillContainer(**_naming(pods[0], workload), count=1, container=container.name)
+        yield Fault("kill", f"{ref} ({container.name})" if containers[1:] else ref, kill, {ref: 1})
+
+
+def _naming(pod: Pod, workload: object) -> dict[str, Any]:
+    """A selector still holds once the pods have been replaced."""
+    if isinstance(workload, Deployment | StatefulSet | DaemonSet):
+        return {"selector": workload.spec.selector, "namespace": pod.namespace}
+    if pod.owner and pod.labels:
+        return {"selector": LabelSelector(pod.labels), "namespace": pod.namespace}
+    return {"pod": pod.key}

@@ -1,0 +1,224 @@
+"""Runs what a guide proposes within a budget, and shrinks each failure."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Final
+
+from drivers.rehearse import default_seeds
+from drivers.studies.lab import Interrupted, Lab
+from drivers.studies.nodes import chosen_nodes, left_alone, workers
+from drivers.studies.search.closeness import limits_of
+from drivers.studies.search.faults import (
+    KINDS,
+    Attempt,
+    Timed,
+    all_faults,
+    arranged,
+    scenario_of,
+)
+from drivers.studies.search.guides import Guide, Guided, Uniform
+from drivers.studies.setting import setting_of
+from drivers.studies.trials import Trial
+from reports.change import worst_findings
+from reports.studies.outcome import Outcome, together
+from reports.studies.search import Coverage, Failure, Search
+from reports.verdict.judgement import Finding
+from reports.words import span
+from scenarios.format import Scenario
+from scenarios.loading import dump_scenario
+from twin.errors import InputError
+from twin.model.selector import LabelSelector
+
+_LARGEST_ROUND: Final = 256
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The search ends with whichever runs out first. Shrinking a failure may overdraw it."""
+
+    runs: int | None = 1000
+    seconds: float | None = None
+    failures: int = 10
+
+
+def search(
+    lab: Lab,
+    setting: Scenario | None = None,
+    budget: Budget | None = None,
+    max_faults: int = 2,
+    seed: int = 1,
+    *,
+    kinds: Collection[str] = KINDS,
+    among: LabelSelector | None = None,
+    guided: bool = True,
+) -> Search:
+    """Ctrl-C ends the search as the budget would, and marks it as interrupted."""
+    base, setting = lab.stage.base, setting_of(setting or Scenario())
+    nodes = chosen_nodes(base.store, among)
+    taken = workers(nodes, control_plane=among is not None)
+    faults = all_faults(base, taken, kinds)
+    if not faults:
+        raise InputError(f"--faults: the cluster has nothing for {' or '.join(kinds)} to act on")
+    guide: Guide = Uniform(faults, max_faults, Random(seed))
+    if guided:
+        guide = Guided(faults, limits_of(base, setting, faults), max_faults, Random(seed))
+    hunt = _Hunt(lab, setting, guide, budget or Budget(), Random(seed))
+    try:
+        ended_because = hunt.run()
+    except Interrupted:
+        ended_because = "interrupted"
+    alone = Counter(attempt[0].fault.kind for attempt in hunt.covered if len(attempt) == 1)
+    coverage = Coverage(
+        hunt.runs,
+        {kind: (alone[kind], total) for kind, total in Counter(f.kind for f in faults).items()},
+        len({frozenset(f for _, f in attempt) for attempt in hunt.covered if attempt[1:]}),
+        sum(len(attempt) > 1 for attempt in hunt.covered),
+        hunt.unknown_runs,
+    )
+    return Search(
+        seed,
+        max_faults,
+        tuple(hunt.failures),
+        coverage,
+        ended_because,
+        worst_findings(hunt.doubts),
+        left_alone(nodes, taken),
+        tuple(hunt.assumptions.values()),
+    )
+
+
+class _Hunt:
+    def __init__(
+        self, lab: Lab, setting: Scenario, guide: Guide, budget: Budget, random: Random
+    ) -> None:
+        self._lab, self._setting, self._guide = lab, setting, guide
+        self._budget, self._random = budget, random
+        # Runs use the seeds that `twin run` does, so that it shows whatever is found.
+        self._seeds = default_seeds(lab.stage)
+        self._known: set[str] = set()
+        self._on_all_seeds: dict[Attempt, list[Outcome]] = {}
+        self.runs = self.unknown_runs = 0
+        self.failures: list[Failure] = []
+        self.covered: set[Attempt] = set()
+        self.doubts: list[Finding] = []
+        self.assumptions: dict[str, str] = {}
+
+    def run(self) -> str:
+        """Return why it ended."""
+        budget, began = self._budget, time.monotonic()
+        self._lab.begin("Searching", budget.runs)
+        (idle,) = self._lab.must_run([Trial(self._setting, self._seeds[0])])
+        self.runs += 1
+        self._note(idle)
+        if _errors(idle):
+            self._shrink((), self.runs)
+            return "noFault"
+        while len(self.failures) < budget.failures:
+            # Rounds grow with what is known, and not with the workers: they must not matter.
+            size = min(2 + self.runs // 8, _LARGEST_ROUND)
+            size = size if budget.runs is None else min(size, budget.runs - self.runs)
+            if size <= 0 or (budget.seconds and time.monotonic() - began >= budget.seconds):
+                return "budget"
+            attempts = list(filter(None, (self._guide.propose() for _ in range(size))))
+            if not attempts:
+                return "exhausted"
+            self._round(attempts)
+        return "failures"
+
+    def _round(self, attempts: Sequence[Attempt]) -> None:
+        trials = [
+            Trial(scenario_of(attempt, self._setting), self._random.choice(self._seeds))
+            for attempt in attempts
+        ]
+        outcomes, first = self._lab.run(trials), self.runs + 1
+        self.runs += len(trials)
+        for number, (attempt, outcome) in enumerate(zip(attempts, outcomes, strict=True), first):
+            if _is_void(outcome):
+                continue
+            self.covered.add(attempt)
+            self._note(outcome)
+            if not (errors := _errors(outcome)):
+                self._guide.learn(attempt, outcome.judgement)
+            elif errors <= self._known or len(self.failures) >= self._budget.failures:
+                self._guide.retire(attempt, ())
+            else:
+                self._shrink(attempt, number)
+
+    def _note(self, outcome: Outcome) -> None:
+        if outcome.judgement.verdict == "UNKNOWN":
+            self.unknown_runs += 1
+            self.doubts += outcome.judgement.of("unknown")
+        for assumption in outcome.judgement.assumptions:
+            self.assumptions.setdefault(assumption.partition(": ")[0], assumption)
+
+    def _shrink(self, attempt: Attempt, found_at: int) -> None:
+        """Drop steps while it fails on any seed; then simplify times while it fails as often."""
+        while shorter := next((a for a in _shortened(attempt) if self._failing_seeds(a)), None):
+            attempt = shorter
+        for simpler in _retimed(attempt):
+            if len(self._failing_seeds(simpler)) >= len(self._failing_seeds(attempt)):
+                if not any(map(self._failing_seeds, _shortened(simpler))):
+                    attempt = simpler
+                    break
+        seeds = self._failing_seeds(attempt)
+        failing = [each for each in self._on_all_seeds[attempt] if each.seed in seeds]
+        errors = [finding for finding in together(failing).findings if finding.severity == "error"]
+        self._guide.retire(
+            attempt, [finding.workload or "" for finding in errors if finding.workload]
+        )
+        if new := [finding for finding in errors if finding.id not in self._known]:
+            self._known.update(finding.id for finding in new)
+            findings = (*new, *(finding for finding in errors if finding not in new))
+            self.failures.append(self._failure(attempt, findings, seeds, found_at))
+
+    def _failing_seeds(self, attempt: Attempt) -> list[int]:
+        if attempt not in self._on_all_seeds:
+            scenario = scenario_of(attempt, self._setting)
+            self._on_all_seeds[attempt] = self._lab.run([Trial(scenario, s) for s in self._seeds])
+            self.runs += len(self._seeds)
+        outcomes = self._on_all_seeds[attempt]
+        return [each.seed for each in outcomes if _errors(each) and not _is_void(each)]
+
+    def _failure(
+        self, attempt: Attempt, findings: tuple[Finding, ...], seeds: list[int], found_at: int
+    ) -> Failure:
+        name = f"failure-{len(self.failures) + 1}"
+        steps = tuple(f"at {span(at)}, {fault}" if at else str(fault) for at, fault in attempt)
+        said = (
+            f"{'; '.join(steps) or 'No fault'}. It fails on seed {seeds[0]} with {findings[0].id}."
+        )
+        update = {"name": name, "description": said[0].upper() + said[1:]}
+        text = dump_scenario(scenario_of(attempt, self._setting).model_copy(update=update))
+        return Failure(
+            f"{name}.yaml", steps, findings, tuple(seeds), len(self._seeds), found_at, text
+        )
+
+
+def _errors(outcome: Outcome) -> set[str]:
+    return {finding.id for finding in outcome.judgement.of("error")}
+
+
+def _is_void(outcome: Outcome) -> bool:
+    """A kill that finds no running container fails its step, and says nothing of the cluster."""
+    missed = (step for step in outcome.judgement.steps if step.outcome == "failed")
+    return bool(outcome.refusal) or any(
+        s.action in {"killContainer", "releaseGate"} for s in missed
+    )
+
+
+def _shortened(attempt: Attempt) -> list[Attempt]:
+    """Return it less each one step: from time zero, and with the other steps left as they are."""
+    rests = [attempt[:index] + attempt[index + 1 :] for index in range(len(attempt))]
+    return [each for rest in rests if rest for each in dict.fromkeys((arranged(rest), rest))]
+
+
+def _retimed(attempt: Attempt) -> list[Attempt]:
+    """Return it with ever finer times, the first with all its faults at once."""
+    rounded = (
+        arranged([Timed(round(at / unit) * unit, fault) for at, fault in attempt])
+        for unit in (10**6, 60, 10)
+    )
+    return [each for each in dict.fromkeys(rounded) if each != attempt]

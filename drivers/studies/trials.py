@@ -1,0 +1,129 @@
+"""One run that a study asks for, and the bench that makes it in any process."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from drivers.rehearse import roll_out_judged, run_judged
+from drivers.simulated.rehearsal import Stage
+from reports.studies.outcome import Outcome, Stranding
+from reports.verdict.judgement import FailOn, Judgement
+from scenarios.actions import Apply, Delete
+from scenarios.format import Scenario
+from twin.errors import InputError
+from twin.run import Event
+
+if TYPE_CHECKING:
+    from drivers.manifests.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Manifests to roll out before time zero, as `-f` does."""
+
+    manifests: "tuple[Manifest, ...]"
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([(m.namespace, m.body, m.complete, m.reduced) for m in self.manifests])
+
+
+@dataclass(frozen=True)
+class Trial:
+    scenario: Scenario
+    seed: int
+    proposal: Proposal | None = None
+    fail_on: FailOn = "error"
+    # Whether to look for the first `wait` that ends with pods Pending.
+    watch_pending: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        """Equal keys give equal outcomes on one stage."""
+        change = self.proposal and self.proposal.digest
+        scenario = self.scenario.written(), files_digest(self.scenario)
+        return digest([scenario, self.seed, change, self.fail_on, self.watch_pending])
+
+
+class Bench:
+    """Makes runs on one stage. It keeps the last rollout, which a sweep's targets share."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._rolled_out: dict[str, tuple[Stage, Judgement]] = {}
+
+    def perform(self, trials: Sequence[Trial]) -> list[Outcome]:
+        outcomes = []
+        for trial in trials:
+            try:
+                outcomes.append(self._perform(trial))
+            except InputError as error:
+                outcomes.append(Outcome(trial.seed, Judgement("UNKNOWN"), refusal=str(error)))
+        return outcomes
+
+    def _perform(self, trial: Trial) -> Outcome:
+        stage, rollout = self._stage, None
+        if trial.proposal:
+            stage, rollout = self._roll_out(trial, trial.proposal)
+        run, judgement = run_judged(stage, trial.scenario, trial.seed, trial.fail_on)
+        stranding = _stranding(run.timeline) if trial.watch_pending else None
+        return Outcome(trial.seed, _slim(judgement), run.ended_ms, rollout, stranding)
+
+    def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[Stage, Judgement]:
+        setting = trial.scenario.written()
+        setting = {k: v for k, v in setting.items() if k not in {"steps", "params", "name"}}
+        key = digest([setting, trial.seed, proposal.digest, trial.fail_on])
+        if key not in self._rolled_out:
+            stage, (_, judgement) = roll_out_judged(
+                self._stage, proposal.manifests, trial.scenario, trial.seed, trial.fail_on
+            )
+            self._rolled_out = {key: (stage, _slim(judgement))}
+        return self._rolled_out[key]
+
+
+def digest(value: object) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def files_digest(scenario: Scenario) -> str:
+    """Hash the files that the steps apply or delete; empty if there are none."""
+    actions = (step.action for step in scenario.steps)
+    named = [scenario.folder / a.file for a in actions if isinstance(a, Apply | Delete) and a.file]
+    files = [file for path in named for file in (path, *sorted(path.rglob("*")))]
+    return digest([_content(file) for file in files]) if files else ""
+
+
+def _content(path: Path) -> str:
+    try:
+        return hashlib.blake2b(path.read_bytes()).hexdigest()
+    except OSError:
+        return ""
+
+
+def _slim(judgement: Judgement) -> Judgement:
+    return replace(judgement, findings=tuple(f for f in judgement.findings if f.severity != "info"))
+
+
+def _stranding(timeline: Sequence[Event]) -> Stranding | None:
+    waiting: dict[tuple[str, str], Event] = {}
+    # What is Pending after the first wait was so before anything was done.
+    excused: list[str] | None = None
+    for event in timeline:
+        if event.event == "unschedulable" and "DaemonSet/" not in event.owner:
+            waiting[event.namespace, event.name] = event
+        elif event.kind == "Pod" and event.event in {"scheduled", "deleted"}:
+            waiting.pop((event.namespace, event.name), None)
+        elif (event.kind, event.event, event.detail) == ("Step", "finished", "wait"):
+            stuck = [each.workload for each in waiting.values()]
+            excused = stuck if excused is None else excused
+            if new := [w for w in dict.fromkeys(stuck) if stuck.count(w) > excused.count(w)]:
+                message = next(e.detail for e in waiting.values() if e.workload == new[0])
+                return Stranding(int(event.name), tuple(new), message)
+    return None
