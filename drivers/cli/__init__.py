@@ -1,0 +1,1 @@
+"""The `twin` command: a module for each subcommand."""

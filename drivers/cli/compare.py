@@ -1,0 +1,87 @@
+"""`twin compare`: holds the first run against the others."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from drivers.cli import options
+from drivers.cli.inputs import parse_duration_flag
+from drivers.cli.output import emit, note, terminal_width, wants_color
+from drivers.cli.progress import progress
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from reports.compare.comparison import Comparison
+
+Folders = Annotated[
+    list[Path],
+    Argument(metavar="RUN RUN...", help="Run folders. A timeline.csv alone is enough for one."),
+]
+
+
+def compare(
+    runs: Folders,
+    tolerance: options.Tolerance = "15s",
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+) -> int:
+    """Compare the first run with each of the others: a twin's forecast with what really happened.
+
+    Exit 0 if they agree within the tolerance of the range over the seeds, and 1 if they do not.
+    With --out, write report.html and comparison.json.
+    """
+    if len(runs) < 2:
+        raise InputError(f"nothing to compare {runs[0]} with; name another run after it")
+    tolerance_ms = parse_duration_flag("--tolerance", tolerance)
+    from reports.compare import comparison
+    from reports.compare.render import render
+    from reports.folder import read_runs, staged
+
+    if out:
+        check_report_folder(out)
+    with progress("Comparing"):
+        first, *others = (
+            comparison.Side(label, [stored.run for stored in read_runs(path)])
+            for label, path in zip(_labels(runs), runs, strict=True)
+        )
+        result = comparison.compare(first, others, tolerance_ms / 1000)
+        if out:
+            from reports.html.comparison import render_comparison
+            from reports.html.page import write_page
+
+            with staged(out) as folder:
+                write_page(folder / "report.html", render_comparison(result))
+                write_page(folder / "comparison.json", render(result, "json"))
+    show_comparison(result, output)
+    if out:
+        note(f"Report: {out / 'report.html'}")
+    return result.exit_code
+
+
+def show_comparison(comparison: "Comparison", output: options.OutputFormat) -> None:
+    from reports.compare.render import render
+
+    emit(render(comparison, output, color=wants_color(), width=terminal_width()))
+
+
+def check_report_folder(out: Path) -> None:
+    """Refuse a folder whose run a report would replace."""
+    from reports.folder import check_destination
+
+    if any(out.glob("timeline.csv")) or any(out.glob("*/timeline.csv")):
+        raise InputError(f"{out}: holds a run, which this report would replace; use another --out")
+    check_destination(out)
+
+
+def _labels(paths: Sequence[Path]) -> list[str]:
+    """Name each run by as little of its path as tells it from the others."""
+    folders = [path.parent if path.name in {"timeline.csv", "run.json"} else path for path in paths]
+    parts = [folder.resolve().parts for folder in folders]
+    depths = range(1, max(map(len, parts)) + 1)
+    depth = next(d for d in depths if len({each[-d:] for each in parts}) == len(set(parts)))
+    names = [str(Path(*each[-depth:])) for each in parts]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]

@@ -1,0 +1,53 @@
+"""`twin demo`: rehearses a recorded game day, and holds the forecast against what happened."""
+
+import shlex
+from pathlib import Path
+from typing import Final
+
+from drivers.cli import options
+from drivers.cli.compare import show_comparison
+from drivers.cli.inputs import ClusterFlags
+from drivers.cli.output import emit, note
+from drivers.cli.progress import progress
+from drivers.cli.run import show
+
+DEFAULT_OUT: Final = Path("twin-runs/demo")
+
+
+def demo(out: options.Out = None, output: options.Output = options.OutputFormat.TEXT) -> int:
+    """Rehearse a game day that was recorded on a real cluster, and compare twin with reality.
+
+    Needs no cluster and no network. Exit 0 if they agree. Files go to twin-runs/demo.
+    """
+    from drivers.demo import unpack
+    from drivers.rehearse import rehearse
+    from drivers.saving import Inputs, save_rehearsal
+    from reports.compare.comparison import Side, compare
+    from reports.folder import read_run, staged
+    from reports.html.comparison import render_comparison
+    from reports.html.page import write_page
+
+    out = out or DEFAULT_OUT
+    with staged(out) as folder, progress("Rehearsing the game day"):
+        unpack(folder)
+        cluster = ClusterFlags(snapshot=[str(folder / "cluster.json")])
+        scenario = cluster.load_scenario(str(folder / "scenario.yaml"), None)
+        snapshot = cluster.load_snapshot()
+        rehearsal = rehearse(cluster.load_stage(snapshot), scenario)
+        save_rehearsal(folder / "twin", rehearsal, Inputs(snapshot, scenario))
+        real = [Side(path.name, [read_run(path).run]) for path in sorted(folder.glob("real-*"))]
+        comparison = compare(Side("twin", [run for run, _ in rehearsal.runs]), real)
+        write_page(folder / "report.html", render_comparison(comparison, rehearsal))
+
+    if output == options.OutputFormat.TEXT:
+        emit(f"{scenario.description}\n\nThe twin's forecast, from a snapshot taken before:\n\n")
+        show(rehearsal, output)
+        emit("\nThe forecast against three runs on a real cluster:\n\n")
+    show_comparison(comparison, output)
+    attempt = ["twin", "run", "node-failure", "--set", "node=c1", "--snapshot"]
+    note(
+        f"\nTwin against reality: {out / 'report.html'}\n"
+        f"The forecast in full: {out / 'twin' / 'report.html'}\n"
+        f"Try your own question: {shlex.join([*attempt, str(out / 'cluster.json')])}"
+    )
+    return comparison.exit_code

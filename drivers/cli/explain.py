@@ -1,0 +1,40 @@
+"""`twin explain`: where pods would be scheduled, and why."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from drivers.cli.inputs import ClusterFlags
+from drivers.cli.options import Changes, Output, OutputFormat
+from drivers.cli.output import emit, note
+
+
+def explain(
+    cluster: ClusterFlags,
+    pods: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[POD]...",
+            help="[NAMESPACE/]NAME, or [NAMESPACE/]KIND/NAME for a workload's next pod. "
+            "Default: those in -f, else the pending ones.",
+            show_default=False,
+        ),
+    ] = None,
+    changes: Changes = None,
+    output: Output = OutputFormat.TEXT,
+) -> int:
+    """Say where each pod would be scheduled, and why.
+
+    Each pod is judged alone against the cluster as it stands, and none is placed. One that is
+    already on a node is judged as if lifted off it. Exit 0 if all of them fit, else 1.
+    """
+    from drivers import explanations
+    from drivers.explaining import explain_pods
+
+    manifests = cluster.load_changes(changes)
+    answers = explain_pods(cluster.load_stage(), pods or (), manifests, cluster.namespace)
+    if text := explanations.render(answers, output):
+        emit(text)
+    if not answers:
+        note("No pod is pending. Name one, or pass -f.")
+    return int(any(answer.message for answer in answers))

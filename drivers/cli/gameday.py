@@ -1,0 +1,205 @@
+"""`twin gameday`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Final
+
+from typer import Option
+
+from drivers.cli import options
+from drivers.cli.compare import show_comparison
+from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from drivers.cli.main import INTERNAL_ERROR
+from drivers.cli.output import emit, note, wants_color
+from drivers.cli.progress import progress
+from drivers.cli.record import RunFolder, new_run_folder, parse_positive_duration
+from drivers.cli.restore import FaultCommandFlag, report
+from drivers.cli.run import show
+from twin.errors import ClusterUnreachableError, InputError
+
+if TYPE_CHECKING:
+    from drivers.live.gameday.day import Ending
+    from drivers.live.gameday.plan import Plan
+    from drivers.live.restoring import Restoration
+    from drivers.simulated.rehearsal import Stage
+    from reports.rehearsal import Rehearsal
+    from scenarios.format import Scenario
+
+_FAILED: Final = 1
+_SIGNALLED: Final = 128
+
+Yes = Annotated[bool, Option("--yes", help="Do not ask. Needs an explicit --context.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the forecast and the plan, check them, and stop.")
+]
+MaxGap = Annotated[
+    str,
+    Option("--max-gap", metavar="DURATION", help="Stop once the cluster is out of sight so long."),
+]
+
+
+def gameday(
+    scenario: options.ScenarioName,
+    params: options.Params = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = "default",
+    profile: options.ProfileFile = None,
+    scheduler_config: options.SchedulerConfigFile = None,
+    assume_none: options.AssumeNone = None,
+    fault_command: FaultCommandFlag = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    max_gap: MaxGap = "10s",
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    tolerance: options.Tolerance = "15s",
+    out: RunFolder = None,
+    output: options.Output = options.OutputFormat.TEXT,
+) -> int:
+    """Forecast a scenario, play it on the live cluster under load, restore, and compare.
+
+    The exit code is the real run's verdict; with --dry-run, the forecast's.
+    """
+    if yes and not context:
+        raise InputError("--yes needs --context NAME, so that no default chooses the cluster")
+    seeds = chosen_seeds(seed, runs)
+    tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
+    max_gap_ms = parse_positive_duration("--max-gap", max_gap)
+    flags = ClusterFlags(
+        None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
+    )
+    from drivers.live import client, journal, snapshot
+    from drivers.live.faults import FaultCommand
+    from drivers.live.folder import FORECAST, LiveFolder
+    from drivers.live.gameday import day, health, plan, preflight
+    from drivers.live.signals import caught_signals
+    from drivers.saving import Inputs, save_rehearsal
+    from reports.compare.comparison import Side, compare
+    from reports.folder import check_destination
+    from reports.rehearsal import Rehearsal
+    from reports.verdict.judge import judge
+    from reports.verdict.judgement import Judged
+
+    loaded = flags.load_scenario(scenario, params)
+    faults = FaultCommand.parse(fault_command) if fault_command else None
+    plan.check_playable(loaded, has_fault_command=faults is not None)
+    flags.load_profile()
+    folder = out or new_run_folder("gameday")
+    journal.check_restored(folder)
+    check_destination(folder)
+
+    cluster = client.connect(kubeconfig, context)
+    with progress("Reading the live cluster") as bar:
+        taken = snapshot.collect(cluster, bar.update).snapshot()
+    stage = flags.load_stage(taken)
+    target_seed, forecast = _forecast(stage, loaded, seeds)
+    pinned = next(each.run for each in forecast.runs if each.run.seed == target_seed)
+    planned = plan.make_plan(loaded, stage.base.store, pinned)
+    _present(planned, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run)
+    inputs = Inputs(taken, loaded, stage.profile, (), scheduler_config)
+    try:
+        preflight.check_plan(cluster, planned, stage.base.store)
+        health.check_workloads(stage.base.initial, loaded, stage.profile)
+        if dry_run:
+            if out:
+                save_rehearsal(out, forecast, inputs)
+            note("A dry run: nothing was changed.")
+            return forecast.exit_code
+        if not yes:
+            _confirm(cluster.context)
+
+        restorations: list[Restoration] = []
+
+        def on_restored(restoration: "Restoration") -> None:
+            restorations.append(restoration)
+            report(restoration, folder)
+
+        extra = {"scenario": loaded.name, "context": cluster.context, "targetSeed": target_seed}
+        writer = LiveFolder(folder, inputs, extra)
+        with caught_signals() as signals:
+            note(f"Playing into {folder}. Ctrl-C stops and restores.")
+            run, ending = day.GameDay(
+                cluster,
+                stage,
+                planned,
+                forecast,
+                writer,
+                faults,
+                max_gap_ms,
+                signals,
+                say=note,
+                on_restored=on_restored,
+                color=wants_color(sys.stderr),
+            ).play()
+            judged = Judged(run, judge(run, loaded, loaded.ignores(stage.profile)))
+            real = Rehearsal(loaded.name, (judged,), loaded.description)
+            writer.finish(real)
+            twin = Side("forecast", [each.run for each in forecast.runs])
+            comparison = compare(twin, [Side("real", [run])], tolerance_s)
+            writer.add_comparison(comparison)
+    except client.ApiError as error:
+        raise ClusterUnreachableError(f'cluster "{cluster.context}" refused: {error}') from None
+
+    if output == options.OutputFormat.TEXT:
+        emit("\nWhat happened")
+    show(real, output)
+    if output == options.OutputFormat.TEXT:
+        emit("")
+        show_comparison(comparison, output)
+    note(f"Report: {folder / 'report.html'}; again: twin compare {folder / FORECAST} {folder}")
+    return _exit_code(real, ending, restorations[0], signals)
+
+
+def _forecast(
+    stage: "Stage", scenario: "Scenario", seeds: list[int] | None
+) -> "tuple[int, Rehearsal]":
+    """Return the seed that picks the targets, and the forecast with those targets in every seed."""
+    from drivers.rehearse import default_seeds
+    from drivers.simulated.rehearsal import simulate
+    from reports.rehearsal import Rehearsal, worst_first
+    from reports.verdict.judge import judge
+    from reports.verdict.judgement import Judged
+
+    seeds = seeds or default_seeds(stage)
+    with progress("Rehearsing"):
+        runs = [simulate(stage, scenario, seed, seeds[0]) for seed in seeds]
+    judged = [Judged(run, judge(run, scenario, scenario.ignores(stage.profile))) for run in runs]
+    return seeds[0], Rehearsal(scenario.name, worst_first(judged), scenario.description)
+
+
+def _present(
+    plan: "Plan", forecast: "Rehearsal", where: str, output: options.OutputFormat, dry_run: bool
+) -> None:
+    from drivers.live.gameday.view import plan_lines
+    from reports.render.formats import render
+    from twin.words import plain
+
+    lines = "\n".join(map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, forecast), ""]))
+    if output == options.OutputFormat.TEXT:
+        emit("Forecast")
+        show(forecast, output)
+        emit(lines + "\n")
+    else:
+        note(render(forecast) + lines)
+        if dry_run:
+            show(forecast, output)
+
+
+def _confirm(context: str) -> None:
+    note(f'This disrupts a real cluster. To go on, type the name of its context, "{context}":')
+    if sys.stdin.readline().strip() != context:
+        raise InputError(
+            f"not confirmed, so nothing was changed; unattended, give --yes --context {context}"
+        )
+
+
+def _exit_code(
+    real: "Rehearsal", ending: "Ending", restoration: "Restoration", signals: list[int]
+) -> int:
+    if ending.because in ("aborted", "lostSight"):
+        return _FAILED
+    if restoration.failed:
+        return INTERNAL_ERROR
+    if ending.because == "interrupted":
+        return _SIGNALLED + signals[0] if signals else _FAILED
+    return real.exit_code

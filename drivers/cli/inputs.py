@@ -1,0 +1,142 @@
+"""From flags to what a rehearsal needs. Whatever is slow to import is imported on use."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivers.cli import options
+from drivers.cli.output import note
+from drivers.cli.progress import progress
+from drivers.collector import long_lived
+from drivers.flags import chosen_seeds, parse_params
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from drivers.manifests.manifest import Manifest
+    from drivers.simulated.rehearsal import Stage
+    from scenarios.format import Scenario
+    from scenarios.profile import Profile
+    from twin.model.snapshot import Snapshot
+    from twin.scheduler.config import SchedulerConfig
+
+__all__ = ["ClusterFlags", "chosen_seeds", "load_profile", "parse_duration_flag", "parse_params"]
+
+
+@dataclass(frozen=True)
+class ClusterFlags:
+    """The flags that say which cluster. A command that takes one of these gets them all."""
+
+    snapshot: options.Snapshots = None
+    nodes: options.Nodes = None
+    kubeconfig: options.Kubeconfig = None
+    context: options.Context = None
+    namespace: options.Namespace = "default"
+    profile: options.ProfileFile = None
+    scheduler_config: options.SchedulerConfigFile = None
+    assume_none: options.AssumeNone = None
+
+    def __post_init__(self) -> None:
+        from scenarios.names import parse_namespace
+
+        if self.snapshot and (self.kubeconfig or self.context):
+            flag = "--context" if self.context else "--kubeconfig"
+            raise InputError(f"--snapshot and {flag} each name a cluster; keep one")
+        if self.nodes and not self.snapshot:
+            raise InputError("--nodes supplies nodes for manifests; name those with --snapshot")
+        if (self.snapshot or []).count("-") > 1:
+            raise InputError("standard input can be read once; give --snapshot - once")
+        try:
+            parse_namespace(self.namespace)
+        except InputError as error:
+            raise InputError(f"-n: {error}") from None
+
+    def load_snapshot(self) -> "Snapshot":
+        """Read the files, else the live cluster."""
+        if not self.snapshot:
+            from drivers.live.snapshot import take_snapshot
+
+            with long_lived(), progress("Reading the live cluster") as bar:
+                return take_snapshot(self.kubeconfig, self.context, bar.update)
+        with long_lived(), progress("Reading the snapshot"):
+            from drivers.snapshot.reading import read_snapshot
+
+            return read_snapshot(self.snapshot, self.namespace, self.nodes)
+
+    def load_profile(self) -> "Profile":
+        return self._profile
+
+    @cached_property
+    def _profile(self) -> "Profile":
+        """Read once, since the file may be a pipe."""
+        return load_profile(self.profile, self.assume_none)
+
+    def load_scheduler_config(self) -> "SchedulerConfig | None":
+        if self.scheduler_config is None:
+            return None
+        from drivers.scheduler_config import read_scheduler_config
+
+        return read_scheduler_config(self.scheduler_config)
+
+    def load_stage(self, snapshot: "Snapshot | None" = None) -> "Stage":
+        """Prepare the cluster for rehearsals. The small files come first, to fail early."""
+        with long_lived():
+            from drivers.simulated.rehearsal import prepare
+
+            profile, scheduler = self.load_profile(), self.load_scheduler_config()
+            snapshot = snapshot or self.load_snapshot()
+            with progress("Building the twin"):
+                return prepare(snapshot, profile, scheduler)
+
+    def load_scenario(self, name: str, params: Sequence[str] | None) -> "Scenario":
+        with long_lived():
+            from scenarios.loading import load_scenario
+
+            return load_scenario(name, parse_params(params), self.namespace)
+
+    def load_changes(self, files: Sequence[str] | None) -> "list[Manifest]":
+        """Read `-f`, and print its warnings."""
+        if not files:
+            return []
+        if [*files, *(self.snapshot or ())].count("-") > 1:
+            raise InputError("standard input can be read once; give - to one of -f and --snapshot")
+        from drivers.manifests.reading import read_manifests
+
+        manifests = read_manifests(files, self.namespace)
+        if not manifests:
+            raise InputError(f"-f {files[0]}: holds no manifest; check what produced it")
+        _warn(manifests)
+        return manifests
+
+
+def check_step_files(scenario: "Scenario") -> None:
+    """Read the files that its steps name, to fail early, and print their warnings."""
+    from drivers.simulated.steps import read_step_files
+
+    _warn(manifest for _, manifests in read_step_files(scenario) for manifest in manifests)
+
+
+def _warn(manifests: "Iterable[Manifest]") -> None:
+    for warning in dict.fromkeys(text for manifest in manifests for text in manifest.warnings):
+        note(f"warning: {warning}")
+
+
+def load_profile(path: Path | None, assume_none: Sequence[str] | None = None) -> "Profile":
+    from scenarios import loading
+
+    profile = loading.load_profile(path)
+    try:
+        return profile.assuming_none(k for given in assume_none or () for k in given.split(","))
+    except InputError as error:
+        raise InputError(f"--assume-none: {error}") from None
+
+
+def parse_duration_flag(flag: str, text: str) -> int:
+    """Return milliseconds."""
+    from scenarios.values import parse_duration
+
+    try:
+        return parse_duration(text)
+    except InputError as error:
+        raise InputError(f"{flag}: {error}") from None

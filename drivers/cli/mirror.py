@@ -1,0 +1,146 @@
+"""`twin mirror`."""
+
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Final
+
+from typer import Argument, Option
+
+from drivers.cli import options
+from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from drivers.cli.output import emit, note
+from drivers.cli.record import Duration, parse_positive_duration
+from twin.errors import ClusterUnreachableError, InputError
+
+if TYPE_CHECKING:
+    from reports.rehearsal import Rehearsal
+    from scenarios.format import Scenario
+
+_TICK_S: Final = 0.2
+_MOST_FINDINGS: Final = 3
+
+Scenarios = Annotated[
+    list[str], Argument(metavar="SCENARIO...", help="Scenario files, or names from `twin list`.")
+]
+Listen = Annotated[
+    str, Option("--listen", metavar="[HOST:]PORT", help="Where to serve Prometheus metrics.")
+]
+Settle = Annotated[
+    str,
+    Option("--settle", metavar="DURATION", help="Rehearse once nothing has changed for so long."),
+]
+SnapshotFile = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Keep the latest snapshot in this file.")
+]
+
+
+def mirror(
+    scenarios: Scenarios,
+    params: options.Params = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.Namespace = "default",
+    profile: options.ProfileFile = None,
+    scheduler_config: options.SchedulerConfigFile = None,
+    assume_none: options.AssumeNone = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    listen: Listen = "127.0.0.1:9464",
+    settle: Settle = "5s",
+    duration: Duration = None,
+    out: SnapshotFile = None,
+) -> None:
+    """Follow a live cluster, read-only, and rehearse the scenarios again when it has changed.
+
+    Prints each verdict that changes, and serves all of them as Prometheus metrics.
+    """
+    seeds = chosen_seeds(seed, runs)
+    quiet_s = parse_positive_duration("--settle", settle) / 1000
+    lasting_s = parse_positive_duration("--duration", duration) / 1000 if duration else float("inf")
+    flags = ClusterFlags(
+        None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
+    )
+    from drivers.live.client import connect
+    from drivers.live.metrics import Metrics, serving
+    from drivers.live.mirroring import Mirror
+    from drivers.live.signals import caught_signals
+    from drivers.rehearse import rehearse
+    from drivers.simulated.rehearsal import prepare
+    from drivers.snapshot.writing import write_snapshot
+
+    loaded = _load(scenarios, parse_params(params), namespace)
+    facts, scheduler = flags.load_profile(), flags.load_scheduler_config()
+    cluster = connect(kubeconfig, context)
+    copy = Mirror(cluster, quiet_s)
+    metrics = Metrics(lambda: copy.watches.blind_since is None)
+    verdicts: dict[str, str] = {}
+
+    def rehearse_all() -> None:
+        snapshot = copy.snapshot()
+        if out:
+            write_snapshot(snapshot, out)
+        stage = prepare(snapshot, facts, scheduler)
+        for name, scenario in loaded.items():
+            rehearsal, problem = None, ""
+            try:
+                rehearsal = rehearse(stage, scenario, seeds)
+            except InputError as error:
+                # At first it is the user's mistake; later, the scenario's target has gone.
+                if name not in verdicts:
+                    raise
+                problem = str(error)
+            metrics.update(name, rehearsal)
+            _announce(name, rehearsal, problem, verdicts)
+
+    with caught_signals() as signals, serving(metrics, listen) as url, copy:
+        note(f"Mirroring {cluster.context}; metrics at {url}")
+        end, blind = time.monotonic() + lasting_s, False
+        rehearse_all()
+        while not signals and time.monotonic() < end:
+            try:
+                if copy.follow(_TICK_S):
+                    rehearse_all()
+            except ClusterUnreachableError as error:
+                note(f"warning: {error}")
+                time.sleep(quiet_s)
+            if blind != bool(copy.watches.blind_since):
+                blind = not blind
+                note(f"warning: out of step: {copy.watches.reason}" if blind else "In step again.")
+
+
+def _load(names: list[str], params: dict[str, str], namespace: str) -> "dict[str, Scenario]":
+    """Give each scenario the parameters that it declares."""
+    from scenarios.loading import read_scenario_file
+
+    files = [read_scenario_file(name) for name in names]
+    declared = {name for file in files for name in file.params}
+    loaded: dict[str, Scenario] = {}
+    for given, file in zip(names, files, strict=True):
+        if file.each:
+            raise InputError(f"{given}: `each` makes it a sweep, which a mirror does not run")
+        # One that nobody declares goes to all, which refuse it.
+        own = {k: v for k, v in params.items() if k in file.params or k not in declared}
+        scenario = file.fill(own, namespace)
+        if loaded.setdefault(scenario.name, scenario) is not scenario:
+            raise InputError(f'{given}: another scenario is called "{scenario.name}"; rename one')
+    return loaded
+
+
+def _announce(
+    name: str, rehearsal: "Rehearsal | None", problem: str, verdicts: dict[str, str]
+) -> None:
+    from twin.words import plain
+
+    verdict, was = rehearsal.verdict if rehearsal else "UNKNOWN", verdicts.get(name)
+    verdicts[name] = verdict
+    if verdict == was:
+        return
+    findings = (
+        [f for f in rehearsal.findings if f.severity in ("error", "unknown")] if rehearsal else []
+    )
+    reasons = [f"{f.workload or ''} {f.summary}".strip() for f in findings[:_MOST_FINDINGS]]
+    change = f" (was {was})" if was else ""
+    lines = [f"{datetime.now():%Y-%m-%d %H:%M:%S} {verdict} {name}{change}"]
+    lines += [f"  {reason}" for reason in (*reasons, problem) if reason]
+    emit("\n".join(map(plain, lines)))

@@ -1,0 +1,73 @@
+"""`twin plan`: the quickest safe order and batches for draining nodes."""
+
+from typing import Annotated
+
+from typer import Option
+
+from drivers.cli import options, studying
+from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from drivers.collector import long_lived
+from twin.errors import InputError
+
+Maintenance = Annotated[
+    str,
+    Option("--maintenance", metavar="DURATION", help="How long a node is out, once it is drained."),
+]
+Surge = Annotated[
+    int | None,
+    Option("--surge", metavar="N", min=0, max=1000, help="Extra nodes while it lasts."),
+]
+DrainTimeout = Annotated[
+    str, Option("--drain-timeout", metavar="DURATION", help="A drain that takes longer fails.")
+]
+Provider = Annotated[
+    str | None,
+    Option(
+        "--provider",
+        metavar="eks|gke|in-place",
+        help="The provider picks the order: find the best maxSurge and maxUnavailable.",
+    ),
+]
+
+
+def plan(
+    cluster: ClusterFlags,
+    selector: studying.NodeSelector = None,
+    maintenance: Maintenance = "5m",
+    surge: Surge = None,
+    drain_timeout: DrainTimeout = "10m",
+    provider: Provider = None,
+    scenario: studying.Setting = None,
+    params: options.Params = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    jobs: studying.Jobs = None,
+    dask: studying.DaskAddress = None,
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+    everything: options.Everything = False,
+) -> int:
+    """Find the batches and order in which a node pool is drained soonest, with nothing broken.
+
+    It lists what blocks a node first. --out gets plan.yaml, a scenario; the verdict is its verdict.
+    """
+    with long_lived():
+        from drivers.studies.plan import planning
+        from reports.studies.plan import PLAN_FILE, plan_brief
+
+    terms = planning.Terms(
+        studying.parse_node_selector(selector),
+        parse_duration_flag("--maintenance", maintenance),
+        parse_duration_flag("--drain-timeout", drain_timeout),
+        surge,
+        provider,
+    )
+    if not terms.drain_timeout_ms:
+        raise InputError("--drain-timeout: a plan cannot wait for ever; give a time like 10m")
+    if provider:
+        planning.provider_upgrade(provider)
+    seeds, setting = chosen_seeds(seed, runs), studying.load_setting(cluster, scenario, params)
+    study = studying.Study(cluster, out, jobs, dask)
+    with study.lab() as lab:
+        found = planning.plan(lab, terms, setting, seeds)
+    return study.conclude(plan_brief(found), output, everything, {PLAN_FILE: found.scenario})

@@ -1,0 +1,94 @@
+"""`twin record`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Final
+
+from typer import Option
+
+from drivers.cli import options
+from drivers.cli.inputs import load_profile, parse_duration_flag
+from drivers.cli.output import note
+from drivers.cli.progress import progress
+from drivers.cli.run import show
+from twin.errors import InputError
+
+_TICK_S: Final = 0.2
+
+Duration = Annotated[
+    str | None,
+    Option("--duration", metavar="DURATION", help="How long. Without it, until Ctrl-C."),
+]
+RunFolder = Annotated[
+    Path | None,
+    Option("--out", metavar="FOLDER", help="The run folder. By default a new one under runs/."),
+]
+
+
+def record(
+    duration: Duration = None,
+    out: RunFolder = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    profile: options.ProfileFile = None,
+    output: options.Output = options.OutputFormat.TEXT,
+) -> None:
+    """Watch a live cluster into a run folder, read-only, and judge what happened.
+
+    The folder is written as it goes. The exit code is 0 whatever the verdict.
+    """
+    duration_ms = parse_positive_duration("--duration", duration) if duration else None
+    from drivers.live.client import connect
+    from drivers.live.folder import LiveFolder
+    from drivers.live.journal import check_restored
+    from drivers.live.recorder import start_recording
+    from drivers.live.signals import caught_signals
+    from drivers.saving import Inputs
+    from reports.folder import check_destination
+    from reports.rehearsal import Rehearsal
+    from reports.verdict.judge import judge
+    from reports.verdict.judgement import Judged
+    from scenarios.format import Scenario
+
+    out = out or new_run_folder("record")
+    check_destination(out)
+    check_restored(out)
+    facts = load_profile(profile)
+    cluster = connect(kubeconfig, context)
+    scenario = Scenario(name="recording", duration_ms=duration_ms)
+    with progress("Reading the live cluster") as bar:
+        recorder = start_recording(cluster, scenario.config(facts), bar.update)
+    inputs = Inputs(recorder.base.snapshot, scenario, facts)
+    folder = LiveFolder(out, inputs, {"scenario": scenario.name, "context": cluster.context})
+    with caught_signals() as signals:
+        with recorder:
+            folder.begin(recorder.base.initial)
+            note(f"Recording {cluster.context} into {out}; Ctrl-C ends it.")
+            blind = False
+            while not signals and (duration_ms is None or recorder.now_ms < duration_ms):
+                folder.append(recorder.pump(_TICK_S), (), recorder.take_applied())
+                if blind != bool(recorder.watches.blind_since):
+                    blind = not blind
+                    note(
+                        f"warning: a gap begins: {recorder.watches.reason}" if blind else "It ends."
+                    )
+            cut_short = signals and duration_ms is not None
+            until_ms = None if signals else duration_ms
+            run = recorder.finish("interrupted" if cut_short else "duration", until_ms)
+        folder.append((), (), recorder.take_applied())
+        real = Rehearsal(
+            scenario.name, (Judged(run, judge(run, scenario, scenario.ignores(facts))),)
+        )
+        folder.finish(real)
+    show(real, output)
+    note(f"Report: {out / 'report.html'}")
+
+
+def parse_positive_duration(flag: str, text: str) -> int:
+    if not (duration_ms := parse_duration_flag(flag, text)):
+        raise InputError(f"{flag}: cannot be 0; write it like 30s")
+    return duration_ms
+
+
+def new_run_folder(prefix: str) -> Path:
+    return Path("runs", f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}")

@@ -1,0 +1,146 @@
+"""`twin regress`: the nightly job, which reports what is new, worse or fixed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from drivers.cli import options
+from drivers.cli.compare import check_report_folder
+from drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
+from drivers.cli.output import emit, note, terminal_width, wants_color
+from drivers.cli.progress import progress
+from drivers.cli.studying import Jobs
+from drivers.flags import chosen_seeds
+
+if TYPE_CHECKING:
+    from reports.regress.nightly import Nightly
+    from reports.regress.store import Night
+
+Scenarios = Annotated[
+    list[str],
+    Argument(metavar="SCENARIO...", help="Scenario files, folders of them, or library names."),
+]
+BaselineFolder = Annotated[
+    Path,
+    Option("--baseline", metavar="DIR", help="Holds the accepted findings and the history."),
+]
+Each = Annotated[
+    str | None,
+    Option("--each", metavar="node|zone|LABEL", help="Sweep those that take a target."),
+]
+Update = Annotated[bool, Option("--update", help="Accept tonight's findings as the baseline.")]
+Waivers = Annotated[
+    Path | None,
+    Option("--waivers", metavar="FILE", help="Findings that are accepted, each until a date."),
+]
+RealRuns = Annotated[
+    list[str] | None,
+    Option(
+        "--real",
+        metavar="[SCENARIO=]RUN",
+        help="A real run of a scenario, to chart the twin's error against. Repeatable.",
+    ),
+]
+
+
+def regress(
+    scenarios: Scenarios,
+    baseline: BaselineFolder,
+    cluster: ClusterFlags,
+    params: options.Params = None,
+    each: Each = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    tolerance: options.Tolerance = "15s",
+    update: Update = False,
+    waivers: Waivers = None,
+    real: RealRuns = None,
+    jobs: Jobs = None,
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+) -> int:
+    """Rehearse scenarios, and report the findings that are new, worse or fixed since the baseline.
+
+    Exit 1 only for new or worse. A scenario's first night, or --update, writes its baseline.
+    With --out, write report.html, report.md, junit.xml and nightly.json.
+    """
+    from drivers.nightly.outcomes import Setting, outcome_of
+    from drivers.nightly.suite import load_suite
+    from drivers.studies.executors import open_executor
+    from drivers.studies.lab import Lab
+    from reports.regress import store
+    from reports.regress.facts import describe_cluster
+    from reports.regress.nightly import hold_against
+    from reports.regress.render import render
+    from reports.regress.waivers import read_waivers
+    from reports.verdict.judgement import EXIT_CODES
+
+    seeds = chosen_seeds(seed, runs)
+    tolerance_ms = parse_duration_flag("--tolerance", tolerance)
+    not_scenarios = [waivers, cluster.profile, *map(Path, cluster.snapshot or ())]
+    suite = load_suite(scenarios, parse_params(params), each, real or (), not_scenarios)
+    waived = read_waivers(waivers) if waivers else []
+    before, history = store.read_baseline(baseline), store.read_history(baseline)
+    if out:
+        check_report_folder(out)
+    stage = cluster.load_stage()
+
+    executor = open_executor(stage, jobs)
+    try:
+        with progress("Rehearsing") as bar:
+            lab = Lab(stage, executor, meter=bar)
+            setting = Setting(lab, cluster.namespace, seeds, _flags(cluster))
+            outcomes = [outcome_of(member, setting) for member in suite]
+    finally:
+        executor.shutdown()
+    nightly = hold_against(
+        before,
+        outcomes,
+        describe_cluster(stage.base),
+        at=datetime.now(UTC).replace(microsecond=0),
+        tolerance_seconds=tolerance_ms / 1000,
+        waivers=waived,
+        update=update,
+    )
+
+    nights = [*history.nights, nightly.night]
+    if out:
+        _write_reports(out, nightly, nights)
+    if update or nightly.baseline.scenarios.keys() != before.scenarios.keys():
+        store.write_baseline(baseline, nightly.baseline)
+    store.write_history(baseline, store.History(store.FORMAT, nights))
+    emit(render(nightly, output, color=wants_color(), width=terminal_width()))
+    if out:
+        note(f"Report: {out / 'report.html'}")
+    return EXIT_CODES[nightly.verdict]
+
+
+def _write_reports(out: Path, nightly: "Nightly", nights: "Sequence[Night]") -> None:
+    from reports.folder import staged
+    from reports.html.nightly import render_nightly
+    from reports.html.page import write_page
+    from reports.regress.render import render
+
+    with staged(out) as folder:
+        write_page(folder / "report.html", render_nightly(nightly, nights))
+        files = {"report.md": "markdown", "junit.xml": "junit", "nightly.json": "json"}
+        for name, output in files.items():
+            write_page(folder / name, render(nightly, output))
+
+
+def _flags(cluster: ClusterFlags) -> list[str]:
+    """Return the flags that make `twin run` rehearse on the same cluster."""
+    given = [
+        *(("--snapshot", path) for path in cluster.snapshot or ()),
+        *(("--assume-none", kind) for kind in cluster.assume_none or ()),
+        ("--nodes", cluster.nodes),
+        ("--kubeconfig", cluster.kubeconfig),
+        ("--context", cluster.context),
+        ("-n", None if cluster.namespace == "default" else cluster.namespace),
+        ("--profile", cluster.profile),
+        ("--scheduler-config", cluster.scheduler_config),
+    ]
+    return [str(word) for pair in given if pair[1] for word in pair]

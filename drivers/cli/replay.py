@@ -1,0 +1,78 @@
+"""`twin replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from drivers.cli import options
+from drivers.cli.compare import show_comparison
+from drivers.cli.inputs import chosen_seeds, load_profile, parse_duration_flag
+from drivers.cli.output import note
+from drivers.cli.progress import progress
+from twin.errors import InputError
+
+Snapshots = Annotated[
+    list[str] | None,
+    Option("--snapshot", metavar="PATH", help="The cluster at time zero, for a bare timeline."),
+]
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="FOLDER", help="Where the twin's run goes. By default RUN/replay."),
+]
+
+
+def replay(
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that `twin record` wrote.")],
+    snapshot: Snapshots = None,
+    profile: options.ProfileFile = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    tolerance: options.Tolerance = "15s",
+    out: Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+) -> int:
+    """Work out what was done in a recording, write that as a scenario, rehearse it and compare.
+
+    Exit 0 if the twin agrees with the recording, and 1 if it does not.
+    """
+    seeds = chosen_seeds(seed, runs)
+    tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
+    from drivers.live.folder import COMPARISON
+    from drivers.live.recordings import read_recording
+    from drivers.rehearse import rehearse
+    from drivers.saving import Inputs, save_rehearsal
+    from reports.calibrate import fit
+    from reports.compare.comparison import Side, compare
+    from reports.folder import check_destination
+    from reports.html.comparison import render_comparison
+    from reports.html.page import write_page
+    from reports.words import count
+    from scenarios.documents import dump_documents
+
+    recording = read_recording(run, snapshot, load_profile(profile) if profile else None)
+    if (stage := recording.stage) is None:
+        raise InputError(f"{run}: has no snapshot among its inputs; give one with --snapshot")
+    out = out or recording.path / "replay"
+    if out.resolve() == recording.path.resolve():
+        raise InputError(f"--out {out}: would replace the recording; choose another")
+    check_destination(out)
+    scenario = recording.scenario(fit([recording.evidence], recording.settings))
+    with progress("Rehearsing"):
+        rehearsal = rehearse(stage, scenario, seeds)
+        twin = Side("replay", [each.run for each in rehearsal.runs])
+        comparison = compare(twin, [Side("recording", [recording.without_steps()])], tolerance_s)
+        inputs = Inputs(
+            stage.base.snapshot, scenario, stage.profile, (), recording.scheduler_config
+        )
+        save_rehearsal(out, rehearsal, inputs)
+        write_page(out / COMPARISON, render_comparison(comparison))
+    note(f"The recording shows {count(len(scenario.steps), 'step')}")
+    shown = {k: v for k, v in scenario.written().items() if k in ("steps", "settings") and v}
+    if shown:
+        note(dump_documents([shown]).rstrip())
+    for text in recording.derived.notes:
+        note(f"warning: {text}")
+    show_comparison(comparison, output)
+    note(f"The scenario, a {rehearsal.verdict}: {out / 'inputs' / 'scenario.yaml'}")
+    return comparison.exit_code

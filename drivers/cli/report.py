@@ -1,0 +1,66 @@
+"""`twin report`: renders a stored run again."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from drivers.cli import options
+from drivers.cli.output import emit, note
+from drivers.cli.progress import progress
+from drivers.cli.run import show
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from reports.rehearsal import Rehearsal
+
+Folder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Page = Annotated[
+    Path | None,
+    Option(
+        "--out", metavar="PATH", help="An .html file or a folder for the page. By default, RUN."
+    ),
+]
+
+
+def report(
+    run: Folder,
+    out: Page = None,
+    output: options.Output = options.OutputFormat.TEXT,
+    everything: options.Everything = False,
+) -> int:
+    """Print a stored run's verdict, and write its report.html again. The exit code is the run's."""
+    from reports.folder import read_rehearsal
+    from reports.html.page import is_report, write_page
+    from reports.html.run import render_run
+
+    target = out or (run if run.is_dir() else run.parent)
+    if target.is_dir() or target.suffix.lower() not in {".html", ".htm"}:
+        target /= "report.html"
+    if out and target.is_file() and target.stat().st_size and not is_report(target):
+        raise InputError(f"{target}: twin did not write it; move it, or choose another --out")
+    with progress("Rendering"):
+        rehearsal = read_rehearsal(run)
+        page = render_run(rehearsal)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_page(target, page)
+    except OSError as error:
+        raise InputError(f"{target}: {error.strerror}; put the page elsewhere with --out") from None
+    if output == options.OutputFormat.JSON:
+        emit(_with_downtime(rehearsal))
+    else:
+        show(rehearsal, output, everything)
+    note(f"Report: {target}")
+    return rehearsal.exit_code
+
+
+def _with_downtime(rehearsal: "Rehearsal") -> str:
+    from reports.downtime.split import split_downtime
+    from reports.render.document import json_document
+    from reports.render.formats import render
+
+    splits = split_downtime(rehearsal.worst.run)
+    downtime = [{"workload": each.workload, **each.document()} for each in splits]
+    return json_document({**json.loads(render(rehearsal, "json")), "downtime": downtime})

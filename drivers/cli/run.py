@@ -1,0 +1,93 @@
+"""`twin run`: rehearses a scenario, and says PASS, FAIL or UNKNOWN."""
+
+import sys
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from drivers.cli import options
+from drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
+from drivers.cli.output import emit, note, terminal_width, wants_color
+from drivers.cli.progress import progress
+from drivers.collector import long_lived
+
+if TYPE_CHECKING:
+    from reports.rehearsal import Rehearsal
+
+
+def run(
+    scenario: options.ScenarioName,
+    cluster: ClusterFlags,
+    params: options.Params = None,
+    changes: options.Changes = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    fail_on: options.FailOn = options.FailOnLevel.ERROR,
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+    everything: options.Everything = False,
+) -> int:
+    """Rehearse a scenario on a twin of the cluster: what goes down, for how long, and why.
+
+    With -f, rehearse it with and without the change. With --out, keep the run and its report.
+    A scenario with `each` is swept, unless --set names one target.
+    """
+    seeds = chosen_seeds(seed, runs)
+    with long_lived():
+        from drivers.rehearse import default_seeds, rehearse
+        from reports.folder import check_destination
+        from scenarios.loading import read_scenario_file
+
+        file, values = read_scenario_file(scenario), parse_params(params)
+    if file.sweeps(values):
+        from drivers.cli.sweep import sweep
+
+        return sweep(
+            scenario,
+            cluster,
+            params=params,
+            changes=changes,
+            seed=seed,
+            runs=runs,
+            fail_on=fail_on,
+            out=out,
+            output=output,
+            everything=everything,
+        )
+    loaded = file.fill(values, cluster.namespace)
+    check_step_files(loaded)
+    manifests = cluster.load_changes(changes)
+    if out:
+        check_destination(out)
+    # The small files first, to fail before a large snapshot is read.
+    cluster.load_profile()
+    snapshot = cluster.load_snapshot()
+    stage = cluster.load_stage(snapshot)
+    seeds = seeds or default_seeds(stage)
+
+    with ExitStack() as stack:
+        bar = stack.enter_context(progress("Rehearsing", len(seeds) * (3 if manifests else 1)))
+        if out:
+            from drivers.saving import Inputs, saving
+
+            inputs = Inputs(snapshot, loaded, stage.profile, manifests, cluster.scheduler_config)
+            save = stack.enter_context(saving(out, inputs))
+        if len(seeds) == 1:
+            # A lone run leaves no earlier one's garbage to collect.
+            stack.enter_context(long_lived())
+        rehearsal = rehearse(stage, loaded, seeds, manifests, fail_on.value, bar.advance)
+        if out:
+            bar.label = "Writing the report"
+            save(rehearsal)
+    show(rehearsal, output, everything)
+    if out:
+        note(f"Report: {out / 'report.html'}")
+    elif sys.stderr.isatty():
+        note("\nFor charts and the timeline, add --out FOLDER.")
+    return rehearsal.exit_code
+
+
+def show(rehearsal: "Rehearsal", output: options.OutputFormat, everything: bool = False) -> None:
+    from reports.render.formats import render
+
+    width = terminal_width()
+    emit(render(rehearsal, output, color=wants_color(), width=width, everything=everything))

@@ -1,0 +1,85 @@
+"""`twin search`: hunts for a short sequence of faults that breaks an expectation."""
+
+from typing import Annotated
+
+from typer import Option
+
+from drivers.cli import options, studying
+from drivers.cli.inputs import ClusterFlags, parse_duration_flag
+from drivers.collector import long_lived
+from twin.errors import InputError, suggest
+
+MaxFaults = Annotated[
+    int, Option("--max-faults", metavar="N", min=1, max=10, help="The most faults in one run.")
+]
+BudgetText = Annotated[
+    str, Option("--budget", metavar="RUNS|DURATION", help="How many runs, or how long: 500, 2m.")
+]
+MaxFailures = Annotated[
+    int, Option("--max-failures", metavar="N", min=1, help="Stop once it has this many.")
+]
+Faults = Annotated[
+    str | None,
+    Option(
+        "--faults",
+        metavar="KIND,...",
+        help="Some of drain, failure, taint, rollout, gate and kill. Default: all.",
+    ),
+]
+SearchSeed = Annotated[
+    int, Option("--seed", metavar="N", min=0, max=2**31 - 1, help="Another seed, another hunt.")
+]
+
+
+def search(
+    cluster: ClusterFlags,
+    scenario: studying.Setting = None,
+    params: options.Params = None,
+    max_faults: MaxFaults = 2,
+    budget: BudgetText = "1000",
+    max_failures: MaxFailures = 10,
+    faults: Faults = None,
+    selector: studying.NodeSelector = None,
+    seed: SearchSeed = 1,
+    jobs: studying.Jobs = None,
+    dask: studying.DaskAddress = None,
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+    everything: options.Everything = False,
+) -> int:
+    """Hunt for short sequences of faults that break an expectation, led by the near misses.
+
+    Each failure is shrunk until no step can go, and written into --out as a scenario. Finding
+    nothing says what was covered; it is no proof of safety.
+    """
+    with long_lived():
+        from drivers.studies.search import hunting
+        from drivers.studies.search.faults import KINDS
+        from reports.studies.search import search_brief
+
+    runs, seconds = _parse_budget(budget)
+    kinds = KINDS if faults is None else [kind.strip() for kind in faults.split(",")]
+    for kind in kinds:
+        if kind not in KINDS:
+            raise InputError(f'--faults: no kind "{kind}"{suggest(kind, KINDS)}')
+    among = studying.parse_node_selector(selector)
+    setting = studying.load_setting(cluster, scenario, params)
+    study = studying.Study(cluster, out, jobs, dask)
+    with study.lab() as lab:
+        limits = hunting.Budget(runs, seconds, max_failures)
+        found = hunting.search(lab, setting, limits, max_faults, seed, kinds=kinds, among=among)
+    files = {failure.file: failure.scenario for failure in found.failures}
+    code = study.conclude(search_brief(found), output, everything, files)
+    if found.ended_because == "interrupted":
+        study.say_how_to_resume()
+        raise KeyboardInterrupt
+    return code
+
+
+def _parse_budget(text: str) -> tuple[int | None, float | None]:
+    """Return runs or seconds: here a bare number is no duration."""
+    runs = int(text) if text.isdecimal() and len(text) < 10 else None
+    seconds = parse_duration_flag("--budget", text) / 1000 if runs is None else None
+    if not (runs or seconds):
+        raise InputError("--budget: allows no run; give a number like 500, or a time like 2m")
+    return runs, seconds

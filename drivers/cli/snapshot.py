@@ -1,0 +1,35 @@
+"""`twin snapshot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from drivers.cli import options
+from drivers.cli.output import note
+from drivers.cli.progress import progress
+from drivers.collector import long_lived
+from twin.errors import InputError
+
+
+def snapshot(
+    out: Annotated[
+        Path, Option("--out", metavar="FILE", help="Where to save it; gzipped if it ends in .gz.")
+    ],
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
+    from drivers.live.snapshot import take_snapshot
+    from drivers.snapshot.writing import write_snapshot
+    from reports.words import count
+
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")
+    with long_lived(), progress("Reading the live cluster") as bar:
+        taken = take_snapshot(kubeconfig, context, bar.update)
+    write_snapshot(taken, out)
+    for text in taken.notes:
+        note(f"warning: {text}")
+    nodes, pods = (len(taken.objects.get(kind, ())) for kind in ("Node", "Pod"))
+    note(f"Saved {count(nodes, 'node')} and {count(pods, 'pod')} of {taken.version} to {out}")

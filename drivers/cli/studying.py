@@ -1,0 +1,154 @@
+"""What the studies' commands share: their flags, the lab, and showing and keeping the answer."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from drivers.cli import options
+from drivers.cli.inputs import ClusterFlags
+from drivers.cli.output import emit, note, terminal_width, wants_color
+from drivers.cli.progress import progress
+from drivers.collector import long_lived
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from drivers.manifests.manifest import Manifest
+    from drivers.studies.lab import Lab
+    from reports.studies.brief import Brief
+    from scenarios.format import Scenario
+    from twin.model.selector import LabelSelector
+
+Jobs = Annotated[
+    int | None,
+    Option("-j", "--jobs", metavar="N", min=1, max=256, help="Processes. Default: one a core."),
+]
+DaskAddress = Annotated[
+    str | None,
+    Option("--dask", metavar="ADDRESS", help="Make the runs on this Dask scheduler's workers."),
+]
+NodeSelector = Annotated[
+    str | None,
+    Option("-l", "--selector", metavar="SELECTOR", help="Only the nodes with these labels."),
+]
+Setting = Annotated[
+    str | None,
+    Option(
+        "--scenario",
+        metavar="FILE",
+        help="A scenario whose behaviors, traffic and expectations hold; its steps are left out.",
+    ),
+]
+
+
+@dataclass
+class Study:
+    """One command's inputs and outputs. Making it refuses bad flags before the cluster is read."""
+
+    cluster: ClusterFlags
+    out: Path | None
+    jobs: int | None
+    dask: str | None
+    changes: "Sequence[Manifest]" = ()
+    # Whether the study makes changes of its own, to compare as those of `-f` are.
+    compares: bool = False
+
+    def __post_init__(self) -> None:
+        from reports.folder import check_destination
+
+        if self.jobs and self.dask:
+            raise InputError("--jobs is for this machine, and --dask for others; keep one")
+        if self.out:
+            check_destination(self.out)
+        self.cluster.load_profile()
+        self.snapshot = self.cluster.load_snapshot()
+        self.stage = self.as_found = self.cluster.load_stage(self.snapshot)
+        if self.changes or self.compares:
+            from drivers.simulated.rehearsal import settle
+
+            self.stage = settle(self.stage)
+
+    @contextmanager
+    def lab(self) -> "Iterator[Lab]":
+        with long_lived():
+            from drivers.studies.executors import open_executor
+            from drivers.studies.lab import Lab
+            from drivers.studies.results import ResultsFile
+
+        executor = open_executor(self.stage, self.jobs, self.dask)
+        try:
+            results = ResultsFile(self.out, self.stage) if self.out else None
+            with progress("Starting") as bar:
+                yield (lab := Lab(self.stage, executor, results, bar))
+        except KeyboardInterrupt:
+            self.say_how_to_resume()
+            raise
+        finally:
+            executor.shutdown()
+        if lab.resumed:
+            note(f"Resumed: {lab.resumed:,} of {lab.runs:,} runs were in {self.out} already.")
+
+    def say_how_to_resume(self) -> None:
+        kept = f"The finished runs are kept in {self.out}; the same command resumes."
+        note(kept if self.out else "With --out FOLDER, a rerun resumes where this one stopped.")
+
+    def conclude(
+        self,
+        brief: "Brief",
+        output: options.OutputFormat,
+        everything: bool,
+        files: Mapping[str, str] | None = None,
+        scenario: "Scenario | None" = None,
+    ) -> int:
+        """Print the answer, write it with `files` if there is a folder, and give the exit code."""
+        from reports.studies.render import render
+        from reports.verdict.judgement import EXIT_CODES
+
+        emit(
+            render(
+                brief, output, color=wants_color(), width=terminal_width(), everything=everything
+            )
+        )
+        if self.out:
+            self._save(self.out, brief, files or {}, scenario)
+            for name in [*(files or ()), "report.html"]:
+                note(f"Wrote {shlex.quote(str(self.out / name))}")
+        elif files:
+            note(f"To keep {' and '.join(list(files)[:2])}, add --out FOLDER.")
+        return EXIT_CODES[brief.verdict]
+
+    def _save(
+        self, out: Path, brief: "Brief", files: Mapping[str, str], scenario: "Scenario | None"
+    ) -> None:
+        from drivers.saving import Inputs, write_inputs
+        from reports.folder import staged
+        from reports.studies.render import render, render_html
+
+        report = {f"{brief.study}.json": render(brief, "json"), "report.html": render_html(brief)}
+        profile, scheduler = self.stage.profile, self.cluster.scheduler_config
+        with progress("Writing the report"), staged(out) as folder:
+            write_inputs(folder, Inputs(self.snapshot, scenario, profile, self.changes, scheduler))
+            for name, text in {**files, **report}.items():
+                (folder / name).write_text(text, "utf-8", "backslashreplace")
+
+
+def parse_node_selector(text: str | None) -> "LabelSelector | None":
+    from scenarios.labels import parse_selector
+
+    try:
+        return None if text is None else parse_selector(text)
+    except InputError as error:
+        raise InputError(f"-l: {error}") from None
+
+
+def load_setting(cluster: ClusterFlags, name: str | None, params: list[str] | None) -> "Scenario":
+    """Read `--scenario`."""
+    from scenarios.format import Scenario
+
+    if params and not name:
+        raise InputError("--set fills in a scenario; name one with --scenario")
+    return cluster.load_scenario(name, params) if name else Scenario(namespace=cluster.namespace)

@@ -1,0 +1,75 @@
+"""`twin sweep`: rehearses a scenario on every node, zone or label value."""
+
+from typing import Annotated
+
+from typer import Option
+
+from drivers.cli import options, studying
+from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from drivers.collector import long_lived
+
+Each = Annotated[
+    str | None,
+    Option("--each", metavar="node|zone|LABEL", help="The targets. Default: the scenario's each."),
+]
+Pairs = Annotated[bool, Option("--pairs", help="Every two targets at once.")]
+ExactRoom = Annotated[
+    bool,
+    Option("--exact-room", help="Count the nodes to spare to the end, on a large cluster too."),
+]
+
+
+def sweep(
+    scenario: options.ScenarioName,
+    cluster: ClusterFlags,
+    each: Each = None,
+    pairs: Pairs = False,
+    exact_room: ExactRoom = False,
+    selector: studying.NodeSelector = None,
+    params: options.Params = None,
+    changes: options.Changes = None,
+    seed: options.Seed = None,
+    runs: options.Runs = None,
+    fail_on: options.FailOn = options.FailOnLevel.ERROR,
+    jobs: studying.Jobs = None,
+    dask: studying.DaskAddress = None,
+    out: options.Out = None,
+    output: options.Output = options.OutputFormat.TEXT,
+    everything: options.Everything = False,
+) -> int:
+    """Rehearse a scenario once for each node, zone or label value, and rank them, worst first.
+
+    The target is passed as the parameter `node`, or else `selector`. With -f, each is rehearsed
+    with and without the change. With --out, an interrupted sweep resumes.
+    """
+    with long_lived():
+        from drivers.studies import sweep as sweeping
+        from reports.studies.sweep_brief import sweep_brief
+        from scenarios.loading import read_scenario_file
+
+    seeds, values = chosen_seeds(seed, runs), parse_params(params)
+    file, among = read_scenario_file(scenario), studying.parse_node_selector(selector)
+    sweeping.check_sweep(file, values, each)
+    manifests = cluster.load_changes(changes)
+    study = studying.Study(cluster, out, jobs, dask, manifests)
+    with study.lab() as lab:
+        found = sweeping.sweep(
+            lab,
+            file,
+            values,
+            cluster.namespace,
+            each,
+            seeds,
+            pairs=pairs,
+            among=among,
+            changes=manifests,
+            fail_on=fail_on.value,
+            with_slack=True,
+            whole_slack=exact_room,
+            partial=True,
+        )
+    code = study.conclude(sweep_brief(found), output, everything)
+    if found.unfinished:
+        study.say_how_to_resume()
+        raise KeyboardInterrupt
+    return code
