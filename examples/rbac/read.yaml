@@ -1,0 +1,42 @@
+# All that `twin snapshot`, `record` and `mirror` need, and any command without --snapshot.
+# It cannot read Secrets or ConfigMaps. Bind it with:
+#   kubectl create clusterrolebinding twin-read --clusterrole=twin-read --user=NAME
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: twin-read
+rules:
+- apiGroups: [""]
+  resources: [namespaces, nodes, pods, services, persistentvolumes, persistentvolumeclaims,
+              resourcequotas, limitranges]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [jobs, cronjobs]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  verbs: [list, watch]
+# The nodes' heartbeats, which date a failure in a recording.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list, watch]
+# Add each operator's kind that owns pods, for example:
+# - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
