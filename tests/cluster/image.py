@@ -1,0 +1,47 @@
+"""Builds the one container image of a test cluster from the machine's static busybox."""
+
+import hashlib
+import io
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+IMAGE = "lab.local/busybox:1"
+
+
+def write_image(path: Path) -> None:
+    def add(tar: tarfile.TarFile, name: str, data: bytes = b"", **fields: object) -> None:
+        info = tarfile.TarInfo(name)
+        info.size, info.mode = len(data), 0o755
+        for field, value in fields.items():
+            setattr(info, field, value)
+        tar.addfile(info, io.BytesIO(data))
+
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w") as tar:
+        for folder in ("bin", "tmp", "www"):
+            add(tar, folder, type=tarfile.DIRTYPE)
+        add(tar, "www/index.html", b"ok\n")
+        add(tar, "bin/busybox", Path("/bin/busybox").read_bytes())
+        for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
+            if applet != "busybox":
+                add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
+    config = {
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine],
+        "os": "linux",
+        "config": {
+            "Env": ["PATH=/bin"],
+            "Entrypoint": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"],
+        },
+        "rootfs": {
+            "type": "layers",
+            "diff_ids": ["sha256:" + hashlib.sha256(layer.getvalue()).hexdigest()],
+        },
+    }
+    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
+    with tarfile.open(path, "w") as tar:
+        add(tar, "layer.tar", layer.getvalue())
+        add(tar, "config.json", json.dumps(config).encode())
+        add(tar, "manifest.json", json.dumps(manifest).encode())

@@ -1,0 +1,27 @@
+zones: ['a:1', 'b:1']
+version: 1.32.3
+stages:
+- placeOn: [a1]
+  objects:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 2
+      selector:
+        matchLabels: {app: web}
+      template:
+        metadata:
+          labels: {app: web}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 100m, memory: 64Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+          tolerations:
+          - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 5}

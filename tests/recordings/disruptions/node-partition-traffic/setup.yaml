@@ -1,0 +1,77 @@
+zones: ['a:1', 'b:1']
+stages:
+- objects:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 2
+      selector:
+        matchLabels: {app: web}
+      template:
+        metadata:
+          labels: {app: web}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 100m, memory: 64Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+          affinity:
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+              - labelSelector:
+                  matchLabels: {app: web}
+                topologyKey: kubernetes.io/hostname
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: web}
+    spec:
+      selector: {app: web}
+      ports:
+      - {port: 80, targetPort: 8080}
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: late}
+    spec:
+      replicas: 0
+      selector:
+        matchLabels: {app: late}
+      template:
+        metadata:
+          labels: {app: late}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 100m, memory: 64Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+          nodeSelector: {kubernetes.io/hostname: a1}
+- placeOn: [a1]
+  objects:
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: db}
+    spec:
+      replicas: 1
+      selector:
+        matchLabels: {app: db}
+      serviceName: db
+      template:
+        metadata:
+          labels: {app: db}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 100m, memory: 64Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1

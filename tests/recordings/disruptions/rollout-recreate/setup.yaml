@@ -1,0 +1,30 @@
+zones: ['a:1']
+stages:
+- objects:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      replicas: 3
+      selector:
+        matchLabels: {app: web}
+      strategy: {type: Recreate}
+      template:
+        metadata:
+          labels: {app: web}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 100m, memory: 64Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: web}
+    spec:
+      selector: {app: web}
+      ports:
+      - {port: 80, targetPort: 8080}

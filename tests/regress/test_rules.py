@@ -1,0 +1,55 @@
+"""What counts as a regression, and what explains it."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from reports.regress.facts import Facts
+from reports.regress.nightly import Outcome, hold_against
+from reports.regress.store import FORMAT, Baseline
+from reports.verdict.judgement import Finding
+
+WEB, BATCH = "default/Deployment/web", "default/Deployment/batch"
+
+
+def outcome(best, worst, severity="error", **more):
+    finding = Finding("dark:web", severity, WEB, "is dark", downtime_seconds=worst, **more)
+    return Outcome("s", "FAIL", (finding,), spread_seconds={finding.id: worst - best})
+
+
+def second_night(first, second, before=None, after=None):
+    settings = {"at": datetime(2030, 1, 1, tzinfo=UTC), "tolerance_seconds": 15}
+    night = hold_against(Baseline(FORMAT, {}, {}), [first], Facts(before or {}), **settings)
+    (entry,) = hold_against(night.baseline, [second], Facts(after or {}), **settings).entries
+    return entry
+
+
+@pytest.mark.parametrize(
+    ("tonight", "status"),
+    [
+        pytest.param(outcome(75, 115), "unchanged", id="every seed later by the tolerance"),
+        pytest.param(outcome(76, 116), "worse", id="every seed later by more"),
+        pytest.param(outcome(60, 130), "unchanged", id="the worst seed later, as by chance"),
+        pytest.param(outcome(60, 156), "worse", id="the worst seed later than chance explains"),
+        pytest.param(outcome(40, 80), "better", id="every seed sooner"),
+        pytest.param(outcome(60, 100, missing_replicas=9), "unchanged", id="a larger workload"),
+    ],
+)
+def test_downtime_against_seeds_from_60_to_100_seconds(tonight, status):
+    assert second_night(outcome(60, 100), tonight).status == status
+
+
+def test_higher_severity_is_worse_at_any_downtime():
+    assert second_night(outcome(9, 9, "warning"), outcome(9, 9)).reason == "warning → error"
+
+
+@pytest.mark.parametrize(
+    ("category", "causes"),
+    [("no-capacity", (f"{BATCH}: replicas 1 → 50",)), ("single-replica", ())],
+)
+def test_another_workloads_growth_explains_only_a_lack_of_room(category, causes):
+    before, after = ({BATCH: {"replicas": replicas}} for replicas in ("1", "50"))
+
+    entry = second_night(outcome(9, 9), outcome(99, 99, category=category), before, after)
+
+    assert entry.explained_by == causes

@@ -1,0 +1,31 @@
+"""Every finding that a run can report can be named in `expect` and `ignore`."""
+
+import re
+from pathlib import Path
+
+from scenarios.findings import CODES
+
+ROOT = Path(__file__).parents[2]
+SOURCE = "".join(
+    file.read_text()
+    for package in ("twin", "reports", "drivers")
+    for file in (ROOT / package).rglob("*.py")
+)
+
+
+def test_each_code_that_is_reported_is_known():
+    reported = set(re.findall(r'(?:\bDoubt|\bFinding|case\.report)\(\s*"([a-z-]+)"', SOURCE))
+    assert {"dark", "pdb-unseen", "gap"} <= reported
+    assert reported - CODES == set(), "add these to scenarios/findings.py"
+
+
+def test_each_code_in_the_manual_is_known():
+    table = (ROOT / "docs/verdict.md").read_text().split("## Findings")[1].split("\n## ")[0]
+    cells = " ".join(re.findall(r"^\|([^|]*)\|", table, re.MULTILINE))
+    documented = set(re.findall(r"`([a-z-]+)`", cells))
+    assert "short" in documented
+    assert documented - CODES == set()
+
+
+def test_each_known_code_can_be_reported():
+    assert [code for code in sorted(CODES) if not re.search(f'"{code}[":]', SOURCE)] == []

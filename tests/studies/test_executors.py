@@ -1,0 +1,181 @@
+"""The answer is the same wherever the runs are made, and an interrupted study resumes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from drivers.studies.distributed import Dask
+from drivers.studies.executors import InProcess, Processes
+from drivers.studies.lab import Lab
+from drivers.studies.search.hunting import Budget, search
+from drivers.studies.sweep import sweep
+from reports.studies.render import render
+from reports.studies.sweep_brief import sweep_brief
+from scenarios.loading import read_scenario_file
+from tests.studies import clusters as c
+from tests.studies.planted import WEAKNESSES, plant
+
+GAME_DAY = c.RECORDINGS / "game-day" / "cluster.json.gz"
+SWEEP = "sweep", "node-failure", "--each=node", "--snapshot", GAME_DAY
+TWIN = sys.executable, "-c", "import sys; from drivers.cli.main import main; sys.exit(main())"
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    return plant(tmp_path_factory.mktemp("planted"), WEAKNESSES["one replica"])[1]
+
+
+def swept(stage, executor, meter=None):
+    try:
+        lab, file = Lab(stage, executor, meter=meter), read_scenario_file("node-failure")
+        return render(
+            sweep_brief(sweep(lab, file, each="node", seeds=[1, 2], with_slack=True)), "json"
+        )
+    finally:
+        executor.shutdown()
+
+
+def until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class KillsHalfway:
+    label, total = "", None
+
+    def __init__(self, process):
+        self._process, self._done = process, 0
+
+    @property
+    def done(self):
+        return self._done
+
+    @done.setter
+    def done(self, value):
+        self._done = value
+        if value >= self.total / 2:
+            self._process.kill()
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A scheduler and two workers on loopback: its address, and the workers' processes."""
+    with ExitStack() as stack:
+
+        def start(program, *argv, hash_seed=0):
+            command = sys.executable, "-m", f"distributed.cli.{program}", "--host=127.0.0.1"
+            quiet = "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+            env = os.environ | {"PYTHONHASHSEED": str(hash_seed), "TMPDIR": str(tmp_path)}
+            process = subprocess.Popen(
+                [*command, *quiet, *argv], env=env, stderr=subprocess.DEVNULL
+            )
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        file = tmp_path / "scheduler.json"
+        start("dask_scheduler", "--port=0", f"--scheduler-file={file}")
+        flags = f"--scheduler-file={file}", "--no-nanny", "--nthreads=2"
+        workers = [start("dask_worker", *flags, hash_seed=number) for number in (1, 2)]
+        until(lambda: file.exists() and file.read_text().endswith("}"))
+        yield json.loads(file.read_text())["address"], workers
+
+
+def test_one_process_several_and_dask_with_a_worker_killed_give_one_answer(stage, dask):
+    address, workers = dask
+    alone = swept(stage, InProcess(stage))
+    assert json.loads(alone)["verdict"] == "FAIL"
+    assert swept(stage, Processes(stage, 3)) == alone
+
+    executor = Dask(stage, address)
+    until(lambda: executor.workers == 2)
+    assert swept(stage, executor, KillsHalfway(workers[0])) == alone
+    assert workers[0].wait() == -signal.SIGKILL
+
+
+def test_a_search_takes_the_same_course_on_any_number_of_workers(stage):
+    processes = Processes(stage, 2)
+    several = search(Lab(stage, processes), budget=Budget(60))
+    processes.shutdown()
+
+    assert several.failures
+    assert several == search(Lab(stage), budget=Budget(60))
+
+
+def test_ctrl_c_keeps_the_finished_runs_and_a_rerun_resumes(tmp_path, study):
+    argv = *SWEEP, "--runs=60", "--out", tmp_path
+    results = tmp_path / "results.jsonl"
+    with subprocess.Popen(
+        [*TWIN, *argv, "--jobs=2"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        until(lambda: results.exists() and results.read_text().count("\n") > 10)
+        os.killpg(process.pid, signal.SIGINT)
+        shown, said = process.communicate()
+    assert (process.returncode, "Traceback" in said) == (130, False)
+    assert not shown.startswith("PASS")
+    kept = results.read_text()
+    assert 10 < kept.count("\n") < 240
+
+    assert study(*argv) == study(*argv[:-2])
+    # A header, the run that counts spare nodes, and each target on each seed once.
+    assert results.read_text().startswith(kept)
+    assert results.read_text().count("\n") == 2 + 4 * 60
+
+
+@pytest.mark.parametrize("what", ["snapshot", "profile", "parameter", "applied file", "change"])
+def test_results_of_other_inputs_are_never_reused(tmp_path, study, what):
+    def inputs(other):
+        def unless(name, usual, changed):
+            return changed if other and what == name else usual
+
+        def scaling(file, name):
+            patch = c.item("apps/v1", "Deployment", name, spec={"replicas": unless(file, 3, 1)})
+            return c.write(tmp_path / f"{file}.json", [patch])
+
+        web = c.workload("web", unless("snapshot", 3, 1), c.apart("web"))
+        others = [c.workload(name, 3, c.apart(name)) for name in ("api", "db")]
+        snapshot = c.write(tmp_path / "cluster.json", [*c.nodes(4), web, *others])
+        grace = unless("profile", "50s", "5m")
+        (tmp_path / "profile.yaml").write_text(f"settings: {{nodeMonitorGracePeriod: {grace}}}")
+        body = {
+            "params": {"node": None, "limit": None},
+            "steps": [
+                {"apply": {"file": scaling("applied file", "api")}},
+                {"at": 60, "failNode": {"node": "${node}"}},
+            ],
+            "expect": [{"workload": "deploy/web", "minServing": 1, "recoversWithin": "${limit}"}],
+        }
+        (tmp_path / "s.yaml").write_text(json.dumps(body))
+        flags = "--profile", tmp_path / "profile.yaml", "-f", scaling("change", "db"), "--seed=1"
+        limit = f"--set=limit={unless('parameter', '8m', '1m')}"
+        return "sweep", tmp_path / "s.yaml", "--each=node", "--snapshot", snapshot, limit, *flags
+
+    assert study(*inputs(other=False), "--out", tmp_path / "out")[0] == 0
+    resumed = study(*inputs(other=True), "--out", tmp_path / "out")
+
+    assert resumed[0] == 1
+    assert resumed == study(*inputs(other=True))
+
+
+def test_a_line_cut_short_is_made_again_and_a_newer_format_is_refused(tmp_path, study, cli):
+    argv = *SWEEP, "--seed=1", "--out", tmp_path
+    whole, results = study(*argv), tmp_path / "results.jsonl"
+    results.write_text(results.read_text()[:-50])
+    assert study(*argv) == whole
+
+    results.write_text('{"format": 2, "inputs": ""}\n')
+    code, said = cli(*argv)
+    assert (code, "newer k8s-twin" in said) == (2, True)
