@@ -1,0 +1,157 @@
+"""Measures every speed and memory target, each as a ratio within this one run.
+
+python -m benchmarks.speed                    all of it, in about 15 minutes
+python -m benchmarks.speed large sweep        some parts: scheduler large sweep quiet start
+python -m benchmarks.speed --chart FILE.svg   and draw the result
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.chart import Figure, draw
+from benchmarks.real_scheduler import bound_per_second
+
+ROOT = Path(__file__).resolve().parents[1]
+TWIN = Path(sys.executable).with_name("twin")
+GAME_DAY = ROOT / "tests/recordings/disruptions/game-day"
+NODES, PENDING = 5000, 10_000
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+def cost(*argv: object, repeats: int = 1) -> Cost:
+    """Return the least wall time, with the peak memory, of a whole process."""
+    costs = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        with tempfile.TemporaryFile() as errors:
+            process = subprocess.Popen([*map(str, argv)], stdout=subprocess.DEVNULL, stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+            errors.seek(0)
+            if os.waitstatus_to_exitcode(status) not in (0, 1):
+                sys.exit(f"{argv} reached no verdict: {errors.read().decode()}")
+        costs.append(Cost(time.perf_counter() - began, usage.ru_maxrss / 1024))
+    return min(costs)
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.out = folder / "run"
+
+    def cluster(self, nodes: int, *flags: object) -> Path:
+        path = self.folder / f"{'_'.join(map(str, (nodes, *flags)))}.json"
+        if not path.exists():
+            with path.open("w") as file:
+                argv = [sys.executable, ROOT / "benchmarks/bigcluster.py", nodes, *flags]
+                subprocess.run([*map(str, argv)], stdout=file, check=True)
+        return path
+
+    def run(self, scenario: object, cluster: Path, *flags: str, repeats: int = 1) -> Cost:
+        inputs = (scenario, "--snapshot", cluster, "--seed", 1, *flags)
+        return cost(TWIN, "run", *inputs, "--out", self.out, repeats=repeats)
+
+    def scheduler(self) -> Iterator[Figure]:
+        empty = self.run("idle", self.cluster(NODES, "--pods-per-node", 0), repeats=3).seconds
+        for shape, group, target in (
+            ("basic", 100, 10),
+            ("anti-affinity", 100, 25),
+            ("spread", 100, 25),
+            ("basic", 1, 5),
+        ):
+            flags = ("--pods-per-node", 0, "--pending", PENDING, "--shape", shape, "--group", group)
+            cluster = self.cluster(NODES, *flags)
+            ours = PENDING / (self.run("idle", cluster, repeats=3).seconds - empty)
+            ready = (self.out / "timeline.csv").read_text().count(",ready,")
+            assert ready == PENDING, f"only {ready} pods became Ready"
+            real = bound_per_second(cluster)
+            name = shape if group > 1 else "no two pods alike"
+            detail = f"{ours:,.0f} against {real:,.0f} pods/s"
+            yield Figure(f"Scheduling, {name}", ours / real, target, True, detail)
+
+    def large(self) -> Iterator[Figure]:
+        big, small = self.cluster(NODES), self.cluster(NODES // 10)
+        load = cost(
+            sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", big, repeats=2
+        )
+        idle = self.run("idle", big, repeats=2)
+        outage = self.run("zone-outage", big, "--set", "zone=a")
+        evicted = (self.out / "timeline.csv").read_text().count(",DeletionByTaintManager,")
+        assert evicted >= NODES * 10, f"only {evicted} pods were evicted"
+        tenth = self.run("zone-outage", small, "--set", "zone=a", repeats=3)
+        yield _at_most("Idle, 150,000 pods: time", idle.seconds, load.seconds, 1.5, "s")
+        yield _at_most("Zone outage: time", outage.seconds, load.seconds, 8, "s")
+        yield _at_most("Zone outage: memory", outage.peak_mb, load.peak_mb, 1.5, "MB")
+        yield _at_most("Ten times the cluster: time", outage.seconds, tenth.seconds, 13, "s")
+        yield _at_most("Ten times the cluster: memory", outage.peak_mb, tenth.peak_mb, 11, "MB")
+
+    def sweep(self) -> Iterator[Figure]:
+        inputs = ("drain", "--snapshot", self.cluster(NODES // 10), "--seed", 1)
+        one = cost(TWIN, "run", *inputs, "--set", "node=node-0", repeats=3).seconds
+        two, alone = (
+            cost(TWIN, "sweep", *inputs, "--each", "node", "--jobs", jobs, repeats=2).seconds
+            for jobs in (2, 1)
+        )
+        yield _at_most("Sweep of 500 drains", two, one, 15, "s")
+        yield Figure("Two workers", alone / two, 1.7, True, f"{two:.1f} s against {alone:.1f} s")
+
+    def quiet(self) -> Iterator[Figure]:
+        counts = []
+        for duration in ("24h", "1m"):
+            scenario = self.folder / "quiet.yaml"
+            scenario.write_text(f"duration: {duration}\n")
+            self.run(scenario, self.cluster(NODES // 10))
+            counts.append(json.loads((self.out / "run.json").read_text())["simulatedEvents"])
+        day, minute = counts
+        detail = f"{day} events against {minute}"
+        yield Figure("A quiet day", (day + 1) / (minute + 1), 1, False, detail)
+
+    def start(self) -> Iterator[Figure]:
+        pandas = cost(sys.executable, "-c", "import pandas", repeats=7).seconds
+        inputs = (GAME_DAY / "scenario.yaml", "--snapshot", GAME_DAY / "cluster.json.gz")
+        ours = cost(TWIN, "run", *inputs, "--out", self.out, repeats=7).seconds
+        yield _at_most("Game day, five seeds", ours, pandas, 2.5, "s")
+
+
+def _at_most(name: str, ours: float, other: float, target: float, unit: str) -> Figure:
+    digits = 2 if unit == "s" else 0
+    detail = f"{ours:,.{digits}f} {unit} against {other:,.{digits}f} {unit}"
+    return Figure(name, ours / other, target, False, detail)
+
+
+def main() -> int:
+    parts = ("start", "quiet", "large", "sweep", "scheduler")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--chart", type=Path)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part {min(unknown)}; use {', '.join(parts)}")
+    figures = []
+    print("| Work | Measured | Ratio | Target | Met |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for part in arguments.parts or parts:
+            for figure in getattr(Bench(Path(folder)), part)():
+                figures.append(figure)
+                cells = (figure.name, figure.detail, f"{figure.ratio:.2f}×", figure.goal)
+                print("|", " | ".join((*cells, "yes" if figure.met else "NO")), "|", flush=True)
+    if arguments.chart:
+        arguments.chart.write_text(draw(figures))
+    return 0 if all(figure.met for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
