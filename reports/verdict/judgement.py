@@ -114,10 +114,6 @@ class ServiceResult(Struct, frozen=True, rename="camel"):
     requests: float
     failures: float
 
-    @property
-    def error_rate(self) -> float:
-        return self.failures / self.requests if self.requests else 0.0
-
 
 class StepResult(Struct, frozen=True, rename="camel"):
     number: int
