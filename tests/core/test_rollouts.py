@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.core.builders import deployment, nodes, play
+from tests.core.builders import deployment, nodes, play, workload
 
 STUCK = {"spec": {"template": {"spec": {"nodeSelector": {"pool": "none"}}}}}
 STRATEGY = {"strategy": {"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 2}}}
@@ -29,3 +29,10 @@ def test_scaling_in_mid_rollout_is_shared_by_size(paused, replicas, old, new):
         # The rollout then goes on, as far as maxUnavailable lets it.
         old, new = 2, 4
     assert sizes == (old, new)
+
+
+def test_seeds_differ_in_the_node_that_a_daemon_set_updates_first():
+    cluster = [*nodes("a1", "b1", "c1"), workload("DaemonSet", "agent")]
+    steps = "steps: [rolloutRestart: {workload: DaemonSet/agent}]"
+    first = {play(cluster, steps, seed).rows("terminating")[0].node for seed in range(1, 11)}
+    assert first == {"a1", "b1", "c1"}

@@ -162,8 +162,12 @@ class DaemonSetController:
         key, revision = daemon_set.key, daemon_set.status.update_revision
         survey = self._surveys.get(key)
         if survey is None or survey.revision != revision:
-            nodes = dict.fromkeys(map(target_node, self._store.pods.owned_by(daemon_set.ref)))
-            survey = self._surveys[key] = _Survey(revision, nodes)
+            # The real controller goes through its nodes in no fixed order.
+            draws = self._world.draws(f"daemonset {key}")
+            nodes = sorted(
+                map(target_node, self._store.pods.owned_by(daemon_set.ref)), key=draws.bits
+            )
+            survey = self._surveys[key] = _Survey(revision, dict.fromkeys(nodes))
         stale, survey.stale = survey.stale, {}
         sides = ((False, survey.old, survey.up_old), (True, survey.new, survey.up_new))
         for node, pods in self._pods_on(stale, daemon_set.ref):
