@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from twin.found import Offsets, epoch_of, found_pods
+from twin.epoch import Offsets, epoch_of
+from twin.found import found_pods
 from twin.indexes import Templates
 from twin.initial import describe
 from twin.model.node import Node

@@ -1,52 +1,18 @@
 """Turns the pods of a snapshot into the pods of a run."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Final
 
 from msgspec.structs import replace
 
+from twin.epoch import LONG_AGO_MS, Offsets
 from twin.indexes import Templates
-from twin.model.node import Node
 from twin.model.pod import FAILED, RUNNING, SUCCEEDED, Pod
 from twin.model.podspec import PodObject
-from twin.model.snapshot import Snapshot
 from twin.model.template import Template
 from twin.ownership import Ownership
 
-# Stands in when a snapshot holds no time at all.
-_NO_EPOCH: Final = datetime(2026, 1, 1, 0, 0, 30, tzinfo=UTC)
-# The age of whatever has no timestamp.
-LONG_AGO_MS: Final = -24 * 3600 * 1000
 _KILL_LAG_MS: Final = 60 * 1000
-
-
-def epoch_of(snapshot: Snapshot) -> datetime:
-    """Return time zero: when the snapshot was taken, else the newest moment that it mentions."""
-    if snapshot.taken_at:
-        return snapshot.taken_at
-    moments: set[datetime | None] = set()
-    for node in snapshot.of(Node):
-        for condition in node.status.conditions:
-            moments.update((condition.last_heartbeat_time, condition.last_transition_time))
-    for pod in snapshot.of(PodObject):
-        moments.update([condition.last_transition_time for condition in pod.status.conditions])
-    moments.update([item.metadata.creation_timestamp for item in snapshot])
-    aware = (m if m.tzinfo else m.replace(tzinfo=UTC) for m in moments if m)
-    return max(aware, default=_NO_EPOCH)
-
-
-class Offsets(dict[datetime | None, int]):
-    """Milliseconds from time zero to a moment, looked up by that moment."""
-
-    def __init__(self, epoch: datetime | None = None) -> None:
-        super().__init__({None: LONG_AGO_MS})
-        self.epoch = epoch or _NO_EPOCH
-
-    def __missing__(self, moment: datetime) -> int:
-        aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        offset = self[moment] = round((aware - self.epoch).total_seconds() * 1000)
-        return offset
 
 
 def found_pods(

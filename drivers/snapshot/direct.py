@@ -20,7 +20,13 @@ from drivers.snapshot.redacting import TEMPLATE_PATHS, redact_pod_spec, redact_t
 from twin.model.meta import Object, ObjectMeta
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
 from twin.model.snapshot import KINDS
-from twin.model.workloads import Deployment, DeploymentSpec, ReplicaSet, ReplicaSetSpec
+from twin.model.workloads import (
+    Deployment,
+    DeploymentSpec,
+    ReplicaSet,
+    ReplicaSetSpec,
+    ReplicaSetStatus,
+)
 
 
 class _Unusual(Exception):
@@ -57,6 +63,7 @@ class _Controller(Struct, gc=False):
 read_head: Final = Decoder(Head).decode
 _read_json: Final = Decoder(Json).decode
 _read_status: Final = Decoder(PodStatus).decode
+_read_set_status: Final = Decoder(ReplicaSetStatus).decode
 _read_controller: Final = Decoder(_Controller).decode
 _CONTROLLERS: Final[dict[str, tuple[Callable[..., Object], Callable[[Raw], ReplicaSetSpec]]]] = {
     "Deployment": (Deployment, Decoder(DeploymentSpec).decode),
@@ -144,6 +151,8 @@ class DirectDecoder:
         finish_metadata(metadata)
         force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))
         obj = cls(head.metadata, "apps/v1", spec=spec)
+        if cls is ReplicaSet:
+            force_setattr(obj, "status", _read_set_status(head.status))
         finish_metadata(head.metadata)
         finish_own_fields(obj)
         place(head.metadata, self._namespace)

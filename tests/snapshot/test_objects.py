@@ -61,6 +61,21 @@ def test_replicas_differ_only_in_their_node(tmp_path, dump):
     assert [(v.name, v.empty_dir is not None) for v in first.spec.volumes] == [("tmp", True)]
 
 
+@both_paths
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [
+        ("ReplicaSet", "availableReplicas"),
+        ("StatefulSet", "availableReplicas"),
+        ("DaemonSet", "numberAvailable"),
+    ],
+)
+def test_the_count_of_available_pods_is_kept(tmp_path, dump, kind, key):
+    counted = cases.workload(kind=kind) | {"status": {key: 2}}
+    (found,) = read_items(tmp_path, counted, dump=dump).objects[kind]
+    assert msgspec.to_builtins(found.status) == {key: 2}
+
+
 def test_a_selector_called_node_name_is_not_taken_for_the_node(tmp_path):
     pods = [pod(n, nodeSelector={"nodeName": n}) for n in "pq"]
     for each in pods:

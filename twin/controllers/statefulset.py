@@ -14,7 +14,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import ClaimSource, PodSpec, PodTemplateSpec, Volume
 from twin.model.quantity import scaled
 from twin.model.storage import PersistentVolumeClaim
-from twin.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatus
+from twin.model.workloads import REVISION_HASH, StatefulSet
 from twin.rebuild import POD_INDEX, POD_NAME, ordinal_of, template_of
 from twin.world import World
 
@@ -124,8 +124,9 @@ class StatefulSetController:
         update = next(known, f"{stateful.name}-{template_hash(template)}")
         revisions[update] = template
         current = stateful.status.current_revision or next(iter(revisions))
-        if stateful.status != StatefulSetStatus(current, update):
-            stateful = replace(stateful, status=StatefulSetStatus(current, update))
+        status = replace(stateful.status, current_revision=current, update_revision=update)
+        if stateful.status != status:
+            stateful = replace(stateful, status=status)
             self._store.stateful_sets.put(stateful)
         return stateful
 

@@ -35,11 +35,16 @@ class ReplicaSetSpec(Shape, frozen=True):
     min_ready_seconds: int = 0
 
 
+class ReplicaSetStatus(Shape, frozen=True):
+    available_replicas: int = 0
+
+
 class ReplicaSet(Object, frozen=True, kw_only=True):
     served_at = "apps/v1"
     plural = "replicasets"
 
     spec: ReplicaSetSpec
+    status: ReplicaSetStatus = ReplicaSetStatus()
 
 
 class DeploymentSpec(ReplicaSetSpec, frozen=True):
@@ -70,6 +75,7 @@ class StatefulSetSpec(ReplicaSetSpec, frozen=True):
 class StatefulSetStatus(Shape, frozen=True):
     current_revision: str = ""
     update_revision: str = ""
+    available_replicas: int = 0
 
 
 class StatefulSet(Object, frozen=True, kw_only=True):
@@ -90,6 +96,7 @@ class DaemonSetSpec(Shape, frozen=True):
 class DaemonSetStatus(Shape, frozen=True):
     current_number_scheduled: int = 0
     updated_number_scheduled: int = 0
+    number_available: int = 0
     # The twin's own field: the hash of up-to-date pods. Empty if all are.
     update_revision: str = ""
 
