@@ -49,6 +49,8 @@ def record(case: Path, number: int) -> None:
             time.sleep(random.uniform(0, HEARTBEAT_SECONDS))
         for stage in setup["stages"]:
             _set_up(cluster, stage, scenario.get("behaviors", []))
+        if "lead" in setup:
+            _lead_in(cluster, case, setup["lead"], scenario.get("behaviors", []))
         _Recording(cluster, case, scenario).run(number)
     finally:
         cluster.down()
@@ -78,6 +80,14 @@ def _set_up(cluster: Cluster, stage: dict, behaviors: list[dict]) -> None:
             raise TimeoutError(f"the set-up did not settle: {', '.join(waiting)}")
     if barred:
         cluster.kubectl("uncordon", *barred)
+
+
+def _lead_in(cluster: Cluster, case: Path, steps: list[dict], behaviors: list[dict]) -> None:
+    for step in steps:
+        ((verb, fields),) = step.items()
+        play(cluster, case, behaviors, verb, fields)
+    # A dump does not say when it was taken, but for its newest object.
+    cluster.kubectl("create", "namespace", "time-zero")
 
 
 def _settled(item: dict) -> bool:
