@@ -104,6 +104,7 @@ class _Recording:
         self._cluster, self._case, self._scenario = cluster, case, scenario
         self._duration = int(seconds(scenario["duration"]))
         self._before = _items(cluster, KINDS)
+        self._watched: set[str] = set()
         self._start = time.monotonic() + SNAPSHOT_LEAD_SECONDS
 
     def run(self, number: int) -> None:
@@ -124,7 +125,7 @@ class _Recording:
                     watch.terminate()
         pods, nodes, replica_sets, jobs = (stream.result() for stream in streams)
         owners = [event["object"] for event in replica_sets + jobs]
-        events = pods + nodes + [step.result() for step in steps]
+        events = self._missed_deletions() + pods + nodes + [step.result() for step in steps]
         events = sorted((e for e in events if e["time"] <= self._duration), key=lambda e: e["time"])
         rows = list(timeline(self._before, events, owners))
 
@@ -155,7 +156,16 @@ class _Recording:
         events = [{"time": self._now(), **json.loads(line)} for line in lines]
         for event in events:
             event["object"]["metadata"].pop("managedFields", None)
+            self._watched.add(event["object"]["metadata"]["uid"])
         return [e for e in events if e["object"]["metadata"]["resourceVersion"] not in seen]
+
+    def _missed_deletions(self) -> list[dict]:
+        """The pods that went between the snapshot and the start of the watch."""
+        return [
+            {"time": -SNAPSHOT_LEAD_SECONDS, "type": "DELETED", "object": item}
+            for item in self._before
+            if item["kind"] == "Pod" and item["metadata"]["uid"] not in self._watched
+        ]
 
     def _play(self, number: int, step: dict, previous: list[Future]) -> dict:
         if "at" in step:
