@@ -39,6 +39,13 @@ class _Progress:
     last_failure_ms: int = 0
     deadline: Timer | None = None
 
+    def note_end(self, ended_ms: int, *, succeeded: bool) -> None:
+        if succeeded:
+            self.failures_in_a_row = 0
+        else:
+            self.failures_in_a_row += 1
+            self.last_failure_ms = ended_ms - SECOND_MS
+
 
 class JobController:
     def __init__(self, world: World, conducts: Conducts) -> None:
@@ -58,11 +65,15 @@ class JobController:
         if found and status.start_time:
             started_ms = self._world.base.offsets[status.start_time]
         wanted = job_wants(job, status.succeeded, sum(pod.active for pod in pods)) if found else 0
-        counted = {pod.uid for pod in pods if not pod.active}
+        awaits = _awaits_the_end(job.spec)
+        counted = [pod for pod in pods if (pod.terminal if awaits else not pod.active)]
         live = {pod.key: None for pod in pods if not pod.terminal}
-        self._progress[job.key] = _Progress(
-            status.succeeded, status.failed, wanted, started_ms, counted, live
+        progress = self._progress[job.key] = _Progress(
+            status.succeeded, status.failed, wanted, started_ms, {p.uid for p in counted}, live
         )
+        # The pods that it left tell how far its back-off has come.
+        for ended_ms, phase in sorted((_found_end_ms(p), p.phase) for p in counted):
+            progress.note_end(ended_ms, succeeded=phase == SUCCEEDED)
         self._queue.add(job.key)
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
@@ -135,18 +146,14 @@ class JobController:
             if pod.uid in progress.counted:
                 continue
             progress.counted.add(pod.uid)
+            progress.note_end(_ended_ms(pod, since_ms), succeeded=pod.phase == SUCCEEDED)
             if pod.phase == SUCCEEDED:
                 progress.succeeded += 1
-                progress.failures_in_a_row = 0
                 continue
             policy = job.spec.pod_failure_policy
             rules = (rule for rule in (policy.rules if policy else ()) if _applies(rule, pod))
             action = next((rule.action for rule in rules), "Count")
             progress.failed += action != "Ignore"
-            progress.failures_in_a_row += 1
-            # The back-off runs from the containers' exit, which is when the pod turned unready.
-            exited = pod.terminal and pod.ready_since_ms > pod.created_ms
-            progress.last_failure_ms = (pod.ready_since_ms if exited else since_ms) - SECOND_MS
             if action == "FailJob":
                 reason = "PodFailurePolicy"
         return reason
@@ -214,6 +221,16 @@ class JobController:
 
     def _workload(self, job: Job) -> str:
         return self._world.base.ownership.workload_of_controller(job.ref, job.metadata)
+
+
+def _ended_ms(pod: Pod, otherwise_ms: int) -> int:
+    """The back-off runs from the containers' exit, which is when the pod turned unready."""
+    exited = pod.terminal and pod.ready_since_ms > pod.created_ms
+    return pod.ready_since_ms if exited else otherwise_ms
+
+
+def _found_end_ms(pod: Pod) -> int:
+    return _ended_ms(pod, pod.created_ms if pod.deleted_ms is None else pod.deleted_ms)
 
 
 def _awaits_the_end(spec: JobSpec) -> bool:

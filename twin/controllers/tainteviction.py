@@ -13,6 +13,9 @@ from twin.model.template import Template
 from twin.world import World
 
 # It reads the pod, adds the DisruptionTarget condition, and deletes.
+_UNDATED: Final = (
+    "Tolerations of a taint without `timeAdded` run from time zero; real ones run out sooner"
+)
 _REQUESTS_PER_POD: Final = 3
 _REQUEST_MS: Final = 15
 
@@ -84,6 +87,8 @@ class TaintEvictionController:
                 cause = f"its toleration of {taint} on {name} ran out after {wait_ms // 1000} s"
             if found and taint.time_added:
                 wait_ms += max(self._world.base.offsets[taint.time_added], pod.created_ms)
+            elif found and wait_ms > 0:
+                self._world.history.assume(_UNDATED, pod.workload)
             self._timers[pod.key] = self._clock.after(wait_ms, self._issue, pod, cause)
 
     def _issue(self, pod: Pod, cause: str) -> None:

@@ -31,12 +31,12 @@ def adopt(world: World, conducts: Conducts, worker: PodWorker, pod: Pod) -> None
     if pod.phase == PENDING or any(_is_being_created(pod, main) for main in worker.mains):
         if not failing and pod.found and pod.found.status.start_time and pod.created_ms < -STUCK_MS:
             world.history.assume(_AS_FOUND, pod.workload)
-        elif not pod.terminating:
-            for container in worker.containers:
-                _take_over_loop(world, pod, container)
-            worker.begin()
+        else:
+            _take_over_start(world, worker, pod)
         return
 
+    if worker.of_job:
+        worker.watch_deadline()
     worker.next_init = len(worker.inits) + 1
     conditions = pod.found.status.conditions if pod.found else ()
     gates = (
@@ -55,11 +55,47 @@ def _is_being_created(pod: Pod, container: ContainerRun) -> bool:
     return bool(status and status.state.waiting and not status.restart_count)
 
 
-def _take_over_loop(world: World, pod: Pod, container: ContainerRun) -> bool:
+def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
+    """Go on from the init container that the pod has come to."""
+    for container in worker.containers:
+        _take_over_back_off(world, pod, container)
+    awaited = False
+    for init in worker.inits:
+        status = evidence.status_of(pod, init.spec.name)
+        if status is None:
+            break
+        running, ended = status.state.running, status.state.terminated
+        if running:
+            init.adopt(world.base.offsets[running.started_at], ready=status.ready)
+            awaited = not (init.sidecar and init.started)
+        elif ended and not (ended.exit_code or init.sidecar):
+            init.starts, init.exit_code = 1, 0
+        else:
+            break
+        worker.next_init += 1
+        if awaited:
+            break
+    if pod.terminating:
+        return
+    if worker.next_init:
+        worker.resume(awaited=awaited)
+    else:
+        worker.begin()
+
+
+def _take_over_back_off(world: World, pod: Pod, container: ContainerRun) -> bool:
+    """Return whether the container is in a crash loop."""
     status = evidence.status_of(pod, container.spec.name)
-    if status and evidence.last_crash(status, world.base.epoch):
+    if status is None or not status.restart_count:
+        return False
+    if evidence.last_crash(status, world.base.epoch):
         container.assume_looping(status.restart_count)
         return True
+    if latest := status.state.running or status.state.terminated:
+        last = status.last_state.terminated
+        steady = last is None or evidence.lifetime_ms(last) > BACKOFF_RESET_MS
+        started_ms = world.base.offsets[latest.started_at]
+        container.assume_restarted(1 if steady else status.restart_count, started_ms)
     return False
 
 
@@ -74,13 +110,9 @@ def _take_over(world: World, worker: PodWorker, pod: Pod, container: ContainerRu
             container.conduct = replace(container.conduct, readiness_gate_after=NEVER)
         container.adopt(pod.started_ms or 0, ready=pod.ready)
         return
-    looping = _take_over_loop(world, pod, container)
+    looping = _take_over_back_off(world, pod, container)
     if status.state.running or pod.ready:
         started = status.state.running.started_at if status.state.running else None
-        if status.restart_count and not looping:
-            last = status.last_state.terminated
-            steady = last is None or evidence.lifetime_ms(last) > BACKOFF_RESET_MS
-            container.assume_restarted(1 if steady else status.restart_count, offsets[started])
         container.adopt(offsets[started], ready=status.ready or pod.ready)
         return
     ended = status.state.terminated or status.last_state.terminated

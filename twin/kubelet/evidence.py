@@ -85,10 +85,22 @@ def last_crash(status: ContainerStatus | None, epoch: datetime) -> StateDetail |
     ended = state.terminated or status.last_state.terminated
     if state.waiting and state.waiting.reason == "CrashLoopBackOff":
         return ended or StateDetail("Error", 1)
-    if ended is None or status.ready or status.restart_count < 3 or not ended.exit_code:
+    if ended is None or status.ready:
+        return None
+    if not (_is_held_back(status) or (status.restart_count >= 3 and ended.exit_code)):
         return None
     since_ms = _between(ended.finished_at, epoch)
     return ended if since_ms is None or since_ms < _STEADY_MS else None
+
+
+def _is_held_back(status: ContainerStatus) -> bool:
+    """A container can sit out its whole back-off without the status saying CrashLoopBackOff."""
+    ended, before = status.state.terminated, status.last_state.terminated
+    # Success after a failure is the end of an OnFailure container.
+    if not (ended and before) or (before.exit_code and not ended.exit_code):
+        return False
+    apart_ms = _between(before.finished_at, ended.finished_at)
+    return apart_ms is not None and apart_ms < _STEADY_MS
 
 
 def lifetime_ms(ended: StateDetail) -> int:

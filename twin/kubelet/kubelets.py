@@ -53,9 +53,8 @@ class Kubelets:
                 if any(selects(b, p.template, p.workload) for b in restless)
             ]
         for pod in pods:
-            if pod.node and not pod.terminal and self.machines[pod.node].powered:
-                overdue = pod.deleted_ms is not None and pod.deleted_ms + pod.grace_ms < -STUCK_MS
-                if overdue:
+            if pod.node and self.machines[pod.node].powered:
+                if _is_stuck_terminating(pod):
                     world.history.assume("Pods stuck Terminating in the snapshot stay so", pod.key)
                 else:
                     self.catch_up(pod.key)
@@ -135,11 +134,22 @@ class Kubelets:
             self.world.clock.after(_WATCH_MS, self.catch_up, new.key)
 
     def _doubt_finalizers(self, pod: Pod) -> None:
-        held = set(pod.found.metadata.finalizers if pod.found else ()) - _KNOWN_FINALIZERS
+        held = _foreign_finalizers(pod)
         if held and (pod.deleted_ms or 0) >= 0:
             summary = f"has the finalizer {min(held)}, which may hold up the deletion of {pod.name}"
             remedy = "play it with `twin gameday`, or add the workload to the profile's `ignore`"
             self.world.history.doubt(Doubt("finalizer", pod.workload, summary, remedy))
+
+
+def _foreign_finalizers(pod: Pod) -> set[str]:
+    return set(pod.found.metadata.finalizers if pod.found else ()) - _KNOWN_FINALIZERS
+
+
+def _is_stuck_terminating(pod: Pod) -> bool:
+    if pod.deleted_ms is None:
+        return False
+    overdue = pod.deleted_ms + pod.grace_ms < -STUCK_MS
+    return overdue or (pod.terminal and bool(_foreign_finalizers(pod)))
 
 
 def _disturbs_running_pods(behavior: Behavior) -> bool:

@@ -51,7 +51,7 @@ class PodWorker:
         self.gates_open = not spec.readiness_gates
         self._gate_timer: Timer | None = None
         self._unposted_restarts: list[str] = []
-        self.ending = self.rejected = False
+        self.ending = self.rejected = self._owes_pulls = False
         # The phase and reason that the pod ended with, whether or not the API knows yet.
         self._outcome: tuple[str, str] | None = None
         self._removing = False
@@ -62,15 +62,27 @@ class PodWorker:
 
     def begin(self) -> None:
         """Wait for volumes, make the sandbox, pull the images, and start the containers."""
-        self.next_init = 0
+        self.next_init, self._owes_pulls = 0, False
         self._kubelets.conducts.note_guesses(self.pod)
         self._kubelets.volumes.when_attached(self.pod, self._make_sandbox)
+        self.watch_deadline()
+
+    def resume(self, *, awaited: bool) -> None:
+        """Go on from `next_init`: at once, or when the one before it is through."""
+        self._owes_pulls = True
+        self._kubelets.conducts.note_guesses(self.pod)
+        if not awaited:
+            self._after(_LAUNCH_MS, self._advance)
+        self.watch_deadline()
+
+    def watch_deadline(self) -> None:
         seconds = self._spec.active_deadline_seconds
         if seconds is not None and not self._kubelets.conducts.runs_on_by_guess(self.pod):
             left_ms = (
                 (self.pod.started_ms or self.clock.now_ms) + seconds * 1000 - self.clock.now_ms
             )
-            self._after(left_ms, self.evict, "DeadlineExceeded", "its deadline passed", None, "")
+            cause = "its deadline passed"
+            self._after(max(0, left_ms), self.evict, "DeadlineExceeded", cause, None, "")
 
     def _make_sandbox(self) -> None:
         if self.ending or not self.machine.powered:
@@ -90,7 +102,10 @@ class PodWorker:
 
     def _advance(self) -> None:
         """Start the next init container, or after the last, all the others."""
-        if self.next_init < len(self.inits):
+        if self._owes_pulls:
+            self._owes_pulls = False
+            self._pull_images(self.clock.now_ms)
+        elif self.next_init < len(self.inits):
             self.next_init += 1
             self.inits[self.next_init - 1].start()
         else:
