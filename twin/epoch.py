@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
+from twin.model.meta import find_condition
 from twin.model.node import Node
 from twin.model.podspec import ContainerStatus, PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
+from twin.ownership import Ownership
 
 # Stands in when a snapshot holds no time at all.
 _NO_EPOCH: Final = datetime(2026, 1, 1, 0, 0, 30, tzinfo=UTC)
@@ -50,14 +52,12 @@ def _available_moments(snapshot: Snapshot) -> Iterator[datetime]:
         counts.append((each.ref, each.spec.min_ready_seconds, each.status.number_available))
     waits = {ref: (seconds, count) for ref, seconds, count in counts if seconds and count > 0}
     ready_since: dict[str, list[datetime]] = defaultdict(list)
+    ownership = Ownership()
     for pod in snapshot.of(PodObject) if waits else ():
-        meta, owner = pod.metadata, pod.metadata.controller
-        if owner and (ref := f"{meta.namespace}/{owner.kind}/{owner.name}") in waits:
-            ready_since[ref] += [
-                _aware(c.last_transition_time)
-                for c in pod.status.conditions
-                if c.type == "Ready" and c.status == "True" and c.last_transition_time
-            ]
+        if (ref := ownership.owner_of(pod.metadata)) in waits:
+            ready = find_condition(pod.status.conditions, "Ready")
+            if ready and ready.status == "True" and ready.last_transition_time:
+                ready_since[ref].append(_aware(ready.last_transition_time))
     for ref, (seconds, count) in waits.items():
         for since in sorted(ready_since[ref])[:count]:
             yield since + timedelta(seconds=seconds)

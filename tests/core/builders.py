@@ -11,6 +11,10 @@ ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 BORN = "2026-01-01T00:00:00Z"
 
 
+def at(seconds):
+    return f"2026-01-01T00:{seconds // 60:02}:{seconds % 60:02}Z"
+
+
 def item(api_version, kind, name, meta=None, **body):
     return {
         "apiVersion": api_version,

@@ -4,6 +4,7 @@ import pytest
 
 from tests.core.builders import (
     BORN,
+    at,
     budget,
     deployment,
     found_pod,
@@ -20,10 +21,6 @@ from tests.core.builders import (
 WEB = ("apps/v1", "ReplicaSet", "web-5d")
 LABELS = {"app": "web", "pod-template-hash": "5d"}
 DRAIN = "steps: [drain: {node: a1, timeout: 2m}]"
-
-
-def at(seconds):
-    return f"2026-01-01T00:{seconds // 60:02}:{seconds % 60:02}Z"
 
 
 def web_pod(name, on, ready_at=0, **fields):

@@ -1,7 +1,5 @@
 """What was under way when the snapshot was taken goes on from there."""
 
-from datetime import datetime, timedelta
-
 import pytest
 
 from tests.core import builders as b
@@ -11,8 +9,7 @@ DRAIN = {"steps": [{"drain": {"node": "a1", "timeout": "1m", "force": True}}]}
 
 
 def ago(seconds):
-    moment = datetime.fromisoformat(b.BORN) + timedelta(seconds=300 - seconds)
-    return moment.isoformat()
+    return b.at(300 - seconds)
 
 
 NOW = b.item("v1", "Namespace", "x", {"uid": "x", "creationTimestamp": ago(0)})

@@ -12,10 +12,10 @@ from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template
 from twin.world import World
 
-# It reads the pod, adds the DisruptionTarget condition, and deletes.
 _UNDATED: Final = (
     "Tolerations of a taint without `timeAdded` run from time zero; real ones run out sooner"
 )
+# It reads the pod, adds the DisruptionTarget condition, and deletes.
 _REQUESTS_PER_POD: Final = 3
 _REQUEST_MS: Final = 15
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from twin.config import MINUTE_MS, NEVER
 from twin.kubelet import evidence
 from twin.kubelet.conduct import Conducts
-from twin.kubelet.container import BACKOFF_RESET_MS, ContainerRun
+from twin.kubelet.container import ContainerRun
 from twin.kubelet.worker import PodWorker
 from twin.model.meta import find_condition
 from twin.model.pod import PENDING, Pod
@@ -93,7 +93,7 @@ def _take_over_back_off(world: World, pod: Pod, container: ContainerRun) -> bool
         return True
     if latest := status.state.running or status.state.terminated:
         last = status.last_state.terminated
-        steady = last is None or evidence.lifetime_ms(last) > BACKOFF_RESET_MS
+        steady = last is None or evidence.lifetime_ms(last) > evidence.BACKOFF_RESET_MS
         started_ms = world.base.offsets[latest.started_at]
         container.assume_restarted(1 if steady else status.restart_count, started_ms)
     return False

@@ -5,8 +5,9 @@ from itertools import count
 from typing import TYPE_CHECKING, Final
 
 from twin.clock import Timer, next_tick_ms
-from twin.config import MINUTE_MS, NEVER_MS, SECOND_MS, Span
+from twin.config import NEVER_MS, SECOND_MS, Span
 from twin.kubelet.conduct import Conduct
+from twin.kubelet.evidence import BACKOFF_RESET_MS
 from twin.model.podspec import Container, Probe
 from twin.model.quantity import MEMORY, amount
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 KILLED: Final = 137
 TERMINATED: Final = 143
 FIRST_BACKOFF_MS: Final = 10 * SECOND_MS
-BACKOFF_RESET_MS: Final = 10 * MINUTE_MS
 # A pod whose sync failed is tried again after this long, and only then is its back-off checked.
 _SYNC_RETRY: Final = Span(10 * SECOND_MS, 15 * SECOND_MS)
 _SHORTEST_GRACE_MS: Final = 2 * SECOND_MS

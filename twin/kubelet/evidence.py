@@ -12,7 +12,7 @@ from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetai
 # A longer wait is more likely a later loss of readiness than a start-up.
 _LONGEST_START_MS: Final = 10 * MINUTE_MS
 # The kubelet forgets a container's back-off after this long.
-_STEADY_MS: Final = 10 * MINUTE_MS
+BACKOFF_RESET_MS: Final = 10 * MINUTE_MS
 _STARTING: Final = frozenset({"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"})
 
 
@@ -90,7 +90,7 @@ def last_crash(status: ContainerStatus | None, epoch: datetime) -> StateDetail |
     if not (_is_held_back(status) or (status.restart_count >= 3 and ended.exit_code)):
         return None
     since_ms = _between(ended.finished_at, epoch)
-    return ended if since_ms is None or since_ms < _STEADY_MS else None
+    return ended if since_ms is None or since_ms < BACKOFF_RESET_MS else None
 
 
 def _is_held_back(status: ContainerStatus) -> bool:
@@ -100,7 +100,7 @@ def _is_held_back(status: ContainerStatus) -> bool:
     if not (ended and before) or (before.exit_code and not ended.exit_code):
         return False
     apart_ms = _between(before.finished_at, ended.finished_at)
-    return apart_ms is not None and apart_ms < _STEADY_MS
+    return apart_ms is not None and apart_ms < BACKOFF_RESET_MS
 
 
 def lifetime_ms(ended: StateDetail) -> int:

@@ -161,5 +161,6 @@ def _unsettled(base: Base) -> list[Pod]:
     return [
         pod
         for pod in base.store.pods
-        if pod.node and (not pod.ready or pod.deleted_ms is not None or "/Job/" in pod.owner)
+        if pod.node
+        and (pod.terminating or (not pod.terminal and (not pod.ready or "/Job/" in pod.owner)))
     ]
