@@ -12,11 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from drivers.studies.executors import open_executor
-from drivers.studies.lab import Lab
-from drivers.studies.search.hunting import Budget, search
-from scenarios.format import Scenario
 from tests.studies.planted import WEAKNESSES, plant
+from twin.drivers.studies.executors import open_executor
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.search.hunting import Budget, search
+from twin.scenarios.format import Scenario
 
 GUIDED_BUDGET = 1000
 REQUIRED_RATIO = 3

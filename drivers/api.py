@@ -6,25 +6,25 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, get_args
 
-from drivers.flags import check_choice, chosen_seeds
-from drivers.manifests.manifest import Manifest
-from drivers.manifests.reading import read_manifests
-from drivers.rehearse import rehearse
-from drivers.results import Result, SweepResult, runs_of
-from drivers.saving import Inputs, save_rehearsal
-from drivers.scheduler_config import read_scheduler_config
-from drivers.simulated.rehearsal import prepare, settle
-from drivers.snapshot.reading import read_snapshot
-from reports.folder import check_destination, read_rehearsal, read_runs
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import FailOn, Judged, Judgement
-from scenarios.loading import load_profile, read_scenario_file
-from scenarios.names import parse_namespace
+from twin.drivers.flags import check_choice, chosen_seeds
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.rehearse import rehearse
+from twin.drivers.results import Result, SweepResult, runs_of
+from twin.drivers.saving import Inputs, save_rehearsal
+from twin.drivers.scheduler_config import read_scheduler_config
+from twin.drivers.simulated.rehearsal import prepare, settle
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.errors import InputError
 from twin.model.snapshot import Snapshot
+from twin.reports.folder import check_destination, read_rehearsal, read_runs
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import FailOn, Judged, Judgement
+from twin.scenarios.loading import load_profile, read_scenario_file
+from twin.scenarios.names import parse_namespace
 
 if TYPE_CHECKING:
-    from reports.compare.comparison import Comparison
+    from twin.reports.compare.comparison import Comparison
 
 PathName: TypeAlias = str | os.PathLike[str]
 
@@ -99,8 +99,8 @@ class Cluster:
         fail_on: FailOn = "error",
     ) -> SweepResult:
         """Rehearse it for each `node`, `zone` or value of a label, in this process."""
-        from drivers.studies.lab import Lab
-        from drivers.studies.sweep import sweep
+        from twin.drivers.studies.lab import Lab
+        from twin.drivers.studies.sweep import sweep
 
         check_choice("fail_on", fail_on, get_args(FailOn))
         file, seeds = read_scenario_file(os.fspath(scenario)), chosen_seeds(seed, runs)
@@ -149,7 +149,7 @@ def live_cluster(
     assume_none: Iterable[str] = (),
 ) -> Cluster:
     """Take a read-only snapshot of the cluster that kubectl would talk to."""
-    from drivers.live.snapshot import take_snapshot
+    from twin.drivers.live.snapshot import take_snapshot
 
     found = take_snapshot(None if kubeconfig is None else Path(kubeconfig), context)
     return Cluster(found, namespace, profile, scheduler_config, assume_none)
@@ -172,7 +172,7 @@ def compare(
     first: Result | PathName, *others: Result | PathName, tolerance: float = 15
 ) -> "Comparison":
     """Compare the first run with the others, as `twin compare` does. `tolerance` is in seconds."""
-    from reports.compare import comparison
+    from twin.reports.compare import comparison
 
     sides: list[comparison.Side] = []
     for number, run in enumerate((first, *others), 1):

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from drivers.manifests.manifest import Manifest
-from drivers.manifests.merging import applied
-from scenarios.names import name_key, object_key, parse_namespaced, parse_object
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.manifests.merging import applied
 from twin.errors import InputError, RefusedError, suggest
 from twin.model.meta import Object
 from twin.model.pod import Pod
 from twin.model.podspec import PodObject
 from twin.model.snapshot import find_kind
 from twin.model.storage import PersistentVolumeClaim
+from twin.scenarios.names import name_key, object_key, parse_namespaced, parse_object
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.explain import Explanation, explain
@@ -19,7 +19,7 @@ from twin.scheduler.samples import create_claim, create_ephemeral_claims, sample
 from twin.world import World
 
 if TYPE_CHECKING:
-    from drivers.simulated.rehearsal import Stage
+    from twin.drivers.simulated.rehearsal import Stage
 
 
 def explain_pods(

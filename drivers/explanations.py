@@ -50,8 +50,8 @@ def _as_text(answers: Sequence[Explanation]) -> str:
 
 
 def _as_markdown(answers: Sequence[Explanation]) -> str:
-    from reports.render.escaping import markdown
-    from reports.render.markdown import table
+    from twin.reports.render.escaping import markdown
+    from twin.reports.render.markdown import table
 
     blocks = []
     for answer in answers:
@@ -62,7 +62,7 @@ def _as_markdown(answers: Sequence[Explanation]) -> str:
 
 
 def _as_junit(answers: Sequence[Explanation]) -> str:
-    from reports.render.junit import JunitCase, junit_document
+    from twin.reports.render.junit import JunitCase, junit_document
 
     cases = [
         JunitCase(

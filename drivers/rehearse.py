@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec import structs
 
-from drivers.simulated.rehearsal import Stage, roll_out, settle, simulate
-from reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal, worst_first
-from reports.verdict.judge import judge
-from reports.verdict.judgement import FailOn, Judged, verdict_of
-from scenarios.format import Scenario
+from twin.drivers.simulated.rehearsal import Stage, roll_out, settle, simulate
 from twin.errors import InputError
 from twin.model.podspec import PodObject
+from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal, worst_first
+from twin.reports.verdict.judge import judge
+from twin.reports.verdict.judgement import FailOn, Judged, verdict_of
+from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 # How many seeds a cluster gets by default, below each number of pods; one beyond them.
 _RUNS_BELOW_PODS: Final = {10_000: 5, 30_000: 3, 100_000: 2}

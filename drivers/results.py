@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from drivers.flags import check_choice
-from reports.rehearsal import Rehearsal
-from reports.render.formats import render
-from reports.render.outline import sentence
-from reports.studies.sweep import Sweep
-from reports.verdict.judgement import Finding, Verdict
+from twin.drivers.flags import check_choice
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render.formats import render
+from twin.reports.render.outline import sentence
+from twin.reports.studies.sweep import Sweep
+from twin.reports.verdict.judgement import Finding, Verdict
 from twin.run import Run
 
 if TYPE_CHECKING:
@@ -49,38 +49,38 @@ class Result(_Verdict):
 
     def workloads(self) -> "DataFrame":
         """Return a row for each affected workload."""
-        from reports.frames import workloads_frame
+        from twin.reports.frames import workloads_frame
 
         return workloads_frame(self._rehearsal.runs)
 
     def timeline(self) -> "DataFrame":
         """Return a row for each event."""
-        from reports.frames import timeline_frame
+        from twin.reports.frames import timeline_frame
 
         return timeline_frame(runs_of(self))
 
     def traffic(self) -> "DataFrame":
         """Return a row for each second and Service."""
-        from reports.frames import traffic_frame
+        from twin.reports.frames import traffic_frame
 
         return traffic_frame(runs_of(self))
 
     def replicas(self) -> "DataFrame":
         """Return a row for each change in a workload's desired, Ready or serving pods."""
-        from reports.frames import replicas_frame
+        from twin.reports.frames import replicas_frame
 
         return replicas_frame(runs_of(self))
 
     def downtime(self) -> "DataFrame":
         """Return a row for each workload and part of its outage: detection, start-up, ..."""
-        from reports.frames import downtime_frame
+        from twin.reports.frames import downtime_frame
 
         return downtime_frame(runs_of(self))
 
     def render(self, output: OutputFormat = "text") -> str:
         check_choice("output", output, get_args(OutputFormat))
         if output == "html":
-            from reports.html.run import render_run
+            from twin.reports.html.run import render_run
 
             return render_run(self._rehearsal)
         return render(self._rehearsal, output)
@@ -107,8 +107,8 @@ class SweepResult(_Verdict):
         return DataFrame(rows, columns=["target", "verdict", "seed", "downtime_seconds", "finding"])
 
     def render(self, output: OutputFormat = "text") -> str:
-        from reports.studies import render as studies
-        from reports.studies.sweep_brief import sweep_brief
+        from twin.reports.studies import render as studies
+        from twin.reports.studies.sweep_brief import sweep_brief
 
         check_choice("output", output, get_args(OutputFormat))
         brief = sweep_brief(self._sweep)

@@ -10,12 +10,12 @@ from typing import Any, Final
 
 from pydantic import ValidationError
 
-from drivers.scheduler_format import ARGS, Configuration, PluginSet, ProfileEntry
-from scenarios.documents import load_located
-from scenarios.fields import FROM_FILE, FieldError, first_error, written_name
-from scenarios.places import locate
 from twin.config import SECOND_MS
+from twin.drivers.scheduler_format import ARGS, Configuration, PluginSet, ProfileEntry
 from twin.errors import InputError
+from twin.scenarios.documents import load_located
+from twin.scenarios.fields import FROM_FILE, FieldError, first_error, written_name
+from twin.scenarios.places import locate
 from twin.scheduler.config import (
     DEFAULT_PLUGINS,
     DEFAULT_SCHEDULER,

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Final, Literal
 import msgspec
 from pydantic import Field, StrictBool, StrictInt
 
-from drivers.snapshot import fields as model_fields
-from scenarios.fields import FieldError, Section
+from twin.drivers.snapshot import fields as model_fields
 from twin.model import podspec
 from twin.model.quantity import CPU, MEMORY
+from twin.scenarios.fields import FieldError, Section
 from twin.scheduler.config import PreemptionLimits
 from twin.scheduler.plugins.balanced_allocation import BalancedAllocation
 from twin.scheduler.plugins.inter_pod_affinity import InterPodAffinity

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Final, TypeVar
 
-from scenarios import actions as a
-from scenarios.format import Scenario
-from scenarios.names import name_key, object_key
 from twin.draws import Draws
 from twin.errors import InputError, nearest, suggest
 from twin.model.meta import Object
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
+from twin.scenarios import actions as a
+from twin.scenarios.format import Scenario
+from twin.scenarios.names import name_key, object_key
 from twin.store import Store
 
 T = TypeVar("T")

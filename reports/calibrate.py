@@ -6,12 +6,12 @@ from typing import Final, NamedTuple
 
 import pandas as pd
 
-from reports.compare.comparison import Side, compare
-from scenarios.profile import BehaviorEntry, Profile
 from twin.config import NEVER, SECOND_MS, Settings, Span
 from twin.model.meta import find_condition
 from twin.model.pod import Pod
+from twin.reports.compare.comparison import Side, compare
 from twin.run import Event, Run
+from twin.scenarios.profile import BehaviorEntry, Profile
 
 # From a container's exit until its kubelet has said so.
 _EXIT_NOTICE_MS: Final = 400

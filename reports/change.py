@@ -5,8 +5,8 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from reports.verdict.judgement import SEVERITY_RANK, Finding, Severity
-from reports.words import span
+from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, Severity
+from twin.reports.words import span
 
 Status = Literal["new", "worse", "better", "fixed", "unchanged"]
 STATUSES: Final[tuple[Status, ...]] = ("new", "worse", "better", "fixed", "unchanged")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 from msgspec import Struct, structs
 
-from reports.downtime.bare import complete
-from reports.downtime.parts import PARTS
-from reports.downtime.split import split_downtime
-from reports.downtime.tracing import trace
-from reports.verdict.judgement import Judged, WorkloadResult
+from twin.reports.downtime.bare import complete
+from twin.reports.downtime.parts import PARTS
+from twin.reports.downtime.split import split_downtime
+from twin.reports.downtime.tracing import trace
+from twin.reports.verdict.judgement import Judged, WorkloadResult
 from twin.run import Event, Run, TrafficRow
 
 

@@ -8,8 +8,8 @@ from typing import Final
 
 from msgspec import Struct
 
-from reports.change import Change, compare_findings, worst_findings
-from reports.verdict.judgement import (
+from twin.reports.change import Change, compare_findings, worst_findings
+from twin.reports.verdict.judgement import (
     EXIT_CODES,
     VERDICT_RANK,
     FailOn,

@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
 from pydantic import model_validator
 
-from scenarios import fields, labels, values
-from scenarios.fields import FieldError, Section, Syntax
 from twin.config import SECOND_MS
 from twin.errors import InputError
 from twin.model.meta import ZONE
+from twin.scenarios import fields, labels, values
+from twin.scenarios.fields import FieldError, Section, Syntax
 
 MAX_REPLICAS: Final = 200_000
 MAX_ADDED_NODES: Final = 5000

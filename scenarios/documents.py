@@ -8,9 +8,9 @@ from typing import Any, Final
 import msgspec
 import yaml
 
-from scenarios.places import Place, format_place
-from scenarios.scalars import as_plain, resolve
 from twin.errors import InputError
+from twin.scenarios.places import Place, format_place
+from twin.scenarios.scalars import as_plain, resolve
 
 MAX_DEPTH: Final = 200
 MAX_YAML_BYTES: Final = 1024 * 2**20

@@ -16,13 +16,13 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from scenarios import labels, names, values
-from scenarios.places import Place
-from scenarios.values import shown
 from twin.config import Span
 from twin.errors import InputError, suggest
 from twin.model.node import Taint
 from twin.model.selector import LabelSelector
+from twin.scenarios import labels, names, values
+from twin.scenarios.places import Place
+from twin.scenarios.values import shown
 
 # The validation context of what was read from a file, where only the written names count.
 FROM_FILE: Final = {"file": True}

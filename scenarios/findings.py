@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from scenarios.values import parse_text, shown
 from twin.errors import InputError, suggest
+from twin.scenarios.values import parse_text, shown
 
 _GROUPS: Final = (
     # The default rules.

@@ -4,15 +4,15 @@ from typing import Annotated, Any, Final, Self
 
 from pydantic import Field, ValidationError, model_serializer, model_validator
 
-from scenarios import fields, values
-from scenarios.actions import ACTIONS, Action, FailNode, Wait
-from scenarios.fields import FieldError, Section, Syntax, first_error
-from scenarios.findings import parse_finding
-from scenarios.names import name_key, object_key
-from scenarios.profile import Facts, Ignore, Profile
-from scenarios.values import shown
 from twin.config import HORIZON_MS, SECOND_MS, Config, Traffic
 from twin.errors import InputError, suggest
+from twin.scenarios import fields, values
+from twin.scenarios.actions import ACTIONS, Action, FailNode, Wait
+from twin.scenarios.fields import FieldError, Section, Syntax, first_error
+from twin.scenarios.findings import parse_finding
+from twin.scenarios.names import name_key, object_key
+from twin.scenarios.profile import Facts, Ignore, Profile
+from twin.scenarios.values import shown
 
 SETTLED: Final = "settled"
 MAX_TRAFFIC_ROWS: Final = 2_000_000

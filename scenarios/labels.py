@@ -3,10 +3,10 @@
 import re
 from typing import Final, NamedTuple, cast, get_args
 
-from scenarios.values import parse_text, shown
 from twin.errors import InputError, suggest
 from twin.model.node import Effect, Taint
 from twin.model.selector import LabelSelector, Requirement
+from twin.scenarios.values import parse_text, shown
 
 _EFFECTS: Final = get_args(Effect)
 _NAME: Final = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")

@@ -7,14 +7,14 @@ from typing import Any, Final, TypeVar
 
 from pydantic import ValidationError
 
-from scenarios.documents import dump_documents, load_located
-from scenarios.fields import FROM_FILE, FieldError, first_error
-from scenarios.format import Scenario
-from scenarios.parameters import Filler, as_written, escaped
-from scenarios.places import Place
-from scenarios.profile import FORMAT, Facts, Origin, Profile, parse_format
-from scenarios.values import parse_json, shown
 from twin.errors import InputError, suggest
+from twin.scenarios.documents import dump_documents, load_located
+from twin.scenarios.fields import FROM_FILE, FieldError, first_error
+from twin.scenarios.format import Scenario
+from twin.scenarios.parameters import Filler, as_written, escaped
+from twin.scenarios.places import Place
+from twin.scenarios.profile import FORMAT, Facts, Origin, Profile, parse_format
+from twin.scenarios.values import parse_json, shown
 
 LIBRARY: Final = Path(__file__).with_name("library")
 # The parameters that a sweep sets.

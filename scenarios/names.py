@@ -3,9 +3,9 @@
 import re
 from typing import Final
 
-from scenarios.values import parse_text, shown
 from twin.errors import InputError
 from twin.model.snapshot import find_kind
+from twin.scenarios.values import parse_text, shown
 
 _NAME: Final = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}")
 _NAMESPACE: Final = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any, Final
 
-from scenarios.fields import FieldError
-from scenarios.places import Place
-from scenarios.scalars import Plain
-from scenarios.values import shown
 from twin.errors import suggest
+from twin.scenarios.fields import FieldError
+from twin.scenarios.places import Place
+from twin.scenarios.scalars import Plain
+from twin.scenarios.values import shown
 
 MAX_FILLED_CHARACTERS: Final = 16 * 2**20
 _REFERENCE: Final = re.compile(r"\$\$\{|\$\{([^{}]*)(\}?)")

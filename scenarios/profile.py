@@ -6,17 +6,17 @@ from typing import Annotated, Any, Final, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from scenarios import fields, values
-from scenarios.fields import FieldError, Section, Syntax
-from scenarios.findings import parse_code
-from scenarios.names import name_key, object_key
-from scenarios.places import Place, locate
-from scenarios.settings import format_settings, parse_settings
 from twin.config import Behavior, Config, GateRule, NodeGroup
 from twin.errors import InputError
 from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import canonical_kind
+from twin.scenarios import fields, values
+from twin.scenarios.fields import FieldError, Section, Syntax
+from twin.scenarios.findings import parse_code
+from twin.scenarios.names import name_key, object_key
+from twin.scenarios.places import Place, locate
+from twin.scenarios.settings import format_settings, parse_settings
 
 FORMAT: Final = 1
 _OWNER_KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet")

@@ -5,11 +5,11 @@ from typing import Any, Final
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema
 
-from scenarios.actions import ACTIONS, NodeAction, Wait
-from scenarios.fields import DURATION, written_name
-from scenarios.format import SETTLED, Scenario
-from scenarios.profile import Facts, Profile
-from scenarios.settings import SYNTAXES
+from twin.scenarios.actions import ACTIONS, NodeAction, Wait
+from twin.scenarios.fields import DURATION, written_name
+from twin.scenarios.format import SETTLED, Scenario
+from twin.scenarios.profile import Facts, Profile
+from twin.scenarios.settings import SYNTAXES
 
 _PARAMETER: Final = {"type": "string", "pattern": r"\$\{"}
 

@@ -2,11 +2,11 @@
 
 from typing import Any, Final
 
-from scenarios import fields
-from scenarios.fields import FieldError, Syntax, written_name
-from scenarios.values import shown
 from twin.config import Settings, Span
 from twin.errors import InputError, suggest
+from twin.scenarios import fields
+from twin.scenarios.fields import FieldError, Syntax, written_name
+from twin.scenarios.values import shown
 
 _BY_TYPE: Final = {Span: fields.SPAN, bool: fields.FLAG, int: fields.COUNT, float: fields.NUMBER}
 # By field of Settings.

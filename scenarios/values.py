@@ -6,10 +6,10 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Final
 
-from scenarios.scalars import Plain, resolve
 from twin.config import HOUR_MS, MINUTE_MS, NEVER, NEVER_MS, SECOND_MS, Span
 from twin.errors import InputError
 from twin.model.quantity import IntOrPercent
+from twin.scenarios.scalars import Plain, resolve
 from twin.words import plain
 
 MAX_DURATION_MS: Final = 365 * 24 * HOUR_MS

@@ -170,7 +170,7 @@ def _placement_differences(got: dict, real: dict) -> Iterator[str]:
 
 def _twin(*argv: object) -> tuple[str, str]:
     """Return the command's standard output and its verdict."""
-    from drivers.cli.main import main as twin
+    from twin.drivers.cli.main import main as twin
 
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         code = twin([str(argument) for argument in argv])

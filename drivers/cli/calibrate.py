@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.inputs import load_profile, parse_duration_flag
-from drivers.cli.output import emit, note
-from drivers.cli.progress import progress
-from drivers.cli.replay import Snapshots
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import load_profile, parse_duration_flag
+from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.replay import Snapshots
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from drivers.live.calibrating import Check
-    from reports.calibrate import Calibration, Error
+    from twin.drivers.live.calibrating import Check
+    from twin.reports.calibrate import Calibration, Error
 
 Recordings = Annotated[
     list[Path], Argument(metavar="RUN...", help="Folders of `twin record` or `twin gameday`.")
@@ -47,10 +47,10 @@ def calibrate(
         raise InputError("a run is named twice, so it would be checked against itself; keep one")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
-    from drivers.live import calibrating
-    from drivers.live.recordings import read_recording
-    from reports.words import count
-    from scenarios.loading import dump_profile
+    from twin.drivers.live import calibrating
+    from twin.drivers.live.recordings import read_recording
+    from twin.reports.words import count
+    from twin.scenarios.loading import dump_profile
     from twin.words import plain
 
     base = load_profile(profile)
@@ -82,8 +82,8 @@ def calibrate(
 
 
 def _values(calibration: "Calibration") -> Iterator[tuple[str, str, str, int]]:
-    from scenarios.fields import written_name
-    from scenarios.values import format_duration, format_span
+    from twin.scenarios.fields import written_name
+    from twin.scenarios.values import format_duration, format_span
 
     for workload, field, value, samples in calibration.values:
         text = format_duration(value) if isinstance(value, int) else format_span(value)
@@ -91,7 +91,7 @@ def _values(calibration: "Calibration") -> Iterator[tuple[str, str, str, int]]:
 
 
 def _lines(calibration: "Calibration", checks: "Sequence[Check]") -> Iterator[str]:
-    from reports.words import count
+    from twin.reports.words import count
 
     def said(error: "Error") -> str:
         return (
@@ -114,7 +114,7 @@ def _lines(calibration: "Calibration", checks: "Sequence[Check]") -> Iterator[st
 
 
 def _json(calibration: "Calibration", checks: "Sequence[Check]") -> str:
-    from reports.render.document import json_document
+    from twin.reports.render.document import json_document
 
     def error(of: "Error") -> dict[str, float]:
         return dict(zip(("meanSeconds", "worstSeconds", "disagreements"), of, strict=True))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from drivers.cli.output import emit
+from twin.drivers.cli.output import emit
 from twin.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from scenarios.loading import ScenarioFile
+    from twin.scenarios.loading import ScenarioFile
 
 
 class Listing(StrEnum):
@@ -38,7 +38,7 @@ def list_library(
     ] = Listing.TEXT,
 ) -> None:
     """List the library's scenarios with their parameters, or print one of them."""
-    from scenarios.loading import LIBRARY, library_names, read_scenario_file
+    from twin.scenarios.loading import LIBRARY, library_names, read_scenario_file
 
     names = library_names()
     if name and name not in names:
@@ -47,7 +47,7 @@ def list_library(
     if output is Listing.JSON:
         emit(json.dumps([_summary(read_scenario_file(path)) for path in paths], indent=2))
     elif output is Listing.MARKDOWN:
-        from reports.render.markdown import table
+        from twin.reports.render.markdown import table
 
         files = map(read_scenario_file, paths)
         rows = [(f.name, f.description, *map(", ".join, _parameters(f).values())) for f in files]
@@ -65,7 +65,7 @@ def schema(
     ] = SchemaFormat.JSON,
 ) -> None:
     """Print the JSON Schema of scenarios or profiles, for editors."""
-    from scenarios.schema import profile_schema, scenario_schema
+    from twin.scenarios.schema import profile_schema, scenario_schema
 
     emit(json.dumps(scenario_schema() if kind is FileKind.SCENARIO else profile_schema(), indent=2))
 

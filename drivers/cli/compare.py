@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from drivers.cli import options
-from drivers.cli.inputs import parse_duration_flag
-from drivers.cli.output import emit, note, terminal_width, wants_color
-from drivers.cli.progress import progress
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import parse_duration_flag
+from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.progress import progress
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from reports.compare.comparison import Comparison
+    from twin.reports.compare.comparison import Comparison
 
 Folders = Annotated[
     list[Path],
@@ -36,9 +36,9 @@ def compare(
     if len(runs) < 2:
         raise InputError(f"nothing to compare {runs[0]} with; name another run after it")
     tolerance_ms = parse_duration_flag("--tolerance", tolerance)
-    from reports.compare import comparison
-    from reports.compare.render import render
-    from reports.folder import read_runs, staged
+    from twin.reports.compare import comparison
+    from twin.reports.compare.render import render
+    from twin.reports.folder import read_runs, staged
 
     if out:
         check_report_folder(out)
@@ -49,8 +49,8 @@ def compare(
         )
         result = comparison.compare(first, others, tolerance_ms / 1000)
         if out:
-            from reports.html.comparison import render_comparison
-            from reports.html.page import write_page
+            from twin.reports.html.comparison import render_comparison
+            from twin.reports.html.page import write_page
 
             with staged(out) as folder:
                 write_page(folder / "report.html", render_comparison(result))
@@ -62,14 +62,14 @@ def compare(
 
 
 def show_comparison(comparison: "Comparison", output: options.OutputFormat) -> None:
-    from reports.compare.render import render
+    from twin.reports.compare.render import render
 
     emit(render(comparison, output, color=wants_color(), width=terminal_width()))
 
 
 def check_report_folder(out: Path) -> None:
     """Refuse a folder whose run a report would replace."""
-    from reports.folder import check_destination
+    from twin.reports.folder import check_destination
 
     if any(out.glob("timeline.csv")) or any(out.glob("*/timeline.csv")):
         raise InputError(f"{out}: holds a run, which this report would replace; use another --out")

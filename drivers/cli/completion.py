@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer.completion import completion_init, get_completion_script  # type: ignore[attr-defined]
 
-from drivers.cli.invocation import application
-from drivers.cli.main import COMPLETE_VARIABLE
-from drivers.cli.output import emit
-from drivers.cli.table import ENTRIES
+from twin.drivers.cli.invocation import application
+from twin.drivers.cli.main import COMPLETE_VARIABLE
+from twin.drivers.cli.output import emit
+from twin.drivers.cli.table import ENTRIES
 
 
 class Shell(StrEnum):

@@ -4,12 +4,12 @@ import shlex
 from pathlib import Path
 from typing import Final
 
-from drivers.cli import options
-from drivers.cli.compare import show_comparison
-from drivers.cli.inputs import ClusterFlags
-from drivers.cli.output import emit, note
-from drivers.cli.progress import progress
-from drivers.cli.run import show
+from twin.drivers.cli import options
+from twin.drivers.cli.compare import show_comparison
+from twin.drivers.cli.inputs import ClusterFlags
+from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.run import show
 
 DEFAULT_OUT: Final = Path("twin-runs/demo")
 
@@ -19,13 +19,13 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
 
     Needs no cluster and no network. Exit 0 if they agree. Files go to twin-runs/demo.
     """
-    from drivers.demo import unpack
-    from drivers.rehearse import rehearse
-    from drivers.saving import Inputs, save_rehearsal
-    from reports.compare.comparison import Side, compare
-    from reports.folder import read_run, staged
-    from reports.html.comparison import render_comparison
-    from reports.html.page import write_page
+    from twin.drivers.demo import unpack
+    from twin.drivers.rehearse import rehearse
+    from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.reports.compare.comparison import Side, compare
+    from twin.reports.folder import read_run, staged
+    from twin.reports.html.comparison import render_comparison
+    from twin.reports.html.page import write_page
 
     out = out or DEFAULT_OUT
     with staged(out) as folder, progress("Rehearsing the game day"):

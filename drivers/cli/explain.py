@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from drivers.cli.inputs import ClusterFlags
-from drivers.cli.options import Changes, Output, OutputFormat
-from drivers.cli.output import emit, note
+from twin.drivers.cli.inputs import ClusterFlags
+from twin.drivers.cli.options import Changes, Output, OutputFormat
+from twin.drivers.cli.output import emit, note
 
 
 def explain(
@@ -28,8 +28,8 @@ def explain(
     Each pod is judged alone against the cluster as it stands, and none is placed. One that is
     already on a node is judged as if lifted off it. Exit 0 if all of them fit, else 1.
     """
-    from drivers import explanations
-    from drivers.explaining import explain_pods
+    from twin.drivers import explanations
+    from twin.drivers.explaining import explain_pods
 
     manifests = cluster.load_changes(changes)
     answers = explain_pods(cluster.load_stage(), pods or (), manifests, cluster.namespace)

@@ -1,8 +1,8 @@
 """`twin fix`: proposes changes that turn FAIL into PASS."""
 
-from drivers.cli import options, studying
-from drivers.cli.inputs import ClusterFlags, chosen_seeds
-from drivers.collector import long_lived
+from twin.drivers.cli import options, studying
+from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds
+from twin.drivers.collector import long_lived
 from twin.errors import InputError
 
 
@@ -26,8 +26,8 @@ def fix(
     the scenario's with the changes.
     """
     with long_lived():
-        from drivers.studies.fix.choosing import find_fix
-        from reports.studies.fix import fix_brief
+        from twin.drivers.studies.fix.choosing import find_fix
+        from twin.reports.studies.fix import fix_brief
 
     if fail_on is options.FailOnLevel.NEW:
         raise InputError("--fail-on new judges a change of yours; twin fix takes error or warning")

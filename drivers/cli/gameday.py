@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Option
 
-from drivers.cli import options
-from drivers.cli.compare import show_comparison
-from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
-from drivers.cli.main import INTERNAL_ERROR
-from drivers.cli.output import emit, note, wants_color
-from drivers.cli.progress import progress
-from drivers.cli.record import RunFolder, new_run_folder, parse_positive_duration
-from drivers.cli.restore import FaultCommandFlag, report
-from drivers.cli.run import show
+from twin.drivers.cli import options
+from twin.drivers.cli.compare import show_comparison
+from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from twin.drivers.cli.main import INTERNAL_ERROR
+from twin.drivers.cli.output import emit, note, wants_color
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.record import RunFolder, new_run_folder, parse_positive_duration
+from twin.drivers.cli.restore import FaultCommandFlag, report
+from twin.drivers.cli.run import show
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
-    from drivers.live.gameday.day import Ending
-    from drivers.live.gameday.plan import Plan
-    from drivers.live.restoring import Restoration
-    from drivers.simulated.rehearsal import Stage
-    from reports.rehearsal import Rehearsal
-    from scenarios.format import Scenario
+    from twin.drivers.live.gameday.day import Ending
+    from twin.drivers.live.gameday.plan import Plan
+    from twin.drivers.live.restoring import Restoration
+    from twin.drivers.simulated.rehearsal import Stage
+    from twin.reports.rehearsal import Rehearsal
+    from twin.scenarios.format import Scenario
 
 _FAILED: Final = 1
 _SIGNALLED: Final = 128
@@ -68,17 +68,17 @@ def gameday(
     flags = ClusterFlags(
         None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
     )
-    from drivers.live import client, journal, snapshot
-    from drivers.live.faults import FaultCommand
-    from drivers.live.folder import FORECAST, LiveFolder
-    from drivers.live.gameday import day, health, plan, preflight
-    from drivers.live.signals import caught_signals
-    from drivers.saving import Inputs, save_rehearsal
-    from reports.compare.comparison import Side, compare
-    from reports.folder import check_destination
-    from reports.rehearsal import Rehearsal
-    from reports.verdict.judge import judge
-    from reports.verdict.judgement import Judged
+    from twin.drivers.live import client, journal, snapshot
+    from twin.drivers.live.faults import FaultCommand
+    from twin.drivers.live.folder import FORECAST, LiveFolder
+    from twin.drivers.live.gameday import day, health, plan, preflight
+    from twin.drivers.live.signals import caught_signals
+    from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.reports.compare.comparison import Side, compare
+    from twin.reports.folder import check_destination
+    from twin.reports.rehearsal import Rehearsal
+    from twin.reports.verdict.judge import judge
+    from twin.reports.verdict.judgement import Judged
 
     loaded = flags.load_scenario(scenario, params)
     faults = FaultCommand.parse(fault_command) if fault_command else None
@@ -154,11 +154,11 @@ def _forecast(
     stage: "Stage", scenario: "Scenario", seeds: list[int] | None
 ) -> "tuple[int, Rehearsal]":
     """Return the seed that picks the targets, and the forecast with those targets in every seed."""
-    from drivers.rehearse import default_seeds
-    from drivers.simulated.rehearsal import simulate
-    from reports.rehearsal import Rehearsal, worst_first
-    from reports.verdict.judge import judge
-    from reports.verdict.judgement import Judged
+    from twin.drivers.rehearse import default_seeds
+    from twin.drivers.simulated.rehearsal import simulate
+    from twin.reports.rehearsal import Rehearsal, worst_first
+    from twin.reports.verdict.judge import judge
+    from twin.reports.verdict.judgement import Judged
 
     seeds = seeds or default_seeds(stage)
     with progress("Rehearsing"):
@@ -170,8 +170,8 @@ def _forecast(
 def _present(
     plan: "Plan", forecast: "Rehearsal", where: str, output: options.OutputFormat, dry_run: bool
 ) -> None:
-    from drivers.live.gameday.view import plan_lines
-    from reports.render.formats import render
+    from twin.drivers.live.gameday.view import plan_lines
+    from twin.reports.render.formats import render
     from twin.words import plain
 
     lines = "\n".join(map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, forecast), ""]))

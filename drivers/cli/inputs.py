@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivers.cli import options
-from drivers.cli.output import note
-from drivers.cli.progress import progress
-from drivers.collector import long_lived
-from drivers.flags import chosen_seeds, parse_params
+from twin.drivers.cli import options
+from twin.drivers.cli.output import note
+from twin.drivers.cli.progress import progress
+from twin.drivers.collector import long_lived
+from twin.drivers.flags import chosen_seeds, parse_params
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
-    from drivers.simulated.rehearsal import Stage
-    from scenarios.format import Scenario
-    from scenarios.profile import Profile
+    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.simulated.rehearsal import Stage
     from twin.model.snapshot import Snapshot
+    from twin.scenarios.format import Scenario
+    from twin.scenarios.profile import Profile
     from twin.scheduler.config import SchedulerConfig
 
 __all__ = ["ClusterFlags", "chosen_seeds", "load_profile", "parse_duration_flag", "parse_params"]
@@ -38,7 +38,7 @@ class ClusterFlags:
     assume_none: options.AssumeNone = None
 
     def __post_init__(self) -> None:
-        from scenarios.names import parse_namespace
+        from twin.scenarios.names import parse_namespace
 
         if self.snapshot and (self.kubeconfig or self.context):
             flag = "--context" if self.context else "--kubeconfig"
@@ -55,12 +55,12 @@ class ClusterFlags:
     def load_snapshot(self) -> "Snapshot":
         """Read the files, else the live cluster."""
         if not self.snapshot:
-            from drivers.live.snapshot import take_snapshot
+            from twin.drivers.live.snapshot import take_snapshot
 
             with long_lived(), progress("Reading the live cluster") as bar:
                 return take_snapshot(self.kubeconfig, self.context, bar.update)
         with long_lived(), progress("Reading the snapshot"):
-            from drivers.snapshot.reading import read_snapshot
+            from twin.drivers.snapshot.reading import read_snapshot
 
             return read_snapshot(self.snapshot, self.namespace, self.nodes)
 
@@ -75,14 +75,14 @@ class ClusterFlags:
     def load_scheduler_config(self) -> "SchedulerConfig | None":
         if self.scheduler_config is None:
             return None
-        from drivers.scheduler_config import read_scheduler_config
+        from twin.drivers.scheduler_config import read_scheduler_config
 
         return read_scheduler_config(self.scheduler_config)
 
     def load_stage(self, snapshot: "Snapshot | None" = None) -> "Stage":
         """Prepare the cluster for rehearsals. The small files come first, to fail early."""
         with long_lived():
-            from drivers.simulated.rehearsal import prepare
+            from twin.drivers.simulated.rehearsal import prepare
 
             profile, scheduler = self.load_profile(), self.load_scheduler_config()
             snapshot = snapshot or self.load_snapshot()
@@ -91,7 +91,7 @@ class ClusterFlags:
 
     def load_scenario(self, name: str, params: Sequence[str] | None) -> "Scenario":
         with long_lived():
-            from scenarios.loading import load_scenario
+            from twin.scenarios.loading import load_scenario
 
             return load_scenario(name, parse_params(params), self.namespace)
 
@@ -101,7 +101,7 @@ class ClusterFlags:
             return []
         if [*files, *(self.snapshot or ())].count("-") > 1:
             raise InputError("standard input can be read once; give - to one of -f and --snapshot")
-        from drivers.manifests.reading import read_manifests
+        from twin.drivers.manifests.reading import read_manifests
 
         manifests = read_manifests(files, self.namespace)
         if not manifests:
@@ -112,7 +112,7 @@ class ClusterFlags:
 
 def check_step_files(scenario: "Scenario") -> None:
     """Read the files that its steps name, to fail early, and print their warnings."""
-    from drivers.simulated.steps import read_step_files
+    from twin.drivers.simulated.steps import read_step_files
 
     _warn(manifest for _, manifests in read_step_files(scenario) for manifest in manifests)
 
@@ -123,7 +123,7 @@ def _warn(manifests: "Iterable[Manifest]") -> None:
 
 
 def load_profile(path: Path | None, assume_none: Sequence[str] | None = None) -> "Profile":
-    from scenarios import loading
+    from twin.scenarios import loading
 
     profile = loading.load_profile(path)
     try:
@@ -134,7 +134,7 @@ def load_profile(path: Path | None, assume_none: Sequence[str] | None = None) ->
 
 def parse_duration_flag(flag: str, text: str) -> int:
     """Return milliseconds."""
-    from scenarios.values import parse_duration
+    from twin.scenarios.values import parse_duration
 
     try:
         return parse_duration(text)

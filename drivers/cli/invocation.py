@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from drivers.cli.table import Entry
+from twin.drivers.cli.table import Entry
 from twin.errors import InputError
 
 # Typer brings its own copy of Click in some releases, so the class is found through one it exports.
@@ -22,7 +22,7 @@ def application(*entries: Entry) -> Any:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     for entry in entries:
         module, _, name = (entry.target or f"{entry.name}:{entry.name}").partition(":")
-        function = getattr(import_module(f"drivers.cli.{module}"), name)
+        function = getattr(import_module(f"twin.drivers.cli.{module}"), name)
         app.command(
             entry.name,
             help=inspect.getdoc(function) or entry.summary,

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Final
 
-from drivers.cli.output import emit, note
-from drivers.cli.table import ENTRIES, GROUPS
+from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.table import ENTRIES, GROUPS
 from twin.errors import ClusterUnreachableError, InputError, suggest
 
 BAD_INPUT: Final = 2
@@ -61,7 +61,7 @@ def _explain(error: Exception) -> tuple[int, str]:
 
 def _dispatch(args: list[str]) -> int:
     if COMPLETE_VARIABLE in os.environ:
-        from drivers.cli.completion import complete
+        from twin.drivers.cli.completion import complete
 
         return complete()
     if args[:1] == ["help"]:
@@ -79,7 +79,7 @@ def _dispatch(args: list[str]) -> int:
         raise InputError(f"{name} comes before the command; write {program()} COMMAND {name} ...")
     if name not in ENTRIES:
         raise InputError(f'no command "{name}"{suggest(name, ENTRIES)}')
-    from drivers.cli.invocation import invoke
+    from twin.drivers.cli.invocation import invoke
 
     return invoke(ENTRIES[name], rest, program())
 

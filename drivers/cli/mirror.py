@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
-from drivers.cli.output import emit, note
-from drivers.cli.record import Duration, parse_positive_duration
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.record import Duration, parse_positive_duration
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
-    from reports.rehearsal import Rehearsal
-    from scenarios.format import Scenario
+    from twin.reports.rehearsal import Rehearsal
+    from twin.scenarios.format import Scenario
 
 _TICK_S: Final = 0.2
 _MOST_FINDINGS: Final = 3
@@ -61,13 +61,13 @@ def mirror(
     flags = ClusterFlags(
         None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
     )
-    from drivers.live.client import connect
-    from drivers.live.metrics import Metrics, serving
-    from drivers.live.mirroring import Mirror
-    from drivers.live.signals import caught_signals
-    from drivers.rehearse import rehearse
-    from drivers.simulated.rehearsal import prepare
-    from drivers.snapshot.writing import write_snapshot
+    from twin.drivers.live.client import connect
+    from twin.drivers.live.metrics import Metrics, serving
+    from twin.drivers.live.mirroring import Mirror
+    from twin.drivers.live.signals import caught_signals
+    from twin.drivers.rehearse import rehearse
+    from twin.drivers.simulated.rehearsal import prepare
+    from twin.drivers.snapshot.writing import write_snapshot
 
     loaded = _load(scenarios, parse_params(params), namespace)
     facts, scheduler = flags.load_profile(), flags.load_scheduler_config()
@@ -111,7 +111,7 @@ def mirror(
 
 def _load(names: list[str], params: dict[str, str], namespace: str) -> "dict[str, Scenario]":
     """Give each scenario the parameters that it declares."""
-    from scenarios.loading import read_scenario_file
+    from twin.scenarios.loading import read_scenario_file
 
     files = [read_scenario_file(name) for name in names]
     declared = {name for file in files for name in file.params}

@@ -23,7 +23,7 @@ class FailOnLevel(StrEnum):
 
 
 def _complete_scenario(incomplete: str) -> list[str]:
-    from scenarios.loading import library_names
+    from twin.scenarios.loading import library_names
 
     # With no match, the shell offers files.
     return [name for name in library_names() if name.startswith(incomplete)]

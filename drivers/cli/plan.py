@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from drivers.cli import options, studying
-from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
-from drivers.collector import long_lived
+from twin.drivers.cli import options, studying
+from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from twin.drivers.collector import long_lived
 from twin.errors import InputError
 
 Maintenance = Annotated[
@@ -52,8 +52,8 @@ def plan(
     It lists what blocks a node first. --out gets plan.yaml, a scenario; the verdict is its verdict.
     """
     with long_lived():
-        from drivers.studies.plan import planning
-        from reports.studies.plan import PLAN_FILE, plan_brief
+        from twin.drivers.studies.plan import planning
+        from twin.reports.studies.plan import PLAN_FILE, plan_brief
 
     terms = planning.Terms(
         studying.parse_node_selector(selector),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
 
-from drivers.cli.output import wants_color
+from twin.drivers.cli.output import wants_color
 
 DELAY_SECONDS: Final = 1.0
 _REFRESH_SECONDS: Final = 0.1

@@ -6,11 +6,11 @@ from typing import Annotated, Final
 
 from typer import Option
 
-from drivers.cli import options
-from drivers.cli.inputs import load_profile, parse_duration_flag
-from drivers.cli.output import note
-from drivers.cli.progress import progress
-from drivers.cli.run import show
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import load_profile, parse_duration_flag
+from twin.drivers.cli.output import note
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.run import show
 from twin.errors import InputError
 
 _TICK_S: Final = 0.2
@@ -38,17 +38,17 @@ def record(
     The folder is written as it goes. The exit code is 0 whatever the verdict.
     """
     duration_ms = parse_positive_duration("--duration", duration) if duration else None
-    from drivers.live.client import connect
-    from drivers.live.folder import LiveFolder
-    from drivers.live.journal import check_restored
-    from drivers.live.recorder import start_recording
-    from drivers.live.signals import caught_signals
-    from drivers.saving import Inputs
-    from reports.folder import check_destination
-    from reports.rehearsal import Rehearsal
-    from reports.verdict.judge import judge
-    from reports.verdict.judgement import Judged
-    from scenarios.format import Scenario
+    from twin.drivers.live.client import connect
+    from twin.drivers.live.folder import LiveFolder
+    from twin.drivers.live.journal import check_restored
+    from twin.drivers.live.recorder import start_recording
+    from twin.drivers.live.signals import caught_signals
+    from twin.drivers.saving import Inputs
+    from twin.reports.folder import check_destination
+    from twin.reports.rehearsal import Rehearsal
+    from twin.reports.verdict.judge import judge
+    from twin.reports.verdict.judgement import Judged
+    from twin.scenarios.format import Scenario
 
     out = out or new_run_folder("record")
     check_destination(out)

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.compare import check_report_folder
-from drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
-from drivers.cli.output import emit, note, terminal_width, wants_color
-from drivers.cli.progress import progress
-from drivers.cli.studying import Jobs
-from drivers.flags import chosen_seeds
+from twin.drivers.cli import options
+from twin.drivers.cli.compare import check_report_folder
+from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
+from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.studying import Jobs
+from twin.drivers.flags import chosen_seeds
 
 if TYPE_CHECKING:
-    from reports.regress.nightly import Nightly
-    from reports.regress.store import Night
+    from twin.reports.regress.nightly import Nightly
+    from twin.reports.regress.store import Night
 
 Scenarios = Annotated[
     list[str],
@@ -67,16 +67,16 @@ def regress(
     Exit 1 only for new or worse. A scenario's first night, or --update, writes its baseline.
     With --out, write report.html, report.md, junit.xml and nightly.json.
     """
-    from drivers.nightly.outcomes import Setting, outcome_of
-    from drivers.nightly.suite import load_suite
-    from drivers.studies.executors import open_executor
-    from drivers.studies.lab import Lab
-    from reports.regress import store
-    from reports.regress.facts import describe_cluster
-    from reports.regress.nightly import hold_against
-    from reports.regress.render import render
-    from reports.regress.waivers import read_waivers
-    from reports.verdict.judgement import EXIT_CODES
+    from twin.drivers.nightly.outcomes import Setting, outcome_of
+    from twin.drivers.nightly.suite import load_suite
+    from twin.drivers.studies.executors import open_executor
+    from twin.drivers.studies.lab import Lab
+    from twin.reports.regress import store
+    from twin.reports.regress.facts import describe_cluster
+    from twin.reports.regress.nightly import hold_against
+    from twin.reports.regress.render import render
+    from twin.reports.regress.waivers import read_waivers
+    from twin.reports.verdict.judgement import EXIT_CODES
 
     seeds = chosen_seeds(seed, runs)
     tolerance_ms = parse_duration_flag("--tolerance", tolerance)
@@ -119,10 +119,10 @@ def regress(
 
 
 def _write_reports(out: Path, nightly: "Nightly", nights: "Sequence[Night]") -> None:
-    from reports.folder import staged
-    from reports.html.nightly import render_nightly
-    from reports.html.page import write_page
-    from reports.regress.render import render
+    from twin.reports.folder import staged
+    from twin.reports.html.nightly import render_nightly
+    from twin.reports.html.page import write_page
+    from twin.reports.regress.render import render
 
     with staged(out) as folder:
         write_page(folder / "report.html", render_nightly(nightly, nights))

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.compare import show_comparison
-from drivers.cli.inputs import chosen_seeds, load_profile, parse_duration_flag
-from drivers.cli.output import note
-from drivers.cli.progress import progress
+from twin.drivers.cli import options
+from twin.drivers.cli.compare import show_comparison
+from twin.drivers.cli.inputs import chosen_seeds, load_profile, parse_duration_flag
+from twin.drivers.cli.output import note
+from twin.drivers.cli.progress import progress
 from twin.errors import InputError
 
 Snapshots = Annotated[
@@ -38,17 +38,17 @@ def replay(
     """
     seeds = chosen_seeds(seed, runs)
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
-    from drivers.live.folder import COMPARISON
-    from drivers.live.recordings import read_recording
-    from drivers.rehearse import rehearse
-    from drivers.saving import Inputs, save_rehearsal
-    from reports.calibrate import fit
-    from reports.compare.comparison import Side, compare
-    from reports.folder import check_destination
-    from reports.html.comparison import render_comparison
-    from reports.html.page import write_page
-    from reports.words import count
-    from scenarios.documents import dump_documents
+    from twin.drivers.live.folder import COMPARISON
+    from twin.drivers.live.recordings import read_recording
+    from twin.drivers.rehearse import rehearse
+    from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.reports.calibrate import fit
+    from twin.reports.compare.comparison import Side, compare
+    from twin.reports.folder import check_destination
+    from twin.reports.html.comparison import render_comparison
+    from twin.reports.html.page import write_page
+    from twin.reports.words import count
+    from twin.scenarios.documents import dump_documents
 
     recording = read_recording(run, snapshot, load_profile(profile) if profile else None)
     if (stage := recording.stage) is None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.output import emit, note
-from drivers.cli.progress import progress
-from drivers.cli.run import show
+from twin.drivers.cli import options
+from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.progress import progress
+from twin.drivers.cli.run import show
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from reports.rehearsal import Rehearsal
+    from twin.reports.rehearsal import Rehearsal
 
 Folder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Page = Annotated[
@@ -31,9 +31,9 @@ def report(
     everything: options.Everything = False,
 ) -> int:
     """Print a stored run's verdict, and write its report.html again. The exit code is the run's."""
-    from reports.folder import read_rehearsal
-    from reports.html.page import is_report, write_page
-    from reports.html.run import render_run
+    from twin.reports.folder import read_rehearsal
+    from twin.reports.html.page import is_report, write_page
+    from twin.reports.html.run import render_run
 
     target = out or (run if run.is_dir() else run.parent)
     if target.is_dir() or target.suffix.lower() not in {".html", ".htm"}:
@@ -57,9 +57,9 @@ def report(
 
 
 def _with_downtime(rehearsal: "Rehearsal") -> str:
-    from reports.downtime.split import split_downtime
-    from reports.render.document import json_document
-    from reports.render.formats import render
+    from twin.reports.downtime.split import split_downtime
+    from twin.reports.render.document import json_document
+    from twin.reports.render.formats import render
 
     splits = split_downtime(rehearsal.worst.run)
     downtime = [{"workload": each.workload, **each.document()} for each in splits]

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Argument, Option
 
-from drivers.cli import options
-from drivers.cli.main import INTERNAL_ERROR
-from drivers.cli.output import note
+from twin.drivers.cli import options
+from twin.drivers.cli.main import INTERNAL_ERROR
+from twin.drivers.cli.output import note
 
 if TYPE_CHECKING:
-    from drivers.live.restoring import Restoration
+    from twin.drivers.live.restoring import Restoration
 
 _PATIENCE_S: Final = 5
 
@@ -36,11 +36,11 @@ def restore(
 
     The kubeconfig, context and fault command are the game day's, unless given.
     """
-    from drivers.live import restoring
-    from drivers.live.client import Cluster, connect
-    from drivers.live.faults import FaultCommand
-    from drivers.live.journal import Journal
-    from drivers.live.signals import caught_signals
+    from twin.drivers.live import restoring
+    from twin.drivers.live.client import Cluster, connect
+    from twin.drivers.live.faults import FaultCommand
+    from twin.drivers.live.journal import Journal
+    from twin.drivers.live.signals import caught_signals
 
     faults = FaultCommand.parse(fault_command) if fault_command else None
     with Journal.reopen(run) as journal, caught_signals():

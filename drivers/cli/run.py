@@ -4,14 +4,14 @@ import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from drivers.cli import options
-from drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
-from drivers.cli.output import emit, note, terminal_width, wants_color
-from drivers.cli.progress import progress
-from drivers.collector import long_lived
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
+from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.progress import progress
+from twin.drivers.collector import long_lived
 
 if TYPE_CHECKING:
-    from reports.rehearsal import Rehearsal
+    from twin.reports.rehearsal import Rehearsal
 
 
 def run(
@@ -33,13 +33,13 @@ def run(
     """
     seeds = chosen_seeds(seed, runs)
     with long_lived():
-        from drivers.rehearse import default_seeds, rehearse
-        from reports.folder import check_destination
-        from scenarios.loading import read_scenario_file
+        from twin.drivers.rehearse import default_seeds, rehearse
+        from twin.reports.folder import check_destination
+        from twin.scenarios.loading import read_scenario_file
 
         file, values = read_scenario_file(scenario), parse_params(params)
     if file.sweeps(values):
-        from drivers.cli.sweep import sweep
+        from twin.drivers.cli.sweep import sweep
 
         return sweep(
             scenario,
@@ -67,7 +67,7 @@ def run(
     with ExitStack() as stack:
         bar = stack.enter_context(progress("Rehearsing", len(seeds) * (3 if manifests else 1)))
         if out:
-            from drivers.saving import Inputs, saving
+            from twin.drivers.saving import Inputs, saving
 
             inputs = Inputs(snapshot, loaded, stage.profile, manifests, cluster.scheduler_config)
             save = stack.enter_context(saving(out, inputs))
@@ -87,7 +87,7 @@ def run(
 
 
 def show(rehearsal: "Rehearsal", output: options.OutputFormat, everything: bool = False) -> None:
-    from reports.render.formats import render
+    from twin.reports.render.formats import render
 
     width = terminal_width()
     emit(render(rehearsal, output, color=wants_color(), width=width, everything=everything))

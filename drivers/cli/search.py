@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from drivers.cli import options, studying
-from drivers.cli.inputs import ClusterFlags, parse_duration_flag
-from drivers.collector import long_lived
+from twin.drivers.cli import options, studying
+from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag
+from twin.drivers.collector import long_lived
 from twin.errors import InputError, suggest
 
 MaxFaults = Annotated[
@@ -53,9 +53,9 @@ def search(
     nothing says what was covered; it is no proof of safety.
     """
     with long_lived():
-        from drivers.studies.search import hunting
-        from drivers.studies.search.faults import KINDS
-        from reports.studies.search import search_brief
+        from twin.drivers.studies.search import hunting
+        from twin.drivers.studies.search.faults import KINDS
+        from twin.reports.studies.search import search_brief
 
     runs, seconds = _parse_budget(budget)
     kinds = KINDS if faults is None else [kind.strip() for kind in faults.split(",")]

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from drivers.cli import options
-from drivers.cli.output import note
-from drivers.cli.progress import progress
-from drivers.collector import long_lived
+from twin.drivers.cli import options
+from twin.drivers.cli.output import note
+from twin.drivers.cli.progress import progress
+from twin.drivers.collector import long_lived
 from twin.errors import InputError
 
 
@@ -20,9 +20,9 @@ def snapshot(
     context: options.Context = None,
 ) -> None:
     """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
-    from drivers.live.snapshot import take_snapshot
-    from drivers.snapshot.writing import write_snapshot
-    from reports.words import count
+    from twin.drivers.live.snapshot import take_snapshot
+    from twin.drivers.snapshot.writing import write_snapshot
+    from twin.reports.words import count
 
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from drivers.cli import options
-from drivers.cli.inputs import ClusterFlags
-from drivers.cli.output import emit, note, terminal_width, wants_color
-from drivers.cli.progress import progress
-from drivers.collector import long_lived
+from twin.drivers.cli import options
+from twin.drivers.cli.inputs import ClusterFlags
+from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.progress import progress
+from twin.drivers.collector import long_lived
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
-    from drivers.studies.lab import Lab
-    from reports.studies.brief import Brief
-    from scenarios.format import Scenario
+    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.studies.lab import Lab
     from twin.model.selector import LabelSelector
+    from twin.reports.studies.brief import Brief
+    from twin.scenarios.format import Scenario
 
 Jobs = Annotated[
     int | None,
@@ -58,7 +58,7 @@ class Study:
     compares: bool = False
 
     def __post_init__(self) -> None:
-        from reports.folder import check_destination
+        from twin.reports.folder import check_destination
 
         if self.jobs and self.dask:
             raise InputError("--jobs is for this machine, and --dask for others; keep one")
@@ -68,16 +68,16 @@ class Study:
         self.snapshot = self.cluster.load_snapshot()
         self.stage = self.as_found = self.cluster.load_stage(self.snapshot)
         if self.changes or self.compares:
-            from drivers.simulated.rehearsal import settle
+            from twin.drivers.simulated.rehearsal import settle
 
             self.stage = settle(self.stage)
 
     @contextmanager
     def lab(self) -> "Iterator[Lab]":
         with long_lived():
-            from drivers.studies.executors import open_executor
-            from drivers.studies.lab import Lab
-            from drivers.studies.results import ResultsFile
+            from twin.drivers.studies.executors import open_executor
+            from twin.drivers.studies.lab import Lab
+            from twin.drivers.studies.results import ResultsFile
 
         executor = open_executor(self.stage, self.jobs, self.dask)
         try:
@@ -105,8 +105,8 @@ class Study:
         scenario: "Scenario | None" = None,
     ) -> int:
         """Print the answer, write it with `files` if there is a folder, and give the exit code."""
-        from reports.studies.render import render
-        from reports.verdict.judgement import EXIT_CODES
+        from twin.reports.studies.render import render
+        from twin.reports.verdict.judgement import EXIT_CODES
 
         emit(
             render(
@@ -124,9 +124,9 @@ class Study:
     def _save(
         self, out: Path, brief: "Brief", files: Mapping[str, str], scenario: "Scenario | None"
     ) -> None:
-        from drivers.saving import Inputs, write_inputs
-        from reports.folder import staged
-        from reports.studies.render import render, render_html
+        from twin.drivers.saving import Inputs, write_inputs
+        from twin.reports.folder import staged
+        from twin.reports.studies.render import render, render_html
 
         report = {f"{brief.study}.json": render(brief, "json"), "report.html": render_html(brief)}
         profile, scheduler = self.stage.profile, self.cluster.scheduler_config
@@ -137,7 +137,7 @@ class Study:
 
 
 def parse_node_selector(text: str | None) -> "LabelSelector | None":
-    from scenarios.labels import parse_selector
+    from twin.scenarios.labels import parse_selector
 
     try:
         return None if text is None else parse_selector(text)
@@ -147,7 +147,7 @@ def parse_node_selector(text: str | None) -> "LabelSelector | None":
 
 def load_setting(cluster: ClusterFlags, name: str | None, params: list[str] | None) -> "Scenario":
     """Read `--scenario`."""
-    from scenarios.format import Scenario
+    from twin.scenarios.format import Scenario
 
     if params and not name:
         raise InputError("--set fills in a scenario; name one with --scenario")

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from drivers.cli import options, studying
-from drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
-from drivers.collector import long_lived
+from twin.drivers.cli import options, studying
+from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from twin.drivers.collector import long_lived
 
 Each = Annotated[
     str | None,
@@ -43,9 +43,9 @@ def sweep(
     with and without the change. With --out, an interrupted sweep resumes.
     """
     with long_lived():
-        from drivers.studies import sweep as sweeping
-        from reports.studies.sweep_brief import sweep_brief
-        from scenarios.loading import read_scenario_file
+        from twin.drivers.studies import sweep as sweeping
+        from twin.reports.studies.sweep_brief import sweep_brief
+        from twin.scenarios.loading import read_scenario_file
 
     seeds, values = chosen_seeds(seed, runs), parse_params(params)
     file, among = read_scenario_file(scenario), studying.parse_node_selector(selector)

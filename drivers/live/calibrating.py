@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from drivers.live.recordings import Recording
-from drivers.rehearse import default_seeds
-from drivers.simulated.rehearsal import simulate
-from reports.calibrate import Calibration, Error, fit, forecast_error
-from scenarios.profile import Profile
+from twin.drivers.live.recordings import Recording
+from twin.drivers.rehearse import default_seeds
+from twin.drivers.simulated.rehearsal import simulate
+from twin.reports.calibrate import Calibration, Error, fit, forecast_error
+from twin.scenarios.profile import Profile
 
 
 class Check(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final, TypeAlias
 
-from drivers.live import fields
-from drivers.live.client import MERGE, ApiError, Cluster, Json
-from drivers.live.faults import FaultCommand
-from drivers.live.journal import Change, Changed, Created, Deleted, Faulted, Field, Journal
-from drivers.live.resources import RESOURCES, REVISIONS, Address
-from drivers.snapshot.fields import dig
+from twin.drivers.live import fields
+from twin.drivers.live.client import MERGE, ApiError, Cluster, Json
+from twin.drivers.live.faults import FaultCommand
+from twin.drivers.live.journal import Change, Changed, Created, Deleted, Faulted, Field, Journal
+from twin.drivers.live.resources import RESOURCES, REVISIONS, Address
+from twin.drivers.snapshot.fields import dig
 from twin.model.meta import KEPT_ANNOTATIONS
 
 # Makes a patch for the object as it now is.

@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from drivers.live.credentials import Credentials, load_credentials
+from twin.drivers.live.credentials import Credentials, load_credentials
 from twin.errors import ClusterUnreachableError
 
 Json: TypeAlias = dict[str, Any]

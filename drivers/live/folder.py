@@ -6,20 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-from drivers.live.client import Json
-from drivers.live.recorder import APPLIED, Applied
-from drivers.manifests.manifest import Manifest
-from drivers.manifests.writing import dump_manifests
-from drivers.saving import Inputs, save_rehearsal, write_inputs
-from reports.folder import staged, tables, write_rehearsal, write_run
-from reports.html.page import write_page
-from reports.html.run import render_run
-from reports.rehearsal import Rehearsal
+from twin.drivers.live.client import Json
+from twin.drivers.live.recorder import APPLIED, Applied
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.manifests.writing import dump_manifests
+from twin.drivers.saving import Inputs, save_rehearsal, write_inputs
 from twin.errors import InputError
+from twin.reports.folder import staged, tables, write_rehearsal, write_run
+from twin.reports.html.page import write_page
+from twin.reports.html.run import render_run
+from twin.reports.rehearsal import Rehearsal
 from twin.run import Event, Initial, Run, TrafficRow
 
 if TYPE_CHECKING:
-    from reports.compare.comparison import Comparison
+    from twin.reports.compare.comparison import Comparison
 
 FORECAST: Final = "forecast"
 COMPARISON: Final = "comparison.html"
@@ -65,7 +65,7 @@ class LiveFolder:
         write_page(self.path / "report.html", render_run(real))
 
     def add_comparison(self, comparison: "Comparison") -> None:
-        from reports.html.comparison import render_comparison
+        from twin.reports.html.comparison import render_comparison
 
         write_page(self.path / COMPARISON, render_comparison(comparison))
 

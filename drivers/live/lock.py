@@ -7,9 +7,9 @@ take those for the cluster's own state.
 from datetime import UTC, datetime
 from typing import Final
 
-from drivers.live.client import MERGE, ApiError, Cluster, Json
-from drivers.live.journal import Journal, Locked
-from drivers.live.resources import LEASES
+from twin.drivers.live.client import MERGE, ApiError, Cluster, Json
+from twin.drivers.live.journal import Journal, Locked
+from twin.drivers.live.resources import LEASES
 from twin.errors import InputError
 
 NAMESPACE: Final = "default"

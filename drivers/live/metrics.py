@@ -8,9 +8,9 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import EXIT_CODES, SEVERITY_RANK
 from twin.errors import InputError
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import EXIT_CODES, SEVERITY_RANK
 
 
 class Metrics(Collector):

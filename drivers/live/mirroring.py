@@ -6,11 +6,11 @@ from typing import Final, Self
 
 import msgspec
 
-from drivers.live.client import Cluster
-from drivers.live.resources import Listing
-from drivers.live.snapshot import collect, owner_kinds
-from drivers.live.watching import Change, Relisted, Watches
-from drivers.snapshot.decoding import decode
+from twin.drivers.live.client import Cluster
+from twin.drivers.live.resources import Listing
+from twin.drivers.live.snapshot import collect, owner_kinds
+from twin.drivers.live.watching import Change, Relisted, Watches
+from twin.drivers.snapshot.decoding import decode
 from twin.errors import InputError
 from twin.model.meta import Shape
 from twin.model.snapshot import KINDS, Snapshot

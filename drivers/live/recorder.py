@@ -9,16 +9,16 @@ from typing import Final, NamedTuple, Self
 
 import msgspec
 
-from drivers.live.client import ApiError, Cluster, Json
-from drivers.live.observing import observer
-from drivers.live.observing.settling import under_way
-from drivers.live.observing.workloads import CREATED, RESTART
-from drivers.live.resources import NODE_LEASES, RESOURCES, Listing, list_objects
-from drivers.live.snapshot import Collection, Progress, collect
-from drivers.live.watching import Change, Gap, Message, Watches
-from drivers.snapshot.fields import dig
 from twin.base import Base
 from twin.config import SECOND_MS, Config, Settings
+from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.live.observing import observer
+from twin.drivers.live.observing.settling import under_way
+from twin.drivers.live.observing.workloads import CREATED, RESTART
+from twin.drivers.live.resources import NODE_LEASES, RESOURCES, Listing, list_objects
+from twin.drivers.live.snapshot import Collection, Progress, collect
+from twin.drivers.live.watching import Change, Gap, Message, Watches
+from twin.drivers.snapshot.fields import dig
 from twin.ownership import Ownership
 from twin.run import Doubt, Event, Run
 from twin.versions import effective_settings

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from drivers.live.replaying import Derived, derive
-from drivers.scheduler_config import read_scheduler_config
-from drivers.simulated.rehearsal import Stage, prepare
-from drivers.snapshot.reading import read_snapshot
-from reports.calibrate import Calibration, Evidence, PodFacts
-from reports.folder import read_run
-from scenarios.format import Scenario
-from scenarios.loading import load_profile, load_scenario
-from scenarios.profile import Origin, Profile
 from twin.config import SECOND_MS, Settings
+from twin.drivers.live.replaying import Derived, derive
+from twin.drivers.scheduler_config import read_scheduler_config
+from twin.drivers.simulated.rehearsal import Stage, prepare
+from twin.drivers.snapshot.reading import read_snapshot
+from twin.reports.calibrate import Calibration, Evidence, PodFacts
+from twin.reports.folder import read_run
 from twin.run import Run
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import load_profile, load_scenario
+from twin.scenarios.profile import Origin, Profile
 from twin.versions import effective_settings
 
 

@@ -8,17 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from drivers.live.observing.workloads import CREATED, DELETED, RESTART
-from scenarios import actions as a
-from scenarios.format import Step, TrafficEntry
-from scenarios.labels import parse_label_change, parse_taint, parse_taint_removal
-from scenarios.profile import BehaviorEntry
 from twin.config import SECOND_MS, Settings, Span
+from twin.drivers.live.observing.workloads import CREATED, DELETED, RESTART
 from twin.model import node as n
 from twin.model.pod import BY_EVICTION
 from twin.model.selector import LabelSelector
 from twin.model.workloads import REVISION_HASH, TEMPLATE_HASH
 from twin.run import Event, Run
+from twin.scenarios import actions as a
+from twin.scenarios.format import Step, TrafficEntry
+from twin.scenarios.labels import parse_label_change, parse_taint, parse_taint_removal
+from twin.scenarios.profile import BehaviorEntry
 
 _CONTROLLERS_TAINTS: Final = frozenset(
     {n.NOT_READY, n.UNREACHABLE, n.UNSCHEDULABLE, n.NETWORK_UNAVAILABLE}

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from drivers.live.client import ApiError, Cluster
+from twin.drivers.live.client import ApiError, Cluster
 from twin.model.snapshot import KINDS
 
 PAGE_SIZE: Final = 500

@@ -6,13 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final
 
-from drivers.live import fields, lock
-from drivers.live.changes import CONFLICT_TRIES, CREATED_BY, NotUndoableError, template_in
-from drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Cluster, Json
-from drivers.live.faults import FaultCommand, FaultError
-from drivers.live.journal import Changed, Created, Deleted, Entry, Faulted, Field, Journal, Locked
-from drivers.live.resources import RESOURCES
-from drivers.snapshot.fields import dig
+from twin.drivers.live import fields, lock
+from twin.drivers.live.changes import CONFLICT_TRIES, CREATED_BY, NotUndoableError, template_in
+from twin.drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Cluster, Json
+from twin.drivers.live.faults import FaultCommand, FaultError
+from twin.drivers.live.journal import (
+    Changed,
+    Created,
+    Deleted,
+    Entry,
+    Faulted,
+    Field,
+    Journal,
+    Locked,
+)
+from twin.drivers.live.resources import RESOURCES
+from twin.drivers.snapshot.fields import dig
 from twin.errors import ClusterUnreachableError, InputError
 from twin.model.workloads import TEMPLATE_HASH
 

@@ -8,13 +8,13 @@ from typing import Final, NamedTuple, TypeAlias
 
 import msgspec
 
-from drivers.live.client import ApiError, Cluster, connect
-from drivers.live.resources import RESOURCES, Listing, Resource, discover, list_objects
-from drivers.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
-from reports.words import listing as in_words
+from twin.drivers.live.client import ApiError, Cluster, connect
+from twin.drivers.live.resources import RESOURCES, Listing, Resource, discover, list_objects
+from twin.drivers.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
 from twin.errors import ClusterUnreachableError
 from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import Snapshot
+from twin.reports.words import listing as in_words
 
 # Hears how many objects have come so far.
 Progress: TypeAlias = Callable[[int], None]

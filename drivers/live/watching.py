@@ -9,8 +9,8 @@ from typing import Final, NamedTuple, Self, TypeAlias
 
 import msgspec
 
-from drivers.live.client import ApiError, Cluster, Query
-from drivers.live.resources import Listing, Resource, list_objects
+from twin.drivers.live.client import ApiError, Cluster, Query
+from twin.drivers.live.resources import Listing, Resource, list_objects
 from twin.errors import ClusterUnreachableError
 
 # The server ends each watch after this long, so a longer silence means a dead connection.

@@ -2,7 +2,7 @@
 
 Fields that only the installed `kubernetes` client knows are listed as newer.
 
-    python -m drivers.manifests.generate_schema > drivers/manifests/schema.json
+    python -m twin.drivers.manifests.generate_schema > drivers/manifests/schema.json
 """
 
 import json
@@ -11,7 +11,7 @@ from typing import Any
 
 from kubernetes import client
 
-from drivers.snapshot.fields import Json
+from twin.drivers.snapshot.fields import Json
 from twin.model.snapshot import KINDS
 
 _SCALARS = {"Quantity": "quantity", "IntOrString": "int-or-string", "Time": "string"}

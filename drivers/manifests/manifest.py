@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from drivers.snapshot.fields import FieldError, Json, dig, fit, mappings
-from drivers.snapshot.redacting import CONTAINER_LISTS, TEMPLATE_PATHS, redact
-from drivers.snapshot.versions import with_defaults
-from scenarios.places import Place, format_place, locate
+from twin.drivers.snapshot.fields import FieldError, Json, dig, fit, mappings
+from twin.drivers.snapshot.redacting import CONTAINER_LISTS, TEMPLATE_PATHS, redact
+from twin.drivers.snapshot.versions import with_defaults
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.snapshot import KINDS
+from twin.scenarios.places import Place, format_place, locate
 
 # With these, and an image for every container, a manifest can stand alone.
 _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {

@@ -4,14 +4,14 @@ from typing import Final
 
 import msgspec
 
-from drivers.manifests.manifest import Manifest
-from drivers.manifests.rules import merge_faults, object_faults, update_faults
-from drivers.manifests.strategic import merge
-from drivers.manifests.structure import NewerFieldError, structure_faults
-from drivers.snapshot.decoding import convert, place
-from drivers.snapshot.fields import FieldError, Json, dig, mappings, with_value
-from drivers.snapshot.finishing import finish
-from drivers.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.manifests.rules import merge_faults, object_faults, update_faults
+from twin.drivers.manifests.strategic import merge
+from twin.drivers.manifests.structure import NewerFieldError, structure_faults
+from twin.drivers.snapshot.decoding import convert, place
+from twin.drivers.snapshot.fields import FieldError, Json, dig, mappings, with_value
+from twin.drivers.snapshot.finishing import finish
+from twin.drivers.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
 from twin.model.meta import RESTARTED_AT, Object
 from twin.model.node import NOT_READY, UNREACHABLE

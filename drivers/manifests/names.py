@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Final, TypeAlias
 
-from drivers.snapshot.fields import FieldError
-from scenarios.places import Place
+from twin.drivers.snapshot.fields import FieldError
 from twin.model.selector import LabelSelector, NodeSelectorTerm, Requirement
+from twin.scenarios.places import Place
 
 Faults: TypeAlias = Iterator[FieldError]
 

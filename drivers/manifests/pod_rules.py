@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from drivers.manifests.names import (
+from twin.drivers.manifests.names import (
     Faults,
     key_faults,
     label_faults,
@@ -12,11 +12,10 @@ from drivers.manifests.names import (
     selector_faults,
     value_faults,
 )
-from drivers.manifests.structure import MissingFieldError
-from drivers.snapshot.fields import FieldError, Json, dig, mappings
-from drivers.snapshot.losses import Losses
-from drivers.snapshot.redacting import CONTAINER_LISTS, HOOKS, PROBES
-from scenarios.places import Place
+from twin.drivers.manifests.structure import MissingFieldError
+from twin.drivers.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.snapshot.losses import Losses
+from twin.drivers.snapshot.redacting import CONTAINER_LISTS, HOOKS, PROBES
 from twin.errors import suggest
 from twin.model.node import NO_EXECUTE, Toleration
 from twin.model.podspec import (
@@ -30,6 +29,7 @@ from twin.model.podspec import (
 )
 from twin.model.quantity import amount
 from twin.model.storage import Resources
+from twin.scenarios.places import Place
 
 _OVERCOMMITTED: Final = ("cpu", "memory", "ephemeral-storage")
 _RESTART_POLICIES: Final = ("Always", "OnFailure", "Never")

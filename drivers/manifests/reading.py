@@ -7,30 +7,30 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Final
 
-from drivers.manifests.manifest import Manifest, is_complete, pod_spec_path
-from drivers.manifests.names import Faults
-from drivers.manifests.rules import object_faults, raw_faults
-from drivers.manifests.schema import schema
-from drivers.manifests.structure import (
+from twin.drivers.manifests.manifest import Manifest, is_complete, pod_spec_path
+from twin.drivers.manifests.names import Faults
+from twin.drivers.manifests.rules import object_faults, raw_faults
+from twin.drivers.manifests.schema import schema
+from twin.drivers.manifests.structure import (
     MissingFieldError,
     NewerFieldError,
     UnknownFieldError,
     structure_faults,
 )
-from drivers.manifests.suspects import object_suspects, pod_suspects, raw_pod_suspects
-from drivers.snapshot import versions
-from drivers.snapshot.contents import is_list, item_kind
-from drivers.snapshot.decoding import decode_as, identify
-from drivers.snapshot.fields import FieldError, Json, dig, wrong_type
-from drivers.snapshot.files import File, list_files
-from drivers.snapshot.finishing import template_of
-from drivers.snapshot.places import is_clutter, may_hold_objects
-from drivers.snapshot.writing import FORMAT, HEADER_KEY
-from scenarios.documents import load_documents, load_located, to_utf8
-from scenarios.places import Place, locate
+from twin.drivers.manifests.suspects import object_suspects, pod_suspects, raw_pod_suspects
+from twin.drivers.snapshot import versions
+from twin.drivers.snapshot.contents import is_list, item_kind
+from twin.drivers.snapshot.decoding import decode_as, identify
+from twin.drivers.snapshot.fields import FieldError, Json, dig, wrong_type
+from twin.drivers.snapshot.files import File, list_files
+from twin.drivers.snapshot.finishing import template_of
+from twin.drivers.snapshot.places import is_clutter, may_hold_objects
+from twin.drivers.snapshot.writing import FORMAT, HEADER_KEY
 from twin.errors import InputError, suggest
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
+from twin.scenarios.documents import load_documents, load_located, to_utf8
+from twin.scenarios.places import Place, locate
 
 MAX_MANIFEST_BYTES: Final = 64 * 2**20
 

@@ -6,8 +6,8 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from drivers.manifests.manifest import pod_spec_path
-from drivers.manifests.names import (
+from twin.drivers.manifests.manifest import pod_spec_path
+from twin.drivers.manifests.names import (
     Faults,
     key_faults,
     label_faults,
@@ -16,12 +16,15 @@ from drivers.manifests.names import (
     selector_faults,
     value_faults,
 )
-from drivers.manifests.pod_rules import dropped_field_faults, merged_field_faults, pod_spec_faults
-from drivers.manifests.structure import MissingFieldError
-from drivers.snapshot.fields import FieldError, Json, dig, mappings
-from drivers.snapshot.finishing import template_of
-from drivers.snapshot.redacting import TEMPLATE_PATHS
-from scenarios.places import Place
+from twin.drivers.manifests.pod_rules import (
+    dropped_field_faults,
+    merged_field_faults,
+    pod_spec_faults,
+)
+from twin.drivers.manifests.structure import MissingFieldError
+from twin.drivers.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.snapshot.finishing import template_of
+from twin.drivers.snapshot.redacting import TEMPLATE_PATHS
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.node import Node
@@ -39,6 +42,7 @@ from twin.model.workloads import (
     RollingUpdate,
     StatefulSet,
 )
+from twin.scenarios.places import Place
 
 _HIGHEST_USER_PRIORITY: Final = 1_000_000_000
 _LONGEST_NAMES: Final = {"CronJob": 52, "Job": 63}

@@ -2,9 +2,9 @@
 
 from typing import Any, Final
 
-from drivers.manifests.schema import Field, schema
-from drivers.snapshot.fields import Json
-from drivers.snapshot.losses import merge_lost
+from twin.drivers.manifests.schema import Field, schema
+from twin.drivers.snapshot.fields import Json
+from twin.drivers.snapshot.losses import merge_lost
 
 _UNTYPED: Final = Field("any")
 _KEY_DEFAULTS: Final = {"protocol": "TCP"}

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, Final
 
-from drivers.manifests.schema import Field, Type, schema
-from drivers.snapshot.fields import FieldError, Json, wrong_type
-from scenarios.places import Place, format_place
+from twin.drivers.manifests.schema import Field, Type, schema
+from twin.drivers.snapshot.fields import FieldError, Json, wrong_type
 from twin.errors import InputError, suggest
 from twin.model.quantity import parse_quantity
+from twin.scenarios.places import Place, format_place
 
 _SCALARS: Final[dict[str, tuple[type, ...]]] = {
     "string": (str,),

@@ -3,16 +3,16 @@
 from difflib import get_close_matches
 from typing import Final
 
-from drivers.manifests.names import Faults
-from drivers.manifests.pod_rules import pod_terms
-from drivers.snapshot.fields import FieldError, Json, dig, mappings
-from drivers.snapshot.redacting import CONTAINER_LISTS
-from scenarios.places import Place
+from twin.drivers.manifests.names import Faults
+from twin.drivers.manifests.pod_rules import pod_terms
+from twin.drivers.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.snapshot.redacting import CONTAINER_LISTS
 from twin.model import node
 from twin.model.meta import HOSTNAME, REGION, ZONE, Object
 from twin.model.podspec import PodSpec
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import amount
+from twin.scenarios.places import Place
 
 _TAINTS: Final = (
     node.NOT_READY,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from drivers.manifests.manifest import Manifest
-from drivers.snapshot.writing import FORMAT, HEADER_KEY
-from scenarios.documents import dump_documents
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.snapshot.writing import FORMAT, HEADER_KEY
+from twin.scenarios.documents import dump_documents
 
 
 def dump_manifests(manifests: Iterable[Manifest], salt: str) -> str:

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import msgspec
 
-from drivers.nightly.suite import Member
-from drivers.rehearse import rehearse
-from drivers.saving.inputs import REDACTED, redacted
-from drivers.studies.lab import Lab
-from drivers.studies.sweep import sweep
-from drivers.studies.trials import digest
-from reports.change import worst_findings
-from reports.regress.nightly import Outcome
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import VERDICT_RANK
+from twin.drivers.nightly.suite import Member
+from twin.drivers.rehearse import rehearse
+from twin.drivers.saving.inputs import REDACTED, redacted
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.sweep import sweep
+from twin.drivers.studies.trials import digest
+from twin.reports.change import worst_findings
+from twin.reports.regress.nightly import Outcome
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import VERDICT_RANK
 from twin.run import Run
 
 
@@ -86,7 +86,7 @@ def _private(member: Member, params: Mapping[str, str]) -> dict[str, str]:
 def _error(rehearsal: Rehearsal, real_runs: Sequence[Run]) -> float | None:
     if not real_runs:
         return None
-    from reports.compare.comparison import Side, compare
+    from twin.reports.compare.comparison import Side, compare
 
     forecast = Side("twin", [run for run, _ in rehearsal.runs])
     pairs = compare(forecast, [Side("real", [run]) for run in real_runs]).pairs

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drivers.studies.sweep import check_sweep
-from reports.folder import read_run
-from scenarios.documents import load_documents
-from scenarios.loading import TARGET_PARAMS, ScenarioFile, library_names, read_scenario_file
+from twin.drivers.studies.sweep import check_sweep
 from twin.errors import InputError, suggest
+from twin.reports.folder import read_run
 from twin.run import Run
+from twin.scenarios.documents import load_documents
+from twin.scenarios.loading import TARGET_PARAMS, ScenarioFile, library_names, read_scenario_file
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from drivers.saving.inputs import Inputs, write_inputs
-from reports.folder import staged, write_rehearsal
-from reports.rehearsal import Rehearsal
+from twin.drivers.saving.inputs import Inputs, write_inputs
+from twin.reports.folder import staged, write_rehearsal
+from twin.reports.rehearsal import Rehearsal
 
 __all__ = ["Inputs", "save_rehearsal", "saving", "write_inputs"]
 
@@ -22,8 +22,8 @@ def saving(out: Path, inputs: Inputs) -> Iterator[Callable[[Rehearsal], None]]:
         arguments = pool.submit(write_inputs, folder, inputs)
 
         def save(rehearsal: Rehearsal) -> None:
-            from reports.html.page import write_page
-            from reports.html.run import render_run
+            from twin.reports.html.page import write_page
+            from twin.reports.html.run import render_run
 
             write_page(folder / "report.html", render_run(rehearsal))
             again = ["twin", "run", *arguments.result(), "--seed", str(rehearsal.worst.run.seed)]

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import urlsplit
 
-from drivers.snapshot.writing import write_snapshot
-from scenarios.actions import Apply, Delete, Patch
-from scenarios.documents import dump_documents, load_documents
-from scenarios.format import Scenario
-from scenarios.loading import dump_profile, dump_scenario
-from scenarios.profile import Profile
+from twin.drivers.snapshot.writing import write_snapshot
 from twin.model.snapshot import Snapshot
+from twin.scenarios.actions import Apply, Delete, Patch
+from twin.scenarios.documents import dump_documents, load_documents
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import dump_profile, dump_scenario
+from twin.scenarios.profile import Profile
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 REDACTED: Final = "redacted"
 # What a KubeSchedulerConfiguration says of how to reach, and prove itself to, other programs.
@@ -56,7 +56,7 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
     if inputs.profile is not None:
         arguments += ["--profile", write("profile.yaml", dump_profile(inputs.profile))]
     if inputs.changes:
-        from drivers.manifests.writing import dump_manifests
+        from twin.drivers.manifests.writing import dump_manifests
 
         arguments += ["-f", write("changes.yaml", dump_manifests(inputs.changes, salt))]
     if source := inputs.scheduler_config:
@@ -71,7 +71,7 @@ def redacted(scenario: Scenario, salt: str) -> Scenario:
     steps = []
     for step in scenario.steps:
         if isinstance(action := step.action, Patch):
-            from drivers.saving.masking import masked
+            from twin.drivers.saving.masking import masked
 
             patch = masked(action.patch, action.object.split("/")[-2], salt, hidden)
             step = step.model_copy(update={"action": action.model_copy(update={"patch": patch})})
@@ -113,8 +113,8 @@ def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]
 
 
 def _manifests(path: Path, namespace: str, salt: str) -> str:
-    from drivers.manifests.reading import read_manifests
-    from drivers.manifests.writing import dump_manifests
+    from twin.drivers.manifests.reading import read_manifests
+    from twin.drivers.manifests.writing import dump_manifests
 
     return dump_manifests(read_manifests([str(path)], namespace), salt)
 

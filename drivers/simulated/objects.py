@@ -20,7 +20,7 @@ from twin.run import Doubt
 from twin.simulation import Simulation
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 
 class Objects:
@@ -31,7 +31,7 @@ class Objects:
 
     def apply(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Apply all that can be, and then raise the first refusal."""
-        from drivers.manifests.merging import applied
+        from twin.drivers.manifests.merging import applied
 
         refusals = []
         # Classes, quotas and claims first, so that the order of a file does not matter.
@@ -56,7 +56,7 @@ class Objects:
         return self._store.find(f"{manifest.namespace}/{manifest.kind}/{manifest.name}")
 
     def patch(self, current: Object | Pod, patch: dict[str, Any], cause: str) -> None:
-        from drivers.manifests.merging import patched
+        from twin.drivers.manifests.merging import patched
 
         self.write(current, patched(self._as_object(current), patch, self._salt), cause)
 

@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
-from drivers.simulated.objects import Objects
-from drivers.simulated.steps import Player
-from drivers.simulated.subjects import check_subjects
-from drivers.simulated.unplaced import unplaced_by, unplaced_doubts
-from drivers.targets import check_scenario
-from scenarios.format import Scenario
-from scenarios.profile import Profile
 from twin.base import Base
 from twin.config import Config
+from twin.drivers.simulated.objects import Objects
+from twin.drivers.simulated.steps import Player
+from twin.drivers.simulated.subjects import check_subjects
+from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
+from twin.drivers.targets import check_scenario
 from twin.errors import InputError, RefusedError
 from twin.export import export
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
 from twin.ownership import BUILT_IN
 from twin.run import Doubt, Run
+from twin.scenarios.format import Scenario
+from twin.scenarios.profile import Profile
 from twin.scheduler.config import SchedulerConfig
 from twin.simulation import Simulation
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 # Every seed starts from the same placement of a manifest's pods.
 _PLACEMENT_SEED: Final = 0

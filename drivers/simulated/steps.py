@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING
 
 import simpy
 
-from drivers import targets
-from drivers.simulated.objects import Objects
-from scenarios import actions as a
-from scenarios.format import Scenario
+from twin.drivers import targets
+from twin.drivers.simulated.objects import Objects
 from twin.errors import InputError, RefusedError, suggest
 from twin.eviction import EvictionRefusedError
 from twin.model.node import Node
@@ -16,11 +14,13 @@ from twin.model.pod import Pod
 from twin.model.quantity import scaled
 from twin.operations.drain import Drain
 from twin.operations.upgrade import Process, Upgrade, UpgradeRules
+from twin.scenarios import actions as a
+from twin.scenarios.format import Scenario
 from twin.simulation import Simulation
 from twin.words import listed
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 
 class Player:
@@ -276,7 +276,7 @@ def read_step_files(scenario: Scenario) -> "Iterator[tuple[int, list[Manifest]]]
     for index, step in enumerate(scenario.steps):
         action = step.action
         if isinstance(action, a.Apply | a.Delete) and action.file:
-            from drivers.manifests.reading import read_manifests
+            from twin.drivers.manifests.reading import read_manifests
 
             path = scenario.folder / action.file
             if not path.exists():

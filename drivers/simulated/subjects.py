@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from drivers.targets import name_hint, selector_hint
-from scenarios.format import Scenario
 from twin.config import Behavior
+from twin.drivers.targets import name_hint, selector_hint
 from twin.errors import InputError, suggest
 from twin.kubelet.conduct import applies, selects
 from twin.model import workloads as w
 from twin.model.template import Template
 from twin.ownership import BUILT_IN
 from twin.run import Run
+from twin.scenarios.format import Scenario
 from twin.world import World
 
 

@@ -8,18 +8,18 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from drivers.snapshot.contents import is_list, item_kind
-from drivers.snapshot.decoding import decode_as, decode_custom, describe, identify
-from drivers.snapshot.direct import DECLINED, DirectDecoder, Head, read_head
-from drivers.snapshot.fields import FieldError, Json, dig
-from drivers.snapshot.flags import timing_flags
-from drivers.snapshot.redacting import TEMPLATE_PATHS
-from drivers.snapshot.versions import group_of, misspelled_kind, modelled
-from reports.words import listing
+from twin.drivers.snapshot.contents import is_list, item_kind
+from twin.drivers.snapshot.decoding import decode_as, decode_custom, describe, identify
+from twin.drivers.snapshot.direct import DECLINED, DirectDecoder, Head, read_head
+from twin.drivers.snapshot.fields import FieldError, Json, dig
+from twin.drivers.snapshot.flags import timing_flags
+from twin.drivers.snapshot.redacting import TEMPLATE_PATHS
+from twin.drivers.snapshot.versions import group_of, misspelled_kind, modelled
 from twin.errors import InputError
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
+from twin.reports.words import listing
 
 MAX_PODS: Final = 1_000_000
 # Built-in kinds that run no pods. Nothing of them is kept, even if they own something.

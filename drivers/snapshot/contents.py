@@ -6,10 +6,10 @@ from typing import Any, Final
 import msgspec
 from msgspec import Raw, Struct
 
-from drivers.snapshot.fields import Json, dig
-from drivers.snapshot.writing import HEADER_KEY
-from scenarios.documents import load_documents
+from twin.drivers.snapshot.fields import Json, dig
+from twin.drivers.snapshot.writing import HEADER_KEY
 from twin.errors import InputError
+from twin.scenarios.documents import load_documents
 
 _LOGS_START: Final = b"==== START logs for "
 _LOGS: Final = re.compile(rb"(?ms)^==== START logs for .*?(?:==== END logs for [^\n]*|\Z)")

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import force_setattr
 
-from drivers.snapshot.fields import FieldError, Json, dig, fit
-from drivers.snapshot.finishing import finish, finish_metadata
-from drivers.snapshot.redacting import redact
-from drivers.snapshot.versions import current_version, modelled, with_defaults
+from twin.drivers.snapshot.fields import FieldError, Json, dig, fit
+from twin.drivers.snapshot.finishing import finish, finish_metadata
+from twin.drivers.snapshot.redacting import redact
+from twin.drivers.snapshot.versions import current_version, modelled, with_defaults
 from twin.errors import InputError
 from twin.model.meta import Object, ObjectMeta
 from twin.model.workloads import CustomResource, CustomSpec

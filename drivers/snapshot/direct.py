@@ -12,11 +12,16 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import force_setattr, replace
 
-from drivers.snapshot import flags
-from drivers.snapshot.decoding import convert, place
-from drivers.snapshot.fields import FieldError, Json
-from drivers.snapshot.finishing import finish, finish_metadata, finish_own_fields, finish_pod_spec
-from drivers.snapshot.redacting import TEMPLATE_PATHS, redact_pod_spec, redact_template_spec
+from twin.drivers.snapshot import flags
+from twin.drivers.snapshot.decoding import convert, place
+from twin.drivers.snapshot.fields import FieldError, Json
+from twin.drivers.snapshot.finishing import (
+    finish,
+    finish_metadata,
+    finish_own_fields,
+    finish_pod_spec,
+)
+from twin.drivers.snapshot.redacting import TEMPLATE_PATHS, redact_pod_spec, redact_template_spec
 from twin.model.meta import Object, ObjectMeta
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
 from twin.model.snapshot import KINDS

@@ -7,8 +7,8 @@ from typing import Any, Final, TypeAlias
 import msgspec
 from msgspec import inspect
 
-from scenarios.places import Place, format_place
 from twin.errors import InputError, suggest
+from twin.scenarios.places import Place, format_place
 
 Json: TypeAlias = dict[str, Any]
 

@@ -9,9 +9,8 @@ from typing import Final
 
 from msgspec.structs import force_setattr
 
-from drivers.snapshot.fields import FieldError
-from drivers.snapshot.redacting import TEMPLATE_PATHS
-from scenarios.places import Place
+from twin.drivers.snapshot.fields import FieldError
+from twin.drivers.snapshot.redacting import TEMPLATE_PATHS
 from twin.errors import InputError
 from twin.model import policy, storage, workloads
 from twin.model.autoscaling import HorizontalPodAutoscaler
@@ -19,6 +18,7 @@ from twin.model.meta import KEPT_ANNOTATIONS, Object, ObjectMeta
 from twin.model.node import Node
 from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec, Probe
 from twin.model.quantity import IntOrPercent, Quantity, amount, format_amount, scaled
+from twin.scenarios.places import Place
 
 MAX_REPLICAS: Final = 200_000
 

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from drivers.snapshot.fields import Json, dig, mappings
+from twin.drivers.snapshot.fields import Json, dig, mappings
 
 _ALLOWED: Final = {
     "kube-controller-manager": frozenset(

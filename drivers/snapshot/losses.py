@@ -10,7 +10,7 @@ from typing import Any, Final, TypeAlias
 
 import msgspec
 
-from drivers.snapshot.fields import Json, mappings
+from twin.drivers.snapshot.fields import Json, mappings
 from twin.errors import InputError
 from twin.model.quantity import parse_quantity
 

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Final
 
-from drivers.snapshot.versions import group_of
+from twin.drivers.snapshot.versions import group_of
 from twin.model.snapshot import KINDS, find_kind
 
 _DATA_SUFFIXES: Final = (".json", ".yaml", ".yml")

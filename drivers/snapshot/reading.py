@@ -12,18 +12,18 @@ from typing import Any, Final
 
 import msgspec
 
-from drivers.snapshot import places
-from drivers.snapshot.building import Origin, SnapshotBuilder
-from drivers.snapshot.contents import is_list, split_documents
-from drivers.snapshot.fields import Json, dig
-from drivers.snapshot.files import File, LimitError, list_files
-from drivers.snapshot.nodes import SYNTAX, with_nodes
-from drivers.snapshot.writing import FORMAT, HEADER_KEY, Header
-from reports.words import listing
-from scenarios.documents import to_utf8
+from twin.drivers.snapshot import places
+from twin.drivers.snapshot.building import Origin, SnapshotBuilder
+from twin.drivers.snapshot.contents import is_list, split_documents
+from twin.drivers.snapshot.fields import Json, dig
+from twin.drivers.snapshot.files import File, LimitError, list_files
+from twin.drivers.snapshot.nodes import SYNTAX, with_nodes
+from twin.drivers.snapshot.writing import FORMAT, HEADER_KEY, Header
 from twin.errors import InputError
 from twin.model.node import Node
 from twin.model.snapshot import Snapshot
+from twin.reports.words import listing
+from twin.scenarios.documents import to_utf8
 
 _GATHER_TIME: Final = re.compile(rb"(?m)^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.\d]* ([+-]\d{4})")
 _DUMP_SIGNS: Final = frozenset({"NodeList", "ReplicationControllerList", "StatefulSetList"})
@@ -157,7 +157,7 @@ class _Reader:
             else:
                 self._skipped.append(place.name)
         if any(map(_is_manifest, objects)):
-            from drivers.manifests.reading import review_snapshot_manifests
+            from twin.drivers.manifests.reading import review_snapshot_manifests
 
             objects, notes = review_snapshot_manifests(data, file.source, objects, _is_manifest)
             for note in notes:

@@ -7,8 +7,8 @@ import math
 import re
 from typing import Any, Final
 
-from drivers.snapshot.fields import Json, dig, mappings, with_value
-from drivers.snapshot.losses import Losses, Lost
+from twin.drivers.snapshot.fields import Json, dig, mappings, with_value
+from twin.drivers.snapshot.losses import Losses, Lost
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.podspec import Container, PodSpec, Probe, Volume
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, Final
 
-from drivers.snapshot.fields import Json, dig, mappings, with_value
+from twin.drivers.snapshot.fields import Json, dig, mappings, with_value
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, find_kind
 

@@ -9,10 +9,10 @@ from typing import Final
 
 import msgspec
 
-from reports.files import replace_file
 from twin.errors import InputError
 from twin.model.meta import Shape
 from twin.model.snapshot import KINDS, Snapshot
+from twin.reports.files import replace_file
 
 FORMAT: Final = 1
 HEADER_KEY: Final = "twin"

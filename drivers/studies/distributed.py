@@ -8,11 +8,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Final
 
-from drivers.simulated.rehearsal import Stage
-from drivers.studies.results import code_digest
-from drivers.studies.trials import Bench, Trial, files_digest
-from reports.studies.outcome import Outcome
+from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.studies.results import code_digest
+from twin.drivers.studies.trials import Bench, Trial, files_digest
 from twin.errors import ClusterUnreachableError, InputError
+from twin.reports.studies.outcome import Outcome
 
 try:
     from distributed import Client, WorkerPlugin, get_worker

@@ -13,11 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, Protocol
 
-from drivers.rehearse import run_judged
-from drivers.simulated.rehearsal import Stage
-from drivers.studies.trials import Bench, Trial
-from reports.studies.outcome import Outcome
-from scenarios.format import Scenario
+from twin.drivers.rehearse import run_judged
+from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.studies.trials import Bench, Trial
+from twin.reports.studies.outcome import Outcome
+from twin.scenarios.format import Scenario
 
 _CPU_QUOTA: Final = Path("/sys/fs/cgroup/cpu.max")
 
@@ -71,7 +71,7 @@ class Processes:
 
 def open_executor(stage: Stage, jobs: int | None = None, dask: str | None = None) -> Executor:
     if dask:
-        from drivers.studies.distributed import Dask
+        from twin.drivers.studies.distributed import Dask
 
         return Dask(stage, dask)
     jobs = jobs or usable_cores()

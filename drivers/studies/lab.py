@@ -6,12 +6,12 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, 
 from dataclasses import dataclass
 from typing import Final, Protocol
 
-from drivers.simulated.rehearsal import Stage
-from drivers.studies.executors import Executor, InProcess
-from drivers.studies.results import ResultsFile
-from drivers.studies.trials import Trial
-from reports.studies.outcome import Outcome
+from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.studies.executors import Executor, InProcess
+from twin.drivers.studies.results import ResultsFile
+from twin.drivers.studies.trials import Trial
 from twin.errors import ClusterUnreachableError, InputError
+from twin.reports.studies.outcome import Outcome
 
 _LARGEST_BATCH: Final = 8
 

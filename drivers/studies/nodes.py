@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from drivers.targets import selector_hint
-from reports.studies.sweep import Skipped
+from twin.drivers.targets import selector_hint
 from twin.errors import InputError
 from twin.model.meta import HOSTNAME
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector, Requirement
+from twin.reports.studies.sweep import Skipped
 from twin.store import Store
 
 

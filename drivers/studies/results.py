@@ -1,5 +1,6 @@
 """The file that keeps each finished run, so that an interrupted study resumes."""
 
+import glob
 import hashlib
 import pickle
 from collections.abc import Mapping
@@ -10,16 +11,16 @@ from typing import Final
 
 import msgspec
 
-from drivers.simulated.rehearsal import Stage
-from drivers.snapshot.writing import encode_snapshot
-from drivers.studies.trials import digest
-from reports.folder import check_destination, staged
-from reports.studies.outcome import Outcome
+from twin import errors
+from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.snapshot.writing import encode_snapshot
+from twin.drivers.studies.trials import digest
 from twin.errors import InputError
+from twin.reports.folder import check_destination, staged
+from twin.reports.studies.outcome import Outcome
 
 FORMAT: Final = 1
 NAME: Final = "results.jsonl"
-_PACKAGES: Final = ("twin", "scenarios", "reports", "drivers")
 
 
 class _Header(msgspec.Struct):
@@ -78,10 +79,10 @@ class ResultsFile:
 @cache
 def code_digest() -> str:
     """Hash the source: builds of one version number may differ."""
-    root, hashed = Path(__file__).parents[2], hashlib.blake2b()
-    for package in _PACKAGES:
-        for path in sorted((root / package).rglob("*.py")):
-            hashed.update(path.read_bytes())
+    root, hashed = Path(errors.__file__).parent, hashlib.blake2b()
+    # Unlike Path.rglob, glob follows the links by which a checkout holds three of the layers.
+    for name in sorted(glob.glob("**/*.py", root_dir=root, recursive=True)):  # noqa: PTH207
+        hashed.update((root / name).read_bytes())
     return hashed.hexdigest()
 
 

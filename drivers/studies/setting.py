@@ -1,6 +1,6 @@
 """What stays of a scenario when a study writes the steps."""
 
-from scenarios.format import Scenario
+from twin.scenarios.format import Scenario
 
 
 def setting_of(scenario: Scenario) -> Scenario:

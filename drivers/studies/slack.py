@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Final
 
-from drivers.studies.nodes import movable, out_of_service, workers
-from drivers.studies.setting import facts_of
-from reports.render.outline import sentence
-from reports.studies.outcome import Outcome
-from reports.studies.sweep import Slack, TargetResult
-from scenarios.actions import DeleteNode, Wait
-from scenarios.format import Scenario, Step
+from twin.drivers.studies.nodes import movable, out_of_service, workers
+from twin.drivers.studies.setting import facts_of
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, amounts
+from twin.reports.render.outline import sentence
+from twin.reports.studies.outcome import Outcome
+from twin.reports.studies.sweep import Slack, TargetResult
+from twin.scenarios.actions import DeleteNode, Wait
+from twin.scenarios.format import Scenario, Step
 from twin.store import Store
 
 _MOST_MOVED: Final = 1500

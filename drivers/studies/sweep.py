@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Final
 
-from drivers.rehearse import default_seeds
-from drivers.studies import slack
-from drivers.studies.lab import Interrupted, Lab
-from drivers.studies.nodes import (
+from twin.drivers.rehearse import default_seeds
+from twin.drivers.studies import slack
+from twin.drivers.studies.lab import Interrupted, Lab
+from twin.drivers.studies.nodes import (
     chosen_nodes,
     hostnames,
     natural,
@@ -15,20 +15,20 @@ from drivers.studies.nodes import (
     selector_of,
     workers,
 )
-from drivers.studies.trials import Proposal, Trial
-from reports.studies.outcome import Outcome, together
-from reports.studies.sweep import Skipped, Sweep, Target, TargetResult, worst_first
-from reports.verdict.judgement import FailOn
-from scenarios.format import Scenario
-from scenarios.loading import ScenarioFile
+from twin.drivers.studies.trials import Proposal, Trial
 from twin.errors import InputError, suggest
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
+from twin.reports.studies.outcome import Outcome, together
+from twin.reports.studies.sweep import Skipped, Sweep, Target, TargetResult, worst_first
+from twin.reports.verdict.judgement import FailOn
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import ScenarioFile
 from twin.store import Store
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 MOST_TARGETS: Final = 200_000
 _OLD_ZONE: Final = "failure-domain.beta.kubernetes.io/zone"

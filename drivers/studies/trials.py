@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from drivers.rehearse import roll_out_judged, run_judged
-from drivers.simulated.rehearsal import Stage
-from reports.studies.outcome import Outcome, Stranding
-from reports.verdict.judgement import FailOn, Judgement
-from scenarios.actions import Apply, Delete
-from scenarios.format import Scenario
+from twin.drivers.rehearse import roll_out_judged, run_judged
+from twin.drivers.simulated.rehearsal import Stage
 from twin.errors import InputError
+from twin.reports.studies.outcome import Outcome, Stranding
+from twin.reports.verdict.judgement import FailOn, Judgement
 from twin.run import Event
+from twin.scenarios.actions import Apply, Delete
+from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
-    from drivers.manifests.manifest import Manifest
+    from twin.drivers.manifests.manifest import Manifest
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
-from reports.compare.sides import Side
-from reports.frames import timeline_frame
+from twin.reports.compare.sides import Side
+from twin.reports.frames import timeline_frame
 from twin.run import Run
 
 KEY: Final = ["subject", "event", "order"]

@@ -2,17 +2,17 @@
 
 from typing import Final
 
-from reports.compare import wording
-from reports.compare.comparison import Comparison, Pair, Side, records
-from reports.compare.events import DISAGREEMENTS
-from reports.downtime.parts import LABELS, PARTS
-from reports.downtime.split import Split
-from reports.render.document import json_document
-from reports.render.escaping import markdown
-from reports.render.junit import JunitCase, junit_document
-from reports.render.markdown import folded, table
-from reports.render.page import BOLD, Page
-from reports.words import span
+from twin.reports.compare import wording
+from twin.reports.compare.comparison import Comparison, Pair, Side, records
+from twin.reports.compare.events import DISAGREEMENTS
+from twin.reports.downtime.parts import LABELS, PARTS
+from twin.reports.downtime.split import Split
+from twin.reports.render.document import json_document
+from twin.reports.render.escaping import markdown
+from twin.reports.render.junit import JunitCase, junit_document
+from twin.reports.render.markdown import folded, table
+from twin.reports.render.page import BOLD, Page
+from twin.reports.words import span
 
 FORMAT: Final = 1
 _MOST_PROBLEMS: Final = 8

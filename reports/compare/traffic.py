@@ -4,8 +4,8 @@ from typing import Final
 
 import pandas as pd
 
-from reports.compare.sides import Side
-from reports.frames import traffic_frame
+from twin.reports.compare.sides import Side
+from twin.reports.frames import traffic_frame
 
 SLACK_FRACTION: Final = 0.2
 SLACK_REQUESTS: Final = 20

@@ -2,9 +2,9 @@
 
 from typing import Any, Final
 
-from reports.compare.comparison import Comparison, Pair, Side, records
-from reports.verdict.judgement import Verdict
-from reports.words import count, listing, span
+from twin.reports.compare.comparison import Comparison, Pair, Side, records
+from twin.reports.verdict.judgement import Verdict
+from twin.reports.words import count, listing, span
 
 WORDS: Final[dict[Verdict, str]] = {"PASS": "AGREE", "FAIL": "DISAGREE", "UNKNOWN": "UNKNOWN"}
 

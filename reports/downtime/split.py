@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from reports.downtime.parts import PARTS, Part
-from reports.downtime.tracing import Level, trace
+from twin.reports.downtime.parts import PARTS, Part
+from twin.reports.downtime.tracing import Level, trace
 from twin.run import Run
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
-from reports.downtime.parts import PARTS, Part, State
+from twin.reports.downtime.parts import PARTS, Part, State
 from twin.run import Event, Run
 
 _NODE_DOWN_TAINTS: Final = frozenset(

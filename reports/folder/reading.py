@@ -7,11 +7,11 @@ from typing import Any, TypeVar, get_args
 
 from msgspec import structs
 
-from reports.folder import tables
-from reports.folder.summary import Summary, read_summary
-from reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
-from reports.verdict.judgement import FailOn, Judged, Judgement, verdict_of
 from twin.errors import InputError
+from twin.reports.folder import tables
+from twin.reports.folder.summary import Summary, read_summary
+from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
+from twin.reports.verdict.judgement import FailOn, Judged, Judgement, verdict_of
 from twin.run import Run
 
 T = TypeVar("T")

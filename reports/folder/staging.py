@@ -16,8 +16,8 @@ from typing import Final
 
 import msgspec
 
-from reports.folder.summary import FORMAT, encode, read_summary
 from twin.errors import InputError
+from twin.reports.folder.summary import FORMAT, encode, read_summary
 
 # Lists the files that we wrote, so that the next run replaces those only.
 LEDGER: Final = ".twin-files.json"

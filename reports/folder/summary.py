@@ -6,10 +6,10 @@ from typing import Any, Final, Literal
 import msgspec
 from msgspec import Struct, field
 
-from reports.change import worst_findings
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import Judgement
 from twin.errors import InputError
+from twin.reports.change import worst_findings
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import Judgement
 from twin.run import Doubt, Run
 
 FORMAT: Final = 1

@@ -9,8 +9,8 @@ from typing import Final
 
 import msgspec
 
-from reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
 from twin.errors import suggest
+from twin.reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
 from twin.run import (
     Event,
     Headroom,

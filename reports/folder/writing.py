@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reports.folder import tables
-from reports.folder.summary import encode, overview, summarise
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import Judged, Judgement
+from twin.reports.folder import tables
+from twin.reports.folder.summary import encode, overview, summarise
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import Judged, Judgement
 from twin.run import Run
 
 

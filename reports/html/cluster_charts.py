@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from reports.html import figures as fig
-from reports.html.figures import Figure, TimeAxis
+from twin.reports.html import figures as fig
+from twin.reports.html.figures import Figure, TimeAxis
 from twin.run import Headroom, QueueRow, TrafficRow
 
 QUEUES: Final = {

@@ -5,17 +5,17 @@ from typing import Final
 
 import pandas as pd
 
-from reports.compare import wording
-from reports.compare.comparison import Comparison, Side, records
-from reports.downtime.parts import LABELS, MEANINGS
-from reports.downtime.split import Split
-from reports.downtime.tracing import trace
-from reports.frames import traffic_frame
-from reports.html import figures as fig
-from reports.html.cluster_charts import bucket_seconds
-from reports.html.page import render_page
-from reports.html.workload_charts import downtime_chart, parts_in
-from reports.rehearsal import Rehearsal
+from twin.reports.compare import wording
+from twin.reports.compare.comparison import Comparison, Side, records
+from twin.reports.downtime.parts import LABELS, MEANINGS
+from twin.reports.downtime.split import Split
+from twin.reports.downtime.tracing import trace
+from twin.reports.frames import traffic_frame
+from twin.reports.html import figures as fig
+from twin.reports.html.cluster_charts import bucket_seconds
+from twin.reports.html.page import render_page
+from twin.reports.html.workload_charts import downtime_chart, parts_in
+from twin.reports.rehearsal import Rehearsal
 
 _MOST_WORKLOADS: Final = 8
 _MOST_ROWS: Final = 200

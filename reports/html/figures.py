@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
-from reports.downtime.parts import State
-from reports.words import span
+from twin.reports.downtime.parts import State
+from twin.reports.words import span
 
 Figure = dict[str, Any]
 Series = dict[str, Any]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Final
 
-from reports.html import figures as fig
-from reports.html.page import render_page
-from reports.regress import wording
-from reports.regress.nightly import Nightly
-from reports.regress.store import Night
+from twin.reports.html import figures as fig
+from twin.reports.html.page import render_page
+from twin.reports.regress import wording
+from twin.reports.regress.nightly import Nightly
+from twin.reports.regress.store import Night
 
 _MOST_NIGHTS: Final = 90
 _TRENDS: Final = {

@@ -13,10 +13,10 @@ import msgspec
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
-from reports import words
-from reports.files import replace_file
-from reports.html.figures import Figure
-from reports.render.outline import sentence
+from twin.reports import words
+from twin.reports.files import replace_file
+from twin.reports.html.figures import Figure
+from twin.reports.render.outline import sentence
 
 _TEMPLATES: Final = Path(__file__).with_name("templates")
 _TITLE_END: Final = " · k8s-twin</title>".encode()

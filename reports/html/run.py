@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from reports.downtime.parts import LABELS, MEANINGS
-from reports.downtime.split import Split, split
-from reports.downtime.tracing import trace
-from reports.html import cluster_charts, workload_charts
-from reports.html import figures as fig
-from reports.html.page import render_page
-from reports.rehearsal import Rehearsal
-from reports.render import outline
-from reports.verdict.judgement import Finding, StepResult
-from reports.words import listing
+from twin.reports.downtime.parts import LABELS, MEANINGS
+from twin.reports.downtime.split import Split, split
+from twin.reports.downtime.tracing import trace
+from twin.reports.html import cluster_charts, workload_charts
+from twin.reports.html import figures as fig
+from twin.reports.html.page import render_page
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import outline
+from twin.reports.verdict.judgement import Finding, StepResult
+from twin.reports.words import listing
 
 # A page shows the worst, and sums the rest.
 _MOST_WORKLOADS: Final = 12

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import dropwhile, groupby, pairwise
 from typing import Final
 
-from reports.downtime.parts import LABELS, PARTS, Part, State
-from reports.downtime.split import Split
-from reports.downtime.tracing import Level, Stretch, Trace
-from reports.html import figures as fig
-from reports.html.figures import Figure, TimeAxis
-from reports.words import span
+from twin.reports.downtime.parts import LABELS, PARTS, Part, State
+from twin.reports.downtime.split import Split
+from twin.reports.downtime.tracing import Level, Stretch, Trace
+from twin.reports.html import figures as fig
+from twin.reports.html.figures import Figure, TimeAxis
+from twin.reports.words import span
 from twin.run import Run
 
 STATE_LABELS: Final[dict[State, str]] = {"serving": "Serving", **{p: LABELS[p] for p in PARTS}}

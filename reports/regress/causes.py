@@ -4,8 +4,8 @@ from typing import Final
 
 from msgspec import Struct
 
-from reports.regress.facts import CLUSTER, INCIDENTAL, Facts
-from reports.verdict.judgement import Category, Finding
+from twin.reports.regress.facts import CLUSTER, INCIDENTAL, Facts
+from twin.reports.verdict.judgement import Category, Finding
 
 _KIND_NAMES: Final = {"PodDisruptionBudget": "PDB"}
 # Findings that another workload or the nodes can bring about.

@@ -8,7 +8,6 @@ from typing import Final
 import msgspec
 from msgspec import Struct, field
 
-from reports.words import count
 from twin.base import Base
 from twin.model import policy
 from twin.model.node import Toleration
@@ -16,6 +15,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import PodAffinity, PodSpec, Probe
 from twin.model.quantity import amounts, format_amount
 from twin.model.template import Template
+from twin.reports.words import count
 from twin.store import Store
 
 CLUSTER: Final = "cluster"

@@ -8,13 +8,13 @@ from typing import Final, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reports.change import Difference, Status, compare_findings, weight, worst_findings
-from reports.regress.causes import ClusterChange, changes_between, explain
-from reports.regress.facts import Facts, digest
-from reports.regress.store import FORMAT, Accepted, Baseline, Figures, Night
-from reports.regress.waivers import Waiver
-from reports.verdict.judgement import Finding, Verdict
-from reports.words import listing
+from twin.reports.change import Difference, Status, compare_findings, weight, worst_findings
+from twin.reports.regress.causes import ClusterChange, changes_between, explain
+from twin.reports.regress.facts import Facts, digest
+from twin.reports.regress.store import FORMAT, Accepted, Baseline, Figures, Night
+from twin.reports.regress.waivers import Waiver
+from twin.reports.verdict.judgement import Finding, Verdict
+from twin.reports.words import listing
 
 EntryStatus = Status | Literal["waived"]
 STATUSES: Final[tuple[EntryStatus, ...]] = (

@@ -2,14 +2,14 @@
 
 from typing import Final
 
-from reports.regress import wording
-from reports.regress.nightly import STATUSES, Entry, Nightly
-from reports.regress.store import FORMAT
-from reports.render.document import json_document
-from reports.render.escaping import markdown
-from reports.render.junit import JunitCase, junit_document
-from reports.render.markdown import folded, table
-from reports.render.page import BOLD, Page
+from twin.reports.regress import wording
+from twin.reports.regress.nightly import STATUSES, Entry, Nightly
+from twin.reports.regress.store import FORMAT
+from twin.reports.render.document import json_document
+from twin.reports.render.escaping import markdown
+from twin.reports.render.junit import JunitCase, junit_document
+from twin.reports.render.markdown import folded, table
+from twin.reports.render.page import BOLD, Page
 
 _MOST_REGRESSIONS: Final = 12
 

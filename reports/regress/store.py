@@ -10,11 +10,11 @@ from typing import Final, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from reports.files import replace_file
-from reports.folder.summary import encode
-from reports.regress.facts import Facts
-from reports.verdict.judgement import Finding, Verdict
 from twin.errors import InputError
+from twin.reports.files import replace_file
+from twin.reports.folder.summary import encode
+from twin.reports.regress.facts import Facts
+from twin.reports.verdict.judgement import Finding, Verdict
 
 FORMAT: Final = 1
 BASELINE: Final = "baseline.json"

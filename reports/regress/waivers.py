@@ -7,10 +7,10 @@ from typing import Any, Final, NoReturn
 
 from msgspec import Struct
 
-from reports.verdict.judgement import Finding
-from scenarios.documents import load_located
-from scenarios.places import Place, locate
 from twin.errors import InputError, suggest
+from twin.reports.verdict.judgement import Finding
+from twin.scenarios.documents import load_located
+from twin.scenarios.places import Place, locate
 
 FORMAT: Final = 1
 _EXAMPLE: Final = "{id: ..., reason: ..., expires: 2030-01-31}"

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from reports.regress.nightly import STATUSES, Entry, Nightly
-from reports.render.outline import sentence
-from reports.words import count
+from twin.reports.regress.nightly import STATUSES, Entry, Nightly
+from twin.reports.render.outline import sentence
+from twin.reports.words import count
 
 
 def headline(nightly: Nightly) -> str:

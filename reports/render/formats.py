@@ -2,10 +2,10 @@
 
 import msgspec
 
-from reports.folder.summary import overview, summarise
-from reports.rehearsal import Rehearsal
-from reports.render.document import json_document
-from reports.render.text import render_text
+from twin.reports.folder.summary import overview, summarise
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render.document import json_document
+from twin.reports.render.text import render_text
 
 
 def render(
@@ -20,11 +20,11 @@ def render(
     if output == "json":
         return render_json(rehearsal)
     if output == "markdown":
-        from reports.render.markdown import render_markdown
+        from twin.reports.render.markdown import render_markdown
 
         return render_markdown(rehearsal)
     if output == "junit":
-        from reports.render.junit import render_junit
+        from twin.reports.render.junit import render_junit
 
         return render_junit(rehearsal)
     return render_text(rehearsal, color, width, everything)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree as ET
 
-from reports.rehearsal import Rehearsal
-from reports.render import outline as say
-from reports.verdict.judgement import Finding
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import outline as say
+from twin.reports.verdict.judgement import Finding
 from twin.words import plain
 
 

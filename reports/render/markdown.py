@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Final
 
-from reports.change import Change
-from reports.rehearsal import Rehearsal
-from reports.render import outline as say
-from reports.render.escaping import markdown
-from reports.verdict.judgement import Finding
+from twin.reports.change import Change
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import outline as say
+from twin.reports.render.escaping import markdown
+from twin.reports.verdict.judgement import Finding
 
 _MOST_ROWS: Final = 20
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from reports.change import STATUSES, Difference
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import Finding, Severity, WorkloadResult
-from reports.words import count, listing, span
+from twin.reports.change import STATUSES, Difference
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import Finding, Severity, WorkloadResult
+from twin.reports.words import count, listing, span
 
 _TO_THE_END: Final = "to the end"
 

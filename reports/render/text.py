@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from reports.change import Change
-from reports.rehearsal import Rehearsal
-from reports.render import outline as say
-from reports.render.page import BOLD, DIM, MOST_LINES, Page
-from reports.verdict.judgement import Finding
+from twin.reports.change import Change
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import outline as say
+from twin.reports.render.page import BOLD, DIM, MOST_LINES, Page
+from twin.reports.verdict.judgement import Finding
 
 _MOST_PROBLEMS: Final = 12
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Final, NamedTuple
 
-from reports.render.junit import JunitCase
-from reports.render.outline import sentence
-from reports.studies.sweep import Skipped
-from reports.verdict.judgement import Finding, Verdict
+from twin.reports.render.junit import JunitCase
+from twin.reports.render.outline import sentence
+from twin.reports.studies.sweep import Skipped
+from twin.reports.verdict.judgement import Finding, Verdict
 
 FORMAT: Final = 1
 

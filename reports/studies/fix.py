@@ -5,13 +5,13 @@ from typing import Final
 
 from msgspec import Struct
 
-from reports.change import compare_findings
-from reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
-from reports.render.outline import sentence
-from reports.studies import brief as b
-from reports.verdict.judgement import Finding
-from reports.words import count, listing
 from twin.model.quantity import CPU, MEMORY, format_amount
+from twin.reports.change import compare_findings
+from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
+from twin.reports.render.outline import sentence
+from twin.reports.studies import brief as b
+from twin.reports.verdict.judgement import Finding
+from twin.reports.words import count, listing
 
 FIX_FILE: Final = "fix.yaml"
 NODES_FILE: Final = "more-nodes.yaml"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from reports.rehearsal import Rehearsal, worst_first
-from reports.verdict.judgement import FailOn, Judged, Judgement
+from twin.reports.rehearsal import Rehearsal, worst_first
+from twin.reports.verdict.judgement import FailOn, Judged, Judgement
 from twin.run import Initial, Run
 
 

@@ -6,12 +6,12 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from reports.rehearsal import Rehearsal
-from reports.render.outline import sentence
-from reports.studies import brief as b
-from reports.studies.sweep import Cause, Skipped, Sweep
-from reports.verdict.judgement import Verdict
-from reports.words import count, listing, span
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render.outline import sentence
+from twin.reports.studies import brief as b
+from twin.reports.studies.sweep import Cause, Skipped, Sweep
+from twin.reports.verdict.judgement import Verdict
+from twin.reports.words import count, listing, span
 
 PLAN_FILE: Final = "plan.yaml"
 

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from reports.render.document import json_document
-from reports.render.escaping import markdown
-from reports.render.junit import junit_document
-from reports.render.markdown import folded, table
-from reports.render.page import BOLD, DIM, Page
-from reports.studies.brief import Brief, HeatMap, Items, Notes, Part, Table
+from twin.reports.render.document import json_document
+from twin.reports.render.escaping import markdown
+from twin.reports.render.junit import junit_document
+from twin.reports.render.markdown import folded, table
+from twin.reports.render.page import BOLD, DIM, Page
+from twin.reports.studies.brief import Brief, HeatMap, Items, Notes, Part, Table
 from twin.words import plain
 
 _MOST_ITEMS: Final = 8
@@ -44,7 +44,7 @@ def render(
 
 
 def render_html(brief: Brief) -> str:
-    from reports.html.page import render_page
+    from twin.reports.html.page import render_page
 
     return render_page("study.html", brief=brief)
 

@@ -5,11 +5,11 @@ from typing import Final
 
 from msgspec import Struct
 
-from reports.render.outline import sentence
-from reports.studies import brief as b
-from reports.studies.sweep import Skipped
-from reports.verdict.judgement import Finding, Verdict
-from reports.words import count, listing
+from twin.reports.render.outline import sentence
+from twin.reports.studies import brief as b
+from twin.reports.studies.sweep import Skipped
+from twin.reports.verdict.judgement import Finding, Verdict
+from twin.reports.words import count, listing
 
 _NOUNS: Final = {
     "drain": "drains",

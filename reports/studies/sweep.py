@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from reports.change import Difference, weight, worst_findings
-from reports.rehearsal import Rehearsal
-from reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
+from twin.reports.change import Difference, weight, worst_findings
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
 
 
 class Target(Struct, frozen=True, rename="camel"):

@@ -6,13 +6,13 @@ from typing import Final
 
 import msgspec
 
-from reports.change import STATUSES
-from reports.render.junit import JunitCase
-from reports.render.outline import moved, sentence
-from reports.studies import brief as b
-from reports.studies.sweep import Cause, Slack, Sweep, TargetResult
-from reports.verdict.judgement import SEVERITY_RANK, Finding
-from reports.words import count, listing
+from twin.reports.change import STATUSES
+from twin.reports.render.junit import JunitCase
+from twin.reports.render.outline import moved, sentence
+from twin.reports.studies import brief as b
+from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult
+from twin.reports.verdict.judgement import SEVERITY_RANK, Finding
+from twin.reports.words import count, listing
 
 _MOST_WORKLOADS: Final = 60
 _MOST_TARGETS: Final = 40

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from reports.verdict.tracks import BITS, MASK, Track, unpack
+from twin.reports.verdict.tracks import BITS, MASK, Track, unpack
 from twin.run import Event
 
 # A pod that is done, or no longer wanted, stops answering a moment before the API says why.

@@ -3,18 +3,18 @@
 from functools import cached_property
 from typing import Any, Final
 
-from reports.verdict.availability import Availability, Spell, measure
-from reports.verdict.causes import explain
-from reports.verdict.evidence import Evidence
-from reports.verdict.holdups import Cause
-from reports.verdict.identity import finding_id
-from reports.verdict.judgement import Finding, Severity
-from reports.verdict.remedies import REMEDIES
-from reports.verdict.tracks import Track
-from reports.verdict.zero import services_of
-from reports.words import listing
-from scenarios.format import Scenario
+from twin.reports.verdict.availability import Availability, Spell, measure
+from twin.reports.verdict.causes import explain
+from twin.reports.verdict.evidence import Evidence
+from twin.reports.verdict.holdups import Cause
+from twin.reports.verdict.identity import finding_id
+from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.tracks import Track
+from twin.reports.verdict.zero import services_of
+from twin.reports.words import listing
 from twin.run import Doubt, Run
+from twin.scenarios.format import Scenario
 
 # Ends that say nothing of what would have happened next.
 CUT_SHORT: Final = frozenset({"eventLimit", "aborted", "interrupted", "lostSight"})

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from reports.verdict.availability import Spell
-from reports.verdict.holdups import Cause, aside, holdup, why_exited, why_failed, why_pending
-from reports.verdict.judgement import Category
-from reports.verdict.nodes import NodeLog, Outage
-from reports.verdict.tracks import Track
-from reports.words import listing, span
+from twin.reports.verdict.availability import Spell
+from twin.reports.verdict.holdups import Cause, aside, holdup, why_exited, why_failed, why_pending
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.nodes import NodeLog, Outage
+from twin.reports.verdict.tracks import Track
+from twin.reports.words import listing, span
 from twin.run import Event
 
 # By the DisruptionTarget reason; each completes "the pod was ...".

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
-from reports.verdict.nodes import NodeLog
-from reports.verdict.tracks import (
+from twin.reports.verdict.nodes import NodeLog
+from twin.reports.verdict.tracks import (
     ENDED,
     GATED,
     READY,
@@ -16,7 +16,7 @@ from reports.verdict.tracks import (
     WEIGHTS,
     Track,
 )
-from reports.verdict.zero import Zero, zero_of
+from twin.reports.verdict.zero import Zero, zero_of
 from twin.run import Event, Initial, TrafficRow
 
 SERVING_EVENTS: Final = frozenset({"serving", "notServing"})

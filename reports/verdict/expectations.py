@@ -5,16 +5,16 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from reports.verdict.availability import Level, Spell, levels
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause
-from reports.verdict.judgement import Finding, Severity
-from reports.verdict.remedies import REMEDIES
-from reports.verdict.tracks import Track
-from reports.words import listing, span
-from scenarios.format import Expectation
 from twin.errors import suggest
 from twin.model.quantity import scaled
+from twin.reports.verdict.availability import Level, Spell, levels
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause
+from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.tracks import Track
+from twin.reports.words import listing, span
+from twin.scenarios.format import Expectation
 
 # Each condition on a count: its finding's code, and its field.
 _COUNTS: Final = {

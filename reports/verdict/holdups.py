@@ -2,10 +2,10 @@
 
 from typing import Final, NamedTuple
 
-from reports.verdict.judgement import Category
-from reports.verdict.nodes import NodeLog
-from reports.verdict.tracks import GATED, TERMINATING, Track
-from reports.words import count
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.nodes import NodeLog
+from twin.reports.verdict.tracks import GATED, TERMINATING, Track
+from twin.reports.words import count
 from twin.run import Event
 
 

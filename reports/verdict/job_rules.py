@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from reports.verdict.availability import Availability
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause, holdup, why_exited
-from reports.verdict.judgement import Category
-from reports.verdict.tracks import Track
-from reports.words import count
+from twin.reports.verdict.availability import Availability
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause, holdup, why_exited
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.tracks import Track
+from twin.reports.words import count
 
 # A Job whose pod is starting, or waiting out a back-off or a gate, is getting on with its work.
 _UNDER_WAY: Final = frozenset({"not-ready", "crash-loop", "out-of-memory", "gated"})

@@ -5,19 +5,24 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from reports.change import weight, worst_findings
-from reports.verdict import run_rules, waiving
-from reports.verdict.case import Case
-from reports.verdict.evidence import SERVING_EVENTS, Evidence
-from reports.verdict.expectations import check_workloads
-from reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
-from reports.verdict.results import workload_results
-from reports.verdict.step_rules import check_step, check_step_expectation, step_logs, step_result
-from reports.verdict.traffic_rules import DEFAULT_ERROR_RATE, check_service, service_result
-from reports.verdict.workload_rules import check_workload
-from scenarios.format import Expectation, Scenario
-from scenarios.profile import Ignore
+from twin.reports.change import weight, worst_findings
+from twin.reports.verdict import run_rules, waiving
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.evidence import SERVING_EVENTS, Evidence
+from twin.reports.verdict.expectations import check_workloads
+from twin.reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
+from twin.reports.verdict.results import workload_results
+from twin.reports.verdict.step_rules import (
+    check_step,
+    check_step_expectation,
+    step_logs,
+    step_result,
+)
+from twin.reports.verdict.traffic_rules import DEFAULT_ERROR_RATE, check_service, service_result
+from twin.reports.verdict.workload_rules import check_workload
 from twin.run import Event, Initial, Run, TrafficRow
+from twin.scenarios.format import Expectation, Scenario
+from twin.scenarios.profile import Ignore
 
 
 def judge(

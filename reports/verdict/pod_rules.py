@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Final
 
-from reports.verdict.availability import Availability, flapped_before
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause, aside, why_exited
-from reports.verdict.judgement import Severity
-from reports.verdict.tracks import ENDED, TERMINATING, Track, is_up
-from reports.words import count, listing
+from twin.reports.verdict.availability import Availability, flapped_before
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause, aside, why_exited
+from twin.reports.verdict.judgement import Severity
+from twin.reports.verdict.tracks import ENDED, TERMINATING, Track, is_up
+from twin.reports.words import count, listing
 from twin.run import Event
 
 # Where no event says that a pod loops, this many restarts do.

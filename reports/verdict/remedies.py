@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from reports.verdict.judgement import Category
+from twin.reports.verdict.judgement import Category
 
 REMEDIES: Final[dict[Category, str]] = {
     "single-replica": "run 2 or more replicas on different nodes, under a PodDisruptionBudget "

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from reports.verdict.case import Case
-from reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
-from reports.verdict.tracks import GATED, TERMINATING, Track
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
+from twin.reports.verdict.tracks import GATED, TERMINATING, Track
 
 
 def workload_results(case: Case, findings: Sequence[Finding]) -> tuple[WorkloadResult, ...]:

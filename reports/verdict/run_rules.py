@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause
-from reports.verdict.judgement import Finding, Severity
-from reports.verdict.remedies import REMEDIES
-from reports.words import count, listing, span
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause
+from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.words import count, listing, span
 
 # By `Run.ended_because`: what happened, and what to do.
 _ENDINGS: Final = {

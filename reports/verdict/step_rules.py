@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Final
 
-from reports.verdict.case import CUT_SHORT, Case
-from reports.verdict.evidence import DRAINS, StepLog
-from reports.verdict.holdups import Cause, holdup
-from reports.verdict.judgement import Category, Finding, Severity, StepResult
-from reports.verdict.remedies import REMEDIES
-from reports.verdict.tracks import TERMINATING, Track
-from reports.words import listing, span
-from scenarios.format import Expectation
+from twin.reports.verdict.case import CUT_SHORT, Case
+from twin.reports.verdict.evidence import DRAINS, StepLog
+from twin.reports.verdict.holdups import Cause, holdup
+from twin.reports.verdict.judgement import Category, Finding, Severity, StepResult
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.tracks import TERMINATING, Track
+from twin.reports.words import listing, span
 from twin.run import Event
+from twin.scenarios.format import Expectation
 
 # kubectl tries an eviction again every 5 s.
 _RETRY_MS: Final = 10_000

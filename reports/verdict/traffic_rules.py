@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause
-from reports.verdict.judgement import Finding, ServiceResult, Severity
-from reports.verdict.remedies import REMEDIES
-from reports.verdict.tracks import Track
-from reports.words import percent, span
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause
+from twin.reports.verdict.judgement import Finding, ServiceResult, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.tracks import Track
+from twin.reports.words import percent, span
 from twin.run import Run, TrafficRow
 
 DEFAULT_ERROR_RATE: Final = 0.01

@@ -5,11 +5,11 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from reports.verdict.case import Case
-from reports.verdict.expectations import subjects
-from reports.verdict.judgement import Finding
-from scenarios.format import Expectation
-from scenarios.profile import Ignore
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.expectations import subjects
+from twin.reports.verdict.judgement import Finding
+from twin.scenarios.format import Expectation
+from twin.scenarios.profile import Ignore
 
 # What follows from a workload's other troubles.
 _CONSEQUENCES: Final = frozenset({"dark", "short", "never-ready", "crash-loop"})

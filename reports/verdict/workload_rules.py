@@ -2,14 +2,14 @@
 
 from typing import Final
 
-from reports.verdict.availability import Availability, Spell
-from reports.verdict.case import Case
-from reports.verdict.holdups import Cause, holdup
-from reports.verdict.job_rules import check_job
-from reports.verdict.judgement import Severity
-from reports.verdict.pod_rules import check_pinned, check_pods
-from reports.verdict.tracks import TERMINATING, Track
-from reports.words import count, listing, span
+from twin.reports.verdict.availability import Availability, Spell
+from twin.reports.verdict.case import Case
+from twin.reports.verdict.holdups import Cause, holdup
+from twin.reports.verdict.job_rules import check_job
+from twin.reports.verdict.judgement import Severity
+from twin.reports.verdict.pod_rules import check_pinned, check_pods
+from twin.reports.verdict.tracks import TERMINATING, Track
+from twin.reports.words import count, listing, span
 from twin.run import Event
 
 # A single replica that no declared traffic needs may be dark for less than this.

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from functools import cached_property
 
-from reports.verdict.identity import finding_id
-from reports.verdict.judgement import Finding
 from twin.model.selector import LabelSelector
+from twin.reports.verdict.identity import finding_id
+from twin.reports.verdict.judgement import Finding
 from twin.run import Initial, InitialWorkload
 
 

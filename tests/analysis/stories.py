@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reports.folder import read_run
+from twin.reports.folder import read_run
 from twin.run import Event, Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "disruptions"

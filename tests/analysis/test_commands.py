@@ -10,10 +10,10 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-from drivers.cli.main import main
-from reports.compare.comparison import Side, compare
-from reports.compare.render import render
 from tests.analysis.stories import NASTY, RECORDINGS, nasty_run
+from twin.drivers.cli.main import main
+from twin.reports.compare.comparison import Side, compare
+from twin.reports.compare.render import render
 
 
 @pytest.fixture(scope="module")
@@ -163,8 +163,8 @@ def test_names_stay_text_in_every_format():
 
 def test_run_report_imports_neither_pandas_nor_plotly(demo):
     code = (
-        "import sys; from reports.folder import read_rehearsal;"
-        "from reports.html.run import render_run; render_run(read_rehearsal(sys.argv[1]));"
+        "import sys; from twin.reports.folder import read_rehearsal;"
+        "from twin.reports.html.run import render_run; render_run(read_rehearsal(sys.argv[1]));"
         "print([name for name in ('pandas', 'plotly') if name in sys.modules])"
     )
 

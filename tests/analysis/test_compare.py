@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from reports.compare import wording
-from reports.compare.comparison import Side, compare
 from tests.analysis.stories import real, story
 from twin.errors import InputError
+from twin.reports.compare import wording
+from twin.reports.compare.comparison import Side, compare
 from twin.run import Initial, InitialWorkload
 
 

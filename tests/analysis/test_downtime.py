@@ -1,9 +1,9 @@
 import pytest
 
-from reports.downtime.bare import complete
-from reports.downtime.split import split_downtime
-from reports.frames import downtime_frame, replicas_frame
 from tests.analysis.stories import RECORDINGS, WEB, real, story
+from twin.reports.downtime.bare import complete
+from twin.reports.downtime.split import split_downtime
+from twin.reports.frames import downtime_frame, replicas_frame
 
 CRASH = "10 Node a crashed; 50 Node a unready; 50 Pod web-0@a unready"
 TAINT = "Node a tainted node.kubernetes.io/unreachable:NoExecute"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import twin
-from drivers.cli.main import main
+from twin.drivers.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 CRASH = """
@@ -122,26 +122,8 @@ def test_a_live_cluster_is_read_through_its_kubeconfig(start_control_plane):
 
 def test_importing_costs_nothing(tmp_path):
     loaded = set(python("import sys, twin; print(*sys.modules)", tmp_path).stdout.split())
-    assert "twin" in loaded
-    assert not loaded & {"drivers", "scenarios", "reports", "msgspec", "numpy"}
-
-
-@pytest.mark.parametrize("theirs_first", [True, False])
-def test_it_works_beside_a_projects_own_packages(shop, tmp_path, theirs_first):
-    for name in ("scenarios/__init__.py", "scenarios/mine.py", "reports.py", "drivers/notes.txt"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text("OWNER = 'me'")
-    theirs = "import scenarios.mine, reports; print(scenarios.mine.OWNER, reports.OWNER)"
-    ours = f"import twin; print(twin.load_cluster({str(shop)!r}).rehearse('idle', seed=1).verdict)"
-    done = python("\n".join([theirs, ours] if theirs_first else [ours, theirs]), tmp_path)
-    assert sorted(done.stdout.split()) == ["PASS", "me", "me"], done.stderr
-
-
-def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
-    (tmp_path / "scenarios").mkdir()
-    (tmp_path / "scenarios" / "__init__.py").touch()
-    (tmp_path / "scenarios" / "loading.py").touch()
-    assert "loading.py hides scenarios.loading" in python("from twin import *", tmp_path).stderr
+    assert {name for name in loaded if name.startswith("twin")} == {"twin", "twin.errors"}
+    assert not loaded & {"msgspec", "numpy"}
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):

@@ -84,6 +84,6 @@ def test_a_suite_that_does_not_use_it_loads_nothing_and_keeps_its_package_names(
 
         def test_nothing_is_loaded(pytestconfig):
             assert pytestconfig.getoption("twin_seed") is None
-            assert not {"scenarios", "reports", "numpy", "pydantic", "yaml"} & set(sys.modules)
+            assert not {"twin.model", "numpy", "pydantic", "yaml"} & set(sys.modules)
     """)
     pytester.runpytest_subprocess().assert_outcomes(passed=1)

@@ -5,8 +5,8 @@ from enum import EnumType
 from pathlib import Path
 from typing import get_args, get_type_hints
 
-from drivers.cli.invocation import application
-from drivers.cli.table import ENTRIES, GROUPS
+from twin.drivers.cli.invocation import application
+from twin.drivers.cli.table import ENTRIES, GROUPS
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 HEAD = """\

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from drivers.cli.invocation import application
-from drivers.cli.main import main
-from drivers.cli.table import ENTRIES
-from scenarios.loading import parse_profile, parse_scenario_file
 from tests.cli import reference
+from twin.drivers.cli.invocation import application
+from twin.drivers.cli.main import main
+from twin.drivers.cli.table import ENTRIES
+from twin.scenarios.loading import parse_profile, parse_scenario_file
 
 ROOT = Path(__file__).parents[2]
 PAGES = [

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from drivers.cli.main import main
-from reports.files import replace_file
+from twin.drivers.cli.main import main
 from twin.errors import nearest
+from twin.reports.files import replace_file
 
 CASE = Path(__file__).parents[1] / "recordings/disruptions/game-day"
 CLUSTER = ["--snapshot", str(CASE / "cluster.json.gz")]
@@ -128,7 +128,7 @@ def test_a_file_is_replaced_whole_or_not_at_all_and_a_link_stays_one(tmp_path):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's /dev/full")
 def test_standard_output_on_a_full_disk_is_one_line_and_exit_2():
-    program = "import sys; from drivers.cli.main import main; sys.exit(main(['--help']))"
+    program = "import sys; from twin.drivers.cli.main import main; sys.exit(main(['--help']))"
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(
             [sys.executable, "-c", program], stdout=full, stderr=subprocess.PIPE, text=True

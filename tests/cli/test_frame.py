@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from drivers.cli import catalog, inputs
-from drivers.cli.invocation import application
-from drivers.cli.main import main
-from drivers.cli.table import ENTRIES
-from scenarios.loading import library_names
+from twin.drivers.cli import catalog, inputs
+from twin.drivers.cli.invocation import application
+from twin.drivers.cli.main import main
+from twin.drivers.cli.table import ENTRIES
 from twin.errors import ClusterUnreachableError, InputError
+from twin.scenarios.loading import library_names
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 HEAVY = {"numpy", "pandas", "plotly", "kubernetes", "locust", "distributed", "rich", "pydantic"}
@@ -29,12 +29,14 @@ def modules_after(code):
 
 
 def test_help_imports_no_library():
-    loaded = modules_after("from drivers.cli.main import main; main(['--help'])")
+    loaded = modules_after("from twin.drivers.cli.main import main; main(['--help'])")
     assert not loaded & {*HEAVY, "typer", "msgspec", "yaml"}
 
 
 def test_a_commands_help_imports_nothing_heavy():
-    code = "from drivers.cli.main import *\nfor name in ENTRIES: assert main([name, '-h']) == 0"
+    code = (
+        "from twin.drivers.cli.main import *\nfor name in ENTRIES: assert main([name, '-h']) == 0"
+    )
     assert not modules_after(code) & HEAVY
 
 
@@ -148,7 +150,7 @@ def test_set_splits_at_the_first_equals_sign():
 
 SLOW_WORK = """
 import sys
-from drivers.cli import progress
+from twin.drivers.cli import progress
 progress.DELAY_SECONDS = 0
 with progress.progress("Sweeping [red]", 4) as bar:
     bar.advance(3)

@@ -2,10 +2,10 @@
 
 import json
 
-from drivers.rehearse import run_judged
-from drivers.simulated.rehearsal import prepare
-from drivers.snapshot.building import SnapshotBuilder
-from scenarios.loading import parse_profile, parse_scenario_file
+from twin.drivers.rehearse import run_judged
+from twin.drivers.simulated.rehearsal import prepare
+from twin.drivers.snapshot.building import SnapshotBuilder
+from twin.scenarios.loading import parse_profile, parse_scenario_file
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 BORN = "2026-01-01T00:00:00Z"

@@ -2,8 +2,6 @@
 
 import pytest
 
-from drivers.rehearse import run_judged
-from scenarios.loading import load_scenario
 from tests.core.builders import (
     Story,
     apart,
@@ -18,6 +16,8 @@ from tests.core.builders import (
     stage_of,
     workload,
 )
+from twin.drivers.rehearse import run_judged
+from twin.scenarios.loading import load_scenario
 
 POOL = nodes("a1", "a2", labels={"pool": "general"})
 GROUP = "nodeGroups: [{{selector: pool=general, max: {}, bootTime: 90s, replaceAfter: 3m}}]"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from drivers.manifests.reading import read_manifests
-from drivers.manifests.writing import dump_manifests
-from drivers.rehearse import rehearse
 from tests.core import builders as b
+from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.manifests.writing import dump_manifests
+from twin.drivers.rehearse import rehearse
 
 TWO = b.nodes("a1", "b1")
 DRAIN = {"drain": {"node": "a1", "timeout": "10m"}}

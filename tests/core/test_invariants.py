@@ -9,14 +9,14 @@ from pathlib import Path
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from drivers.simulated.steps import Player
-from reports.verdict.judge import judge
 from tests.core import builders as b
 from twin.config import Span
 from twin.draws import Draws
+from twin.drivers.simulated.steps import Player
 from twin.errors import InputError
 from twin.model.pod import BY_EVICTION
 from twin.model.quantity import amounts
+from twin.reports.verdict.judge import judge
 from twin.simulation import Simulation
 
 NODES = ["a1", "a2", "b1", "b2", "c1"]
@@ -163,7 +163,7 @@ def test_timeline_is_byte_identical_under_any_hash_seed(tmp_path):
     timelines = set()
     for hash_seed in ("0", "1", "4242"):
         out = tmp_path / hash_seed
-        command = "from drivers.cli.main import main; main()"
+        command = "from twin.drivers.cli.main import main; main()"
         arguments = ["run", case / "scenario.yaml", "--snapshot", case / "cluster.json.gz"]
         subprocess.run(
             [sys.executable, "-c", command, *arguments, "--seed", "3", "--out", out],

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from drivers.manifests.reading import read_manifests
-from drivers.rehearse import rehearse
 from tests.core import builders as b
+from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.rehearse import rehearse
 
 NODES = b.nodes("a1", "a2", "b1")
 ON_A1 = b.preferring("a1")

@@ -3,12 +3,12 @@
 import pytest
 import yaml
 
-from drivers.rehearse import run_judged
-from drivers.simulated.rehearsal import prepare
-from drivers.snapshot.reading import read_snapshot
-from scenarios.loading import load_scenario
 from tests.core.builders import Story
 from twin.config import Config
+from twin.drivers.rehearse import run_judged
+from twin.drivers.simulated.rehearsal import prepare
+from twin.drivers.snapshot.reading import read_snapshot
+from twin.scenarios.loading import load_scenario
 from twin.world import World
 
 PREFIX = "ci-op-2fcpj5j6-f6035-2lklf-"

@@ -7,14 +7,14 @@ from random import Random
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from drivers.simulated.steps import Player
-from reports.verdict.judge import judge
 from tests.core import builders as b
 from tests.core.tangles import Tangle
 from twin.base import Base
 from twin.config import HOUR_MS
+from twin.drivers.simulated.steps import Player
 from twin.errors import InputError
 from twin.export import export
+from twin.reports.verdict.judge import judge
 from twin.simulation import Simulation
 
 

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from drivers.cli.main import main
-from reports.folder import read_rehearsal
-from reports.verdict.judge import judge
-from scenarios.loading import load_scenario
+from twin.drivers.cli.main import main
+from twin.reports.folder import read_rehearsal
+from twin.reports.verdict.judge import judge
+from twin.scenarios.loading import load_scenario
 
 KEPT = Path(__file__).with_name("format-1")
 

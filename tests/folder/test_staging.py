@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from reports.folder import staged
-from reports.folder.staging import LEDGER
 from twin.errors import InputError
+from twin.reports.folder import staged
+from twin.reports.folder.staging import LEDGER
 
 
 def write(out, files, then=lambda: None):

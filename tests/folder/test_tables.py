@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reports.folder import read_run, read_runs, write_run, write_runs
-from reports.verdict.judgement import Judged
 from tests.verdict.stories import crashed, judged, story, traffic, workload
 from twin.errors import InputError
+from twin.reports.folder import read_run, read_runs, write_run, write_runs
+from twin.reports.verdict.judgement import Judged
 from twin.run import Doubt, Event, Headroom, Initial, QueueRow, Run
 
 REAL = Path(__file__).parents[1] / "recordings/disruptions/drain-zonal-volume/real-1"

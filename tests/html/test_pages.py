@@ -6,23 +6,23 @@ from datetime import UTC, datetime
 
 import pytest
 
-from drivers.cli.main import main
-from reports.compare.comparison import Side, compare
-from reports.folder import read_rehearsal, read_run
-from reports.html.comparison import render_comparison
-from reports.html.nightly import render_nightly
-from reports.html.page import write_page
-from reports.html.run import render_run
-from reports.regress.facts import Facts
-from reports.regress.nightly import Outcome, hold_against
-from reports.regress.store import FORMAT, Baseline
-from reports.rehearsal import Rehearsal
-from reports.verdict.judge import judge
-from reports.verdict.judgement import Finding, Judged
-from scenarios.format import Scenario
 from tests.analysis.stories import NASTY, crowd, nasty_run
 from tests.html.browser import chromium, opened, series
 from tests.regress.clusters import find, shop
+from twin.drivers.cli.main import main
+from twin.reports.compare.comparison import Side, compare
+from twin.reports.folder import read_rehearsal, read_run
+from twin.reports.html.comparison import render_comparison
+from twin.reports.html.nightly import render_nightly
+from twin.reports.html.page import write_page
+from twin.reports.html.run import render_run
+from twin.reports.regress.facts import Facts
+from twin.reports.regress.nightly import Outcome, hold_against
+from twin.reports.regress.store import FORMAT, Baseline
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judge import judge
+from twin.reports.verdict.judgement import Finding, Judged
+from twin.scenarios.format import Scenario
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,11 @@ import yaml
 from tests.cluster.control_plane import until
 
 ROOT = Path(__file__).resolve().parents[2]
-TWIN = [sys.executable, "-c", "import sys; from drivers.cli.main import main; sys.exit(main())"]
+TWIN = [
+    sys.executable,
+    "-c",
+    "import sys; from twin.drivers.cli.main import main; sys.exit(main())",
+]
 PASSWORD = "correct-horse-battery"
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"

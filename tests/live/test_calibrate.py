@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from drivers.cli.main import main
-from drivers.live.recordings import read_recording
-from reports.calibrate import Evidence, fit
-from scenarios.loading import load_profile
 from tests.live.test_observer import CASES
 from twin.config import NEVER, Settings
+from twin.drivers.cli.main import main
+from twin.drivers.live.recordings import read_recording
+from twin.reports.calibrate import Evidence, fit
 from twin.run import Event, Initial, Run
+from twin.scenarios.loading import load_profile
 
 
 def fitted(case):

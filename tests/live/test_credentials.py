@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from drivers.cli.main import main
-from drivers.live.client import explain_refusal
-from drivers.live.credentials import load_credentials
 from tests.cluster.control_plane import free_port
+from twin.drivers.cli.main import main
+from twin.drivers.live.client import explain_refusal
+from twin.drivers.live.credentials import load_credentials
 
 
 def kubeconfig(path, name, port=1, user=None):

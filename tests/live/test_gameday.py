@@ -7,13 +7,13 @@ import threading
 
 import pytest
 
-from drivers.cli.main import main
-from drivers.live.gameday import day
-from reports.folder import read_run, read_runs
 from tests.cluster.control_plane import until
 from tests.live import shop
 from tests.live.shop import NODES, PASSWORD
 from tests.live.test_load import Shop
+from twin.drivers.cli.main import main
+from twin.drivers.live.gameday import day
+from twin.reports.folder import read_run, read_runs
 
 CORDON = {"cordon": {"node": "n1"}}
 # Without kubelets, only a pod that no node takes is as settled as it will get.

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from drivers.live.faults import FaultCommand, FaultError
-from drivers.live.journal import FILE_NAME, FORMAT, Faulted, Header, Journal, check_restored
+from twin.drivers.live.faults import FaultCommand, FaultError
+from twin.drivers.live.journal import FILE_NAME, FORMAT, Faulted, Header, Journal, check_restored
 from twin.errors import InputError
 
 HEADER = Header(FORMAT, "id", "", "test", "uid")

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from drivers.live.load import Load, Stream
 from tests.cluster.control_plane import until
 from tests.live.shop import ROOT
+from twin.drivers.live.load import Load, Stream
 from twin.errors import InputError
 
 
@@ -110,7 +110,7 @@ def test_broken_locustfile_is_named(shop, tmp_path):
 
 def test_locust_ends_when_its_parent_is_killed(shop):
     script = (
-        "import os, sys; from drivers.live.load import Load, Stream\n"
+        "import os, sys; from twin.drivers.live.load import Load, Stream\n"
         "load = Load([Stream('shop', 'web', sys.argv[1], 20)]).__enter__()\n"
         "load.warm_up(); os.kill(os.getpid(), 9)"
     )

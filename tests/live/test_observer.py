@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from drivers.live.observing.observer import Observer
-from drivers.live.observing.settling import under_way
-from reports.folder import read_run
+from twin.drivers.live.observing.observer import Observer
+from twin.drivers.live.observing.settling import under_way
 from twin.ownership import Ownership
+from twin.reports.folder import read_run
 
 CASES = Path(__file__).parent.parent / "recordings" / "disruptions"
 WATCHED = sorted(path.parent.name for path in CASES.glob("*/watch.jsonl.gz"))

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from drivers.cli.main import main
-from drivers.live import resources
-from drivers.live.client import connect
-from drivers.live.mirroring import Mirror
-from drivers.live.snapshot import take_snapshot
-from drivers.live.watching import Gap, Relisted, Watches
-from drivers.snapshot.reading import read_snapshot
-from reports.folder import read_run
-from scenarios.loading import load_scenario
 from tests.cluster.control_plane import until
 from tests.live import shop
 from tests.live.shop import APPS, NODES, PASSWORD, WEB
+from twin.drivers.cli.main import main
+from twin.drivers.live import resources
+from twin.drivers.live.client import connect
+from twin.drivers.live.mirroring import Mirror
+from twin.drivers.live.snapshot import take_snapshot
+from twin.drivers.live.watching import Gap, Relisted, Watches
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.model.snapshot import KINDS
+from twin.reports.folder import read_run
+from twin.scenarios.loading import load_scenario
 
 GROUP = "shop.example.com"
 

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from drivers.cli.main import main
-from reports.compare.comparison import Side, compare
-from reports.folder import read_run, read_runs
-from scenarios.loading import load_profile, load_scenario
 from tests.cluster.control_plane import until
 from tests.cluster.image import IMAGE
 from tests.live import shop
+from twin.drivers.cli.main import main
+from twin.reports.compare.comparison import Side, compare
+from twin.reports.folder import read_run, read_runs
+from twin.scenarios.loading import load_profile, load_scenario
 
 EXAMPLE = shop.ROOT / "examples" / "game-day"
 # Enough for their range to span the phases of heartbeat and monitor at a crash.

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from drivers.cli.main import main
-from drivers.live.recordings import read_recording
-from drivers.rehearse import rehearse
-from reports.calibrate import fit
-from reports.compare.comparison import Side, compare
-from scenarios.loading import load_scenario
 from tests.live.test_observer import CASES, watch
+from twin.drivers.cli.main import main
+from twin.drivers.live.recordings import read_recording
+from twin.drivers.rehearse import rehearse
+from twin.reports.calibrate import fit
+from twin.reports.compare.comparison import Side, compare
+from twin.scenarios.loading import load_scenario
 
 
 def watched(case):

@@ -2,19 +2,19 @@
 
 import pytest
 
-from drivers.live import lock
-from drivers.live.changes import Changer, NotUndoableError, StoppedError
-from drivers.live.client import ApiError, connect
-from drivers.live.gameday import edits
-from drivers.live.journal import FORMAT, Header, Journal
-from drivers.live.resources import RESOURCES, Address
-from drivers.live.restoring import cluster_uid, restore
-from drivers.manifests.reading import read_manifests
-from scenarios import actions as a
 from tests.cluster.control_plane import until
 from tests.live import shop
 from tests.live.shop import APPS, NODES, PASSWORD, WEB
+from twin.drivers.live import lock
+from twin.drivers.live.changes import Changer, NotUndoableError, StoppedError
+from twin.drivers.live.client import ApiError, connect
+from twin.drivers.live.gameday import edits
+from twin.drivers.live.journal import FORMAT, Header, Journal
+from twin.drivers.live.resources import RESOURCES, Address
+from twin.drivers.live.restoring import cluster_uid, restore
+from twin.drivers.manifests.reading import read_manifests
 from twin.errors import InputError
+from twin.scenarios import actions as a
 
 
 @pytest.fixture(scope="module")

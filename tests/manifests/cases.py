@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from drivers.manifests.merging import applied
-from drivers.manifests.reading import read_manifests
-from scenarios.documents import dump_documents, load_documents
+from twin.drivers.manifests.merging import applied
+from twin.drivers.manifests.reading import read_manifests
+from twin.scenarios.documents import dump_documents, load_documents
 
 SALT = "salt"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

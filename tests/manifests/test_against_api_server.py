@@ -6,12 +6,12 @@ import json
 import msgspec
 import pytest
 
-from drivers.manifests.merging import applied, patched
-from drivers.snapshot.decoding import decode
-from drivers.snapshot.reading import read_snapshot
 from tests.cluster.control_plane import ApiError
 from tests.manifests import cases
 from tests.manifests.cases import RICH, SALT, manifest_of, parse, rows
+from twin.drivers.manifests.merging import applied, patched
+from twin.drivers.snapshot.decoding import decode
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.model.snapshot import KINDS
 
 NUMBERS = itertools.count()

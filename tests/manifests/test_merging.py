@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drivers.manifests.merging import applied, patched
-from drivers.manifests.reading import read_manifests
-from drivers.manifests.writing import dump_manifests
-from drivers.snapshot.decoding import decode
-from drivers.snapshot.reading import read_snapshot
 from tests.manifests import cases
 from tests.manifests.cases import RICH, SALT, created, manifest_of, parse, rows, thing, workload
 from tests.snapshot.objects import mutated
+from twin.drivers.manifests.merging import applied, patched
+from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.manifests.writing import dump_manifests
+from twin.drivers.snapshot.decoding import decode
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.errors import InputError, RefusedError
 from twin.model.meta import RESTARTED_AT
 

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from drivers.manifests.merging import applied
-from drivers.manifests.reading import read_manifests
-from scenarios.documents import dump_documents
 from tests.manifests import cases
 from tests.manifests.cases import SALT, created, manifest_of, rows, thing, tolerating, workload
+from twin.drivers.manifests.merging import applied
+from twin.drivers.manifests.reading import read_manifests
 from twin.errors import InputError, RefusedError
+from twin.scenarios.documents import dump_documents
 
 
 @pytest.mark.parametrize(("body", "message"), rows(cases.REFUSED))

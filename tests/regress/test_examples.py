@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from drivers.cli.main import main
 from tests.cluster.binaries import CACHE, exclusively
 from tests.cluster.control_plane import until
 from tests.regress.clusters import EXAMPLES, find, shop
+from twin.drivers.cli.main import main
 
 NIGHTLY = EXAMPLES / "nightly"
 INSTALL = """

@@ -8,9 +8,9 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-from drivers.cli.main import main
 from tests.regress import clusters
 from tests.regress.clusters import EXAMPLES, GAME_DAY, shop
+from twin.drivers.cli.main import main
 
 SCENARIOS = EXAMPLES / "nightly" / "scenarios"
 STATUSES = ("new", "worse", "waived", "better", "fixed")

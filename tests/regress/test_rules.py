@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from reports.regress.facts import Facts
-from reports.regress.nightly import Outcome, hold_against
-from reports.regress.store import FORMAT, Baseline
-from reports.verdict.judgement import Finding
+from twin.reports.regress.facts import Facts
+from twin.reports.regress.nightly import Outcome, hold_against
+from twin.reports.regress.store import FORMAT, Baseline
+from twin.reports.verdict.judgement import Finding
 
 WEB, BATCH = "default/Deployment/web", "default/Deployment/batch"
 

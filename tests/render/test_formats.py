@@ -5,11 +5,11 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-from reports.change import compare_findings
-from reports.rehearsal import Rehearsal, worst_first
-from reports.render.formats import render
-from reports.verdict.judgement import Finding, Judged, Judgement
 from tests.verdict.stories import evicted, judged, started, story, workload
+from twin.reports.change import compare_findings
+from twin.reports.rehearsal import Rehearsal, worst_first
+from twin.reports.render.formats import render
+from twin.reports.verdict.judgement import Finding, Judged, Judgement
 from twin.run import Initial, Run
 
 HOSTILE = "<script>|[red]\x1b[2J\x00\x9b\n=1 *é* ]]>"

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from scenarios.documents import MAX_DEPTH, dump_documents, load_documents, load_located
-from scenarios.places import locate
 from twin.errors import InputError
+from twin.scenarios.documents import MAX_DEPTH, dump_documents, load_documents, load_located
+from twin.scenarios.places import locate
 
 
 def load(text):

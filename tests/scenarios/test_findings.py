@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from scenarios.findings import CODES
+from twin.scenarios.findings import CODES
 
 ROOT = Path(__file__).parents[2]
 SOURCE = "".join(

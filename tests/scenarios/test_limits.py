@@ -11,8 +11,8 @@ READER = """
 import json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (768 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-from scenarios.documents import load_documents
-from scenarios.loading import load_scenario
+from twin.scenarios.documents import load_documents
+from twin.scenarios.loading import load_scenario
 from twin.errors import InputError
 
 def refusal(read):

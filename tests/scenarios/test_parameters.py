@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from scenarios.actions import FailNode
-from scenarios.loading import library_names, load_scenario, parse_scenario_file
 from twin.config import Span
 from twin.errors import InputError
+from twin.scenarios.actions import FailNode
+from twin.scenarios.loading import library_names, load_scenario, parse_scenario_file
 
 TARGETS = {
     "crash-loop": {"selector": "app=web"},

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from scenarios.fields import written_name
-from scenarios.loading import dump_profile, load_profile, parse_profile, parse_scenario_file
-from scenarios.profile import BehaviorEntry, GateRuleEntry, NodeGroupEntry
 from twin.config import Behavior, Config, GateRule, NodeGroup, Settings, Span, Traffic
 from twin.errors import InputError
+from twin.scenarios.fields import written_name
+from twin.scenarios.loading import dump_profile, load_profile, parse_profile, parse_scenario_file
+from twin.scenarios.profile import BehaviorEntry, GateRuleEntry, NodeGroupEntry
 
 PROFILE = b"""
 format: 1

@@ -7,11 +7,11 @@ import pytest
 from jsonschema import Draft202012Validator
 from msgspec.structs import asdict
 
-from scenarios.documents import load_documents
-from scenarios.loading import LIBRARY, library_names
-from scenarios.schema import profile_schema, scenario_schema
-from scenarios.settings import format_settings
 from twin.config import Settings
+from twin.scenarios.documents import load_documents
+from twin.scenarios.loading import LIBRARY, library_names
+from twin.scenarios.schema import profile_schema, scenario_schema
+from twin.scenarios.settings import format_settings
 
 TESTS = Path(__file__).parents[1]
 PAGE = (TESTS.parent / "docs" / "scenarios.md").read_text()

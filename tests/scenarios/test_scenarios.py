@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from scenarios.actions import ACTIONS, Drain, FailNode, Untaint, Wait
-from scenarios.format import Expectation, Scenario, Step
-from scenarios.loading import dump_scenario, load_scenario, parse_scenario_file
 from twin.errors import InputError
+from twin.scenarios.actions import ACTIONS, Drain, FailNode, Untaint, Wait
+from twin.scenarios.format import Expectation, Scenario, Step
+from twin.scenarios.loading import dump_scenario, load_scenario, parse_scenario_file
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from scenarios import labels, names, values
 from twin.config import NEVER, Span
 from twin.errors import InputError
 from twin.model.node import Taint
 from twin.model.quantity import amount, format_amount, parse_quantity
+from twin.scenarios import labels, names, values
 
 seeded = settings(max_examples=100, deadline=None, database=None)
 

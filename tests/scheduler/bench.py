@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from drivers.snapshot.decoding import decode
 from tests.scheduler.objects import snapshot_of
 from twin.base import Base
 from twin.config import HOUR_MS, Config
+from twin.drivers.snapshot.decoding import decode
 from twin.model.meta import Condition
 from twin.model.node import NO_SCHEDULE, UNREACHABLE, Taint
 from twin.scheduler.scheduler import Scheduler

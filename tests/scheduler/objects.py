@@ -1,6 +1,6 @@
 """Builders of Kubernetes objects, which default whatever a story does not mention."""
 
-from drivers.snapshot.building import SnapshotBuilder
+from twin.drivers.snapshot.building import SnapshotBuilder
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.podspec import PREFERRED, REQUIRED
 

@@ -7,10 +7,10 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from drivers.scheduler_config import read_scheduler_config
 from tests.scheduler import objects as o
 from tests.scheduler.bench import Bench
 from tests.scheduler.random_clusters import PRIORITIES, Draw, priority_classes
+from twin.drivers.scheduler_config import read_scheduler_config
 from twin.model.meta import ZONE
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.model.pod import SUCCEEDED

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from drivers.cli.main import main
-from drivers.scheduler_config import ENTRY_POINT_GROUP, read_scheduler_config
 from tests.scheduler.bench import Bench
 from tests.scheduler.objects import node, pod
+from twin.drivers.cli.main import main
+from twin.drivers.scheduler_config import ENTRY_POINT_GROUP, read_scheduler_config
 from twin.errors import InputError
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile
 from twin.scheduler.plugin import Filter, Rejection, Score

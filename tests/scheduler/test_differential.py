@@ -11,7 +11,6 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from drivers.scheduler_config import read_scheduler_config
 from tests.cluster.binaries import DEFAULT_VERSION
 from tests.cluster.control_plane import until
 from tests.scheduler import objects as o
@@ -19,6 +18,7 @@ from tests.scheduler.bench import Bench
 from tests.scheduler.random_clusters import Draw, priority_classes
 from twin.base import Base
 from twin.config import MINUTE_MS, Config
+from twin.drivers.scheduler_config import read_scheduler_config
 from twin.model.meta import SELECTED_NODE
 from twin.model.podspec import REQUIRED
 from twin.scheduler.binder import Binder

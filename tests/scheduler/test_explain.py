@@ -5,8 +5,8 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-from drivers.cli.main import main
 from tests.scheduler import objects as o
+from twin.drivers.cli.main import main
 
 CLUSTER = [
     o.node("a1", zone="a"),

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import pytest
 
-from drivers.snapshot.decoding import decode
 from tests.scheduler.bench import Bench
 from tests.scheduler.objects import avoiding, node, pod, seeking, spread
 from twin.config import HOUR_MS, MINUTE_MS
+from twin.drivers.snapshot.decoding import decode
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.run import QueueRow
 from twin.scheduler.cluster import survey_base

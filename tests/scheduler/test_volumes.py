@@ -1,9 +1,9 @@
 """Late binding and provisioning, and volumes that the snapshot does not show."""
 
-from drivers.snapshot.decoding import decode
 from tests.scheduler import objects as o
 from tests.scheduler.bench import Bench
 from twin import provisioning
+from twin.drivers.snapshot.decoding import decode
 from twin.model.meta import HOSTNAME, ZONE
 
 NODES = o.node("a1", zone="a"), o.node("b1", zone="b")

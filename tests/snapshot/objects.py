@@ -5,7 +5,7 @@ import json
 
 from hypothesis import strategies as st
 
-from drivers.snapshot.reading import read_snapshot
+from twin.drivers.snapshot.reading import read_snapshot
 
 
 def item(api_version, kind, name, metadata=(), **body):

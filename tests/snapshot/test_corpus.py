@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from drivers.snapshot.reading import read_snapshot
-from drivers.snapshot.writing import write_snapshot
+from twin.drivers.snapshot.reading import read_snapshot
+from twin.drivers.snapshot.writing import write_snapshot
 from twin.model.meta import REVISION
 from twin.model.workloads import Deployment, ReplicaSet
 

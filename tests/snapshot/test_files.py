@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from drivers.snapshot.reading import read_snapshot
-from scenarios.documents import dump_documents
 from tests.manifests import cases
 from tests.snapshot.objects import listing, node, pod, read_items, write
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.errors import InputError
 from twin.model.meta import ZONE
 from twin.model.node import Node
 from twin.model.storage import StorageClass
+from twin.scenarios.documents import dump_documents
 
 
 def bare(raw):

@@ -16,7 +16,7 @@ CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-from drivers.snapshot.reading import read_snapshot
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.errors import InputError
 try:
     read_snapshot(sys.argv[1:])

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drivers.snapshot.decoding import decode
-from drivers.snapshot.writing import encode_snapshot
-from scenarios.documents import dump_documents
 from tests.manifests import cases
 from tests.snapshot.objects import item, mutated, pod, read_items
+from twin.drivers.snapshot.decoding import decode
+from twin.drivers.snapshot.writing import encode_snapshot
 from twin.errors import InputError
 from twin.model.podspec import Handler, PodObject, Sleep
 from twin.model.workloads import Deployment
+from twin.scenarios.documents import dump_documents
 
 
 def as_yaml(document):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from drivers.snapshot.reading import read_snapshot
-from drivers.snapshot.writing import write_snapshot
 from tests.manifests import cases
 from tests.snapshot.objects import pod, read_items, write
+from twin.drivers.snapshot.reading import read_snapshot
+from twin.drivers.snapshot.writing import write_snapshot
 from twin.errors import InputError
 from twin.model.podspec import PodObject
 from twin.model.workloads import Deployment

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from drivers.simulated.rehearsal import prepare
-from drivers.snapshot.reading import read_snapshot
-from scenarios.loading import load_profile, parse_scenario_file
+from twin.drivers.simulated.rehearsal import prepare
+from twin.drivers.snapshot.reading import read_snapshot
 from twin.model.meta import HOSTNAME, ZONE
+from twin.scenarios.loading import load_profile, parse_scenario_file
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "disruptions"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"

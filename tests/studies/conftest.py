@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from drivers.cli.main import main
+from twin.drivers.cli.main import main
 
 
 @pytest.fixture

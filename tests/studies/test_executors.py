@@ -10,20 +10,21 @@ from contextlib import ExitStack
 
 import pytest
 
-from drivers.studies.distributed import Dask
-from drivers.studies.executors import InProcess, Processes
-from drivers.studies.lab import Lab
-from drivers.studies.search.hunting import Budget, search
-from drivers.studies.sweep import sweep
-from reports.studies.render import render
-from reports.studies.sweep_brief import sweep_brief
-from scenarios.loading import read_scenario_file
 from tests.studies import clusters as c
 from tests.studies.planted import WEAKNESSES, plant
+from twin.drivers.studies.distributed import Dask
+from twin.drivers.studies.executors import InProcess, Processes
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.results import code_digest
+from twin.drivers.studies.search.hunting import Budget, search
+from twin.drivers.studies.sweep import sweep
+from twin.reports.studies.render import render
+from twin.reports.studies.sweep_brief import sweep_brief
+from twin.scenarios.loading import read_scenario_file
 
 GAME_DAY = c.RECORDINGS / "game-day" / "cluster.json.gz"
 SWEEP = "sweep", "node-failure", "--each=node", "--snapshot", GAME_DAY
-TWIN = sys.executable, "-c", "import sys; from drivers.cli.main import main; sys.exit(main())"
+TWIN = sys.executable, "-c", "import sys; from twin.drivers.cli.main import main; sys.exit(main())"
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +180,18 @@ def test_a_line_cut_short_is_made_again_and_a_newer_format_is_refused(tmp_path, 
     results.write_text('{"format": 2, "inputs": ""}\n')
     code, said = cli(*argv)
     assert (code, "newer k8s-twin" in said) == (2, True)
+
+
+@pytest.mark.parametrize("file", ["simulation.py", "reports/words.py", "drivers/cli/main.py"])
+def test_a_change_to_any_layer_is_another_build(tmp_path, monkeypatch, file):
+    # As in a checkout, the outer layers are links.
+    for layer in ("reports", "drivers/cli", "twin"):
+        (tmp_path / layer).mkdir(parents=True)
+    for layer in ("reports", "drivers"):
+        (tmp_path / "twin" / layer).symlink_to(tmp_path / layer)
+    monkeypatch.setattr("twin.errors.__file__", str(tmp_path / "twin" / "errors.py"))
+    digests = set()
+    for source in ("old", "new"):
+        (tmp_path / "twin" / file).write_text(source)
+        digests.add(code_digest.__wrapped__())
+    assert len(digests) == 2

@@ -5,14 +5,14 @@ import json
 import pytest
 import yaml
 
-from drivers.studies.fix.candidates import candidate_edits
-from drivers.studies.fix.choosing import find_fix
-from drivers.studies.fix.edits import Edit, files_of, proposal_of
-from drivers.studies.fix.proof import Goal, Prover
-from drivers.studies.lab import Lab
-from reports.verdict.judgement import Finding
 from tests.cluster.player import apply
 from tests.studies import clusters as c
+from twin.drivers.studies.fix.candidates import candidate_edits
+from twin.drivers.studies.fix.choosing import find_fix
+from twin.drivers.studies.fix.edits import Edit, files_of, proposal_of
+from twin.drivers.studies.fix.proof import Goal, Prover
+from twin.drivers.studies.lab import Lab
+from twin.reports.verdict.judgement import Finding
 
 WEB = "default/Deployment/web"
 APPLY = "apply", "--server-side", "--field-manager=twin-fix", "--force-conflicts", "-f"

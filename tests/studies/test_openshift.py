@@ -2,10 +2,10 @@
 
 import pytest
 
-from drivers.studies.lab import Lab
-from drivers.studies.sweep import sweep
-from scenarios.loading import read_scenario_file
 from tests.studies.clusters import stage_of
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.sweep import sweep
+from twin.scenarios.loading import read_scenario_file
 
 PREFIX = "ci-op-2fcpj5j6-f6035-2lklf-"
 PROMETHEUS = "openshift-monitoring/StatefulSet/prometheus-k8s"

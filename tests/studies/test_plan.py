@@ -3,16 +3,16 @@
 import pytest
 
 from benchmarks import bigcluster
-from drivers.rehearse import rehearse
-from drivers.studies.lab import Lab
-from drivers.studies.nodes import chosen_nodes
-from drivers.studies.plan.batching import in_name_order
-from drivers.studies.plan.planning import Terms, plan
-from drivers.studies.plan.scripts import Scripts, Stint
-from scenarios.format import Scenario
-from scenarios.loading import parse_scenario_file
 from tests.studies import clusters as c
+from twin.drivers.rehearse import rehearse
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.nodes import chosen_nodes
+from twin.drivers.studies.plan.batching import in_name_order
+from twin.drivers.studies.plan.planning import Terms, plan
+from twin.drivers.studies.plan.scripts import Scripts, Stint
 from twin.errors import InputError
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import parse_scenario_file
 
 SLOW = "behaviors: [{selector: app=web, readyAfter: 40s}]"
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from drivers.rehearse import rehearse
-from drivers.studies.lab import Lab
-from drivers.studies.search.hunting import Budget, search
-from scenarios.loading import parse_scenario_file
 from tests.studies import clusters as c
 from tests.studies.planted import WEAKNESSES, plant
+from twin.drivers.rehearse import rehearse
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.search.hunting import Budget, search
+from twin.scenarios.loading import parse_scenario_file
 
 BUDGET = Budget(runs=300, failures=1)
 

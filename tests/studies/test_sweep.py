@@ -111,7 +111,7 @@ def test_it_says_how_many_nodes_can_go_before_pods_stay_pending(study, cluster, 
 
 
 def test_a_count_that_stops_short_gives_a_range(study, cluster, monkeypatch):
-    monkeypatch.setattr("drivers.studies.slack._MOST_MOVED", 2)
+    monkeypatch.setattr("twin.drivers.studies.slack._MOST_MOVED", 2)
     argv = "sweep", "drain", "--each=zone", *cluster(*c.nodes(9), c.workload("web", 9, cpu="2"))
 
     short, exact = (study(*argv, "--seed=1", *flag)[1]["slack"] for flag in ([], ["--exact-room"]))

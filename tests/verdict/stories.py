@@ -1,8 +1,8 @@
 """Builds runs from a few lines of story, so that the judge is tested apart from the twin."""
 
-from reports.verdict.judge import judge
-from scenarios.loading import parse_scenario_file
+from twin.reports.verdict.judge import judge
 from twin.run import Event, Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
+from twin.scenarios.loading import parse_scenario_file
 
 
 def workload(*nodes, kind="Deployment", name="web", desired=None, static=False, labels=None):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from reports.verdict.judge import judge
 from tests.verdict.stories import (
     crashed,
     evicted,
@@ -15,6 +14,7 @@ from tests.verdict.stories import (
     traffic,
     workload,
 )
+from twin.reports.verdict.judge import judge
 from twin.run import Doubt
 
 WEB = "default/Deployment/web"

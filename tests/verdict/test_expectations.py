@@ -2,7 +2,6 @@
 
 import pytest
 
-from reports.verdict.judge import Judge
 from tests.verdict.stories import (
     crashed,
     evicted,
@@ -15,6 +14,7 @@ from tests.verdict.stories import (
     traffic,
     workload,
 )
+from twin.reports.verdict.judge import Judge
 
 MOVED = (evicted(5, "web-0@a1"), started(5, "web-9@b1", 60))
 DARK = story(workload("a1"), *MOVED)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from drivers.snapshot.reading import read_snapshot
-from reports.folder import read_run
-from reports.verdict.judge import judge
-from scenarios.loading import load_scenario
 from twin.base import Base
+from twin.drivers.snapshot.reading import read_snapshot
+from twin.reports.folder import read_run
+from twin.reports.verdict.judge import judge
+from twin.scenarios.loading import load_scenario
 
 CASES = sorted((Path(__file__).parents[1] / "recordings/disruptions").iterdir())
 # A watch on pods and nodes does not show how many replicas these leave wanted.

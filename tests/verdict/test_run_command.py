@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from drivers.cli.main import main
-from reports.folder import read_rehearsal, read_run
-from reports.render.formats import render
+from twin.drivers.cli.main import main
+from twin.reports.folder import read_rehearsal, read_run
+from twin.reports.render.formats import render
 
 CASE = Path(__file__).parents[1] / "recordings/disruptions/game-day"
 CLUSTER = ["--snapshot", str(CASE / "cluster.json.gz")]
@@ -147,7 +147,7 @@ def test_fail_on_new_needs_a_change(run):
 def test_neither_pandas_nor_plotly_is_imported(tmp_path):
     arguments = ["run", *GAME_DAY, "--seed", "1", "--out", str(tmp_path / "out")]
     program = (
-        f"import sys; from drivers.cli.main import main; assert main({arguments!r}) == 1;"
+        f"import sys; from twin.drivers.cli.main import main; assert main({arguments!r}) == 1;"
         "assert not {'pandas', 'plotly', 'kubernetes'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

@@ -10,25 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from drivers.live import journal as journals
-from drivers.live import lock
-from drivers.live.changes import Changer
-from drivers.live.client import ApiError, Cluster
-from drivers.live.faults import FaultCommand
-from drivers.live.folder import LiveFolder
-from drivers.live.gameday import health, preflight
-from drivers.live.gameday.plan import Plan
-from drivers.live.gameday.player import Player
-from drivers.live.gameday.view import LiveView
-from drivers.live.load import Load
-from drivers.live.recorder import Recorder, start_recording
-from drivers.live.restoring import Restoration, cluster_uid, restore
-from drivers.simulated.rehearsal import Stage
-from reports.rehearsal import Rehearsal
-from reports.verdict.judge import Judge
-from reports.words import span
 from twin.config import MINUTE_MS, NEVER_MS, SECOND_MS
+from twin.drivers.live import journal as journals
+from twin.drivers.live import lock
+from twin.drivers.live.changes import Changer
+from twin.drivers.live.client import ApiError, Cluster
+from twin.drivers.live.faults import FaultCommand
+from twin.drivers.live.folder import LiveFolder
+from twin.drivers.live.gameday import health, preflight
+from twin.drivers.live.gameday.plan import Plan
+from twin.drivers.live.gameday.player import Player
+from twin.drivers.live.gameday.view import LiveView
+from twin.drivers.live.load import Load
+from twin.drivers.live.recorder import Recorder, start_recording
+from twin.drivers.live.restoring import Restoration, cluster_uid, restore
+from twin.drivers.simulated.rehearsal import Stage
 from twin.errors import ClusterUnreachableError
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.judge import Judge
+from twin.reports.words import span
 from twin.run import Run
 
 _TICK_S: Final = 0.1

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from drivers.live.changes import Changer
-from drivers.live.client import ApiError, Cluster, Json
-from drivers.live.recorder import Recorder
-from drivers.live.resources import PODS
-from reports.words import listing, span
-from scenarios.actions import Drain
 from twin.config import SECOND_MS
+from twin.drivers.live.changes import Changer
+from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.live.recorder import Recorder
+from twin.drivers.live.resources import PODS
 from twin.model.meta import MIRROR
 from twin.model.pod import FAILED, SUCCEEDED
+from twin.reports.words import listing, span
+from twin.scenarios.actions import Drain
 
 _RETRY_S: Final = 5
 _POLL_S: Final = 1

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Final, NamedTuple
 
-from drivers.live.changes import Edit
-from drivers.live.client import MERGE, STRATEGIC, Json
-from drivers.live.fields import PLAIN_SPECS, ROLLED_OUT, set_value, taint_name
-from drivers.manifests.manifest import Manifest
-from drivers.snapshot.fields import dig
-from scenarios import actions as a
+from twin.drivers.live.changes import Edit
+from twin.drivers.live.client import MERGE, STRATEGIC, Json
+from twin.drivers.live.fields import PLAIN_SPECS, ROLLED_OUT, set_value, taint_name
+from twin.drivers.manifests.manifest import Manifest
+from twin.drivers.snapshot.fields import dig
 from twin.model.meta import RESTARTED_AT
 from twin.model.node import Taint
+from twin.scenarios import actions as a
 
 # The kinds that an action is limited to: others would take its patch, and ignore it.
 KINDS: Final[dict[type[a.Action], frozenset[str]]] = {

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from drivers.live.gameday.plan import Plan
-from reports.verdict.judge import judge
-from reports.verdict.traffic_rules import DEFAULT_ERROR_RATE
-from reports.words import listing, percent
-from scenarios.format import Scenario
-from scenarios.profile import Profile
+from twin.drivers.live.gameday.plan import Plan
 from twin.errors import InputError
+from twin.reports.verdict.judge import judge
+from twin.reports.verdict.traffic_rules import DEFAULT_ERROR_RATE
+from twin.reports.words import listing, percent
 from twin.run import Initial, Run
+from twin.scenarios.format import Scenario
+from twin.scenarios.profile import Profile
 
 
 def check_workloads(initial: Initial, scenario: Scenario, profile: Profile) -> None:

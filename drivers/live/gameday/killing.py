@@ -7,8 +7,8 @@ the first gets SIGTERM: that ends a server, and a shell that waits for one.
 from typing import Final
 from urllib.parse import urlencode
 
-from drivers.live.client import READ_TIMEOUT_S, Cluster, Json
-from drivers.live.resources import PODS
+from twin.drivers.live.client import READ_TIMEOUT_S, Cluster, Json
+from twin.drivers.live.resources import PODS
 
 KILL: Final = "kill -KILL -1; kill -TERM 1"
 NOTHING: Final = ":"

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
-from drivers.live.changes import Changer, NotUndoableError, StoppedError
-from drivers.live.client import ApiError, Cluster
-from drivers.live.faults import FaultError
-from drivers.live.gameday import edits, killing
-from drivers.live.gameday.draining import NodeDrain
-from drivers.live.gameday.plan import PlannedStep, Target
-from drivers.live.recorder import Recorder
-from drivers.live.resources import NODES, PODS, RESOURCES, Address
-from scenarios import actions as a
 from twin.config import SECOND_MS
+from twin.drivers.live.changes import Changer, NotUndoableError, StoppedError
+from twin.drivers.live.client import ApiError, Cluster
+from twin.drivers.live.faults import FaultError
+from twin.drivers.live.gameday import edits, killing
+from twin.drivers.live.gameday.draining import NodeDrain
+from twin.drivers.live.gameday.plan import PlannedStep, Target
+from twin.drivers.live.recorder import Recorder
+from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
 from twin.errors import ClusterUnreachableError
+from twin.scenarios import actions as a
 
 _POLL_S: Final = 0.2
 # How long a step waits for one before it that starts at the same time, to keep their order.

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from drivers.live import lock
-from drivers.live.changes import DRY_RUN, NotUndoableError, recreatable, undo_notes
-from drivers.live.client import ApiError, Cluster, Json
-from drivers.live.gameday import edits, killing
-from drivers.live.gameday.plan import Plan, PlannedStep
-from drivers.live.resources import LEASES, NODES, PODS, Address, Resource
-from drivers.snapshot.fields import dig
-from scenarios import actions as a
+from twin.drivers.live import lock
+from twin.drivers.live.changes import DRY_RUN, NotUndoableError, recreatable, undo_notes
+from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.live.gameday import edits, killing
+from twin.drivers.live.gameday.plan import Plan, PlannedStep
+from twin.drivers.live.resources import LEASES, NODES, PODS, Address, Resource
+from twin.drivers.snapshot.fields import dig
 from twin.errors import InputError
+from twin.scenarios import actions as a
 from twin.store import Store
 
 _REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"

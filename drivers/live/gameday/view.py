@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
-from drivers.live.gameday.plan import Plan
-from reports.rehearsal import Rehearsal
-from reports.verdict.evidence import Evidence
-from reports.verdict.tracks import unpack
-from reports.words import count, listing, span
-from scenarios import actions as a
-from scenarios.labels import format_taint
 from twin.config import SECOND_MS
+from twin.drivers.live.gameday.plan import Plan
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.evidence import Evidence
+from twin.reports.verdict.tracks import unpack
+from twin.reports.words import count, listing, span
 from twin.run import Event, Initial, Run, TrafficRow
+from twin.scenarios import actions as a
+from twin.scenarios.labels import format_taint
 from twin.words import plain
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from drivers.live.observing.sightings import SeenNode
-from scenarios.labels import format_taint
+from twin.drivers.live.observing.sightings import SeenNode
+from twin.scenarios.labels import format_taint
 
 
 def node_events(old: SeenNode | None, new: SeenNode) -> Iterator[tuple[str, str, str]]:

@@ -11,12 +11,12 @@ from typing import Final
 
 import msgspec
 
-from drivers.live.observing import workloads
-from drivers.live.observing.nodes import node_events
-from drivers.live.observing.pods import INFERRED, pod_events
-from drivers.live.observing.sightings import SeenController, SeenLease, SeenNode, SeenPod
-from drivers.live.observing.workloads import CREATED, Happening, Workloads
 from twin.config import SECOND_MS
+from twin.drivers.live.observing import workloads
+from twin.drivers.live.observing.nodes import node_events
+from twin.drivers.live.observing.pods import INFERRED, pod_events
+from twin.drivers.live.observing.sightings import SeenController, SeenLease, SeenNode, SeenPod
+from twin.drivers.live.observing.workloads import CREATED, Happening, Workloads
 from twin.ownership import Ownership
 from twin.run import Event
 

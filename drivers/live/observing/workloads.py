@@ -7,9 +7,9 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from drivers.live.client import without_values
-from drivers.live.fields import ROLLED_OUT, comparable_template
-from drivers.live.observing.sightings import SeenController
+from twin.drivers.live.client import without_values
+from twin.drivers.live.fields import ROLLED_OUT, comparable_template
+from twin.drivers.live.observing.sightings import SeenController
 from twin.model.meta import ObjectMeta
 from twin.ownership import Ownership
 

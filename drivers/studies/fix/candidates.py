@@ -5,12 +5,9 @@ from typing import Any, Final
 
 import msgspec
 
-from drivers.studies.fix.edits import Edit
-from drivers.studies.nodes import chosen_nodes, workers
-from reports.verdict.judgement import Finding
-from scenarios import actions as a
-from scenarios.format import Scenario
 from twin.base import Base
+from twin.drivers.studies.fix.edits import Edit
+from twin.drivers.studies.nodes import chosen_nodes, workers
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Node, Toleration
@@ -19,6 +16,9 @@ from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import CPU, MEMORY, amounts, scaled
 from twin.model.template import Template
 from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
+from twin.reports.verdict.judgement import Finding
+from twin.scenarios import actions as a
+from twin.scenarios.format import Scenario
 
 _UNPLACED: Final = frozenset(
     {"no-capacity", "volume-zone", "anti-affinity", "topology-spread", "node-affinity", "no-node"}

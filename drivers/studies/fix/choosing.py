@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Final, NamedTuple
 
-from drivers.rehearse import default_seeds
-from drivers.simulated.rehearsal import Stage
-from drivers.studies.fix.candidates import candidate_edits, node_edits, subjects
-from drivers.studies.fix.edits import Edit, combined, files_of, proposal_of
-from drivers.studies.fix.proof import Evidence, Goal, Prover
-from drivers.studies.lab import Lab
-from reports.change import worst_findings
-from reports.studies.fix import Amendment, Fix, Rejection, Unfixed
-from reports.studies.outcome import Outcome, together
-from reports.verdict.judgement import FailOn, Finding
-from scenarios.format import Scenario
+from twin.drivers.rehearse import default_seeds
+from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.studies.fix.candidates import candidate_edits, node_edits, subjects
+from twin.drivers.studies.fix.edits import Edit, combined, files_of, proposal_of
+from twin.drivers.studies.fix.proof import Evidence, Goal, Prover
+from twin.drivers.studies.lab import Lab
+from twin.reports.change import worst_findings
+from twin.reports.studies.fix import Amendment, Fix, Rejection, Unfixed
+from twin.reports.studies.outcome import Outcome, together
+from twin.reports.verdict.judgement import FailOn, Finding
+from twin.scenarios.format import Scenario
 
 _MOST_EDITS: Final = 3
 _MOST_OF_A_SIZE: Final = 40

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
-from drivers.manifests.reading import read_manifests
-from drivers.studies.trials import Proposal
-from reports.studies.fix import FIX_FILE, NODES_FILE
-from scenarios.documents import dump_documents
+from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.studies.trials import Proposal
 from twin.model.snapshot import KINDS
+from twin.reports.studies.fix import FIX_FILE, NODES_FILE
+from twin.scenarios.documents import dump_documents
 
 _FIX_HEADER: Final = f"""\
 # Only what changes. Copy it into your own manifests, or apply it under a manager of its own:

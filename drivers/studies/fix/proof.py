@@ -6,19 +6,19 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
-from drivers.studies.lab import Lab
-from drivers.studies.nodes import chosen_nodes, nothing_to_lose, selector_of
-from drivers.studies.setting import facts_of
-from drivers.studies.trials import Proposal, Trial
-from reports.change import compare_findings
-from reports.rehearsal import ROLLOUT_SUFFIX
-from reports.render.outline import sentence
-from reports.studies.outcome import Outcome, together
-from reports.verdict.judgement import FailOn, Finding
-from scenarios.actions import Drain, NodeAction
-from scenarios.format import Scenario, Step
 from twin.config import MINUTE_MS
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, selector_of
+from twin.drivers.studies.setting import facts_of
+from twin.drivers.studies.trials import Proposal, Trial
 from twin.model.selector import LabelSelector
+from twin.reports.change import compare_findings
+from twin.reports.rehearsal import ROLLOUT_SUFFIX
+from twin.reports.render.outline import sentence
+from twin.reports.studies.outcome import Outcome, together
+from twin.reports.verdict.judgement import FailOn, Finding
+from twin.scenarios.actions import Drain, NodeAction
+from twin.scenarios.format import Scenario, Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
 # Beyond this many nodes, each is drained on one seed only.

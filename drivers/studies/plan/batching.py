@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeAlias
 
-from drivers.studies.nodes import movable, natural, out_of_service
+from twin.drivers.studies.nodes import movable, natural, out_of_service
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, amounts
 from twin.store import Store

@@ -5,23 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Generic, NamedTuple, TypeVar
 
-from drivers.rehearse import default_seeds
-from drivers.studies.lab import Lab
-from drivers.studies.nodes import chosen_nodes, left_alone, workers
-from drivers.studies.plan.batching import Batcher, Batches, in_name_order, surge_models
-from drivers.studies.plan.scripts import Scripts, Stint, in_batches
-from drivers.studies.setting import setting_of
-from drivers.studies.trials import Trial
-from reports.studies.outcome import Outcome, together
-from reports.studies.plan import Limits, Plan, Timing
-from reports.studies.sweep import Sweep, Target, TargetResult, worst_first
-from scenarios.actions import UpgradeNodes
-from scenarios.format import Scenario
-from scenarios.loading import dump_scenario, load_scenario
 from twin.config import MINUTE_MS
+from twin.drivers.rehearse import default_seeds
+from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.nodes import chosen_nodes, left_alone, workers
+from twin.drivers.studies.plan.batching import Batcher, Batches, in_name_order, surge_models
+from twin.drivers.studies.plan.scripts import Scripts, Stint, in_batches
+from twin.drivers.studies.setting import setting_of
+from twin.drivers.studies.trials import Trial
 from twin.errors import InputError
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
+from twin.reports.studies.outcome import Outcome, together
+from twin.reports.studies.plan import Limits, Plan, Timing
+from twin.reports.studies.sweep import Sweep, Target, TargetResult, worst_first
+from twin.scenarios.actions import UpgradeNodes
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import dump_scenario, load_scenario
 
 # Beyond this many nodes, what is not the plan itself runs on one seed only.
 _FEW_NODES: Final = 20

@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import count, islice
 from typing import Any, Final, NamedTuple
 
-from drivers.studies.nodes import hostnames, selector_of
-from drivers.studies.plan.batching import Batches
-from scenarios import actions as a
-from scenarios.format import Scenario, Step
-from scenarios.labels import LabelChange
+from twin.drivers.studies.nodes import hostnames, selector_of
+from twin.drivers.studies.plan.batching import Batches
 from twin.model.meta import HOSTNAME
+from twin.scenarios import actions as a
+from twin.scenarios.format import Scenario, Step
+from twin.scenarios.labels import LabelChange
 from twin.store import Store
 
 _BATCH: Final = "k8s-twin/batch"

@@ -9,8 +9,8 @@ from itertools import count
 from random import Random
 from typing import Final, Literal, Protocol
 
-from drivers.studies.search.closeness import Limits
-from drivers.studies.search.faults import (
+from twin.drivers.studies.search.closeness import Limits
+from twin.drivers.studies.search.faults import (
     Attempt,
     Fault,
     Timed,
@@ -18,7 +18,7 @@ from drivers.studies.search.faults import (
     clashes,
     random_attempt,
 )
-from reports.verdict.judgement import Judgement
+from twin.reports.verdict.judgement import Judgement
 
 # A lead with a third of its replicas to spare gets one run for 55 of one with none.
 _STEEPNESS: Final = 12.0

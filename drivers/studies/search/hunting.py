@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from random import Random
 from typing import Final
 
-from drivers.rehearse import default_seeds
-from drivers.studies.lab import Interrupted, Lab
-from drivers.studies.nodes import chosen_nodes, left_alone, workers
-from drivers.studies.search.closeness import limits_of
-from drivers.studies.search.faults import (
+from twin.drivers.rehearse import default_seeds
+from twin.drivers.studies.lab import Interrupted, Lab
+from twin.drivers.studies.nodes import chosen_nodes, left_alone, workers
+from twin.drivers.studies.search.closeness import limits_of
+from twin.drivers.studies.search.faults import (
     KINDS,
     Attempt,
     Timed,
@@ -19,18 +19,18 @@ from drivers.studies.search.faults import (
     arranged,
     scenario_of,
 )
-from drivers.studies.search.guides import Guide, Guided, Uniform
-from drivers.studies.setting import setting_of
-from drivers.studies.trials import Trial
-from reports.change import worst_findings
-from reports.studies.outcome import Outcome, together
-from reports.studies.search import Coverage, Failure, Search
-from reports.verdict.judgement import Finding
-from reports.words import span
-from scenarios.format import Scenario
-from scenarios.loading import dump_scenario
+from twin.drivers.studies.search.guides import Guide, Guided, Uniform
+from twin.drivers.studies.setting import setting_of
+from twin.drivers.studies.trials import Trial
 from twin.errors import InputError
 from twin.model.selector import LabelSelector
+from twin.reports.change import worst_findings
+from twin.reports.studies.outcome import Outcome, together
+from twin.reports.studies.search import Coverage, Failure, Search
+from twin.reports.verdict.judgement import Finding
+from twin.reports.words import span
+from twin.scenarios.format import Scenario
+from twin.scenarios.loading import dump_scenario
 
 _LARGEST_ROUND: Final = 256
 
