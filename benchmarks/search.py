@@ -12,9 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.studies.planted import WEAKNESSES, plant
+from tests.drivers.studies.planted import WEAKNESSES, plant
 from twin.drivers.studies.executors import open_executor
-from twin.drivers.studies.lab import Lab
+from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.search.hunting import Budget, search
 from twin.scenarios.format import Scenario
 
@@ -22,11 +22,11 @@ GUIDED_BUDGET = 1000
 REQUIRED_RATIO = 3
 
 
-def median_runs(lab: Lab, setting: Scenario, seeds: int, budget: int, guided: bool) -> float:
+def median_runs(runner: Runner, setting: Scenario, seeds: int, budget: int, guided: bool) -> float:
     """Count up to the run that first fails; a search that finds nothing counts as one more."""
     needed = []
     for seed in range(1, seeds + 1):
-        found = search(lab, setting, Budget(budget, failures=1), seed=seed, guided=guided)
+        found = search(runner, setting, Budget(budget, failures=1), seed=seed, guided=guided)
         needed.append(found.failures[0].found_at_run if found.failures else budget + 1)
         if needed.count(budget + 1) > seeds // 2:
             return budget + 1
@@ -43,12 +43,12 @@ def main() -> int:
     ratios = []
     for name, weakness in WEAKNESSES.items():
         with tempfile.TemporaryDirectory() as folder:
-            _, stage, setting = plant(Path(folder), weakness)
-        executor = open_executor(stage, options.jobs)
-        lab = Lab(stage, executor)
-        guided = median_runs(lab, setting, options.seeds, GUIDED_BUDGET, guided=True)
+            _, prepared, setting = plant(Path(folder), weakness)
+        executor = open_executor(prepared, options.jobs)
+        runner = Runner(prepared, executor)
+        guided = median_runs(runner, setting, options.seeds, GUIDED_BUDGET, guided=True)
         cap = round(options.cap * guided)
-        uniform = median_runs(lab, setting, options.seeds, cap, guided=False)
+        uniform = median_runs(runner, setting, options.seeds, cap, guided=False)
         executor.shutdown()
         over, uniform = "over " * (uniform > cap), min(uniform, cap)
         ratios.append(uniform / guided)

@@ -13,7 +13,7 @@ import pytest
 import twin
 
 if TYPE_CHECKING:
-    from twin.drivers.api import PathName
+    from twin.drivers.api.cluster import PathName
 
 SUFFIXES: Final = (".scenario.yaml", ".scenario.yml")
 _SCENARIO_KEY: Final = re.compile(rb'^"?(?:steps|expect|traffic|duration|each)"? *:', re.MULTILINE)
@@ -176,7 +176,7 @@ class ScenarioItem(pytest.Item):
     def _rehearse(self, rehearser: Rehearser) -> "twin.Result | twin.SweepResult":
         # Loading the cluster is also what makes the packages below importable.
         cluster = rehearser.cluster
-        from twin.drivers.flags import parse_params
+        from twin.drivers.api.flags import parse_params
         from twin.scenarios.loading import read_scenario_file
 
         file = read_scenario_file(self.path)

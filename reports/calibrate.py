@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 import pandas as pd
 
-from twin.config import NEVER, SECOND_MS, Settings, Span
+from twin.engine.config import NEVER, SECOND_MS, Settings, Span
 from twin.model.meta import find_condition
 from twin.model.pod import Pod
 from twin.reports.compare.comparison import Side, compare
@@ -38,8 +38,12 @@ class PodFacts(NamedTuple):
         probes = [c.readiness_probe or c.startup_probe for c in spec.containers]
         hooks = [c.lifecycle.pre_stop for c in spec.containers if c.lifecycle]
         init_ms = 0
-        if spec.init_containers and pod.found and (began := pod.found.status.start_time):
-            done = find_condition(pod.found.status.conditions, "Initialized")
+        if (
+            spec.init_containers
+            and pod.snapshot_pod
+            and (began := pod.snapshot_pod.status.start_time)
+        ):
+            done = find_condition(pod.snapshot_pod.status.conditions, "Initialized")
             if done and done.last_transition_time:
                 init_ms = round((done.last_transition_time - began).total_seconds() * SECOND_MS)
         return cls(
@@ -50,7 +54,7 @@ class PodFacts(NamedTuple):
         )
 
 
-class Evidence(NamedTuple):
+class RealRun(NamedTuple):
     run: Run
     # By `NAMESPACE/Kind/name`.
     pods: Mapping[str, PodFacts]
@@ -112,7 +116,7 @@ def forecast_error(forecast: Sequence[Run], real: Run, tolerance_s: float) -> Er
     return Error(round(mean, 2), round(worst, 2), len(pair.disagreements))
 
 
-def fit(evidence: Sequence[Evidence], settings: Settings) -> Calibration:
+def fit(evidence: Sequence[RealRun], settings: Settings) -> Calibration:
     """`settings` are the cluster's as far as they are known."""
     rows = [row for each in evidence for row in _Sampler(each, settings).samples()]
     samples = pd.DataFrame(rows, columns=["workload", "field", "ms"])
@@ -156,7 +160,7 @@ def _grace_period(samples: pd.DataFrame, settings: Settings) -> Iterator[Fitted]
 class _Sampler:
     """Walks a timeline, and yields (workload, field, milliseconds) for each span that it shows."""
 
-    def __init__(self, evidence: Evidence, settings: Settings) -> None:
+    def __init__(self, evidence: RealRun, settings: Settings) -> None:
         self._run, self._facts = evidence
         self._start_ms = sum(settings.pod_start_latency) // 2
         # What began a span that has yet to end, by what it is the span of.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 from msgspec import Struct, structs
 
-from twin.reports.downtime.bare import complete
 from twin.reports.downtime.parts import PARTS
 from twin.reports.downtime.split import split_downtime
 from twin.reports.downtime.tracing import trace
+from twin.reports.timeline.bare import complete
 from twin.reports.verdict.judgement import Judged, WorkloadResult
 from twin.run import Event, Run, TrafficRow
 

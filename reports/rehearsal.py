@@ -8,7 +8,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from twin.reports.change import Change, compare_findings, worst_findings
+from twin.reports.verdict.change import Change, compare_findings, worst_findings
 from twin.reports.verdict.judgement import (
     EXIT_CODES,
     VERDICT_RANK,

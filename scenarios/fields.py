@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from twin.config import Span
+from twin.engine.config import Span
 from twin.errors import InputError, suggest
 from twin.model.node import Taint
 from twin.model.selector import LabelSelector

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Self
 
 from pydantic import Field, ValidationError, model_serializer, model_validator
 
-from twin.config import HORIZON_MS, SECOND_MS, Config, Traffic
+from twin.engine.config import HORIZON_MS, SECOND_MS, Config, Traffic
 from twin.errors import InputError, suggest
 from twin.scenarios import fields, values
 from twin.scenarios.actions import ACTIONS, Action, FailNode, Wait

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from twin.config import Behavior, Config, GateRule, NodeGroup
+from twin.engine.config import Behavior, Config, GateRule, NodeGroup
 from twin.errors import InputError
 from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
 from twin.model.selector import LabelSelector
@@ -206,7 +206,7 @@ class Facts(Section):
 
     format: Annotated[int, Syntax(parse_format, types=("integer",))] = FORMAT
     behaviors: tuple[BehaviorEntry, ...] = ()
-    # By field of `twin.config.Settings`.
+    # By field of `twin.engine.config.Settings`.
     settings: Annotated[
         dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
     ] = Field(default_factory=dict)

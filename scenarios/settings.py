@@ -1,8 +1,8 @@
-"""Controller and kubelet flags by their own names, derived from `twin.config.Settings`."""
+"""Controller and kubelet flags by their own names, derived from `twin.engine.config.Settings`."""
 
 from typing import Any, Final
 
-from twin.config import Settings, Span
+from twin.engine.config import Settings, Span
 from twin.errors import InputError, suggest
 from twin.scenarios import fields
 from twin.scenarios.fields import FieldError, Syntax, written_name

@@ -13,7 +13,8 @@ import pytest
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
-ROOT = Path(__file__).parents[1]
+from tests.paths import ROOT
+
 LAYERS = ("scenarios", "reports", "drivers")
 SNAPSHOT = ROOT / "tests/recordings/disruptions/game-day/cluster.json.gz"
 # Named like our own modules, which they must neither hide nor be hidden by.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
-    from twin.drivers.api import Cluster, compare, live_cluster, load_cluster, open_run
-    from twin.drivers.results import Result, SweepResult
+    from twin.drivers.api.cluster import Cluster, compare, live_cluster, load_cluster, open_run
+    from twin.drivers.api.results import Result, SweepResult
     from twin.reports.compare.comparison import Comparison
     from twin.reports.verdict.judgement import Finding
 
@@ -26,8 +26,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Result": "twin.drivers.results",
-    "SweepResult": "twin.drivers.results",
+    "Result": "twin.drivers.api.results",
+    "SweepResult": "twin.drivers.api.results",
     "Comparison": "twin.reports.compare.comparison",
     "Finding": "twin.reports.verdict.judgement",
 }
@@ -42,4 +42,4 @@ if not TYPE_CHECKING:  # A type checker would accept any name.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'twin' has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES.get(name, "twin.drivers.api")), name)
+        return getattr(importlib.import_module(_HOMES.get(name, "twin.drivers.api.cluster")), name)

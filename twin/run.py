@@ -1,8 +1,17 @@
 """A run: the evidence of what happened, whether a twin or a live cluster made it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, TypeVar
+
+V = TypeVar("V")
+
+# The `detail` of a `rolloutStarted` that changes nothing but the mark of `kubectl rollout restart`.
+RESTART: Final = "restart"
+# The `cause` of a `desired` that is not someone scaling.
+CREATED: Final = "created"
+DELETED: Final = "deleted"
 
 
 class Event(NamedTuple):
@@ -65,6 +74,14 @@ class Initial:
     # By `NAMESPACE/Kind/name`; `labels` holds the distinct label sets of its pods or template.
     workloads: dict[str, InitialWorkload] = field(default_factory=dict)
     nodes: dict[str, InitialNode] = field(default_factory=dict)
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def derived(self, build: Callable[["Initial"], V]) -> V:
+        """Return `build(self)`, computed once for all runs."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        value: V = self._derived[build]
+        return value
 
     @cached_property
     def short(self) -> list[str]:

@@ -5,35 +5,35 @@ from dataclasses import replace
 from functools import partial
 from typing import Final
 
-from twin.base import Base
-from twin.config import HORIZON_MS, Config
+from twin.addons.node_groups import NodeGroupController
+from twin.addons.operators import OperatorController
+from twin.addons.scheduling_gates import SchedulingGateController
+from twin.application.traffic import TrafficModel
 from twin.controllers.cronjob import CronJobController
 from twin.controllers.daemonset import DaemonSetController
 from twin.controllers.deployment import DeploymentController
-from twin.controllers.garbage import GarbageCollector, record_desired_counts
-from twin.controllers.gates import GateController
-from twin.controllers.horizontal import HorizontalController
+from twin.controllers.garbagecollector import GarbageCollector, record_desired_counts
+from twin.controllers.horizontalpodautoscaler import HorizontalController
 from twin.controllers.job import JobController
-from twin.controllers.nodegroups import NodeGroupController
 from twin.controllers.nodelifecycle import NodeLifecycleController
-from twin.controllers.operators import OperatorController
 from twin.controllers.persistentvolume import PersistentVolumeController
 from twin.controllers.podgc import PodGarbageCollector
 from twin.controllers.replicaset import ReplicaSetController
 from twin.controllers.statefulset import StatefulSetController
 from twin.controllers.tainteviction import TaintEvictionController
-from twin.controlplane import ControlPlane
-from twin.kubelet.faults import NodeFaults
+from twin.ending.assumptions import general_assumptions, headroom
+from twin.ending.emptied_services import SelectionWatch
+from twin.ending.missing_inputs import doubt_omissions
+from twin.engine.config import HORIZON_MS, Config
 from twin.kubelet.kubelets import Kubelets
 from twin.model.pod import BY_EVICTION, FAILED, Pod
-from twin.omissions import doubt_omissions
+from twin.operations.control_plane_outage import ControlPlane
+from twin.operations.node_faults import NodeFaults
 from twin.operations.nodes import NodeOperations
 from twin.run import Run
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.scheduler import Scheduler
-from twin.selections import SelectionWatch
-from twin.summary import general_assumptions, headroom
-from twin.traffic import TrafficModel
+from twin.start.base import Base
 from twin.words import listed
 from twin.world import World
 
@@ -58,11 +58,11 @@ class Simulation:
         self.kubelets = kubelets = Kubelets(world)
         self.faults = NodeFaults(kubelets, NodeLifecycleController(world))
         self.nodes = NodeOperations(world, self.faults)
-        self._traffic = TrafficModel(world, kubelets.conducts)
+        self._traffic = TrafficModel(world, kubelets.behaviors)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
         self._selections = SelectionWatch(world)
         ControlPlane(world, kubelets, self.faults)
-        HorizontalController(world, self._traffic, kubelets.conducts)
+        HorizontalController(world, self._traffic, kubelets.behaviors)
         record_desired_counts(world)
         for controller in (
             TaintEvictionController,
@@ -73,10 +73,10 @@ class Simulation:
             ReplicaSetController,
             StatefulSetController,
             DaemonSetController,
-            partial(JobController, conducts=kubelets.conducts),
+            partial(JobController, behaviors=kubelets.behaviors),
             CronJobController,
             OperatorController,
-            GateController,
+            SchedulingGateController,
         ):
             controller(world)
         # Each step that has yet to end, in plain words, by its number.
@@ -157,7 +157,7 @@ class Simulation:
         return workloads
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new is None or new.found:
+        if new is None or new.snapshot_pod:
             return
         initial = self.world.base.initial.workloads
         if old is None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 
-from twin.api import Api
-from twin.base import Base
-from twin.budgets import Budgets
-from twin.clock import Clock
-from twin.config import Config
-from twin.draws import Draws
-from twin.history import History
-from twin.versions import effective_settings
+from twin.apiserver.server import ApiServer
+from twin.apiserver.volume_binding import provision
+from twin.engine.clock import Clock
+from twin.engine.config import Config
+from twin.engine.draws import Draws
+from twin.engine.history import History
+from twin.engine.versions import effective_settings
+from twin.model.node import Node
+from twin.model.storage import PersistentVolume, PersistentVolumeClaim
+from twin.start.base import Base
 
 
 class World:
@@ -23,14 +25,16 @@ class World:
         self.store = base.store.fork()
         self.settings = effective_settings(base.version, base.snapshot.flags, config.settings)
         self.history = History(self.clock)
-        self.budgets = Budgets(self.store, base)
-        self.api = Api(self)
+        self.api = ApiServer(base, self.store, config, self.settings, self.clock, self.history)
         # False while the control plane is down: nothing may be scheduled or reconciled.
         self.control_plane_up = True
-        # While a leader is elected, the API server is up and the controllers are not.
-        self.api_up = True
         # Called when the controllers start again, with nothing in their memory.
         self.on_resume: list[Callable[[], None]] = []
 
     def draws(self, purpose: str) -> Draws:
         return Draws(self.seed, purpose)
+
+    def provision(self, claim: PersistentVolumeClaim, node: Node | None) -> PersistentVolume | None:
+        """Create and bind a volume for the claim, as its storage class's driver would."""
+        draws = self.draws("provisioning")
+        return provision(claim, node, self.store, self.base, draws, self.history)

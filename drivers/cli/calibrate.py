@@ -14,7 +14,7 @@ from twin.drivers.cli.replay import Snapshots
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from twin.drivers.live.calibrating import Check
+    from twin.drivers.studies.replay.calibrating import Check
     from twin.reports.calibrate import Calibration, Error
 
 Recordings = Annotated[
@@ -47,8 +47,8 @@ def calibrate(
         raise InputError("a run is named twice, so it would be checked against itself; keep one")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
-    from twin.drivers.live import calibrating
-    from twin.drivers.live.recordings import read_recording
+    from twin.drivers.studies.replay import calibrating
+    from twin.drivers.studies.replay.recordings import read_recording
     from twin.reports.words import count
     from twin.scenarios.loading import dump_profile
     from twin.words import plain

@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 from typer.completion import completion_init, get_completion_script  # type: ignore[attr-defined]
 
+from twin.drivers.cli.commands import COMPLETE_VARIABLE, ENTRIES
 from twin.drivers.cli.invocation import application
-from twin.drivers.cli.main import COMPLETE_VARIABLE
 from twin.drivers.cli.output import emit
-from twin.drivers.cli.table import ENTRIES
 
 
 class Shell(StrEnum):

@@ -20,8 +20,8 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
     Needs no cluster and no network. Exit 0 if they agree. Files go to twin-runs/demo.
     """
     from twin.drivers.demo import unpack
-    from twin.drivers.rehearse import rehearse
     from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.drivers.simulated.rehearse import rehearse
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import read_run, staged
     from twin.reports.html.comparison import render_comparison
@@ -33,7 +33,7 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
         cluster = ClusterFlags(snapshot=[str(folder / "cluster.json")])
         scenario = cluster.load_scenario(str(folder / "scenario.yaml"), None)
         snapshot = cluster.load_snapshot()
-        rehearsal = rehearse(cluster.load_stage(snapshot), scenario)
+        rehearsal = rehearse(cluster.load_prepared(snapshot), scenario)
         save_rehearsal(folder / "twin", rehearsal, Inputs(snapshot, scenario))
         real = [Side(path.name, [read_run(path).run]) for path in sorted(folder.glob("real-*"))]
         comparison = compare(Side("twin", [run for run, _ in rehearsal.runs]), real)

@@ -28,11 +28,11 @@ def explain(
     Each pod is judged alone against the cluster as it stands, and none is placed. One that is
     already on a node is judged as if lifted off it. Exit 0 if all of them fit, else 1.
     """
-    from twin.drivers import explanations
-    from twin.drivers.explaining import explain_pods
+    from twin.drivers.explain.pods import explain_pods
+    from twin.reports.render import explain as explanations
 
     manifests = cluster.load_changes(changes)
-    answers = explain_pods(cluster.load_stage(), pods or (), manifests, cluster.namespace)
+    answers = explain_pods(cluster.load_prepared(), pods or (), manifests, cluster.namespace)
     if text := explanations.render(answers, output):
         emit(text)
     if not answers:

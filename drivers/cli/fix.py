@@ -2,7 +2,7 @@
 
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
 
@@ -33,9 +33,9 @@ def fix(
         raise InputError("--fail-on new judges a change of yours; twin fix takes error or warning")
     seeds, loaded = chosen_seeds(seed, runs), cluster.load_scenario(scenario, params)
     study = studying.Study(cluster, out, jobs, dask, compares=True)
-    with study.lab() as lab:
+    with study.runner() as runner:
         found = find_fix(
-            lab,
+            runner,
             loaded,
             seeds,
             "warning" if fail_on is options.FailOnLevel.WARNING else "error",

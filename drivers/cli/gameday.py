@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from twin.drivers.live.gameday.day import Ending
     from twin.drivers.live.gameday.plan import Plan
     from twin.drivers.live.restoring import Restoration
-    from twin.drivers.simulated.rehearsal import Stage
+    from twin.drivers.simulated.prepared import PreparedCluster
     from twin.reports.rehearsal import Rehearsal
     from twin.scenarios.format import Scenario
 
@@ -91,15 +91,15 @@ def gameday(
     cluster = client.connect(kubeconfig, context)
     with progress("Reading the live cluster") as bar:
         taken = snapshot.collect(cluster, bar.update).snapshot()
-    stage = flags.load_stage(taken)
-    target_seed, forecast = _forecast(stage, loaded, seeds)
+    prepared = flags.load_prepared(taken)
+    target_seed, forecast = _forecast(prepared, loaded, seeds)
     pinned = next(each.run for each in forecast.runs if each.run.seed == target_seed)
-    planned = plan.make_plan(loaded, stage.base.store, pinned)
+    planned = plan.make_plan(loaded, prepared.base.store, pinned)
     _present(planned, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run)
-    inputs = Inputs(taken, loaded, stage.profile, (), scheduler_config)
+    inputs = Inputs(taken, loaded, prepared.profile, (), scheduler_config)
     try:
-        preflight.check_plan(cluster, planned, stage.base.store)
-        health.check_workloads(stage.base.initial, loaded, stage.profile)
+        preflight.check_plan(cluster, planned, prepared.base.store)
+        health.check_workloads(prepared.base.initial, loaded, prepared.profile)
         if dry_run:
             if out:
                 save_rehearsal(out, forecast, inputs)
@@ -120,7 +120,7 @@ def gameday(
             note(f"Playing into {folder}. Ctrl-C stops and restores.")
             run, ending = day.GameDay(
                 cluster,
-                stage,
+                prepared,
                 planned,
                 forecast,
                 writer,
@@ -131,7 +131,7 @@ def gameday(
                 on_restored=on_restored,
                 color=wants_color(sys.stderr),
             ).play()
-            judged = Judged(run, judge(run, loaded, loaded.ignores(stage.profile)))
+            judged = Judged(run, judge(run, loaded, loaded.ignores(prepared.profile)))
             real = Rehearsal(loaded.name, (judged,), loaded.description)
             writer.finish(real)
             twin = Side("forecast", [each.run for each in forecast.runs])
@@ -151,19 +151,19 @@ def gameday(
 
 
 def _forecast(
-    stage: "Stage", scenario: "Scenario", seeds: list[int] | None
+    prepared: "PreparedCluster", scenario: "Scenario", seeds: list[int] | None
 ) -> "tuple[int, Rehearsal]":
     """Return the seed that picks the targets, and the forecast with those targets in every seed."""
-    from twin.drivers.rehearse import default_seeds
-    from twin.drivers.simulated.rehearsal import simulate
+    from twin.drivers.simulated.prepared import simulate
+    from twin.drivers.simulated.rehearse import default_seeds
     from twin.reports.rehearsal import Rehearsal, worst_first
     from twin.reports.verdict.judge import judge
     from twin.reports.verdict.judgement import Judged
 
-    seeds = seeds or default_seeds(stage)
+    seeds = seeds or default_seeds(prepared)
     with progress("Rehearsing"):
-        runs = [simulate(stage, scenario, seed, seeds[0]) for seed in seeds]
-    judged = [Judged(run, judge(run, scenario, scenario.ignores(stage.profile))) for run in runs]
+        runs = [simulate(prepared, scenario, seed, seeds[0]) for seed in seeds]
+    judged = [Judged(run, judge(run, scenario, scenario.ignores(prepared.profile))) for run in runs]
     return seeds[0], Rehearsal(scenario.name, worst_first(judged), scenario.description)
 
 

@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from twin.drivers.api.flags import chosen_seeds, parse_params
 from twin.drivers.cli import options
 from twin.drivers.cli.output import note
 from twin.drivers.cli.progress import progress
-from twin.drivers.collector import long_lived
-from twin.drivers.flags import chosen_seeds, parse_params
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
-    from twin.drivers.simulated.rehearsal import Stage
+    from twin.drivers.inputs.manifests.manifest import Manifest
+    from twin.drivers.simulated.prepared import PreparedCluster
     from twin.model.snapshot import Snapshot
     from twin.scenarios.format import Scenario
     from twin.scenarios.profile import Profile
@@ -60,7 +60,7 @@ class ClusterFlags:
             with long_lived(), progress("Reading the live cluster") as bar:
                 return take_snapshot(self.kubeconfig, self.context, bar.update)
         with long_lived(), progress("Reading the snapshot"):
-            from twin.drivers.snapshot.reading import read_snapshot
+            from twin.drivers.inputs.cluster import read_snapshot
 
             return read_snapshot(self.snapshot, self.namespace, self.nodes)
 
@@ -75,14 +75,14 @@ class ClusterFlags:
     def load_scheduler_config(self) -> "SchedulerConfig | None":
         if self.scheduler_config is None:
             return None
-        from twin.drivers.scheduler_config import read_scheduler_config
+        from twin.drivers.inputs.scheduler_config import read_scheduler_config
 
         return read_scheduler_config(self.scheduler_config)
 
-    def load_stage(self, snapshot: "Snapshot | None" = None) -> "Stage":
+    def load_prepared(self, snapshot: "Snapshot | None" = None) -> "PreparedCluster":
         """Prepare the cluster for rehearsals. The small files come first, to fail early."""
         with long_lived():
-            from twin.drivers.simulated.rehearsal import prepare
+            from twin.drivers.simulated.prepared import prepare
 
             profile, scheduler = self.load_profile(), self.load_scheduler_config()
             snapshot = snapshot or self.load_snapshot()
@@ -101,7 +101,7 @@ class ClusterFlags:
             return []
         if [*files, *(self.snapshot or ())].count("-") > 1:
             raise InputError("standard input can be read once; give - to one of -f and --snapshot")
-        from twin.drivers.manifests.reading import read_manifests
+        from twin.drivers.inputs.manifests.reading import read_manifests
 
         manifests = read_manifests(files, self.namespace)
         if not manifests:

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from twin.drivers.cli.table import Entry
+from twin.drivers.cli.commands import Entry
 from twin.errors import InputError
 
 # Typer brings its own copy of Click in some releases, so the class is found through one it exports.

@@ -6,15 +6,14 @@ import sys
 from collections.abc import Sequence
 from typing import Final
 
+from twin.drivers.cli.commands import COMPLETE_VARIABLE, ENTRIES, GROUPS
 from twin.drivers.cli.output import emit, note
-from twin.drivers.cli.table import ENTRIES, GROUPS
 from twin.errors import ClusterUnreachableError, InputError, suggest
 
 BAD_INPUT: Final = 2
 INTERNAL_ERROR: Final = 4
 INTERRUPTED: Final = 130
 BROKEN_PIPE: Final = 141
-COMPLETE_VARIABLE: Final = "_TWIN_COMPLETE"
 EXIT_CODES: Final = (
     "0 PASS, 1 FAIL, 2 bad input, 3 UNKNOWN, 4 internal error or unreachable cluster"
 )

@@ -61,13 +61,13 @@ def mirror(
     flags = ClusterFlags(
         None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
     )
+    from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.client import connect
     from twin.drivers.live.metrics import Metrics, serving
     from twin.drivers.live.mirroring import Mirror
     from twin.drivers.live.signals import caught_signals
-    from twin.drivers.rehearse import rehearse
-    from twin.drivers.simulated.rehearsal import prepare
-    from twin.drivers.snapshot.writing import write_snapshot
+    from twin.drivers.simulated.prepared import prepare
+    from twin.drivers.simulated.rehearse import rehearse
 
     loaded = _load(scenarios, parse_params(params), namespace)
     facts, scheduler = flags.load_profile(), flags.load_scheduler_config()
@@ -80,11 +80,11 @@ def mirror(
         snapshot = copy.snapshot()
         if out:
             write_snapshot(snapshot, out)
-        stage = prepare(snapshot, facts, scheduler)
+        prepared = prepare(snapshot, facts, scheduler)
         for name, scenario in loaded.items():
             rehearsal, problem = None, ""
             try:
-                rehearsal = rehearse(stage, scenario, seeds)
+                rehearsal = rehearse(prepared, scenario, seeds)
             except InputError as error:
                 # At first it is the user's mistake; later, the scenario's target has gone.
                 if name not in verdicts:

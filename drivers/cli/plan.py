@@ -6,7 +6,7 @@ from typer import Option
 
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
 Maintenance = Annotated[
@@ -68,6 +68,6 @@ def plan(
         planning.provider_upgrade(provider)
     seeds, setting = chosen_seeds(seed, runs), studying.load_setting(cluster, scenario, params)
     study = studying.Study(cluster, out, jobs, dask)
-    with study.lab() as lab:
-        found = planning.plan(lab, terms, setting, seeds)
+    with study.runner() as runner:
+        found = planning.plan(runner, terms, setting, seeds)
     return study.conclude(plan_brief(found), output, everything, {PLAN_FILE: found.scenario})

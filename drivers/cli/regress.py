@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from twin.drivers.api.flags import chosen_seeds
 from twin.drivers.cli import options
 from twin.drivers.cli.compare import check_report_folder
 from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
 from twin.drivers.cli.output import emit, note, terminal_width, wants_color
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.studying import Jobs
-from twin.drivers.flags import chosen_seeds
 
 if TYPE_CHECKING:
     from twin.reports.regress.nightly import Nightly
@@ -67,10 +67,10 @@ def regress(
     Exit 1 only for new or worse. A scenario's first night, or --update, writes its baseline.
     With --out, write report.html, report.md, junit.xml and nightly.json.
     """
-    from twin.drivers.nightly.outcomes import Setting, outcome_of
-    from twin.drivers.nightly.suite import load_suite
     from twin.drivers.studies.executors import open_executor
-    from twin.drivers.studies.lab import Lab
+    from twin.drivers.studies.nightly.outcomes import Setting, outcome_of
+    from twin.drivers.studies.nightly.suite import load_suite
+    from twin.drivers.studies.runner import Runner
     from twin.reports.regress import store
     from twin.reports.regress.facts import describe_cluster
     from twin.reports.regress.nightly import hold_against
@@ -86,20 +86,20 @@ def regress(
     before, history = store.read_baseline(baseline), store.read_history(baseline)
     if out:
         check_report_folder(out)
-    stage = cluster.load_stage()
+    prepared = cluster.load_prepared()
 
-    executor = open_executor(stage, jobs)
+    executor = open_executor(prepared, jobs)
     try:
         with progress("Rehearsing") as bar:
-            lab = Lab(stage, executor, meter=bar)
-            setting = Setting(lab, cluster.namespace, seeds, _flags(cluster))
+            runner = Runner(prepared, executor, meter=bar)
+            setting = Setting(runner, cluster.namespace, seeds, _flags(cluster))
             outcomes = [outcome_of(member, setting) for member in suite]
     finally:
         executor.shutdown()
     nightly = hold_against(
         before,
         outcomes,
-        describe_cluster(stage.base),
+        describe_cluster(prepared.base),
         at=datetime.now(UTC).replace(microsecond=0),
         tolerance_seconds=tolerance_ms / 1000,
         waivers=waived,

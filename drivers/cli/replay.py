@@ -39,9 +39,9 @@ def replay(
     seeds = chosen_seeds(seed, runs)
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
     from twin.drivers.live.folder import COMPARISON
-    from twin.drivers.live.recordings import read_recording
-    from twin.drivers.rehearse import rehearse
     from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.drivers.simulated.rehearse import rehearse
+    from twin.drivers.studies.replay.recordings import read_recording
     from twin.reports.calibrate import fit
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import check_destination
@@ -51,7 +51,7 @@ def replay(
     from twin.scenarios.documents import dump_documents
 
     recording = read_recording(run, snapshot, load_profile(profile) if profile else None)
-    if (stage := recording.stage) is None:
+    if (prepared := recording.prepared) is None:
         raise InputError(f"{run}: has no snapshot among its inputs; give one with --snapshot")
     out = out or recording.path / "replay"
     if out.resolve() == recording.path.resolve():
@@ -59,11 +59,11 @@ def replay(
     check_destination(out)
     scenario = recording.scenario(fit([recording.evidence], recording.settings))
     with progress("Rehearsing"):
-        rehearsal = rehearse(stage, scenario, seeds)
+        rehearsal = rehearse(prepared, scenario, seeds)
         twin = Side("replay", [each.run for each in rehearsal.runs])
         comparison = compare(twin, [Side("recording", [recording.without_steps()])], tolerance_s)
         inputs = Inputs(
-            stage.base.snapshot, scenario, stage.profile, (), recording.scheduler_config
+            prepared.base.snapshot, scenario, prepared.profile, (), recording.scheduler_config
         )
         save_rehearsal(out, rehearsal, inputs)
         write_page(out / COMPARISON, render_comparison(comparison))

@@ -37,7 +37,7 @@ def restore(
     The kubeconfig, context and fault command are the game day's, unless given.
     """
     from twin.drivers.live import restoring
-    from twin.drivers.live.client import Cluster, connect
+    from twin.drivers.live.client import LiveCluster, connect
     from twin.drivers.live.faults import FaultCommand
     from twin.drivers.live.journal import Journal
     from twin.drivers.live.signals import caught_signals
@@ -56,7 +56,7 @@ def restore(
         present = any(map(os.path.isfile, header.kubeconfig.split(os.pathsep)))
         own = header.kubeconfig if present and trusted else None
 
-        def reach() -> Cluster:
+        def reach() -> LiveCluster:
             # Another kubeconfig has its own names; the journal checks that it is the same cluster.
             same_file = own and (not kubeconfig or str(Path(kubeconfig).absolute()) == own)
             return connect(kubeconfig or own, context or (header.context if same_file else None))

@@ -8,7 +8,7 @@ from twin.drivers.cli import options
 from twin.drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
 from twin.drivers.cli.output import emit, note, terminal_width, wants_color
 from twin.drivers.cli.progress import progress
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 
 if TYPE_CHECKING:
     from twin.reports.rehearsal import Rehearsal
@@ -33,7 +33,7 @@ def run(
     """
     seeds = chosen_seeds(seed, runs)
     with long_lived():
-        from twin.drivers.rehearse import default_seeds, rehearse
+        from twin.drivers.simulated.rehearse import default_seeds, rehearse
         from twin.reports.folder import check_destination
         from twin.scenarios.loading import read_scenario_file
 
@@ -61,20 +61,20 @@ def run(
     # The small files first, to fail before a large snapshot is read.
     cluster.load_profile()
     snapshot = cluster.load_snapshot()
-    stage = cluster.load_stage(snapshot)
-    seeds = seeds or default_seeds(stage)
+    prepared = cluster.load_prepared(snapshot)
+    seeds = seeds or default_seeds(prepared)
 
     with ExitStack() as stack:
         bar = stack.enter_context(progress("Rehearsing", len(seeds) * (3 if manifests else 1)))
         if out:
             from twin.drivers.saving import Inputs, saving
 
-            inputs = Inputs(snapshot, loaded, stage.profile, manifests, cluster.scheduler_config)
+            inputs = Inputs(snapshot, loaded, prepared.profile, manifests, cluster.scheduler_config)
             save = stack.enter_context(saving(out, inputs))
         if len(seeds) == 1:
             # A lone run leaves no earlier one's garbage to collect.
             stack.enter_context(long_lived())
-        rehearsal = rehearse(stage, loaded, seeds, manifests, fail_on.value, bar.advance)
+        rehearsal = rehearse(prepared, loaded, seeds, manifests, fail_on.value, bar.advance)
         if out:
             bar.label = "Writing the report"
             save(rehearsal)

@@ -6,7 +6,7 @@ from typer import Option
 
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError, suggest
 
 MaxFaults = Annotated[
@@ -65,9 +65,9 @@ def search(
     among = studying.parse_node_selector(selector)
     setting = studying.load_setting(cluster, scenario, params)
     study = studying.Study(cluster, out, jobs, dask)
-    with study.lab() as lab:
+    with study.runner() as runner:
         limits = hunting.Budget(runs, seconds, max_failures)
-        found = hunting.search(lab, setting, limits, max_faults, seed, kinds=kinds, among=among)
+        found = hunting.search(runner, setting, limits, max_faults, seed, kinds=kinds, among=among)
     files = {failure.file: failure.scenario for failure in found.failures}
     code = study.conclude(search_brief(found), output, everything, files)
     if found.ended_because == "interrupted":

@@ -8,7 +8,7 @@ from typer import Option
 from twin.drivers.cli import options
 from twin.drivers.cli.output import note
 from twin.drivers.cli.progress import progress
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
 
@@ -20,8 +20,8 @@ def snapshot(
     context: options.Context = None,
 ) -> None:
     """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
+    from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.snapshot import take_snapshot
-    from twin.drivers.snapshot.writing import write_snapshot
     from twin.reports.words import count
 
     if out.is_dir() or not out.parent.is_dir():

@@ -13,12 +13,12 @@ from twin.drivers.cli import options
 from twin.drivers.cli.inputs import ClusterFlags
 from twin.drivers.cli.output import emit, note, terminal_width, wants_color
 from twin.drivers.cli.progress import progress
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
-    from twin.drivers.studies.lab import Lab
+    from twin.drivers.inputs.manifests.manifest import Manifest
+    from twin.drivers.studies.runner import Runner
     from twin.model.selector import LabelSelector
     from twin.reports.studies.brief import Brief
     from twin.scenarios.format import Scenario
@@ -66,31 +66,31 @@ class Study:
             check_destination(self.out)
         self.cluster.load_profile()
         self.snapshot = self.cluster.load_snapshot()
-        self.stage = self.as_found = self.cluster.load_stage(self.snapshot)
+        self.prepared = self.as_found = self.cluster.load_prepared(self.snapshot)
         if self.changes or self.compares:
-            from twin.drivers.simulated.rehearsal import settle
+            from twin.drivers.simulated.prepared import settle
 
-            self.stage = settle(self.stage)
+            self.prepared = settle(self.prepared)
 
     @contextmanager
-    def lab(self) -> "Iterator[Lab]":
+    def runner(self) -> "Iterator[Runner]":
         with long_lived():
             from twin.drivers.studies.executors import open_executor
-            from twin.drivers.studies.lab import Lab
             from twin.drivers.studies.results import ResultsFile
+            from twin.drivers.studies.runner import Runner
 
-        executor = open_executor(self.stage, self.jobs, self.dask)
+        executor = open_executor(self.prepared, self.jobs, self.dask)
         try:
-            results = ResultsFile(self.out, self.stage) if self.out else None
+            results = ResultsFile(self.out, self.prepared) if self.out else None
             with progress("Starting") as bar:
-                yield (lab := Lab(self.stage, executor, results, bar))
+                yield (runner := Runner(self.prepared, executor, results, bar))
         except KeyboardInterrupt:
             self.say_how_to_resume()
             raise
         finally:
             executor.shutdown()
-        if lab.resumed:
-            note(f"Resumed: {lab.resumed:,} of {lab.runs:,} runs were in {self.out} already.")
+        if runner.resumed:
+            note(f"Resumed: {runner.resumed:,} of {runner.runs:,} runs were in {self.out} already.")
 
     def say_how_to_resume(self) -> None:
         kept = f"The finished runs are kept in {self.out}; the same command resumes."
@@ -129,7 +129,7 @@ class Study:
         from twin.reports.studies.render import render, render_html
 
         report = {f"{brief.study}.json": render(brief, "json"), "report.html": render_html(brief)}
-        profile, scheduler = self.stage.profile, self.cluster.scheduler_config
+        profile, scheduler = self.prepared.profile, self.cluster.scheduler_config
         with progress("Writing the report"), staged(out) as folder:
             write_inputs(folder, Inputs(self.snapshot, scenario, profile, self.changes, scheduler))
             for name, text in {**files, **report}.items():

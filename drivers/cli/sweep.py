@@ -6,7 +6,7 @@ from typer import Option
 
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
-from twin.drivers.collector import long_lived
+from twin.drivers.python_gc import long_lived
 
 Each = Annotated[
     str | None,
@@ -52,9 +52,9 @@ def sweep(
     sweeping.check_sweep(file, values, each)
     manifests = cluster.load_changes(changes)
     study = studying.Study(cluster, out, jobs, dask, manifests)
-    with study.lab() as lab:
+    with study.runner() as runner:
         found = sweeping.sweep(
-            lab,
+            runner,
             file,
             values,
             cluster.namespace,

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final, TypeAlias
 
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields
-from twin.drivers.live.client import MERGE, ApiError, Cluster, Json
+from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.faults import FaultCommand
 from twin.drivers.live.journal import Change, Changed, Created, Deleted, Faulted, Field, Journal
 from twin.drivers.live.resources import RESOURCES, REVISIONS, Address
-from twin.drivers.snapshot.fields import dig
 from twin.model.meta import KEPT_ANNOTATIONS
 
 # Makes a patch for the object as it now is.
@@ -34,7 +34,7 @@ class StoppedError(Exception):
 class Changer:
     """Safe to share between threads."""
 
-    def __init__(self, cluster: Cluster, journal: Journal, faults: FaultCommand | None) -> None:
+    def __init__(self, cluster: LiveCluster, journal: Journal, faults: FaultCommand | None) -> None:
         self._cluster = cluster
         self._journal = journal
         self._faults = faults
@@ -139,7 +139,7 @@ class Changer:
         self._journal.mark(entry, "made", versions[-1])
 
 
-def undo_notes(cluster: Cluster, current: Json, result: Json, salt: str) -> tuple[Field, ...]:
+def undo_notes(cluster: LiveCluster, current: Json, result: Json, salt: str) -> tuple[Field, ...]:
     """Return what undoing a write takes, or raise NotUndoableError."""
     kind = current["kind"]
     before, after = fields.editable(current), fields.editable(result)
@@ -181,7 +181,7 @@ def template_in(revision: Json) -> Json:
     return {key: value for key, value in template.items() if key != "$patch"}
 
 
-def _revision_of(cluster: Cluster, workload: Json) -> str:
+def _revision_of(cluster: LiveCluster, workload: Json) -> str:
     metadata, spec = workload["metadata"], workload["spec"]
     keeper = RESOURCES["ReplicaSet"] if workload["kind"] == "Deployment" else REVISIONS
     wanted = fields.comparable_template(spec["template"])

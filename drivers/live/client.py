@@ -40,7 +40,7 @@ class ApiError(Exception):
         self.status = status
 
 
-class Cluster:
+class LiveCluster:
     """One API server. Safe to share between threads."""
 
     def __init__(self, credentials: Credentials) -> None:
@@ -167,9 +167,9 @@ class Cluster:
         )
 
 
-def connect(kubeconfig: Path | str | None, context: str | None) -> Cluster:
+def connect(kubeconfig: Path | str | None, context: str | None) -> LiveCluster:
     """Return a cluster that has just answered."""
-    cluster = Cluster(load_credentials(kubeconfig, context))
+    cluster = LiveCluster(load_credentials(kubeconfig, context))
     try:
         answer = cluster.read("/version", timeout_s=CONNECT_TIMEOUT_S + 1)
         cluster.version = msgspec.json.decode(answer)["gitVersion"]

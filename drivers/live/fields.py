@@ -8,8 +8,8 @@ from typing import Any, Final, TypeAlias
 
 import msgspec
 
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live.client import Json
-from twin.drivers.snapshot.fields import dig
 from twin.model.meta import KEPT_ANNOTATIONS, RESTARTED_AT
 from twin.model.workloads import TEMPLATE_HASH
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.manifests.writing import dump_manifests
 from twin.drivers.live.client import Json
 from twin.drivers.live.recorder import APPLIED, Applied
-from twin.drivers.manifests.manifest import Manifest
-from twin.drivers.manifests.writing import dump_manifests
 from twin.drivers.saving import Inputs, save_rehearsal, write_inputs
 from twin.errors import InputError
 from twin.reports.folder import staged, tables, write_rehearsal, write_run

@@ -7,7 +7,7 @@ take those for the cluster's own state.
 from datetime import UTC, datetime
 from typing import Final
 
-from twin.drivers.live.client import MERGE, ApiError, Cluster, Json
+from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.journal import Journal, Locked
 from twin.drivers.live.resources import LEASES
 from twin.errors import InputError
@@ -20,12 +20,12 @@ _DURATION_S: Final = 30
 _RUN_FOLDER: Final = "k8s-twin/run"
 
 
-def check_free(cluster: Cluster) -> None:
+def check_free(cluster: LiveCluster) -> None:
     if lease := cluster.find(PATH):
         raise _held(lease)
 
 
-def acquire(cluster: Cluster, journal: Journal) -> None:
+def acquire(cluster: LiveCluster, journal: Journal) -> None:
     now = _now()
     lease = {
         "apiVersion": LEASES.api_version,
@@ -52,7 +52,7 @@ def acquire(cluster: Cluster, journal: Journal) -> None:
     journal.mark(entry, "made")
 
 
-def renew(cluster: Cluster, holder: str) -> bool:
+def renew(cluster: LiveCluster, holder: str) -> bool:
     """Show that the holder lives; return False if the lock is no longer its own."""
     if (lease := _own(cluster, holder)) is None:
         return False
@@ -61,12 +61,12 @@ def renew(cluster: Cluster, holder: str) -> bool:
     return True
 
 
-def release(cluster: Cluster, holder: str) -> None:
+def release(cluster: LiveCluster, holder: str) -> None:
     if lease := _own(cluster, holder):
         cluster.write("DELETE", PATH, {"preconditions": {"uid": lease["metadata"]["uid"]}})
 
 
-def _own(cluster: Cluster, holder: str) -> Json | None:
+def _own(cluster: LiveCluster, holder: str) -> Json | None:
     lease = cluster.find(PATH)
     return lease if lease and lease["spec"].get("holderIdentity") == holder else None
 

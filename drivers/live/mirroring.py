@@ -6,11 +6,11 @@ from typing import Final, Self
 
 import msgspec
 
-from twin.drivers.live.client import Cluster
+from twin.drivers.inputs.snapshot.decoding import decode
+from twin.drivers.live.client import LiveCluster
 from twin.drivers.live.resources import Listing
 from twin.drivers.live.snapshot import collect, owner_kinds
 from twin.drivers.live.watching import Change, Relisted, Watches
-from twin.drivers.snapshot.decoding import decode
 from twin.errors import InputError
 from twin.model.meta import Shape
 from twin.model.snapshot import KINDS, Snapshot
@@ -32,7 +32,7 @@ _named = msgspec.json.Decoder(_Named).decode
 
 
 class Mirror:
-    def __init__(self, cluster: Cluster, quiet_s: float) -> None:
+    def __init__(self, cluster: LiveCluster, quiet_s: float) -> None:
         """Changes have settled once none has come for `quiet_s`."""
         self._cluster = cluster
         self._quiet_s = quiet_s

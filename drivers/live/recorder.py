@@ -9,19 +9,18 @@ from typing import Final, NamedTuple, Self
 
 import msgspec
 
-from twin.base import Base
-from twin.config import SECOND_MS, Config, Settings
-from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.inputs.snapshot.fields import dig
+from twin.drivers.live.client import ApiError, Json, LiveCluster
 from twin.drivers.live.observing import observer
 from twin.drivers.live.observing.settling import under_way
-from twin.drivers.live.observing.workloads import CREATED, RESTART
 from twin.drivers.live.resources import NODE_LEASES, RESOURCES, Listing, list_objects
 from twin.drivers.live.snapshot import Collection, Progress, collect
 from twin.drivers.live.watching import Change, Gap, Message, Watches
-from twin.drivers.snapshot.fields import dig
-from twin.ownership import Ownership
-from twin.run import Doubt, Event, Run
-from twin.versions import effective_settings
+from twin.engine.config import SECOND_MS, Config, Settings
+from twin.engine.versions import effective_settings
+from twin.model.ownership import Ownership
+from twin.run import CREATED, RESTART, Doubt, Event, Run
+from twin.start.base import Base
 
 SERVING: Final = (
     "A real pod is taken to serve while it is Ready and its node runs: the API shows no more."
@@ -43,7 +42,7 @@ class Recorder:
     """`pump` is for one thread; the rest is safe from any."""
 
     def __init__(
-        self, cluster: Cluster, collection: Collection, base: Base, settings: Settings
+        self, cluster: LiveCluster, collection: Collection, base: Base, settings: Settings
     ) -> None:
         self.base = base
         listed = {
@@ -170,7 +169,7 @@ class Recorder:
 
 
 def start_recording(
-    cluster: Cluster, config: Config, progress: Progress = lambda count: None
+    cluster: LiveCluster, config: Config, progress: Progress = lambda count: None
 ) -> Recorder:
     """Read the cluster. Time zero is when the recorder is entered; nothing between is missed."""
     collection = collect(cluster, progress)
@@ -179,7 +178,7 @@ def start_recording(
     return Recorder(cluster, collection, base, settings)
 
 
-def _heartbeats(cluster: Cluster) -> list[Listing]:
+def _heartbeats(cluster: LiveCluster) -> list[Listing]:
     """Without them, a failure is dated by the usual time that detection takes."""
     try:
         return [list_objects(cluster, NODE_LEASES)]

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from twin.drivers.live.client import ApiError, Cluster
+from twin.drivers.live.client import ApiError, LiveCluster
 from twin.model.snapshot import KINDS
 
 PAGE_SIZE: Final = 500
@@ -80,7 +80,7 @@ class _Page(msgspec.Struct):
 
 
 def list_objects(
-    cluster: Cluster, resource: Resource, on_page: Callable[[int], None] = lambda count: None
+    cluster: LiveCluster, resource: Resource, on_page: Callable[[int], None] = lambda count: None
 ) -> Listing:
     """List one consistent version of a resource; `on_page` hears how many objects have come."""
     items: list[bytes] = []
@@ -102,7 +102,7 @@ def list_objects(
             return Listing(resource, items, page.metadata.version)
 
 
-def discover(cluster: Cluster, api_version: str, kind: str) -> Resource | None:
+def discover(cluster: LiveCluster, api_version: str, kind: str) -> Resource | None:
     """Ask the API server where it serves a kind."""
     known = RESOURCES.get(kind)
     if known and known.api_version == api_version:

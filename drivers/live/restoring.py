@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final
 
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields, lock
 from twin.drivers.live.changes import CONFLICT_TRIES, CREATED_BY, NotUndoableError, template_in
-from twin.drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Cluster, Json
+from twin.drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.faults import FaultCommand, FaultError
 from twin.drivers.live.journal import (
     Changed,
@@ -21,7 +22,6 @@ from twin.drivers.live.journal import (
     Locked,
 )
 from twin.drivers.live.resources import RESOURCES
-from twin.drivers.snapshot.fields import dig
 from twin.errors import ClusterUnreachableError, InputError
 from twin.model.workloads import TEMPLATE_HASH
 
@@ -37,12 +37,15 @@ class Restoration:
     failed: list[str] = field(default_factory=list)
 
 
-def cluster_uid(cluster: Cluster) -> str:
+def cluster_uid(cluster: LiveCluster) -> str:
     return str(cluster.get(RESOURCES["Namespace"].path(name="kube-system"))["metadata"]["uid"])
 
 
 def restore(
-    journal: Journal, connect: Callable[[], Cluster], faults: FaultCommand | None, patience_s: float
+    journal: Journal,
+    connect: Callable[[], LiveCluster],
+    faults: FaultCommand | None,
+    patience_s: float,
 ) -> Restoration:
     """Undo what is pending, trying a cluster that does not answer for up to `patience_s`."""
     result = Restoration()
@@ -75,7 +78,7 @@ def _recover_hosts(journal: Journal, faults: FaultCommand | None, result: Restor
 
 
 def _undo_objects(
-    journal: Journal, cluster: Cluster, result: Restoration
+    journal: Journal, cluster: LiveCluster, result: Restoration
 ) -> tuple[list[str], bool]:
     """Return what failed, and whether any of that may work a moment later."""
     header = journal.header
@@ -100,7 +103,9 @@ def _undo_objects(
     return failed, passing
 
 
-def _undo_object(cluster: Cluster, entries: list[Entry], game: str, result: Restoration) -> None:
+def _undo_object(
+    cluster: LiveCluster, entries: list[Entry], game: str, result: Restoration
+) -> None:
     path, subject = entries[0].change.target, entries[0].change.subject
     # Once we created or deleted it, later changes were to an object that is not the user's.
     count = next((i for i, e in enumerate(entries) if not isinstance(e.change, Changed)), None)
@@ -123,7 +128,9 @@ def _undo_object(cluster: Cluster, entries: list[Entry], game: str, result: Rest
     return None
 
 
-def _undo_fields(cluster: Cluster, entries: list[Entry], salt: str, result: Restoration) -> None:
+def _undo_fields(
+    cluster: LiveCluster, entries: list[Entry], salt: str, result: Restoration
+) -> None:
     """Walk back in memory and write once: a taint that came and went must not come again."""
     target, subject = entries[0].change.target, entries[0].change.subject
     if (current := cluster.find(target)) is None:
@@ -153,7 +160,7 @@ def _undo_fields(cluster: Cluster, entries: list[Entry], salt: str, result: Rest
     ]
 
 
-def _earlier(cluster: Cluster, note: Field) -> object:
+def _earlier(cluster: LiveCluster, note: Field) -> object:
     if not note.revision:
         return note.before
     if (revision := cluster.find(note.revision)) is None:

@@ -8,9 +8,9 @@ from typing import Final, NamedTuple, TypeAlias
 
 import msgspec
 
-from twin.drivers.live.client import ApiError, Cluster, connect
+from twin.drivers.inputs.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
+from twin.drivers.live.client import ApiError, LiveCluster, connect
 from twin.drivers.live.resources import RESOURCES, Listing, Resource, discover, list_objects
-from twin.drivers.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
 from twin.errors import ClusterUnreachableError
 from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import Snapshot
@@ -61,7 +61,7 @@ def take_snapshot(
     return collect(connect(kubeconfig, context), progress).snapshot()
 
 
-def collect(cluster: Cluster, progress: Progress = lambda count: None) -> Collection:
+def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Collection:
     """List every modelled kind, and then the other kinds that own pods."""
     counts: dict[Resource, int] = {}
     forbidden: list[str] = []
@@ -114,7 +114,7 @@ def owner_kinds(listings: Iterable[Listing]) -> set[tuple[str, str]]:
     }
 
 
-def _served(cluster: Cluster, api_version: str, kind: str) -> Resource | None:
+def _served(cluster: LiveCluster, api_version: str, kind: str) -> Resource | None:
     try:
         resource = discover(cluster, api_version, kind)
     except ApiError:
@@ -123,7 +123,9 @@ def _served(cluster: Cluster, api_version: str, kind: str) -> Resource | None:
     return None if resource and known and resource.group == known.group else resource
 
 
-def _cannot_list(cluster: Cluster, resource: Resource, error: ApiError) -> ClusterUnreachableError:
+def _cannot_list(
+    cluster: LiveCluster, resource: Resource, error: ApiError
+) -> ClusterUnreachableError:
     fix = "; bind the role in examples/rbac/read.yaml" if error.status == 403 else ""
     return ClusterUnreachableError(
         f'cluster "{cluster.context}" will not list {resource.plural}: {error}{fix}'

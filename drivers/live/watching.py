@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Self, TypeAlias
 
 import msgspec
 
-from twin.drivers.live.client import ApiError, Cluster, Query
+from twin.drivers.live.client import ApiError, LiveCluster, Query
 from twin.drivers.live.resources import Listing, Resource, list_objects
 from twin.errors import ClusterUnreachableError
 
@@ -70,7 +70,7 @@ class _Envelope(msgspec.Struct):
 class Watches:
     """A thread per resource, each starting where its listing ended; read with `messages`."""
 
-    def __init__(self, cluster: Cluster, listings: Iterable[Listing]) -> None:
+    def __init__(self, cluster: LiveCluster, listings: Iterable[Listing]) -> None:
         self._cluster = cluster
         self._starts = [(listing.resource, listing.resource_version) for listing in listings]
         self._queue: queue.SimpleQueue[Message] = queue.SimpleQueue()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import urlsplit
 
-from twin.drivers.snapshot.writing import write_snapshot
+from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.model.snapshot import Snapshot
 from twin.scenarios.actions import Apply, Delete, Patch
 from twin.scenarios.documents import dump_documents, load_documents
@@ -16,7 +16,7 @@ from twin.scenarios.loading import dump_profile, dump_scenario
 from twin.scenarios.profile import Profile
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.inputs.manifests.manifest import Manifest
 
 REDACTED: Final = "redacted"
 # What a KubeSchedulerConfiguration says of how to reach, and prove itself to, other programs.
@@ -56,7 +56,7 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
     if inputs.profile is not None:
         arguments += ["--profile", write("profile.yaml", dump_profile(inputs.profile))]
     if inputs.changes:
-        from twin.drivers.manifests.writing import dump_manifests
+        from twin.drivers.inputs.manifests.writing import dump_manifests
 
         arguments += ["-f", write("changes.yaml", dump_manifests(inputs.changes, salt))]
     if source := inputs.scheduler_config:
@@ -113,8 +113,8 @@ def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]
 
 
 def _manifests(path: Path, namespace: str, salt: str) -> str:
-    from twin.drivers.manifests.reading import read_manifests
-    from twin.drivers.manifests.writing import dump_manifests
+    from twin.drivers.inputs.manifests.reading import read_manifests
+    from twin.drivers.inputs.manifests.writing import dump_manifests
 
     return dump_manifests(read_manifests([str(path)], namespace), salt)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Final
 
-from twin.drivers.manifests.manifest import Manifest
-from twin.drivers.snapshot.fields import FieldError
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.errors import InputError
 from twin.model.snapshot import KINDS
 

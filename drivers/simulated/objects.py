@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from twin.base import Base
+from twin.ending.to_snapshot import pod_object
 from twin.errors import RefusedError
-from twin.export import pod_object
 from twin.model import workloads as w
 from twin.model.meta import RESTARTED_AT, Object
 from twin.model.node import Node
+from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
 from twin.model.storage import PersistentVolumeClaim
-from twin.ownership import BUILT_IN
 from twin.run import Doubt
 from twin.simulation import Simulation
+from twin.start.base import Base
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.inputs.manifests.manifest import Manifest
 
 
 class Objects:
@@ -31,7 +31,7 @@ class Objects:
 
     def apply(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Apply all that can be, and then raise the first refusal."""
-        from twin.drivers.manifests.merging import applied
+        from twin.drivers.inputs.manifests.merging import applied
 
         refusals = []
         # Classes, quotas and claims first, so that the order of a file does not matter.
@@ -56,7 +56,7 @@ class Objects:
         return self._store.find(f"{manifest.namespace}/{manifest.kind}/{manifest.name}")
 
     def patch(self, current: Object | Pod, patch: dict[str, Any], cause: str) -> None:
-        from twin.drivers.manifests.merging import patched
+        from twin.drivers.inputs.manifests.merging import patched
 
         self.write(current, patched(self._as_object(current), patch, self._salt), cause)
 
@@ -71,7 +71,7 @@ class Objects:
         if isinstance(current, w.Deployment) and current.spec.paused:
             raise RefusedError("can't restart paused deployment (run rollout resume first)", 400)
         world, template = self._world, current.spec.template
-        stamp = {RESTARTED_AT: f"{world.base.epoch.isoformat()}+{world.clock.now_ms}ms"}
+        stamp = {RESTARTED_AT: f"{world.base.time_zero.isoformat()}+{world.clock.now_ms}ms"}
         metadata = replace(template.metadata, annotations=template.metadata.annotations | stamp)
         spec = replace(current.spec, template=replace(template, metadata=metadata))
         self.write(current, replace(current, spec=spec), "")

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import simpy
 
-from twin.drivers import targets
+from twin.apiserver.eviction import EvictionRefusedError
+from twin.drivers.simulated import targets
 from twin.drivers.simulated.objects import Objects
 from twin.errors import InputError, RefusedError, suggest
-from twin.eviction import EvictionRefusedError
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.quantity import scaled
@@ -20,7 +20,7 @@ from twin.simulation import Simulation
 from twin.words import listed
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.inputs.manifests.manifest import Manifest
 
 
 class Player:
@@ -210,7 +210,7 @@ class Player:
             raise RefusedError(f"not found: {listed(missing)}", 404)
 
     def _deschedule(self, action: a.Deschedule) -> None:
-        from twin.scheduler.violations import misplaced
+        from twin.operations.descheduler import misplaced
 
         self._world.api.check_reachable()
         for pod, reason in misplaced(self._world):
@@ -276,7 +276,7 @@ def read_step_files(scenario: Scenario) -> "Iterator[tuple[int, list[Manifest]]]
     for index, step in enumerate(scenario.steps):
         action = step.action
         if isinstance(action, a.Apply | a.Delete) and action.file:
-            from twin.drivers.manifests.reading import read_manifests
+            from twin.drivers.inputs.manifests.reading import read_manifests
 
             path = scenario.folder / action.file
             if not path.exists():

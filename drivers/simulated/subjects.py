@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from twin.config import Behavior
-from twin.drivers.targets import name_hint, selector_hint
+from twin.application.behaviors import applies, selects
+from twin.drivers.simulated.targets import name_hint, selector_hint
+from twin.engine.config import Behavior
 from twin.errors import InputError, suggest
-from twin.kubelet.conduct import applies, selects
 from twin.model import workloads as w
+from twin.model.ownership import BUILT_IN
 from twin.model.template import Template
-from twin.ownership import BUILT_IN
 from twin.run import Run
 from twin.scenarios.format import Scenario
 from twin.world import World

@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Final
 
-from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.results import code_digest
-from twin.drivers.studies.trials import Bench, Trial, files_digest
+from twin.drivers.studies.trials import Trial, Worker, files_digest
 from twin.errors import ClusterUnreachableError, InputError
 from twin.reports.studies.outcome import Outcome
 
@@ -26,9 +26,9 @@ _WORKER_SECONDS: Final = 60
 class _StagePlugin(WorkerPlugin):
     """The scheduler hands it to each worker once, also to those that join later."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._pickled, self._code = pickle.dumps(stage), code_digest()
-        self._bench: Bench | None = None
+    def __init__(self, prepared: PreparedCluster) -> None:
+        self._pickled, self._code = pickle.dumps(prepared), code_digest()
+        self._worker: Worker | None = None
 
     def setup(self, worker: object) -> None:
         # Runs share the stage's caches, so a worker's threads take turns.
@@ -38,13 +38,13 @@ class _StagePlugin(WorkerPlugin):
         if code_digest() != self._code:
             raise InputError("--dask: a worker has another build of k8s-twin; install this one")
         with self._turn:
-            if self._bench is None:
-                self._bench, self._pickled = Bench(pickle.loads(self._pickled)), b""
-            return self._bench.perform(trials)
+            if self._worker is None:
+                self._worker, self._pickled = Worker(pickle.loads(self._pickled)), b""
+            return self._worker.perform(trials)
 
 
 class Dask:
-    def __init__(self, stage: Stage, address: str) -> None:
+    def __init__(self, prepared: PreparedCluster, address: str) -> None:
         self._name = f"k8s-twin-{secrets.token_hex(8)}"
         # Most of Dask's client has no annotations.
         connect: Any = Client
@@ -60,7 +60,7 @@ class Dask:
             self._client.close()
             problem = f"no worker has joined; start one with `dask worker {address}`"
             raise ClusterUnreachableError(f"--dask {address}: {problem}") from None
-        self._client.register_plugin(_StagePlugin(stage), name=self._name)
+        self._client.register_plugin(_StagePlugin(prepared), name=self._name)
         self._executor = self._client.get_executor(pure=False)
 
     @property

@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, Protocol
 
-from twin.drivers.rehearse import run_judged
-from twin.drivers.simulated.rehearsal import Stage
-from twin.drivers.studies.trials import Bench, Trial
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.drivers.simulated.rehearse import run_judged
+from twin.drivers.studies.trials import Trial, Worker
 from twin.reports.studies.outcome import Outcome
 from twin.scenarios.format import Scenario
 
@@ -36,12 +36,12 @@ class Executor(Protocol):
 class InProcess:
     workers = 1
 
-    def __init__(self, stage: Stage) -> None:
-        self._bench = Bench(stage)
+    def __init__(self, prepared: PreparedCluster) -> None:
+        self._worker = Worker(prepared)
 
     def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
         future: Future[list[Outcome]] = Future()
-        future.set_result(self._bench.perform(trials))
+        future.set_result(self._worker.perform(trials))
         return future
 
     def shutdown(self) -> None:
@@ -51,17 +51,17 @@ class InProcess:
 class Processes:
     """On Linux the workers are forked, and share the stage; elsewhere each unpickles it once."""
 
-    def __init__(self, stage: Stage, workers: int) -> None:
+    def __init__(self, prepared: PreparedCluster, workers: int) -> None:
         self.workers = workers
-        self._stage = stage
+        self._prepared = prepared
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
         if self._pool is None:
             # What the first run builds is then shared too.
-            run_judged(self._stage, Scenario(duration_ms=1), seed=0)
+            run_judged(self._prepared, Scenario(duration_ms=1), seed=0)
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            self._pool = ProcessPoolExecutor(self.workers, context, _begin, (self._stage,))
+            self._pool = ProcessPoolExecutor(self.workers, context, _begin, (self._prepared,))
         return self._pool.submit(_perform, trials)
 
     def shutdown(self) -> None:
@@ -69,13 +69,15 @@ class Processes:
             self._pool.shutdown(cancel_futures=True)
 
 
-def open_executor(stage: Stage, jobs: int | None = None, dask: str | None = None) -> Executor:
+def open_executor(
+    prepared: PreparedCluster, jobs: int | None = None, dask: str | None = None
+) -> Executor:
     if dask:
         from twin.drivers.studies.distributed import Dask
 
-        return Dask(stage, dask)
+        return Dask(prepared, dask)
     jobs = jobs or usable_cores()
-    return InProcess(stage) if jobs == 1 else Processes(stage, jobs)
+    return InProcess(prepared) if jobs == 1 else Processes(prepared, jobs)
 
 
 def usable_cores() -> int:
@@ -87,12 +89,12 @@ def usable_cores() -> int:
     return cores
 
 
-_bench: Bench
+_worker: Worker
 
 
-def _begin(stage: Stage) -> None:
-    global _bench
-    _bench = Bench(stage)
+def _begin(prepared: PreparedCluster) -> None:
+    global _worker
+    _worker = Worker(prepared)
     # Scanning the parent's objects would copy their pages.
     gc.freeze()
     gc.enable()
@@ -109,4 +111,4 @@ def _end_with_parent() -> None:
 
 
 def _perform(trials: Sequence[Trial]) -> list[Outcome]:
-    return _bench.perform(trials)
+    return _worker.perform(trials)

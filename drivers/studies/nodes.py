@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from twin.drivers.targets import selector_hint
+from twin.drivers.simulated.targets import selector_hint
+from twin.engine.store import Store
 from twin.errors import InputError
 from twin.model.meta import HOSTNAME
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector, Requirement
 from twin.reports.studies.sweep import Skipped
-from twin.store import Store
 
 
 def natural(name: str) -> list[str | int]:

@@ -12,8 +12,8 @@ from typing import Final
 import msgspec
 
 from twin import errors
-from twin.drivers.simulated.rehearsal import Stage
-from twin.drivers.snapshot.writing import encode_snapshot
+from twin.drivers.inputs.snapshot.writing import encode_snapshot
+from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.trials import digest
 from twin.errors import InputError
 from twin.reports.folder import check_destination, staged
@@ -37,14 +37,14 @@ class _Line(msgspec.Struct):
 class ResultsFile:
     """A header, then a line for each run. Those of another cluster or build are dropped."""
 
-    def __init__(self, out: Path, stage: Stage) -> None:
+    def __init__(self, out: Path, prepared: PreparedCluster) -> None:
         self._path = out / NAME
         self.outcomes: dict[str, Outcome] = {}
         check_destination(out)
         if not (out.exists() and any(out.iterdir())):
             with staged(out):
                 pass
-        header = _Header(FORMAT, _stage_digest(stage))
+        header = _Header(FORMAT, _inputs_digest(prepared))
         content = self._path.read_bytes() if self._path.exists() else b""
         first, *lines = content.split(b"\n")
         if content and self._read_header(first) == header:
@@ -86,11 +86,11 @@ def code_digest() -> str:
     return hashed.hexdigest()
 
 
-def _stage_digest(stage: Stage) -> str:
+def _inputs_digest(prepared: PreparedCluster) -> str:
     hashed = hashlib.blake2b()
-    for chunk in encode_snapshot(stage.base.snapshot):
+    for chunk in encode_snapshot(prepared.base.snapshot):
         hashed.update(chunk)
-    provenance = [sorted(each) for each in stage.base.provenance]
-    hashed.update(pickle.dumps(stage.scheduler))
-    facts = stage.profile.written(), stage.assumptions, stage.doubts, provenance
+    provenance = [sorted(each) for each in prepared.base.provenance]
+    hashed.update(pickle.dumps(prepared.scheduler))
+    facts = prepared.profile.written(), prepared.assumptions, prepared.doubts, provenance
     return digest([code_digest(), hashed.hexdigest(), facts])

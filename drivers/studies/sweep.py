@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Final
 
-from twin.drivers.rehearse import default_seeds
-from twin.drivers.studies import slack
-from twin.drivers.studies.lab import Interrupted, Lab
+from twin.drivers.simulated.rehearse import default_seeds
+from twin.drivers.studies import spare_nodes
 from twin.drivers.studies.nodes import (
     chosen_nodes,
     hostnames,
@@ -15,7 +14,9 @@ from twin.drivers.studies.nodes import (
     selector_of,
     workers,
 )
+from twin.drivers.studies.runner import Interrupted, Runner
 from twin.drivers.studies.trials import Proposal, Trial
+from twin.engine.store import Store
 from twin.errors import InputError, suggest
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import Node
@@ -25,17 +26,16 @@ from twin.reports.studies.sweep import Skipped, Sweep, Target, TargetResult, wor
 from twin.reports.verdict.judgement import FailOn
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import ScenarioFile
-from twin.store import Store
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.inputs.manifests.manifest import Manifest
 
 MOST_TARGETS: Final = 200_000
 _OLD_ZONE: Final = "failure-domain.beta.kubernetes.io/zone"
 
 
 def sweep(
-    lab: Lab,
+    runner: Runner,
     file: ScenarioFile,
     params: Mapping[str, object] | None = None,
     namespace: str = "default",
@@ -54,7 +54,7 @@ def sweep(
     each = check_sweep(file, params or {}, each)
     if fail_on == "new" and not changes:
         raise InputError("--fail-on new judges a change; name one with -f, or use --fail-on error")
-    store, seeds = lab.stage.base.store, seeds or default_seeds(lab.stage)
+    store, seeds = runner.prepared.base.store, seeds or default_seeds(runner.prepared)
     nodes = chosen_nodes(store, among)
     targets, skipped = _targets(store, nodes, file, each, pairs, among)
     scenarios = [_fill(file, params or {}, namespace, target) for target in targets]
@@ -63,17 +63,17 @@ def sweep(
     # Seed by seed, so that a worker rolls a change out once for all targets.
     trials = [Trial(s, seed, proposal, fail_on) for seed in seeds for s in scenarios]
     trials += [Trial(t.scenario, t.seed) for t in trials if proposal]
-    losses = slack.losses(store, nodes) if with_slack else []
+    losses = spare_nodes.losses(store, nodes) if with_slack else []
     if losses:
         # The longest run goes first, lest it hold up the end.
-        losing = slack.losing(
-            losses if whole_slack else slack.affordable(store, losses), scenarios[0]
+        losing = spare_nodes.losing(
+            losses if whole_slack else spare_nodes.affordable(store, losses), scenarios[0]
         )
         trials.insert(0, Trial(losing, seeds[0], proposal, watch_pending=True))
-    lab.begin("Sweeping", len(trials))
+    runner.begin("Sweeping", len(trials))
     outcomes: list[Outcome | None]
     try:
-        outcomes = list(lab.run(trials))
+        outcomes = list(runner.run(trials))
     except Interrupted as interruption:
         if not partial:
             raise
@@ -101,7 +101,7 @@ def sweep(
         ranked,
         tuple(skipped),
         tuple(unfinished),
-        slack.slack_of(losses, workers(nodes), lost, ranked) if lost and known else None,
+        spare_nodes.slack_of(losses, workers(nodes), lost, ranked) if lost and known else None,
         fail_on,
         str(among or ""),
     )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from twin.drivers.rehearse import roll_out_judged, run_judged
-from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.drivers.simulated.rehearse import roll_out_judged, run_judged
 from twin.errors import InputError
 from twin.reports.studies.outcome import Outcome, Stranding
 from twin.reports.verdict.judgement import FailOn, Judgement
@@ -20,7 +20,7 @@ from twin.scenarios.actions import Apply, Delete
 from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
-    from twin.drivers.manifests.manifest import Manifest
+    from twin.drivers.inputs.manifests.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class Trial:
         return digest([scenario, self.seed, change, self.fail_on, self.watch_pending])
 
 
-class Bench:
+class Worker:
     """Makes runs on one stage. It keeps the last rollout, which a sweep's targets share."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        self._rolled_out: dict[str, tuple[Stage, Judgement]] = {}
+    def __init__(self, prepared: PreparedCluster) -> None:
+        self._prepared = prepared
+        self._rolled_out: dict[str, tuple[PreparedCluster, Judgement]] = {}
 
     def perform(self, trials: Sequence[Trial]) -> list[Outcome]:
         outcomes = []
@@ -68,22 +68,22 @@ class Bench:
         return outcomes
 
     def _perform(self, trial: Trial) -> Outcome:
-        stage, rollout = self._stage, None
+        prepared, rollout = self._prepared, None
         if trial.proposal:
-            stage, rollout = self._roll_out(trial, trial.proposal)
-        run, judgement = run_judged(stage, trial.scenario, trial.seed, trial.fail_on)
+            prepared, rollout = self._roll_out(trial, trial.proposal)
+        run, judgement = run_judged(prepared, trial.scenario, trial.seed, trial.fail_on)
         stranding = _stranding(run.timeline) if trial.watch_pending else None
         return Outcome(trial.seed, _slim(judgement), run.ended_ms, rollout, stranding)
 
-    def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[Stage, Judgement]:
+    def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[PreparedCluster, Judgement]:
         setting = trial.scenario.written()
         setting = {k: v for k, v in setting.items() if k not in {"steps", "params", "name"}}
         key = digest([setting, trial.seed, proposal.digest, trial.fail_on])
         if key not in self._rolled_out:
-            stage, (_, judgement) = roll_out_judged(
-                self._stage, proposal.manifests, trial.scenario, trial.seed, trial.fail_on
+            prepared, (_, judgement) = roll_out_judged(
+                self._prepared, proposal.manifests, trial.scenario, trial.seed, trial.fail_on
             )
-            self._rolled_out = {key: (stage, _slim(judgement))}
+            self._rolled_out = {key: (prepared, _slim(judgement))}
         return self._rolled_out[key]
 
 

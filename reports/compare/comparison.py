@@ -12,9 +12,9 @@ from twin.errors import InputError
 from twin.reports.compare.events import DISAGREEMENTS, MATCHED, match_events
 from twin.reports.compare.sides import Side
 from twin.reports.compare.traffic import match_traffic
-from twin.reports.downtime.bare import complete
 from twin.reports.downtime.split import Split, split_downtime
 from twin.reports.downtime.tracing import as_watched, knows_serving
+from twin.reports.timeline.bare import complete
 from twin.reports.verdict.judgement import EXIT_CODES, VERDICT_RANK, Verdict
 from twin.reports.words import count, listing, span
 from twin.run import Run

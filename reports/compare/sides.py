@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from twin.reports.downtime.bare import is_bare
+from twin.reports.timeline.bare import is_bare
 from twin.run import Run
 
 

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct, field
 
 from twin.errors import InputError
-from twin.reports.change import worst_findings
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Judgement
 from twin.run import Doubt, Run
 

@@ -8,7 +8,7 @@ from typing import Final
 import msgspec
 from msgspec import Struct, field
 
-from twin.base import Base
+from twin.engine.store import Store
 from twin.model import policy
 from twin.model.node import Toleration
 from twin.model.pod import Pod
@@ -16,7 +16,7 @@ from twin.model.podspec import PodAffinity, PodSpec, Probe
 from twin.model.quantity import amounts, format_amount
 from twin.model.template import Template
 from twin.reports.words import count
-from twin.store import Store
+from twin.start.base import Base
 
 CLUSTER: Final = "cluster"
 # These follow from the other facts, or from where the scheduler happened to put pods.

@@ -8,11 +8,11 @@ from typing import Final, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from twin.reports.change import Difference, Status, compare_findings, weight, worst_findings
 from twin.reports.regress.causes import ClusterChange, changes_between, explain
 from twin.reports.regress.facts import Facts, digest
 from twin.reports.regress.store import FORMAT, Accepted, Baseline, Figures, Night
 from twin.reports.regress.waivers import Waiver
+from twin.reports.verdict.change import Difference, Status, compare_findings, weight, worst_findings
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import listing
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Final
 
-from twin.reports.change import Change
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import outline as say
 from twin.reports.render.escaping import markdown
+from twin.reports.verdict.change import Change
 from twin.reports.verdict.judgement import Finding
 
 _MOST_ROWS: Final = 20

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from twin.reports.change import STATUSES, Difference
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.change import STATUSES, Difference
 from twin.reports.verdict.judgement import Finding, Severity, WorkloadResult
 from twin.reports.words import count, listing, span
 

@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from twin.reports.change import Change
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import outline as say
 from twin.reports.render.page import BOLD, DIM, MOST_LINES, Page
+from twin.reports.verdict.change import Change
 from twin.reports.verdict.judgement import Finding
 
 _MOST_PROBLEMS: Final = 12

@@ -6,10 +6,10 @@ from typing import Final
 from msgspec import Struct
 
 from twin.model.quantity import CPU, MEMORY, format_amount
-from twin.reports.change import compare_findings
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
 from twin.reports.render.outline import sentence
 from twin.reports.studies import brief as b
+from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import Finding
 from twin.reports.words import count, listing
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from twin.reports.change import Difference, weight, worst_findings
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.change import Difference, weight, worst_findings
 from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
 
 

@@ -6,11 +6,11 @@ from typing import Final
 
 import msgspec
 
-from twin.reports.change import STATUSES
 from twin.reports.render.junit import JunitCase
 from twin.reports.render.outline import moved, sentence
 from twin.reports.studies import brief as b
 from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult
+from twin.reports.verdict.change import STATUSES
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding
 from twin.reports.words import count, listing
 

@@ -2,11 +2,18 @@
 
 from typing import Final
 
-from twin.reports.verdict.availability import Spell
-from twin.reports.verdict.holdups import Cause, aside, holdup, why_exited, why_failed, why_pending
+from twin.reports.timeline.availability import Spell
+from twin.reports.timeline.nodes import NodeLog, Outage
+from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.nodes import NodeLog, Outage
-from twin.reports.verdict.tracks import Track
+from twin.reports.verdict.why_not_ready import (
+    Cause,
+    aside,
+    holdup,
+    why_exited,
+    why_failed,
+    why_pending,
+)
 from twin.reports.words import listing, span
 from twin.run import Event
 

@@ -5,21 +5,23 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from twin.reports.change import weight, worst_findings
-from twin.reports.verdict import run_rules, waiving
-from twin.reports.verdict.case import Case
-from twin.reports.verdict.evidence import SERVING_EVENTS, Evidence
-from twin.reports.verdict.expectations import check_workloads
+from twin.reports.timeline.reader import SERVING_EVENTS, TimelineReader
+from twin.reports.verdict import waiving
+from twin.reports.verdict.change import weight, worst_findings
+from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
 from twin.reports.verdict.results import workload_results
-from twin.reports.verdict.step_rules import (
+from twin.reports.verdict.rules import whole_run
+from twin.reports.verdict.rules.expectations import check_workloads
+from twin.reports.verdict.rules.steps import (
     check_step,
     check_step_expectation,
     step_logs,
     step_result,
 )
-from twin.reports.verdict.traffic_rules import DEFAULT_ERROR_RATE, check_service, service_result
-from twin.reports.verdict.workload_rules import check_workload
+from twin.reports.verdict.rules.time_zero import already_short
+from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
+from twin.reports.verdict.rules.workloads import check_workload
 from twin.run import Event, Initial, Run, TrafficRow
 from twin.scenarios.format import Expectation, Scenario
 from twin.scenarios.profile import Ignore
@@ -31,58 +33,58 @@ def judge(
     """`ignores` is `scenario.ignores(profile)`; without it, the scenario's own entries apply."""
     # The twin always tells, so its silence means that no pod began to serve.
     told = run.simulated_events > 0 or any(e.event in SERVING_EVENTS for e in run.timeline)
-    evidence = Evidence(run.initial, infer_serving=not told)
-    evidence.add_events(run.timeline)
-    evidence.add_traffic(run.traffic)
-    return _conclude(Case(evidence, scenario, run), ignores or scenario.ignores(), fail_on)
+    timeline = TimelineReader(run.initial, infer_serving=not told)
+    timeline.add_events(run.timeline)
+    timeline.add_traffic(run.traffic)
+    return _conclude(Context(timeline, scenario, run), ignores or scenario.ignores(), fail_on)
 
 
 class Judge:
     """Follows a run as it happens, to say when a game day must stop."""
 
     def __init__(self, initial: Initial, scenario: Scenario) -> None:
-        self._evidence = Evidence(initial)
+        self._timeline = TimelineReader(initial)
         self._scenario = scenario
 
     def observe(self, event: Event) -> None:
-        self._evidence.add_events((event,))
+        self._timeline.add_events((event,))
 
     def observe_traffic(self, row: TrafficRow) -> None:
-        self._evidence.add_traffic((row,))
+        self._timeline.add_traffic((row,))
 
     def violated(self, now_ms: int) -> Finding | None:
         """Return the first of the scenario's `abort` conditions that is broken by now."""
-        so_far = Run("live", None, self._evidence.initial, [], now_ms, "interrupted")
-        return _abort_reason(Case(self._evidence, self._scenario, so_far))
+        so_far = Run("live", None, self._timeline.initial, [], now_ms, "interrupted")
+        return _abort_reason(Context(self._timeline, self._scenario, so_far))
 
 
-def _conclude(case: Case, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgement:
-    scenario, evidence = case.scenario, case.evidence
+def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgement:
+    scenario, timeline = context.scenario, context.timeline
     replaced: dict[str, set[str]] = {}
     for entry in scenario.expect:
-        for ref, codes in _check(case, entry).items():
+        for ref, codes in _check(context, entry).items():
             replaced.setdefault(ref, set()).update(codes)
-    asked, margin = _take(case), case.margin
+    asked, margin = _take(context), context.margin
 
-    defaults = _check_defaults(case, replaced)
-    margin = case.margin if scenario.defaults else margin
-    assumptions = run_rules.check_doubts(case, set(replaced))
-    run_rules.check_observation(case)
-    run_rules.check_ending(case)
-    doubts = _take(case)
+    defaults = _check_defaults(context, replaced)
+    margin = context.margin if scenario.defaults else margin
+    assumptions = whole_run.check_doubts(context, set(replaced))
+    whole_run.check_observation(context)
+    whole_run.check_ending(context)
+    doubts = _take(context)
 
     accepted: set[int] = set()
     found = [*asked, *defaults, *doubts]
     for entry in scenario.expect:
         if entry.finding:
-            hits = waiving.demanded(case, entry, found)
+            hits = waiving.demanded(context, entry, found)
             accepted.update(map(id, hits))
             if not hits:
-                asked.append(waiving.missing(case, entry, found))
+                asked.append(waiving.missing(context, entry, found))
     if not scenario.defaults:
         defaults = [finding for finding in defaults if id(finding) in accepted]
-    if reason := _abort_reason(case):
-        asked.append(_aborting(case, reason))
+    if reason := _abort_reason(context):
+        asked.append(_aborting(context, reason))
 
     findings = []
     for group in (asked, defaults, doubts):
@@ -90,7 +92,7 @@ def _conclude(case: Case, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgeme
             if id(finding) in accepted:
                 findings.append(waiving.noted(finding, "as expected"))
             elif ignores and finding.severity != "info":
-                findings.append(waiving.ignored(case, finding, ignores, group is asked))
+                findings.append(waiving.ignored(context, finding, ignores, group is asked))
             else:
                 findings.append(finding)
     findings.sort(key=lambda finding: finding.id)
@@ -100,52 +102,52 @@ def _conclude(case: Case, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgeme
     return Judgement(
         verdict_of(merged, fail_on),
         merged,
-        workload_results(case, findings),
-        tuple(service_result(*each) for each in sorted(evidence.traffic.items())),
-        tuple(map(step_result, step_logs(case))),
-        (*case.run.assumptions, *assumptions),
+        workload_results(context, findings),
+        tuple(service_result(*each) for each in sorted(timeline.traffic.items())),
+        tuple(map(step_result, step_logs(context))),
+        (*context.run.assumptions, *assumptions),
         1.0 - errors if errors else round(max(margin, 0.001), 3),
     )
 
 
-def _take(case: Case) -> list[Finding]:
-    findings, case.findings = case.findings, []
+def _take(context: Context) -> list[Finding]:
+    findings, context.findings = context.findings, []
     return findings
 
 
-def _check(case: Case, entry: Expectation) -> dict[str, set[str]]:
+def _check(context: Context, entry: Expectation) -> dict[str, set[str]]:
     """Check one entry, and return the default findings that it replaces, by workload."""
     if entry.workload or entry.selector is not None:
-        return check_workloads(case, entry)
-    service = entry.service_key(case.scenario.namespace)
+        return check_workloads(context, entry)
+    service = entry.service_key(context.scenario.namespace)
     if service and entry.max_error_rate is not None:
-        check_service(case, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
+        check_service(context, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
     elif entry.step and (entry.fails is not None or entry.finishes_within_ms is not None):
-        check_step_expectation(case, step_logs(case)[entry.step - 1], entry)
+        check_step_expectation(context, step_logs(context)[entry.step - 1], entry)
     return {}
 
 
-def _check_defaults(case: Case, replaced: dict[str, set[str]]) -> list[Finding]:
-    scenario, evidence = case.scenario, case.evidence
-    for track in evidence.tracks.values():
+def _check_defaults(context: Context, replaced: dict[str, set[str]]) -> list[Finding]:
+    scenario, timeline = context.scenario, context.timeline
+    for track in timeline.tracks.values():
         if track.events:
-            check_workload(case, track)
+            check_workload(context, track)
     may_fail = {entry.step for entry in scenario.expect if entry.fails}
     findings = []
-    for step in step_logs(case):
-        findings += _take(case)
-        check_step(case, step)
+    for step in step_logs(context):
+        findings += _take(context)
+        check_step(context, step)
         if step.number in may_fail:
-            findings += [waiving.noted(finding, "as expected") for finding in _take(case)]
+            findings += [waiving.noted(finding, "as expected") for finding in _take(context)]
     limited = {
         entry.service_key(scenario.namespace)
         for entry in scenario.expect
         if entry.max_error_rate is not None
     }
-    for service in sorted(case.loaded_services - limited):
-        check_service(case, "error-rate", service, DEFAULT_ERROR_RATE)
-    run_rules.check_control_plane(case)
-    findings += _take(case)
+    for service in sorted(context.loaded_services - limited):
+        check_service(context, "error-rate", service, DEFAULT_ERROR_RATE)
+    whole_run.check_control_plane(context)
+    findings += _take(context)
     if replaced:
         findings = [
             waiving.noted(finding, "left to expect")
@@ -153,20 +155,20 @@ def _check_defaults(case: Case, replaced: dict[str, set[str]]) -> list[Finding]:
             else finding
             for finding in findings
         ]
-    return findings + list(evidence.zero.broken.values())
+    return findings + timeline.initial.derived(already_short)
 
 
-def _abort_reason(case: Case) -> Finding | None:
-    scratch = Case(case.evidence, case.scenario, case.run)
-    for entry in case.scenario.abort:
+def _abort_reason(context: Context) -> Finding | None:
+    scratch = Context(context.timeline, context.scenario, context.run)
+    for entry in context.scenario.abort:
         # A window that is not yet full would judge a handful of requests.
-        if case.run.ended_ms >= (entry.window_ms or 0):
+        if context.run.ended_ms >= (entry.window_ms or 0):
             _check(scratch, entry)
     return next((finding for finding in scratch.findings if finding.severity == "error"), None)
 
 
-def _aborting(case: Case, reason: Finding) -> Finding:
-    stopped = case.run.ended_because == "aborted"
+def _aborting(context: Context, reason: Finding) -> Finding:
+    stopped = context.run.ended_because == "aborted"
     outcome = "the game day was aborted" if stopped else "a game day would abort"
     return replace(
         reason,

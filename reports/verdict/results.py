@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from twin.reports.verdict.case import Case
+from twin.reports.timeline.tracks import GATED, TERMINATING, Track
+from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
-from twin.reports.verdict.tracks import GATED, TERMINATING, Track
 
 
-def workload_results(case: Case, findings: Sequence[Finding]) -> tuple[WorkloadResult, ...]:
+def workload_results(context: Context, findings: Sequence[Finding]) -> tuple[WorkloadResult, ...]:
     """Return the affected workloads, worst first. `findings` are worst first too."""
     worst: dict[str | None, Finding] = {}
     looping = set()
@@ -17,27 +17,27 @@ def workload_results(case: Case, findings: Sequence[Finding]) -> tuple[WorkloadR
         if finding.code == "crash-loop" and finding.missing_replicas:
             looping.add(finding.workload)
     results = [
-        _result(case, track, worst.get(ref), ref in looping)
-        for ref, track in case.evidence.tracks.items()
-        if ref in worst or _was_affected(case, track)
+        _result(context, track, worst.get(ref), ref in looping)
+        for ref, track in context.timeline.tracks.items()
+        if ref in worst or _was_affected(context, track)
     ]
     return tuple(sorted(results, key=_order))
 
 
-def _was_affected(case: Case, track: Track) -> bool:
+def _was_affected(context: Context, track: Track) -> bool:
     """A Job that takes its course is not, nor is a pod that goes on as it was found."""
     if len(track.levels) == 1:
         return False
     if track.batch:
         return track.initial is None and track.kind == "Job"
-    found = case.measured(track)
+    found = context.measured(track)
     unchanged = found.min_ready == found.first.ready and found.min_serving == found.first.serving
     moved = any(what in track.events for what in ("created", "terminating", "ungated", "desired"))
     return moved or bool(found.outages) or not unchanged
 
 
-def _result(case: Case, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
-    found = case.measured(track)
+def _result(context: Context, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
+    found = context.measured(track)
     longest_ms = max((spell.length_ms for spell in found.shortages), default=0)
     outages = [] if track.batch else found.outages
     losses = next((spell.losses for spell in found.shortages if spell.losses), None)
@@ -47,7 +47,7 @@ def _result(case: Case, track: Track, worst: Finding | None, looping: bool) -> W
         pending = sum(not (state & (GATED | TERMINATING) or places[pod]) for pod, state in lagging)
     cause = worst.cause if worst else ""
     if not cause and track.desired and not track.batch:
-        cause = case.story(track).text
+        cause = context.story(track).text
     return WorkloadResult(
         track.ref,
         track.desired,

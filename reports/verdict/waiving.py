@@ -5,9 +5,9 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.reports.verdict.case import Case
-from twin.reports.verdict.expectations import subjects
+from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Finding
+from twin.reports.verdict.rules.expectations import subjects
 from twin.scenarios.format import Expectation
 from twin.scenarios.profile import Ignore
 
@@ -25,10 +25,12 @@ def noted(finding: Finding, why: str) -> Finding:
     return replace(finding, severity="info", summary=f"{finding.summary} ({why})")
 
 
-def ignored(case: Case, finding: Finding, ignores: Sequence[Ignore], asked_for: bool) -> Finding:
+def ignored(
+    context: Context, finding: Finding, ignores: Sequence[Ignore], asked_for: bool
+) -> Finding:
     """What the scenario itself asks for is ignored only by an entry that names its code."""
     subject = finding.workload or next(iter(finding.objects), None)
-    label_sets = (case.labels(subject) if subject else None) or [{}]
+    label_sets = (context.labels(subject) if subject else None) or [{}]
     for entry in ignores:
         if entry.finding is None and (asked_for or finding.code in _STEP_CODES):
             continue
@@ -37,9 +39,9 @@ def ignored(case: Case, finding: Finding, ignores: Sequence[Ignore], asked_for: 
     return finding
 
 
-def demanded(case: Case, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
+def demanded(context: Context, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
     """Return the findings that `finding: CODE` accepts, with their consequences."""
-    about = [finding for finding in findings if _is_about(case, entry, finding)]
+    about = [finding for finding in findings if _is_about(context, entry, finding)]
     hits = [finding for finding in about if entry.finding in (finding.code, finding.id)]
     causes = {(hit.workload, hit.category) for hit in hits}
     felled = {hit.workload for hit in hits if hit.code in _FELLING}
@@ -51,7 +53,7 @@ def demanded(case: Case, entry: Expectation, findings: Sequence[Finding]) -> lis
     ]
 
 
-def missing(case: Case, entry: Expectation, findings: Sequence[Finding]) -> Finding:
+def missing(context: Context, entry: Expectation, findings: Sequence[Finding]) -> Finding:
     codes = sorted({finding.code for finding in findings})
     subject = entry.workload or entry.service or entry.selector or entry.step
     summary = f"the finding {entry.finding} was expected" + (f" for {subject}" if subject else "")
@@ -65,11 +67,11 @@ def missing(case: Case, entry: Expectation, findings: Sequence[Finding]) -> Find
     )
 
 
-def _is_about(case: Case, entry: Expectation, finding: Finding) -> bool:
-    if service := entry.service_key(case.scenario.namespace):
+def _is_about(context: Context, entry: Expectation, finding: Finding) -> bool:
+    if service := entry.service_key(context.scenario.namespace):
         return service.replace("/", "/Service/", 1) in finding.objects
     if entry.step:
         return finding.id.endswith(f":step-{entry.step}") or finding.code in _STEP_CODES
     if entry.workload or entry.selector is not None:
-        return finding.workload in subjects(case, entry)
+        return finding.workload in subjects(context, entry)
     return True

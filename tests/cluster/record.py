@@ -47,8 +47,8 @@ def record(case: Path, number: int) -> None:
         if any("failNode" in step for step in scenario["steps"]):
             # Set-up takes the same time each run, which would hide how detection varies.
             time.sleep(random.uniform(0, HEARTBEAT_SECONDS))
-        for stage in setup["stages"]:
-            _set_up(cluster, stage, scenario.get("behaviors", []))
+        for prepared in setup["stages"]:
+            _set_up(cluster, prepared, scenario.get("behaviors", []))
         if "lead" in setup:
             _lead_in(cluster, case, setup["lead"], scenario.get("behaviors", []))
         _Recording(cluster, case, scenario).run(number)
@@ -60,16 +60,18 @@ def _items(cluster: Cluster, kinds: str) -> list[dict]:
     return json.loads(cluster.kubectl("get", kinds, "-A", "-o", "json"))["items"]
 
 
-def _set_up(cluster: Cluster, stage: dict, behaviors: list[dict]) -> None:
-    barred = [node for node in cluster.nodes if node not in stage.get("placeOn", cluster.nodes)]
-    if "atSecond" in stage:
-        time.sleep((stage["atSecond"] - time.time()) % 60)
+def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
+    barred = [node for node in cluster.nodes if node not in prepared.get("placeOn", cluster.nodes)]
+    if "atSecond" in prepared:
+        time.sleep((prepared["atSecond"] - time.time()) % 60)
     if barred:
         cluster.kubectl("cordon", *barred)
-    if "shell" in stage:
-        cluster.exec("sh", "-ec", stage["shell"], cwd=cluster.dir, check=True, capture_output=False)
-    if "objects" in stage:
-        apply(cluster, stage["objects"], behaviors)
+    if "shell" in prepared:
+        cluster.exec(
+            "sh", "-ec", prepared["shell"], cwd=cluster.dir, check=True, capture_output=False
+        )
+    if "objects" in prepared:
+        apply(cluster, prepared["objects"], behaviors)
     deadline = time.monotonic() + SETTLE_TIMEOUT_SECONDS
     while True:
         time.sleep(2)

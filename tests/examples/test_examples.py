@@ -2,13 +2,12 @@
 
 import shutil
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
 import twin
+from tests.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 FOLDERS = {
     path.name: path
     for group in ("lessons", "mechanisms")

@@ -1,11 +1,10 @@
 """Every finding that a run can report can be named in `expect` and `ignore`."""
 
 import re
-from pathlib import Path
 
+from tests.paths import ROOT
 from twin.scenarios.findings import CODES
 
-ROOT = Path(__file__).parents[2]
 SOURCE = "".join(
     file.read_text()
     for package in ("twin", "reports", "drivers")
@@ -14,7 +13,7 @@ SOURCE = "".join(
 
 
 def test_each_code_that_is_reported_is_known():
-    reported = set(re.findall(r'(?:\bDoubt|\bFinding|case\.report)\(\s*"([a-z-]+)"', SOURCE))
+    reported = set(re.findall(r'(?:\bDoubt|\bFinding|context\.report)\(\s*"([a-z-]+)"', SOURCE))
     assert {"dark", "pdb-unseen", "gap"} <= reported
     assert reported - CODES == set(), "add these to scenarios/findings.py"
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from twin.config import Behavior, Config, GateRule, NodeGroup, Settings, Span, Traffic
+from twin.engine.config import Behavior, Config, GateRule, NodeGroup, Settings, Span, Traffic
 from twin.errors import InputError
 from twin.scenarios.fields import written_name
 from twin.scenarios.loading import dump_profile, load_profile, parse_profile, parse_scenario_file

@@ -1,19 +1,18 @@
 """The schemas and docs/scenarios.md say what the parser does."""
 
 import re
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 from msgspec.structs import asdict
 
-from twin.config import Settings
+from tests.paths import TESTS
+from twin.engine.config import Settings
 from twin.scenarios.documents import load_documents
 from twin.scenarios.loading import LIBRARY, library_names
 from twin.scenarios.schema import profile_schema, scenario_schema
 from twin.scenarios.settings import format_settings
 
-TESTS = Path(__file__).parents[1]
 PAGE = (TESTS.parent / "docs" / "scenarios.md").read_text()
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Final
 
-from twin.base import Base
-from twin.clock import Timer
-from twin.config import MINUTE_MS, SECOND_MS
-from twin.controllers.queue import WorkQueue
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import Timer
+from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import Pod
 from twin.model.storage import CSIDriver
-from twin.store import Store
+from twin.start.base import Base
 from twin.world import World
 
 _FORCE_DETACH_MS: Final = 6 * MINUTE_MS

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from twin.clock import Timer
+from twin.engine.clock import Timer
 from twin.model.meta import ObjectMeta
+from twin.model.ownership import reference_to
 from twin.model.workloads import CronJob, Job
-from twin.ownership import reference_to
 from twin.world import World
 
 # Jobs that fail or overlap would keep a run going for ever, and more of them tell nothing new.
@@ -53,7 +53,7 @@ class CronJobController:
         spec, world = cron.spec, self._world
         if spec.suspend:
             return
-        now = world.base.epoch + timedelta(milliseconds=world.clock.now_ms)
+        now = world.base.time_zero + timedelta(milliseconds=world.clock.now_ms)
         schedule = _MACROS.get(spec.schedule, spec.schedule).replace("?", "*")
         try:
             zone = ZoneInfo(spec.time_zone) if spec.time_zone else UTC
@@ -98,7 +98,7 @@ class CronJobController:
         if spec.concurrency_policy == "Replace":
             for job in running:
                 jobs.remove(job.key)
-        minute = round(world.base.epoch.timestamp() + scheduled_ms / 1000) // 60
+        minute = round(world.base.time_zero.timestamp() + scheduled_ms / 1000) // 60
         meta = ObjectMeta(
             f"{cron.name}-{minute}", cron.namespace, owner_references=reference_to(cron.ref)
         )

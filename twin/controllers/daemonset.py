@@ -8,12 +8,10 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.base import Base
-from twin.config import MINUTE_MS, SECOND_MS
 from twin.controllers.podcontrol import PodControl, owner_key, template_hash
-from twin.controllers.queue import WorkQueue
 from twin.controllers.rollouts import Rollouts
-from twin.daemons import belongs_on, daemon_template, target_node, wanted_nodes
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.config import MINUTE_MS, SECOND_MS
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec
@@ -21,6 +19,8 @@ from twin.model.quantity import scaled
 from twin.model.selector import NodeSelector, NodeSelectorTerm, Requirement
 from twin.model.workloads import REVISION_HASH, DaemonSet
 from twin.run import Doubt
+from twin.start.base import Base
+from twin.start.daemonset_nodes import belongs_on, daemon_template, target_node, wanted_nodes
 from twin.world import World
 
 _LONGEST_BACKOFF_MS: Final = 15 * MINUTE_MS

@@ -5,17 +5,22 @@ from operator import not_
 
 from msgspec.structs import replace
 
-from twin.base import Base
 from twin.controllers.podcontrol import PodControl, template_hash
-from twin.controllers.queue import WorkQueue
 from twin.controllers.rollouts import Rollouts
-from twin.indexes import Index
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.indexes import Index
 from twin.model.meta import REVISION, ObjectMeta
+from twin.model.ownership import reference_to
 from twin.model.pod import Pod
 from twin.model.quantity import scaled
 from twin.model.workloads import TEMPLATE_HASH, Deployment, ReplicaSet, ReplicaSetSpec
-from twin.ownership import reference_to
-from twin.rebuild import age_order, replica_sets_by_deployment, same_template, with_hash
+from twin.start.base import Base
+from twin.start.missing_owners import (
+    age_order,
+    replica_sets_by_deployment,
+    same_template,
+    with_hash,
+)
 from twin.world import World
 
 

@@ -6,17 +6,17 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.base import Base
-from twin.clock import Timer
-from twin.config import SECOND_MS
+from twin.application.behaviors import Behaviors
 from twin.controllers.podcontrol import PodControl, owner_key
-from twin.controllers.queue import WorkQueue
-from twin.initial import job_wants
-from twin.kubelet.conduct import Conducts
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import Timer
+from twin.engine.config import SECOND_MS
 from twin.model.meta import Condition
 from twin.model.pod import SUCCEEDED, Pod
 from twin.model.workloads import Job, JobSpec, PodFailureRule
 from twin.run import Doubt
+from twin.start.base import Base
+from twin.start.initial_state import job_wants
 from twin.world import World
 
 _BATCH_MS: Final = SECOND_MS
@@ -48,8 +48,8 @@ class _Progress:
 
 
 class JobController:
-    def __init__(self, world: World, conducts: Conducts) -> None:
-        self._world, self._conducts = world, conducts
+    def __init__(self, world: World, behaviors: Behaviors) -> None:
+        self._world, self._behaviors = world, behaviors
         self._store = world.store
         self._queue = WorkQueue(world, "job", self.reconcile)
         self._pods = PodControl(world, self._queue)
@@ -181,7 +181,7 @@ class JobController:
 
     def _doubt_run_time(self, active: list[Pod]) -> None:
         """Pods that ran on only for want of a known run time may well have finished in time."""
-        if active and all(pod.ready and self._conducts.runs_on_by_guess(pod) for pod in active):
+        if active and all(pod.ready and self._behaviors.runs_on_by_guess(pod) for pod in active):
             summary = "reaches its deadline, but the twin does not know how long its pods run"
             remedy = "give them a behavior with `exitAfter`"
             self._world.history.doubt(Doubt("run-time", active[0].workload, summary, remedy, True))

@@ -5,12 +5,12 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.base import Base
-from twin.clock import Timer, next_tick_ms
-from twin.config import Span
-from twin.controllers.queue import WorkQueue
+from twin.controllers.workqueue import WorkQueue
 from twin.controllers.zones import Zone
+from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.config import Span
 from twin.model import node as n
+from twin.start.base import Base
 from twin.world import World
 
 _EXCLUDED: Final = "node.kubernetes.io/exclude-disruption"

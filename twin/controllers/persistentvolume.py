@@ -1,11 +1,11 @@
 """The PersistentVolume controller: binds the claims that do not wait for a pod."""
 
-from twin import provisioning
-from twin.base import Base
-from twin.controllers.queue import WorkQueue
+from twin.apiserver import volume_binding
+from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import ObjectMeta
 from twin.model.pod import Pod
 from twin.model.storage import PersistentVolumeClaim
+from twin.start.base import Base
 from twin.world import World
 
 
@@ -27,7 +27,7 @@ class PersistentVolumeController:
     def _claim_changed(
         self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None
     ) -> None:
-        if new and not provisioning.is_bound(new):
+        if new and not volume_binding.is_bound(new):
             self._unbound[new.key] = None
             self._queue.add(new.key)
         elif old:
@@ -59,20 +59,20 @@ class PersistentVolumeController:
     def reconcile(self, key: str) -> None:
         store, world = self._store, self._world
         claim = store.claims.get(key)
-        if claim is None or provisioning.is_bound(claim):
+        if claim is None or volume_binding.is_bound(claim):
             return
-        if provisioning.waits_for_consumer(store, claim):
+        if volume_binding.waits_for_consumer(store, claim):
             return
-        if volume := provisioning.find_volume(store, claim, None):
-            provisioning.bind(store, claim, volume)
-        elif provisioning.class_of(store, claim) and not claim.spec.volume_name:
+        if volume := volume_binding.find_volume(store, claim, None):
+            volume_binding.bind(store, claim, volume)
+        elif volume_binding.class_of(store, claim) and not claim.spec.volume_name:
             latency_ms = self._draws.span_ms(world.settings.volume_provision_latency, key)
             due_ms = self._provision_at_ms.setdefault(key, world.clock.now_ms + latency_ms)
             if due_ms > world.clock.now_ms:
                 self._queue.add_at(key, due_ms)
             else:
-                provisioning.provision(world, claim, None)
+                world.provision(claim, None)
 
 
 def _unbound(base: Base) -> list[str]:
-    return [claim.key for claim in base.store.claims if not provisioning.is_bound(claim)]
+    return [claim.key for claim in base.store.claims if not volume_binding.is_bound(claim)]

@@ -8,10 +8,10 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import replace
 
-from twin.clock import RateLimiter
-from twin.config import NEVER_MS
-from twin.controllers.injection import with_injections
-from twin.controllers.queue import WorkQueue
+from twin.apiserver.admission.injection import with_injections
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import RateLimiter
+from twin.engine.config import NEVER_MS
 from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec

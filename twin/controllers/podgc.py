@@ -4,12 +4,12 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.base import Base
-from twin.clock import next_tick_ms
-from twin.config import SECOND_MS, Span
-from twin.controllers.queue import WorkQueue
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import next_tick_ms
+from twin.engine.config import SECOND_MS, Span
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import BY_POD_GC, FAILED, Pod
+from twin.start.base import Base
 from twin.world import World
 
 _PERIOD_MS: Final = 20 * SECOND_MS

@@ -4,12 +4,12 @@ from collections import Counter
 from functools import partial
 from typing import Final
 
-from twin.base import Base
 from twin.controllers.podcontrol import PodControl, owner_key
-from twin.controllers.queue import WorkQueue
+from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import DELETION_COST
 from twin.model.pod import RUNNING, Pod
 from twin.model.workloads import ReplicaSet
+from twin.start.base import Base
 from twin.world import World
 
 _BURST: Final = 500

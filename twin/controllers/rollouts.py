@@ -1,6 +1,6 @@
 """Records when a rollout starts, or is found under way, and when it finishes."""
 
-from twin.history import History
+from twin.engine.history import History
 
 
 class Rollouts:

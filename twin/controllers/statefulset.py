@@ -4,18 +4,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from twin.admission.limits import check_claim_quotas
-from twin.base import Base
+from twin.apiserver.admission.limits import check_claim_quotas
 from twin.controllers.podcontrol import PodControl, owner_key, template_hash
-from twin.controllers.queue import WorkQueue
 from twin.controllers.rollouts import Rollouts
+from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import ObjectMeta
 from twin.model.pod import Pod
 from twin.model.podspec import ClaimSource, PodSpec, PodTemplateSpec, Volume
 from twin.model.quantity import scaled
 from twin.model.storage import PersistentVolumeClaim
 from twin.model.workloads import REVISION_HASH, StatefulSet
-from twin.rebuild import POD_INDEX, POD_NAME, ordinal_of, template_of
+from twin.start.base import Base
+from twin.start.missing_owners import POD_INDEX, POD_NAME, ordinal_of, template_of
 from twin.world import World
 
 

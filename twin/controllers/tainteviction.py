@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Final
 
-from twin.base import Base
-from twin.clock import RateLimiter, Timer
-from twin.config import NEVER_MS
-from twin.controllers.queue import WorkQueue
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import RateLimiter, Timer
+from twin.engine.config import NEVER_MS
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template
+from twin.start.base import Base
 from twin.world import World
 
 _UNDATED: Final = (

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Final
 
-from twin.clock import Clock, Timer
-from twin.config import Settings
+from twin.engine.clock import Clock, Timer
+from twin.engine.config import Settings
 
 # The tainting loop polls its queues this often.
 _POLL_MS: Final = 100

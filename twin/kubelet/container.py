@@ -4,10 +4,10 @@ from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, Final
 
-from twin.clock import Timer, next_tick_ms
-from twin.config import NEVER_MS, SECOND_MS, Span
-from twin.kubelet.conduct import Conduct
-from twin.kubelet.evidence import BACKOFF_RESET_MS
+from twin.application.behaviors import ResolvedBehavior
+from twin.application.observed_timings import BACKOFF_RESET_MS
+from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.config import NEVER_MS, SECOND_MS, Span
 from twin.model.podspec import Container, Probe
 from twin.model.quantity import MEMORY, amount
 
@@ -27,10 +27,10 @@ _LOOP_EXITS: Final = 3
 
 class ContainerRun:
     def __init__(
-        self, worker: "PodWorker", spec: Container, conduct: Conduct, *, init: bool
+        self, worker: "PodWorker", spec: Container, behavior: ResolvedBehavior, *, init: bool
     ) -> None:
         self.spec = spec
-        self.conduct = conduct
+        self.behavior = behavior
         self.init = init
         self.sidecar = init and spec.restart_policy == "Always"
         self._worker = worker
@@ -61,11 +61,11 @@ class ContainerRun:
     def start(self) -> None:
         now_ms = self._clock.now_ms
         self._run_from(now_ms)
-        hooked_ms = now_ms + self._draw(self.conduct.post_start_time, 1)
+        hooked_ms = now_ms + self._draw(self.behavior.post_start_time, 1)
         self._at(self._worker.noticed_ms(hooked_ms), self._notice_start)
         self.refresh()
 
-    def adopt(self, started_ms: int, *, ready: bool) -> None:
+    def take_over_pod(self, started_ms: int, *, ready: bool) -> None:
         """Take over a container that was running at time zero."""
         self._seen = True
         self.ready = ready
@@ -76,7 +76,7 @@ class ContainerRun:
         self._set_probes()
 
     def _run_from(self, started_ms: int, *, answering: bool = False) -> None:
-        conduct, now_ms = self.conduct, self._clock.now_ms
+        behavior, now_ms = self.behavior, self._clock.now_ms
         self.running, self.exit_code, self.started_ms = True, None, started_ms
         self.starts += 1
 
@@ -85,19 +85,19 @@ class ContainerRun:
             delay_ms = self._draw(span, purpose)
             return started_ms + delay_ms if started_ms + delay_ms >= min(now_ms, 0) else delay_ms
 
-        ready_ms = started_ms + self._draw(conduct.ready_after, 2)
+        ready_ms = started_ms + self._draw(behavior.ready_after, 2)
         self._answers_from_ms = min(ready_ms, now_ms) if answering else ready_ms
-        self._sick_from_ms = due_ms(conduct.unhealthy_after, 3)
+        self._sick_from_ms = due_ms(behavior.unhealthy_after, 3)
         for moment_ms in (self._answers_from_ms, self._sick_from_ms):
             if moment_ms > now_ms:
                 self._at(moment_ms, self.refresh)
-        code = conduct.exit_code or 0
-        self._at(due_ms(conduct.exit_after, 4), self.exit, code, "Error" if code else "Completed")
-        if conduct.memory_bytes:
+        code = behavior.exit_code or 0
+        self._at(due_ms(behavior.exit_after, 4), self.exit, code, "Error" if code else "Completed")
+        if behavior.memory_bytes:
             self._grow_memory(max(started_ms, 0))
 
     def _grow_memory(self, from_ms: int) -> None:
-        wanted, growth_ms = self.conduct.memory_bytes, self._draw(self.conduct.memory_after, 5)
+        wanted, growth_ms = self.behavior.memory_bytes, self._draw(self.behavior.memory_after, 5)
         self.started_ms, self.memory_full_ms = from_ms, from_ms + growth_ms
         limit = amount(MEMORY, self.spec.resources.limits.get(MEMORY, 0))
         if 0 < limit < wanted:
@@ -106,7 +106,7 @@ class ContainerRun:
 
     def memory_bytes(self, at_ms: int) -> int:
         """Return what the container uses then; without a behavior, what it requests."""
-        resources, wanted = self.spec.resources, self.conduct.memory_bytes
+        resources, wanted = self.spec.resources, self.behavior.memory_bytes
         if not (self.running and wanted):
             return amount(MEMORY, resources.requests.get(MEMORY, 0)) if self.running else 0
         if at_ms < self.memory_full_ms:
@@ -124,7 +124,7 @@ class ContainerRun:
 
     def _answers(self) -> bool:
         healthy = self.running and self._answers_from_ms <= self._clock.now_ms < self._sick_from_ms
-        return healthy and not (self.conduct.needs and self._worker.lacks(self.conduct.needs))
+        return healthy and not (self.behavior.needs and self._worker.lacks(self.behavior.needs))
 
     def _notice_start(self) -> None:
         self._seen = True
@@ -152,7 +152,7 @@ class ContainerRun:
         spec, now_ms = self.spec, self._clock.now_ms
         is_up = self._answers_from_ms <= now_ms
         alive = now_ms < self._sick_from_ms and (
-            is_up or "ready_after" not in self.conduct.declared
+            is_up or "ready_after" not in self.behavior.declared
         )
         killer = spec.liveness_probe if self.started else spec.startup_probe
         phase_ms = self._worker.probe_phase_ms
@@ -194,7 +194,7 @@ class ContainerRun:
             self._stopped(code)
             return
         done = self.init and code == 0 and not self.sidecar
-        self._awaits_needs = done and self._worker.lacks(self.conduct.needs)
+        self._awaits_needs = done and self._worker.lacks(self.behavior.needs)
         if self._awaits_needs:
             return
         if self.starts > 1 and not self._seen:
@@ -253,8 +253,8 @@ class ContainerRun:
             return
         self._on_stopped = then
         self._set_probes()
-        hook_ms = min(self._draw(self.conduct.pre_stop_time, 6), grace_ms)
-        exit_ms = hook_ms + self._draw(self.conduct.stop_after, 7)
+        hook_ms = min(self._draw(self.behavior.pre_stop_time, 6), grace_ms)
+        exit_ms = hook_ms + self._draw(self.behavior.stop_after, 7)
         kill_ms = hook_ms + max(_SHORTEST_GRACE_MS, grace_ms - hook_ms)
         if exit_ms < elapsed_ms:
             # It was found still running, so it does not hurry.

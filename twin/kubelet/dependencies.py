@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from twin.endpoints import is_serving
+from twin.apiserver.endpoints import is_serving
 from twin.model.pod import Pod
 from twin.world import World
 
@@ -46,7 +46,7 @@ class Dependencies:
             clients, self._clients[key] = self._clients[key], {}
             for worker in clients:
                 for container in worker.containers:
-                    if container.running and key in container.conduct.needs:
+                    if container.running and key in container.behavior.needs:
                         container.refresh(cause)
 
     def _is_serving(self, key: str) -> bool:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Final
 
-from twin.base import Base
-from twin.config import NEVER, NEVER_MS, SECOND_MS, Span
+from twin.engine.config import NEVER, NEVER_MS, SECOND_MS, Span
+from twin.start.base import Base
 from twin.world import World
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Images:
         # A node that lists no image tells nothing about what it has.
         knowable = found is None or bool(found.status.images)
         for container in worker.containers:
-            image, span = container.spec.image, container.conduct.pull_time
+            image, span = container.spec.image, container.behavior.pull_time
             if span == NEVER:
                 worker.record("pullFailed", image, "the image cannot be pulled")
                 return NEVER_MS

@@ -2,19 +2,19 @@
 
 from typing import Final
 
-from twin.base import Base
-from twin.config import Behavior
+from twin.application.behaviors import Behaviors, selects
 from twin.controllers.attachdetach import AttachDetachController
+from twin.engine.config import Behavior
 from twin.kubelet.admission import refused_under_pressure, rejection
-from twin.kubelet.adoption import STUCK_MS, adopt
-from twin.kubelet.conduct import Conducts, selects
 from twin.kubelet.dependencies import Dependencies
 from twin.kubelet.images import Images
 from twin.kubelet.machine import Machines
 from twin.kubelet.pressure import MemoryPressure
+from twin.kubelet.takeover import STUCK_MS, take_over_pod
 from twin.kubelet.worker import PodWorker
 from twin.model.pod import Pod
 from twin.run import Doubt
+from twin.start.base import Base
 from twin.world import World
 
 _WATCH_MS: Final = 20
@@ -26,7 +26,7 @@ class Kubelets:
         self.world = world
         self.draws = world.draws("kubelet")
         self.machines = Machines(world)
-        self.conducts = Conducts(world)
+        self.behaviors = Behaviors(world)
         self.images = Images(world)
         self.dependencies = Dependencies(world)
         self.pressure = MemoryPressure(world, self.worker_of)
@@ -65,7 +65,7 @@ class Kubelets:
             worker = self.workers[pod.key] = PodWorker(self, pod)
             found = self.world.base.store.pods.get(pod.key)
             if found and pod.key not in self._arrived:
-                adopt(self.world, self.conducts, worker, found)
+                take_over_pod(self.world, self.behaviors, worker, found)
                 if self.machines[pod.node].needs_reboot:
                     worker.power_off()
         return worker
@@ -142,7 +142,7 @@ class Kubelets:
 
 
 def _foreign_finalizers(pod: Pod) -> set[str]:
-    return set(pod.found.metadata.finalizers if pod.found else ()) - _KNOWN_FINALIZERS
+    return set(pod.snapshot_pod.metadata.finalizers if pod.snapshot_pod else ()) - _KNOWN_FINALIZERS
 
 
 def _is_stuck_terminating(pod: Pod) -> bool:

@@ -1,6 +1,6 @@
 """A node's power and link, which the API never sees directly."""
 
-from twin.clock import Timer
+from twin.engine.clock import Timer
 from twin.model.quantity import CPU, amount
 from twin.world import World
 
@@ -50,5 +50,5 @@ class Machines(dict[str, Machine]):
         node = found or world.store.nodes.get(name)
         cores = amount(CPU, node.allocatable.get(CPU, 0)) / 1000 if node else 0
         machine = self[name] = Machine(name, self._draws.below(1000, name), cores, powered=powered)
-        machine.connected = powered and world.api_up
+        machine.connected = powered and world.api.up
         return machine

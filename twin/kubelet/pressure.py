@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from twin.clock import Timer, next_tick_ms
-from twin.config import SECOND_MS
+from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.config import SECOND_MS
 from twin.kubelet.container import KILLED
 from twin.kubelet.machine import Machine
 from twin.model.pod import Pod

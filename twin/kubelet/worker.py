@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
-from twin.clock import Timer, next_tick_ms
-from twin.config import NEVER_MS, SECOND_MS
+from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.config import NEVER_MS, SECOND_MS
 from twin.kubelet.container import TERMINATED, ContainerRun
 from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
 
@@ -39,11 +39,11 @@ class PodWorker:
         self._spec = spec = pod.template.spec
         self.grace_seconds = spec.termination_grace_period_seconds
 
-        conducts = kubelets.conducts.of(pod)
+        behaviors = kubelets.behaviors.of(pod)
         self.inits = [
-            ContainerRun(self, c, conducts[c.name], init=True) for c in spec.init_containers
+            ContainerRun(self, c, behaviors[c.name], init=True) for c in spec.init_containers
         ]
-        self.mains = [ContainerRun(self, c, conducts[c.name], init=False) for c in spec.containers]
+        self.mains = [ContainerRun(self, c, behaviors[c.name], init=False) for c in spec.containers]
         self.containers = self.inits + self.mains
         self._lasting = [c for c in self.inits if c.sidecar] + self.mains
         self._timers: list[Timer] = []
@@ -63,21 +63,21 @@ class PodWorker:
     def begin(self) -> None:
         """Wait for volumes, make the sandbox, pull the images, and start the containers."""
         self.next_init, self._owes_pulls = 0, False
-        self._kubelets.conducts.note_guesses(self.pod)
+        self._kubelets.behaviors.note_guesses(self.pod)
         self._kubelets.volumes.when_attached(self.pod, self._make_sandbox)
         self.watch_deadline()
 
     def resume(self, *, awaited: bool) -> None:
         """Go on from `next_init`: at once, or when the one before it is through."""
         self._owes_pulls = True
-        self._kubelets.conducts.note_guesses(self.pod)
+        self._kubelets.behaviors.note_guesses(self.pod)
         if not awaited:
             self._after(_LAUNCH_MS, self._advance)
         self.watch_deadline()
 
     def watch_deadline(self) -> None:
         seconds = self._spec.active_deadline_seconds
-        if seconds is not None and not self._kubelets.conducts.runs_on_by_guess(self.pod):
+        if seconds is not None and not self._kubelets.behaviors.runs_on_by_guess(self.pod):
             left_ms = (
                 (self.pod.started_ms or self.clock.now_ms) + seconds * 1000 - self.clock.now_ms
             )
@@ -157,7 +157,7 @@ class PodWorker:
             return
         # Only a pod found terminating has had its signal already.
         elapsed_ms = max(0, -(pod.deleted_ms or 0))
-        if any(c.running and "stop_after" not in c.conduct.declared for c in self.mains):
+        if any(c.running and "stop_after" not in c.behavior.declared for c in self.mains):
             self._kubelets.world.history.assume(
                 "Containers exit on SIGTERM, unless `stopAfter` says"
             )
@@ -218,9 +218,9 @@ class PodWorker:
 
     def code_on_sigterm(self, container: ContainerRun) -> int:
         """A server shuts down cleanly; a Job's process has been interrupted."""
-        conduct = container.conduct
-        if conduct.exit_code is not None and "exit_after" not in conduct.declared:
-            return conduct.exit_code
+        behavior = container.behavior
+        if behavior.exit_code is not None and "exit_after" not in behavior.declared:
+            return behavior.exit_code
         return TERMINATED if self.of_job else 0
 
     def power_off(self) -> None:
@@ -299,7 +299,7 @@ class PodWorker:
 
     def _await_gates(self, *, containers_ready: bool) -> None:
         if containers_ready and not (self._gate_timer and self._gate_timer.armed):
-            spans = (main.conduct.readiness_gate_after for main in self.mains)
+            spans = (main.behavior.readiness_gate_after for main in self.mains)
             wait_ms = self.draws.span_ms(max(spans), self.draw_key, 1)
             if wait_ms < NEVER_MS:
                 self._gate_timer = self._after(wait_ms, self._open_gates)

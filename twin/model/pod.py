@@ -54,7 +54,7 @@ class Pod(Struct, frozen=True, gc=False):
     exit_codes: tuple[tuple[str, int], ...] = ()
     annotations: dict[str, str] | None = None
     # The pod as the snapshot had it; None for one created during the run.
-    found: PodObject | None = None
+    snapshot_pod: PodObject | None = None
 
     @property
     def namespace(self) -> str:

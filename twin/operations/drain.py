@@ -5,10 +5,10 @@ from typing import Final
 
 import simpy
 
-from twin.clock import RateLimiter, Timer
-from twin.config import HOUR_MS, MINUTE_MS, SECOND_MS
+from twin.apiserver.eviction import TOO_MANY_REQUESTS, EvictionRefusedError
+from twin.engine.clock import RateLimiter, Timer
+from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS
 from twin.errors import RefusedError
-from twin.eviction import TOO_MANY_REQUESTS, EvictionRefusedError
 from twin.model.meta import DO_NOT_DISRUPT
 from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
@@ -112,7 +112,7 @@ class Drain:
                 raise EvictionRefusedError(why, TOO_MANY_REQUESTS, [], why)
 
     def _poll(self, pod: Pod) -> None:
-        if not self._world.api_up:
+        if not self._world.api.up:
             self._finish(pod, "the API server cannot be reached")
         elif self._is_gone(pod):
             self._finish(pod)

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from twin.errors import RefusedError
-from twin.kubelet.faults import NodeFaults
 from twin.model.meta import HOSTNAME, Condition, ObjectMeta
 from twin.model.node import Node, NodeSpec
 from twin.model.storage import CSINode
+from twin.operations.node_faults import NodeFaults
 from twin.world import World
 
 # Taints that tell of one node's state, which a new node does not share.

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import simpy
 
-from twin.config import SECOND_MS
+from twin.engine.config import SECOND_MS
 from twin.errors import RefusedError
-from twin.kubelet.faults import NodeFaults
 from twin.model.node import Node
 from twin.operations.drain import STALL_MS, Drain
+from twin.operations.node_faults import NodeFaults
 from twin.operations.nodes import NodeOperations
 from twin.world import World
 
@@ -101,7 +101,7 @@ class Upgrade:
         for _ in range(STALL_MS // _POLL_MS):
             yield self._clock.sleep(_POLL_MS)
             current = self._world.store.nodes.get(node.name)
-            if self._world.api_up and (current is None or current.ready):
+            if self._world.api.up and (current is None or current.ready):
                 break
         # A node that was cordoned before the upgrade stays so.
         if not node.spec.unschedulable:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Final
 
-from twin import provisioning
-from twin.clock import RateLimiter
-from twin.config import SECOND_MS, Span
+from twin.apiserver import volume_binding
+from twin.engine.clock import RateLimiter
+from twin.engine.config import SECOND_MS, Span
 from twin.errors import RefusedError
 from twin.model.meta import SELECTED_NODE
 from twin.model.pod import Pod
@@ -41,10 +41,10 @@ class Binder:
         node, wait_ms = store.nodes[name], 0
         for claim in late_claims(pod, cluster):
             annotations = claim.metadata.annotations
-            volume = provisioning.find_volume(store, claim, node)
+            volume = volume_binding.find_volume(store, claim, node)
             delay_ms = 0
             if volume and SELECTED_NODE not in annotations:
-                provisioning.bind(store, claim, volume)
+                volume_binding.bind(store, claim, volume)
             else:
                 store.claims.put(
                     claim.with_metadata(annotations=annotations | {SELECTED_NODE: name})
@@ -60,7 +60,7 @@ class Binder:
         claim, node = store.claims.get(key), store.nodes.get(name)
         if claim is None or claim.spec.volume_name:
             return
-        if node is None or provisioning.provision(self._world, claim, node) is None:
+        if node is None or self._world.provision(claim, node) is None:
             # The provisioner hands the choice of node back.
             kept = {k: v for k, v in claim.metadata.annotations.items() if k != SELECTED_NODE}
             store.claims.put(claim.with_metadata(annotations=kept))

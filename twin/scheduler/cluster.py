@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from twin.base import Base
+from twin.engine.store import Store
 from twin.model.meta import ObjectMeta
 from twin.model.node import Node
 from twin.model.pod import FAILED, SUCCEEDED, Pod
 from twin.model.storage import PersistentVolumeClaim
 from twin.model.template import Template
 from twin.scheduler.arrays import Ints, Mask
-from twin.scheduler.census import Census, Group
-from twin.scheduler.marks import MarkIndex
+from twin.scheduler.node_resources import NodeResources
 from twin.scheduler.nodes import NodeTable
-from twin.scheduler.room import Room
-from twin.store import Store
+from twin.scheduler.pod_constraints import ConstraintIndex
+from twin.scheduler.topology_counts import Group, TopologyCounts
+from twin.start.base import Base
 from twin.world import World
 
 # The row of a node that is only tried out goes by a name that no real node can have.
@@ -26,8 +26,8 @@ class Survey(NamedTuple):
     """A store's nodes and pods, read once for any number of runs."""
 
     nodes: NodeTable
-    room: Room
-    marks: MarkIndex
+    room: NodeResources
+    constraints: ConstraintIndex
     nominees: list[Pod]
 
 
@@ -42,7 +42,7 @@ def survey(store: Store) -> Survey:
         if pod.node and pod.phase not in (SUCCEEDED, FAILED):
             placed.setdefault(pod.template, []).append(row_of[pod.node])
     nominees = [pod for pod in store.pods.on("") if pod.nominated_node]
-    return Survey(nodes, Room(nodes.objects, placed), MarkIndex(placed), nominees)
+    return Survey(nodes, NodeResources(nodes.objects, placed), ConstraintIndex(placed), nominees)
 
 
 def survey_base(base: Base) -> Survey:
@@ -59,7 +59,7 @@ class Cluster:
         self.version = world.base.version
         self.nodes = surveyed.nodes.fork()
         self.room = surveyed.room.fork()
-        self.census = Census(self.store, surveyed.marks, self.locate)
+        self.topology = TopologyCounts(self.store, surveyed.constraints, self.locate)
         # Grows with each change that could alter a pod's answer.
         self.generation = 0
         self.nominations: dict[str, tuple[Pod, int]] = {}
@@ -185,7 +185,7 @@ class Cluster:
             if old.occupies and old.node == new.node and old.deleted_ms is None:
                 if new.deleted_ms is not None:
                     self.generation += 1
-                    self.census.start_terminating(new, row)
+                    self.topology.start_terminating(new, row)
                 return
         if old is not None:
             if old.occupies:
@@ -215,7 +215,7 @@ class Cluster:
     def _count(self, pod: Pod, row: int, sign: int) -> None:
         self.generation += 1
         self.room.take(pod.template, row, sign)
-        self.census.count(pod, row, sign)
+        self.topology.count(pod, row, sign)
 
     def _nominate(self, pod: Pod) -> None:
         row = self._row(pod.nominated_node)
@@ -223,7 +223,7 @@ class Cluster:
         self.nominations[pod.key] = pod, row
         self.room.reserve(pod.template, row, 1)
         # Its affinity terms must be known to whoever is judged beside it.
-        self.census.groups_of(pod.template)
+        self.topology.groups_of(pod.template)
 
     def _denominate(self, key: str) -> None:
         pod, row = self.nominations.pop(key)

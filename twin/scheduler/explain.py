@@ -11,8 +11,8 @@ from twin.run import Doubt
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile
 from twin.scheduler.doubts import doubts_about, no_profile
-from twin.scheduler.failure import Failure
 from twin.scheduler.filtering import Filtering
+from twin.scheduler.fit_error import FitError
 from twin.scheduler.scoring import scores_by_plugin
 
 GATED: Final = "Scheduling is blocked due to non-empty scheduling gates"
@@ -69,7 +69,7 @@ def _judge(pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> Explanation
     if pod.nominated_node in totals:
         answer.best = [pod.nominated_node]
     if not totals:
-        failure = Failure(filtering)
+        failure = FitError(filtering)
         answer.message, answer.cause = failure.message, failure.cause
         if candidate := failure.preemption.candidate:
             answer.nominated_node = names[candidate.row]

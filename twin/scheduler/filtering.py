@@ -9,11 +9,11 @@ import numpy as np
 
 from twin.model.pod import Pod
 from twin.scheduler.arrays import Mask
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerProfile
-from twin.scheduler.marks import ATTACHMENT
 from twin.scheduler.plugin import Filter, Rejection
+from twin.scheduler.pod_constraints import ATTACHMENT
+from twin.scheduler.topology_counts import Group
 
 
 class Blame(NamedTuple):
@@ -31,7 +31,7 @@ class Filtering:
     def __init__(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> None:
         self.pod, self.cluster, self.profile = pod, cluster, profile
         template = pod.template
-        mounts = template.spec.volumes and ATTACHMENT in cluster.census.marks_of(template)
+        mounts = template.spec.volumes and ATTACHMENT in cluster.topology.constraints_of(template)
         self.plugins = profile.filters if mounts else profile.filters_without_storage
         # Why no node was looked at, if none was.
         self.veto = ""
@@ -63,7 +63,7 @@ class Filtering:
     def minds(self, other: Pod) -> bool:
         """Whether another pod can change the answer by more than the room that it takes."""
         return self._minds_all or not self.groups.keys().isdisjoint(
-            self.cluster.census.groups_of(other.template)
+            self.cluster.topology.groups_of(other.template)
         )
 
     @cached_property

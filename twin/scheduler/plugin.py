@@ -9,7 +9,7 @@ from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.run import Doubt
 from twin.scheduler.arrays import Ints, Mask, Rows
-from twin.scheduler.census import Group
+from twin.scheduler.topology_counts import Group
 
 if TYPE_CHECKING:
     from twin.scheduler.cluster import Cluster

@@ -177,7 +177,7 @@ class _Search:
                 if budget.selector is None or budget.selector.empty:
                     continue
                 if budget.key not in self._allowed:
-                    self._allowed[budget.key] = world.budgets.status(budget).disruptions_allowed
+                    self._allowed[budget.key] = world.api.budgets.status(budget).disruptions_allowed
                 used[budget.key] += 1
                 if used[budget.key] > self._allowed[budget.key]:
                     violating.add(pod.key)

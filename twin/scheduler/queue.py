@@ -5,8 +5,8 @@ from enum import IntEnum
 from heapq import heappop, heappush
 from itertools import count
 
-from twin.clock import Clock
-from twin.config import SECOND_MS
+from twin.engine.clock import Clock
+from twin.engine.config import SECOND_MS
 from twin.model.pod import Pod
 from twin.run import QueueRow
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile

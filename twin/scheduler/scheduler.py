@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, Final
 
-from twin.clock import Timer, next_tick_ms
-from twin.config import MINUTE_MS, SECOND_MS
+from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.config import MINUTE_MS, SECOND_MS
 from twin.model import storage
 from twin.model.node import Node
 from twin.model.pod import BY_PREEMPTION, FAILED, SUCCEEDED, Pod
@@ -14,13 +14,13 @@ from twin.scheduler.binder import REQUEST_LATENCY, Binder
 from twin.scheduler.cluster import Cluster, survey_base
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.doubts import doubts_about, no_profile
-from twin.scheduler.failure import Failure
 from twin.scheduler.filtering import Filtering
+from twin.scheduler.fit_error import FitError
 from twin.scheduler.plugin import Hint, PodChange
 from twin.scheduler.preemption import Candidate
 from twin.scheduler.queue import Entry, Place, Queue
+from twin.scheduler.queueing_hints import QueueingHints
 from twin.scheduler.scoring import Chooser
-from twin.scheduler.waiting import Waiting
 from twin.world import World
 
 # Every 30 s, the pods that have been unschedulable for over five minutes are tried again.
@@ -40,10 +40,10 @@ class Scheduler:
         self._timer: Timer | None = None
         # The cache is built when a pod first needs it; until then, changes are only noted.
         self._cluster: Cluster | None = None
-        self._waiting: Waiting | None = None
+        self._waiting: QueueingHints | None = None
         self._backlog: list[tuple[Any, Any]] = []
         # Pods that are alike fail alike, until something changes.
-        self._failures: dict[Hashable, Failure] = {}
+        self._failures: dict[Hashable, FitError] = {}
         self._failures_generation = -1
         self._to_review: dict[str, None] = {}
         self._flushes: dict[str, Timer] = {}
@@ -109,7 +109,7 @@ class Scheduler:
             self._requeue(old, new)
 
     def _note_and_hint(
-        self, old: Pod | None, new: Pod | None, cluster: Cluster, waiting: Waiting
+        self, old: Pod | None, new: Pod | None, cluster: Cluster, waiting: QueueingHints
     ) -> None:
         before = None if old is None else cluster.claimed_row(old)
         cluster.on_pod(old, new)
@@ -164,7 +164,7 @@ class Scheduler:
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         if self._cluster is not None and self._waiting is not None:
             self._cluster.generation += 1
-            self._cluster.census.forget()
+            self._cluster.topology.forget()
             self._waiting.hint_all(Hint.UNNOTICED)
 
     def _on_service(self, old: object, new: object) -> None:
@@ -199,12 +199,12 @@ class Scheduler:
                 timer.cancel()
             self._timer = self._clock.after(self._draws.span_ms(REQUEST_LATENCY, key), self._run)
 
-    def _cache(self) -> tuple[Cluster, Waiting]:
+    def _cache(self) -> tuple[Cluster, QueueingHints]:
         if self._cluster is None or self._waiting is None:
             cluster = Cluster(self._world, self._world.base.derived(survey_base))
             for old, new in self._backlog:
                 (cluster.on_node if isinstance(old or new, Node) else cluster.on_pod)(old, new)
-            self._cluster, self._waiting = cluster, Waiting(cluster, self._hinted)
+            self._cluster, self._waiting = cluster, QueueingHints(cluster, self._hinted)
             self._backlog.clear()
         return self._cluster, self._waiting
 
@@ -239,7 +239,7 @@ class Scheduler:
                 if nomination and nomination[1] != row:
                     waiting.on_pod(pod, PodChange.GONE, nomination[1])
                 return
-            failure = Failure(filtering)
+            failure = FitError(filtering)
             self._failures_generation = cluster.generation
             if not failure.preemption.candidate:
                 self._failures[likeness] = failure
@@ -268,7 +268,7 @@ class Scheduler:
         """After a change that the real scheduler misses, await its flush only if that will help."""
         cluster, waiting = self._cache()
         pod = self._pods[entry.key]
-        failure = Failure(Filtering(pod, cluster, entry.profile))
+        failure = FitError(Filtering(pod, cluster, entry.profile))
         placeable = bool(failure.filtering.feasible.any() or failure.preemption.candidate)
         waiting.add(pod, failure, overdue=placeable)
         if placeable and entry.key not in self._flushes:

@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 
-from twin.draws import Draws
+from twin.engine.draws import Draws
 from twin.errors import InputError
 from twin.model.pod import Pod
 from twin.scheduler.arrays import Ints, Mask, Rows

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from twin.config import MINUTE_MS, NEVER_MS, SECOND_MS
 from twin.drivers.live import journal as journals
 from twin.drivers.live import lock
 from twin.drivers.live.changes import Changer
-from twin.drivers.live.client import ApiError, Cluster
+from twin.drivers.live.client import ApiError, LiveCluster
 from twin.drivers.live.faults import FaultCommand
 from twin.drivers.live.folder import LiveFolder
 from twin.drivers.live.gameday import health, preflight
@@ -24,7 +23,8 @@ from twin.drivers.live.gameday.view import LiveView
 from twin.drivers.live.load import Load
 from twin.drivers.live.recorder import Recorder, start_recording
 from twin.drivers.live.restoring import Restoration, cluster_uid, restore
-from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.engine.config import MINUTE_MS, NEVER_MS, SECOND_MS
 from twin.errors import ClusterUnreachableError
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judge import Judge
@@ -52,8 +52,8 @@ class Outcome(NamedTuple):
 
 @dataclass
 class GameDay:
-    cluster: Cluster
-    stage: Stage
+    cluster: LiveCluster
+    prepared: PreparedCluster
     plan: Plan
     forecast: Rehearsal
     folder: LiveFolder
@@ -69,13 +69,13 @@ class GameDay:
     def play(self) -> Outcome:
         """Whatever happens once the journal exists, `on_restored` hears of the clean-up."""
         scenario = self.plan.scenario
-        preflight.check_shells(self.cluster, self.plan, self.stage.base.store)
+        preflight.check_shells(self.cluster, self.plan, self.prepared.base.store)
         with Load(self.plan.streams) as load:
             health.check_traffic(load.warm_up(), scenario)
             # The question may have waited for its answer a long time.
-            recorder = start_recording(self.cluster, scenario.config(self.stage.profile))
-            health.check_workloads(recorder.base.initial, scenario, self.stage.profile)
-            health.check_as_forecast(self.plan, self.stage.base.initial, recorder.base.initial)
+            recorder = start_recording(self.cluster, scenario.config(self.prepared.profile))
+            health.check_workloads(recorder.base.initial, scenario, self.prepared.profile)
+            health.check_as_forecast(self.plan, self.prepared.base.initial, recorder.base.initial)
             header = self._header()
             if self.signals:
                 raise KeyboardInterrupt

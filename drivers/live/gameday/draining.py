@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from twin.config import SECOND_MS
 from twin.drivers.live.changes import Changer
-from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.live.client import ApiError, Json, LiveCluster
 from twin.drivers.live.recorder import Recorder
 from twin.drivers.live.resources import PODS
+from twin.engine.config import SECOND_MS
 from twin.model.meta import MIRROR
 from twin.model.pod import FAILED, SUCCEEDED
 from twin.reports.words import listing, span
@@ -34,7 +34,11 @@ class _Leaving:
 
 class NodeDrain:
     def __init__(
-        self, cluster: Cluster, changer: Changer, recorder: Recorder, sleep: Callable[[float], None]
+        self,
+        cluster: LiveCluster,
+        changer: Changer,
+        recorder: Recorder,
+        sleep: Callable[[float], None],
     ) -> None:
         self._cluster = cluster
         self._changer = changer

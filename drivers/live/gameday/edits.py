@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Final, NamedTuple
 
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live.changes import Edit
 from twin.drivers.live.client import MERGE, STRATEGIC, Json
 from twin.drivers.live.fields import PLAIN_SPECS, ROLLED_OUT, set_value, taint_name
-from twin.drivers.manifests.manifest import Manifest
-from twin.drivers.snapshot.fields import dig
 from twin.model.meta import RESTARTED_AT
 from twin.model.node import Taint
 from twin.scenarios import actions as a

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from twin.drivers.live.gameday.plan import Plan
 from twin.errors import InputError
 from twin.reports.verdict.judge import judge
-from twin.reports.verdict.traffic_rules import DEFAULT_ERROR_RATE
+from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
 from twin.reports.words import listing, percent
 from twin.run import Initial, Run
 from twin.scenarios.format import Scenario

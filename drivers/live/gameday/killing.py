@@ -7,7 +7,7 @@ the first gets SIGTERM: that ends a server, and a shell that waits for one.
 from typing import Final
 from urllib.parse import urlencode
 
-from twin.drivers.live.client import READ_TIMEOUT_S, Cluster, Json
+from twin.drivers.live.client import READ_TIMEOUT_S, Json, LiveCluster
 from twin.drivers.live.resources import PODS
 
 KILL: Final = "kill -KILL -1; kill -TERM 1"
@@ -40,7 +40,7 @@ def running_id(pod: Json, container: str) -> str | None:
     return None
 
 
-def run_in(cluster: Cluster, pod: Json, container: str, script: str) -> bool:
+def run_in(cluster: LiveCluster, pod: Json, container: str, script: str) -> bool:
     """Run a shell script in the container, and return whether it reported success."""
     from kubernetes.stream import ws_client
     from websocket import WebSocketException

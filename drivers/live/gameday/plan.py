@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from twin.config import SECOND_MS
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.live.load import Stream
 from twin.drivers.live.resources import RESOURCES, Address
-from twin.drivers.manifests.manifest import Manifest
-from twin.drivers.manifests.reading import read_manifests
+from twin.engine.config import SECOND_MS
+from twin.engine.store import Store
 from twin.errors import InputError
 from twin.run import Run
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
 from twin.scenarios.names import name_key, object_key
-from twin.store import Store
 
 _NEEDS_THE_PROVIDER: Final = "it needs the provider's API; do that yourself under `twin record`"
 _NOT_PLAYABLE: Final[dict[type[a.Action], str]] = {

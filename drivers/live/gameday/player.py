@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
-from twin.config import SECOND_MS
 from twin.drivers.live.changes import Changer, NotUndoableError, StoppedError
-from twin.drivers.live.client import ApiError, Cluster
+from twin.drivers.live.client import ApiError, LiveCluster
 from twin.drivers.live.faults import FaultError
 from twin.drivers.live.gameday import edits, killing
 from twin.drivers.live.gameday.draining import NodeDrain
 from twin.drivers.live.gameday.plan import PlannedStep, Target
 from twin.drivers.live.recorder import Recorder
 from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
+from twin.engine.config import SECOND_MS
 from twin.errors import ClusterUnreachableError
 from twin.scenarios import actions as a
 
@@ -43,7 +43,7 @@ class Player:
     def __init__(
         self,
         steps: tuple[PlannedStep, ...],
-        cluster: Cluster,
+        cluster: LiveCluster,
         changer: Changer,
         recorder: Recorder,
         say: Callable[[str], None],

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import lock
 from twin.drivers.live.changes import DRY_RUN, NotUndoableError, recreatable, undo_notes
-from twin.drivers.live.client import ApiError, Cluster, Json
+from twin.drivers.live.client import ApiError, Json, LiveCluster
 from twin.drivers.live.gameday import edits, killing
 from twin.drivers.live.gameday.plan import Plan, PlannedStep
 from twin.drivers.live.resources import LEASES, NODES, PODS, Address, Resource
-from twin.drivers.snapshot.fields import dig
+from twin.engine.store import Store
 from twin.errors import InputError
 from twin.scenarios import actions as a
-from twin.store import Store
 
 _REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _FIX: Final = "bind the role in examples/rbac/gameday.yaml"
@@ -31,7 +31,7 @@ class _Right(NamedTuple):
         return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
 
 
-def check_plan(cluster: Cluster, plan: Plan, store: Store) -> None:
+def check_plan(cluster: LiveCluster, plan: Plan, store: Store) -> None:
     """Raise InputError at the first thing that would stop a step or its undoing."""
     for verb in ("create", "get", "patch", "delete"):
         name = "" if verb == "create" else lock.NAME
@@ -49,7 +49,7 @@ def check_plan(cluster: Cluster, plan: Plan, store: Store) -> None:
             raise _refused(plan, step, str(error)) from None
 
 
-def check_shells(cluster: Cluster, plan: Plan, store: Store) -> None:
+def check_shells(cluster: LiveCluster, plan: Plan, store: Store) -> None:
     """Run an empty script in each container that is to be killed. A dry run stops before this."""
     for step in plan.steps:
         for pod, container in _kill_targets(cluster, step, store):
@@ -64,7 +64,7 @@ def _refused(plan: Plan, step: PlannedStep, why: str) -> InputError:
     return InputError(f"{place}: cannot be played live: {why}")
 
 
-def _allowed(cluster: Cluster, right: _Right) -> bool:
+def _allowed(cluster: LiveCluster, right: _Right) -> bool:
     attributes = {
         "verb": right.verb,
         "group": right.resource.group,
@@ -102,7 +102,7 @@ def _rights(step: PlannedStep, store: Store) -> Iterator[_Right]:
         yield from (_Right(verb, resource, within) for verb in ("get", *verbs))
 
 
-def _check_undoable(cluster: Cluster, plan: Plan, step: PlannedStep) -> None:
+def _check_undoable(cluster: LiveCluster, plan: Plan, step: PlannedStep) -> None:
     for address, manifest in step.objects:
         # What is not there yet is created by an earlier step, or by this one, and is ours.
         if (current := cluster.find(address.path)) is None:
@@ -138,7 +138,9 @@ def _check_history(plan: Plan, address: Address, workload: Json) -> None:
         )
 
 
-def _kill_targets(cluster: Cluster, step: PlannedStep, store: Store) -> Iterator[tuple[Json, str]]:
+def _kill_targets(
+    cluster: LiveCluster, step: PlannedStep, store: Store
+) -> Iterator[tuple[Json, str]]:
     """Yield the running containers to be killed; for a pod yet to come, those of a sibling."""
     if not isinstance(step.action, a.KillContainer):
         return

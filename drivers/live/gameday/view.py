@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
-from twin.config import SECOND_MS
 from twin.drivers.live.gameday.plan import Plan
+from twin.engine.config import SECOND_MS
 from twin.reports.rehearsal import Rehearsal
-from twin.reports.verdict.evidence import Evidence
-from twin.reports.verdict.tracks import unpack
+from twin.reports.timeline.reader import TimelineReader
+from twin.reports.timeline.tracks import unpack
 from twin.reports.words import count, listing, span
 from twin.run import Event, Initial, Run, TrafficRow
 from twin.scenarios import actions as a
@@ -82,7 +82,7 @@ class _Counts:
     """A run's serving pods and failed requests, as far as it has been fed."""
 
     def __init__(self, initial: Initial) -> None:
-        self.evidence = Evidence(initial, infer_serving=False)
+        self.evidence = TimelineReader(initial, infer_serving=False)
 
     def serving(self, workload: str) -> int:
         return unpack(self.evidence.track(workload).counts)[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from twin.drivers.live.observing.sightings import SeenNode
+from twin.drivers.live.observing.watched import SeenNode
 from twin.scenarios.labels import format_taint
 
 

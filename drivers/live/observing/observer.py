@@ -11,14 +11,14 @@ from typing import Final
 
 import msgspec
 
-from twin.config import SECOND_MS
 from twin.drivers.live.observing import workloads
 from twin.drivers.live.observing.nodes import node_events
 from twin.drivers.live.observing.pods import INFERRED, pod_events
-from twin.drivers.live.observing.sightings import SeenController, SeenLease, SeenNode, SeenPod
-from twin.drivers.live.observing.workloads import CREATED, Happening, Workloads
-from twin.ownership import Ownership
-from twin.run import Event
+from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
+from twin.drivers.live.observing.workloads import Happening, Workloads
+from twin.engine.config import SECOND_MS
+from twin.model.ownership import Ownership
+from twin.run import CREATED, Event
 
 KINDS: Final = ("Node", *workloads.KINDS, "Pod")
 FAULTS: Final = {"crash": "crashed", "partition": "partitioned", "recover": "recovered"}

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.drivers.live.observing.sightings import SeenPod
+from twin.drivers.live.observing.watched import SeenPod
 from twin.model.pod import SUCCEEDED
 from twin.model.podspec import ContainerStatus, StateDetail
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from twin.config import SECOND_MS
 from twin.drivers.live.observing.observer import Observer
+from twin.engine.config import SECOND_MS
 from twin.model.node import NO_EXECUTE, NOT_READY, OUT_OF_SERVICE, UNREACHABLE
 
 # The node controller taints one node in this time; past its turn, it has chosen not to.

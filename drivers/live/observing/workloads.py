@@ -9,16 +9,12 @@ import msgspec
 
 from twin.drivers.live.client import without_values
 from twin.drivers.live.fields import ROLLED_OUT, comparable_template
-from twin.drivers.live.observing.sightings import SeenController
+from twin.drivers.live.observing.watched import SeenController
 from twin.model.meta import ObjectMeta
-from twin.ownership import Ownership
+from twin.model.ownership import Ownership
+from twin.run import CREATED, DELETED, RESTART
 
 KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
-# The `detail` of a `rolloutStarted` that changes nothing but the mark of `kubectl rollout restart`.
-RESTART: Final = "restart"
-# The `cause` of a `desired` that is not someone scaling.
-CREATED: Final = "created"
-DELETED: Final = "deleted"
 
 
 class Happening(NamedTuple):

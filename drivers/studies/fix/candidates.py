@@ -5,7 +5,6 @@ from typing import Any, Final
 
 import msgspec
 
-from twin.base import Base
 from twin.drivers.studies.fix.edits import Edit
 from twin.drivers.studies.nodes import chosen_nodes, workers
 from twin.model.autoscaling import HorizontalPodAutoscaler
@@ -19,6 +18,7 @@ from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
 from twin.reports.verdict.judgement import Finding
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
+from twin.start.base import Base
 
 _UNPLACED: Final = frozenset(
     {"no-capacity", "volume-zone", "anti-affinity", "topology-spread", "node-affinity", "no-node"}

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Final, NamedTuple
 
-from twin.drivers.rehearse import default_seeds
-from twin.drivers.simulated.rehearsal import Stage
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.fix.candidates import candidate_edits, node_edits, subjects
 from twin.drivers.studies.fix.edits import Edit, combined, files_of, proposal_of
-from twin.drivers.studies.fix.proof import Evidence, Goal, Prover
-from twin.drivers.studies.lab import Lab
-from twin.reports.change import worst_findings
+from twin.drivers.studies.fix.proof import Goal, Proof, Prover
+from twin.drivers.studies.runner import Runner
 from twin.reports.studies.fix import Amendment, Fix, Rejection, Unfixed
 from twin.reports.studies.outcome import Outcome, together
+from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import FailOn, Finding
 from twin.scenarios.format import Scenario
 
@@ -25,21 +25,21 @@ Candidate = tuple[Edit, ...]
 class _Kept(NamedTuple):
     edits: Candidate
     outcomes: list[Outcome]
-    evidence: Evidence
+    proof: Proof
 
 
 def find_fix(
-    lab: Lab,
+    runner: Runner,
     scenario: Scenario,
     seeds: Sequence[int] | None = None,
     fail_on: FailOn = "error",
-    as_found: Stage | None = None,
+    as_found: PreparedCluster | None = None,
 ) -> Fix:
     """The lab's stage has settled, as for `-f`; `as_found` is what it was before that."""
-    seeds = seeds or default_seeds(lab.stage)
-    lab.begin("Rehearsing")
-    prover = Prover(lab, scenario, seeds, fail_on)
-    kept = _Kept((), prover.before, Evidence(""))
+    seeds = seeds or default_seeds(runner.prepared)
+    runner.begin("Rehearsing")
+    prover = Prover(runner, scenario, seeds, fail_on)
+    kept = _Kept((), prover.before, Proof(""))
     cleared: dict[tuple[str, str], list[str]] = {}
     rejections: dict[str, list[Rejection]] = {}
     original = prover.failing(prover.before)
@@ -47,15 +47,15 @@ def find_fix(
         left = {each.id for each in prover.failing(kept.outcomes)}
         if finding.id not in left:
             continue
-        lab.begin(f"Trying changes for {finding.id}")
+        runner.begin(f"Trying changes for {finding.id}")
         gone = {each.id for each in original} - left
-        goal = Goal(frozenset({*gone, finding.id}), subjects(lab.stage.base, finding))
+        goal = Goal(frozenset({*gone, finding.id}), subjects(runner.prepared.base, finding))
         rejected = rejections.setdefault(finding.id, [])
         # The seed that shows the finding weeds out most candidates.
         seed = together(kept.outcomes).seed_of(finding)
         order = sorted(seeds, key=lambda each: each != seed)
-        for tier in _tiers(lab, scenario, finding, kept.edits):
-            if better := _best(lab, prover, kept.edits, tier, goal, order, rejected):
+        for tier in _tiers(runner, scenario, finding, kept.edits):
+            if better := _best(runner, prover, kept.edits, tier, goal, order, rejected):
                 now_gone = left - {each.id for each in prover.failing(better.outcomes)}
                 for edit in better.edits:
                     if edit not in kept.edits:
@@ -64,9 +64,9 @@ def find_fix(
                 break
     outcomes = sorted(kept.outcomes, key=lambda outcome: outcome.seed)
     before = prover.before
-    if not kept.edits and as_found and as_found is not lab.stage:
+    if not kept.edits and as_found and as_found is not runner.prepared:
         # With no change, `twin run` does not wait for what is under way.
-        before = outcomes = Lab(as_found).must_run(prover.trials(None, seeds))
+        before = outcomes = Runner(as_found).must_run(prover.trials(None, seeds))
     return Fix(
         scenario.name,
         tuple(seeds),
@@ -75,19 +75,19 @@ def find_fix(
         tuple(_amendment(edit, cleared[edit.slot]) for edit in kept.edits),
         tuple(Unfixed(f, tuple(rejections.get(f.id, ()))) for f in prover.failing(outcomes)),
         files_of(kept.edits),
-        worst_findings(f for f in kept.evidence.warnings if f.severity == "warning"),
-        kept.evidence.drained,
+        worst_findings(f for f in kept.proof.warnings if f.severity == "warning"),
+        kept.proof.drained,
         tuple(prover.drain_seeds),
-        kept.evidence.unknown_nodes,
-        kept.evidence.doubt,
+        kept.proof.unknown_nodes,
+        kept.proof.doubt,
     )
 
 
 def _tiers(
-    lab: Lab, scenario: Scenario, finding: Finding, earlier: Candidate
+    runner: Runner, scenario: Scenario, finding: Finding, earlier: Candidate
 ) -> Iterator[list[Candidate]]:
     """Yield single edits, then pairs, then threes; a machine is the last resort."""
-    base = lab.stage.base
+    base = runner.prepared.base
     edits = [edit for edit in candidate_edits(base, scenario, finding) if edit not in earlier]
     for size in range(1, _MOST_EDITS + 1):
         mixes = (mix for mix in combinations(edits, size) if len({e.slot for e in mix}) == size)
@@ -103,7 +103,7 @@ def _price(candidate: Candidate) -> tuple[int, int, int]:
 
 
 def _best(
-    lab: Lab,
+    runner: Runner,
     prover: Prover,
     earlier: Candidate,
     tier: Sequence[Candidate],
@@ -114,25 +114,25 @@ def _best(
     """Return the candidate that leaves the least wrong, then the cheapest, of those that hold."""
     proposals = [proposal_of(combined(earlier, candidate)) for candidate in tier]
     runs: dict[int, list[Outcome]] = {index: [] for index in range(len(tier))}
-    evidence: dict[int, Evidence] = {}
+    proof: dict[int, Proof] = {}
 
     def reject(index: int, objection: str) -> None:
         texts = tuple(f"{edit.ref.removeprefix('/')}: {edit.text}" for edit in tier[index])
         rejected.append(Rejection(texts, objection))
 
     for some in (seeds[:1], seeds[1:]):
-        outcomes = iter(lab.run([t for i in runs for t in prover.trials(proposals[i], some)]))
+        outcomes = iter(runner.run([t for i in runs for t in prover.trials(proposals[i], some)]))
         for index in list(runs):
             runs[index] += [next(outcomes) for _ in some]
-            evidence[index] = prover.in_scenario(runs[index], goal)
-            if evidence[index].objection:
-                reject(index, evidence[index].objection)
+            proof[index] = prover.in_scenario(runs[index], goal)
+            if proof[index].objection:
+                reject(index, proof[index].objection)
                 del runs[index]
 
     def flaws(index: int) -> tuple[int, int, int]:
         findings = together(runs[index]).findings
         own = sum(finding.workload in goal.workloads for finding in findings)
-        return len(prover.failing(runs[index])), len(evidence[index].warnings), own
+        return len(prover.failing(runs[index])), len(proof[index].warnings), own
 
     second_best = None
     for index in sorted(runs, key=flaws):
@@ -140,7 +140,7 @@ def _best(
         if wider.objection:
             reject(index, wider.objection)
             continue
-        wider = wider._replace(warnings=(*evidence[index].warnings, *wider.warnings))
+        wider = wider._replace(warnings=(*proof[index].warnings, *wider.warnings))
         kept = _Kept(combined(earlier, tier[index]), runs[index], wider)
         if not any(finding.workload in goal.workloads for finding in wider.warnings):
             return kept

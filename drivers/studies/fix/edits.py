@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
-from twin.drivers.manifests.reading import read_manifests
+from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.studies.trials import Proposal
 from twin.model.snapshot import KINDS
 from twin.reports.studies.fix import FIX_FILE, NODES_FILE

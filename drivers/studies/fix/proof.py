@@ -6,16 +6,16 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
-from twin.config import MINUTE_MS
-from twin.drivers.studies.lab import Lab
 from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, selector_of
+from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.setting import facts_of
 from twin.drivers.studies.trials import Proposal, Trial
+from twin.engine.config import MINUTE_MS
 from twin.model.selector import LabelSelector
-from twin.reports.change import compare_findings
 from twin.reports.rehearsal import ROLLOUT_SUFFIX
 from twin.reports.render.outline import sentence
 from twin.reports.studies.outcome import Outcome, together
+from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import FailOn, Finding
 from twin.scenarios.actions import Drain, NodeAction
 from twin.scenarios.format import Scenario, Step
@@ -31,7 +31,7 @@ class Goal(NamedTuple):
     workloads: Collection[str]
 
 
-class Evidence(NamedTuple):
+class Proof(NamedTuple):
     # Why the change will not do; empty if it will.
     objection: str
     # The findings that it brings, and that `_tolerable` lets pass.
@@ -43,12 +43,14 @@ class Evidence(NamedTuple):
 
 
 class Prover:
-    def __init__(self, lab: Lab, scenario: Scenario, seeds: Sequence[int], fail_on: FailOn) -> None:
-        self._lab, self._scenario, self._seeds, self._fail_on = lab, scenario, seeds, fail_on
-        self._store = store = lab.stage.base.store
+    def __init__(
+        self, runner: Runner, scenario: Scenario, seeds: Sequence[int], fail_on: FailOn
+    ) -> None:
+        self._runner, self._scenario, self._seeds, self._fail_on = runner, scenario, seeds, fail_on
+        self._store = store = runner.prepared.base.store
         self._nodes = [n.name for n in chosen_nodes(store) if not nothing_to_lose(n, store)]
         self.drain_seeds = seeds if len(self._nodes) <= _FEW_NODES else seeds[:1]
-        self.before = lab.must_run(self.trials(None, seeds))
+        self.before = runner.must_run(self.trials(None, seeds))
 
     def trials(self, proposal: Proposal | None, seeds: Sequence[int]) -> list[Trial]:
         return [Trial(self._scenario, seed, proposal, self._fail_on) for seed in seeds]
@@ -57,12 +59,12 @@ class Prover:
         fails = {"error", "warning"} if self._fail_on == "warning" else {"error"}
         return [f for f in together(outcomes).findings if f.severity in fails]
 
-    def in_scenario(self, outcomes: Sequence[Outcome], goal: Goal) -> Evidence:
+    def in_scenario(self, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
         if objection := self._remaining(outcomes, goal):
-            return Evidence(objection)
+            return Proof(objection)
         return self._caused(together(self.before).findings, outcomes, goal, "")
 
-    def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Evidence:
+    def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
         """Drain every node, and aim the scenario at wherever the workload's pods now are."""
         added = [m.name for m in proposal.manifests if m.kind == "Node"]
         drains = self._drains([*self._nodes, *added], proposal)
@@ -73,12 +75,12 @@ class Prover:
         for node, after in drains.items():
             before = [*anywhere, *self._drained_before.get(node, ())]
             if _findings(after) or any(outcome.refusal for outcome in after):
-                evidence = self._caused(before, after, goal, f"in a drain of {node}, ")
-                if evidence.objection:
-                    return evidence
-                warnings += evidence.warnings
+                proof = self._caused(before, after, goal, f"in a drain of {node}, ")
+                if proof.objection:
+                    return proof
+                warnings += proof.warnings
         if objection := self._hidden(proposal, outcomes, drains, goal):
-            return Evidence(objection)
+            return Proof(objection)
         doubts = {
             node: finding
             for node, after in drains.items()
@@ -86,7 +88,7 @@ class Prover:
             if finding.severity == "unknown"
         }
         doubt = next(iter(doubts.values()), None)
-        return Evidence("", tuple(warnings), len(drains), tuple(doubts), doubt)
+        return Proof("", tuple(warnings), len(drains), tuple(doubts), doubt)
 
     @cached_property
     def _drained_before(self) -> dict[str, Sequence[Finding]]:
@@ -97,7 +99,7 @@ class Prover:
         setting = facts_of(self._scenario).model_copy(update={"traffic": self._scenario.traffic})
         steps = (Step(action=Drain(node=node, timeout_ms=DRAIN_TIMEOUT_MS)) for node in nodes)
         scenarios = [setting.model_copy(update={"steps": (step,)}) for step in steps]
-        outcomes = self._lab.run(
+        outcomes = self._runner.run(
             [Trial(each, seed, proposal) for seed in self.drain_seeds for each in scenarios]
         )
         # The change's own rollout has been judged with the scenario.
@@ -115,14 +117,14 @@ class Prover:
 
     def _caused(
         self, before: Iterable[Finding], after: Sequence[Outcome], goal: Goal, where: str
-    ) -> Evidence:
+    ) -> Proof:
         if refusal := next((outcome.refusal for outcome in after if outcome.refusal), ""):
-            return Evidence(f"{where}it is refused: {refusal}")
+            return Proof(f"{where}it is refused: {refusal}")
         caused = [each.finding for each in compare_findings(before, _findings(after)).regressions]
         for finding in caused:
             if not self._tolerable(finding, goal):
-                return Evidence(f"{where}it causes another: {sentence(finding)}")
-        return Evidence("", tuple(caused))
+                return Proof(f"{where}it causes another: {sentence(finding)}")
+        return Proof("", tuple(caused))
 
     def _tolerable(self, finding: Finding, goal: Goal) -> bool:
         """What is left of a cleared error: short instead of dark, or the drain that now ends.
@@ -150,7 +152,9 @@ class Prover:
                 for seed in hosts:
                     aimed[seed, moved[0]] = Trial(moved[1], seed, proposal, self._fail_on)
         keys = sorted(aimed)
-        for (_, place), outcome in zip(keys, self._lab.run([aimed[k] for k in keys]), strict=True):
+        for (_, place), outcome in zip(
+            keys, self._runner.run([aimed[k] for k in keys]), strict=True
+        ):
             if not outcome.refusal and (objection := self._remaining([outcome], goal)):
                 return f"it only moves the trouble to {place}: {objection}"
         was_touched = any(_touches(outcome, goal.workloads) for outcome in self.before)

@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import TypeAlias
 
 from twin.drivers.studies.nodes import movable, natural, out_of_service
+from twin.engine.store import Store
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, amounts
-from twin.store import Store
 
 Batches: TypeAlias = tuple[tuple[str, ...], ...]
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Generic, NamedTuple, TypeVar
 
-from twin.config import MINUTE_MS
-from twin.drivers.rehearse import default_seeds
-from twin.drivers.studies.lab import Lab
+from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.nodes import chosen_nodes, left_alone, workers
 from twin.drivers.studies.plan.batching import Batcher, Batches, in_name_order, surge_models
 from twin.drivers.studies.plan.scripts import Scripts, Stint, in_batches
+from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.setting import setting_of
 from twin.drivers.studies.trials import Trial
+from twin.engine.config import MINUTE_MS
 from twin.errors import InputError
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
@@ -46,12 +46,12 @@ class _Tried(NamedTuple, Generic[C]):
 
 
 def plan(
-    lab: Lab,
+    runner: Runner,
     terms: Terms,
     setting: Scenario | None = None,
     seeds: Sequence[int] | None = None,
 ) -> Plan:
-    store, seeds = lab.stage.base.store, seeds or default_seeds(lab.stage)
+    store, seeds = runner.prepared.base.store, seeds or default_seeds(runner.prepared)
     nodes = chosen_nodes(store, terms.among)
     pool = workers(nodes, control_plane=terms.among is not None)
     if not pool:
@@ -68,7 +68,7 @@ def plan(
         terms.drain_timeout_ms,
         [node.name for node in surge],
     )
-    planner = _Planner(lab, scripts, seeds)
+    planner = _Planner(runner, scripts, seeds)
     alone = planner.drain_alone(pool)
     blocked = {result.target.name for result in alone.results if result.verdict == "FAIL"}
     batches: Batches = ()
@@ -84,7 +84,7 @@ def plan(
         # They come last, so that what goes before them can be done as it is.
         last = in_name_order([node for node in pool if node.name in blocked], 1)
         batches, scenario = batches + last, scripts.scenario(stints + in_batches(last))
-    lab.begin("Timing the plan")
+    runner.begin("Timing the plan")
     outcomes, timings = planner.on_all_seeds(scenario, timed)
     slow = planner.on_few_seeds(serial, len(pool))
     return Plan(
@@ -118,8 +118,8 @@ def provider_upgrade(preset: str) -> UpgradeNodes:
 
 
 class _Planner:
-    def __init__(self, lab: Lab, scripts: Scripts, seeds: Sequence[int]) -> None:
-        self._lab, self._scripts, self._seeds = lab, scripts, seeds
+    def __init__(self, runner: Runner, scripts: Scripts, seeds: Sequence[int]) -> None:
+        self._runner, self._scripts, self._seeds = runner, scripts, seeds
         self._outcomes: dict[str, Outcome] = {}
         # What is in doubt however slowly one goes. A plan may add no other doubt.
         self._doubts: set[str] = set()
@@ -127,8 +127,10 @@ class _Planner:
     def drain_alone(self, pool: Sequence[Node]) -> Sweep:
         seeds = self._seeds if len(pool) <= _FEW_NODES else self._seeds[:1]
         scenarios = [self._scripts.batched(((node.name,),), whole=False) for node in pool]
-        self._lab.begin("Draining each node alone", len(pool) * len(seeds))
-        outcomes = self._lab.must_run([Trial(each, seed) for seed in seeds for each in scenarios])
+        self._runner.begin("Draining each node alone", len(pool) * len(seeds))
+        outcomes = self._runner.must_run(
+            [Trial(each, seed) for seed in seeds for each in scenarios]
+        )
         self._doubts = {f.id for outcome in outcomes for f in outcome.judgement.of("unknown")}
         results = [
             TargetResult(Target(n.name, (n.name,), {}), together(outcomes[index :: len(pool)]))
@@ -207,7 +209,7 @@ class _Planner:
         most: int,
     ) -> C | None:
         """Find the fewest rounds that hold, from `likely`, for as long as that saves time."""
-        self._lab.begin("Trying plans")
+        self._runner.begin("Trying plans")
         held: list[_Tried[C]] = []
         # All nodes at once is tried only where there is room for that.
         failed, fewest, rounds = min(likely - 1, 1), most + 1, likely
@@ -249,7 +251,7 @@ class _Planner:
     def _run(self, scenarios: Sequence[Scenario], seeds: Sequence[int]) -> list[list[Outcome]]:
         rows = [[Trial(scenario, seed) for seed in seeds] for scenario in scenarios]
         new = {trial.key: trial for row in rows for trial in row if trial.key not in self._outcomes}
-        self._outcomes.update(zip(new, self._lab.must_run(list(new.values())), strict=True))
+        self._outcomes.update(zip(new, self._runner.must_run(list(new.values())), strict=True))
         return [[self._outcomes[trial.key] for trial in row] for row in rows]
 
 

@@ -8,11 +8,11 @@ from typing import Any, Final, NamedTuple
 
 from twin.drivers.studies.nodes import hostnames, selector_of
 from twin.drivers.studies.plan.batching import Batches
+from twin.engine.store import Store
 from twin.model.meta import HOSTNAME
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario, Step
 from twin.scenarios.labels import LabelChange
-from twin.store import Store
 
 _BATCH: Final = "k8s-twin/batch"
 

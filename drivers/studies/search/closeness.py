@@ -6,14 +6,14 @@ from typing import Final
 
 from msgspec.json import encode
 
-from twin.base import Base
-from twin.config import SECOND_MS
 from twin.drivers.studies.search.faults import DRAIN_TIMEOUT_MS, Fault
+from twin.engine.config import SECOND_MS
 from twin.model.quantity import scaled
 from twin.model.template import Template
 from twin.model.workloads import Deployment
 from twin.reports.verdict.judgement import WorkloadResult
 from twin.scenarios.format import Expectation, Scenario
+from twin.start.base import Base
 
 # A workload that is slow to recover, or has few nodes to go to, may break.
 _SUSPECT: Final = 0.1

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from twin.base import Base
-from twin.config import MINUTE_MS, SECOND_MS
 from twin.drivers.studies.nodes import movable
+from twin.engine.config import MINUTE_MS, SECOND_MS
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector
 from twin.model.workloads import DaemonSet, Deployment, StatefulSet
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario, Step
+from twin.start.base import Base
 
 KINDS: Final = ("drain", "failure", "taint", "rollout", "gate", "kill")
 # A failed node is down long enough for the default toleration to run out. A drain waits longer,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Final
 
-from twin.drivers.rehearse import default_seeds
-from twin.drivers.studies.lab import Interrupted, Lab
+from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.nodes import chosen_nodes, left_alone, workers
+from twin.drivers.studies.runner import Interrupted, Runner
 from twin.drivers.studies.search.closeness import limits_of
 from twin.drivers.studies.search.faults import (
     KINDS,
@@ -24,9 +24,9 @@ from twin.drivers.studies.setting import setting_of
 from twin.drivers.studies.trials import Trial
 from twin.errors import InputError
 from twin.model.selector import LabelSelector
-from twin.reports.change import worst_findings
 from twin.reports.studies.outcome import Outcome, together
 from twin.reports.studies.search import Coverage, Failure, Search
+from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Finding
 from twin.reports.words import span
 from twin.scenarios.format import Scenario
@@ -45,7 +45,7 @@ class Budget:
 
 
 def search(
-    lab: Lab,
+    runner: Runner,
     setting: Scenario | None = None,
     budget: Budget | None = None,
     max_faults: int = 2,
@@ -56,7 +56,7 @@ def search(
     guided: bool = True,
 ) -> Search:
     """Ctrl-C ends the search as the budget would, and marks it as interrupted."""
-    base, setting = lab.stage.base, setting_of(setting or Scenario())
+    base, setting = runner.prepared.base, setting_of(setting or Scenario())
     nodes = chosen_nodes(base.store, among)
     taken = workers(nodes, control_plane=among is not None)
     faults = all_faults(base, taken, kinds)
@@ -65,7 +65,7 @@ def search(
     guide: Guide = Uniform(faults, max_faults, Random(seed))
     if guided:
         guide = Guided(faults, limits_of(base, setting, faults), max_faults, Random(seed))
-    hunt = _Hunt(lab, setting, guide, budget or Budget(), Random(seed))
+    hunt = _Hunt(runner, setting, guide, budget or Budget(), Random(seed))
     try:
         ended_because = hunt.run()
     except Interrupted:
@@ -92,12 +92,12 @@ def search(
 
 class _Hunt:
     def __init__(
-        self, lab: Lab, setting: Scenario, guide: Guide, budget: Budget, random: Random
+        self, runner: Runner, setting: Scenario, guide: Guide, budget: Budget, random: Random
     ) -> None:
-        self._lab, self._setting, self._guide = lab, setting, guide
+        self._runner, self._setting, self._guide = runner, setting, guide
         self._budget, self._random = budget, random
         # Runs use the seeds that `twin run` does, so that it shows whatever is found.
-        self._seeds = default_seeds(lab.stage)
+        self._seeds = default_seeds(runner.prepared)
         self._known: set[str] = set()
         self._on_all_seeds: dict[Attempt, list[Outcome]] = {}
         self.runs = self.unknown_runs = 0
@@ -109,8 +109,8 @@ class _Hunt:
     def run(self) -> str:
         """Return why it ended."""
         budget, began = self._budget, time.monotonic()
-        self._lab.begin("Searching", budget.runs)
-        (idle,) = self._lab.must_run([Trial(self._setting, self._seeds[0])])
+        self._runner.begin("Searching", budget.runs)
+        (idle,) = self._runner.must_run([Trial(self._setting, self._seeds[0])])
         self.runs += 1
         self._note(idle)
         if _errors(idle):
@@ -133,7 +133,7 @@ class _Hunt:
             Trial(scenario_of(attempt, self._setting), self._random.choice(self._seeds))
             for attempt in attempts
         ]
-        outcomes, first = self._lab.run(trials), self.runs + 1
+        outcomes, first = self._runner.run(trials), self.runs + 1
         self.runs += len(trials)
         for number, (attempt, outcome) in enumerate(zip(attempts, outcomes, strict=True), first):
             if _is_void(outcome):
@@ -177,7 +177,9 @@ class _Hunt:
     def _failing_seeds(self, attempt: Attempt) -> list[int]:
         if attempt not in self._on_all_seeds:
             scenario = scenario_of(attempt, self._setting)
-            self._on_all_seeds[attempt] = self._lab.run([Trial(scenario, s) for s in self._seeds])
+            self._on_all_seeds[attempt] = self._runner.run(
+                [Trial(scenario, s) for s in self._seeds]
+            )
             self.runs += len(self._seeds)
         outcomes = self._on_all_seeds[attempt]
         return [each.seed for each in outcomes if _errors(each) and not _is_void(each)]

@@ -10,9 +10,7 @@ from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.template import Template
 from twin.scheduler.arrays import Mask, Rows
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.marks import Target
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
     BuiltInFilter,
@@ -24,6 +22,8 @@ from twin.scheduler.plugin import (
     Some,
     helpful_if,
 )
+from twin.scheduler.pod_constraints import Target
+from twin.scheduler.topology_counts import Group
 
 REASON_AFFINITY: Final = "node(s) didn't match pod affinity rules"
 REASON_ANTI_AFFINITY: Final = "node(s) didn't match pod anti-affinity rules"
@@ -59,20 +59,20 @@ class InterPodAffinity(BuiltInFilter, Score):
         return found
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
-        template, census = pod.template, cluster.census
+        template, topology = pod.template, cluster.topology
         pulls = [
-            (census.selected(term.target), term.topology_key, term.weight)
-            for term in census.terms_of(template)
+            (topology.selected(term.target), term.topology_key, term.weight)
+            for term in topology.terms_of(template)
             if not term.required
         ]
         if pulls or not self.ignore_preferred_of_existing:
             pulls += [
                 (
-                    census.holding(term),
+                    topology.holding(term),
                     term.topology_key,
                     self.hard_affinity_weight if term.required else term.weight,
                 )
-                for term in census.terms_about(template)
+                for term in topology.terms_about(template)
                 if not term.required or term.weight > 0
             ]
         if not pulls:
@@ -81,7 +81,7 @@ class InterPodAffinity(BuiltInFilter, Score):
         for group, key, weight in pulls:
             if group.rows:
                 domains = cluster.nodes.domains(key)
-                raw += weight * census.tally(group, domains).take(domains.ids.take(rows))
+                raw += weight * topology.tally(group, domains).take(domains.ids.take(rows))
         low, high = raw.min(), raw.max()
         if low == high:
             return 0
@@ -99,7 +99,7 @@ class InterPodAffinity(BuiltInFilter, Score):
         return Hint.UNNOTICED if new is None else super().node_hint(pod, old, new)
 
     def pod_hint(self, pod: Pod, other: Pod, change: PodChange, cluster: Cluster) -> Hint:
-        groups = cluster.census.groups_of(other.template)
+        groups = cluster.topology.groups_of(other.template)
         if change is not PodChange.GONE:
             sought = pod.template.spec.affinity.pod_affinity.required
             placed = change is PodChange.PLACED
@@ -135,7 +135,7 @@ def _sought_targets(template: Template) -> list[Target]:
 def _sought(template: Template, cluster: Cluster) -> Group:
     """Only a pod that matches all the required terms counts for any of them."""
     targets = _sought_targets(template)
-    return cluster.census.selected(*targets) if targets else cluster.census.nobody
+    return cluster.topology.selected(*targets) if targets else cluster.topology.nobody
 
 
 def _apart(template: Template, cluster: Cluster) -> Mask:
@@ -154,21 +154,21 @@ def _avoided(template: Template, cluster: Cluster) -> list[tuple[Group, str]]:
     if not template.spec.affinity.pod_anti_affinity.required:
         return []
     return [
-        (cluster.census.selected(term.target), term.topology_key)
-        for term in cluster.census.terms_of(template)
+        (cluster.topology.selected(term.target), term.topology_key)
+        for term in cluster.topology.terms_of(template)
         if term.required and term.weight < 0
     ]
 
 
 def _avoiding(template: Template, cluster: Cluster) -> list[tuple[Group, str]]:
     return [
-        (cluster.census.holding(term), term.topology_key)
-        for term in cluster.census.terms_about(template)
+        (cluster.topology.holding(term), term.topology_key)
+        for term in cluster.topology.terms_about(template)
         if term.required and term.weight < 0
     ]
 
 
 def _near(group: Group, key: str, cluster: Cluster) -> Mask:
     domains = cluster.nodes.domains(key)
-    near: Mask = domains.by_node(cluster.census.tally(group, domains) > 0)
+    near: Mask = domains.by_node(cluster.topology.tally(group, domains) > 0)
     return near

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.model.pod import Pod
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.marks import Port
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
+from twin.scheduler.pod_constraints import Port
+from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) didn't have free ports for the requested pod ports"
 _EVERY_ADDRESS: Final = "0.0.0.0"
@@ -23,7 +23,7 @@ class NodePorts(BuiltInFilter):
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
         return [
-            cluster.census.holding(Port(protocol, number, rival))
+            cluster.topology.holding(Port(protocol, number, rival))
             for protocol, number, address in pod.template.host_ports
             for rival in ([None] if address == _EVERY_ADDRESS else [address, _EVERY_ADDRESS])
         ]

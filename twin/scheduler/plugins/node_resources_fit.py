@@ -12,6 +12,7 @@ from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, PODS, format_amount
 from twin.scheduler.arrays import Ints, Rows
 from twin.scheduler.cluster import Cluster
+from twin.scheduler.node_resources import SCORED
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
     BuiltInFilter,
@@ -22,7 +23,6 @@ from twin.scheduler.plugin import (
     Some,
     helpful_if,
 )
-from twin.scheduler.room import SCORED
 
 # These are scored even for a pod that requests none of them.
 NATIVE: Final = (CPU, MEMORY, "ephemeral-storage")

@@ -5,15 +5,15 @@ from typing import Final
 
 import numpy as np
 
+from twin.apiserver.volume_binding import class_of, driver_of
+from twin.engine.store import Table
 from twin.model.pod import Pod
 from twin.model.storage import CSINode
-from twin.provisioning import class_of, driver_of
 from twin.scheduler.arrays import Ints, true_rows
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.marks import ATTACHMENT
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
-from twin.store import Table
+from twin.scheduler.pod_constraints import ATTACHMENT
+from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) exceed max volume count"
 _UNLIMITED: Final = 2**31
@@ -24,14 +24,14 @@ class NodeVolumeLimits(BuiltInFilter):
     reads_storage = True
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
-        nodes, census = cluster.nodes, cluster.census
+        nodes, topology = cluster.nodes, cluster.topology
         full = nodes.filled(False)
         for driver, wanted in _volumes([pod], cluster).items():
             limits = _limits(driver, cluster)
             if limits is None:
                 continue
             # Mounts bound distinct volumes from above, so few nodes need counting.
-            mounts = census.tally(census.holding(ATTACHMENT), nodes.each_alone())[1:]
+            mounts = topology.tally(topology.holding(ATTACHMENT), nodes.each_alone())[1:]
             for row in true_rows(mounts + len(wanted) > limits):
                 attached = _volumes(cluster.pods_on(row), cluster).get(driver, set())
                 full[row] |= not wanted <= attached and len(wanted | attached) > limits[row]
@@ -39,7 +39,7 @@ class NodeVolumeLimits(BuiltInFilter):
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
         limited = any(_limits(driver, cluster) is not None for driver in _volumes([pod], cluster))
-        return [cluster.census.holding(ATTACHMENT)] if limited else []
+        return [cluster.topology.holding(ATTACHMENT)] if limited else []
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
         return f"{nodes} cannot attach another volume"

@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from twin.engine.store import Store
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import Node
 from twin.model.pod import Pod
@@ -15,9 +16,7 @@ from twin.model.selector import LabelSelector, Requirement
 from twin.model.template import Template
 from twin.model.workloads import ReplicaSet, StatefulSet
 from twin.scheduler.arrays import Ints, Mask, Rows
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.marks import Selector, Target
 from twin.scheduler.nodes import Domains, NodeTable
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
@@ -32,7 +31,8 @@ from twin.scheduler.plugin import (
 )
 from twin.scheduler.plugins.node_affinity import unselected
 from twin.scheduler.plugins.taint_toleration import tolerated
-from twin.store import Store
+from twin.scheduler.pod_constraints import Selector, Target
+from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) didn't match pod topology spread constraints"
 REASON_NO_LABEL: Final = f"{REASON} (missing required label)"
@@ -69,7 +69,7 @@ class PodTopologySpread(BuiltInFilter, Score):
             constraint = rule.constraint
             domains = cluster.nodes.domains(constraint.topology_key)
             counted = _counted(pod.template, constraint, keys, cluster.nodes)
-            tally = cluster.census.tally(rule.group, counted)
+            tally = cluster.topology.tally(rule.group, counted)
             least = 0
             if len(counted.populated) >= max(constraint.min_domains, 1):
                 least = int(tally.take(counted.populated).min())
@@ -167,12 +167,12 @@ def _rate(
         domains = nodes.domains(constraint.topology_key)
         if constraint.topology_key == HOSTNAME:
             size = len(rows)
-            counts = cluster.census.tally(group, nodes.each_alone())[1:].take(rows)
+            counts = cluster.topology.tally(group, nodes.each_alone())[1:].take(rows)
         else:
             ids = domains.ids.take(rows)
             size = int(np.count_nonzero(np.bincount(ids)))
             counted = _counted(template, constraint, keys, nodes)
-            counts = cluster.census.tally(group, counted).take(ids)
+            counts = cluster.topology.tally(group, counted).take(ids)
         share, slack = counts * math.log(size + 2), constraint.max_skew - 1
         if domains.missing is None:
             crowding = crowding + slack + share
@@ -217,9 +217,9 @@ def _group(
 ) -> tuple[Group, int]:
     """An empty selector matches the pod itself, yet counts no other."""
     if selector is None or selector.empty:
-        return cluster.census.nobody, int(selector is not None)
+        return cluster.topology.nobody, int(selector is not None)
     target = Target(Selector.of(selector), (template.namespace,))
-    group = cluster.census.selected(target, terminating=False)
+    group = cluster.topology.selected(target, terminating=False)
     return group, int(selector.matches(template.labels))
 
 

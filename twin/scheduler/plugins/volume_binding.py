@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from twin import provisioning
+from twin.apiserver import volume_binding
 from twin.model.meta import SELECTED_NODE
 from twin.model.pod import Pod
 from twin.model.quantity import parse_quantity
@@ -47,7 +47,9 @@ class VolumeBinding(BuiltInFilter):
             if claim.metadata.deletion_timestamp:
                 return f'persistentvolumeclaim "{claim.name}" is being deleted'
         for claim in claims:
-            bindable = provisioning.is_bound(claim) or provisioning.waits_for_consumer(store, claim)
+            bindable = volume_binding.is_bound(claim) or volume_binding.waits_for_consumer(
+                store, claim
+            )
             if not bindable and not _unseen(claim, cluster):
                 return REASON_IMMEDIATE
         return None
@@ -97,8 +99,8 @@ class VolumeBinding(BuiltInFilter):
 def late_claims(pod: Pod, cluster: Cluster) -> list[PersistentVolumeClaim]:
     """Return the claims that wait for this pod's node, in the order in which they choose."""
     claims = {claim.key: claim for claim in cluster.claims_of(pod)}.values()
-    waiting = [claim for claim in claims if provisioning.waits_for_consumer(cluster.store, claim)]
-    return sorted(waiting, key=provisioning.requested_bytes)
+    waiting = [claim for claim in claims if volume_binding.waits_for_consumer(cluster.store, claim)]
+    return sorted(waiting, key=volume_binding.requested_bytes)
 
 
 def _unseen(claim: PersistentVolumeClaim | None, cluster: Cluster) -> str:
@@ -109,7 +111,7 @@ def _unseen(claim: PersistentVolumeClaim | None, cluster: Cluster) -> str:
         kinds = [PersistentVolumeClaim.kind()]
     elif claim.spec.volume_name:
         kinds = [] if claim.spec.volume_name in store.volumes else [PersistentVolume.kind()]
-    elif provisioning.class_of(store, claim) is None:
+    elif volume_binding.class_of(store, claim) is None:
         named = claim.spec.storage_class_name != ""
         kinds = [StorageClass.kind() if named else PersistentVolume.kind()]
     return next((kind for kind in kinds if not cluster.saw(kind)), "")
@@ -125,7 +127,7 @@ def _unbindable(claims: list[PersistentVolumeClaim], cluster: Cluster) -> list[R
         if selected := claim.metadata.annotations.get(SELECTED_NODE):
             unfound |= ~nodes.named([selected])
         else:
-            for volume in provisioning.matching_volumes(store, claim):
+            for volume in volume_binding.matching_volumes(store, claim):
                 required = volume.spec.node_affinity.required
                 takes = lacking & nodes.matching(required) if required else lacking.copy()
                 before = taken.get(volume.name)
@@ -135,11 +137,11 @@ def _unbindable(claims: list[PersistentVolumeClaim], cluster: Cluster) -> list[R
                 lacking &= ~takes
         # The first claim that cannot be provisioned gives the reason.
         lacking &= ~(unfound | cramped)
-        storage_class = provisioning.class_of(store, claim)
-        if storage_class is None or not provisioning.driver_of(storage_class):
+        storage_class = volume_binding.class_of(store, claim)
+        if storage_class is None or not volume_binding.driver_of(storage_class):
             unfound |= lacking
             continue
-        if allowed := provisioning.allowed_nodes(storage_class):
+        if allowed := volume_binding.allowed_nodes(storage_class):
             unfound |= lacking & ~nodes.matching(allowed)
         cramped |= lacking & ~unfound & ~_with_space(claim, storage_class, cluster)
     names = ", ".join(claim.name for claim in claims)
@@ -161,7 +163,7 @@ def _with_space(
         limit = pool.capacity if pool.maximum_volume_size is None else pool.maximum_volume_size
         if pool.storage_class_name != storage_class.name or limit is None:
             continue
-        if pool.node_topology and parse_quantity(limit) >= provisioning.requested_bytes(claim):
+        if pool.node_topology and parse_quantity(limit) >= volume_binding.requested_bytes(claim):
             served = nodes.filled(True)
             for key, value in pool.node_topology.match_labels.items():
                 served &= nodes.meeting(Requirement(key, "In", (value,)))

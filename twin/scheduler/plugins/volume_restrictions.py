@@ -5,10 +5,10 @@ from typing import Final
 
 from twin.model.pod import Pod
 from twin.model.storage import PersistentVolumeClaim
-from twin.scheduler.census import Group
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.marks import Claim, Disk, disks
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
+from twin.scheduler.pod_constraints import Claim, Disk, disks
+from twin.scheduler.topology_counts import Group
 
 REASON_DISK: Final = "node(s) had no available disk"
 REASON_ONCE_POD: Final = (
@@ -36,14 +36,14 @@ class VolumeRestrictions(BuiltInFilter):
         clashing = cluster.hosts_of(_disk_rivals(pod, cluster))
         found = [Rejection(REASON_DISK, clashing)]
         for key in _exclusive_claims(pod, cluster):
-            if cluster.hosts_of([cluster.census.holding(Claim(key))]).any():
+            if cluster.hosts_of([cluster.topology.holding(Claim(key))]).any():
                 old = cluster.version < (1, 34)
                 reason = _REASON_ONCE_POD_BEFORE_1_34 if old else REASON_ONCE_POD
                 return [*found, Rejection(reason, ~clashing, False, key)]
         return found
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
-        users = [cluster.census.holding(Claim(key)) for key in _exclusive_claims(pod, cluster)]
+        users = [cluster.topology.holding(Claim(key)) for key in _exclusive_claims(pod, cluster)]
         return users + _disk_rivals(pod, cluster)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
@@ -55,7 +55,7 @@ class VolumeRestrictions(BuiltInFilter):
 def _disk_rivals(pod: Pod, cluster: Cluster) -> list[Group]:
     """A pod that will not share a disk clashes with every user; one that will, with the others."""
     return [
-        cluster.census.holding(Disk(disk.identity, not disk.exclusive))
+        cluster.topology.holding(Disk(disk.identity, not disk.exclusive))
         for volume in pod.template.spec.volumes
         for disk in disks(volume)
     ]

@@ -1,0 +1,1 @@
+"""The Python API, which `import twin` exports."""

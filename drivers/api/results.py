@@ -1,0 +1,119 @@
+"""What the Python API returns: a verdict with its findings, and tables."""
+
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from twin.drivers.api.flags import check_choice
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.render.formats import render
+from twin.reports.render.outline import sentence
+from twin.reports.studies.sweep import Sweep
+from twin.reports.verdict.judgement import Finding, Verdict
+from twin.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+OutputFormat: TypeAlias = Literal["text", "json", "markdown", "junit", "html"]
+
+
+class _Verdict:
+    def __init__(self, name: str, judged: Rehearsal | Sweep, worst: Rehearsal) -> None:
+        self.name: str = name
+        self.verdict: Verdict = judged.verdict
+        # Of all seeds, worst first.
+        self.findings: tuple[Finding, ...] = judged.findings
+        self.assumptions: tuple[str, ...] = judged.assumptions
+        # The seed that reproduces the worst run; None for a recording.
+        self.seed: int | None = worst.worst.run.seed
+
+    @property
+    def passed(self) -> bool:
+        """False for UNKNOWN too."""
+        return self.verdict == "PASS"
+
+    def __bool__(self) -> bool:
+        """So that `assert result` cannot pass by mistake."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        worst = f": {sentence(self.findings[0])}" if self.findings and not self.passed else ""
+        return f"<{self.verdict} {self.name}, seed {self.seed}{worst}>"
+
+
+class Result(_Verdict):
+    """A rehearsal or a recording. Tables cover every seed, and their times are in seconds."""
+
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        super().__init__(rehearsal.name, rehearsal, rehearsal)
+        self._rehearsal = rehearsal
+
+    def workloads(self) -> "DataFrame":
+        """Return a row for each affected workload."""
+        from twin.reports.frames import workloads_frame
+
+        return workloads_frame(self._rehearsal.runs)
+
+    def timeline(self) -> "DataFrame":
+        """Return a row for each event."""
+        from twin.reports.frames import timeline_frame
+
+        return timeline_frame(runs_of(self))
+
+    def traffic(self) -> "DataFrame":
+        """Return a row for each second and Service."""
+        from twin.reports.frames import traffic_frame
+
+        return traffic_frame(runs_of(self))
+
+    def replicas(self) -> "DataFrame":
+        """Return a row for each change in a workload's desired, Ready or serving pods."""
+        from twin.reports.frames import replicas_frame
+
+        return replicas_frame(runs_of(self))
+
+    def downtime(self) -> "DataFrame":
+        """Return a row for each workload and part of its outage: detection, start-up, ..."""
+        from twin.reports.frames import downtime_frame
+
+        return downtime_frame(runs_of(self))
+
+    def render(self, output: OutputFormat = "text") -> str:
+        check_choice("output", output, get_args(OutputFormat))
+        if output == "html":
+            from twin.reports.html.run import render_run
+
+            return render_run(self._rehearsal)
+        return render(self._rehearsal, output)
+
+
+class SweepResult(_Verdict):
+    """A scenario's outcome on each target. The verdict is the worst target's."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        super().__init__(sweep.scenario, sweep, sweep.results[0].rehearsal)
+        self._sweep = sweep
+
+    def targets(self) -> "DataFrame":
+        """Return a row for each target, worst first, with its worst seed and finding."""
+        from pandas import DataFrame
+
+        rows = []
+        for target, rehearsal in self._sweep.results:
+            run, judgement = rehearsal.worst
+            worst = next(map(sentence, rehearsal.findings), "")
+            rows.append(
+                (target.name, rehearsal.verdict, run.seed, judgement.downtime_seconds, worst)
+            )
+        return DataFrame(rows, columns=["target", "verdict", "seed", "downtime_seconds", "finding"])
+
+    def render(self, output: OutputFormat = "text") -> str:
+        from twin.reports.studies import render as studies
+        from twin.reports.studies.sweep_brief import sweep_brief
+
+        check_choice("output", output, get_args(OutputFormat))
+        brief = sweep_brief(self._sweep)
+        return studies.render_html(brief) if output == "html" else studies.render(brief, output)
+
+
+def runs_of(result: Result) -> list[Run]:
+    return [judged.run for judged in result._rehearsal.runs]

@@ -1,0 +1,1 @@
+"""Answers `twin explain`: where would the scheduler put a pod, and why?"""

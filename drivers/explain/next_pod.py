@@ -1,0 +1,103 @@
+"""The next pod that a workload would create, to be explained without creating it."""
+
+from msgspec.structs import replace
+
+from twin.apiserver.admission.injection import with_injections
+from twin.apiserver.volume_binding import bind, find_volume, waits_for_consumer
+from twin.controllers.podcontrol import template_hash
+from twin.model.meta import Object, ObjectMeta
+from twin.model.pod import Pod
+from twin.model.podspec import ClaimSource, PodSpec, Volume
+from twin.model.selector import LabelSelector
+from twin.model.storage import PersistentVolumeClaim
+from twin.model.workloads import (
+    TEMPLATE_HASH,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicaSetSpec,
+    StatefulSet,
+)
+from twin.start.daemonset_nodes import daemon_template
+from twin.world import World
+
+
+def sample_pod(item: Object, world: World) -> Pod | None:
+    """Return None unless the object owns pods. Stores the ReplicaSet or claims that it needs."""
+    name, workload = item.name, item.ref
+    if isinstance(item, Deployment):
+        item = _replica_set(item, world)
+    if isinstance(item, CronJob):
+        source = item.spec.job_template.spec.template
+    elif isinstance(item, ReplicaSet | StatefulSet | DaemonSet | Job):
+        source = item.spec.template
+    else:
+        return None
+    if isinstance(item, StatefulSet):
+        name = f"{name}-{item.spec.ordinals.start}"
+    labels, spec = with_injections(world.base, workload, item.ref, name, source)
+    if isinstance(item, DaemonSet):
+        spec = replace(spec, tolerations=daemon_template(item).spec.tolerations)
+    elif isinstance(item, StatefulSet):
+        spec = _with_claims(item, name, spec, world)
+    template = world.api.admission.mutate(item.namespace, labels, spec)
+    pod = world.api.new_pod(name, template, item.ref, workload)
+    return replace(pod, node=spec.node_name, gates=tuple(g.name for g in spec.scheduling_gates))
+
+
+def _replica_set(deployment: Deployment, world: World) -> ReplicaSet:
+    """Default spreading counts a pod among those of its own ReplicaSet only."""
+    wanted, selector = deployment.spec.template, deployment.spec.selector
+    for existing in world.store.replica_sets.in_namespace(deployment.namespace):
+        template = existing.spec.template
+        labels = {k: v for k, v in template.metadata.labels.items() if k != TEMPLATE_HASH}
+        if (labels, template.spec) == (wanted.metadata.labels, wanted.spec):
+            return existing
+    hashed = {TEMPLATE_HASH: template_hash(wanted)}
+    metadata = replace(wanted.metadata, labels=wanted.metadata.labels | hashed)
+    created = ReplicaSet(
+        metadata=replace(deployment.metadata, name=f"{deployment.name}-{hashed[TEMPLATE_HASH]}"),
+        spec=ReplicaSetSpec(
+            replace(wanted, metadata=metadata),
+            LabelSelector(selector.match_labels | hashed, selector.match_expressions),
+        ),
+    )
+    world.store.replica_sets.put(created)
+    return created
+
+
+def _with_claims(stateful: StatefulSet, pod_name: str, spec: PodSpec, world: World) -> PodSpec:
+    volumes = {volume.name: volume for volume in spec.volumes}
+    for template in stateful.spec.volume_claim_templates:
+        own = template.metadata.name
+        metadata = replace(
+            template.metadata, name=f"{own}-{pod_name}", namespace=stateful.namespace
+        )
+        claim = PersistentVolumeClaim(metadata, spec=template.spec)
+        volumes[own] = Volume(own, ClaimSource(claim.name))
+        # A pod in the snapshot had its claim, whether or not that was collected.
+        if f"{claim.namespace}/{pod_name}" not in world.store.pods:
+            create_claim(claim, world)
+    return replace(spec, volumes=tuple(volumes.values()))
+
+
+def create_claim(claim: PersistentVolumeClaim, world: World) -> None:
+    """Store a claim unless it exists, and bind it if the PV controller would."""
+    store = world.store
+    if claim.key not in store.claims:
+        store.claims.put(claim)
+        if not waits_for_consumer(store, claim):
+            if volume := find_volume(store, claim, None):
+                bind(store, claim, volume)
+            elif not claim.spec.volume_name:
+                world.provision(claim, None)
+
+
+def create_ephemeral_claims(pod: Pod, world: World) -> None:
+    for volume in pod.template.spec.volumes:
+        if volume.ephemeral:
+            metadata = ObjectMeta(f"{pod.name}-{volume.name}", pod.namespace)
+            spec = volume.ephemeral.volume_claim_template.spec
+            create_claim(PersistentVolumeClaim(metadata, spec=spec), world)

@@ -1,0 +1,1 @@
+"""Reads what users give: clusters, manifests and a scheduler's configuration."""

@@ -1,0 +1,105 @@
+"""A manifest: one object as its author wrote it, whole or in part."""
+
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, fit, mappings
+from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS, TEMPLATE_PATHS, redact
+from twin.drivers.inputs.snapshot.versions import with_defaults
+from twin.model.meta import KEPT_ANNOTATIONS
+from twin.model.snapshot import KINDS
+from twin.scenarios.places import Place, format_place, locate
+
+# With these, and an image for every container, a manifest can stand alone.
+_ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
+        ("spec.selector", "spec.template.metadata.labels"),
+    ),
+    "Pod": (),
+    "Job": (),
+    "CronJob": ("spec.schedule",),
+    "Service": ("spec.selector", "spec.ports"),
+    "PodDisruptionBudget": ("spec.selector",),
+    "HorizontalPodAutoscaler": ("spec.scaleTargetRef", "spec.maxReplicas"),
+    "PersistentVolumeClaim": ("spec.accessModes", "spec.resources"),
+    "PriorityClass": ("value",),
+    "StorageClass": ("provisioner",),
+    "LimitRange": ("spec.limits",),
+}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    # Another group's namesake of a modelled kind reads `Service.serving.knative.dev`.
+    kind: str
+    namespace: str
+    name: str
+    # `FILE:LINE`
+    source: str
+    # In the API version that the twin reads.
+    body: Json
+    warnings: tuple[str, ...] = ()
+    # Whether it could create its object, and so says all that the object should have.
+    complete: bool = False
+    # Written by `dump_manifests`, so reduced to the model already.
+    reduced: bool = False
+    lines: dict[Place, int] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def modelled(self) -> bool:
+        return self.kind in KINDS
+
+    @property
+    def makes_pods(self) -> bool:
+        """Whether it has replicas or a pod template, whatever its kind."""
+        paths = (("replicas",), ("template", "spec", "containers"))
+        return any(dig(self.body, "spec", *path) is not None for path in paths)
+
+    @property
+    def file(self) -> str:
+        return self.source.rpartition(":")[0] if self.lines else self.source
+
+    def explain(self, fault: FieldError) -> str:
+        """Return `web.yaml:14: Deployment web: spec.replicas: PROBLEM`."""
+        where = locate(self.file, self.lines, fault.path)
+        where = where.removesuffix(f": {format_place(fault.path)}")
+        return ": ".join(filter(None, (where, f"{self.kind} {self.name}".strip(), str(fault))))
+
+    def reduce(self, salt: str) -> Json:
+        """Return the body with nothing but the model's fields, and fingerprints of the rest."""
+        body, fragment = self.body, not self.complete
+        if not self.reduced:
+            body = body if fragment else with_defaults(body, self.kind)
+            body = redact(body, self.kind, salt, fragment=fragment)
+        reduced: Json = _private(fit(body, KINDS[self.kind], fragment=fragment))
+        return reduced
+
+
+def pod_spec_path(kind: str) -> tuple[str, ...] | None:
+    if kind == "Pod":
+        return ("spec",)
+    return (*TEMPLATE_PATHS[kind], "spec") if kind in TEMPLATE_PATHS else None
+
+
+def is_complete(body: Json, kind: str) -> bool:
+    if kind not in _ESSENTIALS:
+        return False
+    if any(dig(body, *path.split(".")) is None for path in _ESSENTIALS[kind]):
+        return False
+    if kind == "PodDisruptionBudget":
+        return bool(body["spec"].keys() & {"minAvailable", "maxUnavailable"})
+    if path := pod_spec_path(kind):
+        init, regular = (mappings(dig(body, *path, key)) for key in CONTAINER_LISTS)
+        return bool(regular) and all(container.get("image") for container in init + regular)
+    return True
+
+
+def _private(value: Any, key: str = "") -> Any:
+    if isinstance(value, list):
+        return [_private(entry) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    if key == "annotations":
+        return {name: text for name, text in value.items() if name in KEPT_ANNOTATIONS}
+    return {name: _private(inner, name) for name, inner in value.items()}

@@ -1,0 +1,120 @@
+"""Applies a manifest or a patch to an object, refusing what the API server would."""
+
+from typing import Final
+
+import msgspec
+
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.manifests.rules import merge_faults, object_faults, update_faults
+from twin.drivers.inputs.manifests.strategic import merge
+from twin.drivers.inputs.manifests.structure import NewerFieldError, structure_faults
+from twin.drivers.inputs.snapshot.decoding import convert, place
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, with_value
+from twin.drivers.inputs.snapshot.normalizing import finish
+from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
+from twin.errors import RefusedError
+from twin.model.meta import RESTARTED_AT, Object
+from twin.model.node import NOT_READY, UNREACHABLE
+from twin.model.snapshot import KINDS
+
+_INVALID: Final = 422
+# What others set, and a complete manifest therefore leaves alone unless it says otherwise.
+_OTHERS_FIELDS: Final = (
+    ("metadata",),
+    ("status",),
+    ("spec", "replicas"),
+    ("spec", "paused"),
+    ("spec", "clusterIP"),
+    ("spec", "volumeName"),
+    ("spec", "storageClassName"),
+    ("spec", "podReplacementPolicy"),
+    ("spec", "template", "metadata", "annotations", RESTARTED_AT),
+)
+_JOB_LABELS: Final = tuple(
+    prefix + name
+    for prefix in ("", "batch.kubernetes.io/")
+    for name in ("controller-uid", "job-name")
+)
+
+
+def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | None:
+    """Return the object after server-side apply; None for a kind that the twin ignores."""
+    if not manifest.modelled:
+        return None
+    try:
+        change, base = manifest.reduce(salt), _raw(current) if current else {}
+        if current:
+            change.pop("status", None)
+            if manifest.kind == "Pod":
+                base, change = _for_pod(base, change, manifest.complete)
+            elif manifest.complete:
+                base = _not_the_manifests(base, manifest.kind)
+        obj = _accepted(
+            KINDS[manifest.kind], current, merge(base, change, manifest.kind, apply=True)
+        )
+        for fault in () if manifest.reduced else merge_faults(obj, manifest.body, salt):
+            raise fault
+        return obj
+    except FieldError as fault:
+        message = manifest.explain(fault)
+        if current is None and not manifest.complete and fault.problem.startswith("is required"):
+            message += f" (the cluster has no such {manifest.kind} to merge into"
+            message += f' in namespace "{manifest.namespace}")' if manifest.namespace else ")"
+        raise RefusedError(message, _INVALID) from None
+
+
+def patched(current: Object, patch: Json, salt: str) -> Object:
+    """Return the object after a strategic merge patch."""
+    kind = current.kind()
+    try:
+        for fault in structure_faults(patch, kind, partial=True, directives=True):
+            if not isinstance(fault, NewerFieldError):
+                raise fault
+        if kind == "Pod" and has_unmodelled_fields(patch.get("spec") or {}):
+            raise FieldError(("spec",), "pod updates may not change these fields; patch its owner")
+        change = redact(patch, kind, salt, fragment=True)
+        change = {key: value for key, value in change.items() if key != "status"}
+        obj = _accepted(type(current), current, merge(_raw(current), change, kind, apply=False))
+        for fault in merge_faults(obj, patch, salt):
+            raise fault
+        return obj
+    except FieldError as fault:
+        raise RefusedError(f'{kind} "{current.name}" is invalid: {fault}', _INVALID) from None
+
+
+def _raw(obj: Object) -> Json:
+    return msgspec.json.decode(msgspec.json.encode(obj), type=Json)
+
+
+def _accepted(cls: type[Object], current: Object | None, raw: Json) -> Object:
+    obj = convert(raw | {"kind": cls.kind(), "apiVersion": cls.served_at}, cls)
+    finish(obj)
+    place(obj.metadata, "default" if cls.namespaced else "")
+    # A fault that the object had before is not the change's.
+    known = {str(fault) for fault in object_faults(current)} if current else set()
+    for fault in (*(update_faults(current, obj) if current else ()), *object_faults(obj)):
+        if str(fault) not in known:
+            raise fault
+    return obj
+
+
+def _not_the_manifests(base: Json, kind: str) -> Json:
+    paths: list[tuple[str, ...]] = list(_OTHERS_FIELDS)
+    if kind == "Job":
+        paths += [(*TEMPLATE_PATHS[kind], "metadata", "labels", label) for label in _JOB_LABELS]
+    kept: Json = {}
+    for path in paths:
+        if (value := dig(base, *path)) is not None:
+            kept = with_value(kept, path, value)
+    return kept
+
+
+def _for_pod(base: Json, change: Json, complete: bool) -> tuple[Json, Json]:
+    """Admission and the scheduler own much of a pod, so even a complete manifest only merges."""
+    if complete:
+        base["spec"].pop("schedulingGates", None)
+    if wanted := mappings(dig(change, "spec", "tolerations")):
+        keys = {NOT_READY, UNREACHABLE} - {toleration.get("key") for toleration in wanted}
+        defaults = [t for t in base["spec"].get("tolerations", ()) if t.get("key") in keys]
+        change = with_value(change, ("spec", "tolerations"), wanted + defaults)
+    return base, change

@@ -1,0 +1,280 @@
+"""What the API server demands of a pod spec, beyond its structure."""
+
+from typing import Any, Final
+
+from twin.drivers.inputs.manifests.names import (
+    Faults,
+    key_faults,
+    label_faults,
+    name_faults,
+    node_term_faults,
+    range_faults,
+    selector_faults,
+    value_faults,
+)
+from twin.drivers.inputs.manifests.structure import MissingFieldError
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.fingerprints import Losses
+from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS, HOOKS, PROBES
+from twin.errors import suggest
+from twin.model.node import NO_EXECUTE, Toleration
+from twin.model.podspec import (
+    PREFERRED,
+    REQUIRED,
+    Affinity,
+    Container,
+    PodAffinityTerm,
+    PodSpec,
+    TopologySpreadConstraint,
+)
+from twin.model.quantity import amount
+from twin.model.storage import Resources
+from twin.scenarios.places import Place
+
+_OVERCOMMITTED: Final = ("cpu", "memory", "ephemeral-storage")
+_RESTART_POLICIES: Final = ("Always", "OnFailure", "Never")
+_PROBE_HANDLERS: Final = ("exec", "httpGet", "tcpSocket", "grpc")
+_HOOK_HANDLERS: Final = ("exec", "httpGet", "tcpSocket", "sleep")
+_MAX_PORT: Final = 65535
+
+
+def pod_spec_faults(spec: PodSpec, path: Place) -> Faults:
+    if not spec.containers:
+        yield FieldError((*path, "containers"), "is required; add a container")
+    names: set[str] = set()
+    for key, containers in zip(
+        CONTAINER_LISTS, (spec.init_containers, spec.containers), strict=True
+    ):
+        for index, container in enumerate(containers):
+            here = (*path, key, index)
+            if container.name in names:
+                yield FieldError((*here, "name"), f'"{container.name}" is used twice; rename one')
+            names.add(container.name)
+            yield from _container_faults(container, here, init=key == "initContainers")
+    yield from _port_faults(spec, path)
+    if spec.resources:
+        yield from _resource_faults(spec.resources, (*path, "resources"))
+    yield from label_faults(spec.node_selector, (*path, "nodeSelector"))
+    yield from _affinity_faults(spec.affinity, (*path, "affinity"))
+    for index, toleration in enumerate(spec.tolerations):
+        yield from _toleration_faults(toleration, (*path, "tolerations", index))
+    yield from _spread_faults(spec.topology_spread_constraints, path)
+    gates = [gate.name for gate in spec.scheduling_gates]
+    for index, gate in enumerate(gates):
+        here = (*path, "schedulingGates", index, "name")
+        yield from key_faults(gate, here)
+        if gate in gates[:index]:
+            yield FieldError(here, f'"{gate}" is listed twice; remove one')
+    yield from range_faults(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 1)
+
+
+def dropped_field_faults(spec: Any, path: Place, claims: list[str]) -> Faults:
+    """Check a whole raw pod spec's fields that the model lacks. `claims` count as volumes."""
+    volumes = list(claims)
+    for index, volume in enumerate(mappings(dig(spec, "volumes"))):
+        here, name = (*path, "volumes", index), str(volume.get("name"))
+        yield from name_faults(name, (*here, "name"))
+        if name in volumes[len(claims) :]:
+            yield FieldError((*here, "name"), f'"{name}" is used twice; rename one')
+        if len(sources := [k for k, v in volume.items() if k != "name" and v is not None]) > 1:
+            yield FieldError(here, f"has both {' and '.join(sources)}; keep one")
+        volumes.append(name)
+    for key in CONTAINER_LISTS:
+        for index, container in enumerate(mappings(dig(spec, key))):
+            yield from _dropped_container_faults(container, (*path, key, index), volumes)
+
+
+def merged_field_faults(
+    spec: PodSpec, change: Any, path: Place, claims: list[str], salt: str
+) -> Faults:
+    """Check by their fingerprints the dropped fields that a raw `change` touched in a template."""
+    losses = Losses(salt, fragment=False)
+    merged = {c.name: c for c in (*spec.init_containers, *spec.containers)}
+    for key in CONTAINER_LISTS:
+        for index, raw in enumerate(mappings(dig(change, key))):
+            if (container := merged.get(raw.get("name", ""))) is None:
+                continue
+            for probe in filter(raw.get, PROBES):
+                fields = (p.split(".") for p in container.lost if p.startswith(f"{probe}."))
+                handlers = dict.fromkeys((field[1] for field in fields), True)
+                if dig(raw, probe, "$patch") != "delete":
+                    yield from _handler_faults(
+                        handlers, (*path, key, index, probe), _PROBE_HANDLERS
+                    )
+            for number, mount in enumerate(mappings(raw.get("volumeMounts"))):
+                name = mount.get("name")
+                if (
+                    name
+                    and name not in claims
+                    and losses.entry_path("volumes", name) not in spec.lost
+                ):
+                    here = (*path, key, index, "volumeMounts", number, "name")
+                    yield FieldError(here, f'no volume "{name}"; add it to volumes')
+
+
+def _dropped_container_faults(container: Json, path: Place, volumes: list[str]) -> Faults:
+    mounted = set()
+    for index, mount in enumerate(mappings(container.get("volumeMounts"))):
+        here, name = (*path, "volumeMounts", index), str(mount.get("name"))
+        if name not in volumes:
+            fix = suggest(name, volumes) if volumes else "; add it to volumes"
+            yield MissingFieldError((*here, "name"), f'no volume "{name}"{fix}')
+        if mount.get("mountPath") in mounted:
+            yield FieldError((*here, "mountPath"), "is used twice; change one")
+        mounted.add(mount.get("mountPath"))
+    for index, variable in enumerate(mappings(container.get("env"))):
+        if variable.get("value") and variable.get("valueFrom"):
+            yield FieldError((*path, "env", index), "has both value and valueFrom; keep one")
+    for index, port in enumerate(mappings(container.get("ports"))):
+        if port.get("name"):
+            yield from name_faults(port["name"], (*path, "ports", index, "name"), most=15)
+    for probe in PROBES:
+        yield from _handler_faults(container.get(probe), (*path, probe), _PROBE_HANDLERS)
+    for hook in HOOKS:
+        handler = dig(container, "lifecycle", hook)
+        yield from _handler_faults(handler, (*path, "lifecycle", hook), _HOOK_HANDLERS)
+
+
+def _handler_faults(raw: Json | None, path: Place, choices: tuple[str, ...]) -> Faults:
+    if raw is None:
+        return
+    given = [choice for choice in choices if raw.get(choice) is not None]
+    if not given:
+        yield MissingFieldError(path, f"has no handler; add one of {', '.join(choices)}")
+    elif len(given) > 1:
+        yield FieldError(path, f"has both {' and '.join(given)}; keep one")
+    elif isinstance(port := dig(raw, given[0], "port"), int):
+        yield from range_faults(port, (*path, given[0], "port"), 1, _MAX_PORT)
+    elif isinstance(port, str) and port.isdigit():
+        yield FieldError((*path, given[0], "port"), "is a number; write it without quotes")
+
+
+def _container_faults(container: Container, path: Place, *, init: bool) -> Faults:
+    yield from name_faults(container.name, (*path, "name"))
+    if not container.image:
+        yield MissingFieldError((*path, "image"), "is required; add it")
+    yield from _resource_faults(container.resources, (*path, "resources"))
+    if (policy := container.restart_policy) and policy not in _RESTART_POLICIES:
+        problem = f'"{policy}" is not supported{suggest(policy, _RESTART_POLICIES)}'
+        yield FieldError((*path, "restartPolicy"), problem)
+    probes = (container.startup_probe, container.liveness_probe, container.readiness_probe)
+    for name, probe in zip(PROBES, probes, strict=True):
+        if probe is None:
+            continue
+        yield from range_faults(
+            probe.initial_delay_seconds, (*path, name, "initialDelaySeconds"), 0
+        )
+        if name != "readinessProbe" and probe.success_threshold != 1:
+            yield FieldError((*path, name, "successThreshold"), "must be 1 here; remove it")
+        if name == "readinessProbe" and probe.termination_grace_period_seconds is not None:
+            here = (*path, name, "terminationGracePeriodSeconds")
+            yield FieldError(here, "is not allowed in a readiness probe; remove it")
+    if init and policy != "Always":
+        for name, value in zip((*PROBES, "lifecycle"), (*probes, container.lifecycle), strict=True):
+            if value is not None:
+                fix = "remove it, or make this a sidecar with restartPolicy: Always"
+                yield FieldError((*path, name), f"is not allowed in an init container; {fix}")
+
+
+def _port_faults(spec: PodSpec, path: Place) -> Faults:
+    taken = set()
+    for number, container in enumerate(spec.containers):
+        for index, port in enumerate(container.ports):
+            here = (*path, "containers", number, "ports", index)
+            yield from range_faults(port.container_port, (*here, "containerPort"), 1, _MAX_PORT)
+            if not port.host_port:
+                continue
+            here = (*here, "hostPort")
+            yield from range_faults(port.host_port, here, 1, _MAX_PORT)
+            if spec.host_network and port.host_port != port.container_port:
+                yield FieldError(here, "must equal containerPort with hostNetwork; remove it")
+            if (key := (port.protocol, port.host_ip, port.host_port)) in taken:
+                yield FieldError(here, f"{port.host_port} is used twice; change one")
+            taken.add(key)
+
+
+def _resource_faults(resources: Resources, path: Place) -> Faults:
+    for side, quantities in (("limits", resources.limits), ("requests", resources.requests)):
+        for name in quantities:
+            if "/" not in name and name not in _OVERCOMMITTED and not name.startswith("hugepages-"):
+                problem = f"is not a resource{suggest(name, _OVERCOMMITTED)}"
+                yield FieldError((*path, side, name), problem)
+    for name, request in resources.requests.items():
+        here, limit = (*path, "requests", name), resources.limits.get(name)
+        if name in _OVERCOMMITTED or "kubernetes.io/" in name:
+            if limit is not None and amount(name, request) > amount(name, limit):
+                fix = "lower the request or raise the limit"
+                yield FieldError(here, f"{request} is above the limit of {limit}; {fix}")
+        elif limit is None:
+            yield MissingFieldError(here, f"needs an equal limit; add limits.{name}")
+        elif amount(name, request) != amount(name, limit):
+            yield FieldError(here, f"{request} must equal the limit of {limit}; change one")
+
+
+def _toleration_faults(toleration: Toleration, path: Place) -> Faults:
+    if toleration.key:
+        yield from key_faults(toleration.key, (*path, "key"))
+    elif toleration.operator != "Exists":
+        yield FieldError((*path, "operator"), 'must be "Exists" without a key; add one of them')
+    if toleration.operator == "Exists" and toleration.value:
+        yield FieldError(
+            (*path, "value"), 'is not allowed with "Exists"; remove it, or use "Equal"'
+        )
+    yield from value_faults(toleration.value, (*path, "value"))
+    if toleration.toleration_seconds is not None and toleration.effect != NO_EXECUTE:
+        problem = 'must be "NoExecute" with tolerationSeconds; change it, or remove the seconds'
+        yield FieldError((*path, "effect"), problem)
+
+
+def _affinity_faults(affinity: Affinity, path: Place) -> Faults:
+    nodes, here = affinity.node_affinity, (*path, "nodeAffinity")
+    if nodes.required is not None:
+        terms = (*here, REQUIRED, "nodeSelectorTerms")
+        if not nodes.required.node_selector_terms:
+            yield FieldError(terms, "is empty; add a term")
+        for index, term in enumerate(nodes.required.node_selector_terms):
+            yield from node_term_faults(term, (*terms, index))
+    for index, preferred in enumerate(nodes.preferred):
+        yield from range_faults(preferred.weight, (*here, PREFERRED, index, "weight"), 1, 100)
+        yield from node_term_faults(preferred.preference, (*here, PREFERRED, index, "preference"))
+    for place, weight, pod_term in pod_terms(affinity, path):
+        yield from range_faults(weight, (*place[:-1], "weight"), 1, 100)
+        yield from key_faults(pod_term.topology_key, (*place, "topologyKey"))
+        yield from selector_faults(pod_term.label_selector, (*place, "labelSelector"))
+        yield from selector_faults(pod_term.namespace_selector, (*place, "namespaceSelector"))
+        keys = pod_term.match_label_keys or pod_term.mismatch_label_keys
+        if keys and pod_term.label_selector is None:
+            yield FieldError((*place, "labelSelector"), "is required with label keys; add it")
+
+
+def pod_terms(affinity: Affinity, path: Place) -> list[tuple[Place, int | None, PodAffinityTerm]]:
+    """Return each pod affinity and anti-affinity term, with its place and its weight."""
+    terms: list[tuple[Place, int | None, PodAffinityTerm]] = []
+    for key, pods in (
+        ("podAffinity", affinity.pod_affinity),
+        ("podAntiAffinity", affinity.pod_anti_affinity),
+    ):
+        terms += [((*path, key, REQUIRED, i), None, term) for i, term in enumerate(pods.required)]
+        terms += [
+            ((*path, key, PREFERRED, i, "podAffinityTerm"), term.weight, term.pod_affinity_term)
+            for i, term in enumerate(pods.preferred)
+        ]
+    return terms
+
+
+def _spread_faults(constraints: tuple[TopologySpreadConstraint, ...], path: Place) -> Faults:
+    seen = set()
+    for index, constraint in enumerate(constraints):
+        here = (*path, "topologySpreadConstraints", index)
+        yield from range_faults(constraint.max_skew, (*here, "maxSkew"), 1)
+        yield from range_faults(constraint.min_domains, (*here, "minDomains"), 1)
+        yield from selector_faults(constraint.label_selector, (*here, "labelSelector"))
+        if not constraint.topology_key:
+            yield FieldError((*here, "topologyKey"), "is empty; name a node label")
+        if constraint.min_domains > 1 and constraint.when_unsatisfiable != "DoNotSchedule":
+            yield FieldError((*here, "minDomains"), "needs DoNotSchedule; remove it")
+        if constraint.match_label_keys and constraint.label_selector is None:
+            yield FieldError((*here, "labelSelector"), "is required with matchLabelKeys; add it")
+        if (key := (constraint.topology_key, constraint.when_unsatisfiable)) in seen:
+            yield FieldError(here, "repeats a topologyKey and whenUnsatisfiable; remove one")
+        seen.add(key)

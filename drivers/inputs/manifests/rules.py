@@ -1,0 +1,292 @@
+"""What the API server demands of each kind, when an object is created and when it is changed."""
+
+import re
+from operator import attrgetter
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.drivers.inputs.manifests.manifest import pod_spec_path
+from twin.drivers.inputs.manifests.names import (
+    Faults,
+    key_faults,
+    label_faults,
+    name_faults,
+    range_faults,
+    selector_faults,
+    value_faults,
+)
+from twin.drivers.inputs.manifests.pod_rules import (
+    dropped_field_faults,
+    merged_field_faults,
+    pod_spec_faults,
+)
+from twin.drivers.inputs.manifests.structure import MissingFieldError
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.normalizing import template_of
+from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.meta import Object
+from twin.model.node import Node
+from twin.model.podspec import PodObject, PodTemplateSpec
+from twin.model.policy import PodDisruptionBudget, PriorityClass, Service
+from twin.model.quantity import IntOrPercent, scaled
+from twin.model.storage import PersistentVolumeClaim
+from twin.model.workloads import (
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    JobSpec,
+    ReplicaSet,
+    RollingUpdate,
+    StatefulSet,
+)
+from twin.scenarios.places import Place
+
+_HIGHEST_USER_PRIORITY: Final = 1_000_000_000
+_LONGEST_NAMES: Final = {"CronJob": 52, "Job": 63}
+_UNDOTTED: Final = ("Service", "Namespace", "StatefulSet")
+_SCHEDULE: Final = re.compile(
+    r"@(?:yearly|annually|monthly|weekly|daily|midnight|hourly|every \S+)"
+    r"|(?:[-\w*?/,]+\s+){4}[-\w*?/,]+"
+)
+_SCHEDULE_RANGES: Final = (range(60), range(24), range(1, 32), range(1, 13), range(7))
+_IMMUTABLE: Final = {
+    **dict.fromkeys(("Deployment", "ReplicaSet", "DaemonSet"), ("spec.selector",)),
+    "StatefulSet": (
+        "spec.selector",
+        "spec.service_name",
+        "spec.pod_management_policy",
+        "spec.volume_claim_templates",
+    ),
+    "Job": (
+        "spec.completion_mode",
+        "spec.backoff_limit_per_index",
+        "spec.pod_failure_policy",
+        "spec.managed_by",
+    ),
+    "PersistentVolumeClaim": ("spec.access_modes", "spec.selector", "spec.volume_mode"),
+    "PriorityClass": ("value", "preemption_policy"),
+    "StorageClass": ("provisioner", "volume_binding_mode"),
+    "CSIDriver": ("spec.attach_required",),
+}
+_SET_ONCE: Final = {
+    "PersistentVolumeClaim": ("spec.volume_name", "spec.storage_class_name"),
+    "Service": ("spec.cluster_ip",),
+}
+
+
+def object_faults(obj: Object) -> Faults:
+    kind = obj.kind()
+    most = _LONGEST_NAMES.get(kind, 0)
+    yield from name_faults(obj.name, ("metadata", "name"), dots=kind not in _UNDOTTED, most=most)
+    if obj.namespaced:
+        yield from name_faults(obj.namespace, ("metadata", "namespace"))
+    yield from label_faults(obj.metadata.labels, ("metadata", "labels"))
+    if template := template_of(obj):
+        path = TEMPLATE_PATHS[kind]
+        yield from label_faults(template.metadata.labels, (*path, "metadata", "labels"))
+        yield from pod_spec_faults(template.spec, (*path, "spec"))
+    match obj:
+        case PodObject():
+            yield from pod_spec_faults(obj.spec, ("spec",))
+            if obj.spec.node_name and obj.spec.scheduling_gates:
+                problem = "cannot be set while there are schedulingGates; remove one of the two"
+                yield FieldError(("spec", "nodeName"), problem)
+        case Deployment() | ReplicaSet() | StatefulSet() | DaemonSet():
+            yield from _controller_faults(obj)
+            yield from _strategy_faults(obj)
+        case Job():
+            yield from _job_faults(obj.spec, ("spec",))
+        case CronJob():
+            yield from _schedule_faults(obj.spec.schedule)
+            yield from _job_faults(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
+        case PodDisruptionBudget():
+            yield from _budget_faults(obj)
+        case Service():
+            yield from _service_faults(obj)
+        case HorizontalPodAutoscaler():
+            yield from range_faults(obj.spec.min_replicas, ("spec", "minReplicas"), 1)
+            least = obj.spec.min_replicas
+            yield from range_faults(obj.spec.max_replicas, ("spec", "maxReplicas"), least)
+        case PriorityClass() if not obj.name.startswith("system-"):
+            yield from range_faults(obj.value, ("value",), -(2**31), _HIGHEST_USER_PRIORITY)
+        case PersistentVolumeClaim():
+            if not obj.spec.access_modes:
+                yield MissingFieldError(("spec", "accessModes"), "is required; add ReadWriteOnce")
+            if "storage" not in obj.spec.resources.requests:
+                place = ("spec", "resources", "requests", "storage")
+                yield MissingFieldError(place, "is required; add it")
+        case Node():
+            yield from _taint_faults(obj)
+
+
+def raw_faults(body: Json, kind: str) -> Faults:
+    """Check those fields of a complete manifest that the model lacks."""
+    if path := pod_spec_path(kind):
+        claims = mappings(dig(body, "spec", "volumeClaimTemplates"))
+        names = [str(dig(claim, "metadata", "name")) for claim in claims]
+        yield from dropped_field_faults(dig(body, *path), path, names)
+    elif kind == "Service" and len(ports := mappings(dig(body, "spec", "ports"))) > 1:
+        for index, port in enumerate(ports):
+            if not port.get("name"):
+                problem = "is required when there are several ports; add it"
+                yield MissingFieldError(("spec", "ports", index, "name"), problem)
+
+
+def merge_faults(obj: Object, change: Json, salt: str) -> Faults:
+    """Check what a raw `change` made of the fields that a controller's template loses."""
+    if template := template_of(obj):
+        path = (*TEMPLATE_PATHS[obj.kind()], "spec")
+        claims = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
+        names = [claim.metadata.name for claim in claims]
+        yield from merged_field_faults(template.spec, dig(change, *path), path, names, salt)
+
+
+def update_faults(old: Object, new: Object) -> Faults:
+    """Yield the changes that are forbidden. A pod's are the API's own to judge."""
+    kind = old.kind()
+    fields = [*_IMMUTABLE.get(kind, ()), "metadata.name", "metadata.namespace"]
+    fields += [name for name in _SET_ONCE.get(kind, ()) if attrgetter(name)(old)]
+    if isinstance(old, Job) and isinstance(new, Job):
+        if old.spec.completion_mode != "Indexed":
+            fields.append("spec.completions")
+        if not (_may_be_steered(old) and _unsteered(old.spec) == _unsteered(new.spec)):
+            fields.append("spec.template")
+    for name in fields:
+        if attrgetter(name)(old) != attrgetter(name)(new):
+            spelled = re.sub("_(.)", lambda m: m[1].upper(), name).replace("Ip", "IP")
+            problem = f"field is immutable; leave it as it is, or delete the {kind} first"
+            yield FieldError(tuple(spelled.split(".")), problem)
+
+
+def _may_be_steered(job: Job) -> bool:
+    return job.spec.suspend and job.status.start_time is None
+
+
+def _unsteered(spec: JobSpec) -> PodTemplateSpec:
+    """Return a Job's template without what may change until it first starts."""
+    pod, blank = spec.template.spec, PodTemplateSpec().spec
+    pod = replace(
+        pod,
+        affinity=replace(pod.affinity, node_affinity=blank.affinity.node_affinity),
+        node_selector={},
+        tolerations=(),
+        scheduling_gates=(),
+        lost={path: digest for path, digest in pod.lost.items() if "annotations" not in path},
+    )
+    return PodTemplateSpec(spec=pod)
+
+
+def _controller_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> Faults:
+    spec, pod = obj.spec, ("spec", "template", "spec")
+    yield from selector_faults(spec.selector, ("spec", "selector"))
+    if spec.selector.empty:
+        yield FieldError(("spec", "selector"), "is required; give it the template's labels")
+    elif not spec.selector.matches(spec.template.metadata.labels):
+        problem = f"do not match spec.selector ({spec.selector}); make the two agree"
+        yield FieldError(("spec", "template", "metadata", "labels"), problem)
+    if spec.template.spec.restart_policy != "Always":
+        problem = f'must be "Always" in a {obj.kind()}; remove it, or use a Job'
+        yield FieldError((*pod, "restartPolicy"), problem)
+    if spec.template.spec.active_deadline_seconds is not None:
+        problem = f"is not allowed in a {obj.kind()}; remove it"
+        yield FieldError((*pod, "activeDeadlineSeconds"), problem)
+    yield from range_faults(spec.min_ready_seconds, ("spec", "minReadySeconds"), 0)
+
+
+def _strategy_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> Faults:
+    if isinstance(obj, ReplicaSet):
+        return
+    if isinstance(obj, Deployment):
+        strategy, path = obj.spec.strategy, ("spec", "strategy", "rollingUpdate")
+        if obj.spec.progress_deadline_seconds <= obj.spec.min_ready_seconds:
+            problem = "must be greater than minReadySeconds; raise it"
+            yield FieldError(("spec", "progressDeadlineSeconds"), problem)
+    else:
+        strategy, path = obj.spec.update_strategy, ("spec", "updateStrategy", "rollingUpdate")
+    limits = strategy.rolling_update
+    if strategy.type != "RollingUpdate":
+        if limits != RollingUpdate() and not isinstance(obj, DaemonSet):
+            yield FieldError(path, f"is not allowed with {strategy.type}; set it to null")
+        return
+    yield from range_faults(limits.partition, (*path, "partition"), 0)
+    yield from _percent_faults(limits.max_unavailable, (*path, "maxUnavailable"))
+    surges = _is_positive(limits.max_surge, default=isinstance(obj, Deployment))
+    dips = _is_positive(limits.max_unavailable, default=True)
+    if not (surges or dips):
+        yield FieldError((*path, "maxUnavailable"), "cannot be 0 when maxSurge is 0; raise one")
+    elif surges and dips and isinstance(obj, DaemonSet):
+        yield FieldError((*path, "maxSurge"), "needs maxUnavailable: 0; set one of them to 0")
+
+
+def _is_positive(value: IntOrPercent | None, *, default: bool) -> bool:
+    return default if value is None else scaled(value, 100, round_up=True) > 0
+
+
+def _percent_faults(value: IntOrPercent | None, path: Place) -> Faults:
+    if isinstance(value, str) and scaled(value, 100, round_up=True) > 100:
+        yield FieldError(path, f"{value} is over 100%; write 100% or less")
+
+
+def _job_faults(spec: JobSpec, path: Place) -> Faults:
+    policy, here = spec.template.spec.restart_policy, (*path, "template", "spec", "restartPolicy")
+    if policy == "Always":
+        problem = '"Always", the default, is not allowed in a Job; use "OnFailure" or "Never"'
+        yield FieldError(here, problem)
+    elif spec.pod_failure_policy and policy != "Never":
+        yield FieldError(here, 'must be "Never" with podFailurePolicy; change it')
+    yield from range_faults(spec.completions, (*path, "completions"), 0)
+    yield from range_faults(spec.backoff_limit, (*path, "backoffLimit"), 0)
+    yield from range_faults(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 0)
+    if spec.completion_mode == "Indexed" and spec.completions is None:
+        yield FieldError((*path, "completions"), "is required in an Indexed Job; add it")
+    if spec.completion_mode != "Indexed" and spec.backoff_limit_per_index is not None:
+        yield FieldError((*path, "backoffLimitPerIndex"), "needs completionMode: Indexed; add that")
+
+
+def _schedule_faults(schedule: str) -> Faults:
+    fields = schedule.split()
+    valid = bool(_SCHEDULE.fullmatch(schedule.strip()))
+    if valid and len(fields) == len(_SCHEDULE_RANGES):
+        valid = all(
+            int(number) in allowed
+            for text, allowed in zip(fields, _SCHEDULE_RANGES, strict=True)
+            for number in re.findall(r"(?<![/\d])\d{1,9}", text)
+        )
+    if not valid:
+        fix = 'write minute, hour, day, month and weekday, as "30 2 * * 1-5"'
+        yield FieldError(("spec", "schedule"), f'"{schedule}" is not a schedule; {fix}')
+
+
+def _service_faults(service: Service) -> Faults:
+    spec = service.spec
+    yield from label_faults(spec.selector, ("spec", "selector"))
+    if spec.selector and not spec.ports and spec.cluster_ip != "None":
+        yield MissingFieldError(("spec", "ports"), "is required; add a port")
+    for index, port in enumerate(spec.ports):
+        yield from range_faults(port.port, ("spec", "ports", index, "port"), 1, 65535)
+        if port in spec.ports[:index]:
+            yield FieldError(("spec", "ports", index), f"{port.port} is listed twice; remove one")
+
+
+def _budget_faults(budget: PodDisruptionBudget) -> Faults:
+    spec = budget.spec
+    if spec.min_available is not None and spec.max_unavailable is not None:
+        problem = "has both minAvailable and maxUnavailable; remove one, or set it to null"
+        yield FieldError(("spec",), problem)
+    yield from _percent_faults(spec.min_available, ("spec", "minAvailable"))
+    yield from _percent_faults(spec.max_unavailable, ("spec", "maxUnavailable"))
+    yield from selector_faults(spec.selector, ("spec", "selector"))
+
+
+def _taint_faults(node: Node) -> Faults:
+    seen = set()
+    for index, taint in enumerate(node.spec.taints):
+        here = ("spec", "taints", index)
+        yield from key_faults(taint.key, (*here, "key"))
+        yield from value_faults(taint.value, (*here, "value"))
+        if str(taint) in seen:
+            yield FieldError(here, f"{taint} is listed twice; remove one")
+        seen.add(str(taint))

@@ -1,0 +1,96 @@
+"""Finds what the API server accepts, but the author can hardly have meant."""
+
+from difflib import get_close_matches
+from typing import Final
+
+from twin.drivers.inputs.manifests.names import Faults
+from twin.drivers.inputs.manifests.pod_rules import pod_terms
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS
+from twin.model import node
+from twin.model.meta import HOSTNAME, REGION, ZONE, Object
+from twin.model.podspec import PodSpec
+from twin.model.policy import PodDisruptionBudget
+from twin.model.quantity import amount
+from twin.scenarios.places import Place
+
+_TAINTS: Final = (
+    node.NOT_READY,
+    node.UNREACHABLE,
+    node.UNSCHEDULABLE,
+    node.MEMORY_PRESSURE,
+    node.DISK_PRESSURE,
+    node.PID_PRESSURE,
+    node.NETWORK_UNAVAILABLE,
+    node.OUT_OF_SERVICE,
+)
+_TOPOLOGY_KEYS: Final = (HOSTNAME, ZONE, REGION)
+_LEAST_MEMORY_BYTES: Final = 2**20
+_MOST_CPU_MILLICORES: Final = 1000 * 1000
+
+
+def object_suspects(obj: Object) -> Faults:
+    if not isinstance(obj, PodDisruptionBudget):
+        return
+    if obj.spec.selector is None:
+        yield FieldError(("spec", "selector"), "selects no pod; add matchLabels")
+    elif obj.spec.max_unavailable in (0, "0%") or obj.spec.min_available == "100%":
+        yield FieldError(("spec",), "allows no eviction, so it blocks every drain; allow one")
+
+
+def pod_suspects(spec: PodSpec, labels: dict[str, str], path: Place) -> Faults:
+    terms = [(p, t.topology_key, t.label_selector) for p, _, t in pod_terms(spec.affinity, ())]
+    terms = [(("affinity", *place), key, selector) for place, key, selector in terms]
+    for index, spread in enumerate(spec.topology_spread_constraints):
+        here, selector = ("topologySpreadConstraints", index), spread.label_selector
+        terms.append((here, spread.topology_key, selector))
+        if selector and not selector.matches(labels):
+            problem = "does not match the pod's own labels, so replicas are not spread; match them"
+            yield FieldError((*path, *here, "labelSelector"), problem)
+    for place, key, selector in terms:
+        if selector is None:
+            yield FieldError((*path, *place), "has no labelSelector, so it matches no pod; add one")
+        if meant := _meant(key, _TOPOLOGY_KEYS):
+            problem = f'Kubernetes gives no node the label "{key}"; use "{meant}"'
+            yield FieldError((*path, *place, "topologyKey"), problem)
+
+
+def raw_pod_suspects(spec: Json, path: Place) -> Faults:
+    """Look at a raw pod spec, whole or partial, whose structure is sound."""
+    for index, toleration in enumerate(mappings(spec.get("tolerations"))):
+        key, here = toleration.get("key") or "", (*path, "tolerations", index)
+        if meant := _meant(key, _TAINTS):
+            problem = f'Kubernetes sets no taint "{key}", so this changes nothing; use "{meant}"'
+            yield FieldError((*here, "key"), problem)
+        elif key in _TAINTS[:2] and toleration.get("value"):
+            problem = 'that taint has no value, so this never matches; use operator: "Exists"'
+            yield FieldError((*here, "value"), problem)
+    for key in CONTAINER_LISTS:
+        for index, container in enumerate(mappings(spec.get(key))):
+            for side in ("requests", "limits"):
+                quantities = dig(container, "resources", side) or {}
+                yield from _size_suspects(quantities, (*path, key, index, "resources", side))
+
+
+def _size_suspects(quantities: Json, path: Place) -> Faults:
+    memory, cpu = quantities.get("memory") or 0, quantities.get("cpu") or 0
+    if 0 < amount("memory", memory) < _LEAST_MEMORY_BYTES:
+        yield FieldError((*path, "memory"), f"{memory} is under one megabyte; write Mi or Gi")
+    if amount("cpu", cpu) >= _MOST_CPU_MILLICORES:
+        yield FieldError(
+            (*path, "cpu"), f"{cpu} is a thousand cores or more; write m for millicores"
+        )
+
+
+def _meant(key: str, known: tuple[str, ...]) -> str | None:
+    """Return the well-known key that `key` garbles, unless it is from the user's own domain."""
+    domain, _, name = key.lower().rpartition("/")
+    if key in known or key.startswith("failure-domain.beta."):
+        return None
+    if not domain.endswith(("kubernetes.io", "k8s.io")):
+        # A bare `zone` or `region` is a common label of the user's own.
+        names = {k.rpartition("/")[2]: k for k in known if k not in (ZONE, REGION)}
+        close = names.get(name) if not domain else None
+        return close or next(iter(get_close_matches(key, known, n=1, cutoff=0.92)), None)
+    by_name = {k.rpartition("/")[2]: k for k in known}
+    return next((by_name[n] for n in get_close_matches(name, by_name, n=1, cutoff=0.85)), None)

@@ -1,0 +1,24 @@
+"""Writes manifests without anything private, so that they read back to the same effect."""
+
+from collections.abc import Iterable
+
+from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
+from twin.scenarios.documents import dump_documents
+
+
+def dump_manifests(manifests: Iterable[Manifest], salt: str) -> str:
+    """Return YAML for `read_manifests`. Of a kind that the twin ignores, only the name is kept."""
+    documents = []
+    for manifest in manifests:
+        document = {key: manifest.body[key] for key in ("apiVersion", "kind")}
+        if manifest.modelled:
+            document[HEADER_KEY] = {"format": FORMAT, "complete": manifest.complete}
+            document |= manifest.reduce(salt)
+        else:
+            document["metadata"] = {"name": manifest.name, "namespace": manifest.namespace}
+            if manifest.makes_pods:
+                # All that matters of it is that it has pods.
+                document["spec"] = {"replicas": 1}
+        documents.append(document)
+    return dump_documents(documents)

@@ -1,0 +1,261 @@
+"""Gathers raw objects, from files or from an API server, into a Snapshot."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Final, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from twin.drivers.inputs.snapshot.contents import is_list, item_kind
+from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, describe, identify
+from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, DirectDecoder, Head, read_head
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
+from twin.drivers.inputs.snapshot.flags import timing_flags
+from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.drivers.inputs.snapshot.versions import group_of, misspelled_kind, modelled
+from twin.errors import InputError
+from twin.model.meta import Object
+from twin.model.snapshot import KINDS, Snapshot
+from twin.model.workloads import CustomResource
+from twin.reports.words import listing
+
+MAX_PODS: Final = 1_000_000
+# Built-in kinds that run no pods. Nothing of them is kept, even if they own something.
+IGNORED_KINDS: Final = frozenset(
+    {"Secret", "ConfigMap", "Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
+)
+
+
+class Origin(NamedTuple):
+    """Where items come from, and what their list says of those that do not say it themselves."""
+
+    source: str = ""
+    kind: str = ""
+    api_version: str = ""
+    # Written by `write_snapshot`, so reduced already.
+    verbatim: bool = False
+
+
+class SnapshotBuilder:
+    """Of two objects with one name, the later wins."""
+
+    def __init__(self, namespace: str = "default") -> None:
+        self._namespace = namespace
+        self._direct = DirectDecoder(namespace)
+        self._objects: dict[str, list[Object]] = {kind: [] for kind in KINDS}
+        # Templates wait for the salt, which a later namespace may give.
+        self._waiting: list[tuple[str, Json | Head, Origin]] = []
+        self._custom: dict[tuple[str, str, str, str], CustomResource] = {}
+        self._unmodelled: list[str] = []
+        self._collected: set[str] = set()
+        self._incomplete: set[str] = set()
+        self._flags: dict[str, str] = {}
+        self._notes: list[str] = []
+
+    def add(self, raw: Json | bytes | Raw, kind_hint: str = "", source: str = "") -> None:
+        """Add one object. `kind_hint` is for an item that does not name its kind."""
+        self.add_all([raw], Origin(source, kind_hint))
+
+    def add_all(self, items: Iterable[Any], origin: Origin) -> None:
+        pods, read_pod, verbatim = self._objects["Pod"], self._direct.pod, origin.verbatim
+        for item in items:
+            if isinstance(item, Raw | bytes):
+                try:
+                    head = read_head(item)
+                    kind = head.kind or origin.kind
+                    if kind == "Pod" and (head.api_version or origin.api_version) in ("v1", ""):
+                        pods.append(read_pod(head, verbatim=verbatim))
+                        continue
+                    if self._add_direct(kind, head, item, origin):
+                        continue
+                except DECLINED:
+                    pass
+                item = _parsed(item, origin)
+            if item is not None:
+                self._add_mapping(item, origin)
+
+    def add_list(self, document: Json, origin: Origin) -> None:
+        """Add the items of a `List`. A typed one, as `PodList`, shows that its kind was listed."""
+        items = document.get("items")
+        if not isinstance(items, list | None):
+            raise InputError(f"{origin.source}: items: must be a list; export the file again")
+        if kind := item_kind(document):
+            origin = origin._replace(kind=kind, api_version=str(document.get("apiVersion") or ""))
+            if modelled(kind, origin.api_version):
+                self.collected(kind)
+        if dig(document, "metadata", "continue"):
+            self.incomplete(origin.kind, "a list is one page of several")
+        self.add_all(items or (), origin)
+
+    def incomplete(self, kind: str, why: str) -> None:
+        """Say that some objects of this kind are missing, whatever else says that none are."""
+        self._incomplete.add(kind)
+        what = KINDS[kind].plural if kind in KINDS else "objects"
+        self.note(f"Some {what} may be missing from the dump: {why}.")
+
+    def collected(self, kind: str) -> None:
+        """Say that every object of this kind has been, or will be, added."""
+        self._collected.add(kind)
+
+    def note(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.append(text)
+
+    def salt(self) -> str:
+        """Return a salt that stays the same for one cluster, as its first namespaces do."""
+        uids = {ns.name: ns.metadata.uid for ns in self._objects["Namespace"] if ns.metadata.uid}
+        uid = uids.get("kube-system") or uids.get("default") or uids.get(min(uids, default=""), "")
+        return hashlib.sha256(f"k8s-twin/{uid}".encode()).hexdigest()[:32]
+
+    def build(
+        self,
+        *,
+        taken_at: datetime | None = None,
+        version: str = "",
+        salt: str = "",
+        flags: Mapping[str, str] | None = None,
+        notes: Sequence[str] = (),
+    ) -> Snapshot:
+        salt = salt or self.salt()
+        for kind, item, origin in self._waiting:
+            self._objects[kind].append(self._with_template(kind, item, origin, salt))
+        self._waiting.clear()
+        objects = {kind: self._unique(found) for kind, found in self._objects.items() if found}
+        _check_size(objects)
+        if self._unmodelled:
+            self.note(f"No pods are created for {listing(self._unmodelled)}: not a modelled kind.")
+        return Snapshot(
+            objects,
+            self._owners(objects),
+            frozenset(self._collected - self._incomplete),
+            taken_at,
+            version,
+            salt,
+            {**self._flags, **(flags or {})},
+            tuple(dict.fromkeys((*notes, *self._notes))),
+        )
+
+    def _add_direct(self, kind: str, head: Head, raw: Raw | bytes, origin: Origin) -> bool:
+        head.api_version = api_version = head.api_version or origin.api_version
+        if kind in IGNORED_KINDS:
+            return True
+        if kind not in KINDS or api_version != KINDS[kind].served_at:
+            return False
+        if kind in TEMPLATE_PATHS:
+            self._waiting.append((kind, head, origin))
+        else:
+            self._objects[kind].append(self._direct.plain(kind, raw))
+        return True
+
+    def _add_mapping(self, raw: Any, origin: Origin) -> None:
+        where = f"{origin.source}: " if origin.source else ""
+        if not isinstance(raw, dict):
+            raise InputError(f"{where}an item is not an object; export the file again")
+        if is_list(raw):
+            self.add_list(raw, origin)
+            return
+        kind, api_version = identify(raw, origin.kind, origin.api_version)
+        kind = kind or _evident_kind(raw)
+        if not kind:
+            name = describe(raw, "the item")
+            raise InputError(f'{where}{name} has no kind; add one, as in "kind: Pod"')
+        if meant := misspelled_kind(kind, api_version):
+            raise InputError(f'{where}{describe(raw, kind)}: kind: no kind "{kind}"; use "{meant}"')
+        if modelled(kind, api_version) is None:
+            self._add_custom(raw, kind, api_version, origin)
+            return
+        raw = raw | {"apiVersion": api_version}
+        if kind in TEMPLATE_PATHS:
+            self._waiting.append((kind, raw, origin))
+            return
+        if kind == "Pod":
+            self._flags |= timing_flags(raw)
+        self._objects[kind].append(self._decode(kind, raw, origin, ""))
+
+    def _add_custom(self, raw: Json, kind: str, api_version: str, origin: Origin) -> None:
+        if kind in IGNORED_KINDS or not (custom := decode_custom(raw, kind, api_version)):
+            return
+        meta = custom.metadata
+        self._custom[group_of(api_version), kind, meta.namespace, meta.name] = custom
+        runs_pods = custom.spec.replicas or dig(raw, "spec", "template", "spec", "containers")
+        if runs_pods and not (meta.uid or meta.creation_timestamp or origin.verbatim):
+            self._unmodelled.append(f"{kind}/{meta.name}")
+
+    def _with_template(self, kind: str, item: Json | Head, origin: Origin, salt: str) -> Object:
+        if isinstance(item, Head):
+            try:
+                return self._direct.controller(kind, item, None if origin.verbatim else salt)
+            except DECLINED:
+                item = _parsed(msgspec.json.encode(item), origin)
+        assert isinstance(item, dict)
+        return self._decode(kind, item, origin, salt)
+
+    def _decode(self, kind: str, raw: Json, origin: Origin, salt: str) -> Object:
+        try:
+            return decode_as(KINDS[kind], raw, None if origin.verbatim else salt, self._namespace)
+        except FieldError as error:
+            parts = (origin.source, describe(raw, kind), str(error))
+            raise InputError(": ".join(filter(None, parts))) from None
+
+    def _unique(self, objects: list[Object]) -> list[Object]:
+        if len({obj.metadata.name for obj in objects}) == len(objects):
+            return list(objects)
+        by_key: dict[tuple[str, str], Object] = {}
+        differing = []
+        for obj in objects:
+            key = obj.metadata.namespace, obj.metadata.name
+            if key in by_key and by_key[key] != obj:
+                differing.append(f"{obj.kind()} {obj.key}")
+            by_key[key] = obj
+        if differing:
+            self.note(f"Given twice, differently; the later one is used: {listing(differing)}.")
+        return list(by_key.values())
+
+    def _owners(self, objects: dict[str, list[Object]]) -> tuple[CustomResource, ...]:
+        """Return the custom resources that own a modelled object, directly or through another."""
+        if not self._custom:
+            return ()
+        kinds = {key[1] for key in self._custom}
+        owned = [obj.metadata for found in objects.values() for obj in found]
+        kept = set()
+        while owned:
+            meta = owned.pop()
+            for owner in meta.owner_references:
+                if owner.kind not in kinds:
+                    continue
+                for namespace in (meta.namespace, ""):
+                    key = (group_of(owner.api_version), owner.kind, namespace, owner.name)
+                    if key in self._custom and key not in kept:
+                        kept.add(key)
+                        owned.append(self._custom[key].metadata)
+        return tuple(custom for key, custom in self._custom.items() if key in kept)
+
+
+def _parsed(item: Raw | bytes, origin: Origin) -> Any:
+    try:
+        # As Go does, bytes that are not UTF-8 are replaced.
+        return msgspec.json.decode(bytes(item).decode(errors="replace"))
+    except msgspec.DecodeError as error:
+        raise InputError(f"{origin.source}: not valid JSON ({error}); export it again") from None
+
+
+def _evident_kind(raw: Json) -> str:
+    if dig(raw, "spec", "containers"):
+        return "Pod"
+    return "Node" if dig(raw, "status", "allocatable") or dig(raw, "status", "nodeInfo") else ""
+
+
+def _check_size(objects: dict[str, list[Object]]) -> None:
+    controllers: list[Any] = [
+        obj
+        for kind in ("Deployment", "StatefulSet", "ReplicaSet")
+        for obj in objects.get(kind, ())
+        if kind != "ReplicaSet" or not obj.metadata.owner_references
+    ]
+    if (wanted := sum(obj.spec.replicas for obj in controllers)) > MAX_PODS:
+        raise InputError(
+            f"the workloads want {wanted:,} replicas, over the limit of {MAX_PODS:,}; "
+            "lower their spec.replicas"
+        )

@@ -1,0 +1,179 @@
+"""Decodes the kinds that come in thousands straight from JSON, sharing what neighbours have alike.
+
+Whatever is unusual raises one of `DECLINED`, and then takes the tolerant path in `decoding`.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Final
+
+import msgspec
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+from msgspec.structs import force_setattr, replace
+
+from twin.drivers.inputs.snapshot import flags
+from twin.drivers.inputs.snapshot.decoding import convert, place
+from twin.drivers.inputs.snapshot.fields import FieldError, Json
+from twin.drivers.inputs.snapshot.normalizing import (
+    finish,
+    finish_metadata,
+    finish_own_fields,
+    finish_pod_spec,
+)
+from twin.drivers.inputs.snapshot.redacting import (
+    TEMPLATE_PATHS,
+    redact_pod_spec,
+    redact_template_spec,
+)
+from twin.model.meta import Object, ObjectMeta
+from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
+from twin.model.snapshot import KINDS
+from twin.model.workloads import (
+    Deployment,
+    DeploymentSpec,
+    ReplicaSet,
+    ReplicaSetSpec,
+    ReplicaSetStatus,
+)
+
+
+class _Unusual(Exception):
+    pass
+
+
+DECLINED: Final = (msgspec.ValidationError, UnicodeError, FieldError, _Unusual)
+
+# Lists are sorted by name, so alike objects are neighbours and a small cache is enough.
+_CACHE_SIZE: Final = 2048
+_EMPTY: Final = Raw(b"{}")
+_NODE_NAME: Final = re.compile(rb'"nodeName": ?"([\w.-]+)"')
+_TOKEN_VOLUME: Final = re.compile(rb'"kube-api-access-\w{5}"')
+
+
+class Head(Struct, rename="camel", gc=False):
+    """An item, with its bulk left undecoded."""
+
+    kind: str = ""
+    api_version: str = ""
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+    spec: Raw = _EMPTY
+    status: Raw = _EMPTY
+
+
+class _Template(Struct, gc=False):
+    spec: Raw
+
+
+class _Controller(Struct, gc=False):
+    template: _Template
+
+
+read_head: Final = Decoder(Head).decode
+_read_json: Final = Decoder(Json).decode
+_read_status: Final = Decoder(PodStatus).decode
+_read_set_status: Final = Decoder(ReplicaSetStatus).decode
+_read_controller: Final = Decoder(_Controller).decode
+_CONTROLLERS: Final[dict[str, tuple[Callable[..., Object], Callable[[Raw], ReplicaSetSpec]]]] = {
+    "Deployment": (Deployment, Decoder(DeploymentSpec).decode),
+    "ReplicaSet": (ReplicaSet, Decoder(ReplicaSetSpec).decode),
+}
+_PLAIN: Final = {
+    kind: (cls, Decoder(cls).decode)
+    for kind, cls in KINDS.items()
+    if kind != "Pod" and kind not in TEMPLATE_PATHS
+}
+
+
+class DirectDecoder:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._pod_specs: dict[bytes, PodSpec] = {}
+        self._statuses: dict[bytes, PodStatus] = {}
+        self._template_specs: dict[tuple[object, ...], PodSpec] = {}
+        self._node_names: dict[bytes, str] = {}
+        self._neighbour = ObjectMeta()
+
+    def pod(self, head: Head, *, verbatim: bool) -> PodObject:
+        metadata, neighbour = head.metadata, self._neighbour
+        if metadata.namespace in flags.NAMESPACES and metadata.name.startswith(flags.COMPONENTS):
+            raise _Unusual
+        if metadata.annotations:
+            finish_metadata(metadata)
+        if not (metadata.namespace and metadata.name):
+            place(metadata, self._namespace)
+        if metadata.owner_references == neighbour.owner_references:
+            force_setattr(metadata, "owner_references", neighbour.owner_references)
+            if metadata.labels == neighbour.labels:
+                force_setattr(metadata, "labels", neighbour.labels)
+        self._neighbour = metadata
+
+        text = bytes(head.status)
+        status = self._statuses.get(text)
+        if status is None:
+            if len(self._statuses) > _CACHE_SIZE:
+                self._statuses.clear()
+            status = self._statuses[text] = _read_status(text)
+        version = head.api_version and "v1" if verbatim else "v1"
+        return PodObject(metadata, version, spec=self._pod_spec(bytes(head.spec)), status=status)
+
+    def _pod_spec(self, text: bytes) -> PodSpec:
+        # Replicas differ in their node, and in the name of a volume that is dropped.
+        parts = _NODE_NAME.split(text)
+        key = parts[0] + b"\0" + parts[2] if len(parts) == 3 else text
+        if b"kube-api-access-" in key:
+            key = _TOKEN_VOLUME.sub(b"\1", key)
+        spec = self._pod_specs.get(key)
+        if spec is None:
+            spec = convert(redact_pod_spec(_read_json(text)), PodSpec)
+            finish_pod_spec(spec, ("spec",))
+            if len(self._pod_specs) > _CACHE_SIZE:
+                self._pod_specs.clear()
+            # The match could also be a key of `nodeSelector`.
+            if len(parts) != 3 or spec.node_name.encode() == parts[1]:
+                self._pod_specs[key] = spec
+            return spec
+        if len(parts) != 3:
+            return spec
+        node = self._node_names.get(parts[1])
+        if node is None:
+            node = self._node_names[parts[1]] = parts[1].decode()
+        return replace(spec, node_name=node)
+
+    def controller(self, kind: str, head: Head, salt: str | None) -> Object:
+        """Decode a Deployment or ReplicaSet of apps/v1."""
+        if kind not in _CONTROLLERS or head.api_version != "apps/v1":
+            raise _Unusual
+        cls, read_spec = _CONTROLLERS[kind]
+        text = bytes(_read_controller(head.spec).template.spec)
+        spec = read_spec(head.spec)
+        metadata = spec.template.metadata
+        key = (text, salt, *metadata.annotations.items())
+        pod_spec = self._template_specs.get(key)
+        if pod_spec is None:
+            pod_spec = spec.template.spec
+            if salt is not None:
+                reduced = redact_template_spec(_read_json(text), metadata.annotations, salt)
+                pod_spec = convert(reduced, PodSpec)
+            finish_pod_spec(pod_spec, (), respell=salt is not None)
+            self._template_specs[key] = pod_spec
+        finish_metadata(metadata)
+        force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))
+        obj = cls(head.metadata, "apps/v1", spec=spec)
+        if cls is ReplicaSet:
+            force_setattr(obj, "status", _read_set_status(head.status))
+        finish_metadata(head.metadata)
+        finish_own_fields(obj)
+        place(head.metadata, self._namespace)
+        return obj
+
+    def plain(self, kind: str, raw: Raw | bytes) -> Object:
+        """Decode a kind that has no pod spec."""
+        cls, read = _PLAIN[kind]
+        if kind == "HorizontalPodAutoscaler":
+            raise _Unusual
+        obj = read(raw)
+        finish(obj)
+        place(obj.metadata, self._namespace if cls.namespaced else "")
+        force_setattr(obj, "api_version", cls.served_at)
+        return obj

@@ -1,0 +1,56 @@
+"""Finds the control plane's timing flags in its own pods."""
+
+import re
+from typing import Final
+
+from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
+
+_ALLOWED: Final = {
+    "kube-controller-manager": frozenset(
+        {
+            "node-monitor-grace-period",
+            "node-monitor-period",
+            "node-eviction-rate",
+            "secondary-node-eviction-rate",
+            "large-cluster-size-threshold",
+            "unhealthy-zone-threshold",
+            "disable-force-detach-on-timeout",
+            "kube-api-qps",
+            "kube-api-burst",
+            "horizontal-pod-autoscaler-sync-period",
+            "horizontal-pod-autoscaler-downscale-stabilization",
+            "horizontal-pod-autoscaler-tolerance",
+        }
+    ),
+    "kube-apiserver": frozenset(
+        {"default-not-ready-toleration-seconds", "default-unreachable-toleration-seconds"}
+    ),
+}
+COMPONENTS: Final = tuple(_ALLOWED)
+# Elsewhere, a pod of that name runs some other cluster's control plane.
+NAMESPACES: Final = frozenset({"kube-system", *(f"openshift-{name}" for name in COMPONENTS)})
+
+_SWITCH: Final = "disable-force-detach-on-timeout"
+_FLAG: Final = re.compile(
+    r"""(?<![\w-])--([a-z-]+)(?:(?:=|\s+)["']?(true|false|\d[\d.hmsun]*)(?![^\s"';\\])|(?!\S))"""
+)
+
+
+def timing_flags(pod: Json) -> dict[str, str]:
+    """Return the allowed flags in a raw pod's commands, which may be shell scripts."""
+    name = str(dig(pod, "metadata", "name"))
+    component = next((c for c in COMPONENTS if name.startswith(c)), None)
+    if component is None or dig(pod, "metadata", "namespace") not in NAMESPACES:
+        return {}
+    if dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+        return {}
+    found = {}
+    for container in mappings(dig(pod, "spec", "containers")):
+        if container.get("name") != component:
+            continue
+        lists = (container.get(key) for key in ("command", "args"))
+        line = " ".join(str(word) for words in lists if isinstance(words, list) for word in words)
+        for flag, value in _FLAG.findall(line):
+            if flag in _ALLOWED[component] and (value or flag == _SWITCH):
+                found[flag] = value or "true"
+    return found

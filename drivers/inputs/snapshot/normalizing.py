@@ -1,0 +1,213 @@
+"""Checks what types cannot, and gives a freshly decoded object its one canonical form.
+
+The objects are changed in place: nobody else has seen them yet.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Final
+
+from msgspec.structs import force_setattr
+
+from twin.drivers.inputs.snapshot.fields import FieldError
+from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.errors import InputError
+from twin.model import policy, storage, workloads
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.meta import KEPT_ANNOTATIONS, Object, ObjectMeta
+from twin.model.node import Node
+from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec, Probe
+from twin.model.quantity import IntOrPercent, Quantity, amount, format_amount, scaled
+from twin.scenarios.places import Place
+
+MAX_REPLICAS: Final = 200_000
+
+_PROBE_DEFAULTS: Final = {
+    name: getattr(Probe(), name)
+    for name in ("period_seconds", "timeout_seconds", "success_threshold", "failure_threshold")
+}
+
+
+def finish(obj: Object, *, verbatim: bool = False) -> None:
+    """Finish a whole object. A `verbatim` template keeps its spellings."""
+    finish_metadata(obj.metadata)
+    if isinstance(obj, PodObject):
+        finish_pod_spec(obj.spec, ("spec",))
+    elif template := template_of(obj):
+        finish_metadata(template.metadata)
+        path = (*TEMPLATE_PATHS[obj.kind()], "spec")
+        finish_pod_spec(template.spec, path, respell=not verbatim)
+    finish_own_fields(obj, verbatim=verbatim)
+
+
+def template_of(obj: Object) -> PodTemplateSpec | None:
+    if isinstance(obj, workloads.CronJob):
+        return obj.spec.job_template.spec.template
+    return getattr(getattr(obj, "spec", None), "template", None)
+
+
+def finish_metadata(metadata: ObjectMeta) -> None:
+    if annotations := metadata.annotations:
+        kept = {key: value for key, value in annotations.items() if key in KEPT_ANNOTATIONS}
+        force_setattr(metadata, "annotations", kept)
+
+
+def finish_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> None:
+    """With `respell`, specs that the API server would store alike become equal."""
+    for key, containers in (
+        ("initContainers", spec.init_containers),
+        ("containers", spec.containers),
+    ):
+        for index, container in enumerate(containers):
+            _finish_container(container, (*path, key, index), respell)
+    if spec.resources:
+        _finish_resources(spec.resources, path, respell)
+    if spec.overhead:
+        _finish_amounts(spec.overhead, (*path, "overhead"), respell)
+    for index, volume in enumerate(spec.volumes):
+        if volume.ephemeral:
+            place = (*path, "volumes", index, "ephemeral", "volumeClaimTemplate")
+            _finish_claim(volume.ephemeral.volume_claim_template, place, respell)
+
+
+def finish_own_fields(obj: Object, *, verbatim: bool = False) -> None:
+    """Finish all but the metadata and the pod template."""
+    match obj:
+        case workloads.ReplicaSet():
+            _check_count(obj.spec.replicas, ("spec", "replicas"))
+        case workloads.Deployment():
+            _check_count(obj.spec.replicas, ("spec", "replicas"))
+            _check_strategy(obj.spec.strategy, "strategy")
+        case policy.Service():
+            pass
+        case policy.PodDisruptionBudget():
+            _check_share(obj.spec.min_available, ("spec", "minAvailable"))
+            _check_share(obj.spec.max_unavailable, ("spec", "maxUnavailable"))
+        case workloads.StatefulSet():
+            _check_count(obj.spec.replicas, ("spec", "replicas"))
+            _check_strategy(obj.spec.update_strategy, "updateStrategy")
+            for index, claim in enumerate(obj.spec.volume_claim_templates):
+                _finish_claim(claim, ("spec", "volumeClaimTemplates", index), not verbatim)
+        case workloads.DaemonSet():
+            _check_strategy(obj.spec.update_strategy, "updateStrategy")
+        case workloads.Job():
+            _check_job(obj.spec, ("spec",))
+        case workloads.CronJob():
+            _check_job(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
+        case _:
+            for path, quantities in _quantities(obj):
+                _finish_amounts(quantities, path, False)
+
+
+def _quantities(obj: Object) -> Iterator[tuple[Place, dict[str, Quantity]]]:
+    match obj:
+        case Node():
+            yield ("status", "capacity"), obj.status.capacity
+            yield ("status", "allocatable"), obj.status.allocatable
+        case storage.PersistentVolumeClaim():
+            yield ("spec", "resources", "requests"), obj.spec.resources.requests
+            yield ("spec", "resources", "limits"), obj.spec.resources.limits
+        case storage.PersistentVolume():
+            yield ("spec", "capacity"), obj.spec.capacity
+        case storage.CSIStorageCapacity():
+            yield (), _given(capacity=obj.capacity, maximumVolumeSize=obj.maximum_volume_size)
+        case policy.RuntimeClass():
+            yield ("overhead", "podFixed"), obj.overhead.pod_fixed
+        case policy.ResourceQuota():
+            yield ("spec", "hard"), obj.spec.hard
+        case policy.LimitRange():
+            for index, item in enumerate(obj.spec.limits):
+                for name, key in zip(
+                    item.__struct_fields__[1:], item.__struct_encode_fields__[1:], strict=True
+                ):
+                    yield ("spec", "limits", index, key), getattr(item, name)
+        case HorizontalPodAutoscaler():
+            for path, side, metrics in (
+                (("spec", "metrics"), "target", obj.spec.metrics),
+                (("status", "currentMetrics"), "current", obj.status.current_metrics),
+            ):
+                for index, metric in enumerate(metrics):
+                    if metric.resource:
+                        value = getattr(metric.resource, side).average_value
+                        yield (*path, index, "resource", side), _given(averageValue=value)
+
+
+def _given(**quantities: Quantity | None) -> dict[str, Quantity]:
+    return {name: value for name, value in quantities.items() if value is not None}
+
+
+def _finish_container(container: Container, path: Place, respell: bool) -> None:
+    _finish_resources(container.resources, path, respell)
+    for probe in (container.startup_probe, container.liveness_probe, container.readiness_probe):
+        if probe:
+            for name, default in _PROBE_DEFAULTS.items():
+                if getattr(probe, name) <= 0:
+                    force_setattr(probe, name, default)
+    if respell and not container.image_pull_policy:
+        name, _, digest = container.image.partition("@")
+        tag = name.rpartition("/")[2].partition(":")[2]
+        latest = tag == "latest" or (name and not (tag or digest))
+        force_setattr(container, "image_pull_policy", "Always" if latest else "IfNotPresent")
+
+
+def _finish_claim(claim: storage.ClaimTemplate, path: Place, respell: bool) -> None:
+    finish_metadata(claim.metadata)
+    _finish_resources(claim.spec.resources, (*path, "spec"), respell)
+
+
+def _finish_resources(resources: storage.Resources, path: Place, respell: bool) -> None:
+    if resources.requests:
+        _finish_amounts(resources.requests, (*path, "resources", "requests"), respell)
+    if resources.limits:
+        _finish_amounts(resources.limits, (*path, "resources", "limits"), respell)
+
+
+def _finish_amounts(quantities: dict[str, Quantity], path: Place, respell: bool) -> None:
+    for resource, quantity in quantities.items():
+        try:
+            canonical = _canonical(resource, quantity)
+        except InputError as error:
+            raise FieldError((*path, resource), str(error)) from None
+        if respell:
+            quantities[resource] = canonical
+
+
+@lru_cache(maxsize=4096)
+def _canonical(resource: str, quantity: Quantity) -> str:
+    value = amount(resource, quantity)
+    if value < 0:
+        raise InputError(f'"{quantity}" is negative; write 0 or more')
+    spellings = [format_amount(resource, value)]
+    if spellings[0] != f"{value}m" and value == amount(resource, value):
+        units = (("k", 10**3), ("M", 10**6), ("G", 10**9), ("T", 10**12))
+        spellings += [f"{value // size}{unit}" for unit, size in units if not value % size]
+    return min(spellings, key=len)
+
+
+def _check_job(spec: workloads.JobSpec, path: Place) -> None:
+    at_once = min(spec.parallelism, spec.completions or spec.parallelism)
+    _check_count(at_once, (*path, "parallelism"))
+
+
+def _check_count(count: int, path: Place) -> None:
+    if count < 0:
+        raise FieldError(path, f"{count} is negative; write 0 or more")
+    if count > MAX_REPLICAS:
+        raise FieldError(path, f"{count:,} is over the limit of {MAX_REPLICAS:,}; write fewer")
+
+
+def _check_strategy(strategy: workloads.Strategy, key: str) -> None:
+    limits = strategy.rolling_update
+    _check_share(limits.max_surge, ("spec", key, "rollingUpdate", "maxSurge"))
+    _check_share(limits.max_unavailable, ("spec", key, "rollingUpdate", "maxUnavailable"))
+
+
+def _check_share(value: IntOrPercent | None, path: Place) -> None:
+    if value is None:
+        return
+    try:
+        negative = scaled(value, 100, round_up=True) < 0
+    except InputError as error:
+        raise FieldError(path, str(error)) from None
+    if negative:
+        raise FieldError(path, f"{value} is negative; write 0 or more")

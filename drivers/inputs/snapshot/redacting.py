@@ -1,0 +1,167 @@
+"""Reduces a raw pod spec to what the twin may keep, fingerprinting what a template loses.
+
+Nothing here changes its argument. A value of the wrong type passes through, for `fit` to report.
+"""
+
+import math
+import re
+from typing import Any, Final
+
+from twin.drivers.inputs.snapshot.fields import Json, dig, mappings, with_value
+from twin.drivers.inputs.snapshot.fingerprints import Losses, Lost
+from twin.model.meta import KEPT_ANNOTATIONS
+from twin.model.podspec import Container, PodSpec, Probe, Volume
+
+TEMPLATE_PATHS: Final[dict[str, tuple[str, ...]]] = {
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"), ("spec", "template")
+    ),
+    "CronJob": ("spec", "jobTemplate", "spec", "template"),
+}
+CONTAINER_LISTS: Final = ("initContainers", "containers")
+PROBES: Final = ("startupProbe", "livenessProbe", "readinessProbe")
+HOOKS: Final = ("postStart", "preStop")
+
+_POD_FIELDS: Final = frozenset(PodSpec.__struct_encode_fields__) | {"$patch"}
+_CONTAINER_FIELDS: Final = frozenset(Container.__struct_encode_fields__) | {"$patch"}
+_PROBE_FIELDS: Final = frozenset(Probe.__struct_encode_fields__)
+_VOLUME_SOURCES: Final = frozenset(Volume.__struct_encode_fields__) - {"name"}
+_SLEEP: Final = re.compile(
+    r"(?:(?:[\w/.-]*/)?(?:env |busybox )?(?:ba|da|a|z)?sh -\w*c )?"
+    r"\s*(?:exec )?(?:[\w/.-]*/)?sleep +"
+    r"(\d{1,9}(?:\.\d+)?)([smh]?)[\s;]*"
+)
+_SECONDS: Final = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+def redact(raw: Json, kind: str, salt: str, *, fragment: bool = False) -> Json:
+    """Return an object, or a `fragment` to merge into one, with its pod spec reduced."""
+    if kind == "Pod" and isinstance(raw.get("spec"), dict):
+        return raw | {"spec": redact_pod_spec(raw["spec"], fragment=fragment)}
+    path = TEMPLATE_PATHS.get(kind)
+    if path is None or not isinstance(template := dig(raw, *path), dict):
+        return raw
+    spec, metadata = template.get("spec") or {}, template.get("metadata")
+    if not isinstance(spec, dict):
+        return raw
+    annotations = metadata.get("annotations", {}) if isinstance(metadata, dict) else {}
+    spec = redact_template_spec(spec, annotations, salt, fragment=fragment)
+    return with_value(raw, (*path, "spec"), spec)
+
+
+def redact_pod_spec(spec: Json, *, fragment: bool = False) -> Json:
+    spec = dict(spec)
+    for key in CONTAINER_LISTS:
+        if isinstance(containers := spec.get(key), list):
+            spec[key] = [_with_sleeps(container, fragment) for container in containers]
+    if isinstance(volumes := spec.get("volumes"), list):
+        spec["volumes"] = [kept for volume in volumes if (kept := _known(volume, fragment))]
+    return spec
+
+
+def redact_template_spec(
+    spec: Json, annotations: Any, salt: str, *, fragment: bool = False
+) -> Json:
+    losses = Losses(salt, fragment=fragment)
+    for key in sorted(spec.keys() - _POD_FIELDS, key=str):
+        # The API server keeps the deprecated spelling and the current one equal.
+        if key != "serviceAccount":
+            _add_field(losses, key, spec[key])
+        elif not spec.get("serviceAccountName"):
+            losses.add("serviceAccountName", spec[key])
+    if "volumes" in spec:
+        losses.add("volumes", spec["volumes"] and [*map(_unmodelled, mappings(spec["volumes"]))])
+    if "resourceClaims" in spec:
+        losses.add("resourceClaims", spec["resourceClaims"])
+    if isinstance(annotations, dict):
+        dropped = {k: v for k, v in annotations.items() if k not in KEPT_ANNOTATIONS}
+        losses.add_map("annotations", dropped)
+    elif annotations is None:
+        losses.add("annotations", None)
+    spec = _with_lost(spec, losses.lost)
+    for key in CONTAINER_LISTS:
+        if isinstance(containers := spec.get(key), list):
+            spec[key] = [
+                _with_lost(c, _container_losses(c, salt, fragment)) if isinstance(c, dict) else c
+                for c in containers
+            ]
+    return redact_pod_spec(spec, fragment=fragment)
+
+
+def has_unmodelled_fields(spec: Json) -> bool:
+    """Whether a pod spec sets a field of the pod or of a container that the model lacks."""
+    containers = [c for key in CONTAINER_LISTS for c in mappings(spec.get(key))]
+    extra = spec.keys() - _POD_FIELDS
+    extra.update(*(container.keys() - _CONTAINER_FIELDS for container in containers))
+    return any(not key.startswith("$") for key in extra)
+
+
+def _with_lost(raw: Json, lost: Lost) -> Json:
+    earlier = raw.get("lost")
+    lost = earlier | lost if isinstance(earlier, dict) else lost
+    return raw | ({"lost": lost} if lost or earlier else {})
+
+
+def _add_field(losses: Losses, key: Any, value: Any) -> None:
+    if not str(key).startswith("$"):
+        losses.add(str(key), value)
+
+
+def _container_losses(container: Json, salt: str, fragment: bool) -> Lost:
+    losses = Losses(salt, fragment=fragment)
+    for key, value in container.items():
+        if key not in _CONTAINER_FIELDS:
+            _add_field(losses, key, value)
+        elif key in PROBES:
+            if isinstance(value, dict):
+                value = {k: v for k, v in value.items() if k not in _PROBE_FIELDS}
+            losses.add(key, value)
+        elif key == "lifecycle":
+            if isinstance(value, dict):
+                value = {k: _without(v, "sleep") for k, v in value.items()}
+            losses.add(key, value)
+        elif key == "ports":
+            named = [port for port in mappings(value) if port.get("name") or "$patch" in port]
+            losses.add(key, value and [_without(port, "hostPort", "hostIP") for port in named])
+        elif key == "resources" and dig(value, "claims"):
+            losses.add("resources.claims", value["claims"])
+    return losses.lost
+
+
+def _without(value: Any, *keys: str) -> Any:
+    return {k: v for k, v in value.items() if k not in keys} if isinstance(value, dict) else value
+
+
+def _unmodelled(volume: Json) -> Json:
+    # A claim template is modelled, and the API server fills in defaults there.
+    return {key: value for key, value in volume.items() if key != "ephemeral"}
+
+
+def _known(volume: Any, fragment: bool) -> Any:
+    """Return a volume if the model knows its source."""
+    if not isinstance(volume, dict) or "$patch" in volume:
+        return volume
+    sources = {key for key, value in volume.items() if value is not None} - {"name", "$retainKeys"}
+    if sources & _VOLUME_SOURCES:
+        return volume
+    if fragment:
+        # It may take the place of one that is known.
+        return {"name": volume.get("name"), "$patch": "delete"} if sources else volume
+    # Without a source, it is an emptyDir.
+    return None if sources else volume | {"emptyDir": {}}
+
+
+def _with_sleeps(container: Any, fragment: bool) -> Any:
+    if not isinstance(lifecycle := dig(container, "lifecycle"), dict):
+        return container
+    lifecycle = dict(lifecycle)
+    for hook in HOOKS:
+        command = dig(lifecycle, hook, "exec", "command")
+        if not isinstance(command, list):
+            continue
+        if match := _SLEEP.fullmatch(" ".join(map(str, command))):
+            seconds = math.ceil(float(match[1]) * _SECONDS[match[2]])
+            lifecycle[hook] = {"sleep": {"seconds": seconds}}
+        elif fragment:
+            lifecycle[hook] = {"sleep": None}
+    return container | {"lifecycle": lifecycle}

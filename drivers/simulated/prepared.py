@@ -1,0 +1,196 @@
+"""Makes a stage of a snapshot, and runs scenarios and proposed changes on it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Final
+
+from msgspec.structs import replace
+
+from twin.drivers.simulated.objects import Objects
+from twin.drivers.simulated.steps import Player
+from twin.drivers.simulated.subjects import check_subjects
+from twin.drivers.simulated.targets import check_scenario
+from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
+from twin.ending.to_snapshot import export
+from twin.engine.config import Config
+from twin.errors import InputError, RefusedError
+from twin.model.ownership import BUILT_IN
+from twin.model.podspec import PodObject
+from twin.model.snapshot import Snapshot
+from twin.run import Doubt, Run
+from twin.scenarios.format import Scenario
+from twin.scenarios.profile import Profile
+from twin.scheduler.config import SchedulerConfig
+from twin.simulation import Simulation
+from twin.start.base import Base
+
+if TYPE_CHECKING:
+    from twin.drivers.inputs.manifests.manifest import Manifest
+
+# Every seed starts from the same placement of a manifest's pods.
+_PLACEMENT_SEED: Final = 0
+_INVALID: Final = 422
+
+
+@dataclass(frozen=True)
+class PreparedCluster:
+    """A cluster that is ready for any number of runs."""
+
+    base: Base
+    profile: Profile
+    scheduler: SchedulerConfig | None = None
+    # What was assumed or doubted in getting it ready, which holds for every run on it.
+    assumptions: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    # Why each workload of a plain manifest that is on no node is not.
+    unplaced: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+def prepare(
+    snapshot: Snapshot, profile: Profile | None = None, scheduler: SchedulerConfig | None = None
+) -> PreparedCluster:
+    """Index the snapshot. Pods and controllers given as manifests are created, and settle."""
+    profile = profile or Profile()
+    prepared = PreparedCluster(Base(snapshot, profile.owners), profile, scheduler)
+    if not (prepared.base.pod_manifests or _has_manifests(snapshot)):
+        return prepared
+    simulation = Simulation(
+        prepared.base, _for_install(profile.config()), _PLACEMENT_SEED, scheduler
+    )
+    objects = Objects(simulation)
+    for manifest in prepared.base.pod_manifests:
+        try:
+            objects.create_pod(manifest, "")
+        except RefusedError as error:
+            raise InputError(f"Pod {manifest.key} would be refused: {error}") from None
+    run = simulation.run()
+    note = "The pods of plain manifests were created and placed by the twin before time zero"
+    # A guess at what a behavior would have said decided nothing yet, and a scenario may supply it.
+    lasting = [text for text in simulation.world.history.assumptions if "for want of" not in text]
+    prepared = _after(prepared, simulation, (note, *lasting), _of_install(run, simulation))
+    return dataclasses.replace(prepared, unplaced=unplaced_by(run, prepared.base.initial))
+
+
+def settle(prepared: PreparedCluster) -> PreparedCluster:
+    """Let what the snapshot has under way finish, so that no change gets the credit or blame."""
+    config = replace(_for_install(prepared.profile.config()), installing=False, rolling_out=True)
+    simulation = Simulation(prepared.base, config, _PLACEMENT_SEED, prepared.scheduler)
+    run = simulation.run()
+    if not any(event.event in ("ready", "terminating", "scheduled") for event in run.timeline):
+        return prepared
+    note = "What was under way in the snapshot settled first, with and without the change"
+    return _after(prepared, simulation, (note,), run.doubts)
+
+
+def simulate(
+    prepared: PreparedCluster, scenario: Scenario, seed: int, target_seed: int | None = None
+) -> Run:
+    """Play the scenario. `target_seed` fixes what `count` picks across seeds."""
+    simulation = _simulation(prepared, scenario.config(prepared.profile), seed)
+    check_scenario(scenario, simulation.world.store)
+    Player(simulation, scenario, seed if target_seed is None else target_seed).start()
+    run = simulation.run(scenario.duration_ms)
+    check_subjects(scenario, simulation.world, run)
+    return _with_preparation(run, prepared)
+
+
+def roll_out(
+    prepared: PreparedCluster, manifests: "Sequence[Manifest]", scenario: Scenario, seed: int
+) -> tuple[PreparedCluster, Run]:
+    """Apply a proposed change, and return the settled cluster with the run that got it there."""
+    simulation = _simulation(
+        prepared, _for_rollout(scenario.config(prepared.profile), prepared), seed
+    )
+    history = simulation.world.history
+    history.step(1, "started", "apply")
+    try:
+        Objects(simulation).apply(manifests, "the proposed change")
+    except RefusedError as error:
+        if error.status == _INVALID:
+            raise InputError(str(error)) from None
+        history.step(1, "failed", "apply", str(error))
+    else:
+        history.step(1, "finished", "apply")
+    run = simulation.run()
+    lasting = tuple(doubt for doubt in run.doubts if doubt.code == "unmodelled-change")
+    return _after(prepared, simulation, (), lasting), _with_preparation(run, prepared)
+
+
+def _of_install(run: Run, simulation: Simulation) -> tuple[Doubt, ...]:
+    """A workload that a doubt kept off the nodes can be hit by no fault, so all runs doubt."""
+    unplaced = {pod.workload for pod in simulation.world.store.pods.on("") if not pod.gates}
+    return tuple(
+        doubt._replace(workload=None, summary=f"{doubt.workload} was not placed: {doubt.summary}")
+        if doubt.workload in unplaced and doubt.code == "unknown-scheduler"
+        else doubt
+        for doubt in run.doubts
+    )
+
+
+def _for_install(config: Config) -> Config:
+    """What ends or harms a container counts from time zero, not from before it."""
+    behaviors = tuple(
+        replace(b, exit_after=None, exit_code=None, unhealthy_after=None, memory_bytes=None)
+        for b in config.behaviors
+    )
+    return replace(config, behaviors=behaviors, installing=True)
+
+
+def _for_rollout(config: Config, prepared: PreparedCluster) -> Config:
+    """Traffic goes only to the Services that are there before the change."""
+    traffic = tuple(t for t in config.traffic if t.service in prepared.base.store.services)
+    return replace(config, traffic=traffic, rolling_out=True)
+
+
+def _simulation(prepared: PreparedCluster, config: Config, seed: int) -> Simulation:
+    base = prepared.base
+    if config.owners != base.owners:
+        others = base.derived(_bases_by_owners)
+        key = tuple(sorted(config.owners.items()))
+        base = others.get(key) or others.setdefault(
+            key, Base(base.snapshot, config.owners, base.provenance)
+        )
+    return Simulation(base, config, seed, prepared.scheduler)
+
+
+def _bases_by_owners(base: Base) -> dict[tuple[tuple[str, str], ...], Base]:
+    return {}
+
+
+def _after(
+    prepared: PreparedCluster,
+    simulation: Simulation,
+    assumptions: tuple[str, ...],
+    doubts: tuple[Doubt, ...],
+) -> PreparedCluster:
+    world, provenance = simulation.world, prepared.base.provenance
+    changed = dict.fromkeys(event.workload for event in world.history.timeline if event.owner)
+    originals = {**provenance.originals, **{ref: world.base.observed_pods(ref) for ref in changed}}
+    base = Base(export(world), prepared.base.owners, provenance._replace(originals=originals))
+    return dataclasses.replace(
+        prepared,
+        base=base,
+        assumptions=prepared.assumptions + assumptions,
+        doubts=prepared.doubts + doubts,
+    )
+
+
+def _with_preparation(run: Run, prepared: PreparedCluster) -> Run:
+    if not (prepared.assumptions or prepared.doubts or prepared.unplaced):
+        return run
+    said = {text.partition(": ")[0] for text in run.assumptions}
+    earlier = [text for text in prepared.assumptions if text.partition(": ")[0] not in said]
+    every = (*prepared.doubts, *unplaced_doubts(prepared.unplaced, run), *run.doubts)
+    doubts = {(doubt.code, doubt.workload): doubt for doubt in every}
+    return dataclasses.replace(
+        run, assumptions=(*earlier, *run.assumptions), doubts=tuple(doubts.values())
+    )
+
+
+def _has_manifests(snapshot: Snapshot) -> bool:
+    """Whether a controller has yet to make its pods: it was never stored, or no pod was dumped."""
+    metas = [item.metadata for kind in BUILT_IN for item in snapshot.objects.get(kind, ())]
+    if not snapshot.of(PodObject) and PodObject.kind() not in snapshot.collected:
+        return bool(metas)
+    return any(not (meta.uid or meta.creation_timestamp) for meta in metas)

@@ -1,0 +1,93 @@
+"""Rehearses one scenario of a night, and reduces its runs to what the baseline needs."""
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from twin.drivers.saving.inputs import REDACTED, redacted
+from twin.drivers.simulated.rehearse import rehearse
+from twin.drivers.studies.nightly.suite import Member
+from twin.drivers.studies.runner import Runner
+from twin.drivers.studies.sweep import sweep
+from twin.drivers.studies.trials import digest
+from twin.reports.regress.nightly import Outcome
+from twin.reports.rehearsal import Rehearsal
+from twin.reports.verdict.change import worst_findings
+from twin.reports.verdict.judgement import VERDICT_RANK
+from twin.run import Run
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the scenarios of a night share."""
+
+    runner: Runner
+    namespace: str
+    seeds: Sequence[int] | None
+    # Those that make `twin run` rehearse on the same cluster.
+    flags: Sequence[str]
+
+
+def outcome_of(member: Member, setting: Setting) -> Outcome:
+    prepared, file = setting.runner.prepared, member.file
+    rehearsals: list[tuple[Mapping[str, str], Rehearsal]]
+    if member.each:
+        swept = sweep(
+            setting.runner, file, member.params, setting.namespace, member.each, setting.seeds
+        )
+        rehearsals = [(member.params | r.target.params, r.rehearsal) for r in swept.results]
+    else:
+        setting.runner.begin(f"Rehearsing {file.name}")
+        scenario = file.fill(member.params, setting.namespace)
+        rehearsals = [(member.params, rehearse(prepared, scenario, setting.seeds))]
+
+    findings = worst_findings(f for _, rehearsal in rehearsals for f in rehearsal.findings)
+    worst = {finding.id: finding for finding in findings if finding.severity != "info"}
+    commands, spreads = {}, {}
+    private = _private(member, rehearsals[0][0]) if rehearsals else {}
+    for given, rehearsal in rehearsals:
+        params = {**given, **private}
+        shortest: dict[str, float] = {}
+        for each in (f for _, judgement in rehearsal.runs for f in judgement.findings):
+            shortest[each.id] = min(each.downtime_seconds, shortest.get(each.id, math.inf))
+        for finding in rehearsal.findings:
+            if worst.get(finding.id) is finding:
+                sets = (word for name in params for word in ("--set", f"{name}={params[name]}"))
+                seed = "--seed", str(rehearsal.seed_of(finding))
+                words = "twin", "run", member.source, *sets, *setting.flags, *seed
+                commands[finding.id] = shlex.join(words)
+                spreads[finding.id] = round(finding.downtime_seconds - shortest[finding.id], 3)
+    scheduler = msgspec.to_builtins(prepared.scheduler, order="deterministic", enc_hook=repr)
+    return Outcome(
+        file.name,
+        max((rehearsal.verdict for _, rehearsal in rehearsals), key=VERDICT_RANK.__getitem__),
+        findings,
+        commands,
+        inputs={
+            "scenario": digest([file.body, file.params, member.params, member.each]),
+            "profile": digest(prepared.profile.written()),
+            "scheduler's configuration": digest(scheduler),
+            "choice of seeds": digest(setting.seeds),
+        },
+        spread_seconds=spreads,
+        real_error_seconds=_error(rehearsals[0][1], member.real_runs),
+    )
+
+
+def _private(member: Member, params: Mapping[str, str]) -> dict[str, str]:
+    """Return stand-ins for the parameters that a run folder would not keep either."""
+    kept = redacted(member.file.fill(params), salt="").params
+    return {name: REDACTED for name in member.params if kept.get(name) == REDACTED}
+
+
+def _error(rehearsal: Rehearsal, real_runs: Sequence[Run]) -> float | None:
+    if not real_runs:
+        return None
+    from twin.reports.compare.comparison import Side, compare
+
+    forecast = Side("twin", [run for run, _ in rehearsal.runs])
+    pairs = compare(forecast, [Side("real", [run]) for run in real_runs]).pairs
+    return max((pair.worst_error for pair in pairs if len(pair.matched)), default=None)

@@ -1,0 +1,1 @@
+"""Plays a recorded run again on the twin, and fits a profile to it."""

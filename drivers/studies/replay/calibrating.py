@@ -1,0 +1,44 @@
+"""Fits a profile to real runs, and measures it on runs that it has not seen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from twin.drivers.simulated.prepared import simulate
+from twin.drivers.simulated.rehearse import default_seeds
+from twin.drivers.studies.replay.recordings import Recording
+from twin.reports.calibrate import Calibration, Error, fit, forecast_error
+from twin.scenarios.profile import Profile
+
+
+class Check(NamedTuple):
+    """A run's forecast, without and with a calibration that was made without it."""
+
+    run: str
+    before: Error
+    after: Error
+
+
+def calibrate(recordings: Sequence[Recording]) -> Calibration:
+    return fit([each.evidence for each in recordings], recordings[0].settings)
+
+
+def checks(
+    fitted: Sequence[Recording], others: Sequence[Recording], base: Profile, tolerance_s: float
+) -> Iterator[Check]:
+    """Check each fitted run against a fit to the rest, and each other run against the whole."""
+    for recording in (*fitted, *others):
+        rest = [each for each in fitted if each is not recording]
+        if rest and recording.prepared:
+            profiles = (base, calibrate(rest).added_to(base))
+            before, after = (_error(recording, profile, tolerance_s) for profile in profiles)
+            yield Check(str(recording.path), before, after)
+
+
+def _error(recording: Recording, profile: Profile, tolerance_s: float) -> Error:
+    assert recording.prepared is not None
+    prepared = replace(recording.prepared, profile=profile)
+    scenario = recording.played or recording.scenario()
+    runs = [simulate(prepared, scenario, s, recording.target_seed) for s in default_seeds(prepared)]
+    real = recording.run if recording.played else recording.without_steps()
+    return forecast_error(runs, real, tolerance_s)

@@ -1,0 +1,1 @@
+"""Reads a run's timeline, for the verdict and the downtime split alike."""

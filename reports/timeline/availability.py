@@ -1,0 +1,176 @@
+"""Measures a workload's track: its lows, its times dark and short, and how it ended."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+from twin.reports.timeline.tracks import BITS, MASK, Track, unpack
+from twin.run import Event
+
+# A pod that is done, or no longer wanted, stops answering a moment before the API says why.
+_REPORTING_LAG_MS: Final = 5000
+
+
+class Level(NamedTuple):
+    time_ms: int
+    desired: int
+    up: int
+    serving: int
+    ready: int
+    gated: int
+
+
+@dataclass(slots=True)
+class Spell:
+    """A time dark, or short."""
+
+    since_ms: int
+    until_ms: int
+    desired: int
+    # The losses of pods that led to it.
+    losses: list[Event]
+    # The event that ended it; None if it lasts to the end of the run.
+    ended_by: Event | None = None
+
+    @property
+    def length_ms(self) -> int:
+        return self.until_ms - self.since_ms
+
+
+@dataclass(slots=True)
+class Availability:
+    first: Level
+    last: Level
+    min_ready: int
+    min_serving: int
+    # The least share of the desired replicas that served, once any had.
+    min_share: float = 1.0
+    outages: list[Spell] = field(default_factory=list)
+    shortages: list[Spell] = field(default_factory=list)
+    ever_served: bool = False
+    # Replicas lacking at the end, beyond what lacked at the workload's best.
+    lost: int = 0
+
+    @property
+    def downtime_ms(self) -> int:
+        return sum(spell.length_ms for spell in self.outages)
+
+    @property
+    def whole(self) -> bool:
+        return self.last.up >= self.last.desired
+
+    @property
+    def short_at_zero(self) -> int:
+        return max(self.first.desired - self.first.up - self.first.gated, 0)
+
+
+def levels(track: Track) -> list[Level]:
+    """Return the counts at time zero, and then after each instant that changed them."""
+    zero, *changes = track.levels
+    instants = {event.time_ms: (desired, counts) for event, desired, counts in changes}
+    found = [
+        Level(time_ms, desired, *unpack(counts))
+        for time_ms, (desired, counts) in [(0, zero[1:]), *instants.items()]
+    ]
+    return _less_finished(track, found) if track.batch else found
+
+
+def _less_finished(track: Track, found: list[Level]) -> list[Level]:
+    """A Job's pod that has done its work is not wanted, from its exit until the Job reacts."""
+    done = sorted(
+        event.time_ms
+        for event in track.all("succeeded")
+        if not track.current("terminating", event.name, event.time_ms)
+    )
+    # Each level in turn, and the one that holds when each such pod's excuse runs out.
+    times = [level.time_ms for level in found]
+    ends = [time_ms + _REPORTING_LAG_MS for time_ms in done]
+    later = [found[bisect_right(times, ms) - 1]._replace(time_ms=ms) for ms in ends]
+    return [
+        level._replace(desired=max(min(level.desired, level.up), level.desired - excused))
+        for level in sorted([*found, *later], key=lambda level: level.time_ms)
+        for excused in [
+            bisect_right(done, level.time_ms + _REPORTING_LAG_MS)
+            - bisect_right(ends, level.time_ms)
+        ]
+    ]
+
+
+def measure(track: Track, ended_ms: int) -> Availability:
+    changes = track.levels
+    first = Level(0, changes[0][1], *unpack(changes[0][2]))
+    last = Level(changes[-1][0].time_ms, track.desired, *unpack(track.counts))
+    found = Availability(first, last, first.ready, first.serving)
+    min_ready, min_serving, min_share = first.ready, first.serving, 1.0
+    best_up, least_missing = 0, MASK
+    dark: Spell | None = None
+    short: Spell | None = None
+    # Nothing is dark before its first start, and a pod that was leaving already is no start.
+    pods = track.initial.pods if track.initial else ()
+    started = found.ever_served = any(pod.serving and not pod.terminating for pod in pods)
+    losses: list[Event] = []
+    was_up = was_serving = 0
+    final = len(changes) - 1
+    for index, (event, desired, counts) in enumerate(changes):
+        time_ms, up, serving = event[0], counts & MASK, counts >> BITS & MASK
+        if up < was_up or serving < was_serving:
+            losses.append(event)
+        elif up or (index and serving > was_serving):
+            started = found.ever_served = True
+        was_up, was_serving = up, serving
+        # Only an instant's last state is real: its events come in no meaningful order.
+        if 0 < index < final and changes[index + 1][0][0] == time_ms:
+            continue
+        if (ready := counts >> 2 * BITS & MASK) < min_ready:
+            min_ready = ready
+        if serving < min_serving:
+            min_serving = serving
+        if not desired:
+            started = False
+        elif started and serving < min_share * desired:
+            min_share = serving / desired
+        if up > best_up and desired > best_up:
+            best_up = min(up, desired)
+        if (missing := desired - up - (counts >> 3 * BITS)) < least_missing:
+            least_missing = max(missing, 0)
+
+        if started and not serving:
+            if dark is None:
+                dark = Spell(time_ms, ended_ms, desired, losses[:])
+                found.outages.append(dark)
+        elif dark is not None:
+            dark.until_ms, dark.ended_by = time_ms, event
+            if not desired and dark.length_ms <= _REPORTING_LAG_MS:
+                found.outages.pop()
+            dark = None
+        if up < desired:
+            if short is None:
+                short = Spell(time_ms, ended_ms, desired, losses)
+                found.shortages.append(short)
+        elif short is not None:
+            short.until_ms, short.ended_by = time_ms, event
+            short, losses = None, []
+        elif losses:
+            losses = []
+    found.min_ready, found.min_serving, found.min_share = min_ready, min_serving, min_share
+    if flapped_before(track, found):
+        # It was never stable, so its best moments are no standard to hold it to.
+        best_up, least_missing = first.up, found.short_at_zero
+        found.outages = found.outages if first.serving else []
+    missing = last.desired - last.up - last.gated
+    found.lost = max(missing - least_missing, min(best_up, last.desired) - last.up, 0)
+    return found
+
+
+def flapped_before(track: Track, found: Availability) -> bool:
+    """Whether it was short at time zero, and one of the pods that it lacked keeps exiting."""
+    if not found.short_at_zero or track.initial is None:
+        return False
+    sound = {pod.name for pod in track.initial.pods if pod.ready}
+    if not any(pod.node and not pod.ready for pod in track.initial.pods):
+        return False
+    exits = track.all("exited") or track.all("restarted")
+    return any(
+        event.name not in sound and " Killed " not in event.detail
+        for event in (*exits, *track.all("crashLooping"))
+    )

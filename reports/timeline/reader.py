@@ -1,0 +1,160 @@
+"""Sorts a run's events, one at a time, into what the rules need."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Final
+
+from twin.reports.timeline.initial_index import InitialIndex
+from twin.reports.timeline.nodes import NodeLog
+from twin.reports.timeline.tracks import (
+    ENDED,
+    GATED,
+    READY,
+    SERVING,
+    TERMINATING,
+    TRANSITIONS,
+    WEIGHTS,
+    Track,
+)
+from twin.run import Event, Initial, TrafficRow
+
+SERVING_EVENTS: Final = frozenset({"serving", "notServing"})
+DRAINS: Final = frozenset({"drain", "upgradeNodes"})
+_DELETES: Final = frozenset({"deletePod", "delete"})
+
+
+@dataclass(slots=True)
+class StepLog:
+    number: int
+    action: str
+    targets: tuple[str, ...] = ()
+    started_ms: int | None = None
+    end: Event | None = None
+
+
+class TimelineReader:
+    """Until it sees a `serving` or `notServing` event, it infers them, unless told not to."""
+
+    def __init__(self, initial: Initial, infer_serving: bool = True) -> None:
+        self.initial = initial
+        self.index = initial.derived(InitialIndex)
+        self.inferring = infer_serving
+        self.nodes = NodeLog(initial.nodes)
+        self.tracks: dict[str, Track] = {}
+        self.steps: dict[int, StepLog] = {}
+        self.cluster: list[Event] = []
+        # By `NAMESPACE/NAME`.
+        self.traffic: defaultdict[str, list[TrafficRow]] = defaultdict(list)
+        self._by_owner: dict[tuple[str, str], Track] = {}
+        # The pods that came to each node during the run; kept only while inferring.
+        self._arrivals: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+
+    def track(self, ref: str) -> Track:
+        if (track := self.tracks.get(ref)) is None:
+            track = self.tracks[ref] = Track(ref, self.initial.workloads.get(ref))
+        return track
+
+    def prompted(self, event: Event, source: str) -> bool:
+        """Whether something done during the run may be behind the event."""
+        if source == "live":
+            return event.time_ms > 0 or bool(self.steps)
+        return any((step.started_ms or 0) <= event.time_ms for step in self.steps.values())
+
+    def add_traffic(self, rows: Iterable[TrafficRow]) -> None:
+        for row in rows:
+            self.traffic[f"{row.namespace}/{row.service}"].append(row)
+
+    def add_events(self, events: Iterable[Event]) -> None:
+        # The loop that large runs spend their time in: the common path makes no calls of ours.
+        by_owner, transitions, weights = self._by_owner, TRANSITIONS, WEIGHTS
+        for event in events:
+            _, kind, namespace, name, owner, _, what, _, _, _, _ = event
+            if kind != "Pod" and kind != "Workload":
+                self._observe_other(event)
+                continue
+            track = by_owner.get((namespace, owner))
+            if track is None:
+                track = by_owner[namespace, owner] = self.track(event.workload)
+            track.events[what].append(event)
+            transition = transitions.get(what)
+            if transition is None:
+                if what == "created" or what == "desired":
+                    self._observe_arrival(track, event)
+                continue
+            old = track.pods.get(name, ENDED)
+            if old & ENDED:
+                continue
+            state = old & ~transition[1] | transition[0]
+            if self.inferring:
+                state = self._inferred(track, event, state)
+            track.pods[name] = state
+            if change := weights[state] - weights[old]:
+                track.counts += change
+                track.levels.append((event, track.desired, track.counts))
+            if track.kind == "Pod" and self._dismisses(track, event, old):
+                track.want(0, event)
+
+    def _observe_arrival(self, track: Track, event: Event) -> None:
+        if event.event == "desired":
+            # Nobody stops wanting a bare pod because it was evicted.
+            if event.detail.isdecimal() and not track.bare:
+                track.want(int(event.detail), event)
+            return
+        if track.kind == "Pod":
+            track.want(1, event)
+        track.put(event.name, GATED if event.detail == "gated" else 0, event)
+        if self.inferring and event.node:
+            self._arrivals[event.node].append((track.ref, event.name))
+
+    def _dismisses(self, track: Track, event: Event, old: int) -> bool:
+        """Whether a bare pod has done its work, or is being deleted on purpose."""
+        if track.static or old & TERMINATING:
+            return False
+        if event.event == "succeeded":
+            return not self.nodes.lost_at(event.node, event.time_ms)
+        running = {step.action for step in self.steps.values() if step.end is None}
+        if event.event == "terminating" and event.detail == "Deleted":
+            return bool(running & _DELETES or not running & {*DRAINS, "deleteNode"})
+        return event.event == "deleted" and bool(running & _DELETES)
+
+    def _inferred(self, track: Track, event: Event, state: int) -> int:
+        if event.event in SERVING_EVENTS:
+            self.inferring = False
+            return state
+        if event.event == "scheduled":
+            self._arrivals[event.node].append((track.ref, event.name))
+        return self._with_serving(state, event.node)
+
+    def _with_serving(self, state: int, node: str) -> int:
+        outage = self.nodes.down(node)
+        serves = state & (READY | TERMINATING | ENDED) == READY and not (outage and outage.known)
+        return state | SERVING if serves else state & ~SERVING
+
+    def _observe_other(self, event: Event) -> None:
+        if event.kind == "Node":
+            self.nodes.observe(event)
+            if self.inferring and event.event in {"crashed", "partitioned", "recovered"}:
+                self._infer_node(event)
+        elif event.kind == "Step":
+            action, *targets = event.detail.split() or [""]
+            number = int(event.name)
+            step = self.steps.setdefault(number, StepLog(number, action))
+            if event.event == "started":
+                step.started_ms, step.targets = event.time_ms, tuple(targets)
+            elif event.event in {"finished", "failed"}:
+                step.end = event
+        else:
+            self.cluster.append(event)
+
+    def _infer_node(self, event: Event) -> None:
+        node = event.name
+        for ref, pod in [*self.index.pods_by_node.get(node, ()), *self._arrivals.get(node, ())]:
+            track = self.track(ref)
+            if track.pods.get(pod, ENDED) & ENDED or track.nodes()[pod] != node:
+                continue
+            state = self._with_serving(track.pods[pod], node)
+            what = "serving" if state & SERVING else "notServing"
+            inferred = event._replace(kind="Pod", name=pod, node=node, event=what, cause="")
+            track.events[what].append(inferred)
+            track.put(pod, state, inferred)

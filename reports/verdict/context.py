@@ -1,0 +1,147 @@
+"""What the rules share while they judge one run, and where they put what they find."""
+
+from functools import cached_property
+from typing import Any, Final
+
+from twin.reports.timeline.availability import Availability, Spell, measure
+from twin.reports.timeline.initial_index import services_of
+from twin.reports.timeline.reader import TimelineReader
+from twin.reports.timeline.tracks import Track
+from twin.reports.verdict.causes import explain
+from twin.reports.verdict.identity import finding_id
+from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.why_not_ready import Cause
+from twin.reports.words import listing
+from twin.run import Doubt, Run
+from twin.scenarios.format import Scenario
+
+# Ends that say nothing of what would have happened next.
+CUT_SHORT: Final = frozenset({"eventLimit", "aborted", "interrupted", "lostSight"})
+# No controller, modelled or not, brings a pod back sooner.
+_REACTION_MS: Final = 2000
+
+
+class Context:
+    def __init__(self, timeline: TimelineReader, scenario: Scenario, run: Run) -> None:
+        self.timeline = timeline
+        self.scenario = scenario
+        self.run = run
+        self.findings: list[Finding] = []
+        self.margin = 1.0
+        self._measured: dict[str, Availability] = {}
+        self._explained: dict[int, Cause] = {}
+
+    def measured(self, track: Track) -> Availability:
+        if (found := self._measured.get(track.ref)) is None:
+            found = self._measured[track.ref] = measure(track, self.run.ended_ms)
+        return found
+
+    def explain(self, track: Track, spell: Spell) -> Cause:
+        if (cause := self._explained.get(id(spell))) is None:
+            cause = self._explained[id(spell)] = explain(track, spell, self.timeline.nodes)
+        return cause
+
+    def story(self, track: Track) -> Cause:
+        """Explain the workload's longest time dark, else its last or longest time short."""
+        found = self.measured(track)
+        if not found.outages and not found.whole:
+            return self.explain(track, found.shortages[-1])
+        if spells := found.outages or found.shortages:
+            return self.explain(track, max(spells, key=lambda spell: spell.length_ms))
+        return Cause("", "other")
+
+    def report(
+        self,
+        code: str,
+        severity: Severity,
+        track: Track,
+        summary: str,
+        cause: Cause,
+        at_ms: int | None = None,
+        **details: Any,
+    ) -> None:
+        details.setdefault("fix", "" if severity == "info" else REMEDIES.get(cause.category, ""))
+        self.findings.append(
+            Finding(
+                finding_id(code, track.ref, track.initial),
+                severity,
+                track.ref,
+                summary,
+                cause.text,
+                category=cause.category,
+                at_seconds=None if at_ms is None else at_ms / 1000,
+                **details,
+            )
+        )
+
+    def note_margin(self, margin: float) -> None:
+        """Note how far one rule was from being broken, from 1 (untouched) to 0."""
+        self.margin = min(self.margin, margin)
+
+    def in_motion(self, ref: str) -> bool:
+        """Whether the workload could still have changed, had the run gone on."""
+        run = self.run
+        if run.ended_because in CUT_SHORT:
+            return True
+        if run.ended_because == "horizon":
+            # Either only a step is left waiting, or a loop ended the run with anything under way.
+            return bool(run.unsettled_workloads)
+        if run.unsettled_workloads or run.source == "twin":
+            return ref in run.unsettled_workloads
+        return bool(run.unsettled)
+
+    def certain_until_ms(self, track: Track) -> int | None:
+        """Return the time from which the workload's troubles may be a doubt's artefact."""
+        if track.ref not in self.excuses:
+            return None
+        turns = track.all("unschedulable") or [
+            event
+            for what in ("terminating", "deleted", "failed", "created", "ungated")
+            for event in track.all(what)[:1]
+        ]
+        # A pod that was never removed: its owner might have stepped in once the API showed it.
+        turns = turns or track.all("unready")
+        return min((event.time_ms for event in turns), default=0) + _REACTION_MS
+
+    def severity_at(self, track: Track, time_ms: int) -> Severity:
+        """Return the severity of a breach at this time."""
+        until_ms = self.certain_until_ms(track)
+        return "error" if until_ms is None or time_ms <= until_ms else "unknown"
+
+    def severity_at_end(self, track: Track, severity: Severity = "error") -> Severity:
+        """Return the severity of a workload's failure to recover."""
+        return "unknown" if track.ref in self.excuses or self.in_motion(track.ref) else severity
+
+    def fix_at_end(self, track: Track, cause: Cause) -> str:
+        if doubt := self.excuses.get(track.ref):
+            return doubt.remedy
+        return REMEDIES.get("unsettled" if self.in_motion(track.ref) else cause.category, "")
+
+    def has_traffic(self, track: Track) -> bool:
+        if not self.loaded_services or track.initial is None:
+            return False
+        return not self.loaded_services.isdisjoint(services_of(track.ref, track.initial))
+
+    def labels(self, ref: str) -> list[dict[str, str]]:
+        initial = self.run.initial.workloads.get(ref)
+        return initial.labels if initial else self.run.new_workloads.get(ref, [])
+
+    @cached_property
+    def excuses(self) -> dict[str, Doubt]:
+        return {d.workload: d for d in self.run.doubts if d.excuses and d.workload}
+
+    @cached_property
+    def loaded_services(self) -> set[str]:
+        declared = {entry.service_key(self.scenario.namespace) for entry in self.scenario.traffic}
+        return declared | self.timeline.traffic.keys()
+
+    @cached_property
+    def faults(self) -> str:
+        """The faults in force at the end, as `a1 is still cordoned`; empty if there are none."""
+        faults = self.timeline.nodes.faults()
+        parts = []
+        for state in ("dead", "cordoned", "tainted"):
+            if nodes := [node for node, fault in faults.items() if fault == state]:
+                parts.append(f"{listing(nodes, 2)} {'are' if nodes[1:] else 'is'} still {state}")
+        return " and ".join(parts)

@@ -1,0 +1,1 @@
+"""The rules that turn what happened into findings."""

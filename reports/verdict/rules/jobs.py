@@ -1,0 +1,62 @@
+"""The default rules on Jobs and CronJobs, which are meant to end."""
+
+from typing import Final
+
+from twin.reports.timeline.availability import Availability
+from twin.reports.timeline.tracks import Track
+from twin.reports.verdict.context import Context
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.why_not_ready import Cause, holdup, why_exited
+from twin.reports.words import count
+
+# A Job whose pod is starting, or waiting out a back-off or a gate, is getting on with its work.
+_UNDER_WAY: Final = frozenset({"not-ready", "crash-loop", "out-of-memory", "gated"})
+
+
+def check_job(context: Context, track: Track, found: Availability) -> bool:
+    """Report a Job that failed or retried; return whether it is stuck instead."""
+    timeline = context.timeline
+    # With no step, behavior or fault, a Job only does what it would have done anyway.
+    provoked = bool(timeline.steps or timeline.nodes.disturbed or context.scenario.behaviors)
+    if failures := track.all("jobFailed"):
+        failed_ms = failures[0].time_ms
+        severity = context.severity_at(track, failed_ms) if provoked else "info"
+        category: Category = "deadline" if "Deadline" in failures[0].detail else "job-failed"
+        if provoked and category == "deadline" and track.ref in context.excuses:
+            severity = "unknown"
+        cause = Cause(_setback(track, failed_ms), category if provoked else "pre-existing")
+        context.report(
+            "job-failed", severity, track, f"fails: {failures[0].detail}", cause, failed_ms
+        )
+        return False
+    stuck = holdup(track, timeline.nodes) if found.lost and provoked else None
+    if stuck and stuck.category not in _UNDER_WAY:
+        return True
+    ends = (*track.all("terminating"), *track.all("failed"))
+    done = {
+        event.name
+        for event in track.all("succeeded")
+        if not track.last("terminating", event.name, event.time_ms)
+    }
+    if lost := {event.name for event in ends if event.name in track.pods} - done:
+        unreplaced = found.lost and len(lost) > len(track.all("created"))
+        if unreplaced and context.run.source == "live" and not track.all("desired"):
+            summary = f"loses {count(len(lost), 'pod')}, and is not seen to retry or to fail"
+            cause = Cause(_setback(track), "unsettled")
+            context.report("job-retried", "unknown", track, summary, cause)
+            return False
+        ending = "finishes" if track.all("jobSucceeded") else "carries on"
+        summary = f"loses {count(len(lost), 'pod')}, and {ending}"
+        context.report("job-retried", "info", track, summary, Cause(_setback(track), "other"))
+    return False
+
+
+def _setback(track: Track, failed_ms: int | None = None) -> str:
+    """Tell of the last mishap. The pods that a failing Job deletes itself are none."""
+    if exits := [event for event in track.all("exited") if " Completed " not in event.detail]:
+        return why_exited(exits[-1]).text
+    ends = track.all("terminating") or track.all("failed")
+    if losses := [event for event in ends if failed_ms is None or event.time_ms < failed_ms]:
+        last = losses[-1]
+        return f"{last.name} was lost on {last.node}: {last.cause or last.detail or 'it failed'}"
+    return ""

@@ -1,0 +1,128 @@
+"""The default rules on what single pods went through: crashes, OOM kills, lost data, dead nodes."""
+
+from collections import Counter
+from typing import Final
+
+from twin.reports.timeline.availability import Availability, flapped_before
+from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
+from twin.reports.verdict.context import Context
+from twin.reports.verdict.judgement import Severity
+from twin.reports.verdict.why_not_ready import Cause, aside, why_exited
+from twin.reports.words import count, listing
+from twin.run import Event
+
+# Where no event says that a pod loops, this many restarts do.
+_LOOP_RESTARTS: Final = 3
+# The default toleration, and some slack.
+_TOLERATION_MS: Final = 310_000
+
+
+def check_pods(context: Context, track: Track, found: Availability) -> bool:
+    """Return whether the workload was reported for ending in a crash loop."""
+    events = track.events
+    if lost := events.get("emptyDirLost"):
+        summary = f"loses the emptyDir data of {count(len(lost), 'pod')}"
+        volumes = listing(lost[0].detail.split())
+        text = f"the drain of {lost[0].node} destroys {volumes} of {lost[0].name}"
+        cause = Cause(text, "data-loss")
+        context.report("emptydir-lost", "warning", track, summary, cause, lost[0].time_ms)
+    # A pod that has left since is astray no longer.
+    astray = [
+        event
+        for event in track.all("misplaced")
+        if not any(
+            end.name == event.detail and end.time_ms >= event.time_ms
+            for end in track.all("terminating")
+        )
+    ]
+    if astray:
+        pods = listing(event.detail or event.name for event in astray)
+        text = f"relabelling a node moves no pod: {pods} did not move"
+        summary = "runs on a node that no longer meets its node affinity"
+        cause = Cause(text, "misplaced")
+        context.report("misplaced", "warning", track, summary, cause, astray[0].time_ms)
+    if "exited" in events or "failed" in events:
+        _check_memory(context, track, found)
+    return _check_loop(context, track, found)
+
+
+def _check_memory(context: Context, track: Track, found: Availability) -> None:
+    kills = [event for event in track.all("exited") if " OOMKilled " in event.detail]
+    evictions = [event for event in track.all("failed") if event.detail == "Evicted"]
+    if kills:
+        first, cause = kills[0], why_exited(kills[0])
+    elif evictions:
+        first = evictions[0]
+        text = f"the kubelet of {first.node} evicted {first.name}{aside(first)}"
+        cause = Cause(text, "out-of-memory")
+    else:
+        return
+    times = len(kills) + len(evictions)
+    summary = "runs out of memory" + (f" {times} times" if times > 1 else "")
+    known = flapped_before(track, found) and not found.lost
+    context.report("oom", "info" if known else "warning", track, summary, cause, first.time_ms)
+
+
+def check_pinned(context: Context, track: Track) -> int:
+    """Return how many pods are never going to leave a dead node."""
+    staying = [pod for pod, state in track.lagging().items() if not state & TERMINATING]
+    if not staying or context.in_motion(track.ref):
+        return 0
+    # The twin knows that no eviction is due; a watch only sees that none has come yet.
+    patience_ms = _TOLERATION_MS if context.run.source == "live" else 0
+    places, pinned = track.nodes(), []
+    for pod in staying:
+        since_ms = context.timeline.nodes.evicting_since(places.get(pod, ""))
+        if since_ms is not None and context.run.ended_ms - since_ms >= patience_ms:
+            pinned.append(pod)
+    if pinned:
+        text = (
+            f"{pinned[0]} tolerates the NoExecute taint of {places[pinned[0]]} without a time "
+            "limit, so it is never evicted or replaced"
+        )
+        summary = f"has {count(len(pinned), 'pod')} pinned to a dead node"
+        cause = Cause(text, "pinned-to-dead-node")
+        context.report("pinned", "warning", track, summary, cause, missing_replicas=len(pinned))
+    return len(pinned)
+
+
+def _check_loop(context: Context, track: Track, found: Availability) -> bool:
+    loops = {event.name: event for event in track.all("crashLooping")}
+    if context.timeline.inferring and not loops:
+        restarts = Counter(event.name for event in track.all("restarted"))
+        loops = {e.name: e for e in track.all("restarted") if restarts[e.name] >= _LOOP_RESTARTS}
+    if not loops:
+        return False
+    looping = [event for event in loops.values() if _still_loops(context, track, event)]
+    first = (looping or list(loops.values()))[0]
+    exited = track.current("exited", first.name)
+    text, category = why_exited(exited) if exited else Cause(f"{first.name} restarts", "crash-loop")
+    text += f" again and again; the kubelet restarts it on {first.node}, and nothing moves it"
+    severity: Severity
+    if flapped_before(track, found) and len(looping) <= found.short_at_zero:
+        severity, summary, category = "info", "was crash-looping before the run", "pre-existing"
+    elif looping:
+        severity, summary = "error", f"has {count(len(looping), 'pod')} in a crash loop"
+    elif track.batch:
+        return False
+    else:
+        severity, summary = "warning", "crash-loops for a while"
+    cause = Cause(text, category)
+    context.report(
+        "crash-loop", severity, track, summary, cause, first.time_ms, missing_replicas=len(looping)
+    )
+    return severity == "error"
+
+
+def _still_loops(context: Context, track: Track, event: Event) -> bool:
+    """A pod that is up at the end has left its loop only if it far outlives its last life."""
+    state = track.pods.get(event.name, ENDED)
+    if state & (ENDED | TERMINATING) or not track.current(event.event, event.name):
+        return False
+    started = track.current("restarted", event.name)
+    if not is_up(state) or started is None:
+        return True
+    before = track.current("restarted", event.name, started.time_ms - 1)
+    return context.run.ended_ms - started.time_ms <= 2 * (
+        started.time_ms - (before.time_ms if before else 0)
+    )

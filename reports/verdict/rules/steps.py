@@ -1,0 +1,234 @@
+"""The rules on steps: that they finish, or fail where that is expected."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from twin.reports.timeline.reader import DRAINS, StepLog
+from twin.reports.timeline.tracks import TERMINATING, Track
+from twin.reports.verdict.context import CUT_SHORT, Context
+from twin.reports.verdict.judgement import Category, Finding, Severity, StepResult
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.why_not_ready import Cause, holdup
+from twin.reports.words import listing, span
+from twin.run import Event
+from twin.scenarios.format import Expectation
+
+# kubectl tries an eviction again every 5 s.
+_RETRY_MS: Final = 10_000
+_HOPELESS_MS: Final = 30 * 60_000
+_ENDED_EARLY: Final = Cause("the run ended first", "unsettled")
+
+
+def step_logs(context: Context) -> list[StepLog]:
+    planned = {n: StepLog(n, step.action.verb) for n, step in enumerate(context.scenario.steps, 1)}
+    return [step for _, step in sorted((planned | context.timeline.steps).items())]
+
+
+def step_result(step: StepLog) -> StepResult:
+    started = None if step.started_ms is None else step.started_ms / 1000
+    head = step.number, step.action, step.targets
+    if step.end is None:
+        return StepResult(*head, "notStarted" if started is None else "running", started)
+    ended = step.end.time_ms / 1000
+    if step.end.event == "failed":
+        return StepResult(*head, "failed", started, ended, step.end.cause)
+    return StepResult(*head, "finished", started, ended)
+
+
+def check_step(context: Context, step: StepLog) -> None:
+    if step.end is not None and step.end.event == "finished":
+        if step.action == "upgradeNodes":
+            _check_forced(context, step)
+        return
+    if step.end is None and (step.started_ms is None or step.action == "wait"):
+        if step.started_ms is None and not _waits_on_another(context, step):
+            _report(context, "step-unfinished", "unknown", step, "never starts", _ENDED_EARLY)
+        return
+    outcome = "fails" if step.end else "does not finish"
+    blocks = list(_blocks(context, step))
+    for track, block in blocks:
+        _report_block(context, step, track, block, outcome)
+    if blocks:
+        return
+    if step.end:
+        cause = Cause(step.end.cause, "step")
+        if "no controller" in cause.text:
+            cause = cause._replace(category="bare-pod")
+        elif "calling webhook" in cause.text:
+            cause = cause._replace(category="create-refused")
+        elif "still Terminating" in cause.text and _stuck_pod(context, step):
+            cause = cause._replace(category="stuck-terminating")
+        _report(context, "step-failed", "error", step, outcome, cause)
+    elif stuck := _stuck_pod(context, step):
+        severity: Severity = "unknown" if context.run.ended_because in CUT_SHORT else "error"
+        _report(context, "step-unfinished", severity, step, outcome, stuck)
+    elif (
+        context.run.ended_because in {"settled", "horizon"} and not context.run.unsettled_workloads
+    ):
+        _report(context, "step-unfinished", "error", step, outcome, Cause("", "step"))
+    else:
+        _report(context, "step-unfinished", "unknown", step, "is still running", _ENDED_EARLY)
+
+
+def check_step_expectation(context: Context, step: StepLog, entry: Expectation) -> None:
+    end, limit_ms = step.end, entry.finishes_within_ms
+    failed = end is not None and end.event == "failed"
+    code = "fails" if limit_ms is None else "finishes-within"
+    if entry.fails:
+        if end is None:
+            _report(context, code, "unknown", step, "has neither failed nor finished", _ENDED_EARLY)
+        elif not failed:
+            summary = "finishes, but was expected to fail"
+            _report(context, code, "error", step, summary, Cause("", "other"))
+        return
+    if end is not None and failed:
+        _report(context, code, "error", step, "fails", Cause(end.cause, "step"))
+        return
+    started_ms = step.started_ms if end is None else _start_ms(context, step)
+    took_ms = (
+        0 if started_ms is None else (end.time_ms if end else context.run.ended_ms) - started_ms
+    )
+    if limit_ms is not None and took_ms > limit_ms:
+        how = "takes" if end else "is still running after"
+        summary = f"{how} {span(took_ms / 1000)}; expected within {span(limit_ms / 1000)}"
+        _report(context, code, "error", step, summary, _slowest(context, step))
+    elif end is None:
+        _report(context, code, "unknown", step, "has not finished", _ENDED_EARLY)
+    elif limit_ms:
+        context.note_margin(1 - took_ms / limit_ms)
+
+
+def _start_ms(context: Context, step: StepLog) -> int:
+    """Without a `started` event, go by the scenario."""
+    if step.started_ms is not None:
+        return step.started_ms
+    if (at_ms := context.scenario.steps[step.number - 1].at_ms) is not None:
+        return at_ms
+    before = context.timeline.steps.get(step.number - 1)
+    return before.end.time_ms if before and before.end else 0
+
+
+def _waits_on_another(context: Context, step: StepLog) -> bool:
+    """Whether the step before it, which has its own finding, kept it from starting."""
+    before = context.timeline.steps.get(step.number - 1)
+    if step.number == 1 or context.scenario.steps[step.number - 1].at_ms is not None:
+        return False
+    return before is None or (before.end is None and before.action != "wait")
+
+
+def _refusals(context: Context, step: StepLog) -> Iterator[tuple[Track, Event]]:
+    if step.action not in DRAINS:
+        return
+    until_ms = step.end.time_ms if step.end else context.run.ended_ms
+    targets = set(step.targets)
+    for track in context.timeline.tracks.values():
+        for event in reversed(track.all("evictionBlocked")):
+            if event.time_ms <= until_ms and (event.node in targets or not targets):
+                yield track, event
+
+
+def _blocks(context: Context, step: StepLog) -> Iterator[tuple[Track, Event]]:
+    """Yield, for each workload, the last refusal of a pod that the step never got out."""
+    until_ms = step.end.time_ms if step.end else None
+    seen = set()
+    for track, event in _refusals(context, step):
+        left = track.last("terminating", event.name, until_ms)
+        if track.ref not in seen and (left is None or left.time_ms < event.time_ms):
+            seen.add(track.ref)
+            yield track, event
+
+
+def _why_blocked(event: Event) -> tuple[Cause, tuple[str, ...]]:
+    names = event.detail.replace(",", " ").split()
+    budgets = tuple(f"{event.namespace}/PodDisruptionBudget/{name}" for name in names)
+    category: Category = "budgets-overlap" if names[1:] else "budget-blocks"
+    if names[1:]:
+        text = f"{event.name} is under PodDisruptionBudgets {listing(names)}, and the API "
+        text += "evicts no pod that has more than one"
+    elif event.detail in event.cause and "Budget" in event.cause:
+        text = f"{event.name} cannot be evicted: {event.cause}"
+    else:
+        text = f"PodDisruptionBudget {event.detail} refuses the eviction of {event.name}"
+        text += f": {event.cause}" if event.cause else ""
+    return Cause(text, category), budgets
+
+
+def _report_block(
+    context: Context, step: StepLog, track: Track, block: Event, outcome: str
+) -> None:
+    cause, budgets = _why_blocked(block)
+    found = context.measured(track)
+    if not found.whole and (stuck := holdup(track, context.timeline.nodes)):
+        cause = cause._replace(text=f"{cause.text}; {stuck.text}")
+    severity: Severity = "error"
+    ended_ms = context.run.ended_ms
+    if track.ref in context.excuses and found.lost:
+        severity = "unknown"
+    elif step.end is None and context.in_motion(track.ref):
+        full = found.whole and ended_ms - max(found.last.time_ms, block.time_ms) > _RETRY_MS
+        hopeless = full or ended_ms - block.time_ms > _HOPELESS_MS
+        if context.run.ended_because in CUT_SHORT or not hopeless:
+            severity, outcome = "unknown", "is still running"
+    summary = f"blocks {_title(step)}, which {outcome}"
+    fix = context.fix_at_end(track, cause) if severity == "unknown" else REMEDIES[cause.category]
+    at_ms = block.time_ms
+    context.report(
+        "drain-blocked", severity, track, summary, cause, at_ms, objects=budgets, fix=fix
+    )
+
+
+def _check_forced(context: Context, step: StepLog) -> None:
+    """Report each workload whose pod was refused an eviction, and then deleted anyway."""
+    seen = set()
+    for track, block in _refusals(context, step):
+        ends = (event for event in track.all("terminating") if event.name == block.name)
+        left = next((event for event in ends if event.time_ms >= block.time_ms), None)
+        if left and left.cause.endswith("was forced") and track.ref not in seen:
+            seen.add(track.ref)
+            cause, budgets = _why_blocked(block)
+            waited = span((left.time_ms - block.time_ms) / 1000)
+            summary = f"holds up {_title(step)} for {waited}, and is then deleted by force"
+            context.report(
+                "drain-forced", "warning", track, summary, cause, left.time_ms, objects=budgets
+            )
+
+
+def _stuck_pod(context: Context, step: StepLog) -> Cause | None:
+    if step.action not in DRAINS:
+        return None
+    for track in context.timeline.tracks.values():
+        for event in track.all("terminating"):
+            leaving = track.lagging().get(event.name, 0) & TERMINATING
+            if leaving and event.node in step.targets and context.timeline.nodes.dead(event.node):
+                text = f"{event.name} stays Terminating, as {event.node} is down"
+                return Cause(text, "stuck-terminating")
+    return None
+
+
+def _slowest(context: Context, step: StepLog) -> Cause:
+    refusals = [event for _, event in _refusals(context, step)]
+    if refusals:
+        return _why_blocked(max(refusals, key=lambda event: event.time_ms))[0]
+    return Cause("", "other")
+
+
+def _title(step: StepLog) -> str:
+    return f"step {step.number} ({' '.join(filter(None, [step.action, listing(step.targets)]))})"
+
+
+def _report(
+    context: Context, code: str, severity: Severity, step: StepLog, outcome: str, cause: Cause
+) -> None:
+    at_ms = step.end.time_ms if step.end else step.started_ms
+    context.findings.append(
+        Finding(
+            f"{code}:step-{step.number}",
+            severity,
+            None,
+            f"{_title(step)} {outcome}",
+            cause.text,
+            REMEDIES.get(cause.category, ""),
+            cause.category,
+            None if at_ms is None else at_ms / 1000,
+        )
+    )

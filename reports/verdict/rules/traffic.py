@@ -1,0 +1,153 @@
+"""The rule on a Service's failed requests, by default and as an expectation."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from twin.reports.timeline.tracks import Track
+from twin.reports.verdict.context import Context
+from twin.reports.verdict.judgement import Finding, ServiceResult, Severity
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.why_not_ready import Cause
+from twin.reports.words import percent, span
+from twin.run import Run, TrafficRow
+
+DEFAULT_ERROR_RATE: Final = 0.01
+# Without a duration, any slow timer lengthens the run, and would dilute its failures.
+_LONGEST_WINDOW_MS: Final = 10 * 60_000
+# The twin's counts are sums of fractions.
+_ROUNDING: Final = 1e-9
+
+
+class _Tally(NamedTuple):
+    rate: float
+    failures: float
+    requests: float
+
+
+def service_result(service: str, rows: Sequence[TrafficRow]) -> ServiceResult:
+    requests, failures = sum(row.requests for row in rows), sum(row.failures for row in rows)
+    return ServiceResult(service, round(requests, 3), round(failures, 3))
+
+
+def check_service(
+    context: Context, code: str, service: str, limit: float, window_ms: int | None = None
+) -> None:
+    rows = context.timeline.traffic.get(service, [])
+    ref = service.replace("/", "/Service/", 1)
+    key = f"{code}:{ref}" + (f"/{window_ms // 1000}s" if window_ms else "")
+    total = service_result(service, rows)
+    if not total.requests:
+        summary = f"Service {service} was not checked"
+        cause, fix = "the run has no requests to it", "declare it under traffic, and run for longer"
+        context.findings.append(Finding(key, "unknown", None, summary, cause, fix, "unobserved"))
+        return
+    worst = _tally(rows, window_ms)
+    by_default = code == "error-rate"
+    if by_default and context.scenario.duration_ms is None and worst.rate <= limit + _ROUNDING:
+        window_ms = _LONGEST_WINDOW_MS
+        worst = _tally(rows, window_ms)
+    last = _tally(rows[-1:], None)
+    lasting = last.rate > limit + _ROUNDING and _goes_on(context.run, rows, by_default)
+    if lasting:
+        worst = last
+    if worst.rate <= limit + _ROUNDING:
+        context.note_margin(1 - worst.rate / limit if limit else 1)
+        return
+    tracks = context.timeline.tracks
+    behind = [tracks[r] for r in context.timeline.index.backends.get(service, ()) if r in tracks]
+    hurt = [track for track in behind if context.measured(track).shortages]
+    severity: Severity = "error"
+    if doubted := [ms for track in hurt if (ms := context.certain_until_ms(track)) is not None]:
+        certain = [r if r.time_s * 1000 < min(doubted) else r._replace(failures=0) for r in rows]
+        severity = "error" if _tally(certain, window_ms).rate > limit + _ROUNDING else "unknown"
+    within = f" in its worst {span(window_ms / 1000)}" if window_ms else ""
+    summary = (
+        f"fails {percent(worst.rate)} of the requests to Service {service}{within} "
+        f"({worst.failures:,.0f} of {worst.requests:,.0f}); the limit is {percent(limit)}"
+    )
+    if lasting:
+        summary = (
+            f"goes on failing {percent(last.rate)} of the requests to Service {service}; "
+            f"the limit is {percent(limit)}"
+        )
+    workload = hurt[0].ref if len(hurt) == 1 else None
+    began = next(row for row in rows if row.failures)
+    why = _why(context, hurt, rows)
+    if why.category == "traffic":
+        why = _overload(context, behind) or why
+    context.findings.append(
+        Finding(
+            key,
+            severity,
+            workload,
+            summary if workload else f"the cluster {summary}",
+            why.text,
+            REMEDIES.get(why.category, REMEDIES["traffic"]),
+            why.category,
+            float(began.time_s),
+            round(sum(row.failures / row.requests for row in rows if row.requests), 3),
+            objects=(ref,),
+        )
+    )
+
+
+def _goes_on(run: Run, rows: Sequence[TrafficRow], by_default: bool) -> bool:
+    """Whether every later second would be like the last, so that no quiet start can dilute it."""
+    if run.source != "twin" or run.unsettled:
+        return False
+    if run.ended_because == "settled":
+        return rows[-1].time_s * 1000 >= run.ended_ms
+    return by_default and len(rows) > 1 and rows[-1].failures == rows[-2].failures
+
+
+def _tally(rows: Sequence[TrafficRow], window_ms: int | None) -> _Tally:
+    """Return the whole run's counts, or those of its worst full window."""
+    worst = None
+    window: deque[TrafficRow] = deque()
+    requests = failures = 0.0
+    for row in rows:
+        window.append(row)
+        requests, failures = requests + row.requests, failures + row.failures
+        if window_ms is None:
+            continue
+        while (row.time_s - window[0].time_s + 1) * 1000 > window_ms:
+            old = window.popleft()
+            requests, failures = requests - old.requests, failures - old.failures
+        full = (row.time_s - rows[0].time_s + 2) * 1000 > window_ms
+        if full and requests > _ROUNDING and (worst is None or failures / requests > worst.rate):
+            worst = _Tally(failures / requests, failures, requests)
+    return worst or _Tally(failures / requests if requests else 0.0, failures, requests)
+
+
+def _unanswered(row: TrafficRow) -> bool:
+    return row.failures >= row.requests
+
+
+def _overload(context: Context, behind: list[Track]) -> Cause | None:
+    """Blame the pods' capacity, if the twin saw it exceeded."""
+    overloads = [(track, event) for track in behind for event in track.all("overloaded")]
+    if not overloads:
+        return None
+    track, event = overloads[-1]
+    story = context.story(track).text if context.measured(track).min_share < 1 else ""
+    return Cause("; ".join(filter(None, [event.cause, story])), "overload")
+
+
+def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cause:
+    if _unanswered(rows[0]) and not any(context.measured(track).first.serving for track in hurt):
+        return Cause("nothing was serving it when the run began", "pre-existing")
+    if not hurt and _unanswered(rows[-1]):
+        return Cause("the Service has no pod to send them to", "no-endpoints")
+    if not hurt:
+        return Cause("its pods stayed up, but did not answer every request", "traffic")
+    track = max(hurt, key=lambda each: context.measured(each).downtime_ms)
+    found = context.measured(track)
+    if found.outages:
+        return context.story(track)
+    nodes = context.timeline.nodes
+    for spell in found.shortages:
+        if any(nodes.lost_at(loss.node, loss.time_ms) for loss in spell.losses):
+            text = context.explain(track, spell).text
+            return Cause(f"requests still went to a lost pod: {text}", "slow-detection")
+    return Cause(context.story(track).text, "traffic")

@@ -1,0 +1,125 @@
+"""Says what keeps a workload's pods from coming up."""
+
+from typing import Final, NamedTuple
+
+from twin.reports.timeline.nodes import NodeLog
+from twin.reports.timeline.tracks import GATED, TERMINATING, Track
+from twin.reports.verdict.judgement import Category
+from twin.reports.words import count
+from twin.run import Event
+
+
+class Cause(NamedTuple):
+    text: str
+    category: Category
+
+
+# By words of the scheduler's message; the first that matches is the likeliest to be the one to fix.
+_UNSCHEDULABLE: Final[tuple[tuple[str, Category], ...]] = (
+    ("PersistentVolume's node affinity", "volume-zone"),
+    ("volume node affinity conflict", "volume-zone"),
+    ("no available volume zone", "volume-zone"),
+    ("anti-affinity rules", "anti-affinity"),
+    ("topology spread constraints", "topology-spread"),
+    ("Insufficient", "no-capacity"),
+    ("Too many pods", "no-capacity"),
+    ("max volume count", "no-capacity"),
+    ("node affinity/selector", "node-affinity"),
+)
+
+
+def why_pending(event: Event) -> Cause:
+    """Put an `unschedulable` event into words."""
+    message = event.detail.partition(" preemption:")[0].rstrip(".")
+    matches = [found for words, found in _UNSCHEDULABLE if words in message]
+    category: Category = matches[0] if matches else "no-node"
+    if event.cause:
+        return Cause(event.cause, category)
+    if category == "volume-zone":
+        return Cause(f"it cannot leave its volume's zone ({message})", category)
+    return Cause(message, category)
+
+
+def why_exited(event: Event) -> Cause:
+    container, reason, code = [*event.detail.split(), "", "", ""][:3]
+    how = {
+        "OOMKilled": "ran out of memory and was killed",
+        "Unhealthy": "failed its probe and was killed",
+        "Killed": "was killed by a step",
+    }.get(reason, f"exited with code {code}")
+    category: Category = "out-of-memory" if reason == "OOMKilled" else "crash-loop"
+    return Cause(f"container {container} of {event.name} {how}{aside(event)}", category)
+
+
+def why_failed(track: Track, event: Event) -> Cause:
+    if not event.detail and (exited := track.last("exited", event.name, event.time_ms)):
+        return why_exited(exited)
+    reason = f": {event.detail}" if event.detail else ""
+    category: Category = "out-of-memory" if event.detail == "Evicted" else "other"
+    return Cause(f"{event.name} failed on {event.node}{reason}{aside(event)}", category)
+
+
+def aside(event: Event) -> str:
+    return f" ({event.cause})" if event.cause else ""
+
+
+def holdup(track: Track, nodes: NodeLog) -> Cause | None:
+    """Explain the pods that are not up at the end, by the one that says the most."""
+    lagging, places = track.lagging(), track.nodes()
+    # A replacement that is stuck says more than the pod it replaces.
+    waiting = [pod for pod, state in lagging.items() if not state & TERMINATING]
+    waiting.sort(key=lambda pod: bool(lagging[pod] & GATED))
+    if refusal := track.refusal():
+        return Cause(f"the API refuses its new pods: {refusal.detail}", "create-refused")
+    if waiting:
+        pod = waiting[0]
+        text, category = _why_waiting(track, pod, places.get(pod, ""), nodes)
+        more = f" (and {count(len(waiting) - 1, 'more pod')} not up)" if waiting[1:] else ""
+        return Cause(text + more, category)
+    if track.bare:
+        text = "nothing replaces a pod that has no controller"
+        if not track.all("ready") and track.initial is None and (failures := track.all("failed")):
+            text = f"{why_failed(track, failures[-1]).text}; {text}"
+        return Cause(text, "bare-pod")
+    for pod in lagging:
+        if nodes.dead(places.get(pod, "")):
+            text = f"{pod} stays Terminating, as no kubelet confirms its end, and is not replaced"
+            return Cause(text, "stuck-terminating")
+    return None
+
+
+def _why_waiting(track: Track, pod: str, node: str, nodes: NodeLog) -> Cause:
+    if track.pods[pod] & GATED:
+        return Cause(f"{pod} waits at a scheduling gate", "gated")
+    if not node:
+        if event := track.current("unschedulable", pod):
+            text, category = why_pending(event)
+            if text.startswith("it "):
+                return Cause(f"{pod} {text[3:]}, so it stays Pending", category)
+            return Cause(f"{pod} stays Pending: {text}", category)
+        return Cause(f"{pod} stays Pending", "no-node")
+    if nodes.dead(node):
+        return _why_on_dead_node(track, pod, node, nodes)
+    waited, attached = track.current("volumeWaiting", pod), track.current("volumeAttached", pod)
+    if waited and (attached is None or attached.time_ms < waited.time_ms):
+        return Cause(f"{pod} waits for volume {waited.detail}{aside(waited)}", "volume-attach")
+    if event := track.current("pullFailed", pod):
+        return Cause(f"{pod} cannot pull {event.detail}", "image-pull")
+    if event := track.current("exited", pod):
+        return why_exited(event)
+    event = track.current("notServing", pod) or track.current("unready", pod)
+    if event:
+        return Cause(f"{pod} does not answer on {node}{aside(event)}", "not-ready")
+    return Cause(f"{pod} has not come up on {node}", "not-ready")
+
+
+def _why_on_dead_node(track: Track, pod: str, node: str, nodes: NodeLog) -> Cause:
+    outage = nodes.down(node)
+    if track.per_node:
+        return Cause(f"{pod} belongs to {node}, and comes back with it", "other")
+    if outage and outage.detected_ms is None:
+        return Cause("the control plane has not marked the node", "slow-detection")
+    if outage and nodes.evicting_since(node) is None:
+        text = f"{pod} is not evicted, as {node} has no NoExecute taint"
+        return Cause(f"{text}: the node controller is holding back", "eviction-paused")
+    return Cause(f"{pod} still tolerates the taint of {node}", "pinned-to-dead-node")

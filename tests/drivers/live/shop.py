@@ -1,0 +1,180 @@
+"""A small cluster on a real control plane. It has no kubelets, so the tests write the statuses."""
+
+import gzip
+import json
+import subprocess
+import sys
+
+import yaml
+
+from tests.cluster.control_plane import until
+from tests.paths import ROOT
+
+TWIN = [
+    sys.executable,
+    "-c",
+    "import sys; from twin.drivers.cli.main import main; sys.exit(main())",
+]
+PASSWORD = "correct-horse-battery"
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/namespaces/default/pods"
+APPS = "/apis/apps/v1/namespaces/default"
+WEB = f"{APPS}/deployments/web"
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+
+
+def node(name, **spec):
+    room = {"cpu": "4", "memory": "8Gi", "pods": "110"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "pool": "general"}},
+        "spec": spec,
+        "status": {
+            "capacity": room,
+            "allocatable": room,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    }
+
+
+def template(name, password=PASSWORD):
+    container = {
+        "name": "main",
+        "image": "shop:1",
+        "args": [f"--password={password}"],
+        "env": [{"name": "PASSWORD", "value": password}],
+    }
+    return {
+        "metadata": {"labels": {"app": name}, "annotations": {"shop/password": password}},
+        # With no grace period, a pod goes without its kubelet's word.
+        "spec": {"containers": [container], "terminationGracePeriodSeconds": 0},
+    }
+
+
+def workload(name, replicas, kind="Deployment", password=PASSWORD):
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": "default", "annotations": {"note": password}},
+        "spec": {
+            "replicas": replicas,
+            "selector": {"matchLabels": {"app": name}},
+            "template": template(name, password),
+        },
+    }
+
+
+def pod(name, **spec):
+    body = template(name)
+    metadata = body["metadata"] | {"name": name, "namespace": "default"}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": body["spec"] | spec}
+
+
+def budget(name, **spec):
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": {"selector": {"matchLabels": {"app": name}}, **spec},
+    }
+
+
+def open_shop(start_control_plane):
+    """Nodes n1 to n3, of which n3 is cordoned and tainted; two pods of web; both roles bound."""
+    off = "--disable-admission-plugins=TaintNodesByCondition"
+    plane = start_control_plane(api_flags=[off])
+    plane.start_controllers("deployment,replicaset,statefulset,disruption,garbagecollector")
+    plane.start_scheduler()
+    theirs = {"key": "theirs", "value": "1", "effect": "NoSchedule"}
+    for each in (node("n1"), node("n2"), node("n3", unschedulable=True, taints=[theirs])):
+        plane.create(each)
+    plane.create(workload("web", 2))
+    for role, users in (("read", ("reader", "player")), ("gameday", ("player",))):
+        plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / f"{role}.yaml").read_text()))
+        bind(plane, f"twin-{role}", *users)
+    make_ready(plane, "web", 2)
+    return plane
+
+
+def bind(plane, role, *users):
+    group = "rbac.authorization.k8s.io"
+    plane.create(
+        {
+            "apiVersion": f"{group}/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": role},
+            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
+            "subjects": [{"apiGroup": group, "kind": "User", "name": user} for user in users],
+        }
+    )
+
+
+def pods_of(plane, app):
+    return plane.get(f"{PODS}?labelSelector=app%3D{app}")["items"]
+
+
+def make_ready(plane, app, replicas):
+    def placed():
+        pods = pods_of(plane, app)
+        return len(pods) == replicas and all(p["spec"].get("nodeName") for p in pods) and pods
+
+    for each in until(placed, what=f"{replicas} pods of {app}"):
+        plane.request("PATCH", f"{PODS}/{each['metadata']['name']}/status", {"status": READY})
+
+
+def state(plane):
+    """What a game day must leave as it found it."""
+    nodes = {
+        each["metadata"]["name"]: (
+            each["spec"].get("unschedulable"),
+            sorted((t["key"], t.get("value"), t["effect"]) for t in each["spec"].get("taints", ())),
+            each["metadata"]["labels"],
+        )
+        for each in plane.get(NODES)["items"]
+    }
+    specs = {
+        (path, each["metadata"]["name"]): each["spec"]
+        for path in (
+            f"{APPS}/deployments",
+            f"{APPS}/statefulsets",
+            "/apis/policy/v1/poddisruptionbudgets",
+            "/apis/coordination.k8s.io/v1/namespaces/default/leases",
+        )
+        for each in plane.get(path)["items"]
+    }
+    return nodes, specs
+
+
+def start_twin(*argv, **options):
+    command = [*TWIN, *map(str, argv)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.DEVNULL, **pipes, **options)
+
+
+def wait_for_row(process, folder, *words):
+    """Wait until the timeline that a command is writing has a row with all of the words."""
+
+    def written():
+        timeline = folder / "timeline.csv"
+        rows = timeline.read_text().splitlines() if timeline.exists() else []
+        found = any(all(word in row for word in words) for row in rows)
+        assert found or process.poll() is None, process.communicate()[0]
+        return found
+
+    until(written, 120, f"a row with {words}")
+
+
+def files_with(folder, secret):
+    def text(path):
+        data = path.read_bytes()
+        return gzip.decompress(data) if path.suffix == ".gz" else data
+
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert files
+    return [path for path in files if secret.encode() in text(path)]
+
+
+def write(path, document):
+    path.write_text(json.dumps(document))
+    return path

@@ -1,0 +1,282 @@
+"""`twin gameday` and `twin restore` on a real API server, with the roles that we ship."""
+
+import io
+import json
+import signal
+import threading
+
+import pytest
+
+from tests.cluster.control_plane import until
+from tests.drivers.live import shop
+from tests.drivers.live.shop import NODES, PASSWORD
+from tests.drivers.live.test_load import Shop
+from twin.drivers.cli.main import main
+from twin.drivers.live.gameday import day
+from twin.reports.folder import read_run, read_runs
+
+CORDON = {"cordon": {"node": "n1"}}
+# Without kubelets, only a pod that no node takes is as settled as it will get.
+NOWHERE = {"nodeSelector": {"pool": "none"}}
+HOLD = {"wait": "10m"}
+STEPS = [
+    {"taint": {"selector": "pool=general", "taint": "repair=now:NoSchedule"}},
+    {"label": {"node": "n2", "label": "pool=spare"}},
+    {"scale": {"workload": "Deployment/idle", "replicas": 2}},
+    {"drain": {"node": "n4"}},
+    {"uncordon": {"node": "n3"}},
+    {"failNode": {"node": "n4"}},
+]
+
+
+@pytest.fixture(scope="module")
+def plane(start_control_plane):
+    plane = shop.open_shop(start_control_plane)
+    plane.create(shop.node("n4"))
+    idle = shop.workload("idle", 0)
+    idle["spec"]["template"]["spec"] |= NOWHERE
+    plane.create(idle)
+    service = {"selector": {"app": "web"}, "ports": [{"port": 80}]}
+    metadata = {"name": "web", "namespace": "default"}
+    plane.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service})
+    return plane
+
+
+class Day:
+    def __init__(self, plane, folder):
+        self.plane, self.folder, self.out = plane, folder, folder / "run"
+        self.hosts = folder / "hosts.log"
+        self.before = shop.state(plane)
+
+    def argv(self, steps, *flags, confirm=("--yes",), **scenario):
+        return [
+            *("gameday", str(shop.write(self.folder / "s.json", {"steps": steps, **scenario}))),
+            *("--kubeconfig", str(self.plane.kubeconfig_for("player")), "--context", "test"),
+            *("--fault-command", f"sh -c 'echo $0 $1 >> {self.hosts}' {{action}} {{node}}"),
+            *("--out", str(self.out), *confirm, *flags),
+        ]
+
+    def start(self, steps, *flags):
+        """Return the process once it has played the steps, and holds."""
+        process = shop.start_twin(*self.argv([*steps, HOLD], "--seed", "1", *flags))
+        try:
+            shop.wait_for_row(process, self.out, f"Step,,{len(steps)},,,finished")
+        except BaseException:
+            process.kill()
+            raise
+        return process
+
+    @property
+    def as_before(self):
+        return shop.state(self.plane) == self.before
+
+
+@pytest.fixture
+def game(plane, tmp_path):
+    return Day(plane, tmp_path)
+
+
+@pytest.mark.parametrize("count", range(1, len(STEPS) + 1), ids=[next(iter(s)) for s in STEPS])
+def test_killed_after_each_step_and_restored(game, count):
+    process = game.start(STEPS[:count])
+    process.kill()
+    process.communicate()
+    assert shop.state(game.plane)[0] != game.before[0]
+
+    assert main(["restore", str(game.out)]) == 0
+
+    assert game.as_before
+    assert main(["restore", str(game.out)]) == 0
+    assert shop.files_with(game.out, PASSWORD) == []
+    if "failNode" in STEPS[count - 1]:
+        assert game.hosts.read_text() == "crash n4\nrecover n4\n"
+
+
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_signal_restores_and_meanwhile_the_lock_keeps_others_out(game, kind, capsys):
+    process = game.start([CORDON])
+    try:
+        assert main([*game.argv([CORDON]), "--out", str(game.folder / "second")]) == 2
+        assert "another game day holds the lock" in capsys.readouterr().err
+        assert main(["restore", str(game.out)]) == 2
+    finally:
+        process.send_signal(kind)
+        output = process.communicate()[0]
+    assert process.returncode == 128 + kind, output
+    assert game.as_before
+    assert read_run(game.out).run.ended_because == "interrupted"
+
+
+def test_forecast_and_real_run_hit_the_same_targets(game, monkeypatch):
+    game.plane.create(shop.pod("held", schedulingGates=[{"name": "example.com/go"}], **NOWHERE))
+    steps = [
+        {"cordon": {"selector": "pool=general", "count": 2}},
+        {"scale": {"workload": "Deployment/idle", "replicas": 2}},
+        {"wait": "settled"},
+        {"deletePod": {"selector": "app=idle", "count": 1}},
+        {"releaseGate": {"pod": "held"}},
+        {"untaint": {"node": "n1", "taint": "absent"}},
+    ]
+    monkeypatch.setattr("sys.stdin", io.StringIO("test\n"))
+
+    main(game.argv(steps, "--runs", "4", confirm=()))
+
+    real, *twins = (each.run for each in [read_run(game.out), *read_runs(game.out / "forecast")])
+    started = [
+        next(e.detail for e in run.timeline if e.event == "started") for run in [real, *twins]
+    ]
+    assert (len(started), len(set(started)), len(started[0].split())) == (5, 1, 3)
+    ends = [e.event for e in real.timeline if e.kind == "Step" and e.event != "started"]
+    assert ends == ["finished"] * 5 + ["failed"]
+    assert [e.name for e in real.timeline if e.event == "ungated"] == ["held"]
+    assert game.as_before
+    assert shop.files_with(game.out, PASSWORD) == []
+
+
+def test_drain_is_held_by_a_budget(game):
+    game.plane.create(shop.budget("web", minAvailable=2))
+    path = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web"
+    until(lambda: game.plane.get(path)["status"]["currentHealthy"] == 2)
+    node = shop.pods_of(game.plane, "web")[0]["spec"]["nodeName"]
+
+    code = main(game.argv([{"drain": {"node": node, "timeout": "1s", "force": True}}]))
+
+    game.plane.request("DELETE", path)
+    stored = read_run(game.out)
+    assert (code, stored.judgement.steps[0].outcome) == (1, "failed")
+    assert {e.detail for e in stored.run.timeline if e.event == "evictionBlocked"} == {"web"}
+    assert game.as_before
+
+
+def test_failing_requests_abort_the_day(game, capsys):
+    with Shop() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+        def fail_once_cordoned():
+            until(lambda: game.plane.get(f"{NODES}/n1")["spec"].get("unschedulable"))
+            server.shutdown()
+            server.server_close()
+
+        threading.Thread(target=fail_once_cordoned, daemon=True).start()
+        code = main(
+            game.argv(
+                [CORDON, HOLD],
+                traffic=[{"service": "web", "rate": 10, "url": server.url, "timeout": "2s"}],
+                abort=[{"service": "web", "maxErrorRate": "50%", "window": "1s"}],
+            )
+        )
+    run = read_run(game.out).run
+    assert (code, run.ended_because) == (1, "aborted"), capsys.readouterr().err
+    assert sum(row.failures for row in run.traffic) > 0
+    assert game.as_before
+
+
+def test_error_of_our_own_restores(game, monkeypatch):
+    def crash(self, recorder, player):
+        if player.done:
+            raise ZeroDivisionError
+
+    monkeypatch.setattr(day.GameDay, "_over", crash)
+    assert main(game.argv([CORDON])) == 4
+    assert "unschedulable" in (game.out / "journal.jsonl").read_text()
+    assert game.as_before
+
+
+def test_dry_run_shows_the_plan_and_changes_nothing(game, capsys):
+    node = shop.pods_of(game.plane, "web")[0]["spec"]["nodeName"]
+    version = game.plane.get(f"{NODES}/{node}")["metadata"]["resourceVersion"]
+    main(game.argv([{"drain": {"node": node, "force": True}}], "--dry-run", confirm=()))
+    shown = capsys.readouterr().out
+    for words in (
+        "Forecast",
+        f"drain {node}",
+        "cannot be undone",
+        "Blast radius",
+        "Deployment/web",
+    ):
+        assert words in shown
+    assert game.plane.get(f"{NODES}/{node}")["metadata"]["resourceVersion"] == version
+
+
+def test_workload_that_comes_to_a_target_while_we_ask_stops_the_day(game, monkeypatch, capsys):
+    class Slow:
+        def readline(self):
+            game.plane.create(shop.pod("late", nodeName="n4") | {"status": shop.READY})
+            return "test\n"
+
+    monkeypatch.setattr("sys.stdin", Slow())
+    assert main(game.argv([{"drain": {"node": "n4"}}], "--seed", "1", confirm=())) == 2
+    assert "default/Pod/late has come to a target" in capsys.readouterr().err
+    assert game.as_before
+
+
+def test_host_that_was_down_before_is_neither_failed_nor_recovered(game):
+    unknown = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
+    game.plane.create(shop.node("off") | {"status": unknown})
+    main(game.argv([{"failNode": {"node": "off"}}], "--seed", "1", duration="2s"))
+    game.plane.request("DELETE", f"{NODES}/off")
+    assert read_run(game.out).judgement.steps[0].outcome == "finished"
+    assert not game.hosts.exists()
+
+
+def test_wrong_answer_changes_nothing(game, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO("yes\n"))
+    assert main(game.argv([CORDON], confirm=())) == 2
+    assert "not confirmed" in capsys.readouterr().err
+    assert not game.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("step", "scenario", "reason"),
+    [
+        ({"addNode": {"like": "n1"}}, {}, "provider"),
+        ({"deleteNode": {"node": "n2"}}, {}, "cannot be put back"),
+        ({"failNode": {"node": "n2", "mode": "shutdown"}}, {}, "crash and partition"),
+        ({"delete": {"object": "PriorityClass/system-node-critical"}}, {}, "may not get"),
+        (
+            {
+                "patch": {
+                    "object": "deploy/web",
+                    "patch": {"metadata": {"annotations": {"note": "x"}}},
+                }
+            },
+            {},
+            "may be a secret",
+        ),
+        ({"killContainer": {"pod": "host"}}, {}, "shares its process namespace"),
+        (CORDON, {"expect": [{"workload": "deploy/web", "minReady": 3}]}, "already fails"),
+        (CORDON, {"abort": [{"workload": "deploy/web", "minServing": 3}]}, "already fails"),
+    ],
+)
+def test_refused_before_anything_starts(game, capsys, step, scenario, reason):
+    if "killContainer" in step:
+        game.plane.create(shop.pod("host", hostPID=True, nodeName="n3") | {"status": shop.READY})
+    assert main(game.argv([CORDON, step], "--seed", "1", **scenario)) == 2
+    assert reason in capsys.readouterr().err.splitlines()[-1]
+    assert (game.as_before, game.out.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("argv", "reason"),
+    [
+        (["drain", "--set", "node=n1", "--yes"], "--yes needs --context"),
+        (["node-failure", "--set", "node=n1"], "give --fault-command"),
+        (["crash-loop", "--set", "selector=app=web"], "add a killContainer step"),
+    ],
+)
+def test_refused_without_a_cluster(capsys, argv, reason):
+    assert main(["gameday", *argv]) == 2
+    assert reason in capsys.readouterr().err
+
+
+def test_losing_sight_stops_the_day_and_restores_once_the_cluster_is_back(game):
+    process = game.start([CORDON], "--max-gap", "1s")
+    try:
+        game.plane.stop_api_server()
+        assert any(line.startswith("Stopping: no sight") for line in process.stdout)
+    finally:
+        game.plane.start_api_server()
+        output = process.communicate()[0]
+    assert process.returncode == 1, output
+    assert json.loads((game.out / "run.json").read_text())["endedBecause"] == "lostSight"
+    assert game.as_before

@@ -1,0 +1,1 @@
+"""What clusters add to Kubernetes: node autoscalers, operators and controllers of gates."""

@@ -1,0 +1,75 @@
+"""Gate controllers: release gated pods in order of arrival as quota frees, like Kueue."""
+
+from collections import Counter
+from functools import partial
+
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.config import GateRule
+from twin.errors import RefusedError
+from twin.model.pod import Pod
+from twin.model.quantity import PODS
+from twin.world import World
+
+
+class SchedulingGateController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._rules = {str(i): rule for i, rule in enumerate(world.config.gate_rules)}
+        self._queue = WorkQueue(world, "gates", self.reconcile)
+        if self._rules:
+            world.store.pods.watch(self._pod_changed)
+            self._queue.add_all(self._rules)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if (pod := new or old) and not (old and new and old.terminal == new.terminal):
+            self._queue.add_all(
+                key for key, rule in self._rules.items() if rule.covers(pod.template)
+            )
+
+    def reconcile(self, key: str) -> None:
+        rule, store = self._rules[key], self._world.store
+        templates = [template for template in store.templates if rule.covers(template)]
+        pods = [pod for t in templates for pod in store.pods.made_from(t) if not pod.terminal]
+        pods.sort(key=lambda pod: (-pod.template.priority, pod.created_ms, pod.key))
+        used = _usage([pod for pod in pods if rule.gate not in pod.gates])
+        groups: dict[str, list[Pod]] = {}
+        for pod in pods:
+            label = pod.labels.get(rule.group_by or "")
+            groups.setdefault(pod.key if label is None else f"{pod.namespace} {label}", []).append(
+                pod
+            )
+        for group in groups.values():
+            waiting = [pod for pod in group if rule.gate in pod.gates]
+            if not waiting or _is_incomplete(rule, group):
+                continue
+            # A group that does not fit lets smaller ones behind it pass.
+            after = used + _usage(waiting)
+            if all(after[name] <= most for name, most in rule.quota.items()):
+                used = after
+                self._release(key, rule, waiting)
+
+    def _release(self, key: str, rule: GateRule, pods: list[Pod]) -> None:
+        api = self._world.api
+        try:
+            for pod in pods:
+                api.release_gate(pod, rule.gate, f"the quota behind {rule.gate} had room")
+        except RefusedError:
+            self._queue.retry(key, partial(self._may_update, pods[0]))
+
+    def _may_update(self, pod: Pod) -> bool:
+        try:
+            self._world.api.admission.webhooks.check("UPDATE", "pods", pod.namespace, pod.labels)
+        except RefusedError:
+            return False
+        return True
+
+
+def _is_incomplete(rule: GateRule, group: list[Pod]) -> bool:
+    return (rule.group_by or "") in group[0].labels and len(group) < (rule.group_size or 1)
+
+
+def _usage(pods: list[Pod]) -> Counter[str]:
+    total = Counter({PODS: len(pods)})
+    for pod in pods:
+        total.update(pod.template.requests)
+    return total

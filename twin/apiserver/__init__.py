@@ -1,0 +1,1 @@
+"""kube-apiserver: it admits, stores and records each write to pods and nodes."""

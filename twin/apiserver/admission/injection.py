@@ -1,0 +1,114 @@
+"""Gives a new pod what webhooks and admission gave its siblings, such as a mesh's sidecar."""
+
+from typing import TypeAlias, TypeVar
+
+from msgspec.structs import replace
+
+from twin.model import workloads as w
+from twin.model.node import Toleration
+from twin.model.pod import Pod
+from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec, ReadinessGate
+from twin.start.base import Base
+from twin.start.missing_owners import PER_POD_LABELS
+
+T = TypeVar("T", bound=Toleration | ReadinessGate)
+# The labels that a pod gained, the spec that it was made from, and the spec that it has.
+_Model: TypeAlias = tuple[dict[str, str], PodSpec, PodSpec]
+
+
+def with_injections(
+    base: Base, workload: str, owner: str, name: str, template: PodTemplateSpec
+) -> tuple[dict[str, str], PodSpec]:
+    """Return the labels and spec of the pod `name` that `owner` makes from `template`."""
+    # The closest sibling is the pod's own predecessor, then the newest of the same controller.
+    predecessor = base.store.pods.get(f"{workload.partition('/')[0]}/{name}")
+    same = predecessor and predecessor.workload == workload and not predecessor.terminal
+    model = _model(base, [predecessor]) if predecessor and same else None
+    if model is None:
+        models = base.derived(_models)
+        if owner not in models:
+            siblings = base.pods_of(workload)
+            siblings.sort(key=lambda pod: (pod.owner == owner, pod.created_ms))
+            models[owner] = _model(base, siblings)
+        model = models[owner]
+    if model is None:
+        return template.metadata.labels, template.spec
+    labels, made_from, real = model
+    return labels | template.metadata.labels, _grafted(template.spec, made_from, real)
+
+
+def _models(base: Base) -> dict[str, _Model | None]:
+    return {}
+
+
+def _model(base: Base, siblings: list[Pod]) -> _Model | None:
+    """Go by the last of the siblings whose template is known."""
+    for sibling in reversed(siblings):
+        if made_from := _template_of(base, sibling):
+            labels = _added_labels(made_from, sibling, siblings)
+            return labels, made_from.spec, sibling.template.spec
+    return None
+
+
+def _template_of(base: Base, pod: Pod) -> PodTemplateSpec | None:
+    """Return what the pod was made from, if its controller still has that."""
+    controller = base.store.find(pod.owner) if pod.owner else None
+    if isinstance(controller, w.StatefulSet | w.DaemonSet):
+        current = controller.status.update_revision in ("", pod.labels.get(w.REVISION_HASH))
+        return controller.spec.template if current else None
+    return controller.spec.template if isinstance(controller, w.ReplicaSet | w.Job) else None
+
+
+def _added_labels(made_from: PodTemplateSpec, sibling: Pod, alike: list[Pod]) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in sibling.labels.items()
+        if key not in made_from.metadata.labels
+        and key not in PER_POD_LABELS
+        and all(pod.labels.get(key) == value for pod in alike if pod.owner == sibling.owner)
+    }
+
+
+def _grafted(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
+    """Add to `new` whatever `real` has over `old`, the template that it came from."""
+    declared = {volume.name for volume in (*old.volumes, *new.volumes)}
+    scratch = [v for v in real.volumes if v.empty_dir is not None and v.name not in declared]
+    selector = {k: v for k, v in real.node_selector.items() if k not in old.node_selector}
+    same_class = new.priority_class_name == old.priority_class_name
+    unconstrained = not (new.topology_spread_constraints or old.topology_spread_constraints)
+    spread_from = real if unconstrained else new
+    return replace(
+        new,
+        containers=_containers(new.containers, old.containers, real.containers),
+        init_containers=_containers(new.init_containers, old.init_containers, real.init_containers),
+        volumes=(*new.volumes, *scratch),
+        node_selector=selector | new.node_selector,
+        tolerations=_extended(new.tolerations, old.tolerations, real.tolerations),
+        readiness_gates=_extended(new.readiness_gates, old.readiness_gates, real.readiness_gates),
+        affinity=real.affinity if new.affinity == old.affinity == Affinity() else new.affinity,
+        topology_spread_constraints=spread_from.topology_spread_constraints,
+        scheduler_name=(real if new.scheduler_name == old.scheduler_name else new).scheduler_name,
+        overhead=(real if new.runtime_class_name == old.runtime_class_name else new).overhead,
+        priority=real.priority if same_class else new.priority,
+        priority_class_name=(real if same_class else new).priority_class_name,
+        preemption_policy=(real if same_class else new).preemption_policy,
+    )
+
+
+def _extended(new: tuple[T, ...], old: tuple[T, ...], real: tuple[T, ...]) -> tuple[T, ...]:
+    return (*new, *(item for item in real if item not in old and item not in new))
+
+
+def _containers(
+    new: tuple[Container, ...], old: tuple[Container, ...], real: tuple[Container, ...]
+) -> tuple[Container, ...]:
+    before = {container.name: container.resources for container in old}
+    admitted = {container.name: container.resources for container in real}
+    own = [
+        replace(c, resources=admitted.get(c.name, c.resources))
+        if before.get(c.name) == c.resources
+        else c
+        for c in new
+    ]
+    names = {container.name for container in new}
+    return (*own, *(c for c in real if c.name not in before and c.name not in names))

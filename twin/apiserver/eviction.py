@@ -1,0 +1,83 @@
+"""The Eviction API's decision."""
+
+from twin.apiserver.disruption_budgets import Budgets, BudgetStatus
+from twin.engine.history import History
+from twin.engine.store import Store
+from twin.errors import RefusedError
+from twin.model.ownership import short_name
+from twin.model.pod import PENDING, Pod
+from twin.model.policy import PodDisruptionBudget
+from twin.run import Doubt
+from twin.words import listed
+
+TOO_MANY_REQUESTS = 429
+
+
+class EvictionRefusedError(RefusedError):
+    def __init__(self, message: str, status: int, budgets: list[str], why: str) -> None:
+        super().__init__(message, status)
+        self.budgets = budgets
+        self.why = why
+
+
+def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -> None:
+    """Raise unless the pod's budget lets it go."""
+    if pod.phase == PENDING or not pod.active:
+        return
+    covering = store.budgets_of(pod.template)
+    if not covering:
+        return
+    names = sorted(budget.name for budget in covering)
+    if len(covering) > 1:
+        raise EvictionRefusedError(
+            "This pod has more than one PodDisruptionBudget, which the eviction subresource "
+            "does not support.",
+            500,
+            names,
+            f"PodDisruptionBudgets {listed(names)} all select {pod.name}, and a pod under more "
+            "than one cannot be evicted",
+        )
+    (budget,) = covering
+    status = budgets.status(budget)
+    if status.guessed_owner:
+        history.doubt(
+            Doubt(
+                "budget-scale",
+                pod.workload,
+                f"is under PodDisruptionBudget {budget.name}, which needs the scale of "
+                f"{short_name(status.guessed_owner)}; the snapshot does not tell it",
+                "add that object with --snapshot, or give the budget an integer minAvailable",
+            )
+        )
+    if not pod.ready and (
+        budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        or status.current_healthy >= status.desired_healthy > 0
+    ):
+        return
+    if not status.disruptions_allowed:
+        raise EvictionRefusedError(
+            "Cannot evict pod as it would violate the pod's disruption budget.",
+            TOO_MANY_REQUESTS,
+            names,
+            _why_blocked(budget, status, budgets),
+        )
+
+
+def _why_blocked(budget: PodDisruptionBudget, status: BudgetStatus, budgets: Budgets) -> str:
+    subject = f"PodDisruptionBudget {budget.namespace}/{budget.name}"
+    if status.sync_failed or not status.expected_pods:
+        return f"{subject} allows nothing: {status.sync_failed or 'it expects no pods'}"
+    counts = (
+        f"{subject} needs {status.desired_healthy} healthy pods and has {status.current_healthy}"
+    )
+    holding = sorted(
+        f"{pod.name} ({'not Ready' if pod.node else 'Pending'})"
+        for pod in budgets.unhealthy(budget)
+        if pod.active
+    )
+    if holding:
+        return f"{counts}; it is held by {listed(holding)}"
+    healthy = listed(sorted(pod.name for pod in budgets.pods_of(budget) if pod.active))
+    if status.current_healthy < status.expected_pods:
+        return f"{counts} ({healthy}); the others are terminating or missing"
+    return f"{counts} ({healthy}), so it can never allow an eviction"

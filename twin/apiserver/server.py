@@ -1,0 +1,195 @@
+"""The API server: every write to pods and nodes is admitted, stored and recorded here."""
+
+from collections import Counter
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.apiserver.admission.chain import Admission
+from twin.apiserver.admission.updates import check_pod_update
+from twin.apiserver.disruption_budgets import Budgets
+from twin.apiserver.eviction import check_eviction
+from twin.engine.clock import Clock
+from twin.engine.config import Config, Settings
+from twin.engine.history import History
+from twin.engine.store import Store
+from twin.errors import RefusedError
+from twin.model.meta import Object
+from twin.model.node import Node
+from twin.model.pod import BY_EVICTION, FAILED, SUCCEEDED, Pod
+from twin.model.podspec import Named, PodObject, PodSpec
+from twin.model.template import Template
+from twin.start.base import Base
+
+UNREACHABLE_API: Final = "the API server cannot be reached"
+
+
+class ApiServer:
+    def __init__(
+        self,
+        base: Base,
+        store: Store,
+        config: Config,
+        settings: Settings,
+        clock: Clock,
+        history: History,
+    ) -> None:
+        self._base, self._config, self._clock, self._history = base, config, clock, history
+        self._store, self._pods = store, store.pods
+        self.admission = Admission(base, store, settings, history)
+        self.budgets = Budgets(store, base)
+        # While a leader is elected, the API server is up and the controllers are not.
+        self.up = True
+        self._created: Counter[str] = Counter()
+
+    def new_pod(self, name: str, template: Template, owner: str, workload: str) -> Pod:
+        """Return a pod that `create_pod` can store."""
+        draw_key = f"{workload}#{self._created[workload]}"
+        uid = f"{self._clock.now_ms:x}-{self._created[workload]}-{name}"
+        key = f"{template.namespace}/{name}"
+        return Pod(key, name, uid, template, owner, workload, draw_key, self._clock.now_ms)
+
+    def admit(self, manifest: PodObject) -> Pod:
+        """Return the pod that a manifest would become."""
+        meta, spec = manifest.metadata, manifest.spec
+        ownership = self._base.ownership
+        template = self.admission.mutate(meta.namespace, meta.labels, spec)
+        pod = self.new_pod(
+            meta.name, template, ownership.owner_of(meta), ownership.workload_of(meta)
+        )
+        gates = tuple(gate.name for gate in spec.scheduling_gates)
+        return replace(pod, node=spec.node_name, gates=gates, annotations=meta.annotations or None)
+
+    def check_creation(self, pod: Pod, at_ms: int | None = None) -> None:
+        if pod.key in self._pods:
+            raise RefusedError(f'pods "{pod.name}" already exists', 409)
+        if pod.gates and pod.node:
+            message = "spec.nodeName: cannot be set until all schedulingGates have been cleared"
+            raise RefusedError(message, 422)
+        self.admission.validate(pod.template, pod.workload, at_ms or self._clock.now_ms)
+
+    def create_pod(self, pod: Pod, cause: str = "") -> None:
+        self.check_creation(pod)
+        for rule in self._config.gate_rules:
+            if not pod.node and rule.gate not in pod.gates and rule.covers(pod.template):
+                pod = replace(pod, gates=(*pod.gates, rule.gate))
+        self._created[pod.workload] += 1
+        self._history.pod(pod, "created", "gated" if pod.gates else "", cause)
+        if pod.node:
+            self._history.pod(pod, "scheduled")
+        self._pods.put(pod)
+
+    def spec_of(self, pod: Pod) -> PodSpec:
+        """Return the pod's whole spec, with its node and gates."""
+        gates = tuple(map(Named, pod.gates))
+        return replace(pod.template.spec, node_name=pod.node, scheduling_gates=gates)
+
+    def update_pod(self, pod: Pod, labels: dict[str, str], spec: PodSpec, cause: str = "") -> None:
+        check_pod_update(self.spec_of(pod), spec)
+        self.admission.webhooks.check("UPDATE", "pods", pod.namespace, labels)
+        shared = replace(spec, node_name="", scheduling_gates=())
+        template = pod.template
+        if (labels, shared) != (template.labels, template.spec):
+            template = self._store.templates.intern(pod.namespace, labels, shared)
+        gates = tuple(gate.name for gate in spec.scheduling_gates)
+        if pod.gates and not gates:
+            self._history.pod(pod, "ungated", cause=cause)
+        self._pods.put(replace(pod, template=template, gates=gates))
+
+    def release_gate(self, pod: Pod, gate: str | None = None, cause: str = "") -> None:
+        """Remove one gate, or all."""
+        left = tuple(Named(name) for name in pod.gates if gate not in (None, name))
+        self.update_pod(pod, pod.labels, replace(self.spec_of(pod), scheduling_gates=left), cause)
+
+    def bind(self, pod: Pod, node: str) -> None:
+        pod = self._pods[pod.key]
+        if pod.gates or pod.node or pod.terminating:
+            raise RefusedError(f"pod {pod.name} is gated, bound or being deleted", 409)
+        bound = replace(pod, node=node, nominated_node="", unschedulable="")
+        self._history.pod(bound, "scheduled")
+        self._pods.put(bound)
+
+    def mark_unschedulable(self, pod: Pod, message: str, cause: str = "") -> None:
+        pod = self._pods[pod.key]
+        if message != pod.unschedulable:
+            self._history.pod(pod, "unschedulable", message, cause)
+            self._pods.put(replace(pod, unschedulable=message))
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        self._pods.put(replace(self._pods[pod.key], nominated_node=node))
+
+    def update_status(self, old: Pod, new: Pod, cause: str = "") -> None:
+        """Store a pod's new status, and record what differs."""
+        history = self._history
+        if old.serving != new.serving:
+            history.pod(new, "serving" if new.serving else "notServing", "", cause, "inferred")
+        if old.ready != new.ready:
+            new = replace(new, ready_since_ms=self._clock.now_ms)
+            history.pod(new, "ready" if new.ready else "unready", "", cause)
+        if old.phase != new.phase and new.phase in (SUCCEEDED, FAILED):
+            history.pod(new, new.phase.lower(), new.reason, cause)
+        self._pods.put(new)
+
+    def delete_pod(
+        self, pod: Pod, disruption: str = "", cause: str = "", *, force: bool = False
+    ) -> None:
+        """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
+        current = self._pods.get(pod.key)
+        if current is None or current.uid != pod.uid:
+            return
+        if current.mirror and current.node in self._store.nodes:
+            # A static pod's containers run on, and its kubelet puts the object back.
+            return
+        if current.deleted_ms is None:
+            current = replace(
+                current,
+                deleted_ms=self._clock.now_ms,
+                grace_ms=current.template.spec.termination_grace_period_seconds * 1000,
+                disruption=disruption or current.disruption,
+            )
+            self._history.pod(current, "terminating", current.disruption or "Deleted", cause)
+            self._pods.put(current)
+            force = force or not current.occupies
+        if force:
+            self.remove_pod(current, cause)
+
+    def remove_pod(self, pod: Pod, cause: str = "") -> None:
+        """Delete the object at once."""
+        pod = self._pods[pod.key]
+        if pod.serving:
+            self._history.inside_pod(pod, "notServing", cause=cause)
+        self._history.pod(pod, "deleted", cause=cause)
+        self._pods.remove(pod.key)
+
+    def evict(self, pod: Pod, cause: str = "") -> None:
+        """Delete gracefully, unless a budget or a webhook refuses."""
+        pod = self._pods[pod.key]
+        self.check_reachable()
+        self.admission.webhooks.check("CREATE", "pods/eviction", pod.namespace, {})
+        check_eviction(pod, self._store, self.budgets, self._history)
+        self.delete_pod(pod, BY_EVICTION, cause)
+
+    def update_node(self, node: Node, cause: str = "") -> None:
+        old = self._store.nodes.get(node.name)
+        if old == node:
+            return
+        if old is None:
+            self._history.node(node.name, "created", cause=cause)
+        else:
+            self._history.node_changed(old, node, cause)
+        self._store.nodes.put(node)
+
+    def delete_node(self, name: str, cause: str = "", detail: str = "") -> None:
+        self._history.node(name, "deleted", detail, cause)
+        self._store.nodes.remove(name)
+
+    def check_reachable(self) -> None:
+        if not self.up:
+            raise RefusedError(UNREACHABLE_API, 503)
+
+    def check_write(self, operation: str, item: Object) -> None:
+        """Raise if a client's write to this object would not get through."""
+        self.check_reachable()
+        group = item.served_at.rpartition("/")[0]
+        labels = item.metadata.labels
+        self.admission.webhooks.check(operation, item.plural, item.namespace, labels, group=group)

@@ -1,0 +1,127 @@
+"""What the timestamps and states of a snapshot's pods tell about their containers."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Final
+
+from twin.engine.config import MINUTE_MS, SECOND_MS, Span
+from twin.model.meta import find_condition
+from twin.model.pod import SUCCEEDED, Pod
+from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
+
+# A longer wait is more likely a later loss of readiness than a start-up.
+_LONGEST_START_MS: Final = 10 * MINUTE_MS
+# The kubelet forgets a container's back-off after this long.
+BACKOFF_RESET_MS: Final = 10 * MINUTE_MS
+_STARTING: Final = frozenset({"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"})
+
+
+def status_of(pod: Pod, name: str) -> ContainerStatus | None:
+    status = pod.snapshot_pod.status if pod.snapshot_pod else PodStatus()
+    for container in (*status.container_statuses, *status.init_container_statuses):
+        if container.name == name:
+            return container
+    return None
+
+
+def start_up(pods: Sequence[Pod], container: Container) -> Span | None:
+    """Return how long the container takes to answer, going by when its pods turned Ready."""
+    probes = [p for p in (container.readiness_probe, container.startup_probe) if p]
+    if not probes:
+        return None
+    startup = container.startup_probe
+    patience_s = startup.period_seconds * startup.failure_threshold if startup else 0
+    longest_ms = max(_LONGEST_START_MS, patience_s * SECOND_MS)
+    # It began to answer some time before the probe that found out.
+    slack_ms = max(p.period_seconds * (p.success_threshold * SECOND_MS - 500) for p in probes) + 500
+    samples = []
+    for pod in pods:
+        status = status_of(pod, container.name)
+        if pod.snapshot_pod and pod.ready and status and status.state.running:
+            conditions = pod.snapshot_pod.status.conditions
+            ready = find_condition(conditions, "ContainersReady") or find_condition(
+                conditions, "Ready"
+            )
+            took_ms = _between(
+                status.state.running.started_at, ready.last_transition_time if ready else None
+            )
+            if took_ms is not None and took_ms <= longest_ms:
+                samples.append(max(0, took_ms - slack_ms))
+    return _typical(samples)
+
+
+def run_time(pods: Sequence[Pod], name: str) -> Span | None:
+    """Return how long an init container, or a Job's container, took to succeed."""
+    samples = []
+    for pod in pods:
+        status = status_of(pod, name)
+        ended = status and status.state.terminated
+        is_init = any(c.name == name for c in pod.template.spec.init_containers)
+        if ended and not ended.exit_code and (is_init or pod.phase == SUCCEEDED):
+            samples.append(_between(ended.started_at, ended.finished_at))
+    return _typical([sample for sample in samples if sample is not None])
+
+
+def readiness_gate_time(pods: Sequence[Pod]) -> Span | None:
+    """Return how long the readiness gates stayed shut after the containers were ready."""
+    samples = []
+    for pod in pods:
+        conditions = pod.snapshot_pod.status.conditions if pod.snapshot_pod and pod.ready else ()
+        ready = find_condition(conditions, "ContainersReady")
+        gates = (
+            find_condition(conditions, g.condition_type) for g in pod.template.spec.readiness_gates
+        )
+        opened = [gate.last_transition_time for gate in gates if gate and gate.last_transition_time]
+        if ready and ready.last_transition_time and opened:
+            samples.append(_between(ready.last_transition_time, max(opened)) or 0)
+    return _typical([sample for sample in samples if sample <= _LONGEST_START_MS])
+
+
+def last_crash(status: ContainerStatus | None, time_zero: datetime) -> StateDetail | None:
+    """Return the last exit of a container that keeps exiting."""
+    if status is None or not status.restart_count:
+        return None
+    state = status.state
+    ended = state.terminated or status.last_state.terminated
+    if state.waiting and state.waiting.reason == "CrashLoopBackOff":
+        return ended or StateDetail("Error", 1)
+    if ended is None or status.ready:
+        return None
+    if not (_is_held_back(status) or (status.restart_count >= 3 and ended.exit_code)):
+        return None
+    since_ms = _between(ended.finished_at, time_zero)
+    return ended if since_ms is None or since_ms < BACKOFF_RESET_MS else None
+
+
+def _is_held_back(status: ContainerStatus) -> bool:
+    """A container can sit out its whole back-off without the status saying CrashLoopBackOff."""
+    ended, before = status.state.terminated, status.last_state.terminated
+    # Success after a failure is the end of an OnFailure container.
+    if not (ended and before) or (before.exit_code and not ended.exit_code):
+        return False
+    apart_ms = _between(before.finished_at, ended.finished_at)
+    return apart_ms is not None and apart_ms < BACKOFF_RESET_MS
+
+
+def lifetime_ms(ended: StateDetail) -> int:
+    return _between(ended.started_at, ended.finished_at) or SECOND_MS
+
+
+def blocked_by(status: ContainerStatus | None) -> str:
+    """Return why a container cannot be created, such as `ImagePullBackOff`."""
+    waiting = status and status.state.waiting
+    return waiting.reason if waiting and waiting.reason not in _STARTING else ""
+
+
+def _between(start: datetime | None, end: datetime | None) -> int | None:
+    if start is None or end is None:
+        return None
+    elapsed_ms = round((end.timestamp() - start.timestamp()) * 1000)
+    return elapsed_ms if elapsed_ms >= 0 else None
+
+
+def _typical(samples: list[int]) -> Span | None:
+    """Return the range of the samples, less a quarter at each end."""
+    samples.sort()
+    trim = len(samples) // 4
+    return Span(samples[trim], samples[-1 - trim]) if samples else None

@@ -1,0 +1,57 @@
+"""The garbage collector: a deleted controller takes what it owns with it."""
+
+from twin.controllers.workqueue import WorkQueue
+from twin.model import workloads as w
+from twin.model.meta import Object
+from twin.model.ownership import BUILT_IN, short_name
+from twin.model.policy import Namespace
+from twin.world import World
+
+
+class GarbageCollector:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._queue = WorkQueue(world, "garbage", self.reconcile)
+        for kind in (*sorted(BUILT_IN), Namespace.kind()):
+            world.store.tables[kind].watch(self._changed)
+
+    def _changed(self, old: Object | None, new: Object | None) -> None:
+        if old and new is None:
+            self._queue.add(old.ref)
+
+    def reconcile(self, ref: str) -> None:
+        store = self._world.store
+        namespace, kind, name = ref.split("/", 2)
+        if store.find(ref):
+            return
+        if kind == Namespace.kind():
+            for table in store.tables.values():
+                for item in table.in_namespace(name):
+                    table.remove(item.key)
+            pods = [p for t in store.templates.in_namespace(name) for p in store.pods.made_from(t)]
+        else:
+            for table in (store.replica_sets, store.jobs):
+                for item in table.in_namespace(namespace):
+                    owner = item.metadata.controller
+                    if owner and (owner.kind, owner.name) == (kind, name):
+                        table.remove(item.key)
+            pods = store.pods.owned_by(ref)
+        for pod in pods:
+            self._world.api.delete_pod(pod, cause=f"{short_name(ref)} was deleted")
+
+
+def record_desired_counts(world: World) -> None:
+    """Record each change of a workload's `replicas`; DaemonSets and Jobs work theirs out."""
+
+    def changed(old: Object | None, new: Object | None) -> None:
+        item = new or old
+        assert item is not None
+        owner = item.metadata.controller
+        if isinstance(item, w.ReplicaSet) and owner and owner.kind == "Deployment":
+            return
+        before, after = (getattr(getattr(o, "spec", None), "replicas", 0) for o in (old, new))
+        if before != after or new is None:
+            world.history.workload(item.ref, "desired", str(after))
+
+    for cls in (w.Deployment, w.StatefulSet, w.ReplicaSet, w.DaemonSet):
+        world.store.tables[cls.kind()].watch(changed)

@@ -1,0 +1,185 @@
+"""The HorizontalPodAutoscaler controller, driven by the CPU that simulated traffic uses."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.application.behaviors import Behaviors
+from twin.application.traffic import TrafficModel
+from twin.controllers.workqueue import WorkQueue
+from twin.engine.clock import next_tick_ms
+from twin.engine.config import SECOND_MS
+from twin.engine.store import Table
+from twin.model.autoscaling import (
+    HorizontalPodAutoscaler,
+    Metric,
+    ResourceMetric,
+    ScalingPolicy,
+    ScalingRules,
+)
+from twin.model.meta import Object
+from twin.model.pod import Pod
+from twin.model.quantity import CPU, amount
+from twin.model.workloads import Deployment, ReplicaSet, StatefulSet
+from twin.world import World
+
+_DEFAULT_UP: Final = (ScalingPolicy("Percent", 100, 15), ScalingPolicy("Pods", 4, 15))
+_DEFAULT_DOWN: Final = (ScalingPolicy("Percent", 100, 15),)
+
+
+@dataclass
+class _Memory:
+    latest: int
+    # Each count that was recommended, and until when it was last so.
+    recommended: dict[int, int] = field(default_factory=dict)
+    # When it scaled, and by how much.
+    changes: list[tuple[int, int]] = field(default_factory=list)
+
+
+class HorizontalController:
+    def __init__(self, world: World, traffic: TrafficModel, behaviors: Behaviors) -> None:
+        self._world, self._traffic, self._behaviors = world, traffic, behaviors
+        self._table = world.store.table(HorizontalPodAutoscaler)
+        self._queue = WorkQueue(world, "horizontal", self.reconcile)
+        self._draws = world.draws("horizontal")
+        self._memory: dict[str, _Memory] = {}
+        self._table.watch(lambda _, new: self._next_sync(new.key) if new else None)
+        world.store.pods.watch(self._pod_changed)
+        for cls in (Deployment, StatefulSet, ReplicaSet):
+            world.store.tables[cls.kind()].watch(self._target_changed)
+        if any(b.cpu_per_request_millicores is not None for b in world.config.behaviors):
+            for autoscaler in self._table:
+                self._next_sync(autoscaler.key)
+
+    def _target_changed(self, old: Object | None, new: Object | None) -> None:
+        if new and self._table and (key := self._table.derived(_by_target).get(new.ref)):
+            self._next_sync(key)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new and old.ready != new.ready and self._table:
+            if key := self._table.derived(_by_target).get(new.workload):
+                self._next_sync(key)
+
+    def _next_sync(self, key: str, after_ms: int = 0) -> None:
+        period_ms = self._world.settings.horizontal_pod_autoscaler_sync_period_ms
+        after_ms = max(after_ms, self._world.clock.now_ms)
+        self._queue.add_at(
+            key, next_tick_ms(after_ms, period_ms, self._draws.below(period_ms, key))
+        )
+
+    def reconcile(self, key: str) -> None:
+        store, autoscaler = self._world.store, self._table.get(key)
+        target = autoscaler and store.find(_target_ref(autoscaler))
+        if not (autoscaler and isinstance(target, Deployment | StatefulSet | ReplicaSet)):
+            return
+        spec, current = autoscaler.spec, target.spec.replicas
+        if not current:
+            return
+        pods = [p for p in store.selected(target.namespace, target.spec.selector) if p.active]
+        wanted = self._recommend(autoscaler, pods, current)
+        memory = self._memory.setdefault(key, _Memory(latest=current))
+        if spec.min_replicas <= current <= spec.max_replicas:
+            wanted = self._stabilized(autoscaler, memory, wanted, current)
+            wanted = self._paced(autoscaler, memory, wanted, current)
+        else:
+            wanted = current
+        wanted = max(spec.min_replicas, min(spec.max_replicas, wanted))
+        if wanted != current:
+            memory.changes.append((self._world.clock.now_ms, wanted - current))
+            store.tables[target.kind()].put(
+                replace(target, spec=replace(target.spec, replicas=wanted))
+            )
+
+    def _recommend(self, autoscaler: HorizontalPodAutoscaler, pods: list[Pod], current: int) -> int:
+        metric, history = _cpu_metric(autoscaler.spec.metrics), self._world.history
+        ready = sum(pod.ready for pod in pods)
+        if not ready:
+            return current
+        costs = [c.cpu_per_request_millicores for c in self._behaviors.of(pods[0]).values()]
+        used = sum(cost or 0 for cost in costs) * self._traffic.rate_to(pods)
+        if metric is None or not used:
+            text = "Autoscalers hold their counts, for want of `traffic` and `cpuPerRequest`"
+            history.assume(text, autoscaler.key)
+            return current
+        if metric.target.average_value is not None:
+            goal: float = amount(CPU, metric.target.average_value)
+        else:
+            goal = (
+                pods[0].template.requests.get(CPU, 0)
+                * (metric.target.average_utilization or 80)
+                / 100
+            )
+        if not goal:
+            return current
+        ratio = used / ready / goal
+        if ratio > 1:
+            # On the way up, pods that are not Ready count as idle.
+            ratio = max(1, used / len(pods) / goal)
+        if abs(ratio - 1) <= self._world.settings.horizontal_pod_autoscaler_tolerance:
+            return current
+        wanted = math.ceil(round(used / goal, 6))
+        if len(autoscaler.spec.metrics) > 1:
+            history.assume("Autoscalers' metrics other than CPU ask for no change", autoscaler.key)
+            return max(wanted, current)
+        return wanted
+
+    def _stabilized(
+        self, autoscaler: HorizontalPodAutoscaler, memory: _Memory, wanted: int, current: int
+    ) -> int:
+        now_ms, behavior = self._world.clock.now_ms, autoscaler.spec.behavior
+        # The last recommendation has held at every sync since it was made.
+        memory.recommended[memory.latest] = now_ms - 1
+        memory.latest = wanted
+        window_ms = self._world.settings.horizontal_pod_autoscaler_downscale_stabilization_ms
+        rules = behavior and (behavior.scale_up if wanted > current else behavior.scale_down)
+        if rules and rules.stabilization_window_seconds is not None:
+            window_ms = rules.stabilization_window_seconds * SECOND_MS
+        elif wanted > current:
+            return wanted
+        low, high = sorted((wanted, current))
+        recent = {
+            count: at_ms
+            for count, at_ms in memory.recommended.items()
+            if at_ms + window_ms > now_ms
+            and (count < wanted if wanted > current else count > wanted)
+        }
+        if not recent or wanted == current:
+            return wanted
+        self._next_sync(autoscaler.key, min(recent.values()) + window_ms)
+        return max(low, min(high, (min if wanted > current else max)(recent)))
+
+    def _paced(
+        self, autoscaler: HorizontalPodAutoscaler, memory: _Memory, wanted: int, current: int
+    ) -> int:
+        behavior, up = autoscaler.spec.behavior, wanted > current
+        if behavior is None:
+            return min(wanted, max(2 * current, 4))
+        rules: ScalingRules = behavior.scale_up if up else behavior.scale_down
+        if rules.select_policy == "Disabled" or wanted == current:
+            return current
+        steps = []
+        for policy in rules.policies or (_DEFAULT_UP if up else _DEFAULT_DOWN):
+            since_ms = self._world.clock.now_ms - policy.period_seconds * SECOND_MS
+            moved = sum(change for at_ms, change in memory.changes if at_ms > since_ms)
+            start = current - moved
+            step = policy.value if policy.type == "Pods" else math.ceil(start * policy.value / 100)
+            steps.append(max(0, step - (moved if up else -moved)))
+        allowed = min(steps) if rules.select_policy == "Min" else max(steps)
+        if not allowed and memory.changes:
+            self._next_sync(autoscaler.key)
+        return min(wanted, current + allowed) if up else max(wanted, current - allowed)
+
+
+def _cpu_metric(metrics: tuple[Metric, ...]) -> ResourceMetric | None:
+    return next((m.resource for m in metrics if m.resource and m.resource.name == CPU), None)
+
+
+def _target_ref(autoscaler: HorizontalPodAutoscaler) -> str:
+    target = autoscaler.spec.scale_target_ref
+    return f"{autoscaler.namespace}/{target.kind}/{target.name}"
+
+
+def _by_target(table: Table[HorizontalPodAutoscaler]) -> dict[str, str]:
+    return {_target_ref(autoscaler): autoscaler.key for autoscaler in table}

@@ -1,0 +1,70 @@
+"""A controller's work queue."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from twin.engine.clock import Timer
+from twin.engine.config import SECOND_MS
+from twin.world import World
+
+_FIRST_RETRY_MS: Final = 5
+_LAST_RETRY_MS: Final = 1000 * SECOND_MS
+
+
+class WorkQueue:
+    """Calls `reconcile(key)` shortly after a key is added, merging duplicates."""
+
+    def __init__(self, world: World, purpose: str, reconcile: Callable[[str], None]) -> None:
+        self._world = world
+        self._clock = world.clock
+        self._draws = world.draws(purpose)
+        self._reconcile = reconcile
+        self._waiting: set[str] = set()
+        self._later: dict[str, Timer] = {}
+        self._failures: Counter[str] = Counter()
+        self._held: dict[str, None] = {}
+        world.on_resume.append(self._resume)
+
+    def add(self, key: str, batch_ms: int = 0) -> None:
+        if key not in self._waiting:
+            self._waiting.add(key)
+            latency_ms = self._draws.span_ms(self._world.settings.controller_latency, key)
+            self._clock.after(batch_ms + latency_ms, self._run, key)
+
+    def add_all(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.add(key)
+
+    def add_at(self, key: str, due_ms: int) -> None:
+        """Reconcile at that time, unless a reconciliation comes first; that one asks again."""
+        timer = self._later.get(key)
+        if timer is None or not timer.armed or timer.due_ms > due_ms:
+            self._replace(key, self._clock.after(due_ms - self._clock.now_ms, self.add, key))
+
+    def retry(self, key: str, may_work: Callable[[], bool]) -> None:
+        """Try again after a delay that doubles with each failure in a row."""
+        delay_ms = min(_FIRST_RETRY_MS << min(self._failures[key], 30), _LAST_RETRY_MS)
+        self._failures[key] += 1
+        self._replace(key, self._clock.retry(delay_ms, may_work, self.add, key))
+
+    def succeeded(self, key: str) -> None:
+        self._failures.pop(key, None)
+
+    def _replace(self, key: str, timer: Timer) -> None:
+        if key in self._later:
+            self._later[key].cancel()
+        self._later[key] = timer
+
+    def _run(self, key: str) -> None:
+        self._waiting.discard(key)
+        if not self._world.control_plane_up:
+            self._held[key] = None
+            return
+        if self._later and (timer := self._later.pop(key, None)):
+            timer.cancel()
+        self._reconcile(key)
+
+    def _resume(self) -> None:
+        held, self._held = self._held, {}
+        self.add_all(held)

@@ -1,0 +1,84 @@
+"""What a run says of the cluster as a whole: what it took for granted, and the nodes' room."""
+
+from collections.abc import Iterator
+
+from twin.engine.versions import MODELLED, NEWEST, OLDEST, version_of
+from twin.model import policy
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.meta import Object
+from twin.model.pod import Pod
+from twin.model.quantity import CPU, MEMORY, amount
+from twin.run import Headroom
+from twin.start.base import Base
+from twin.words import listed
+from twin.world import World
+
+_OPTIONAL_KINDS: dict[str, tuple[type[Object], ...]] = {
+    "admission webhooks": (
+        policy.ValidatingWebhookConfiguration,
+        policy.MutatingWebhookConfiguration,
+    ),
+    "HorizontalPodAutoscalers": (HorizontalPodAutoscaler,),
+    "ResourceQuotas": (policy.ResourceQuota,),
+}
+
+
+def general_assumptions(world: World) -> Iterator[str]:
+    base = world.base
+    yield from base.snapshot.notes
+    yield from base.derived(_about_the_version)
+    yield from base.derived(_about_other_namespaces)
+    if rebuilt := base.provenance.rebuilt:
+        touched = {event.workload for event in world.history.timeline if event.owner}
+        names = sorted(rebuilt, key=lambda name: (name not in touched, name))
+        yield f"Controllers missing from the snapshot were rebuilt from their pods: {listed(names)}"
+    absent = [
+        name
+        for name, kinds in _OPTIONAL_KINDS.items()
+        if not any(base.saw(k.kind()) or k.kind() in world.config.assume_none for k in kinds)
+    ]
+    if absent:
+        yield f"The cluster has none of what the snapshot lacks: {', '.join(absent)}"
+
+
+def _about_other_namespaces(base: Base) -> list[str]:
+    """A dump of one namespace, without the list of namespaces, overstates the nodes' room."""
+    namespaces = {template.namespace for template in base.store.templates}
+    if len(namespaces) != 1 or base.saw(policy.Namespace.kind()):
+        return []
+    return [f"The nodes run no pods but those of namespace {min(namespaces)}"]
+
+
+def _about_the_version(base: Base) -> list[str]:
+    def named(version: tuple[int, int]) -> str:
+        return "v{}.{}".format(*version)
+
+    version = version_of(base.snapshot)
+    if version is None:
+        return [f"The snapshot names no version, so the defaults are those of {named(MODELLED)}"]
+    nearest = min(max(version, OLDEST), NEWEST)
+    if version != nearest:
+        return [f"Kubernetes {named(version)} behaves as {named(nearest)}, the nearest modelled"]
+    return []
+
+
+def headroom(world: World) -> list[Headroom]:
+    """Return what is requested of each node whose pods changed."""
+    before, after = world.base.store, world.store
+    rows = []
+    for name in sorted(after.pods.by_node.written()):
+        if node := after.nodes.get(name) or before.nodes.get(name):
+            cpu, memory = (amount(r, node.allocatable.get(r, 0)) for r in (CPU, MEMORY))
+            then, now = _requested(before.pods.on(name)), _requested(after.pods.on(name))
+            rows.append(Headroom(name, cpu, then[0], now[0], memory, then[1], now[1]))
+    return rows
+
+
+def _requested(pods: list[Pod]) -> tuple[int, int]:
+    cpu = memory = 0
+    for pod in pods:
+        if not pod.terminal:
+            requests = pod.template.requests
+            cpu += requests.get(CPU, 0)
+            memory += requests.get(MEMORY, 0)
+    return cpu, memory

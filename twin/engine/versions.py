@@ -1,0 +1,48 @@
+"""The defaults of each Kubernetes version, and the flags that override them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Final
+
+from msgspec.structs import replace
+
+from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS, Settings
+from twin.model.node import Node
+from twin.model.snapshot import Snapshot
+
+MODELLED: Final = (1, 34)
+OLDEST: Final = (1, 29)
+NEWEST: Final = (1, 35)
+
+_UNITS_MS: Final = {"ms": 1, "s": SECOND_MS, "m": MINUTE_MS, "h": HOUR_MS}
+_DURATION_PART: Final = r"(\d+\.?\d*)(ms|s|m|h)"
+
+
+def version_of(snapshot: Snapshot) -> tuple[int, int] | None:
+    """Return the API server's version, else the newest kubelet's."""
+    kubelets = {node.status.node_info.kubelet_version for node in snapshot.of(Node)}
+    for texts in ([snapshot.version], kubelets):
+        found = [match for text in texts if (match := re.match(r"v?(\d+)\.(\d+)", text))]
+        if found:
+            return max((int(match[1]), int(match[2])) for match in found)
+    return None
+
+
+def effective_settings(
+    version: tuple[int, int], flags: Mapping[str, str], declared: Mapping[str, object]
+) -> Settings:
+    """The profile wins over the control plane's visible flags, and those over the defaults."""
+    settings = Settings()
+    if version < (1, 32):
+        settings = replace(settings, node_monitor_grace_period_ms=40 * SECOND_MS)
+    changes: dict[str, Any] = {}
+    for flag, text in flags.items():
+        name = flag.replace("-", "_")
+        if hasattr(settings, f"{name}_ms") and re.fullmatch(f"({_DURATION_PART})+", text):
+            parts = re.findall(_DURATION_PART, text)
+            changes[f"{name}_ms"] = round(sum(float(n) * _UNITS_MS[unit] for n, unit in parts))
+        elif isinstance(default := getattr(settings, name, None), bool):
+            changes[name] = text.lower() in ("", "true", "1")
+        elif isinstance(default, int | float) and re.fullmatch(r"\d+\.?\d*", text):
+            changes[name] = float(text) if "." in text else int(text)
+    return replace(settings, **changes | dict(declared))

@@ -1,0 +1,155 @@
+"""What each node has, and what pods have taken of it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
+from typing import Final
+
+import numpy as np
+
+from twin.model.node import Node
+from twin.model.quantity import CPU, MEMORY, PODS, amounts
+from twin.model.template import Template
+from twin.scheduler.arrays import Ints
+
+# CPU and memory once more, with stand-ins for absent requests, as NodeResourcesFit scores them.
+SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
+# Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
+_MOST: Final = 2**55
+
+
+class Columns(dict[str, Ints]):
+    """An amount for each node, by resource. A resource not seen before is all zeros."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def __missing__(self, resource: str) -> Ints:
+        column = self[resource] = np.zeros(self.size, np.int64)
+        return column
+
+    def resized(self, size: int) -> "Columns":
+        columns = Columns(size)
+        for resource, column in self.items():
+            columns[resource][: self.size] = column
+        return columns
+
+
+class NodeResources:
+    def __init__(self, nodes: list[Node], placed: dict[Template, list[int]]) -> None:
+        self._size = size = len(nodes)
+        self._found_charges = {template: _charge(template) for template in placed}
+        self._charges: dict[Template, dict[str, int]] = {}
+        self.allocatable = Columns(size)
+        for row, node in enumerate(nodes):
+            for resource, value in _allocatable(node).items():
+                self.allocatable[resource][row] = value
+        self.free = self.allocatable.resized(size)
+        self._everywhere: dict[str, bool] = {}
+        # Counts the changes, and notes each node's last.
+        self.changes = 0
+        self.changed_at: Ints = np.zeros(size, np.int64)
+        # By priority: what placed pods take, how many they are, and what nominated pods await.
+        self._taken: dict[int, Columns] = {}
+        self._pods: defaultdict[int, int] = defaultdict(int)
+        self._reserved: dict[int, Columns] = {}
+        entries: dict[tuple[int, str], tuple[list[int], list[int]]] = {}
+        for template, rows in placed.items():
+            self._pods[template.priority] += len(rows)
+            for resource, value in self._found_charges[template].items():
+                where, values = entries.setdefault((template.priority, resource), ([], []))
+                where += rows
+                values += [value] * len(rows)
+        for (priority, resource), (where, values) in entries.items():
+            taken = self._taken.setdefault(priority, Columns(size))[resource]
+            np.add.at(taken, np.array(where, np.intp), np.array(values, np.int64))
+            self.free[resource] -= taken
+
+    def fork(self) -> "NodeResources":
+        fork = copy(self)
+        fork._charges, fork._pods = {}, self._pods.copy()
+        fork._resize(self._size)
+        return fork
+
+    def charge(self, template: Template) -> dict[str, int]:
+        """Return what a pod takes, its slot included. Nothing in it is zero."""
+        charge = self._found_charges.get(template) or self._charges.get(template)
+        if charge is None:
+            charge = self._charges[template] = _charge(template)
+        return charge
+
+    def everywhere(self, resource: str) -> bool:
+        """Whether every node has some of the resource."""
+        if resource not in self._everywhere:
+            self._everywhere[resource] = bool(self.allocatable[resource].all())
+        return self._everywhere[resource]
+
+    def put_node(self, row: int, node: Node) -> None:
+        self._everywhere = {}
+        if row == self._size:
+            self._resize(row + 1)
+        self.changes = self.changed_at[row] = self.changes + 1
+        allocatable = _allocatable(node)
+        for resource in [*allocatable, *self.allocatable]:
+            value = allocatable.get(resource, 0)
+            self.free[resource][row] += value - self.allocatable[resource][row]
+            self.allocatable[resource][row] = value
+
+    def take(self, template: Template, row: int, sign: int) -> None:
+        """Charge a pod to a node, or with a sign of -1 refund it."""
+        free, taken = self.free, self._of(self._taken, template.priority)
+        self._pods[template.priority] += sign
+        self.changes = self.changed_at[row] = self.changes + 1
+        for resource, value in self.charge(template).items():
+            free[resource][row] -= sign * value
+            taken[resource][row] += sign * value
+
+    def reserve(self, template: Template, row: int, sign: int) -> None:
+        reserved = self._of(self._reserved, template.priority)
+        for resource, value in self.charge(template).items():
+            reserved[resource][row] += sign * value
+
+    def any_below(self, priority: int) -> bool:
+        return any(count and other < priority for other, count in self._pods.items())
+
+    def taken_below(self, priority: int, resource: str) -> Ints:
+        return self._sum((c for p, c in self._taken.items() if p < priority), resource)
+
+    def reserved_from(self, priority: int, resource: str) -> Ints:
+        return self._sum((c for p, c in self._reserved.items() if p >= priority), resource)
+
+    def could_hold(self, template: Template, row: int) -> bool:
+        """Whether the node has room for the pod, if need be without its lower-priority pods."""
+        lower = [c for p, c in self._taken.items() if p < template.priority]
+        return all(
+            value <= self.free[resource][row] + sum(taken[resource][row] for taken in lower)
+            for resource, value in self.charge(template).items()
+            if resource in (PODS, CPU, MEMORY)
+        )
+
+    def _sum(self, ledgers: Iterable[Columns], resource: str) -> Ints:
+        return sum((ledger[resource] for ledger in ledgers), np.zeros(self._size, np.int64))
+
+    def _of(self, ledgers: dict[int, Columns], priority: int) -> Columns:
+        if priority not in ledgers:
+            ledgers[priority] = Columns(self._size)
+        return ledgers[priority]
+
+    def _resize(self, size: int) -> None:
+        self._size, self.changed_at = size, np.resize(self.changed_at, size)
+        self.allocatable, self.free = self.allocatable.resized(size), self.free.resized(size)
+        self._taken = {p: columns.resized(size) for p, columns in self._taken.items()}
+        self._reserved = {p: columns.resized(size) for p, columns in self._reserved.items()}
+
+
+def _allocatable(node: Node) -> dict[str, int]:
+    own = {resource: min(value, _MOST) for resource, value in amounts(node.allocatable).items()}
+    return own | {scored: own.get(resource, 0) for resource, scored in SCORED.items()}
+
+
+def _charge(template: Template) -> dict[str, int]:
+    requests = template.requests
+    charge = {PODS: 1, CPU: 0, MEMORY: 0} | requests
+    for resource, scored in SCORED.items():
+        charge[scored] = template.scoring_requests.get(resource, 0)
+    return {resource: min(value, _MOST) for resource, value in charge.items() if value > 0}

@@ -1,0 +1,1 @@
+"""Turns a snapshot into the cluster at time zero."""

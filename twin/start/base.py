@@ -1,0 +1,99 @@
+"""A cluster at time zero, loaded and indexed once for any number of runs."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from twin.engine.indexes import Templates
+from twin.engine.store import Pods, Store, Table
+from twin.engine.versions import MODELLED, version_of
+from twin.model.node import Node
+from twin.model.ownership import Ownership
+from twin.model.pod import Pod
+from twin.model.podspec import PodObject
+from twin.model.snapshot import Snapshot
+from twin.model.workloads import Job, ReplicaSet
+from twin.run import Initial
+from twin.start.initial_state import describe
+from twin.start.missing_owners import rebuild_owners
+from twin.start.snapshot_pods import snapshot_pods
+from twin.start.time_zero import Offsets, time_zero_of
+
+V = TypeVar("V")
+
+
+class Provenance(NamedTuple):
+    """What the real cluster showed, which nothing that the twin creates can add to."""
+
+    seen_kinds: frozenset[str]
+    # The workloads whose controller was missing.
+    rebuilt: frozenset[str]
+    # By workload, the real pods, where the twin has since replaced some of them.
+    originals: Mapping[str, list[Pod]]
+
+
+class Base:
+    """Runs fork its store; nothing changes the base itself."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        owners: Mapping[str, str] | None = None,
+        provenance: Provenance | None = None,
+    ) -> None:
+        """A snapshot that a run exported comes with the `provenance` of that run's base."""
+        self.snapshot = snapshot
+        self.owners = dict(owners or {})
+        self.version = version_of(snapshot) or MODELLED
+        self.time_zero = time_zero_of(snapshot)
+        self.offsets = Offsets(self.time_zero)
+        self.ownership = Ownership(self.owners)
+        for controller in (*snapshot.of(ReplicaSet), *snapshot.of(Job)):
+            self.ownership.learn(controller.ref, controller.metadata)
+
+        objects = snapshot.of(PodObject)
+        # Pods given as manifests: they have yet to be created.
+        self.pod_manifests = [pod for pod in objects if not pod.status.phase]
+        born = [pod for pod in objects if pod.status.phase] if self.pod_manifests else objects
+        dead = frozenset(node.name for node in snapshot.of(Node) if node.readiness == "Unknown")
+        templates = Templates()
+        pods = Pods(snapshot_pods(born, templates, self.ownership, self.offsets, dead))
+        tables: dict[str, Table[Any]] = {
+            kind: Table({item.key: item for item in items})
+            for kind, items in snapshot.objects.items()
+            if kind != PodObject.kind()
+        }
+        self.store = Store(tables, pods, templates)
+        present = {kind for kind, items in snapshot.objects.items() if items}
+        own = Provenance(snapshot.collected | present, rebuild_owners(self.store), {})
+        self.provenance = provenance or own
+        self._derived: dict[object, Any] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Indexing is quicker than unpickling the indexes.
+        return Base, (self.snapshot, self.owners, self.provenance)
+
+    @cached_property
+    def initial(self) -> Initial:
+        return describe(self.store, self.ownership)
+
+    def derived(self, build: Callable[["Base"], V]) -> V:
+        """Return `build(self)`, computed once for all runs."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        value: V = self._derived[build]
+        return value
+
+    def pods_of(self, workload: str) -> list[Pod]:
+        """Return the workload's pods at time zero, less those that had ended."""
+        found = self.initial.workloads.get(workload)
+        namespace, pods = workload.partition("/")[0], self.store.pods
+        return [pods[f"{namespace}/{pod.name}"] for pod in found.pods] if found else []
+
+    def observed_pods(self, workload: str) -> list[Pod]:
+        """Return the real pods whose timestamps tell how long the workload's containers take."""
+        return self.provenance.originals.get(workload) or self.pods_of(workload)
+
+    def saw(self, kind: str) -> bool:
+        """Whether the snapshot can be trusted to hold every object of this kind."""
+        return kind in self.provenance.seen_kinds

@@ -1,0 +1,95 @@
+"""Describes a store's workloads and nodes as the start of a run."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from twin.engine.store import Store
+from twin.model import workloads as w
+from twin.model.ownership import GUARD, Ownership
+from twin.model.template import Template
+from twin.run import Initial, InitialNode, InitialPod, InitialWorkload
+from twin.start.daemonset_nodes import wanted_nodes
+
+Controller: TypeAlias = w.Deployment | w.ReplicaSet | w.StatefulSet | w.DaemonSet | w.Job
+
+
+def describe(store: Store, ownership: Ownership) -> Initial:
+    workloads: dict[str, InitialWorkload] = {}
+    for ref, controller, desired in _wanted(store, ownership):
+        known = workloads.get(ref)
+        total = desired + (known.desired if known else 0)
+        workloads[ref] = InitialWorkload(total, [], [controller.spec.template.metadata.labels])
+
+    # Bare pods and operators' pods want as many as there are.
+    counted: dict[str, int] = {}
+    services: dict[Template, tuple[str, ...]] = {}
+    for pod in store.pods:
+        if pod.terminal:
+            continue
+        ref, template = pod.workload, pod.template
+        workload = workloads.get(ref)
+        if workload is None:
+            workload = workloads[ref] = InitialWorkload(
+                0, [], [], pod.owner_kind in ("Node", GUARD)
+            )
+            counted[ref] = 0
+        if ref in counted:
+            counted[ref] += pod.active
+        names = services.get(template)
+        if names is None:
+            names = services[template] = tuple(s.name for s in store.services_of(template))
+        if template.labels not in workload.labels[-2:]:
+            workload.labels.append(template.labels)
+        terminating = pod.deleted_ms is not None
+        workload.pods.append(
+            InitialPod(
+                pod.name,
+                pod.uid,
+                pod.node,
+                pod.ready,
+                pod.serving,
+                terminating,
+                bool(pod.gates),
+                names,
+            )
+        )
+    for ref, count in counted.items():
+        workloads[ref] = InitialWorkload(count, *workloads[ref][1:])
+
+    nodes = {
+        node.name: InitialNode(
+            node.zone, node.ready, node.spec.unschedulable, tuple(map(str, node.spec.taints))
+        )
+        for node in store.nodes
+    }
+    return Initial(workloads, nodes)
+
+
+def job_wants(job: w.Job, succeeded: int, active: int) -> int:
+    """Return how many pods a Job should be running."""
+    spec = job.spec
+    if job.finished or spec.suspend:
+        return 0
+    if spec.completions is None:
+        # Without a count, the first success ends the Job once the others have ended too.
+        return active if succeeded else spec.parallelism
+    return max(0, min(spec.parallelism, spec.completions - succeeded))
+
+
+def _wanted(store: Store, ownership: Ownership) -> Iterator[tuple[str, Controller, int]]:
+    for deployment in store.deployments:
+        yield deployment.ref, deployment, deployment.spec.replicas
+    for stateful_set in store.stateful_sets:
+        yield stateful_set.ref, stateful_set, stateful_set.spec.replicas
+    for replica_set in store.replica_sets:
+        owner = replica_set.metadata.controller
+        if owner is None or owner.kind != "Deployment":
+            ref = ownership.workload_of_controller(replica_set.ref, replica_set.metadata)
+            yield ref, replica_set, replica_set.spec.replicas
+    for daemon_set in store.daemon_sets:
+        yield daemon_set.ref, daemon_set, len(wanted_nodes(daemon_set, store))
+    for job in store.jobs:
+        if not job.finished:
+            active = sum(pod.active for pod in store.pods.owned_by(job.ref))
+            ref = ownership.workload_of_controller(job.ref, job.metadata)
+            yield ref, job, job_wants(job, job.status.succeeded, active)

@@ -1,0 +1,204 @@
+"""Rebuilds the built-in controllers that a dump lacks, from the pods that name them."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.engine.store import Store
+from twin.model import workloads as w
+from twin.model.meta import REVISION, Object, ObjectMeta
+from twin.model.ownership import implied_parent
+from twin.model.pod import Pod
+from twin.model.podspec import NodeAffinity, PodSpec, PodTemplateSpec
+from twin.model.selector import LabelSelector, NodeSelector
+from twin.model.storage import ClaimTemplate
+
+POD_NAME: Final = "statefulset.kubernetes.io/pod-name"
+POD_INDEX: Final = "apps.kubernetes.io/pod-index"
+GENERATION: Final = "pod-template-generation"
+# Labels that a controller, or binding, gives each pod: they are no part of a template.
+PER_POD_LABELS: Final = frozenset(
+    {POD_NAME, POD_INDEX, GENERATION, w.REVISION_HASH, w.TEMPLATE_HASH}
+    | {"topology.kubernetes.io/zone", "topology.kubernetes.io/region"}
+)
+
+
+def rebuild_owners(store: Store) -> frozenset[str]:
+    """Add the missing controllers to the store, and return their workloads."""
+    rebuilt: set[str] = set()
+    for owner in list(store.pods.by_owner.keys()):
+        namespace, _, rest = owner.partition("/")
+        kind, _, name = rest.partition("/")
+        if kind not in _BUILDERS or f"{namespace}/{name}" in store.tables[kind]:
+            continue
+        pods = sorted(store.pods.owned_by(owner), key=lambda pod: (pod.created_ms, pod.name))
+        if not all(pod.terminal for pod in pods):
+            meta = ObjectMeta(name, namespace, uid=owner)
+            store.tables[kind].put(_BUILDERS[kind](meta, pods, store))
+            rebuilt.add(pods[0].workload)
+    for deployment, sets in replica_sets_by_deployment(store).items():
+        if deployment not in store.deployments:
+            store.deployments.put(_deployment(deployment, sets))
+            rebuilt.add(store.deployments[deployment].ref)
+        _match_current(store.deployments[deployment], sets, store, rebuilt)
+    for daemon_set in list(store.daemon_sets):
+        _find_update_revision(daemon_set, store)
+    return frozenset(rebuilt)
+
+
+def same_template(deployment: w.Deployment, replica_set: w.ReplicaSet) -> bool:
+    wanted, made = deployment.spec.template, replica_set.spec.template
+    return (
+        wanted.spec == made.spec
+        and wanted.metadata.annotations == made.metadata.annotations
+        and _unhashed(wanted.metadata.labels) == _unhashed(made.metadata.labels)
+    )
+
+
+def with_hash(template: PodTemplateSpec, template_hash: str) -> PodTemplateSpec:
+    labels = template.metadata.labels | {w.TEMPLATE_HASH: template_hash}
+    return replace(template, metadata=replace(template.metadata, labels=labels))
+
+
+def ordinal_of(pod: Pod) -> int:
+    suffix = pod.name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else -1
+
+
+def _unhashed(labels: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in labels.items() if key != w.TEMPLATE_HASH}
+
+
+def template_of(pod: Pod, spec: PodSpec | None = None) -> PodTemplateSpec:
+    labels = {k: v for k, v in pod.labels.items() if k not in PER_POD_LABELS}
+    return PodTemplateSpec(ObjectMeta(labels=labels), spec or pod.template.spec)
+
+
+def _replica_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
+    newest = pods[-1]
+    template = template_of(newest)
+    if w.TEMPLATE_HASH in newest.labels:
+        template = with_hash(template, newest.labels[w.TEMPLATE_HASH])
+    parent = implied_parent(newest.snapshot_pod.metadata) if newest.snapshot_pod else None
+    born = newest.snapshot_pod.metadata.creation_timestamp if newest.snapshot_pod else None
+    meta = replace(meta, owner_references=(parent,) if parent else (), creation_timestamp=born)
+    selector = LabelSelector(template.metadata.labels)
+    return w.ReplicaSet(meta, spec=w.ReplicaSetSpec(template, selector, _active(pods)))
+
+
+def _stateful_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
+    newest = pods[-1]
+    own = [
+        volume
+        for volume in newest.template.spec.volumes
+        if (source := volume.persistent_volume_claim)
+        and source.claim_name == f"{volume.name}-{newest.name}"
+    ]
+    claims = []
+    for volume in own:
+        claim = store.claims.get(f"{meta.namespace}/{volume.name}-{newest.name}")
+        blank = ClaimTemplate(ObjectMeta(volume.name))
+        claims.append(replace(blank, spec=replace(claim.spec, volume_name="")) if claim else blank)
+    volumes = tuple(v for v in newest.template.spec.volumes if v not in own)
+    template = template_of(newest, replace(newest.template.spec, volumes=volumes))
+    spec = w.StatefulSetSpec(
+        template,
+        LabelSelector(template.metadata.labels),
+        max(map(ordinal_of, pods)) + 1,
+        volume_claim_templates=tuple(claims),
+    )
+    return w.StatefulSet(meta, spec=spec)
+
+
+def _daemon_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
+    # Pinning a pod replaces the template's required affinity, so only its nodes' names are known.
+    spec = pods[-1].template.spec
+    terms = tuple(
+        term
+        for pod in pods
+        if (required := pod.template.spec.affinity.node_affinity.required)
+        for term in required.node_selector_terms
+    )
+    preferred = spec.affinity.node_affinity.preferred
+    nodes = NodeAffinity(NodeSelector(terms) if terms else None, preferred)
+    everywhere = {pod.node for pod in pods} >= set(store.nodes.keys())
+    affinity = replace(spec.affinity, node_affinity=NodeAffinity() if everywhere else nodes)
+    template = template_of(pods[-1], replace(spec, affinity=affinity))
+    return w.DaemonSet(
+        meta, spec=w.DaemonSetSpec(template, LabelSelector(template.metadata.labels))
+    )
+
+
+def _job(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
+    count = max(1, _active(pods))
+    return w.Job(meta, spec=w.JobSpec(template_of(pods[-1]), count, count))
+
+
+_BUILDERS: Final = {
+    "ReplicaSet": _replica_set,
+    "StatefulSet": _stateful_set,
+    "DaemonSet": _daemon_set,
+    "Job": _job,
+}
+
+
+def _active(pods: list[Pod]) -> int:
+    return sum(pod.active for pod in pods)
+
+
+def replica_sets_by_deployment(store: Store) -> dict[str, list[w.ReplicaSet]]:
+    found: dict[str, list[w.ReplicaSet]] = {}
+    for replica_set in store.replica_sets:
+        owner = replica_set.metadata.controller
+        if owner and owner.kind == "Deployment":
+            found.setdefault(f"{replica_set.namespace}/{owner.name}", []).append(replica_set)
+    return found
+
+
+def age_order(replica_set: w.ReplicaSet) -> tuple[int, float, str]:
+    """Sorts a Deployment's ReplicaSets, oldest first."""
+    meta = replica_set.metadata
+    revision = meta.annotations.get(REVISION, "")
+    born = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
+    return int(revision) if revision.isdecimal() else 0, born, meta.name
+
+
+def _deployment(key: str, sets: Sequence[w.ReplicaSet]) -> w.Deployment:
+    namespace, name = key.split("/", 1)
+    newest = max(sets, key=age_order).spec
+    labels = _unhashed(newest.template.metadata.labels)
+    template = replace(newest.template, metadata=replace(newest.template.metadata, labels=labels))
+    # During a rollout the sum includes the surge, so the largest set is the safer count.
+    replicas = max(replica_set.spec.replicas for replica_set in sets)
+    spec = w.DeploymentSpec(template, LabelSelector(labels), replicas, newest.min_ready_seconds)
+    return w.Deployment(ObjectMeta(name, namespace, uid=key), spec=spec)
+
+
+def _match_current(
+    deployment: w.Deployment, sets: Sequence[w.ReplicaSet], store: Store, rebuilt: set[str]
+) -> None:
+    """Give the current ReplicaSet its Deployment's template, where the two only seem to differ."""
+    if deployment.spec.paused or any(same_template(deployment, rs) for rs in sets):
+        return
+    newest = max(sets, key=age_order)
+    revision = deployment.metadata.annotations.get(REVISION)
+    same_revision = revision is not None and revision == newest.metadata.annotations.get(REVISION)
+    images = {c.image for c in newest.spec.template.spec.containers}
+    same_images = all(c.image in images for c in deployment.spec.template.spec.containers)
+    if same_revision or (deployment.ref in rebuilt and same_images):
+        template_hash = newest.spec.template.metadata.labels.get(w.TEMPLATE_HASH, "")
+        template = with_hash(deployment.spec.template, template_hash)
+        store.replica_sets.put(replace(newest, spec=replace(newest.spec, template=template)))
+
+
+def _find_update_revision(daemon_set: w.DaemonSet, store: Store) -> None:
+    """The API only counts a DaemonSet's updated pods: they are those of the last generation."""
+    status = daemon_set.status
+    pods = store.pods.owned_by(daemon_set.ref)
+    updated = status.updated_number_scheduled
+    if status.update_revision or not pods or updated >= status.current_number_scheduled:
+        return
+    newest = max(pods, key=lambda pod: (pod.labels.get(GENERATION, "").zfill(9), pod.created_ms))
+    revision = newest.labels.get(w.REVISION_HASH, "") if updated else "next"
+    store.daemon_sets.put(replace(daemon_set, status=replace(status, update_revision=revision)))

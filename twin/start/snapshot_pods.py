@@ -1,0 +1,88 @@
+"""Turns the pods of a snapshot into the pods of a run."""
+
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.engine.indexes import Templates
+from twin.model.ownership import Ownership
+from twin.model.pod import FAILED, RUNNING, SUCCEEDED, Pod
+from twin.model.podspec import PodObject
+from twin.model.template import Template
+from twin.start.time_zero import LONG_AGO_MS, Offsets
+
+_KILL_LAG_MS: Final = 60 * 1000
+
+
+def snapshot_pods(
+    objects: Iterable[PodObject],
+    templates: Templates,
+    ownership: Ownership,
+    offsets: Offsets,
+    dead_nodes: frozenset[str],
+) -> Iterator[Pod]:
+    template: Template | None = None
+    last_meta = None
+    owner = workload = ""
+    for found in objects:
+        meta, spec, status = found.metadata, found.spec, found.status
+        shared = replace(spec, node_name="", scheduling_gates=())
+        # Siblings are listed together, so most pods are like the one before.
+        alike = (
+            last_meta is not None
+            and meta.labels == last_meta.labels
+            and meta.namespace == last_meta.namespace
+        )
+        if template is None or not alike or shared != template.spec:
+            template = templates.intern(meta.namespace, meta.labels, shared)
+        if not (
+            alike
+            and last_meta is not None
+            and meta.owner_references == last_meta.owner_references
+            and "/Pod/" not in workload
+        ):
+            owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
+        last_meta = meta
+
+        # A status that was written by hand may give the phase alone.
+        ready = status.phase == RUNNING and all(c.ready for c in status.container_statuses)
+        ready_since_ms = LONG_AGO_MS
+        for condition in status.conditions:
+            if condition.type == "Ready":
+                ready = condition.status == "True" and status.phase not in (SUCCEEDED, FAILED)
+                ready_since_ms = offsets[condition.last_transition_time]
+        key = f"{meta.namespace}/{meta.name}"
+        pod = Pod(
+            key,
+            meta.name,
+            meta.uid or key,
+            template,
+            owner,
+            workload,
+            key,
+            offsets[meta.creation_timestamp],
+            spec.node_name,
+            status.phase,
+            ready,
+            ready and spec.node_name not in dead_nodes,
+            ready_since_ms,
+            offsets[status.start_time] if spec.node_name else None,
+            nominated_node=status.nominated_node_name,
+            reason=status.reason,
+            annotations=meta.annotations or None,
+            snapshot_pod=found,
+        )
+        for container in status.container_statuses:
+            if container.restart_count > pod.restarts:
+                pod = replace(pod, restarts=container.restart_count)
+        if spec.scheduling_gates:
+            pod = replace(pod, gates=tuple(gate.name for gate in spec.scheduling_gates))
+        if meta.deletion_timestamp:
+            # The timestamp is the end of the grace period, not its start.
+            grace_ms = (meta.deletion_grace_period_seconds or 0) * 1000
+            deleted_ms = min(0, offsets[meta.deletion_timestamp] - grace_ms)
+            # Whatever holds the object, its containers are killed when the grace period ends.
+            serving = pod.serving and deleted_ms + grace_ms > -_KILL_LAG_MS
+            pod = replace(pod, deleted_ms=deleted_ms, grace_ms=grace_ms, serving=serving)
+        yield pod

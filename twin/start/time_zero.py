@@ -1,0 +1,79 @@
+"""Finds a snapshot's time zero, and counts its moments from there."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Final
+
+from twin.model.meta import find_condition
+from twin.model.node import Node
+from twin.model.ownership import Ownership
+from twin.model.podspec import ContainerStatus, PodObject
+from twin.model.snapshot import Snapshot
+from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
+
+# Stands in when a snapshot holds no time at all.
+_DEFAULT_TIME_ZERO: Final = datetime(2026, 1, 1, 0, 0, 30, tzinfo=UTC)
+# The age of whatever has no timestamp.
+LONG_AGO_MS: Final = -24 * 3600 * 1000
+
+
+def time_zero_of(snapshot: Snapshot) -> datetime:
+    """Return time zero: when the snapshot was taken, else the newest moment that it mentions."""
+    if snapshot.taken_at:
+        return snapshot.taken_at
+    moments: set[datetime | None] = set()
+    for node in snapshot.of(Node):
+        for condition in node.status.conditions:
+            moments.update((condition.last_heartbeat_time, condition.last_transition_time))
+        moments.update(taint.time_added for taint in node.spec.taints)
+    for pod in snapshot.of(PodObject):
+        moments.update([condition.last_transition_time for condition in pod.status.conditions])
+        # A crash loop changes no condition.
+        for status in pod.status.container_statuses:
+            if status.restart_count:
+                moments.update(_restart_moments(status))
+    moments.update([item.metadata.creation_timestamp for item in snapshot])
+    moments.update(_available_moments(snapshot))
+    return max((_aware(moment) for moment in moments if moment), default=_DEFAULT_TIME_ZERO)
+
+
+def _restart_moments(status: ContainerStatus) -> Iterator[datetime | None]:
+    for detail in (status.state.running, status.state.terminated, status.last_state.terminated):
+        if detail:
+            yield from (detail.started_at, detail.finished_at)
+
+
+def _available_moments(snapshot: Snapshot) -> Iterator[datetime]:
+    """A pod that its controller counts as available has been Ready for `minReadySeconds`."""
+    sets: list[ReplicaSet | StatefulSet] = [*snapshot.of(ReplicaSet), *snapshot.of(StatefulSet)]
+    counts = [(s.ref, s.spec.min_ready_seconds, s.status.available_replicas) for s in sets]
+    for each in snapshot.of(DaemonSet):
+        counts.append((each.ref, each.spec.min_ready_seconds, each.status.number_available))
+    waits = {ref: (seconds, count) for ref, seconds, count in counts if seconds and count > 0}
+    ready_since: dict[str, list[datetime]] = defaultdict(list)
+    ownership = Ownership()
+    for pod in snapshot.of(PodObject) if waits else ():
+        if (ref := ownership.owner_of(pod.metadata)) in waits:
+            ready = find_condition(pod.status.conditions, "Ready")
+            if ready and ready.status == "True" and ready.last_transition_time:
+                ready_since[ref].append(_aware(ready.last_transition_time))
+    for ref, (seconds, count) in waits.items():
+        for since in sorted(ready_since[ref])[:count]:
+            yield since + timedelta(seconds=seconds)
+
+
+def _aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Offsets(dict[datetime | None, int]):
+    """Milliseconds from time zero to a moment, looked up by that moment."""
+
+    def __init__(self, time_zero: datetime | None = None) -> None:
+        super().__init__({None: LONG_AGO_MS})
+        self.time_zero = time_zero or _DEFAULT_TIME_ZERO
+
+    def __missing__(self, moment: datetime) -> int:
+        offset = self[moment] = round((_aware(moment) - self.time_zero).total_seconds() * 1000)
+        return offset
