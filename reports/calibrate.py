@@ -6,15 +6,15 @@ from typing import Final, NamedTuple
 
 import pandas as pd
 
-from twin.engine.config import NEVER, SECOND_MS, Settings, Span
+from twin.engine.config import EXIT_NOTICE_MS, NEVER, SECOND_MS, Settings, Span
+from twin.events import DELETED, Event
 from twin.model.meta import find_condition
 from twin.model.pod import Pod
+from twin.refs import kind_of
 from twin.reports.compare.comparison import Side, compare
-from twin.run import Event, Run
+from twin.run import Run
 from twin.scenarios.profile import BehaviorEntry, Profile
 
-# From a container's exit until its kubelet has said so.
-_EXIT_NOTICE_MS: Final = 400
 # A replacement that takes longer than this was waiting for something other than its controller.
 _LONGEST_REACTION_MS: Final = 2 * SECOND_MS
 _RESOLUTION_MS: Final = 100
@@ -169,7 +169,7 @@ class _Sampler:
 
     def samples(self) -> Iterator[tuple[str, str, int]]:
         blind_until_ms = -1.0
-        faults = [e for e in self._run.timeline if e.kind == "Step" and "failNode" in e.detail]
+        faults = [e for e in self._run.timeline if e.kind == "Step" and e.action == "failNode"]
         for event in self._run.timeline:
             if event.event == "gap":
                 self._open.clear()
@@ -207,10 +207,10 @@ class _Sampler:
             self._open[stop] = event
         elif what in ("succeeded", "failed", "deleted") and (took := self._since(event, *stop)):
             killed = took >= facts.grace_ms
-            stop_ms = NEVER.low_ms if killed else took - facts.pre_stop_ms - _EXIT_NOTICE_MS
+            stop_ms = NEVER.low_ms if killed else took - facts.pre_stop_ms - EXIT_NOTICE_MS
             yield workload, "stop_after", stop_ms
 
-        if what == "terminating" and event.detail != "Deleted" and "/Deployment/" in workload:
+        if what == "terminating" and event.detail != DELETED and kind_of(workload) == "Deployment":
             self._open["replace", workload] = event
         elif what == "created":
             took = self._since(event, "replace", workload)

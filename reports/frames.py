@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 from msgspec import Struct, structs
 
+from twin.events import Event
 from twin.reports.downtime.parts import PARTS
 from twin.reports.downtime.split import split_downtime
 from twin.reports.downtime.tracing import trace
 from twin.reports.timeline.bare import complete
 from twin.reports.verdict.judgement import Judged, WorkloadResult
-from twin.run import Event, Run, TrafficRow
+from twin.run import Run, TrafficRow
 
 
 def timeline_frame(runs: Sequence[Run]) -> pd.DataFrame:

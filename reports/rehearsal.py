@@ -19,6 +19,7 @@ from twin.reports.verdict.judgement import (
     WorkloadResult,
     verdict_of,
 )
+from twin.run import merge_assumptions
 
 # Ends the ids of findings on a change's rollout.
 ROLLOUT_SUFFIX: Final = "@rollout"
@@ -94,14 +95,7 @@ class Rehearsal:
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
-        """The worst run's, and any that only another made. Each may list subjects after a colon."""
-        by_text: dict[str, list[str]] = {}
-        for _, judgement in self.judged:
-            known = set(by_text)
-            for assumption in judgement.assumptions:
-                if (text := assumption.partition(": ")[0]) not in known:
-                    by_text.setdefault(text, []).append(assumption)
-        return tuple(dict.fromkeys(each for alike in by_text.values() for each in alike))
+        return merge_assumptions(each.judgement.assumptions for each in self.judged)
 
     @cached_property
     def spreads(self) -> dict[str, Spread]:

@@ -1,27 +1,29 @@
 """The codes of findings, by which `expect` and `ignore` name them."""
 
-from typing import Final
+from typing import Final, Literal, get_args
 
 from twin.errors import InputError, suggest
+from twin.run import DoubtCode
 from twin.scenarios.values import parse_text, shown
 
-_GROUPS: Final = (
-    # The default rules.
-    "abort control-plane-down crash-loop dark drain-blocked drain-forced emptydir-lost error-rate "
-    "job-failed misplaced never-ready oom pinned rollout-stuck short step-failed step-unfinished",
-    # Notes.
-    "already-short gated job-retried node-lost",
-    # Broken expectations.
-    "fails finding-missing finishes-within max-downtime max-error-rate max-unavailable min-ready "
-    "min-serving recovers-within",
-    # Doubts.
-    "autoscaler budget-scale capacity-unseen claim-in-use daemonset-emptied finalizer gap job "
-    "loop never-placed no-initial no-selector pdb-unseen pods-unseen resource-claims run-time "
-    "service-emptied unchecked unknown-scheduler unmodelled-change unmodelled-owner "
-    "unmodelled-plugin unsettled volumes-not-collected was-failing webhook-conditions "
-    "webhook-unseen",
-)
-CODES: Final = frozenset(" ".join(_GROUPS).split())
+# docs/verdict.md explains each.
+# fmt: off
+DefaultCode = Literal[
+    "abort", "control-plane-down", "crash-loop", "dark", "drain-blocked", "drain-forced",
+    "emptydir-lost", "error-rate", "job-failed", "misplaced", "never-ready", "oom", "pinned",
+    "rollout-stuck", "short", "step-failed", "step-unfinished",
+]
+NoteCode = Literal["already-short", "gated", "job-retried", "node-lost"]
+ExpectationCode = Literal[
+    "fails", "finding-missing", "finishes-within", "max-downtime", "max-error-rate",
+    "max-unavailable", "min-ready", "min-serving", "recovers-within",
+]
+# fmt: on
+# The verdict raises these doubts itself, and a run brings those of `DoubtCode`.
+VerdictDoubtCode = Literal["gap", "loop", "no-initial", "unchecked", "unsettled"]
+Code = Literal[DefaultCode, NoteCode, ExpectationCode, VerdictDoubtCode, DoubtCode]
+CODES: Final[frozenset[str]] = frozenset(get_args(Code))
+ERROR_RATES: Final[tuple[Code, ...]] = ("error-rate", "max-error-rate")
 # A live run's doubt about a resource that it could not watch, which follows the dash.
 _UNWATCHED: Final = "unwatched-"
 

@@ -11,6 +11,7 @@ from twin.errors import InputError
 from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import canonical_kind
+from twin.refs import namespace_of
 from twin.scenarios import fields, values
 from twin.scenarios.fields import FieldError, Section, Syntax
 from twin.scenarios.findings import parse_code
@@ -174,7 +175,7 @@ class Ignore(Section):
         if workload is None:
             return not self._given("namespace", "workload", "selector")
         return (
-            self.namespace in (None, workload.partition("/")[0])
+            self.namespace in (None, namespace_of(workload))
             and self.within("default").workload in (None, workload)
             and (self.selector is None or self.selector.matches(labels))
         )

@@ -1,7 +1,13 @@
 """The errors that callers can act on."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from twin.words import listed
+
+if TYPE_CHECKING:
+    from twin.events import Reason
 
 
 class InputError(ValueError):
@@ -13,11 +19,21 @@ class ClusterUnreachableError(RuntimeError):
 
 
 class RefusedError(Exception):
-    """The simulated API server refused a request, with the real one's status and reason."""
+    """A request or a step was refused. `status` is the HTTP status that the API server gives."""
 
-    def __init__(self, message: str, status: int = 403) -> None:
+    def __init__(self, message: str, status: int = 403, reason: "Reason" = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.reason = status, reason
+
+    def reworded(self, message: str) -> "RefusedError":
+        """Return the same refusal with another message, such as one that adds where it was."""
+        return RefusedError(message, self.status, self.reason)
+
+
+def combined(errors: Sequence[RefusedError]) -> RefusedError:
+    """Return one refusal for several, with the first reason that any of them gives."""
+    telling = next((error for error in errors if error.reason), errors[0])
+    return telling.reworded(listed(dict.fromkeys(map(str, errors)), 3, "; "))
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

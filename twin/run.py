@@ -1,40 +1,25 @@
 """A run: the evidence of what happened, whether a twin or a live cluster made it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Final, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from twin.events import Event
 
 V = TypeVar("V")
 
-# The `detail` of a `rolloutStarted` that changes nothing but the mark of `kubectl rollout restart`.
-RESTART: Final = "restart"
-# The `cause` of a `desired` that is not someone scaling.
-CREATED: Final = "created"
-DELETED: Final = "deleted"
-
-
-class Event(NamedTuple):
-    """A row of the timeline. docs/run-folder.md lists the kinds and their events."""
-
-    time_ms: int
-    kind: str
-    namespace: str
-    name: str
-    # The workload as `Kind/name`, on Pod and Workload rows.
-    owner: str
-    node: str
-    event: str
-    detail: str = ""
-    uid: str = ""
-    # Why it happened, in plain words.
-    cause: str = ""
-    # `observed` by a watch on the API, or `inferred`.
-    basis: str = "observed"
-
-    @property
-    def workload(self) -> str:
-        return f"{self.namespace}/{self.owner}"
+# What the twin did not see or does not model. docs/verdict.md explains each.
+DoubtCode = Literal[
+    "autoscaler", "budget-scale", "capacity-unseen", "claim-in-use", "daemonset-emptied",
+    "finalizer", "job", "never-placed", "no-selector", "pdb-unseen", "pods-unseen",
+    "resource-claims", "run-time", "service-emptied", "unknown-scheduler", "unmodelled-change",
+    "unmodelled-owner", "unmodelled-plugin", "volumes-not-collected", "was-failing",
+    "webhook-conditions", "webhook-unseen",
+]  # fmt: skip
+Ending = Literal[
+    "settled", "duration", "horizon", "eventLimit", "aborted", "interrupted", "lostSight"
+]
 
 
 class InitialPod(NamedTuple):
@@ -131,8 +116,7 @@ class Headroom(NamedTuple):
 class Doubt(NamedTuple):
     """Something that the outcome hangs on, and that was not seen or is not modelled."""
 
-    # A stable word or two for the finding's id, free of pod and node names.
-    code: str
+    code: DoubtCode
     # `NAMESPACE/Kind/name`, or None for the whole run.
     workload: str | None
     summary: str
@@ -140,6 +124,16 @@ class Doubt(NamedTuple):
     remedy: str
     # Whether the workload's failure to recover may be an artefact of this doubt.
     excuses: bool = False
+
+
+def merge_assumptions(of_runs: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    """Give each assumption as the first run that makes it does: its subjects follow a colon."""
+    merged: dict[str, str] = {}
+    for assumptions in of_runs:
+        known = set(merged.values())
+        texts = ((each, each.partition(": ")[0]) for each in assumptions)
+        merged |= {each: text for each, text in texts if text not in known}
+    return tuple(merged)
 
 
 @dataclass(frozen=True)
@@ -150,8 +144,7 @@ class Run:
     # In order of time.
     timeline: list[Event]
     ended_ms: int
-    # `settled`, `duration`, `horizon`, `eventLimit`, `aborted`, `interrupted` or `lostSight`.
-    ended_because: str
+    ended_because: Ending
     # What was still under way at the end, in plain words; empty if the cluster had settled.
     unsettled: tuple[str, ...] = ()
     # The workloads that those things could still change.

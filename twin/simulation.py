@@ -30,7 +30,7 @@ from twin.model.pod import BY_EVICTION, FAILED, Pod
 from twin.operations.control_plane_outage import ControlPlane
 from twin.operations.node_faults import NodeFaults
 from twin.operations.nodes import NodeOperations
-from twin.run import Run
+from twin.run import Ending, Run
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.scheduler import Scheduler
 from twin.start.base import Base
@@ -92,6 +92,7 @@ class Simulation:
         world, clock, history = self.world, self.world.clock, self.world.history
         limit = MAX_EVENTS + MAX_EVENTS_PER_POD * len(world.store.pods)
         quiet = clock.run(duration_ms or HORIZON_MS, settle=not duration_ms, max_fired=limit)
+        ended_because: Ending
         if clock.fired >= limit:
             ended_because = "eventLimit"
         elif duration_ms and not clock.halted:
@@ -112,7 +113,7 @@ class Simulation:
             queues=list(self.scheduler.queue_rows),
             headroom=headroom(world),
             new_workloads=dict(self._new_workloads),
-            assumptions=(*general_assumptions(world), *history.assumptions),
+            assumptions=(*general_assumptions(world), *history.assumptions()),
             doubts=tuple(history.doubts.values()),
             simulated_events=clock.fired,
         )
@@ -141,7 +142,7 @@ class Simulation:
             event
             for event in history.timeline
             if event.owner
-            and "/CronJob/" not in event.workload
+            and event.owner_kind != "CronJob"
             and ((event.namespace, event.name) not in looping or event.event == "terminating")
             and event.event != "unschedulable"
         ]
@@ -167,7 +168,7 @@ class Simulation:
         if new.deleted_ms == old.deleted_ms and new.phase != FAILED:
             return
         lost = new.disruption not in ("", BY_EVICTION) or (new.phase == FAILED and new.reason)
-        if lost and old.active and "/Job/" not in new.owner:
+        if lost and old.active and new.owner_kind != "Job":
             self._losses[new.workload] += 1
             if self._losses[new.workload] > _LOOP_LOSSES:
                 replicas = sum(pod.active for pod in self.world.store.pods.owned_by(new.owner))

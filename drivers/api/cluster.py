@@ -17,6 +17,7 @@ from twin.drivers.simulated.prepared import prepare, settle
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
 from twin.model.snapshot import Snapshot
+from twin.reports import DEFAULT_TOLERANCE_SECONDS
 from twin.reports.folder import check_destination, read_rehearsal, read_runs
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judgement import FailOn, Judged, Judgement
@@ -176,7 +177,9 @@ def open_run(folder: PathName) -> Result:
 
 
 def compare(
-    first: Result | PathName, *others: Result | PathName, tolerance: float = 15
+    first: Result | PathName,
+    *others: Result | PathName,
+    tolerance: float = DEFAULT_TOLERANCE_SECONDS,
 ) -> "Comparison":
     """Compare the first run with the others, as `twin compare` does. `tolerance` is in seconds."""
     from twin.reports.compare import comparison

@@ -17,7 +17,7 @@ from twin.drivers.cli.run import show
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
-    from twin.drivers.live.gameday.day import Ending
+    from twin.drivers.live.gameday.day import Stop
     from twin.drivers.live.gameday.plan import Plan
     from twin.drivers.live.restoring import Restoration
     from twin.drivers.simulated.prepared import PreparedCluster
@@ -194,7 +194,7 @@ def _confirm(context: str) -> None:
 
 
 def _exit_code(
-    real: "Rehearsal", ending: "Ending", restoration: "Restoration", signals: list[int]
+    real: "Rehearsal", ending: "Stop", restoration: "Restoration", signals: list[int]
 ) -> int:
     if ending.because in ("aborted", "lostSight"):
         return _FAILED

@@ -17,6 +17,7 @@ import msgspec
 
 from twin.drivers.live.credentials import Credentials, load_credentials
 from twin.errors import ClusterUnreachableError
+from twin.events import Reason
 
 Json: TypeAlias = dict[str, Any]
 Query: TypeAlias = Mapping[str, str | int]
@@ -38,6 +39,8 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+        # The API server says only in its message that it could not reach a webhook.
+        self.reason: Reason = "WebhookFailed" if "failed calling webhook" in message else ""
 
 
 class LiveCluster:

@@ -12,11 +12,12 @@ from twin.drivers.live.client import Json
 from twin.drivers.live.recorder import APPLIED, Applied
 from twin.drivers.saving import Inputs, save_rehearsal, write_inputs
 from twin.errors import InputError
+from twin.events import Event
 from twin.reports.folder import staged, tables, write_rehearsal, write_run
 from twin.reports.html.page import write_page
 from twin.reports.html.run import render_run
 from twin.reports.rehearsal import Rehearsal
-from twin.run import Event, Initial, Run, TrafficRow
+from twin.run import Initial, Run, TrafficRow
 
 if TYPE_CHECKING:
     from twin.reports.compare.comparison import Comparison

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import attrgetter
-from typing import Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self, cast
 
 import msgspec
 
@@ -18,8 +18,9 @@ from twin.drivers.live.snapshot import Collection, Progress, collect
 from twin.drivers.live.watching import Change, Gap, Message, Watches
 from twin.engine.config import SECOND_MS, Config, Settings
 from twin.engine.versions import effective_settings
+from twin.events import RESTART, Event, Reason, StepEvent, step_event
 from twin.model.ownership import Ownership
-from twin.run import CREATED, RESTART, Doubt, Event, Run
+from twin.run import Doubt, DoubtCode, Ending, Run
 from twin.start.base import Base
 
 SERVING: Final = (
@@ -80,10 +81,11 @@ class Recorder:
             yield self._observer
             self._collect()
 
-    def step(self, number: int, event: str, detail: str, cause: str = "") -> None:
+    def step(
+        self, number: int, event: StepEvent, detail: str, cause: str = "", reason: Reason = ""
+    ) -> None:
         with self._lock:
-            row = ("Step", "", str(number), "", "", event, detail, "", cause)
-            self._fresh.append(Event(self.now_ms, *row))
+            self._fresh.append(step_event(self.now_ms, number, event, detail, cause, reason))
             self._last_event_ms = self.now_ms
 
     def pump(self, wait_s: float) -> list[Event]:
@@ -107,7 +109,7 @@ class Recorder:
             quiet = now_ms - self._last_event_ms > _QUIET_MS and not self.watches.blind_since
             return quiet and not under_way(self._observer, now_ms)
 
-    def finish(self, ended_because: str, until_ms: int | None = None) -> Run:
+    def finish(self, ended_because: Ending, until_ms: int | None = None) -> Run:
         """Return the run, up to now or to `until_ms`. It has no traffic yet."""
         ended_ms = self.now_ms if until_ms is None else until_ms
         with self.observing() as seen:
@@ -187,13 +189,13 @@ def _heartbeats(cluster: LiveCluster) -> list[Listing]:
 
 
 def _is_applied(event: Event) -> bool:
-    return (event.event, event.cause) == ("desired", CREATED) or (
+    return event.reason == "Created" or (
         event.event == "rolloutStarted" and event.detail != RESTART
     )
 
 
 def _is_foreground(event: Event) -> bool:
-    return event.event not in ("exited", "restarted") and not event.owner.startswith("CronJob/")
+    return event.event not in ("exited", "restarted") and event.owner_kind != "CronJob"
 
 
 def _as_submitted(body: Json, kind: str) -> Json:
@@ -210,7 +212,7 @@ def _as_submitted(body: Json, kind: str) -> Json:
 def _unwatched(kind: str) -> Doubt:
     plural = RESOURCES[kind].plural
     return Doubt(
-        f"unwatched-{plural}",
+        cast("DoubtCode", f"unwatched-{plural}"),
         None,
         f"The cluster would not list {plural}, so their scaling and rollouts were not seen",
         "bind the role in examples/rbac/read.yaml",

@@ -8,6 +8,7 @@ import msgspec
 
 from twin.drivers.live.client import ApiError, LiveCluster
 from twin.model.snapshot import KINDS
+from twin.refs import group_of
 
 PAGE_SIZE: Final = 500
 _EXPIRED_LIST_TRIES: Final = 3
@@ -23,7 +24,7 @@ class Resource(NamedTuple):
 
     @property
     def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
+        return group_of(self.api_version)
 
     def path(self, namespace: str = "", name: str = "") -> str:
         parts = [_root(self.api_version)]

@@ -46,7 +46,7 @@ class Objects:
                     self.write(current, new, cause)
             except RefusedError as error:
                 where = "" if str(error).startswith(manifest.file) else f"{manifest.source}: "
-                refusals.append(RefusedError(f"{where}{error}", error.status))
+                refusals.append(error.reworded(f"{where}{error}"))
         if refusals:
             raise refusals[0]
 

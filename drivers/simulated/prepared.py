@@ -18,7 +18,7 @@ from twin.errors import InputError, RefusedError
 from twin.model.ownership import BUILT_IN
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
-from twin.run import Doubt, Run
+from twin.run import Doubt, Run, merge_assumptions
 from twin.scenarios.format import Scenario
 from twin.scenarios.profile import Profile
 from twin.scheduler.config import SchedulerConfig
@@ -67,7 +67,7 @@ def prepare(
     run = simulation.run()
     note = "The pods of plain manifests were created and placed by the twin before time zero"
     # A guess at what a behavior would have said decided nothing yet, and a scenario may supply it.
-    lasting = [text for text in simulation.world.history.assumptions if "for want of" not in text]
+    lasting = simulation.world.history.assumptions(stand_ins=False)
     prepared = _after(prepared, simulation, (note, *lasting), _of_install(run, simulation))
     return dataclasses.replace(prepared, unplaced=unplaced_by(run, prepared.base.initial))
 
@@ -109,7 +109,7 @@ def roll_out(
     except RefusedError as error:
         if error.status == _INVALID:
             raise InputError(str(error)) from None
-        history.step(1, "failed", "apply", str(error))
+        history.step(1, "failed", "apply", str(error), error.reason)
     else:
         history.step(1, "finished", "apply")
     run = simulation.run()
@@ -179,8 +179,8 @@ def _after(
 def _with_preparation(run: Run, prepared: PreparedCluster) -> Run:
     if not (prepared.assumptions or prepared.doubts or prepared.unplaced):
         return run
-    said = {text.partition(": ")[0] for text in run.assumptions}
-    earlier = [text for text in prepared.assumptions if text.partition(": ")[0] not in said]
+    merged = merge_assumptions([run.assumptions, prepared.assumptions])
+    earlier = [text for text in merged if text not in run.assumptions]
     every = (*prepared.doubts, *unplaced_doubts(prepared.unplaced, run), *run.doubts)
     doubts = {(doubt.code, doubt.workload): doubt for doubt in every}
     return dataclasses.replace(

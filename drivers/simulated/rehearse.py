@@ -12,6 +12,7 @@ from twin.model.podspec import PodObject
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal, worst_first
 from twin.reports.verdict.judge import judge
 from twin.reports.verdict.judgement import FailOn, Judged, verdict_of
+from twin.scenarios.findings import ERROR_RATES
 from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def roll_out_judged(
         if f.category != "pre-existing"
         and f.code != "unchecked"
         and (f.workload is None or f.workload in affected)
-        and not (f.code.endswith("error-rate") and f.category == "unobserved")
+        and not (f.code in ERROR_RATES and f.category == "unobserved")
     )
     verdict = verdict_of(findings, fail_on)
     return changed, Judged(run, structs.replace(judgement, verdict=verdict, findings=findings))

@@ -8,7 +8,7 @@ import simpy
 from twin.apiserver.eviction import EvictionRefusedError
 from twin.drivers.simulated import targets
 from twin.drivers.simulated.objects import Objects
-from twin.errors import InputError, RefusedError, suggest
+from twin.errors import InputError, RefusedError, combined, suggest
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.quantity import scaled
@@ -49,7 +49,7 @@ class Player:
             with targets.located(self._scenario, index):
                 yield from self._act(number, action)
         except RefusedError as error:
-            self._history.step(number, "failed", action.verb, str(error))
+            self._history.step(number, "failed", action.verb, str(error), error.reason)
         else:
             self._history.step(number, "finished", action.verb)
         del self._simulation.open_steps[number]
@@ -155,9 +155,9 @@ class Player:
             if error := (
                 yield Drain(self._world, name, action.timeout_ms, force=action.force).done
             ):
-                errors.append(f"{name}: {error}" if len(names) > 1 else error)
+                errors.append(error.reworded(f"{name}: {error}") if len(names) > 1 else error)
         if errors:
-            raise RefusedError(listed(errors, 3, "; "))
+            raise combined(errors)
 
     def _edit_nodes(self, action: a.NodeAction, nodes: list[Node], cause: str) -> None:
         edited = [_edited(node, action) for node in nodes]
@@ -200,7 +200,7 @@ class Player:
             except RefusedError as error:
                 # A timeline must not depend on the folder that the scenario is in.
                 path = str(self._scenario.folder / action.file)
-                raise RefusedError(str(error).replace(path, action.file), error.status) from None
+                raise error.reworded(str(error).replace(path, action.file)) from None
             return
         found = [(m, self._objects.find(m)) for m in manifests if m.modelled]
         for _, current in found:
@@ -222,7 +222,7 @@ class Player:
                     self._world.api.evict(pod, f"the descheduler evicted it: {reason}")
                 except EvictionRefusedError as error:
                     self._history.inside_pod(
-                        pod, "evictionBlocked", " ".join(error.budgets), error.why
+                        pod, "evictionBlocked", " ".join(error.budgets), str(error)
                     )
 
 

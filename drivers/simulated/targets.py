@@ -11,6 +11,7 @@ from twin.model.meta import Object
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
+from twin.refs import short_name, split_ref
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
 from twin.scenarios.names import name_key, object_key
@@ -73,7 +74,7 @@ def resolve_pods(
 
 def resolve_object(text: str, namespace: str, store: Store, field: str = "object") -> Object | Pod:
     ref = object_key(text, namespace)
-    namespace, kind, name = ref.split("/", 2)
+    namespace, kind, name = split_ref(ref)
     if kind == "Pod":
         return _find_pod(f"{namespace}/{name}", store, field)
     if kind not in KINDS:
@@ -124,8 +125,8 @@ def located(scenario: Scenario, index: int) -> Iterator[None]:
 
 def name_hint(ref: str, known: Collection[str]) -> str:
     """Suggest the same name in another namespace, else the nearest name."""
-    rest = ref.partition("/")[2]
-    elsewhere = sorted(other for other in known if other.partition("/")[2] == rest)
+    rest = short_name(ref)
+    elsewhere = sorted(other for other in known if short_name(other) == rest)
     return f'; use "{elsewhere[0]}"' if elsewhere else suggest(ref, known)
 
 

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.simulated.rehearse import roll_out_judged, run_judged
 from twin.errors import InputError
+from twin.events import Event
 from twin.reports.studies.outcome import Outcome, Stranding
 from twin.reports.verdict.judgement import FailOn, Judgement
-from twin.run import Event
 from twin.scenarios.actions import Apply, Delete
 from twin.scenarios.format import Scenario
 
@@ -116,7 +116,7 @@ def _stranding(timeline: Sequence[Event]) -> Stranding | None:
     # What is Pending after the first wait was so before anything was done.
     excused: list[str] | None = None
     for event in timeline:
-        if event.event == "unschedulable" and "DaemonSet/" not in event.owner:
+        if event.event == "unschedulable" and event.owner_kind != "DaemonSet":
             waiting[event.namespace, event.name] = event
         elif event.kind == "Pod" and event.event in {"scheduled", "deleted"}:
             waiting.pop((event.namespace, event.name), None)

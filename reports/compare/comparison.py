@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Final
+from typing import Any
 
 import pandas as pd
 
 from twin.errors import InputError
+from twin.reports import DEFAULT_TOLERANCE_SECONDS
 from twin.reports.compare.events import DISAGREEMENTS, MATCHED, match_events
 from twin.reports.compare.sides import Side
 from twin.reports.compare.traffic import match_traffic
 from twin.reports.downtime.split import Split, split_downtime
-from twin.reports.downtime.tracing import as_watched, knows_serving
+from twin.reports.downtime.tracing import as_watched
 from twin.reports.timeline.bare import complete
+from twin.reports.timeline.reader import knows_serving
 from twin.reports.verdict.judgement import EXIT_CODES, VERDICT_RANK, Verdict
 from twin.reports.words import count, listing, span
 from twin.run import Run
 
-__all__ = ["DEFAULT_TOLERANCE_SECONDS", "Comparison", "Pair", "Side", "compare"]
-
-DEFAULT_TOLERANCE_SECONDS: Final = 15.0
+__all__ = ["Comparison", "Pair", "Side", "compare"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
+from twin.model.node import NO_EXECUTE, UNREACHABLE
+from twin.refs import namespace_of
 from twin.reports.compare.sides import Side
 from twin.reports.frames import timeline_frame
 from twin.run import Run
@@ -19,7 +21,7 @@ _POD_EVENTS: Final = (
     *("succeeded", "failed", "terminating", "deleted"),
 )
 _NOT_READY: Final = "node.kubernetes.io/not-ready:NoExecute"
-_UNREACHABLE: Final = "node.kubernetes.io/unreachable:NoExecute"
+_UNREACHABLE: Final = f"{UNREACHABLE}:{NO_EXECUTE}"
 # A kubelet that starts may or may not report NotReady once, until its next status update.
 _FLICKER_SECONDS: Final = 12.0
 # What happened in a gap is written down when the objects have been listed again.
@@ -37,7 +39,7 @@ def match_events(first: Side, other: Side, tolerance: float) -> pd.DataFrame:
     steps = first.has_steps and other.has_steps
     # A bare timeline does not say which pods were terminating at time zero.
     leaving = {
-        (ref.partition("/")[0], pod.name)
+        (namespace_of(ref), pod.name)
         for side in (first, other)
         for ref, workload in side.runs[0].initial.workloads.items()
         for pod in workload.pods

@@ -45,7 +45,7 @@ class Side:
             event.workload
             for run in self.runs
             for event in run.timeline
-            if event.event == "crashLooping" or event.owner.startswith("CronJob/")
+            if event.event == "crashLooping" or event.owner_kind == "CronJob"
         }
 
     @property

@@ -1,12 +1,12 @@
 """Splits each workload's outage into the parts that it went to."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 from twin.reports.downtime.parts import PARTS, Part
-from twin.reports.downtime.tracing import Level, trace
+from twin.reports.downtime.tracing import Level, Trace, trace
 from twin.run import Run
 
 
@@ -44,27 +44,33 @@ class Split(NamedTuple):
 def split_downtime(
     run: Run, workloads: Iterable[str] | None = None, until_ms: int | None = None
 ) -> list[Split]:
-    """Return the outages, worst first. A bare timeline needs `reports.downtime.bare` first."""
+    """Return the outages, worst first. A bare timeline needs `timeline.bare.complete` first."""
     end_ms = run.ended_ms if until_ms is None else until_ms
-    splits = (split(ref, each.levels, end_ms) for ref, each in trace(run, workloads).items())
+    splits = (split(ref, each, end_ms) for ref, each in trace(run, workloads).items())
     return sorted(
         (each for each in splits if each.outage_ms),
         key=lambda each: (-each.downtime_ms, -each.outage_ms, each.workload),
     )
 
 
-def split(workload: str, levels: Sequence[Level], end_ms: int) -> Split:
+def split(workload: str, traced: Trace, end_ms: int) -> Split:
     short_ms, dark_ms = dict.fromkeys(PARTS, 0), dict.fromkeys(PARTS, 0)
     waited_ms = Counter[tuple[Part, str]]()
-    seen = [level for level in levels if level.time_ms <= end_ms]
-    # As in the verdict, nothing is dark before it first serves, and a Job never is.
-    batch, started = workload.split("/")[1] in {"Job", "CronJob"}, False
+    seen = [level for level in traced.levels if level.time_ms <= end_ms]
+    # A spell that lasts to the end of the run lasts to any later `end_ms` too.
+    dark = deque((s.since_ms, s.until_ms if s.ended_by else end_ms) for s in traced.dark)
     for level, following in pairwise([*seen, Level(end_ms, 0, 0, 0)]):
-        started |= level.serving > 0 and not batch
+        while dark and dark[0][1] <= level.time_ms:
+            dark.popleft()
         if level.part is not None:
             length_ms = following.time_ms - level.time_ms
             short_ms[level.part] += length_ms
-            dark_ms[level.part] += length_ms if started and not level.serving else 0
+            for since_ms, until_ms in dark:
+                if since_ms >= following.time_ms:
+                    break
+                dark_ms[level.part] += min(until_ms, following.time_ms) - max(
+                    since_ms, level.time_ms
+                )
             if level.reason and length_ms:
                 waited_ms[level.part, level.reason] += length_ms
     reasons = dict(key for key, _ in reversed(waited_ms.most_common()))

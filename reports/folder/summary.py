@@ -10,7 +10,7 @@ from twin.errors import InputError
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Judgement
-from twin.run import Doubt, Run
+from twin.run import Doubt, Ending, Run
 
 FORMAT: Final = 1
 
@@ -33,7 +33,7 @@ class Summary(Struct, rename="camel"):
     source: Literal["twin", "live"]
     seed: int | None = None
     ended_seconds: float | None = None
-    ended_because: str = "duration"
+    ended_because: Ending = "duration"
     unsettled: tuple[str, ...] = ()
     unsettled_workloads: tuple[str, ...] = ()
     new_workloads: dict[str, list[dict[str, str]]] = field(default_factory=dict)

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Final
+from typing import Final, get_args
 
 import msgspec
 
 from twin.errors import suggest
+from twin.events import Event, Kind
+from twin.reports.folder import format_1
 from twin.reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
 from twin.run import (
-    Event,
     Headroom,
     Initial,
     InitialNode,
@@ -28,7 +29,7 @@ QUEUES: Final = ("time", *QueueRow._fields[1:])
 NODES: Final = ("node", *InitialNode._fields)
 INITIAL: Final = ("namespace", "owner", "desired", *InitialPod._fields, "static", "labels")
 
-_KINDS: Final = {kind.lower(): kind for kind in ("Pod", "Node", "Step", "Workload", "Cluster")}
+_KINDS: Final = {kind.lower(): kind for kind in get_args(Kind)}
 # Rows written at a time: few enough to stay in the processor's cache.
 _BATCH: Final = 1000
 _WORDS: Final = ("false", "true")
@@ -52,7 +53,7 @@ def read_timeline(path: Path) -> list[Event]:
 
 
 def _event(cells: Sequence[str]) -> Event:
-    time, word, *names, detail, uid, cause, basis = cells
+    time, word, *names, detail, uid, cause, basis, reason = cells
     namespace, name, owner, node, event = (sys.intern(cell.strip()) for cell in names)
     if (kind := _KINDS.get(word.strip().lower())) is None:
         raise ValueError(f'no kind "{word}"{suggest(word, _KINDS.values())}')
@@ -65,7 +66,10 @@ def _event(cells: Sequence[str]) -> Event:
     if kind == "Step":
         name = str(round(number(name, "a step's name")))
     detail, cause, basis = sys.intern(detail), sys.intern(cause), sys.intern(basis or "observed")
-    return Event(_ms(time), kind, namespace, name, owner, node, event, detail, uid, cause, basis)
+    reason = reason.strip() or format_1.reason_of(event, detail, cause)
+    # An event or reason that this release does not know is kept, and no rule acts on it.
+    where = kind, namespace, name, owner, node
+    return Event._make((_ms(time), *where, event, detail, uid, cause, basis, reason))
 
 
 def _ms(cell: str) -> int:

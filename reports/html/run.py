@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
+from twin.refs import short_name
 from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.downtime.split import Split, split
 from twin.reports.downtime.tracing import trace
@@ -36,7 +37,7 @@ def render_run(rehearsal: Rehearsal) -> str:
     axis = fig.TimeAxis(run.ended_ms / 1000, _marks(judgement.steps))
     shown, others = judgement.workloads[:_MOST_WORKLOADS], judgement.workloads[_MOST_WORKLOADS:]
     traces = trace(run, [result.workload for result in shown])
-    splits = [split(ref, each.levels, run.ended_ms) for ref, each in traces.items()]
+    splits = [split(ref, each, run.ended_ms) for ref, each in traces.items()]
     splits = [each for each in splits if each.outage_ms]
     rest = {result.workload for result in others}
     pods, pods_shown, pods_changed = workload_charts.pods_chart(run, traces, axis)
@@ -121,7 +122,7 @@ def _reasons(splits: Sequence[Split]) -> dict[tuple[str, str], list[str]]:
 
 def _label(workload: str) -> str:
     """A long name does without its namespace."""
-    return workload if len(workload) <= fig.LABEL_LENGTH else workload.partition("/")[2]
+    return workload if len(workload) <= fig.LABEL_LENGTH else short_name(workload)
 
 
 def _marks(steps: Sequence[StepResult]) -> list[tuple[float, str, str]]:

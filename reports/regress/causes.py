@@ -4,6 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from twin.refs import kind_of
 from twin.reports.regress.facts import CLUSTER, INCIDENTAL, Facts
 from twin.reports.verdict.judgement import Category, Finding
 
@@ -35,7 +36,7 @@ def changes_between(before: Facts, after: Facts) -> list[ClusterChange]:
     for ref in {**after.objects, **before.objects}:
         old, new = before.objects.get(ref), after.objects.get(ref)
         if old is None or new is None:
-            kind = ref.split("/")[1]
+            kind = kind_of(ref)
             weightiest = " ".join(next(iter((new or old or {}).items()), ()))
             what = f"{_KIND_NAMES.get(kind, kind)} {'added' if old is None else 'removed'}"
             changes.append(ClusterChange(ref, f"{what} ({weightiest})" if weightiest else what))

@@ -15,6 +15,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import PodAffinity, PodSpec, Probe
 from twin.model.quantity import amounts, format_amount
 from twin.model.template import Template
+from twin.refs import BATCH_KINDS, kind_of, namespace_of
 from twin.reports.words import count
 from twin.start.base import Base
 
@@ -44,7 +45,7 @@ def describe_cluster(base: Base) -> Facts:
             pods[pod.workload].append(pod)
     for ref, workload in base.initial.workloads.items():
         # Static pods are named after their nodes, and Jobs come and go.
-        if workload.static or ref.split("/")[1] in {"Job", "CronJob"}:
+        if workload.static or kind_of(ref) in BATCH_KINDS:
             continue
         template = _template(store, ref, pods[ref])
         found: dict[str, object] = {"replicas": workload.desired}
@@ -77,7 +78,7 @@ def describe_cluster(base: Base) -> Facts:
 def _template(store: Store, ref: str, pods: list[Pod]) -> Template | None:
     """Prefer the controller's template, which no admission has bound to a node."""
     if wanted := getattr(getattr(store.find(ref), "spec", None), "template", None):
-        return Template(ref.partition("/")[0], wanted.metadata.labels, wanted.spec)
+        return Template(namespace_of(ref), wanted.metadata.labels, wanted.spec)
     return max(pods, key=lambda pod: pod.created_ms).template if pods else None
 
 

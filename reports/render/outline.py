@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
+from twin.refs import short_name
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import STATUSES, Difference
 from twin.reports.verdict.judgement import Finding, Severity, WorkloadResult
@@ -137,7 +138,7 @@ def notes(findings: Sequence[Finding]) -> list[tuple[str, str]]:
     along = [finding for finding in findings if finding.code == "node-lost"]
     if len(along) < 3:
         return [(sentence(finding), finding.cause) for finding in findings]
-    names = listing((finding.workload or "").partition("/")[2] for finding in along)
+    names = listing(short_name(finding.workload or "") for finding in along)
     summed = f"{len(along):,} DaemonSets and static pods lose a pod along with a node", names
     return [summed, *notes([finding for finding in findings if finding.code != "node-lost"])]
 

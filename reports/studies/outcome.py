@@ -53,4 +53,4 @@ def together(
 
 
 def _judged(outcome: Outcome, judgement: Judgement) -> Judged:
-    return Judged(Run("twin", outcome.seed, Initial(), [], outcome.ended_ms, ""), judgement)
+    return Judged(Run("twin", outcome.seed, Initial(), [], outcome.ended_ms, "duration"), judgement)

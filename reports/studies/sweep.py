@@ -10,6 +10,7 @@ from msgspec import Struct
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import Difference, weight, worst_findings
 from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
+from twin.run import merge_assumptions
 
 
 class Target(Struct, frozen=True, rename="camel"):
@@ -128,11 +129,7 @@ class Sweep:
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """Each once, with the subjects that it has on the worst target which makes it."""
-        by_text: dict[str, str] = {}
-        for result in self.results:
-            for assumption in result.rehearsal.assumptions:
-                by_text.setdefault(assumption.partition(": ")[0], assumption)
-        return tuple(by_text.values())
+        return merge_assumptions(result.rehearsal.assumptions for result in self.results)
 
 
 def worst_first(results: list[TargetResult]) -> tuple[TargetResult, ...]:

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
+from twin.events import Event
 from twin.reports.timeline.tracks import BITS, MASK, Track, unpack
-from twin.run import Event
 
 # A pod that is done, or no longer wanted, stops answering a moment before the API says why.
 _REPORTING_LAG_MS: Final = 5000
@@ -162,6 +162,11 @@ def measure(track: Track, ended_ms: int) -> Availability:
     return found
 
 
+def dark_spells(track: Track, found: Availability) -> list[Spell]:
+    """Return the times that reports give as downtime. A Job is meant to end, so it has none."""
+    return [] if track.batch else found.outages
+
+
 def flapped_before(track: Track, found: Availability) -> bool:
     """Whether it was short at time zero, and one of the pods that it lacked keeps exiting."""
     if not found.short_at_zero or track.initial is None:
@@ -171,6 +176,6 @@ def flapped_before(track: Track, found: Availability) -> bool:
         return False
     exits = track.all("exited") or track.all("restarted")
     return any(
-        event.name not in sound and " Killed " not in event.detail
+        event.name not in sound and event.exit.reason != "Killed"
         for event in (*exits, *track.all("crashLooping"))
     )

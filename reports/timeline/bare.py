@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Final
 
-from twin.run import Event, Initial, InitialPod, InitialWorkload, Run
+from twin.events import Event
+from twin.run import Initial, InitialPod, InitialWorkload, Run
 
 _FAULTS: Final = frozenset({"crashed", "partitioned", "recovered"})
 
@@ -88,7 +89,7 @@ def _faults_like(run: Run, like: Run) -> list[Event]:
     faults, step = [], ""
     for event in like.timeline:
         if event.kind == "Step" and event.event == "started":
-            step = event.name if event.detail.startswith(("failNode", "recoverNode")) else step
+            step = event.name if event.action in ("failNode", "recoverNode") else step
         elif event.event in _FAULTS and (step in ours or not ours or not step):
             later_ms = ours[step] - theirs[step] if step in ours and step in theirs else 0
             faults.append(event._replace(time_ms=max(0, event.time_ms + later_ms)))
@@ -99,7 +100,7 @@ def _faults_from_steps(run: Run) -> list[Event]:
     """Blame each node that turns unready on the last `failNode` before that."""
     faults, failed_ms = [], None
     for event in run.timeline:
-        if event.kind == "Step" and event.detail.startswith("failNode"):
+        if event.kind == "Step" and event.action == "failNode":
             failed_ms = event.time_ms if event.event != "failed" else failed_ms
         elif event.kind == "Node" and event.event == "unready" and failed_ms is not None:
             faults.append(event._replace(time_ms=failed_ms, event="crashed"))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from twin.model.selector import LabelSelector
+from twin.refs import namespace_of
 from twin.run import Initial, InitialWorkload
 
 
@@ -39,6 +40,6 @@ class InitialIndex:
 
 
 def services_of(ref: str, workload: InitialWorkload) -> list[str]:
-    namespace = ref.partition("/")[0]
+    namespace = namespace_of(ref)
     names = {name for pod in workload.pods for name in pod.services}
     return [f"{namespace}/{name}" for name in sorted(names)]

@@ -4,13 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Final
 
-from twin.run import Event, InitialNode
+from twin.events import Event
+from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE
+from twin.run import InitialNode
 
 # After a node is back, its kubelet takes this long at most to report what became of its pods.
 _AFTERMATH_MS: Final = 60_000
-_DEAD_TAINTS: Final = frozenset(
-    {"node.kubernetes.io/unreachable:NoExecute", "node.kubernetes.io/not-ready:NoExecute"}
-)
+DEAD_TAINTS: Final = frozenset(f"{key}:{NO_EXECUTE}" for key in (UNREACHABLE, NOT_READY))
+# The node controller taints a node in the pass that marks it NotReady, or in the next, 5 s later.
+# A longer wait is the rate limit of its zone at work.
+TAINT_LAG_MS: Final = 6000
 _HOW: Final = {
     "crashed": "crashed",
     "partitioned": "was cut off",
@@ -37,6 +40,7 @@ class NodeLog:
         self._outages: defaultdict[str, list[Outage]] = defaultdict(list)
         # What the run did to each node and has not undone: `cordoned`, `unready`, or a taint.
         self._marks: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._seen_ready: set[str] = set()
         self._gone: set[str] = set()
         self._deleted_dead: list[str] = []
         # New nodes that replace none.
@@ -59,6 +63,7 @@ class NodeLog:
                 outage.back_ms = time_ms
             case "ready":
                 marks.pop("unready", None)
+                self._seen_ready.add(node)
                 if outage and not outage.known:
                     outage.back_ms = time_ms
             case "cordoned":
@@ -67,7 +72,7 @@ class NodeLog:
                 marks.pop("cordoned", None)
             case "tainted" if not event.detail.endswith(":PreferNoSchedule"):
                 marks[event.detail] = time_ms
-                if outage and event.detail in _DEAD_TAINTS:
+                if outage and event.detail in DEAD_TAINTS:
                     outage.tainted_ms = time_ms
             case "untainted":
                 marks.pop(event.detail, None)
@@ -96,6 +101,17 @@ class NodeLog:
         initial = self._initial.get(node)
         return initial is not None and not initial.ready
 
+    def known_down(self, node: str) -> bool:
+        """Whether the machine is known to be down, whatever the API says."""
+        return (outage := self.down(node)) is not None and outage.known
+
+    def conditions(self, node: str) -> tuple[bool, bool]:
+        """Return whether the API has it as not Ready, and whether it has a dead node's taint."""
+        initial = None if node in self._seen_ready else self._initial.get(node)
+        unready = "unready" in self._marks.get(node, ()) or bool(initial and not initial.ready)
+        tainted = bool(initial and DEAD_TAINTS.intersection(initial.taints))
+        return unready, tainted or self.evicting_since(node) is not None
+
     def outage_at(self, node: str, time_ms: int) -> Outage | None:
         """Return the outage that explains the loss of a pod at this time."""
         for outage in reversed(self._outages.get(node, ())):
@@ -110,7 +126,7 @@ class NodeLog:
     def evicting_since(self, node: str) -> int | None:
         """Return when a dead node got the NoExecute taint that it has now."""
         marks = self._marks.get(node, {})
-        return min((marks[taint] for taint in _DEAD_TAINTS if taint in marks), default=None)
+        return min((marks[taint] for taint in DEAD_TAINTS if taint in marks), default=None)
 
     def faults(self) -> dict[str, str]:
         """Return how each node is still `dead`, `cordoned` or `tainted` by the run.

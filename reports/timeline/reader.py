@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
+from twin.events import DELETED, Event, PodEvent
 from twin.reports.timeline.initial_index import InitialIndex
 from twin.reports.timeline.nodes import NodeLog
 from twin.reports.timeline.tracks import (
@@ -17,7 +18,7 @@ from twin.reports.timeline.tracks import (
     WEIGHTS,
     Track,
 )
-from twin.run import Event, Initial, TrafficRow
+from twin.run import Initial, Run, TrafficRow
 
 SERVING_EVENTS: Final = frozenset({"serving", "notServing"})
 DRAINS: Final = frozenset({"drain", "upgradeNodes"})
@@ -31,6 +32,11 @@ class StepLog:
     targets: tuple[str, ...] = ()
     started_ms: int | None = None
     end: Event | None = None
+
+
+def knows_serving(run: Run) -> bool:
+    """The twin always reports who serves, so its silence means that no pod began to."""
+    return run.simulated_events > 0 or any(e.event in SERVING_EVENTS for e in run.timeline)
 
 
 class TimelineReader:
@@ -69,7 +75,7 @@ class TimelineReader:
         # The loop that large runs spend their time in: the common path makes no calls of ours.
         by_owner, transitions, weights = self._by_owner, TRANSITIONS, WEIGHTS
         for event in events:
-            _, kind, namespace, name, owner, _, what, _, _, _, _ = event
+            _, kind, namespace, name, owner, _, what, _, _, _, _, _ = event
             if kind != "Pod" and kind != "Workload":
                 self._observe_other(event)
                 continue
@@ -114,7 +120,7 @@ class TimelineReader:
         if event.event == "succeeded":
             return not self.nodes.lost_at(event.node, event.time_ms)
         running = {step.action for step in self.steps.values() if step.end is None}
-        if event.event == "terminating" and event.detail == "Deleted":
+        if event.event == "terminating" and event.detail == DELETED:
             return bool(running & _DELETES or not running & {*DRAINS, "deleteNode"})
         return event.event == "deleted" and bool(running & _DELETES)
 
@@ -127,8 +133,7 @@ class TimelineReader:
         return self._with_serving(state, event.node)
 
     def _with_serving(self, state: int, node: str) -> int:
-        outage = self.nodes.down(node)
-        serves = state & (READY | TERMINATING | ENDED) == READY and not (outage and outage.known)
+        serves = state & (READY | TERMINATING | ENDED) == READY and not self.nodes.known_down(node)
         return state | SERVING if serves else state & ~SERVING
 
     def _observe_other(self, event: Event) -> None:
@@ -137,11 +142,10 @@ class TimelineReader:
             if self.inferring and event.event in {"crashed", "partitioned", "recovered"}:
                 self._infer_node(event)
         elif event.kind == "Step":
-            action, *targets = event.detail.split() or [""]
             number = int(event.name)
-            step = self.steps.setdefault(number, StepLog(number, action))
+            step = self.steps.setdefault(number, StepLog(number, event.action))
             if event.event == "started":
-                step.started_ms, step.targets = event.time_ms, tuple(targets)
+                step.started_ms, step.targets = event.time_ms, tuple(event.detail.split()[1:])
             elif event.event in {"finished", "failed"}:
                 step.end = event
         else:
@@ -154,7 +158,7 @@ class TimelineReader:
             if track.pods.get(pod, ENDED) & ENDED or track.nodes()[pod] != node:
                 continue
             state = self._with_serving(track.pods[pod], node)
-            what = "serving" if state & SERVING else "notServing"
+            what: PodEvent = "serving" if state & SERVING else "notServing"
             inferred = event._replace(kind="Pod", name=pod, node=node, event=what, cause="")
             track.events[what].append(inferred)
             track.put(pod, state, inferred)

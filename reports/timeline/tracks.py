@@ -3,7 +3,9 @@
 from collections import defaultdict
 from typing import Final
 
-from twin.run import Event, InitialPod, InitialWorkload
+from twin.events import Event, EventName
+from twin.refs import BATCH_KINDS, kind_of
+from twin.run import InitialPod, InitialWorkload
 
 # A pod's state is a set of these bits.
 READY: Final = 1
@@ -13,7 +15,7 @@ GATED: Final = 8
 ENDED: Final = 16
 
 # The bits that each event sets, and those that it clears.
-TRANSITIONS: Final = {
+TRANSITIONS: Final[dict[EventName, tuple[int, int]]] = {
     "ready": (READY, 0),
     "unready": (0, READY),
     "serving": (SERVING, 0),
@@ -74,7 +76,7 @@ class Track:
 
     def __init__(self, ref: str, initial: InitialWorkload | None) -> None:
         self.ref = ref
-        self.kind = ref.split("/")[1]
+        self.kind = kind_of(ref)
         self.initial = initial
         self.desired = initial.desired if initial else 0
         # The state of each pod, by name. One that has ended stays, with that bit set.
@@ -82,7 +84,7 @@ class Track:
         self.counts = sum(map(WEIGHTS.__getitem__, self.pods.values()))
         # What changed, and the desired and packed counts after it.
         self.levels: list[tuple[Event, int, int]] = [(_ZERO, self.desired, self.counts)]
-        self.events: defaultdict[str, list[Event]] = defaultdict(list)
+        self.events: defaultdict[EventName, list[Event]] = defaultdict(list)
         # For each kind of event that was asked about: how many are indexed, and those by pod.
         self._named: dict[str, tuple[int, dict[str, list[Event]]]] = {}
 
@@ -100,7 +102,7 @@ class Track:
 
     @property
     def batch(self) -> bool:
-        return self.kind in {"Job", "CronJob"}
+        return self.kind in BATCH_KINDS
 
     @property
     def touched(self) -> bool:
@@ -119,10 +121,10 @@ class Track:
             self.desired = desired
             self.levels.append((event, desired, self.counts))
 
-    def all(self, event: str) -> list[Event]:
+    def all(self, event: EventName) -> list[Event]:
         return self.events.get(event, [])
 
-    def last(self, event: str, pod: str, until_ms: int | None = None) -> Event | None:
+    def last(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
         """Return the pod's latest such event. A StatefulSet's pods share names over time."""
         every, (indexed, by_pod) = self.all(event), self._named.get(event) or (0, {})
         for each in every[indexed:]:
@@ -133,7 +135,7 @@ class Track:
                 return each
         return None
 
-    def current(self, event: str, pod: str, until_ms: int | None = None) -> Event | None:
+    def current(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
         """As `last`, but only of the pod that had the name at the time."""
         found = self.last(event, pod, until_ms)
         born = found and self.last("created", pod, until_ms)

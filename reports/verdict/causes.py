@@ -2,8 +2,10 @@
 
 from typing import Final
 
+from twin.events import Event
+from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
 from twin.reports.timeline.availability import Spell
-from twin.reports.timeline.nodes import NodeLog, Outage
+from twin.reports.timeline.nodes import TAINT_LAG_MS, NodeLog, Outage
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.judgement import Category
 from twin.reports.verdict.why_not_ready import (
@@ -15,20 +17,17 @@ from twin.reports.verdict.why_not_ready import (
     why_pending,
 )
 from twin.reports.words import listing, span
-from twin.run import Event
 
 # By the DisruptionTarget reason; each completes "the pod was ...".
 _REMOVALS: Final[dict[str, tuple[str, Category]]] = {
-    "EvictionByEvictionAPI": ("evicted from {}", "no-budget"),
-    "DeletionByTaintManager": ("evicted from {} by a taint", "co-located"),
-    "PreemptionByScheduler": ("preempted on {}", "preempted"),
-    "TerminationByKubelet": ("ended by the kubelet of {}", "co-located"),
-    "DeletionByPodGC": ("removed along with {}", "co-located"),
+    BY_EVICTION: ("evicted from {}", "no-budget"),
+    BY_TAINT_MANAGER: ("evicted from {} by a taint", "co-located"),
+    BY_PREEMPTION: ("preempted on {}", "preempted"),
+    BY_KUBELET: ("ended by the kubelet of {}", "co-located"),
+    BY_POD_GC: ("removed along with {}", "co-located"),
 }
 # An exit explains a loss that the API reports this much later.
 _STATUS_LAG_MS: Final = 3000
-# A longer wait for the NoExecute taint is the zone's rate limit at work.
-_TAINT_LAG_MS: Final = 6000
 
 
 def explain(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
@@ -83,10 +82,10 @@ def _loss(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
             how, category = "deleted in a rollout", "rollout"
         else:
             how, category = "deleted", "no-budget" if spell.desired == 1 else "other"
-        if removal.cause.endswith("was drained"):
+        if removal.reason == "Drained":
             return Cause(f"{subject} {how} by the drain", category)
-        if removal.cause.startswith("preempted "):
-            return Cause(f"{subject} {how}{removal.cause.removeprefix('preempted')}", category)
+        if removal.detail == BY_PREEMPTION and removal.cause:
+            return Cause(f"{subject} {removal.cause.replace('preempted', how, 1)}", category)
         return Cause(f"{subject} {how}{aside(removal)}", category)
     latest = spell.losses[-1]
     soon_ms = latest.time_ms + _STATUS_LAG_MS
@@ -95,7 +94,7 @@ def _loss(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
     exited = track.current("exited", latest.name, soon_ms)
     if exited and exited.time_ms >= latest.time_ms - _STATUS_LAG_MS:
         text, category = why_exited(exited)
-        return Cause(text, "no-budget" if " Killed " in exited.detail else category)
+        return Cause(text, "no-budget" if exited.exit.reason == "Killed" else category)
     how = "was deleted from" if latest.event == "deleted" else "stopped answering on"
     return Cause(f"{latest.name} {how} {latest.node}{aside(latest)}", "not-ready")
 
@@ -121,14 +120,14 @@ def _reaction(track: Track, loss: Event, outage: Outage) -> str:
     removals = (event for event in track.all("terminating") if event.name == loss.name)
     removal = next((event for event in removals if event.time_ms >= outage.since_ms), None)
     detected_ms, tainted_ms = outage.detected_ms, outage.tainted_ms
-    if removal and removal.detail != "DeletionByTaintManager":
-        how = "evicted" if removal.detail == "EvictionByEvictionAPI" else "deleted"
+    if removal and removal.detail != BY_TAINT_MANAGER:
+        how = "evicted" if removal.detail == BY_EVICTION else "deleted"
         return f"; the pod was {how} {_between(outage.since_ms, removal.time_ms)} later"
     parts = []
     if detected_ms is not None and detected_ms > outage.since_ms:
         parts.append(f"detection took {_between(outage.since_ms, detected_ms)}")
     if detected_ms is not None and tainted_ms is not None:
-        if tainted_ms - detected_ms > _TAINT_LAG_MS:
+        if tainted_ms - detected_ms > TAINT_LAG_MS:
             waited = _between(detected_ms, tainted_ms)
             parts.append(f"the node waited {waited} for its NoExecute taint")
         if removal and removal.time_ms >= tainted_ms:

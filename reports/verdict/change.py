@@ -5,12 +5,12 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from twin.reports import DEFAULT_TOLERANCE_SECONDS
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, Severity
 from twin.reports.words import span
 
 Status = Literal["new", "worse", "better", "fixed", "unchanged"]
 STATUSES: Final[tuple[Status, ...]] = ("new", "worse", "better", "fixed", "unchanged")
-DEFAULT_TOLERANCE_SECONDS: Final = 15.0
 
 
 class Difference(Struct, frozen=True, rename="camel"):

@@ -13,11 +13,12 @@ from twin.reports.verdict.judgement import Finding, Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing
-from twin.run import Doubt, Run
+from twin.run import Doubt, Ending, Run
+from twin.scenarios.findings import Code
 from twin.scenarios.format import Scenario
 
 # Ends that say nothing of what would have happened next.
-CUT_SHORT: Final = frozenset({"eventLimit", "aborted", "interrupted", "lostSight"})
+CUT_SHORT: Final[tuple[Ending, ...]] = ("eventLimit", "aborted", "interrupted", "lostSight")
 # No controller, modelled or not, brings a pod back sooner.
 _REACTION_MS: Final = 2000
 
@@ -53,7 +54,7 @@ class Context:
 
     def report(
         self,
-        code: str,
+        code: Code,
         severity: Severity,
         track: Track,
         summary: str,
@@ -74,6 +75,13 @@ class Context:
                 **details,
             )
         )
+
+    def report_unobserved(
+        self, code: Code, summary: str, cause: str, fix: str, subject: str = ""
+    ) -> None:
+        """Report a doubt that is about no one workload."""
+        key = f"{code}:{subject}" if subject else code
+        self.findings.append(Finding(key, "unknown", None, summary, cause, fix, "unobserved"))
 
     def note_margin(self, margin: float) -> None:
         """Note how far one rule was from being broken, from 1 (untouched) to 0."""

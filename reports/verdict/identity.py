@@ -3,7 +3,9 @@
 import re
 from typing import Final
 
+from twin.refs import split_ref
 from twin.run import InitialWorkload
+from twin.scenarios.findings import Code
 
 # What `generateName` appends, in the API server's alphabet.
 _RANDOM_SUFFIX: Final = re.compile(r"-[bcdfghjklmnpqrstvwxz2456789]{5}$")
@@ -11,8 +13,8 @@ _RANDOM_SUFFIX: Final = re.compile(r"-[bcdfghjklmnpqrstvwxz2456789]{5}$")
 _SCHEDULED_SUFFIX: Final = re.compile(r"-\d{8,}$")
 
 
-def finding_id(code: str, ref: str, initial: InitialWorkload | None = None) -> str:
-    namespace, kind, name = ref.split("/", 2)
+def finding_id(code: Code, ref: str, initial: InitialWorkload | None = None) -> str:
+    namespace, kind, name = split_ref(ref)
     if kind == "Pod":
         # Static pods, and those that operators make for each node, end in the node's name.
         for pod in initial.pods if initial else ():

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from twin.reports.timeline.reader import SERVING_EVENTS, TimelineReader
+from twin.events import Event
+from twin.reports.timeline.reader import TimelineReader, knows_serving
 from twin.reports.verdict import waiving
 from twin.reports.verdict.change import weight, worst_findings
 from twin.reports.verdict.context import Context
@@ -22,7 +23,8 @@ from twin.reports.verdict.rules.steps import (
 from twin.reports.verdict.rules.time_zero import already_short
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
 from twin.reports.verdict.rules.workloads import check_workload
-from twin.run import Event, Initial, Run, TrafficRow
+from twin.run import Initial, Run, TrafficRow
+from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation, Scenario
 from twin.scenarios.profile import Ignore
 
@@ -31,9 +33,7 @@ def judge(
     run: Run, scenario: Scenario, ignores: Sequence[Ignore] = (), fail_on: FailOn = "error"
 ) -> Judgement:
     """`ignores` is `scenario.ignores(profile)`; without it, the scenario's own entries apply."""
-    # The twin always tells, so its silence means that no pod began to serve.
-    told = run.simulated_events > 0 or any(e.event in SERVING_EVENTS for e in run.timeline)
-    timeline = TimelineReader(run.initial, infer_serving=not told)
+    timeline = TimelineReader(run.initial, infer_serving=not knows_serving(run))
     timeline.add_events(run.timeline)
     timeline.add_traffic(run.traffic)
     return _conclude(Context(timeline, scenario, run), ignores or scenario.ignores(), fail_on)
@@ -60,7 +60,7 @@ class Judge:
 
 def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgement:
     scenario, timeline = context.scenario, context.timeline
-    replaced: dict[str, set[str]] = {}
+    replaced: dict[str, set[Code]] = {}
     for entry in scenario.expect:
         for ref, codes in _check(context, entry).items():
             replaced.setdefault(ref, set()).update(codes)
@@ -115,7 +115,7 @@ def _take(context: Context) -> list[Finding]:
     return findings
 
 
-def _check(context: Context, entry: Expectation) -> dict[str, set[str]]:
+def _check(context: Context, entry: Expectation) -> dict[str, set[Code]]:
     """Check one entry, and return the default findings that it replaces, by workload."""
     if entry.workload or entry.selector is not None:
         return check_workloads(context, entry)
@@ -127,7 +127,7 @@ def _check(context: Context, entry: Expectation) -> dict[str, set[str]]:
     return {}
 
 
-def _check_defaults(context: Context, replaced: dict[str, set[str]]) -> list[Finding]:
+def _check_defaults(context: Context, replaced: dict[str, set[Code]]) -> list[Finding]:
     scenario, timeline = context.scenario, context.timeline
     for track in timeline.tracks.values():
         if track.events:

@@ -1,10 +1,11 @@
 """What the judge says of a run. In JSON, the fields are in camel case."""
 
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, cast
 
 from msgspec import Struct
 
 from twin.run import Run
+from twin.scenarios.findings import Code
 
 Verdict = Literal["PASS", "FAIL", "UNKNOWN"]
 # `unknown` is a doubt: it fails nothing, and forbids a PASS.
@@ -79,8 +80,8 @@ class Finding(Struct, frozen=True, rename="camel"):
     objects: tuple[str, ...] = ()
 
     @property
-    def code(self) -> str:
-        return self.id.partition(":")[0]
+    def code(self) -> Code:
+        return cast("Code", self.id.partition(":")[0])
 
 
 class WorkloadResult(Struct, frozen=True, rename="camel"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from twin.reports.timeline.availability import dark_spells
 from twin.reports.timeline.tracks import GATED, TERMINATING, Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
@@ -39,7 +40,7 @@ def _was_affected(context: Context, track: Track) -> bool:
 def _result(context: Context, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
     found = context.measured(track)
     longest_ms = max((spell.length_ms for spell in found.shortages), default=0)
-    outages = [] if track.batch else found.outages
+    outages = dark_spells(track, found)
     losses = next((spell.losses for spell in found.shortages if spell.losses), None)
     pending = 0
     if not found.whole:

@@ -5,18 +5,20 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from twin.refs import ref_of
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Finding
 from twin.reports.verdict.rules.expectations import subjects
+from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
 from twin.scenarios.profile import Ignore
 
 # What follows from a workload's other troubles.
-_CONSEQUENCES: Final = frozenset({"dark", "short", "never-ready", "crash-loop"})
+_CONSEQUENCES: Final[set[Code]] = {"dark", "short", "never-ready", "crash-loop"}
 # These take pods down, whatever then keeps them from coming back.
-_FELLING: Final = frozenset({"oom", "crash-loop", "pinned"})
+_FELLING: Final[set[Code]] = {"oom", "crash-loop", "pinned"}
 # A failed step is no less failed for being held up by a workload that does not matter.
-_STEP_CODES: Final = frozenset({"drain-blocked"})
+_STEP_CODES: Final[set[Code]] = {"drain-blocked"}
 
 
 def noted(finding: Finding, why: str) -> Finding:
@@ -69,7 +71,7 @@ def missing(context: Context, entry: Expectation, findings: Sequence[Finding]) -
 
 def _is_about(context: Context, entry: Expectation, finding: Finding) -> bool:
     if service := entry.service_key(context.scenario.namespace):
-        return service.replace("/", "/Service/", 1) in finding.objects
+        return ref_of(service, "Service") in finding.objects
     if entry.step:
         return finding.id.endswith(f":step-{entry.step}") or finding.code in _STEP_CODES
     if entry.workload or entry.selector is not None:

@@ -2,11 +2,11 @@
 
 from typing import Final, NamedTuple
 
+from twin.events import Event, Reason
 from twin.reports.timeline.nodes import NodeLog
 from twin.reports.timeline.tracks import GATED, TERMINATING, Track
 from twin.reports.verdict.judgement import Category
 from twin.reports.words import count
-from twin.run import Event
 
 
 class Cause(NamedTuple):
@@ -14,25 +14,21 @@ class Cause(NamedTuple):
     category: Category
 
 
-# By words of the scheduler's message; the first that matches is the likeliest to be the one to fix.
-_UNSCHEDULABLE: Final[tuple[tuple[str, Category], ...]] = (
-    ("PersistentVolume's node affinity", "volume-zone"),
-    ("volume node affinity conflict", "volume-zone"),
-    ("no available volume zone", "volume-zone"),
-    ("anti-affinity rules", "anti-affinity"),
-    ("topology spread constraints", "topology-spread"),
-    ("Insufficient", "no-capacity"),
-    ("Too many pods", "no-capacity"),
-    ("max volume count", "no-capacity"),
-    ("node affinity/selector", "node-affinity"),
-)
+CATEGORIES: Final[dict[Reason, Category]] = {
+    "VolumeZone": "volume-zone",
+    "AntiAffinity": "anti-affinity",
+    "TopologySpread": "topology-spread",
+    "NoCapacity": "no-capacity",
+    "NodeAffinity": "node-affinity",
+    "NoController": "bare-pod",
+    "WebhookFailed": "create-refused",
+}
 
 
 def why_pending(event: Event) -> Cause:
     """Put an `unschedulable` event into words."""
     message = event.detail.partition(" preemption:")[0].rstrip(".")
-    matches = [found for words, found in _UNSCHEDULABLE if words in message]
-    category: Category = matches[0] if matches else "no-node"
+    category = CATEGORIES.get(event.reason, "no-node")
     if event.cause:
         return Cause(event.cause, category)
     if category == "volume-zone":
@@ -41,7 +37,7 @@ def why_pending(event: Event) -> Cause:
 
 
 def why_exited(event: Event) -> Cause:
-    container, reason, code = [*event.detail.split(), "", "", ""][:3]
+    container, reason, code = event.exit
     how = {
         "OOMKilled": "ran out of memory and was killed",
         "Unhealthy": "failed its probe and was killed",

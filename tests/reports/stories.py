@@ -1,8 +1,9 @@
 """Small runs written as text, and the real recordings."""
 
 from tests.paths import TESTS
+from twin.events import Event
 from twin.reports.folder import read_run
-from twin.run import Event, Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
+from twin.run import Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
 
 RECORDINGS = TESTS / "recordings" / "disruptions"
 WEB = "default/Deployment/web"
@@ -30,7 +31,17 @@ def story(text, *, source="live", nodes=("a",), end=300, because="duration", fai
         {node: InitialNode("z", True, False) for node in nodes},
     )
     traffic = [TrafficRow(s, "default", "web", 1000, n) for s, n in enumerate(failures or ())]
-    return Run(source, None, initial, events, end * 1000, because, traffic=traffic)
+    simulated = len(events) if source == "twin" else 0
+    return Run(
+        source,
+        None,
+        initial,
+        events,
+        end * 1000,
+        because,
+        traffic=traffic,
+        simulated_events=simulated,
+    )
 
 
 def nasty_run():

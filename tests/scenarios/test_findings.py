@@ -1,4 +1,4 @@
-"""Every finding that a run can report can be named in `expect` and `ignore`."""
+"""The table of codes, the manual and the source agree. mypy holds the rules to the table."""
 
 import re
 
@@ -9,13 +9,8 @@ SOURCE = "".join(
     file.read_text()
     for package in ("twin", "reports", "drivers")
     for file in (ROOT / package).rglob("*.py")
+    if file != ROOT / "twin/run.py"  # It lists the doubts' codes.
 )
-
-
-def test_each_code_that_is_reported_is_known():
-    reported = set(re.findall(r'(?:\bDoubt|\bFinding|context\.report)\(\s*"([a-z-]+)"', SOURCE))
-    assert {"dark", "pdb-unseen", "gap"} <= reported
-    assert reported - CODES == set(), "add these to scenarios/findings.py"
 
 
 def test_each_code_in_the_manual_is_known():

@@ -8,8 +8,9 @@ from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import OwnerReference
 from twin.model.node import Node
-from twin.model.ownership import BUILT_IN, GUARD, short_name
+from twin.model.ownership import BUILT_IN, GUARD
 from twin.model.pod import Pod
+from twin.refs import kind_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
@@ -95,7 +96,7 @@ def _operated(base: Base) -> dict[str, tuple[OwnerReference, list[Pod]]]:
     """Return, by workload, each owner that is not built in and its active pods."""
     found: dict[str, tuple[OwnerReference, list[Pod]]] = {}
     for ref in base.store.pods.by_owner.keys():
-        kind = short_name(ref).partition("/")[0]
+        kind = kind_of(ref)
         if kind in BUILT_IN or kind == "Node":
             continue
         for pod in base.store.pods.owned_by(ref):

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from twin.engine.store import Store
-from twin.model.ownership import BUILT_IN, GUARD, short_name
+from twin.model.ownership import BUILT_IN, GUARD
 from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import scaled
 from twin.model.template import Template
+from twin.refs import kind_of, short_name, split_ref
 from twin.start.base import Base
 
 
@@ -85,7 +86,7 @@ class Budgets:
         else:
             scales: dict[str, int] = {}
             for owner in self._owners(templates):
-                kind = owner.split("/")[1]
+                kind = kind_of(owner)
                 if kind == GUARD:
                     continue
                 if (scale := self._scale(owner, kind)) is not None:
@@ -106,7 +107,7 @@ class Budgets:
     def _scale(self, owner: str, kind: str) -> tuple[str, int] | None:
         """Return who decides the count of this owner's pods, and that count."""
         store = self._store
-        namespace, _, name = owner.split("/", 2)
+        namespace, _, name = split_ref(owner)
         if kind == "StatefulSet" and (stateful := store.stateful_sets.get(f"{namespace}/{name}")):
             return owner, stateful.spec.replicas
         if kind == "ReplicaSet":

@@ -4,9 +4,9 @@ from twin.apiserver.disruption_budgets import Budgets, BudgetStatus
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
-from twin.model.ownership import short_name
 from twin.model.pod import PENDING, Pod
 from twin.model.policy import PodDisruptionBudget
+from twin.refs import short_name
 from twin.run import Doubt
 from twin.words import listed
 
@@ -14,10 +14,9 @@ TOO_MANY_REQUESTS = 429
 
 
 class EvictionRefusedError(RefusedError):
-    def __init__(self, message: str, status: int, budgets: list[str], why: str) -> None:
+    def __init__(self, message: str, status: int, budgets: list[str]) -> None:
         super().__init__(message, status)
         self.budgets = budgets
-        self.why = why
 
 
 def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -> None:
@@ -29,14 +28,9 @@ def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -
         return
     names = sorted(budget.name for budget in covering)
     if len(covering) > 1:
-        raise EvictionRefusedError(
-            "This pod has more than one PodDisruptionBudget, which the eviction subresource "
-            "does not support.",
-            500,
-            names,
-            f"PodDisruptionBudgets {listed(names)} all select {pod.name}, and a pod under more "
-            "than one cannot be evicted",
-        )
+        why = f"PodDisruptionBudgets {listed(names)} all select {pod.name}"
+        why += ", and a pod under more than one cannot be evicted"
+        raise EvictionRefusedError(why, 500, names)
     (budget,) = covering
     status = budgets.status(budget)
     if status.guessed_owner:
@@ -55,12 +49,7 @@ def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -
     ):
         return
     if not status.disruptions_allowed:
-        raise EvictionRefusedError(
-            "Cannot evict pod as it would violate the pod's disruption budget.",
-            TOO_MANY_REQUESTS,
-            names,
-            _why_blocked(budget, status, budgets),
-        )
+        raise EvictionRefusedError(_why_blocked(budget, status, budgets), TOO_MANY_REQUESTS, names)
 
 
 def _why_blocked(budget: PodDisruptionBudget, status: BudgetStatus, budgets: Budgets) -> str:

@@ -14,11 +14,14 @@ from twin.engine.config import Config, Settings
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
+from twin.events import DELETED, Reason, unschedulable_reason
 from twin.model.meta import Object
 from twin.model.node import Node
+from twin.model.node_changes import node_changes
 from twin.model.pod import BY_EVICTION, FAILED, SUCCEEDED, Pod
 from twin.model.podspec import Named, PodObject, PodSpec
 from twin.model.template import Template
+from twin.refs import group_of
 from twin.start.base import Base
 
 UNREACHABLE_API: Final = "the API server cannot be reached"
@@ -112,7 +115,9 @@ class ApiServer:
     def mark_unschedulable(self, pod: Pod, message: str, cause: str = "") -> None:
         pod = self._pods[pod.key]
         if message != pod.unschedulable:
-            self._history.pod(pod, "unschedulable", message, cause)
+            self._history.pod(
+                pod, "unschedulable", message, cause, reason=unschedulable_reason(message)
+            )
             self._pods.put(replace(pod, unschedulable=message))
 
     def nominate(self, pod: Pod, node: str) -> None:
@@ -127,11 +132,17 @@ class ApiServer:
             new = replace(new, ready_since_ms=self._clock.now_ms)
             history.pod(new, "ready" if new.ready else "unready", "", cause)
         if old.phase != new.phase and new.phase in (SUCCEEDED, FAILED):
-            history.pod(new, new.phase.lower(), new.reason, cause)
+            history.pod(new, "failed" if new.phase == FAILED else "succeeded", new.reason, cause)
         self._pods.put(new)
 
     def delete_pod(
-        self, pod: Pod, disruption: str = "", cause: str = "", *, force: bool = False
+        self,
+        pod: Pod,
+        disruption: str = "",
+        cause: str = "",
+        reason: Reason = "",
+        *,
+        force: bool = False,
     ) -> None:
         """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
         current = self._pods.get(pod.key)
@@ -147,7 +158,9 @@ class ApiServer:
                 grace_ms=current.template.spec.termination_grace_period_seconds * 1000,
                 disruption=disruption or current.disruption,
             )
-            self._history.pod(current, "terminating", current.disruption or "Deleted", cause)
+            self._history.pod(
+                current, "terminating", current.disruption or DELETED, cause, reason=reason
+            )
             self._pods.put(current)
             force = force or not current.occupies
         if force:
@@ -161,13 +174,13 @@ class ApiServer:
         self._history.pod(pod, "deleted", cause=cause)
         self._pods.remove(pod.key)
 
-    def evict(self, pod: Pod, cause: str = "") -> None:
+    def evict(self, pod: Pod, cause: str = "", reason: Reason = "") -> None:
         """Delete gracefully, unless a budget or a webhook refuses."""
         pod = self._pods[pod.key]
         self.check_reachable()
         self.admission.webhooks.check("CREATE", "pods/eviction", pod.namespace, {})
         check_eviction(pod, self._store, self.budgets, self._history)
-        self.delete_pod(pod, BY_EVICTION, cause)
+        self.delete_pod(pod, BY_EVICTION, cause, reason)
 
     def update_node(self, node: Node, cause: str = "") -> None:
         old = self._store.nodes.get(node.name)
@@ -176,7 +189,8 @@ class ApiServer:
         if old is None:
             self._history.node(node.name, "created", cause=cause)
         else:
-            self._history.node_changed(old, node, cause)
+            for event, detail in node_changes(old, node):
+                self._history.node(node.name, event, detail, cause)
         self._store.nodes.put(node)
 
     def delete_node(self, name: str, cause: str = "", detail: str = "") -> None:
@@ -190,6 +204,6 @@ class ApiServer:
     def check_write(self, operation: str, item: Object) -> None:
         """Raise if a client's write to this object would not get through."""
         self.check_reachable()
-        group = item.served_at.rpartition("/")[0]
+        group = group_of(item.served_at)
         labels = item.metadata.labels
         self.admission.webhooks.check(operation, item.plural, item.namespace, labels, group=group)

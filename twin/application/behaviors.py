@@ -8,10 +8,10 @@ from msgspec.structs import asdict, replace
 
 from twin.application import observed_timings
 from twin.engine.config import NEVER, SECOND_MS, Behavior, Span
-from twin.model.ownership import short_name
 from twin.model.pod import Pod
 from twin.model.podspec import Container, Handler
 from twin.model.template import Template
+from twin.refs import kind_of, short_name
 from twin.run import Doubt
 from twin.world import World
 
@@ -20,6 +20,12 @@ _INIT_TIME: Final = Span(SECOND_MS, SECOND_MS)
 _CRON_TIME: Final = Span(30 * SECOND_MS, 30 * SECOND_MS)
 _GATE_TIME: Final = Span(15 * SECOND_MS, 15 * SECOND_MS)
 _ENDLESS: Final = "Jobs' pods outlast the run, for want of `exitAfter`"
+_FIRST_PROBE: Final = "Containers answer their first probe, for want of `readyAfter`"
+_QUICK_INIT: Final = "Init containers succeed in 1 s, for want of `exitAfter`"
+_QUICK_CRON: Final = "CronJobs' pods succeed in 30 s, for want of `exitAfter`"
+_INSTANT_HOOKS: Final = "Hooks take no time, for want of `preStopTime` or `postStartTime`"
+# These guesses have no evidence in the snapshot, and only fill in for a behavior.
+_STAND_INS: Final = frozenset({_ENDLESS, _FIRST_PROBE, _QUICK_INIT, _QUICK_CRON, _INSTANT_HOOKS})
 _EXPLAINING: Final = frozenset({"exit_after", "unhealthy_after", "memory_bytes", "needs"})
 _SELECTING: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
 
@@ -86,7 +92,7 @@ class Behaviors:
     def note_guesses(self, pod: Pod) -> None:
         """List what had to be guessed about a pod that starts."""
         for guess in self._resolved(pod)[1]:
-            self._world.history.assume(guess, pod.workload)
+            self._world.history.assume(guess, pod.workload, stand_in=guess in _STAND_INS)
 
     def as_found(
         self, pod: Pod, container: Container, resolved: ResolvedBehavior
@@ -180,7 +186,7 @@ class Behaviors:
             guesses.append("Start-up times are inferred from the pods' timestamps")
             return replace(resolved, ready_after=seen, start_up_observed=True)
         if container.readiness_probe or container.startup_probe:
-            guesses.append("Containers answer their first probe, for want of `readyAfter`")
+            guesses.append(_FIRST_PROBE)
         elif container.ports:
             guesses.append("Containers without a readiness probe serve as soon as they start")
         return resolved
@@ -197,8 +203,7 @@ class Behaviors:
             return resolved
         if container not in pod.template.spec.containers:
             seen = observed_timings.run_time(siblings, container.name)
-            how = "as they did before" if seen else "in 1 s, for want of `exitAfter`"
-            guesses.append(f"Init containers succeed {how}")
+            guesses.append("Init containers succeed as they did before" if seen else _QUICK_INIT)
             return replace(resolved, exit_after=seen or _INIT_TIME, exit_code=0)
         if pod.owner_kind != "Job":
             return resolved
@@ -211,8 +216,8 @@ class Behaviors:
         ):
             guesses.append("Jobs' pods run as long as their finished ones did")
             return replace(resolved, exit_after=seen)
-        if "/CronJob/" in pod.workload:
-            guesses.append("CronJobs' pods succeed in 30 s, for want of `exitAfter`")
+        if kind_of(pod.workload) == "CronJob":
+            guesses.append(_QUICK_CRON)
             return replace(resolved, exit_after=_CRON_TIME)
         guesses.append(_ENDLESS)
         return resolved
@@ -262,7 +267,7 @@ def _with_hooks(
         if hook is None or field in resolved.declared:
             return given
         if hook.sleep is None:
-            guesses.append("Hooks take no time, for want of `preStopTime` or `postStartTime`")
+            guesses.append(_INSTANT_HOOKS)
             return AT_ONCE
         return Span(hook.sleep.seconds * SECOND_MS, hook.sleep.seconds * SECOND_MS)
 

@@ -86,7 +86,7 @@ class DaemonSetController:
         if self._surveys and (pod := new or old):
             if survey := self._surveys.get(owner_key(pod, "DaemonSet") or ""):
                 survey.stale[target_node(pod)] = None
-        if old and "/DaemonSet/" in old.owner:
+        if old and old.owner_kind == "DaemonSet":
             if new is None or old.ready != new.ready or old.terminal != new.terminal:
                 self._mark(owner_key(old, "DaemonSet") or "", target_node(old))
 

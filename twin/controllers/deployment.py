@@ -9,6 +9,7 @@ from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.indexes import Index
+from twin.events import FOUND
 from twin.model.meta import REVISION, ObjectMeta
 from twin.model.ownership import reference_to
 from twin.model.pod import Pod
@@ -45,7 +46,7 @@ class DeploymentController:
             self._queue.add(key)
             found = world.store.deployments[key]
             if not found.spec.paused and self._is_behind(found):
-                self._rollouts.started(found.ref, "found")
+                self._rollouts.started(found.ref, FOUND)
 
     def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
         if new is None:

@@ -3,8 +3,9 @@
 from twin.controllers.workqueue import WorkQueue
 from twin.model import workloads as w
 from twin.model.meta import Object
-from twin.model.ownership import BUILT_IN, short_name
+from twin.model.ownership import BUILT_IN
 from twin.model.policy import Namespace
+from twin.refs import short_name, split_ref
 from twin.world import World
 
 
@@ -21,7 +22,7 @@ class GarbageCollector:
 
     def reconcile(self, ref: str) -> None:
         store = self._world.store
-        namespace, kind, name = ref.split("/", 2)
+        namespace, kind, name = split_ref(ref)
         if store.find(ref):
             return
         if kind == Namespace.kind():

@@ -101,7 +101,7 @@ class HorizontalController:
         used = sum(cost or 0 for cost in costs) * self._traffic.rate_to(pods)
         if metric is None or not used:
             text = "Autoscalers hold their counts, for want of `traffic` and `cpuPerRequest`"
-            history.assume(text, autoscaler.key)
+            history.assume(text, autoscaler.key, stand_in=True)
             return current
         if metric.target.average_value is not None:
             goal: float = amount(CPU, metric.target.average_value)

@@ -11,9 +11,11 @@ from twin.controllers.podcontrol import PodControl, owner_key
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer
 from twin.engine.config import SECOND_MS
+from twin.events import WorkloadEvent
 from twin.model.meta import Condition
 from twin.model.pod import SUCCEEDED, Pod
 from twin.model.workloads import Job, JobSpec, PodFailureRule
+from twin.refs import kind_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.start.initial_state import job_wants
@@ -86,7 +88,7 @@ class JobController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if not (self._progress and pod and "/Job/" in pod.owner):
+        if not (self._progress and pod and pod.owner_kind == "Job"):
             return
         key = owner_key(pod, "Job") or ""
         if (progress := self._progress.get(key)) is None:
@@ -202,11 +204,11 @@ class JobController:
             self._world.history.workload(workload, "desired", str(total))
 
     def _shares_workload(self, key: str, workload: str) -> bool:
-        job = self._store.jobs.get(key) if "/CronJob/" in workload else None
+        job = self._store.jobs.get(key) if kind_of(workload) == "CronJob" else None
         return job is not None and self._workload(job) == workload
 
     def _finish(self, job: Job, condition: str, reason: str) -> None:
-        event = "jobSucceeded" if condition == "Complete" else "jobFailed"
+        event: WorkloadEvent = "jobSucceeded" if condition == "Complete" else "jobFailed"
         self._world.history.workload(self._workload(job), event, reason)
         self._forget(job)
         status = replace(job.status, conditions=(Condition(condition, "True", reason),))

@@ -16,6 +16,7 @@ from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec
 from twin.model.template import Template
+from twin.refs import key_of, namespace_of, split_ref
 from twin.world import World
 
 # Kubernetes' alphabet for generated names.
@@ -65,7 +66,7 @@ class PodControl:
         return due_ms <= self._world.clock.now_ms
 
     def generate_name(self, owner: str) -> str:
-        namespace, _, prefix = owner.split("/", 2)
+        namespace, _, prefix = split_ref(owner)
         while True:
             self._named[owner] += 1
             name = f"{prefix[:57]}-{hashed(f'{owner}#{self._named[owner]}'.encode(), 5)}"
@@ -88,7 +89,7 @@ class PodControl:
         if cached is None or cached[0] is not source:
             parts = with_injections(self._world.base, workload, owner, name, source)
             labels, spec = finish(*parts) if finish else parts
-            template = api.admission.mutate(owner.partition("/")[0], labels, spec)
+            template = api.admission.mutate(namespace_of(owner), labels, spec)
             cached = self._templates[owner] = source, template
         pod = api.new_pod(name, cached[1], owner, workload)
         if source.spec.node_name or source.spec.scheduling_gates or source.metadata.annotations:
@@ -151,5 +152,4 @@ class PodControl:
 
 def owner_key(pod: Pod, kind: str) -> str | None:
     """Return the key of the pod's controller, if that is of this kind."""
-    namespace, found, name = pod.owner.partition(f"/{kind}/")
-    return f"{namespace}/{name}" if found else None
+    return key_of(pod.owner) if pod.owner_kind == kind else None

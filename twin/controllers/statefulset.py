@@ -46,7 +46,7 @@ class StatefulSetController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod and "/StatefulSet/" in pod.owner:
+        if pod and pod.owner_kind == "StatefulSet":
             if not (old and new) or old.ready != new.ready or old.active != new.active:
                 self._queue.add(owner_key(pod, "StatefulSet") or "")
 

@@ -2,6 +2,7 @@
 
 from twin.model.podspec import PodObject
 from twin.model.quantity import PODS
+from twin.refs import BATCH_KINDS, kind_of, namespace_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.words import listed
@@ -38,7 +39,7 @@ def _without_pods(base: Base) -> list[str]:
     return [
         ref
         for ref in base.initial.short
-        if not templates.in_namespace(ref.partition("/")[0]) and "Job/" not in ref
+        if not templates.in_namespace(namespace_of(ref)) and kind_of(ref) not in BATCH_KINDS
     ]
 
 

@@ -13,6 +13,8 @@ HOUR_MS: Final = 60 * MINUTE_MS
 NEVER_MS: Final = 2**60
 # Where a run ends that never settles.
 HORIZON_MS: Final = 7 * 24 * HOUR_MS
+# From a container's exit until its kubelet has reported it.
+EXIT_NOTICE_MS: Final = 400
 
 
 class Span(NamedTuple):

@@ -12,6 +12,7 @@ from twin.model.podspec import PodObject
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
 from twin.model.template import Template
+from twin.refs import split_ref
 
 T = TypeVar("T", bound=Object)
 S = TypeVar("S", policy.Service, policy.PodDisruptionBudget)
@@ -198,7 +199,7 @@ class Store:
 
     def find(self, ref: str) -> Object | None:
         """Return the object, other than a pod, that `NAMESPACE/Kind/name` names."""
-        namespace, kind, name = ref.split("/", 2)
+        namespace, kind, name = split_ref(ref)
         table = self.tables.get(kind)
         if table is None:
             return None

@@ -8,6 +8,7 @@ from twin.application.behaviors import ResolvedBehavior
 from twin.application.observed_timings import BACKOFF_RESET_MS
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import NEVER_MS, SECOND_MS, Span
+from twin.events import Exit, ExitReason
 from twin.model.podspec import Container, Probe
 from twin.model.quantity import MEMORY, amount
 
@@ -188,7 +189,7 @@ class ContainerRun:
         self._record_exit(self.exit_code or 0, "Unhealthy")
         self._notice_exit(self._clock.now_ms, by_probe=True)
 
-    def exit(self, code: int, reason: str) -> None:
+    def exit(self, code: int, reason: ExitReason) -> None:
         """The process ends, whatever the kubelet wants."""
         if self._on_stopped:
             self._stopped(code)
@@ -207,8 +208,8 @@ class ContainerRun:
         now_ms = self._clock.now_ms
         self._at(self._worker.noticed_ms(now_ms), self._notice_exit, now_ms)
 
-    def _record_exit(self, code: int, reason: str) -> None:
-        self._worker.record("exited", f"{self.spec.name} {reason} {code}")
+    def _record_exit(self, code: int, reason: ExitReason) -> None:
+        self._worker.record("exited", str(Exit(self.spec.name, reason, str(code))))
         self._was_killed = reason == "Killed"
 
     def _notice_exit(self, exit_ms: int, by_probe: bool = False) -> None:

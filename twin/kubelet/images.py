@@ -50,7 +50,9 @@ class Images:
     def _guess(self, image: str, workload: str) -> Span:
         size_bytes = self._world.base.derived(_sizes).get(_plain(image))
         pace = "run at 80 to 200 MB/s" if size_bytes else "take 2 to 10 s"
-        self._world.history.assume(f"Image pulls {pace}, for want of `pullTime`", workload)
+        self._world.history.assume(
+            f"Image pulls {pace}, for want of `pullTime`", workload, stand_in=True
+        )
         if not size_bytes:
             return _PULL_TIME
         return Span(size_bytes // _FAST_BYTES_PER_MS, size_bytes // _SLOW_BYTES_PER_MS)

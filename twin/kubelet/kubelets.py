@@ -162,5 +162,5 @@ def _unsettled(base: Base) -> list[Pod]:
         pod
         for pod in base.store.pods
         if pod.node
-        and (pod.terminating or (not pod.terminal and (not pod.ready or "/Job/" in pod.owner)))
+        and (pod.terminating or (not pod.terminal and (not pod.ready or pod.owner_kind == "Job")))
     ]

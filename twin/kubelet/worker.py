@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import NEVER_MS, SECOND_MS
+from twin.events import PodEvent
 from twin.kubelet.container import TERMINATED, ContainerRun
 from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
+from twin.refs import kind_of
 
 if TYPE_CHECKING:
     from twin.kubelet.kubelets import Kubelets
@@ -28,9 +30,9 @@ class PodWorker:
         self.clock, self.settings, self.draws = world.clock, world.settings, kubelets.draws
         self.key, self.draw_key = pod.key, pod.draw_key
         self.machine = kubelets.machines[pod.node]
-        self.of_job = "/Job/" in pod.owner
+        self.of_job = pod.owner_kind == "Job"
         # The run does not wait for this pod's containers to end.
-        self.background = "/CronJob/" in pod.workload or (
+        self.background = kind_of(pod.workload) == "CronJob" or (
             self.of_job
             and world.config.rolling_out
             and pod.workload in world.base.initial.workloads
@@ -311,7 +313,7 @@ class PodWorker:
     def noticed_ms(self, happened_ms: int) -> int:
         return next_tick_ms(happened_ms, _RELIST_MS, self.machine.relist_phase_ms)
 
-    def record(self, event: str, detail: str, cause: str = "") -> None:
+    def record(self, event: PodEvent, detail: str, cause: str = "") -> None:
         self._kubelets.world.history.inside_pod(self.pod, event, detail, cause)
 
     def lacks(self, services: tuple[str, ...]) -> bool:

@@ -5,6 +5,7 @@ from typing import Final
 
 from twin.model.meta import MIRROR, ObjectMeta, OwnerReference
 from twin.model.workloads import TEMPLATE_HASH
+from twin.refs import group_of, kind_of, namespace_of, split_ref
 
 BUILT_IN: Final = frozenset(
     {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"}
@@ -35,14 +36,14 @@ class Ownership:
 
     def acts_like(self, owner: OwnerReference) -> str | None:
         """Return the built-in kind that an operator's resource stands for, if that is known."""
-        group = owner.api_version.rpartition("/")[0]
+        group = group_of(owner.api_version)
         return self._declared.get(owner.kind) or _SHIPPED.get((group, owner.kind))
 
     def owner_of(self, pod: ObjectMeta) -> str:
         """Return the pod's controller as `NAMESPACE/Kind/name`; empty for a bare pod."""
         controller = pod.controller
         if controller:
-            return f"{pod.namespace}/{kind_of(controller)}/{controller.name}"
+            return f"{pod.namespace}/{_qualified_kind(controller)}/{controller.name}"
         if MIRROR in pod.annotations:
             return f"{pod.namespace}/Node/"
         if pod.labels.get("app") == "guard" and pod.namespace.startswith("openshift-"):
@@ -54,24 +55,24 @@ class Ownership:
         controller = pod.controller
         if controller is None or controller.kind == "Node":
             return f"{pod.namespace}/Pod/{pod.name}"
-        ref = f"{pod.namespace}/{kind_of(controller)}/{controller.name}"
+        ref = f"{pod.namespace}/{_qualified_kind(controller)}/{controller.name}"
         parent = self._parents[ref] if ref in self._parents else implied_parent(pod)
         return self._highest(ref, parent)
 
     def workload_of_controller(self, ref: str, metadata: ObjectMeta) -> str:
         """Return the workload of the pods that this built-in controller creates."""
-        direct = ref.split("/")[1] in ("ReplicaSet", "Job")
+        direct = kind_of(ref) in ("ReplicaSet", "Job")
         return self._highest(ref, metadata.controller) if direct else ref
 
     def _highest(self, ref: str, parent: OwnerReference | None) -> str:
         if parent and (parent.kind in ("Deployment", "CronJob") or self.acts_like(parent)):
-            return f"{ref.partition('/')[0]}/{parent.kind}/{parent.name}"
+            return f"{namespace_of(ref)}/{parent.kind}/{parent.name}"
         return ref
 
 
-def kind_of(owner: OwnerReference) -> str:
+def _qualified_kind(owner: OwnerReference) -> str:
     """Return the owner's kind, with its group if it only shares a built-in kind's name."""
-    group = owner.api_version.rpartition("/")[0]
+    group = group_of(owner.api_version)
     if owner.kind in BUILT_IN and group not in ("", "apps", "batch", "extensions"):
         return f"{owner.kind}.{group}"
     return owner.kind
@@ -92,10 +93,5 @@ def implied_parent(pod: ObjectMeta) -> OwnerReference | None:
 
 def reference_to(ref: str) -> tuple[OwnerReference, ...]:
     """Return the owner references of an object that `ref` controls."""
-    _, kind, name = ref.split("/", 2)
+    _, kind, name = split_ref(ref)
     return (OwnerReference(kind, name, controller=True),)
-
-
-def short_name(ref: str) -> str:
-    """Return `Kind/name`."""
-    return ref.partition("/")[2]

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from twin.model.podspec import PodObject
 from twin.model.template import Template
+from twin.refs import kind_of
 
 PENDING: Final = "Pending"
 RUNNING: Final = "Running"
@@ -84,7 +85,7 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def owner_kind(self) -> str:
-        return self.owner.split("/")[1] if self.owner else ""
+        return kind_of(self.owner)
 
     @property
     def mirror(self) -> bool:

@@ -8,6 +8,7 @@ from twin.engine.config import SECOND_MS, Span
 from twin.kubelet.kubelets import Kubelets
 from twin.model.node import Node
 from twin.operations.node_faults import NodeFaults
+from twin.refs import kind_of
 from twin.start.base import Base
 from twin.world import World
 
@@ -104,7 +105,7 @@ class ControlPlane:
 def _members(base: Base) -> Members:
     """Static pods show where etcd and the API server run; else the nodes' roles do."""
     store = base.store
-    owners = [owner for owner in store.pods.by_owner.keys() if "/Node/" in owner]
+    owners = [owner for owner in store.pods.by_owner.keys() if kind_of(owner) == "Node"]
     static = [pod for owner in owners for pod in store.pods.owned_by(owner)]
 
     def running(program: str) -> list[str]:

@@ -6,9 +6,10 @@ from typing import Final
 import simpy
 
 from twin.apiserver.eviction import TOO_MANY_REQUESTS, EvictionRefusedError
+from twin.apiserver.server import UNREACHABLE_API
 from twin.engine.clock import RateLimiter, Timer
 from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS
-from twin.errors import RefusedError
+from twin.errors import RefusedError, combined
 from twin.model.meta import DO_NOT_DISRUPT
 from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
@@ -25,7 +26,7 @@ STALL_MS: Final = HOUR_MS
 
 
 class Drain:
-    """`done` occurs with the reason if the drain failed, else with the empty string."""
+    """The value of the event `done` is a RefusedError if the drain failed, else None."""
 
     def __init__(
         self,
@@ -42,8 +43,8 @@ class Drain:
         # Each API group has its own client, and so its own limit.
         self._evictions = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
         self._polls = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
-        self._blocked: dict[str, str] = {}
-        self._errors: dict[str, None] = {}
+        self._blocked: dict[str, RefusedError] = {}
+        self._errors: list[RefusedError] = []
         self._patience: Timer | None = None
         self.done: simpy.Event = world.clock.env.event()
 
@@ -55,11 +56,10 @@ class Drain:
         self.remaining = {pod.key: pod for pod in pods}
         bare = [pod.key for pod in pods if not (pod.owner or pod.terminal)]
         if bare and not force:
-            self.done.succeed(
-                f"cannot delete Pods that declare no controller (use force): {listed(bare)}"
-            )
+            message = f"cannot delete Pods that declare no controller (use force): {listed(bare)}"
+            self.done.succeed(RefusedError(message, reason="NoController"))
         elif not pods:
-            self.done.succeed("")
+            self.done.succeed()
         else:
             self._doubt_budgets(pods)
             self._be_patient()
@@ -75,18 +75,16 @@ class Drain:
         history, current = self._world.history, self._world.store.pods[pod.key]
         try:
             self._check_annotations(current)
-            self._world.api.evict(current, f"node {self._node} was drained")
+            self._world.api.evict(current, f"node {self._node} was drained", "Drained")
         except RefusedError as error:
-            why = str(error)
-            if isinstance(error, EvictionRefusedError):
-                why = error.why
-                if self._blocked.get(pod.key) != why:
-                    history.inside_pod(current, "evictionBlocked", " ".join(error.budgets), why)
-            self._blocked[pod.key] = why
+            before = self._blocked.get(pod.key)
+            if isinstance(error, EvictionRefusedError) and str(before) != str(error):
+                history.inside_pod(current, "evictionBlocked", " ".join(error.budgets), str(error))
+            self._blocked[pod.key] = error
             if error.status == TOO_MANY_REQUESTS:
                 self._later(_RETRY_MS + _REQUEST_MS, self._queue_eviction, pod)
             else:
-                self._finish(pod, f"pod {pod.key} cannot be evicted: {why}")
+                self._finish(pod, error.reworded(f"pod {pod.key} cannot be evicted: {error}"))
             return
         self._blocked.pop(pod.key, None)
         scratch = [v.name for v in pod.template.spec.volumes if v.empty_dir is not None]
@@ -109,11 +107,11 @@ class Drain:
         for holder, annotations in holders:
             if annotations and annotations.get(DO_NOT_DISRUPT) == "true":
                 why = f"{holder} is annotated {DO_NOT_DISRUPT}"
-                raise EvictionRefusedError(why, TOO_MANY_REQUESTS, [], why)
+                raise EvictionRefusedError(why, TOO_MANY_REQUESTS, [])
 
     def _poll(self, pod: Pod) -> None:
         if not self._world.api.up:
-            self._finish(pod, "the API server cannot be reached")
+            self._finish(pod, RefusedError(UNREACHABLE_API))
         elif self._is_gone(pod):
             self._finish(pod)
         elif not self._timed_out(pod):
@@ -126,23 +124,23 @@ class Drain:
     def _timed_out(self, pod: Pod) -> bool:
         if self._deadline_ms is None or self._clock.now_ms < self._deadline_ms:
             return False
-        self._finish(pod, f"global timeout reached: {self.holdup(pod)}")
+        holdup = self._blocked.get(pod.key) or self._still_terminating(pod)
+        self._finish(pod, holdup.reworded(f"global timeout reached: {holdup}"))
         return True
 
-    def holdup(self, pod: Pod) -> str:
-        if pod.key in self._blocked:
-            return self._blocked[pod.key]
+    def _still_terminating(self, pod: Pod) -> RefusedError:
         node = self._world.store.nodes.get(self._node)
         silent = f", and node {self._node} does not answer" if node and not node.ready else ""
-        return f"pod {pod.key} is still Terminating{silent}"
+        message = f"pod {pod.key} is still Terminating{silent}"
+        return RefusedError(message, reason="StillTerminating")
 
-    def _finish(self, pod: Pod, error: str = "") -> None:
+    def _finish(self, pod: Pod, error: RefusedError | None = None) -> None:
         del self.remaining[pod.key]
         if error:
-            self._errors[error] = None
+            self._errors.append(error)
         self._be_patient()
         if not self.remaining:
-            self.done.succeed(listed(self._errors, 3, "; "))
+            self.done.succeed(combined(self._errors) if self._errors else None)
 
     def _later(self, delay_ms: int, call: Callable[[Pod], None], pod: Pod) -> None:
         after = self._clock.in_background if self._deadline_ms is None else self._clock.for_step

@@ -44,7 +44,7 @@ class Upgrade:
         self._waiting: list[Node] = []
         # New nodes that are up and have yet to take an old one's place, by zone.
         self._spare: Counter[str] = Counter()
-        self._error = ""
+        self._error: RefusedError | None = None
 
     def run(self, names: list[str]) -> Process:
         """Upgrade the nodes in this order. The first failure lets no further node begin."""
@@ -64,7 +64,7 @@ class Upgrade:
         lanes = [True] * rules.max_surge + [False] * rules.max_unavailable
         yield env.all_of([env.process(self._lane(surge)) for surge in lanes[: len(names)]])
         if self._error:
-            raise RefusedError(self._error)
+            raise self._error
         # In place, the surge nodes were only borrowed.
         for name in () if rules.replace else extra:
             yield from self._empty(name)
@@ -76,7 +76,7 @@ class Upgrade:
             try:
                 yield from self._replace(node, surge) if self._rules.replace else self._reboot(node)
             except RefusedError as error:
-                self._error = self._error or f"node {node.name}: {error}"
+                self._error = self._error or error.reworded(f"node {node.name}: {error}")
 
     def _replace(self, node: Node, surge: bool) -> Process:
         covered = self._spare[node.zone] > 0
@@ -119,13 +119,12 @@ class Upgrade:
         )
         error = yield drain.done
         if error and not rules.force_on_timeout:
-            raise RefusedError(error)
+            raise error
         if error:
             pods = [p for p in self._world.store.pods.on(name) if p.owner_kind != "DaemonSet"]
+            cause = f"the drain of {name} timed out, and was forced"
             for pod in pods:
-                self._world.api.delete_pod(
-                    pod, cause=f"the drain of {name} timed out, and was forced"
-                )
+                self._world.api.delete_pod(pod, cause=cause, reason="DrainForced")
             grace_s = max(
                 (p.template.spec.termination_grace_period_seconds for p in pods), default=0
             )

@@ -13,6 +13,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import Job, ReplicaSet
+from twin.refs import namespace_of
 from twin.run import Initial
 from twin.start.initial_state import describe
 from twin.start.missing_owners import rebuild_owners
@@ -87,7 +88,7 @@ class Base:
     def pods_of(self, workload: str) -> list[Pod]:
         """Return the workload's pods at time zero, less those that had ended."""
         found = self.initial.workloads.get(workload)
-        namespace, pods = workload.partition("/")[0], self.store.pods
+        namespace, pods = namespace_of(workload), self.store.pods
         return [pods[f"{namespace}/{pod.name}"] for pod in found.pods] if found else []
 
     def observed_pods(self, workload: str) -> list[Pod]:

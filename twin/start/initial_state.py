@@ -68,12 +68,15 @@ def describe(store: Store, ownership: Ownership) -> Initial:
 def job_wants(job: w.Job, succeeded: int, active: int) -> int:
     """Return how many pods a Job should be running."""
     spec = job.spec
-    if job.finished or spec.suspend:
-        return 0
-    if spec.completions is None:
+    idle = job.finished or spec.suspend
+    return 0 if idle else pods_wanted(spec.parallelism, spec.completions, succeeded, active)
+
+
+def pods_wanted(parallelism: int, completions: int | None, succeeded: int, active: int) -> int:
+    if completions is None:
         # Without a count, the first success ends the Job once the others have ended too.
-        return active if succeeded else spec.parallelism
-    return max(0, min(spec.parallelism, spec.completions - succeeded))
+        return active if succeeded else parallelism
+    return max(0, min(parallelism, completions - succeeded))
 
 
 def _wanted(store: Store, ownership: Ownership) -> Iterator[tuple[str, Controller, int]]:

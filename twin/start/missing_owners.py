@@ -13,6 +13,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import NodeAffinity, PodSpec, PodTemplateSpec
 from twin.model.selector import LabelSelector, NodeSelector
 from twin.model.storage import ClaimTemplate
+from twin.refs import split_ref
 
 POD_NAME: Final = "statefulset.kubernetes.io/pod-name"
 POD_INDEX: Final = "apps.kubernetes.io/pod-index"
@@ -27,9 +28,8 @@ PER_POD_LABELS: Final = frozenset(
 def rebuild_owners(store: Store) -> frozenset[str]:
     """Add the missing controllers to the store, and return their workloads."""
     rebuilt: set[str] = set()
-    for owner in list(store.pods.by_owner.keys()):
-        namespace, _, rest = owner.partition("/")
-        kind, _, name = rest.partition("/")
+    for owner in list(filter(None, store.pods.by_owner.keys())):
+        namespace, kind, name = split_ref(owner)
         if kind not in _BUILDERS or f"{namespace}/{name}" in store.tables[kind]:
             continue
         pods = sorted(store.pods.owned_by(owner), key=lambda pod: (pod.created_ms, pod.name))

@@ -10,6 +10,7 @@ from twin.model.ownership import Ownership
 from twin.model.pod import FAILED, RUNNING, SUCCEEDED, Pod
 from twin.model.podspec import PodObject
 from twin.model.template import Template
+from twin.refs import kind_of
 from twin.start.time_zero import LONG_AGO_MS, Offsets
 
 _KILL_LAG_MS: Final = 60 * 1000
@@ -40,7 +41,7 @@ def snapshot_pods(
             alike
             and last_meta is not None
             and meta.owner_references == last_meta.owner_references
-            and "/Pod/" not in workload
+            and kind_of(workload) != "Pod"
         ):
             owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
         last_meta = meta

@@ -29,6 +29,7 @@ from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
 from twin.errors import InputError, suggest
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
+from twin.refs import group_of
 from twin.scenarios.documents import load_documents, load_located, to_utf8
 from twin.scenarios.places import Place, locate
 
@@ -162,7 +163,7 @@ def _manifest(raw: Json, source: str, lines: _Lines, namespace: str) -> Manifest
     name = str(dig(raw, "metadata", "name") or "")
     cls = versions.modelled(kind, api_version)
     if cls is None and kind in KINDS:
-        kind = f"{kind}.{versions.group_of(api_version)}"
+        kind = f"{kind}.{group_of(api_version)}"
     namespace = str(dig(raw, "metadata", "namespace") or namespace)
     if cls and not cls.namespaced:
         namespace = ""

@@ -14,11 +14,12 @@ from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, DirectDecoder, 
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
-from twin.drivers.inputs.snapshot.versions import group_of, misspelled_kind, modelled
+from twin.drivers.inputs.snapshot.versions import misspelled_kind, modelled
 from twin.errors import InputError
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
+from twin.refs import group_of
 from twin.reports.words import listing
 
 MAX_PODS: Final = 1_000_000

@@ -4,8 +4,8 @@ import re
 from pathlib import PurePosixPath
 from typing import Final
 
-from twin.drivers.inputs.snapshot.versions import group_of
 from twin.model.snapshot import KINDS, find_kind
+from twin.refs import group_of
 
 _DATA_SUFFIXES: Final = (".json", ".yaml", ".yml")
 _LOG: Final = re.compile(r"(\.log([.-][\w.-]*\d)?(\.gz)?|^logs\.txt|\.md)$")

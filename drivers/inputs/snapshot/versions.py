@@ -8,12 +8,9 @@ from typing import Any, Final
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings, with_value
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, find_kind
+from twin.refs import group_of
 
 _UNLIMITED: Final = 2**31 - 1
-
-
-def group_of(api_version: str) -> str:
-    return api_version.rpartition("/")[0]
 
 
 def modelled(kind: str, api_version: str) -> type[Object] | None:

@@ -29,7 +29,7 @@ from twin.errors import ClusterUnreachableError
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judge import Judge
 from twin.reports.words import span
-from twin.run import Run
+from twin.run import Ending, Run
 
 _TICK_S: Final = 0.1
 _JUDGE_PERIOD_MS: Final = 250
@@ -38,16 +38,15 @@ _OVERTIME_MS: Final = 3 * MINUTE_MS
 RESTORE_PATIENCE_S: Final = 60
 
 
-class Ending(NamedTuple):
-    # As `Run.ended_because`.
-    because: str
+class Stop(NamedTuple):
+    because: Ending
     # What to tell the user, if the day was cut short.
     why: str = ""
 
 
 class Outcome(NamedTuple):
     run: Run
-    ending: Ending
+    ending: Stop
 
 
 @dataclass
@@ -106,7 +105,7 @@ class GameDay:
 
     def _disrupt(
         self, journal: journals.Journal, recorder: Recorder, load: Load
-    ) -> tuple[Ending, Run]:
+    ) -> tuple[Stop, Run]:
         view = LiveView([each.run for each in self.forecast.runs], recorder.base.initial, self.say)
         changer = Changer(self.cluster, journal, self.faults)
         player = Player(self.plan.steps, self.cluster, changer, recorder, lambda t: view.say(t))
@@ -133,7 +132,7 @@ class GameDay:
         load: Load,
         view: LiveView,
         lock_lost: threading.Event,
-    ) -> Ending:
+    ) -> Stop:
         judge = Judge(recorder.base.initial, self.plan.scenario)
         fed_ms = judged_ms = counted_s = 0
         while True:
@@ -154,33 +153,33 @@ class GameDay:
             if now_ms - judged_ms >= _JUDGE_PERIOD_MS:
                 judged_ms = now_ms
                 if finding := judge.violated(now_ms):
-                    return Ending("aborted", f"{finding.workload or ''} {finding.summary}".strip())
+                    return Stop("aborted", f"{finding.workload or ''} {finding.summary}".strip())
             if lock_lost.is_set():
-                return Ending("interrupted", "someone has removed the lock")
+                return Stop("interrupted", "someone has removed the lock")
             if ending := self._cut_short(recorder, load) or self._over(recorder, player):
                 return ending
 
-    def _cut_short(self, recorder: Recorder, load: Load) -> Ending | None:
+    def _cut_short(self, recorder: Recorder, load: Load) -> Stop | None:
         if self.signals:
-            return Ending("interrupted", "interrupted")
+            return Stop("interrupted", "interrupted")
         since = recorder.watches.blind_since
         if since and (time.monotonic() - since) * SECOND_MS > self.max_gap_ms:
             blind_for = span(time.monotonic() - since)
-            return Ending("lostSight", f"no sight for {blind_for}: {recorder.watches.reason}")
+            return Stop("lostSight", f"no sight for {blind_for}: {recorder.watches.reason}")
         if service := load.stopped():
-            return Ending("lostSight", f"Locust has stopped sending to {service}")
+            return Stop("lostSight", f"Locust has stopped sending to {service}")
         return None
 
-    def _over(self, recorder: Recorder, player: Player) -> Ending | None:
+    def _over(self, recorder: Recorder, player: Player) -> Stop | None:
         now_ms = recorder.now_ms
         if (duration_ms := self.plan.scenario.duration_ms) is not None:
-            return Ending("duration") if now_ms >= duration_ms else None
+            return Stop("duration") if now_ms >= duration_ms else None
         # What the twin expects of containers is no timer that the API would show.
         ends_ms = [each.run.ended_ms for each in self.forecast.runs]
         if player.done and now_ms >= min(ends_ms) and recorder.settled():
-            return Ending("settled")
+            return Stop("settled")
         if now_ms > self.plan.patience_ms + _OVERTIME_MS:
-            return Ending("horizon", "the cluster has not settled, long after the forecast did")
+            return Stop("horizon", "the cluster has not settled, long after the forecast did")
         return None
 
     def _hold_lock(self, holder: str, over: threading.Event, lost: threading.Event) -> None:

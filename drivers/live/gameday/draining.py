@@ -11,6 +11,8 @@ from twin.drivers.live.client import ApiError, Json, LiveCluster
 from twin.drivers.live.recorder import Recorder
 from twin.drivers.live.resources import PODS
 from twin.engine.config import SECOND_MS
+from twin.errors import RefusedError
+from twin.events import PodEvent, Reason
 from twin.model.meta import MIRROR
 from twin.model.pod import FAILED, SUCCEEDED
 from twin.reports.words import listing, span
@@ -25,11 +27,15 @@ class _Leaving:
     pod: Json
     # When to ask for its eviction; never again once that was granted.
     ask_at: float = 0.0
-    refusal: str = ""
+    refusal: ApiError | None = None
 
     @property
     def name(self) -> str:
         return str(self.pod["metadata"]["name"])
+
+    @property
+    def reason(self) -> Reason:
+        return self.refusal.reason if self.refusal else "StillTerminating"
 
 
 class NodeDrain:
@@ -45,23 +51,31 @@ class NodeDrain:
         self._recorder = recorder
         self._sleep = sleep
 
-    def run(self, node: str, action: Drain) -> list[str]:
+    def run(self, node: str, action: Drain) -> list[RefusedError]:
         """Return why the node, which is cordoned already, could not be emptied."""
         deadline = time.monotonic() + (action.timeout_ms or math.inf) / SECOND_MS
         pods = {uid: pod for uid, pod in self._pods_on(node).items() if _must_leave(pod)}
         bare = [p["metadata"]["name"] for p in pods.values() if not (_owner(p) or _ended(p))]
         if bare and not action.force:
-            return [f"cannot delete Pods that declare no controller (use force): {listing(bare)}"]
+            message = f"cannot delete Pods that declare no controller (use force): {listing(bare)}"
+            return [RefusedError(message, reason="NoController")]
         waiting = {uid: _Leaving(pod) for uid, pod in pods.items()}
         problems = []
         while waiting:
             for uid, leaving in list(waiting.items()):
                 if leaving.ask_at <= time.monotonic() and not self._evict(uid, leaving):
-                    problems.append(f"{leaving.name}: {waiting.pop(uid).refusal}")
+                    problems.append(
+                        RefusedError(f"{leaving.name}: {leaving.refusal}", reason=leaving.reason)
+                    )
+                    del waiting[uid]
             if time.monotonic() >= deadline and waiting:
                 held = (f"{each.name} ({each.refusal or 'stopping'})" for each in waiting.values())
                 after = span((action.timeout_ms or 0) / SECOND_MS)
-                return [*problems, f"timed out after {after} on {listing(held)}"]
+                message = f"timed out after {after} on {listing(held)}"
+                return [
+                    *problems,
+                    *(RefusedError(message, reason=e.reason) for e in waiting.values()),
+                ]
             self._sleep(min(_POLL_S, deadline - time.monotonic()))
             present = self._pods_on(node)
             waiting = {uid: leaving for uid, leaving in waiting.items() if uid in present}
@@ -88,9 +102,9 @@ class NodeDrain:
         except ApiError as error:
             if error.status not in (404, 409) and not leaving.refusal:
                 self._note_blocked(uid, metadata, error)
-            leaving.ask_at, leaving.refusal = time.monotonic() + _RETRY_S, str(error)
+            leaving.ask_at, leaving.refusal = time.monotonic() + _RETRY_S, error
             return error.status in (404, 409, 429)
-        leaving.ask_at, leaving.refusal = math.inf, ""
+        leaving.ask_at, leaving.refusal = math.inf, None
         volumes = [v["name"] for v in leaving.pod["spec"].get("volumes", ()) if "emptyDir" in v]
         if volumes and not _ended(leaving.pod):
             self._note(uid, "emptyDirLost", " ".join(volumes))
@@ -107,7 +121,7 @@ class NodeDrain:
         if "budget" in str(error).lower():
             self._note(uid, "evictionBlocked", " ".join(budgets), str(error))
 
-    def _note(self, uid: str, event: str, detail: str, cause: str = "") -> None:
+    def _note(self, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
         with self._recorder.observing() as observer:
             observer.note(self._recorder.now_ms, uid, event, detail, cause)
 

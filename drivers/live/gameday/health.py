@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from twin.drivers.live.gameday.plan import Plan
 from twin.errors import InputError
+from twin.refs import BATCH_KINDS, kind_of
 from twin.reports.verdict.judge import judge
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
 from twin.reports.words import listing, percent
@@ -38,8 +39,7 @@ def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
         return {
             ref
             for ref, workload in initial.workloads.items()
-            if ref.split("/")[1] not in ("Job", "CronJob")
-            and any(pod.node in nodes for pod in workload.pods)
+            if kind_of(ref) not in BATCH_KINDS and any(pod.node in nodes for pod in workload.pods)
         }
 
     changes = [f"{node} is gone" for node in sorted(nodes - now.nodes.keys())]

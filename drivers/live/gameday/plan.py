@@ -12,6 +12,7 @@ from twin.drivers.live.resources import RESOURCES, Address
 from twin.engine.config import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import InputError
+from twin.refs import kind_of, split_ref
 from twin.run import Run
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
@@ -173,7 +174,7 @@ def make_plan(scenario: Scenario, store: Store, forecast: Run) -> Plan:
 def _pod(key: str, new_in: str) -> PodTarget:
     namespace, _, name = key.partition("/")
     # The twin makes up the names of all but bare pods and those of a StatefulSet.
-    made_up = new_in and new_in.split("/")[1] not in ("Pod", "StatefulSet")
+    made_up = new_in and kind_of(new_in) not in ("Pod", "StatefulSet")
     return PodTarget(namespace, "", new_in) if made_up else PodTarget(namespace, name)
 
 
@@ -187,7 +188,7 @@ def _objects(scenario: Scenario, index: int) -> Iterator[Target]:
         manifests = read_manifests([str(scenario.folder / action.file)], namespace)
         found += [(each.namespace, each.kind, each.name, each) for each in manifests]
     elif named := getattr(action, "workload", None) or getattr(action, "object", None):
-        space, kind, name = object_key(named, namespace).split("/")
+        space, kind, name = split_ref(object_key(named, namespace))
         found.append((space, kind, name, None))
     refusal = f"{scenario.locate('steps', index, action.verb)}: cannot be played live"
     for space, kind, name, manifest in found:

@@ -15,7 +15,7 @@ from twin.drivers.live.gameday.plan import PlannedStep, Target
 from twin.drivers.live.recorder import Recorder
 from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
 from twin.engine.config import SECOND_MS
-from twin.errors import ClusterUnreachableError
+from twin.errors import ClusterUnreachableError, RefusedError, combined
 from twin.scenarios import actions as a
 
 _POLL_S: Final = 0.2
@@ -25,12 +25,8 @@ _HEAD_START_S: Final = 1.0
 _KILL_PATIENCE_S: Final = 30
 
 
-class StepError(Exception):
-    """The step failed, and the run goes on."""
-
-
 _STEP_FAILURES: Final = (
-    StepError,
+    RefusedError,
     ApiError,
     ClusterUnreachableError,
     FaultError,
@@ -83,7 +79,8 @@ class Player:
             except _STEP_FAILURES as error:
                 if isinstance(error, FaultError) and error.output:
                     self._say(error.output)
-                self._recorder.step(number, "failed", verb, str(error))
+                reason = error.reason if isinstance(error, RefusedError | ApiError) else ""
+                self._recorder.step(number, "failed", verb, str(error), reason)
             else:
                 self._recorder.step(number, "finished", verb)
         except StoppedError:
@@ -137,7 +134,7 @@ class Player:
         action = step.action
         nodes = [Address(NODES, "", name) for name in step.nodes]
         if not (nodes or pods or step.objects or isinstance(action, a.Wait)):
-            raise StepError("it has no target")
+            raise RefusedError("it has no target")
         match action:
             case a.Wait(duration_ms=None):
                 self._wait_until(self._recorder.settled)
@@ -171,15 +168,15 @@ class Player:
         changed = False
         for address, manifest in targets:
             if address.resource.kind not in edits.KINDS.get(type(action), RESOURCES):
-                raise StepError(f"{action.verb} is not supported for {address.resource.plural}")
+                raise RefusedError(f"{action.verb} is not supported for {address.resource.plural}")
             if manifest and self._cluster.find(address.path) is None:
                 self._changer.create(address, manifest.body)
             elif patching := edits.patching(action, manifest):
                 changed |= self._changer.patch(address, *patching)
         if isinstance(action, a.Untaint) and not changed:
-            raise StepError(f'taint "{action.taint}" not found')
+            raise RefusedError(f'taint "{action.taint}" not found')
         if isinstance(action, a.ReleaseGate) and not changed:
-            raise StepError("no scheduling gate to remove")
+            raise RefusedError("no scheduling gate to remove")
 
     def _fault(self, action: str, nodes: tuple[str, ...]) -> None:
         def run(node: str) -> None:
@@ -196,7 +193,7 @@ class Player:
             self._changer.patch(node, *edits.cordon(True))
         drain = NodeDrain(self._cluster, self._changer, self._recorder, self._sleep)
         if problems := [problem for node in nodes for problem in drain.run(node.name, action)]:
-            raise StepError("; ".join(problems))
+            raise combined(problems)
 
     def _kill(self, addresses: list[Address], wanted: str | None) -> None:
         killed: list[tuple[Address, str, str]] = []
@@ -212,10 +209,10 @@ class Player:
                     killing.run_in(self._cluster, pod, container, killing.KILL)
                 killed.append((address, container, container_id))
         if not killed:
-            raise StepError("no such container is running")
+            raise RefusedError("no such container is running")
         deadline = time.monotonic() + _KILL_PATIENCE_S
         for address, container, was in killed:
             while killing.running_id(self._cluster.find(address.path) or {}, container) == was:
                 if time.monotonic() > deadline:
-                    raise StepError(f"{container} of {address.name} survived SIGTERM")
+                    raise RefusedError(f"{container} of {address.name} survived SIGTERM")
                 self._sleep(_POLL_S)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Final
 
 from twin.drivers.live.gameday.plan import Plan
 from twin.engine.config import SECOND_MS
+from twin.events import Event
+from twin.refs import namespace_of
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import unpack
 from twin.reports.words import count, listing, span
-from twin.run import Event, Initial, Run, TrafficRow
+from twin.run import Initial, Run, TrafficRow
 from twin.scenarios import actions as a
 from twin.scenarios.labels import format_taint
 from twin.words import plain
@@ -42,7 +44,7 @@ def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
     workloads = sorted(forecast.spreads)
     pods = max(len(_disrupted(each.run)) for each in forecast.runs)
     nodes = {node for step in plan.steps for node in step.nodes}
-    namespaces = {ref.partition("/")[0] for ref in workloads}
+    namespaces = {namespace_of(ref) for ref in workloads}
     yield ""
     yield (
         f"Blast radius: {count(len(nodes), 'node')}, {count(pods, 'pod')} disrupted, "

@@ -12,16 +12,27 @@ from typing import Final
 import msgspec
 
 from twin.drivers.live.observing import workloads
-from twin.drivers.live.observing.nodes import node_events
 from twin.drivers.live.observing.pods import INFERRED, pod_events
 from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
 from twin.drivers.live.observing.workloads import Happening, Workloads
 from twin.engine.config import SECOND_MS
+from twin.events import (
+    Basis,
+    Event,
+    Exit,
+    NodeEvent,
+    PodEvent,
+    Reason,
+    cluster_event,
+    unschedulable_reason,
+    workload_event,
+)
+from twin.model.node_changes import node_changes
 from twin.model.ownership import Ownership
-from twin.run import CREATED, Event
+from twin.refs import kind_of, short_name
+from twin.scenarios.labels import format_taint
 
 KINDS: Final = ("Node", *workloads.KINDS, "Pod")
-FAULTS: Final = {"crash": "crashed", "partition": "partitioned", "recover": "recovered"}
 # A kubelet renews its Lease four times in the Lease's duration.
 _RENEWALS: Final = 4
 
@@ -69,7 +80,7 @@ class Observer:
         self._bare_labels: dict[str, dict[str, str]] = {}
         self._events: list[Event] = []
         self._now_ms = 0
-        self._basis = "observed"
+        self._basis: Basis = "observed"
 
     def begin(self, items: dict[str, list[bytes]]) -> None:
         """Take in the cluster at time zero, by kind."""
@@ -125,7 +136,7 @@ class Observer:
                 self._forget_node(name)
         else:
             for ref, known in list(self.workloads.known.items()):
-                if ref.split("/")[1] == kind and known.uid not in present:
+                if kind_of(ref) == kind and known.uid not in present:
                     self._happen(self.workloads.forget(ref))
         for body in items:
             self.see(time_ms, kind, body)
@@ -134,8 +145,7 @@ class Observer:
     def gap(self, since_ms: int, until_ms: int, reason: str) -> None:
         self._heartbeats.clear()
         seconds = f"{(until_ms - since_ms) / SECOND_MS:g}"
-        row = ("Cluster", "", "", "", "", "gap", seconds, "", reason, "inferred")
-        self._events.append(Event(since_ms, *row))
+        self._events.append(cluster_event(since_ms, "gap", seconds, reason))
 
     def fault(self, time_ms: int, action: str, node: str) -> None:
         """Note what we did to a node's host."""
@@ -143,13 +153,15 @@ class Observer:
         if action == "recover":
             self._node_returns(node)
         else:
-            self._node_fails(node, FAULTS[action], time_ms, ours=True)
+            self._node_fails(
+                node, "crashed" if action == "crash" else "partitioned", time_ms, ours=True
+            )
 
-    def note(self, time_ms: int, uid: str, event: str, detail: str, cause: str = "") -> None:
+    def note(self, time_ms: int, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
         """Note what only a step knows of a pod."""
         if pod := self.pods.get(uid):
             self._now_ms = time_ms
-            self._pod_event(pod, event, detail, cause, "inferred")
+            self._pod_event(pod, event, detail, cause, inferred=True)
 
     def _see_pod(self, seen: SeenPod) -> None:
         pod = self.pods.get(seen.metadata.uid)
@@ -163,12 +175,12 @@ class Observer:
             if event == "crashLooping" and pod.crash_looping:
                 continue
             pod.crash_looping |= event == "crashLooping"
-            if event == "exited" and detail.split()[0] == pod.killing:
-                detail, pod.killing = f"{pod.killing} Killed {detail.split()[-1]}", ""
+            if event == "exited" and (exit_ := Exit.parse(detail)).container == pod.killing:
+                detail, pod.killing = str(exit_._replace(reason="Killed")), ""
             started |= event in ("ready", "restarted")
-            if event in ("created", "succeeded") and "/Pod/" in pod.workload:
+            if event in ("created", "succeeded") and kind_of(pod.workload) == "Pod":
                 self._bare_pod_wanted(pod, event == "created")
-            self._pod_event(pod, event, detail, basis="inferred" if event in INFERRED else "")
+            self._pod_event(pod, event, detail, inferred=event in INFERRED)
         if not seen.ready or seen.terminal:
             self._serve(pod, False)
         elif started:
@@ -180,7 +192,9 @@ class Observer:
     def _bare_pod_wanted(self, pod: WatchedPod, wanted: bool) -> None:
         if wanted or not pod.seen.terminating:
             self._bare_labels[pod.workload] = pod.seen.metadata.labels
-            self._happen([Happening(pod.workload, "desired", str(int(wanted)), CREATED * wanted)])
+            self._happen(
+                [Happening(pod.workload, "desired", str(int(wanted)), "Created" if wanted else "")]
+            )
 
     def _keep(self, pod: WatchedPod) -> None:
         uid = pod.seen.metadata.uid
@@ -197,7 +211,7 @@ class Observer:
 
     def _serve(self, pod: WatchedPod, serving: bool, cause: str = "", at_ms: int = -1) -> None:
         if pod.serving != serving:
-            self._pod_event(pod, "serving" if serving else "notServing", "", cause, "inferred")
+            self._pod_event(pod, "serving" if serving else "notServing", "", cause, inferred=True)
             if at_ms >= 0:
                 dated_ms = max(at_ms, pod.serving_since_ms)
                 self._events[-1] = self._events[-1]._replace(time_ms=dated_ms)
@@ -211,8 +225,15 @@ class Observer:
             self._found_silent(name)
         elif old and old.silent and not node.silent and outage and not outage.ours:
             self._node_returns(name)
-        for happened in node_events(old, node):
-            self._node_event(name, *happened)
+        if old is None:
+            self._node_event(name, "created")
+        valued = {str(taint): format_taint(taint) for taint in node.spec.taints if taint.value}
+        for event, detail in node_changes(old or SeenNode(node.metadata), node):
+            if event == "tainted" and detail in valued:
+                # The detail leaves the value out, and a replay needs it.
+                self._node_event(name, event, detail, f"set as {valued[detail]}", "WithValue")
+            else:
+                self._node_event(name, event, detail)
 
     def _forget_node(self, name: str) -> None:
         if self.nodes.pop(name, None):
@@ -234,48 +255,57 @@ class Observer:
         if name not in self.down:
             self._node_fails(name, "crashed", failed_ms, ours=False)
 
-    def _node_fails(self, name: str, event: str, at_ms: int, *, ours: bool) -> None:
+    def _node_fails(self, name: str, event: NodeEvent, at_ms: int, *, ours: bool) -> None:
         serving = {uid: pod for uid, pod in self.pods_on[name].items() if pod.serving}
         self.down[name] = Outage(ours, list(serving) if event == "partitioned" else [])
         why = "" if ours else "its heartbeats stopped; a partition would look the same"
-        self._node_event(name, event, cause=why, basis="inferred", at_ms=at_ms)
+        self._node_event(name, event, cause=why, inferred=True, at_ms=at_ms)
         for pod in serving.values():
             self._serve(pod, False, f"node {name} {event}", at_ms)
 
     def _node_returns(self, name: str) -> None:
         if outage := self.down.pop(name, None):
-            self._node_event(name, "recovered", basis="inferred")
+            self._node_event(name, "recovered", inferred=True)
             for uid in outage.survivors:
                 if uid in self.pods:
                     self._serve(self.pods[uid], True)
 
     def _pod_event(
-        self, pod: WatchedPod, event: str, detail: str = "", cause: str = "", basis: str = ""
+        self,
+        pod: WatchedPod,
+        event: PodEvent,
+        detail: str = "",
+        cause: str = "",
+        inferred: bool = False,
     ) -> None:
-        meta = pod.seen.metadata
+        meta, basis = pod.seen.metadata, "inferred" if inferred else self._basis
         self.changed_pods[meta.uid] = pod
-        where = (meta.namespace, meta.name, pod.workload.partition("/")[2], pod.seen.node)
+        where = meta.namespace, meta.name, short_name(pod.workload), pod.seen.node
+        reason = unschedulable_reason(detail) if event == "unschedulable" else ""
         self._events.append(
-            Event(self._now_ms, "Pod", *where, event, detail, meta.uid, cause, basis or self._basis)
+            Event(self._now_ms, "Pod", *where, event, detail, meta.uid, cause, basis, reason)
         )
 
     def _node_event(
         self,
         name: str,
-        event: str,
+        event: NodeEvent,
         detail: str = "",
         cause: str = "",
-        basis: str = "",
+        reason: Reason = "",
+        inferred: bool = False,
         at_ms: int | None = None,
     ) -> None:
         self.changed_nodes[name] = self._now_ms
-        row = ("Node", "", name, "", name, event, detail, "", cause, basis or self._basis)
-        self._events.append(Event(self._now_ms if at_ms is None else at_ms, *row))
+        at_ms, basis = (
+            self._now_ms if at_ms is None else at_ms,
+            "inferred" if inferred else self._basis,
+        )
+        self._events.append(
+            Event(at_ms, "Node", "", name, "", name, event, detail, "", cause, basis, reason)
+        )
 
     def _happen(self, happenings: Iterable[Happening]) -> None:
-        for workload, event, detail, cause in happenings:
-            namespace, owner = workload.split("/", 1)
-            where = (namespace, owner.partition("/")[2], owner, "")
-            self._events.append(
-                Event(self._now_ms, "Workload", *where, event, detail, "", cause, "inferred")
-            )
+        for ref, event, detail, reason in happenings:
+            cause = reason.lower()
+            self._events.append(workload_event(self._now_ms, ref, event, detail, cause, reason))

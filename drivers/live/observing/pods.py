@@ -6,6 +6,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from twin.drivers.live.observing.watched import SeenPod
+from twin.events import DELETED, PodEvent
 from twin.model.pod import SUCCEEDED
 from twin.model.podspec import ContainerStatus, StateDetail
 
@@ -13,7 +14,7 @@ INFERRED: Final = frozenset({"serving", "notServing", "exited", "crashLooping", 
 _PULL_FAILURES: Final = ("ErrImagePull", "ImagePullBackOff")
 
 
-def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[str, str]]:
+def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, str]]:
     """Yield each event with its detail, but for `serving`, which hangs on the node too."""
     if old is None:
         yield "created", "gated" if new.spec.scheduling_gates else ""
@@ -40,7 +41,7 @@ def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[str, str]]:
 
 def _container_events(
     old: ContainerStatus, new: ContainerStatus, pod: SeenPod
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[PodEvent, str]]:
     name = new.name
     (seen, _), (exits, last) = _exits(old), _exits(new)
     if exits > seen and last and not pod.terminating and not _is_plain_init(name, last, pod):
@@ -68,4 +69,4 @@ def _is_plain_init(name: str, exit_: StateDetail, pod: SeenPod) -> bool:
 
 def _disruption(pod: SeenPod) -> str:
     target = pod.status.condition("DisruptionTarget")
-    return target.reason if target else "Deleted"
+    return target.reason if target else DELETED

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 from twin.drivers.live.observing.observer import Observer
 from twin.engine.config import SECOND_MS
 from twin.model.node import NO_EXECUTE, NOT_READY, OUT_OF_SERVICE, UNREACHABLE
+from twin.refs import kind_of
 
 # The node controller taints one node in this time; past its turn, it has chosen not to.
 _TAINT_TURN_MS: Final = 12 * SECOND_MS
@@ -56,7 +57,7 @@ def _nodes(observer: Observer, now_ms: int) -> Iterator[UnderWay]:
 def _pods(observer: Observer) -> Iterator[UnderWay]:
     for pod in observer.changed_pods.values():
         seen = pod.seen
-        if seen.terminal or "/CronJob/" in pod.workload:
+        if seen.terminal or kind_of(pod.workload) == "CronJob":
             continue
         node = observer.nodes.get(seen.node)
         if not seen.node:

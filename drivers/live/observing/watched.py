@@ -8,6 +8,7 @@ from twin.model.meta import ObjectMeta, Shape
 from twin.model.node import NO_EXECUTE, NodeSpec, Taint, Toleration
 from twin.model.pod import FAILED, SUCCEEDED
 from twin.model.podspec import ContainerStatus, Named
+from twin.start.initial_state import pods_wanted
 
 _STUCK: Final = ("CrashLoopBackOff", "ErrImagePull", "ImagePullBackOff")
 
@@ -155,9 +156,7 @@ class SeenController(Shape, frozen=True):
             return spec.replicas
         if spec.suspend or status.condition("Complete") or status.condition("Failed"):
             return 0
-        if spec.completions is None:
-            return status.active if status.succeeded else spec.parallelism
-        return max(0, min(spec.parallelism, spec.completions - status.succeeded))
+        return pods_wanted(spec.parallelism, spec.completions, status.succeeded, status.active)
 
     def rolled_out(self, kind: str) -> bool:
         """As `kubectl rollout status` judges it."""

@@ -10,18 +10,19 @@ import msgspec
 from twin.drivers.live.client import without_values
 from twin.drivers.live.fields import ROLLED_OUT, comparable_template
 from twin.drivers.live.observing.watched import SeenController
+from twin.events import RESTART, Reason, WorkloadEvent
 from twin.model.meta import ObjectMeta
 from twin.model.ownership import Ownership
-from twin.run import CREATED, DELETED, RESTART
+from twin.refs import kind_of
 
 KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 
 
 class Happening(NamedTuple):
     workload: str
-    event: str
+    event: WorkloadEvent
     detail: str = ""
-    cause: str = ""
+    reason: Reason = ""
 
 
 class _Known(NamedTuple):
@@ -32,7 +33,7 @@ class _Known(NamedTuple):
     template: int
     content: int
     refusal: str
-    outcome: tuple[str, str] | None
+    outcome: tuple[WorkloadEvent, str] | None
 
 
 class Workloads:
@@ -54,7 +55,7 @@ class Workloads:
         workload = self._ownership.workload_of_controller(ref, meta)
         template = seen.spec.template
         # A Deployment speaks for its ReplicaSets.
-        speaks = workload == ref or "/Deployment/" not in workload
+        speaks = workload == ref or kind_of(workload) != "Deployment"
         new = _Known(
             meta.uid,
             workload,
@@ -71,7 +72,7 @@ class Workloads:
         if old is None or old.desired != new.desired:
             self._desired[workload] += new.desired - (old.desired if old else 0)
             yield Happening(
-                workload, "desired", str(self._desired[workload]), "" if old else CREATED
+                workload, "desired", str(self._desired[workload]), "" if old else "Created"
             )
         if old and kind in ROLLED_OUT and old.template != new.template:
             self.rolling.add(workload)
@@ -97,7 +98,7 @@ class Workloads:
         if old and (old.desired or old.workload == ref):
             self.rolling.discard(ref)
             self._desired[old.workload] -= old.desired
-            yield Happening(old.workload, "desired", str(self._desired[old.workload]), DELETED)
+            yield Happening(old.workload, "desired", str(self._desired[old.workload]), "Deleted")
 
 
 def _refusal(seen: SeenController) -> str:
@@ -107,7 +108,7 @@ def _refusal(seen: SeenController) -> str:
     return without_values(reason)
 
 
-def _outcome(job: SeenController) -> tuple[str, str] | None:
+def _outcome(job: SeenController) -> tuple[WorkloadEvent, str] | None:
     if failed := job.status.condition("Failed"):
         return "jobFailed", failed.reason
     return ("jobSucceeded", "") if job.status.condition("Complete") else None

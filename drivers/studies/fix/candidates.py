@@ -15,6 +15,7 @@ from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import CPU, MEMORY, amounts, scaled
 from twin.model.template import Template
 from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
+from twin.refs import key_of, kind_of
 from twin.reports.verdict.judgement import Finding
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
@@ -54,7 +55,7 @@ def subjects(base: Base, finding: Finding) -> list[str]:
     """Return the finding's workload, or else those behind its Services."""
     if finding.workload:
         return [finding.workload]
-    keys = (ref.replace("/Service/", "/", 1) for ref in finding.objects if "/Service/" in ref)
+    keys = (key_of(ref) for ref in finding.objects if kind_of(ref) == "Service")
     return _behind(base, list(keys))
 
 

@@ -9,6 +9,7 @@ from typing import Any, Final
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.studies.trials import Proposal
 from twin.model.snapshot import KINDS
+from twin.refs import kind_of, split_ref
 from twin.reports.studies.fix import FIX_FILE, NODES_FILE
 from twin.scenarios.documents import dump_documents
 
@@ -45,7 +46,7 @@ class Edit:
 
     @property
     def adds_node(self) -> bool:
-        return self.ref.startswith("/Node/")
+        return kind_of(self.ref) == "Node"
 
     @property
     def restarts(self) -> bool:
@@ -77,7 +78,7 @@ def proposal_of(edits: Sequence[Edit]) -> Proposal:
 def _documents(edits: Iterable[Edit]) -> list[dict[str, Any]]:
     documents: dict[str, dict[str, Any]] = {}
     for edit in edits:
-        namespace, kind, name = edit.ref.split("/", 2)
+        namespace, kind, name = split_ref(edit.ref)
         metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
         head = {"apiVersion": KINDS[kind].served_at, "kind": kind, "metadata": metadata}
         head |= edit.unchanged or {}

@@ -18,6 +18,7 @@ from twin.reports.studies.outcome import Outcome, together
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import FailOn, Finding
 from twin.scenarios.actions import Drain, NodeAction
+from twin.scenarios.findings import ERROR_RATES
 from twin.scenarios.format import Scenario, Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
@@ -131,7 +132,7 @@ class Prover:
 
         Requests that fail in every rollout also fail in the one that brings the cure.
         """
-        if finding.code.endswith("error-rate") and finding.id.endswith(ROLLOUT_SUFFIX):
+        if finding.code in ERROR_RATES and finding.id.endswith(ROLLOUT_SUFFIX):
             return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.ids
         own = any(each.endswith(f":{finding.workload}") for each in goal.ids)
         lesser = finding.code in {"short", "emptydir-lost"} and finding.severity == "warning"

@@ -8,12 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from twin.engine.config import SECOND_MS, Settings, Span
+from twin.engine.config import EXIT_NOTICE_MS, SECOND_MS, Settings, Span
+from twin.events import DELETED, RESTART, Event, EventName, Kind
 from twin.model import node as n
 from twin.model.pod import BY_EVICTION
 from twin.model.selector import LabelSelector
 from twin.model.workloads import REVISION_HASH, TEMPLATE_HASH
-from twin.run import CREATED, DELETED, RESTART, Event, Run
+from twin.refs import BATCH_KINDS, kind_of
+from twin.run import Run
 from twin.scenarios import actions as a
 from twin.scenarios.format import Step, TrafficEntry
 from twin.scenarios.labels import parse_label_change, parse_taint, parse_taint_removal
@@ -23,13 +25,11 @@ _CONTROLLERS_TAINTS: Final = frozenset(
     {n.NOT_READY, n.UNREACHABLE, n.UNSCHEDULABLE, n.NETWORK_UNAVAILABLE}
     | {n.MEMORY_PRESSURE, n.DISK_PRESSURE, n.PID_PRESSURE}
 )
-_SCALABLE: Final = ("Deployment/", "StatefulSet/", "ReplicaSet/")
-_BATCH: Final = ("Job/", "CronJob/")
+_SCALABLE: Final = ("Deployment", "StatefulSet", "ReplicaSet")
 # Two watches may report cause and effect in either order, within this time.
 _TOGETHER_MS: Final = 2 * SECOND_MS
 # A kubelet that has started again reports its containers' deaths within this time.
 _REBOOT_MS: Final = 30 * SECOND_MS
-_EXIT_NOTICE_MS: Final = 500
 
 
 class Derived(NamedTuple):
@@ -68,7 +68,7 @@ class _Reader:
         self._run = run
         self._settings = settings
         self.notes: list[str] = []
-        self._of: dict[tuple[str, str], list[Event]] = defaultdict(list)
+        self._of: dict[tuple[Kind, EventName], list[Event]] = defaultdict(list)
         self._on: dict[str, list[Event]] = defaultdict(list)
         applied = (event.workload for event in run.timeline if event.event == "applied")
         self.workloads = frozenset({*run.initial.workloads, *applied})
@@ -135,7 +135,7 @@ class _Reader:
                 removal = parse_taint_removal(event.detail)
                 yield event.time_ms, a.Untaint(node=event.name, taint=removal)
             else:
-                with_value = event.cause.startswith("set as ") and event.cause.split()[-1]
+                with_value = event.reason == "WithValue" and event.cause.split()[-1]
                 taint = parse_taint(with_value or event.detail)
                 yield event.time_ms, a.AddTaint(node=event.name, taint=taint)
         for event in self._of["Node", "labelled"]:
@@ -149,12 +149,10 @@ class _Reader:
 
     def cordons(self) -> Iterator[tuple[int, a.Action]]:
         nodes = self._run.initial.nodes
-        already = [
-            Event(0, "Node", "", name, "", name, "") for name in nodes if nodes[name].cordoned
-        ]
+        already = [(name, 0, False) for name in nodes if nodes[name].cordoned]
+        seen = [(event.name, event.time_ms, True) for event in self._of["Node", "cordoned"]]
         uncordons = self._of["Node", "uncordoned"]
-        for cordon in already + self._of["Node", "cordoned"]:
-            node, since_ms = cordon.name, cordon.time_ms
+        for node, since_ms, in_the_run in already + seen:
             ends = (e.time_ms for e in uncordons if e.name == node and e.time_ms > since_ms)
             until_ms = next(ends, self._run.ended_ms)
             evictions = [
@@ -164,7 +162,7 @@ class _Reader:
                 and since_ms - _TOGETHER_MS <= event.time_ms <= until_ms
             ]
             at_once = evictions and evictions[0].time_ms - since_ms < _TOGETHER_MS
-            if cordon.event and not at_once:
+            if in_the_run and not at_once:
                 yield since_ms, a.Cordon(node=node)
             if evictions:
                 self._drained.update(evictions)
@@ -181,13 +179,13 @@ class _Reader:
                 staying.discard((event.workload, event.name))
         workloads = self._run.initial.workloads
         held = any(
-            "/DaemonSet/" not in ref and not (ref in workloads and workloads[ref].static)
+            kind_of(ref) != "DaemonSet" and not (ref in workloads and workloads[ref].static)
             for ref, _ in staying
         )
         # A drain that left pods behind was given up after its last eviction, at some time unseen.
         timeout_ms = (last_ms - first_ms) // SECOND_MS * SECOND_MS + 4 * _TOGETHER_MS
         options: dict[str, Any] = {"timeout_ms": timeout_ms} if held else {}
-        if any(event.owner.startswith("Pod/") for event in evictions):
+        if any(event.owner_kind == "Pod" for event in evictions):
             options["force"] = True
         return a.Drain(node=node, **options)
 
@@ -198,9 +196,9 @@ class _Reader:
             if event.detail == RESTART:
                 yield event.time_ms, a.RolloutRestart(workload=event.workload)
         for event in self._of["Workload", "desired"]:
-            if event.cause == DELETED and event.owner.startswith((*_SCALABLE, "DaemonSet/")):
+            if event.reason == "Deleted" and event.owner_kind in (*_SCALABLE, "DaemonSet"):
                 yield event.time_ms, a.Delete(object=event.workload)
-            elif event.cause != CREATED and event.owner.startswith(_SCALABLE):
+            elif event.reason != "Created" and event.owner_kind in _SCALABLE:
                 yield event.time_ms, a.Scale(workload=event.workload, replicas=int(event.detail))
 
     def pod_changes(self) -> Iterator[tuple[int, a.Action]]:
@@ -213,9 +211,9 @@ class _Reader:
             yield event.time_ms, a.DeletePod(**self._pod(event))
         for event in self._of["Pod", "exited"]:
             if self._was_killed(event):
-                container, _, code = event.detail.split()
+                container, _, code = event.exit
                 kill = a.KillContainer(container=container, exit_code=int(code), **self._pod(event))
-                yield max(0, event.time_ms - _EXIT_NOTICE_MS), kill
+                yield max(0, event.time_ms - EXIT_NOTICE_MS), kill
 
     def exiting(self) -> Iterator[BehaviorEntry]:
         """Containers of Jobs and of new workloads are taken to exit by themselves."""
@@ -227,10 +225,10 @@ class _Reader:
                 start_ms = sum(self._settings.pod_start_latency) // 2
                 started[pod] = event.time_ms + start_ms * (event.event == "scheduled")
             elif event.event == "exited" and pod in started and self._exits_by_itself(event):
-                container, _, code = event.detail.split()
+                container, _, code = event.exit
                 lives[event.workload, container].append((event.time_ms - started[pod], int(code)))
         for (workload, container), seen in lives.items():
-            life_ms = max(0, round(statistics.median(ms for ms, _ in seen) - _EXIT_NOTICE_MS, -2))
+            life_ms = max(0, round(statistics.median(ms for ms, _ in seen) - EXIT_NOTICE_MS, -2))
             yield BehaviorEntry(
                 workload=workload,
                 container=container,
@@ -239,7 +237,7 @@ class _Reader:
             )
 
     def _exits_by_itself(self, event: Event) -> bool:
-        return event.owner.startswith(_BATCH) or event.workload not in self._run.initial.workloads
+        return event.owner_kind in BATCH_KINDS or event.workload not in self._run.initial.workloads
 
     def _was_killed(self, event: Event) -> bool:
         initial = self._initial.get((event.workload, event.name))
@@ -280,16 +278,16 @@ class _Reader:
                 rolling.discard(ref)
             elif event.event != "terminating" or self._by_its_controller(event):
                 continue
-            elif event.detail == "Deleted" and surplus[ref]:
+            elif event.detail == DELETED and surplus[ref]:
                 surplus[ref] -= 1
-            elif (event.detail == "Deleted" and ref not in rolling) or (
+            elif (event.detail == DELETED and ref not in rolling) or (
                 event.detail == BY_EVICTION and event not in self._drained
             ):
                 yield event
 
     def _by_its_controller(self, deletion: Event) -> bool:
-        if not deletion.owner.startswith("DaemonSet/"):
-            return deletion.owner.startswith(_BATCH)
+        if deletion.owner_kind != "DaemonSet":
+            return deletion.owner_kind in BATCH_KINDS
         return any(
             event.event in ("tainted", "labelled")
             and abs(event.time_ms - deletion.time_ms) < _TOGETHER_MS
@@ -297,7 +295,7 @@ class _Reader:
         )
 
     def _keeps_its_name(self, event: Event) -> bool:
-        named = event.owner.startswith(("Pod/", "StatefulSet/"))
+        named = event.owner_kind in ("Pod", "StatefulSet")
         return named or (event.workload, event.name) in self._initial
 
     def _pod(self, event: Event, together: list[Event] | None = None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from twin.engine.config import SECOND_MS
 from twin.model.quantity import scaled
 from twin.model.template import Template
 from twin.model.workloads import Deployment
+from twin.refs import kind_of
 from twin.reports.verdict.judgement import WorkloadResult
 from twin.scenarios.format import Expectation, Scenario
 from twin.start.base import Base
@@ -79,7 +80,7 @@ def limits_of(base: Base, setting: Scenario, faults: Sequence[Fault]) -> dict[st
         if key not in eligible:
             nodes = base.store.nodes
             eligible[key] = sum(template.selects(n) and template.tolerates_node(n) for n in nodes)
-        everywhere = "/DaemonSet/" in ref
+        everywhere = kind_of(ref) == "DaemonSet"
         spare = len(base.store.nodes) if everywhere else eligible[key] - len({p.node for p in pods})
         floor, recovery_ms = _expected(base, setting, ref, wanted)
         limits[ref] = Limits(

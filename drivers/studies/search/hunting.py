@@ -29,6 +29,7 @@ from twin.reports.studies.search import Coverage, Failure, Search
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Finding
 from twin.reports.words import span
+from twin.run import merge_assumptions
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import dump_scenario
 
@@ -86,7 +87,7 @@ def search(
         ended_because,
         worst_findings(hunt.doubts),
         left_alone(nodes, taken),
-        tuple(hunt.assumptions.values()),
+        hunt.assumptions,
     )
 
 
@@ -104,7 +105,7 @@ class _Hunt:
         self.failures: list[Failure] = []
         self.covered: set[Attempt] = set()
         self.doubts: list[Finding] = []
-        self.assumptions: dict[str, str] = {}
+        self.assumptions: tuple[str, ...] = ()
 
     def run(self) -> str:
         """Return why it ended."""
@@ -151,8 +152,7 @@ class _Hunt:
         if outcome.judgement.verdict == "UNKNOWN":
             self.unknown_runs += 1
             self.doubts += outcome.judgement.of("unknown")
-        for assumption in outcome.judgement.assumptions:
-            self.assumptions.setdefault(assumption.partition(": ")[0], assumption)
+        self.assumptions = merge_assumptions([self.assumptions, outcome.judgement.assumptions])
 
     def _shrink(self, attempt: Attempt, found_at: int) -> None:
         """Drop steps while it fails on any seed; then simplify times while it fails as often."""

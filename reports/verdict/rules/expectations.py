@@ -10,14 +10,15 @@ from twin.model.quantity import scaled
 from twin.reports.timeline.availability import Level, Spell, levels
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
-from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing, span
+from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
 
 # Each condition on a count: its finding's code, and its field.
-_COUNTS: Final = {
+_COUNTS: Final[dict[Code, str]] = {
     "min-ready": "min_ready",
     "min-serving": "min_serving",
     "max-unavailable": "max_unavailable",
@@ -43,14 +44,14 @@ def subjects(context: Context, entry: Expectation) -> list[str]:
     return [ref for ref in matches if ref.startswith(prefix)]
 
 
-def overridden(entry: Expectation, desired: int) -> set[str]:
+def overridden(entry: Expectation, desired: int) -> set[Code]:
     """Return the default findings that the entry replaces, for a workload that it names.
 
     A floor above nothing never permits going dark, whatever else the entry allows.
     """
     floors = [scaled(v, desired, round_up=True) for v in _given(entry.min_ready, entry.min_serving)]
     floors += [desired - scaled(v, desired, round_up=False) for v in _given(entry.max_unavailable)]
-    codes = set()
+    codes: set[Code] = set()
     if floors or entry.recovers_within_ms is not None:
         codes.add("short")
     timed = entry.recovers_within_ms is not None
@@ -63,7 +64,7 @@ def _given(*values: int | str | None) -> list[int | str]:
     return [value for value in values if value is not None]
 
 
-def check_workloads(context: Context, entry: Expectation) -> dict[str, set[str]]:
+def check_workloads(context: Context, entry: Expectation) -> dict[str, set[Code]]:
     """Check the entry, and return the default findings that it replaces, by workload."""
     tracks = [context.timeline.track(ref) for ref in subjects(context, entry)]
     if not tracks:
@@ -95,7 +96,7 @@ def _most_wanted(track: Track) -> int:
     return max(desired for _, desired, _ in track.levels)
 
 
-def _groups(tracks: list[Track], code: str, bound: int | str) -> list[list[Track]]:
+def _groups(tracks: list[Track], code: Code, bound: int | str) -> list[list[Track]]:
     """Hold each workload to the bound; if none is large enough for that, count them together."""
     if isinstance(bound, int):
         least = bound + 1 if code == "max-unavailable" else bound
@@ -124,7 +125,7 @@ def _summed(group: list[Track]) -> Iterator[Level]:
 
 
 def _check_count(
-    context: Context, entry: Expectation, code: str, bound: int | str, group: list[Track]
+    context: Context, entry: Expectation, code: Code, bound: int | str, group: list[Track]
 ) -> None:
     # A new workload is held to the bound from when it first meets it, or else at the end.
     starting = any(track.initial is None for track in group)
@@ -204,7 +205,7 @@ def _check_recovery(context: Context, track: Track, spell: Spell, limit_ms: int)
 
 def _report_late(
     context: Context,
-    code: str,
+    code: Code,
     track: Track,
     spell: Spell,
     due_ms: int,
@@ -263,6 +264,6 @@ def _report_unmatched(context: Context, entry: Expectation) -> None:
 
 
 def _report_unchecked(context: Context, subject: str, cause: str, fix: str) -> None:
-    summary = "an expectation could not be checked"
-    key = f"unchecked:{subject}"
-    context.findings.append(Finding(key, "unknown", None, summary, cause, fix, "unobserved"))
+    context.report_unobserved(
+        "unchecked", "an expectation could not be checked", cause, fix, subject
+    )

@@ -21,7 +21,9 @@ def check_job(context: Context, track: Track, found: Availability) -> bool:
     if failures := track.all("jobFailed"):
         failed_ms = failures[0].time_ms
         severity = context.severity_at(track, failed_ms) if provoked else "info"
-        category: Category = "deadline" if "Deadline" in failures[0].detail else "job-failed"
+        category: Category = (
+            "deadline" if failures[0].detail == "DeadlineExceeded" else "job-failed"
+        )
         if provoked and category == "deadline" and track.ref in context.excuses:
             severity = "unknown"
         cause = Cause(_setback(track, failed_ms), category if provoked else "pre-existing")
@@ -53,7 +55,7 @@ def check_job(context: Context, track: Track, found: Availability) -> bool:
 
 def _setback(track: Track, failed_ms: int | None = None) -> str:
     """Tell of the last mishap. The pods that a failing Job deletes itself are none."""
-    if exits := [event for event in track.all("exited") if " Completed " not in event.detail]:
+    if exits := [event for event in track.all("exited") if event.exit.reason != "Completed"]:
         return why_exited(exits[-1]).text
     ends = track.all("terminating") or track.all("failed")
     if losses := [event for event in ends if failed_ms is None or event.time_ms < failed_ms]:

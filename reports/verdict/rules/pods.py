@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Final
 
+from twin.events import Event
 from twin.reports.timeline.availability import Availability, flapped_before
 from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.why_not_ready import Cause, aside, why_exited
 from twin.reports.words import count, listing
-from twin.run import Event
 
 # Where no event says that a pod loops, this many restarts do.
 _LOOP_RESTARTS: Final = 3
@@ -47,7 +47,7 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
 
 
 def _check_memory(context: Context, track: Track, found: Availability) -> None:
-    kills = [event for event in track.all("exited") if " OOMKilled " in event.detail]
+    kills = [event for event in track.all("exited") if event.exit.reason == "OOMKilled"]
     evictions = [event for event in track.all("failed") if event.detail == "Evicted"]
     if kills:
         first, cause = kills[0], why_exited(kills[0])

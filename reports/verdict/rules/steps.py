@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import Final
 
+from twin.events import Event
 from twin.reports.timeline.reader import DRAINS, StepLog
 from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.context import CUT_SHORT, Context
 from twin.reports.verdict.judgement import Category, Finding, Severity, StepResult
 from twin.reports.verdict.remedies import REMEDIES
-from twin.reports.verdict.why_not_ready import Cause, holdup
+from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, holdup
 from twin.reports.words import listing, span
-from twin.run import Event
+from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
 
 # kubectl tries an eviction again every 5 s.
@@ -51,12 +52,8 @@ def check_step(context: Context, step: StepLog) -> None:
     if blocks:
         return
     if step.end:
-        cause = Cause(step.end.cause, "step")
-        if "no controller" in cause.text:
-            cause = cause._replace(category="bare-pod")
-        elif "calling webhook" in cause.text:
-            cause = cause._replace(category="create-refused")
-        elif "still Terminating" in cause.text and _stuck_pod(context, step):
+        cause = Cause(step.end.cause, CATEGORIES.get(step.end.reason, "step"))
+        if step.end.reason == "StillTerminating" and _stuck_pod(context, step):
             cause = cause._replace(category="stuck-terminating")
         _report(context, "step-failed", "error", step, outcome, cause)
     elif stuck := _stuck_pod(context, step):
@@ -73,7 +70,7 @@ def check_step(context: Context, step: StepLog) -> None:
 def check_step_expectation(context: Context, step: StepLog, entry: Expectation) -> None:
     end, limit_ms = step.end, entry.finishes_within_ms
     failed = end is not None and end.event == "failed"
-    code = "fails" if limit_ms is None else "finishes-within"
+    code: Code = "fails" if limit_ms is None else "finishes-within"
     if entry.fails:
         if end is None:
             _report(context, code, "unknown", step, "has neither failed nor finished", _ENDED_EARLY)
@@ -145,7 +142,7 @@ def _why_blocked(event: Event) -> tuple[Cause, tuple[str, ...]]:
     if names[1:]:
         text = f"{event.name} is under PodDisruptionBudgets {listing(names)}, and the API "
         text += "evicts no pod that has more than one"
-    elif event.detail in event.cause and "Budget" in event.cause:
+    elif event.cause and event.detail in event.cause:  # The budget is named once.
         text = f"{event.name} cannot be evicted: {event.cause}"
     else:
         text = f"PodDisruptionBudget {event.detail} refuses the eviction of {event.name}"
@@ -183,7 +180,7 @@ def _check_forced(context: Context, step: StepLog) -> None:
     for track, block in _refusals(context, step):
         ends = (event for event in track.all("terminating") if event.name == block.name)
         left = next((event for event in ends if event.time_ms >= block.time_ms), None)
-        if left and left.cause.endswith("was forced") and track.ref not in seen:
+        if left and left.reason == "DrainForced" and track.ref not in seen:
             seen.add(track.ref)
             cause, budgets = _why_blocked(block)
             waited = span((left.time_ms - block.time_ms) / 1000)
@@ -217,7 +214,7 @@ def _title(step: StepLog) -> str:
 
 
 def _report(
-    context: Context, code: str, severity: Severity, step: StepLog, outcome: str, cause: Cause
+    context: Context, code: Code, severity: Severity, step: StepLog, outcome: str, cause: Cause
 ) -> None:
     at_ms = step.end.time_ms if step.end else step.started_ms
     context.findings.append(

@@ -1,5 +1,6 @@
 """Notes the workloads that lacked replicas before the run began."""
 
+from twin.refs import BATCH_KINDS, kind_of
 from twin.reports.verdict.identity import finding_id
 from twin.reports.verdict.judgement import Finding
 from twin.run import Initial, InitialWorkload
@@ -10,7 +11,7 @@ def already_short(initial: Initial) -> list[Finding]:
     return [
         _already_short(ref, initial.workloads[ref])
         for ref in initial.short
-        if ref.split("/")[1] not in {"Job", "CronJob"}
+        if kind_of(ref) not in BATCH_KINDS
     ]
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from twin.refs import ref_of
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Finding, ServiceResult, Severity
@@ -11,6 +12,7 @@ from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import percent, span
 from twin.run import Run, TrafficRow
+from twin.scenarios.findings import Code
 
 DEFAULT_ERROR_RATE: Final = 0.01
 # Without a duration, any slow timer lengthens the run, and would dilute its failures.
@@ -31,16 +33,16 @@ def service_result(service: str, rows: Sequence[TrafficRow]) -> ServiceResult:
 
 
 def check_service(
-    context: Context, code: str, service: str, limit: float, window_ms: int | None = None
+    context: Context, code: Code, service: str, limit: float, window_ms: int | None = None
 ) -> None:
     rows = context.timeline.traffic.get(service, [])
-    ref = service.replace("/", "/Service/", 1)
-    key = f"{code}:{ref}" + (f"/{window_ms // 1000}s" if window_ms else "")
+    ref = ref_of(service, "Service")
+    subject = ref + (f"/{window_ms // 1000}s" if window_ms else "")
     total = service_result(service, rows)
     if not total.requests:
         summary = f"Service {service} was not checked"
         cause, fix = "the run has no requests to it", "declare it under traffic, and run for longer"
-        context.findings.append(Finding(key, "unknown", None, summary, cause, fix, "unobserved"))
+        context.report_unobserved(code, summary, cause, fix, subject)
         return
     worst = _tally(rows, window_ms)
     by_default = code == "error-rate"
@@ -78,7 +80,7 @@ def check_service(
         why = _overload(context, behind) or why
     context.findings.append(
         Finding(
-            key,
+            f"{code}:{subject}",
             severity,
             workload,
             summary if workload else f"the cluster {summary}",

@@ -7,9 +7,10 @@ from twin.reports.verdict.judgement import Finding, Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import count, listing, span
+from twin.run import Ending
 
 # By `Run.ended_because`: what happened, and what to do.
-_ENDINGS: Final = {
+_ENDINGS: Final[dict[Ending, tuple[str, str]]] = {
     "horizon": ("the run reached its horizon without settling", "set a duration or a timeout"),
     "eventLimit": ("the run reached its limit of events", "shorten it with duration"),
     "aborted": ("the run was aborted", "run it again once the cause is mended"),
@@ -19,7 +20,9 @@ _ENDINGS: Final = {
 
 
 def check_control_plane(context: Context) -> None:
-    events = [e for e in context.timeline.cluster if e.event.startswith("controlPlane")]
+    events = [
+        e for e in context.timeline.cluster if e.event in ("controlPlaneDown", "controlPlaneUp")
+    ]
     downs = [event for event in events if event.event == "controlPlaneDown"]
     if not downs:
         return
@@ -45,9 +48,7 @@ def check_doubts(context: Context, named: set[str]) -> list[str]:
     for doubt in context.run.doubts:
         track = context.timeline.tracks.get(doubt.workload or "")
         if doubt.workload is None:
-            context.findings.append(
-                Finding(doubt.code, "unknown", None, doubt.summary, "", doubt.remedy, "unobserved")
-            )
+            context.report_unobserved(doubt.code, doubt.summary, "", doubt.remedy)
         elif track and (track.touched or track.ref in named):
             cause = Cause(context.story(track).text, "unobserved")
             # A summary reads on from its workload, unless it is a sentence of its own.
@@ -66,7 +67,7 @@ def check_observation(context: Context) -> None:
         summary = f"the run has {count(len(gaps), 'gap')} in which nothing was observed"
         cause = f"the first is at {span(gaps[0].time_ms / 1000)}, for {gaps[0].detail or '?'} s"
         fix = "record again over a steadier connection"
-        context.findings.append(Finding("gap", "unknown", None, summary, cause, fix, "unobserved"))
+        context.report_unobserved("gap", summary, cause, fix)
     if not (timeline.initial.workloads or timeline.initial.nodes):
         summary = "the run does not say what the cluster was like at time zero"
     elif stranger := context.run.source == "live" and _stranger(context):
@@ -74,7 +75,7 @@ def check_observation(context: Context) -> None:
     else:
         return
     fix = "judge a folder that has its own initial.csv"
-    context.findings.append(Finding("no-initial", "unknown", None, summary, "", fix, "unobserved"))
+    context.report_unobserved("no-initial", summary, "", fix)
 
 
 def _stranger(context: Context) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from twin.events import FOUND, Event
 from twin.reports.timeline.availability import Availability, Spell
 from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.context import Context
@@ -10,7 +11,7 @@ from twin.reports.verdict.rules.jobs import check_job
 from twin.reports.verdict.rules.pods import check_pinned, check_pods
 from twin.reports.verdict.why_not_ready import Cause, holdup
 from twin.reports.words import count, listing, span
-from twin.run import Event
+from twin.scenarios.findings import Code
 
 # A single replica that no declared traffic needs may be dark for less than this.
 BRIEF_MS: Final = 30_000
@@ -92,6 +93,7 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
     last, spell = found.last, found.shortages[-1]
     cause = context.explain(track, spell)
     counts = f"{last.up} of {count(last.desired, 'replica')}"
+    code: Code
     severity: Severity = "error"
     if not found.ever_served and not found.short_at_zero:
         code, summary = "never-ready", "never comes up"
@@ -169,7 +171,7 @@ def _check_rollout(context: Context, track: Track, found: Availability) -> None:
 
 def _is_to_blame(context: Context, track: Track, begun: Event) -> bool:
     """Whether the run began the rollout, or disturbed one that was getting on."""
-    if begun.detail != "found":
+    if begun.detail != FOUND:
         return context.timeline.prompted(begun, context.run.source)
     pods = track.initial.pods if track.initial else ()
     getting_on = all(p.ready or p.terminating or track.last("ready", p.name) for p in pods)

@@ -122,8 +122,8 @@ def test_a_live_cluster_is_read_through_its_kubeconfig(start_control_plane):
 
 def test_importing_costs_nothing(tmp_path):
     loaded = set(python("import sys, twin; print(*sys.modules)", tmp_path).stdout.split())
-    assert {name for name in loaded if name.startswith("twin")} == {"twin", "twin.errors"}
-    assert not loaded & {"msgspec", "numpy"}
+    assert "twin" in loaded
+    assert not loaded & {"twin.drivers", "twin.scenarios", "twin.reports", "msgspec", "numpy"}
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):

@@ -129,3 +129,15 @@ def test_parts_sum_to_the_time_short(case):
     short = (until - levels["time"])[levels["serving"] < levels["desired"]].sum()
 
     assert downtime_frame([run])["seconds"].sum() == pytest.approx(short)
+
+
+def test_a_pod_tolerates_nothing_once_the_node_controller_has_taken_its_taint_back():
+    taint = "node.kubernetes.io/unreachable:NoExecute"
+    run = story(
+        f"10 Node a crashed; 50 Node a unready; 50 Node a tainted {taint}\n"
+        f"60 Node a untainted {taint}"
+    )
+
+    (split,) = split_downtime(run)
+
+    assert (split.short_ms["toleration"], split.short_ms["evictionBlocked"]) == (10_000, 240_000)

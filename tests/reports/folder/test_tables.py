@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from tests.paths import TESTS
 from tests.reports.verdict.stories import crashed, judged, story, traffic, workload
 from twin.errors import InputError
+from twin.events import Event
 from twin.reports.folder import read_run, read_runs, write_run, write_runs
 from twin.reports.verdict.judgement import Judged
-from twin.run import Doubt, Event, Headroom, Initial, QueueRow, Run
+from twin.run import Doubt, Headroom, Initial, QueueRow, Run
 
 REAL = TESTS / "recordings/disruptions/drain-zonal-volume/real-1"
 RUN = story(

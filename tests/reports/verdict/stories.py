@@ -1,7 +1,8 @@
 """Builds runs from a few lines of story, so that the judge is tested apart from the twin."""
 
+from twin.events import Event, unschedulable_reason
 from twin.reports.verdict.judge import judge
-from twin.run import Event, Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
+from twin.run import Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
 from twin.scenarios.loading import parse_scenario_file
 
 
@@ -26,7 +27,7 @@ def workload(*nodes, kind="Deployment", name="web", desired=None, static=False, 
 
 
 def story(workloads, *lines, end=600, because="settled", new=(), **fields):
-    """Each line is `TIME SUBJECT EVENT[+EVENT] [DETAIL [| CAUSE]]`.
+    """Each line is `TIME SUBJECT EVENT[+EVENT][:REASON] [DETAIL [| CAUSE]]`.
 
     A subject is `POD@NODE`, a node, a step's number, `Kind/name` or `cluster`.
     """
@@ -37,6 +38,7 @@ def story(workloads, *lines, end=600, because="settled", new=(), **fields):
             continue
         line, _, cause = line.partition(" | ")
         time, subject, events, *rest = line.split(maxsplit=3)
+        events, _, reason = events.partition(":")
         name, at, node = subject.partition("@")
         if at:
             where = (
@@ -55,7 +57,9 @@ def story(workloads, *lines, end=600, because="settled", new=(), **fields):
                 ("Cluster", "", "", "", "") if name == "cluster" else ("Node", "", name, "", name)
             )
         timeline += [
-            Event(round(float(time) * 1000), *where, event, "".join(rest), cause=cause)
+            Event(
+                round(float(time) * 1000), *where, event, "".join(rest), cause=cause, reason=reason
+            )
             for event in events.split("+")
         ]
     timeline.sort(key=lambda event: event.time_ms)
@@ -75,7 +79,8 @@ def started(time, pod, takes=10):
 
 
 def pending(time, pod, message="0/3 nodes are available: 2 Insufficient cpu."):
-    return f"{time} {pod}@ created\n{time} {pod}@ unschedulable {message}"
+    reason = unschedulable_reason(message)
+    return f"{time} {pod}@ created\n{time} {pod}@ unschedulable:{reason} {message}"
 
 
 def crashed(time, node, *pods):

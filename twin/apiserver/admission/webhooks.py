@@ -46,6 +46,7 @@ class Webhooks:
                         f'failed calling webhook "{hook.name}": no endpoints available for '
                         f'service "{target.namespace}/{target.name}"',
                         500,
+                        "WebhookFailed",
                     )
 
     def _selects_namespace(self, hook: policy.Webhook, namespace: str) -> bool:

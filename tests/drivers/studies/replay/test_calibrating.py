@@ -9,8 +9,9 @@ from tests.drivers.live.test_observer import CASES
 from twin.drivers.cli.main import main
 from twin.drivers.studies.replay.recordings import read_recording
 from twin.engine.config import NEVER, Settings
+from twin.events import Event
 from twin.reports.calibrate import RealRun, fit
-from twin.run import Event, Initial, Run
+from twin.run import Initial, Run
 from twin.scenarios.loading import load_profile
 
 
