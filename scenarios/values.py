@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Final
 
 from twin.engine.config import HOUR_MS, MINUTE_MS, NEVER, NEVER_MS, SECOND_MS, Span
+from twin.engine.durations import DECIMAL, go_duration_ms
 from twin.errors import InputError
 from twin.model.quantity import IntOrPercent
 from twin.scenarios.scalars import Plain, resolve
@@ -15,18 +16,7 @@ from twin.words import plain
 MAX_DURATION_MS: Final = 365 * 24 * HOUR_MS
 MAX_INTEGER: Final = 2**31 - 1
 
-_DECIMAL: Final = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
-_NUMBER: Final = re.compile(rf"\+?{_DECIMAL}(?:[eE][+-]?[0-9]{{1,2}})?")
-_UNITS_MS: Final[dict[str, Fraction | int]] = {
-    "ns": Fraction(1, 10**6),
-    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s"), Fraction(1, 1000)),
-    "ms": 1,
-    "s": SECOND_MS,
-    "m": MINUTE_MS,
-    "h": HOUR_MS,
-}
-_PART: Final = re.compile(rf"({_DECIMAL})({'|'.join(_UNITS_MS)})")
-_DURATION: Final = re.compile(rf"\+?(?:{_PART.pattern}){{1,8}}")
+_NUMBER: Final = re.compile(rf"\+?{DECIMAL}(?:[eE][+-]?[0-9]{{1,2}})?")
 
 
 def shown(value: object) -> str:
@@ -87,12 +77,9 @@ def parse_integer_or_percent(value: object) -> IntOrPercent:
 
 def parse_duration(value: object) -> int:
     """Return the milliseconds, rounded up, of one of Go's durations or of bare seconds."""
-    if (seconds := _fraction(value)) is not None:
-        total = seconds * SECOND_MS
-    elif isinstance(value, str) and _DURATION.fullmatch(value.strip()):
-        parts = _PART.findall(value)
-        total = sum((Fraction(number) * _UNITS_MS[unit] for number, unit in parts), Fraction())
-    else:
+    seconds = _fraction(value)
+    total = go_duration_ms(str(value).strip()) if seconds is None else seconds * SECOND_MS
+    if total is None:
         raise InputError(f"{shown(value)} is not a duration; write it like 90s, 1m30s or 2h")
     if total > MAX_DURATION_MS:
         raise InputError(f"{shown(value)} is over the limit of a year; write at most 8760h")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.binaries import UnavailableError
+from tests.cluster.binaries import UnavailableError, install_kubernetes
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.realcluster import Cluster
 
@@ -60,6 +60,13 @@ def _skipped_if_unavailable():
         if os.environ.get("CI", "").lower() == "true":
             pytest.fail(f"CI must run this test: {error}")
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def kubernetes_programs():
+    """The folder with the real programs, for tests that only read them."""
+    with _skipped_if_unavailable():
+        return install_kubernetes()
 
 
 @pytest.fixture(scope="module")

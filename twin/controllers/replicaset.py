@@ -1,4 +1,7 @@
-"""The ReplicaSet controller: keeps a count of active pods."""
+"""The ReplicaSet controller keeps the wanted number of active pods.
+
+Upstream: pkg/controller/replicaset/replica_set.go, pkg/controller/controller_utils.go.
+"""
 
 from collections import Counter
 from functools import partial
@@ -69,17 +72,18 @@ class ReplicaSetController:
             return (max(0, now_ms - since_ms) * 10**6).bit_length()
 
         def rank(pod: Pod) -> tuple[int, ...]:
+            """Rank pods for scaling down, lowest first. Upstream: ActivePodsWithRanks.Less."""
             cost = (pod.annotations or {}).get(DELETION_COST, "0")
             return (
-                bool(pod.node),
-                pod.phase == RUNNING,
-                pod.ready,
-                int(cost) if cost.removeprefix("-").isdecimal() else 0,
-                -crowd[pod.node],
-                age(pod.ready_since_ms) if pod.ready else 0,
-                -pod.restarts,
-                age(pod.created_ms),
-                self._draws.bits(pod.draw_key),
+                bool(pod.node),  # Unscheduled pods go first,
+                pod.phase == RUNNING,  # then Pending before Running,
+                pod.ready,  # then those that are not Ready,
+                int(cost) if cost.removeprefix("-").isdecimal() else 0,  # then the cheapest,
+                -crowd[pod.node],  # then from the node with the most siblings,
+                age(pod.ready_since_ms) if pod.ready else 0,  # then the latest to turn Ready,
+                -pod.restarts,  # then the most restarted,
+                age(pod.created_ms),  # then the newest.
+                self._draws.bits(pod.draw_key),  # The seed stands in for the order of UIDs.
             )
 
         pods.sort(key=rank)

@@ -6,16 +6,14 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS, Settings
+from twin.engine.config import SECOND_MS, Settings
+from twin.engine.durations import go_duration_ms
 from twin.model.node import Node
 from twin.model.snapshot import Snapshot
 
 MODELLED: Final = (1, 34)
 OLDEST: Final = (1, 29)
 NEWEST: Final = (1, 35)
-
-_UNITS_MS: Final = {"ms": 1, "s": SECOND_MS, "m": MINUTE_MS, "h": HOUR_MS}
-_DURATION_PART: Final = r"(\d+\.?\d*)(ms|s|m|h)"
 
 
 def version_of(snapshot: Snapshot) -> tuple[int, int] | None:
@@ -38,9 +36,8 @@ def effective_settings(
     changes: dict[str, Any] = {}
     for flag, text in flags.items():
         name = flag.replace("-", "_")
-        if hasattr(settings, f"{name}_ms") and re.fullmatch(f"({_DURATION_PART})+", text):
-            parts = re.findall(_DURATION_PART, text)
-            changes[f"{name}_ms"] = round(sum(float(n) * _UNITS_MS[unit] for n, unit in parts))
+        if hasattr(settings, f"{name}_ms") and (length_ms := go_duration_ms(text)) is not None:
+            changes[f"{name}_ms"] = round(length_ms)
         elif isinstance(default := getattr(settings, name, None), bool):
             changes[name] = text.lower() in ("", "true", "1")
         elif isinstance(default, int | float) and re.fullmatch(r"\d+\.?\d*", text):
