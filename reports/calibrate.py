@@ -19,7 +19,7 @@ from twin.scenarios.profile import BehaviorEntry, Profile
 _LONGEST_REACTION_MS: Final = 2 * SECOND_MS
 _RESOLUTION_MS: Final = 100
 _RENEWALS_PER_LEASE: Final = 4
-# Of enough samples, the outer tenths are left out.
+# From this many samples on, the lowest and the highest tenth are left out.
 _ENOUGH: Final = 10
 
 
@@ -63,7 +63,7 @@ class RealRun(NamedTuple):
 class Fitted(NamedTuple):
     # A workload, or empty for a setting.
     workload: str
-    # Of `Behavior` or of `Settings`.
+    # A field of `Behavior` or of `Settings`.
     field: str
     value: Span | int
     samples: int
@@ -116,9 +116,9 @@ def forecast_error(forecast: Sequence[Run], real: Run, tolerance_s: float) -> Er
     return Error(round(mean, 2), round(worst, 2), len(pair.disagreements))
 
 
-def fit(evidence: Sequence[RealRun], settings: Settings) -> Calibration:
+def fit(real: Sequence[RealRun], settings: Settings) -> Calibration:
     """`settings` are the cluster's as far as they are known."""
-    rows = [row for each in evidence for row in _Sampler(each, settings).samples()]
+    rows = [row for each in real for row in _Sampler(each, settings).samples()]
     samples = pd.DataFrame(rows, columns=["workload", "field", "ms"])
     values = []
     for (workload, field), group in samples.groupby(["workload", "field"])["ms"]:
@@ -137,7 +137,7 @@ def _span(samples: "pd.Series[float]") -> Span:
 
 
 def _grace_period(samples: pd.DataFrame, settings: Settings) -> Iterator[Fitted]:
-    """The monitor sees a heartbeat at its next tick, and counts whole ticks from there."""
+    """The node controller sees a heartbeat at its next pass, and counts whole passes from there."""
     tick_ms, known_ms = settings.node_monitor_period_ms, settings.node_monitor_grace_period_ms
     heard, failed = (
         samples.loc[samples["field"] == field, "ms"]
@@ -160,10 +160,10 @@ def _grace_period(samples: pd.DataFrame, settings: Settings) -> Iterator[Fitted]
 class _Sampler:
     """Walks a timeline, and yields (workload, field, milliseconds) for each span that it shows."""
 
-    def __init__(self, evidence: RealRun, settings: Settings) -> None:
-        self._run, self._facts = evidence
+    def __init__(self, real: RealRun, settings: Settings) -> None:
+        self._run, self._facts = real
         self._start_ms = sum(settings.pod_start_latency) // 2
-        # What began a span that has yet to end, by what it is the span of.
+        # The event that began each unfinished span, by a key such as ("start", workload, pod).
         self._open: dict[tuple[str, ...], Event] = {}
         self._lost = {name for name, node in self._run.initial.nodes.items() if not node.ready}
 
@@ -181,7 +181,7 @@ class _Sampler:
             elif event.kind == "Node":
                 yield from self._node(event)
             elif [event] == faults:
-                # A bare timeline does not say which node a step failed, so one is all it can date.
+                # A bare timeline does not name the failed node, so this works for one step only.
                 self._open["step",] = event
 
     def _since(self, event: Event, *key: str) -> int | None:

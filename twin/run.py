@@ -1,4 +1,4 @@
-"""A run: the evidence of what happened, whether a twin or a live cluster made it."""
+"""A run is the record of what happened, whether on the twin or on a live cluster."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class InitialPod(NamedTuple):
     serving: bool
     terminating: bool = False
     gated: bool = False
-    # Names, in the pod's namespace.
+    # The names of the Services that select it.
     services: tuple[str, ...] = ()
 
 
@@ -122,7 +122,7 @@ class Doubt(NamedTuple):
     summary: str
     # The flag or profile line that supplies what is missing.
     remedy: str
-    # Whether the workload's failure to recover may be an artefact of this doubt.
+    # Whether the unknown thing, such as an autoscaler, might have brought the workload back.
     excuses: bool = False
 
 
@@ -147,7 +147,7 @@ class Run:
     ended_because: Ending
     # What was still under way at the end, in plain words; empty if the cluster had settled.
     unsettled: tuple[str, ...] = ()
-    # The workloads that those things could still change.
+    # The workloads that could still have changed.
     unsettled_workloads: frozenset[str] = frozenset()
     traffic: list[TrafficRow] = field(default_factory=list)
     queues: list[QueueRow] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Splits each workload's outage into the parts that it went to."""
+"""Splits each workload's outage by what it was waiting for: detection, start-up and so on."""
 
 from collections import Counter, deque
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class Split(NamedTuple):
 
     workload: str
     short_ms: dict[Part, int]
-    # The share of it in which none served.
+    # The part of that time in which the verdict counts it as dark.
     dark_ms: dict[Part, int]
     # What each part waited for longest, where the timeline says.
     reasons: dict[Part, str]
@@ -57,7 +57,7 @@ def split(workload: str, traced: Trace, end_ms: int) -> Split:
     short_ms, dark_ms = dict.fromkeys(PARTS, 0), dict.fromkeys(PARTS, 0)
     waited_ms = Counter[tuple[Part, str]]()
     seen = [level for level in traced.levels if level.time_ms <= end_ms]
-    # A spell that lasts to the end of the run lasts to any later `end_ms` too.
+    # A period that lasts to the end of the run lasts to any later `end_ms` too.
     dark = deque((s.since_ms, s.until_ms if s.ended_by else end_ms) for s in traced.dark)
     for level, following in pairwise([*seen, Level(end_ms, 0, 0, 0)]):
         while dark and dark[0][1] <= level.time_ms:

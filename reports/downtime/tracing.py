@@ -11,14 +11,14 @@ from typing import Final, NamedTuple
 from twin.events import Event
 from twin.refs import short_name
 from twin.reports.downtime.parts import PARTS, Part, State
-from twin.reports.timeline.availability import Spell, dark_spells, measure
+from twin.reports.timeline.availability import Period, dark_periods, measure
 from twin.reports.timeline.nodes import DEAD_TAINTS, TAINT_LAG_MS
 from twin.reports.timeline.reader import SERVING_EVENTS, TimelineReader, knows_serving
 from twin.reports.timeline.tracks import ENDED, GATED, READY, SERVING, TERMINATING, Track, unpack
 from twin.run import Run
 
-# Of the pods that do not serve, those nearest to serving stand for the missing replicas. A
-# terminating pod never comes back, so it stands for one only while nothing replaces it.
+# If more pods are not serving than replicas are missing, those nearest to serving explain the
+# gap. A terminating pod never comes back, so it explains one only while nothing replaces it.
 _NEAREST_FIRST: Final[tuple[Part, ...]] = (
     *(part for part in reversed(PARTS) if part != "termination"),
     "termination",
@@ -54,9 +54,9 @@ class Stretch(NamedTuple):
 @dataclass
 class Trace:
     levels: list[Level] = field(default_factory=list)
-    # Of the pods whose state changed.
+    # Only pods whose state changed have stretches.
     stretches: list[Stretch] = field(default_factory=list)
-    dark: list[Spell] = field(default_factory=list)
+    dark: list[Period] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -160,7 +160,7 @@ class _Tracer:
                 if each.changed or each.state != "serving":
                     workload.end_stretch(each, self._run.ended_ms)
             track = workload.track
-            workload.trace.dark = dark_spells(track, measure(track, self._run.ended_ms))
+            workload.trace.dark = dark_periods(track, measure(track, self._run.ended_ms))
         return {ref: workload.trace for ref, workload in self._workloads.items()}
 
     def _add(self, workload: _Workload, name: str, node: str, at_ms: int, *, changed: bool) -> _Pod:
@@ -227,7 +227,7 @@ def trace(run: Run, workloads: Iterable[str] | None = None) -> dict[str, Trace]:
 
 
 def as_watched(run: Run, *, bare: bool) -> Run:
-    """Return the run as a live one that did not see who answers; if `bare`, nor what held pods."""
+    """Drop the `serving` events, which a watch lacks; with `bare`, also what pods waited for."""
     unseen = SERVING_EVENTS | {"evictionBlocked", "volumeWaiting"} if bare else SERVING_EVENTS
     timeline = [event for event in run.timeline if event.event not in unseen]
     return replace(run, source="live", timeline=timeline, simulated_events=0)

@@ -16,13 +16,13 @@ from twin.errors import InputError
 
 T = TypeVar("T")
 
-# A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text; cells that
-# already look guarded get one more, so that reading can always take one off.
+# A spreadsheet takes such a cell for a formula. An apostrophe in front keeps it text.
+# Cells that already look guarded get one more, so that reading can always take one off.
 _FORMULA: Final = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 # Semicolons and tabs too, which separate cells in other locales.
 _NEEDS_QUOTES: Final = re.compile(r'^ |[",;\t\r\n]')
 _GROUPED: Final = re.compile(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+")
-# Where other times have a decimal point, "1,234" is over a thousand.
+# If other times have a decimal point, the comma in "1,234" separates thousands.
 _POINTED_TIME: Final = re.compile(r"^\d+\.\d+,", re.MULTILINE)
 _GROUPED_TIME: Final = re.compile(r'^"(\d{1,3}),(\d{3})"', re.MULTILINE)
 _HEAD_CHARACTERS: Final = 4096
@@ -42,7 +42,7 @@ class Cells(dict[str, str]):
 
 
 def lines_of(columns: Sequence[Sequence[str]], cells: Cells) -> str:
-    """Return the lines of these columns of text. One that holds only names needs no care."""
+    """Join columns of text into lines. A column that holds only plain names needs no escaping."""
     safe = [c if _only_names(c) else map(cells.__getitem__, c) for c in columns]
     return "\n".join(map(",".join, zip(*safe, strict=True))) + "\n"
 

@@ -91,7 +91,7 @@ def read_rehearsal(path: Path | str) -> Rehearsal:
     rehearsal = Rehearsal(str(name), tuple(runs), str(description or ""), fail_on)
     if not (folder / "rollout").is_dir():
         return rehearsal
-    # The top of the folder speaks for the rollout too.
+    # The top run.json also lists the rollout's findings, which are not this run's own.
     run, judgement = runs[0]
     own = tuple(f for f in judgement.findings if not f.id.endswith(ROLLOUT_SUFFIX))
     runs[0] = Judged(

@@ -60,7 +60,7 @@ def staged(out: Path) -> Iterator[Path]:
             "changed; make room, or choose another --out"
         ) from error
     finally:
-        # Earlier files that could not be put back are worth more than tidiness.
+        # The work folder is kept if it holds earlier files that could not be put back.
         if work is not None and not _files_under(work / "old"):
             shutil.rmtree(work, ignore_errors=True)
         for folder in made:
@@ -107,7 +107,7 @@ def _listed_files(out: Path) -> list[str]:
 
 
 def _inside(out: Path, name: str) -> bool:
-    """Whether the name stays in the folder, by way of nothing but real folders."""
+    """Whether the name is a path inside the folder that passes through no link."""
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts:
         return False

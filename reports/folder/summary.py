@@ -1,4 +1,4 @@
-"""run.json: a run's judgement, and whatever else of it is not a table."""
+"""Writes and reads run.json, which holds a run's judgement and all else that is not a table."""
 
 from pathlib import Path
 from typing import Any, Final, Literal
@@ -65,7 +65,7 @@ def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
 
 
 def overview(rehearsal: Rehearsal) -> dict[str, Any]:
-    """Return what the top of a folder says beyond its own run: of all seeds, and of a change."""
+    """Return the keys that only the top run.json has: those about all seeds, and about a change."""
     document: dict[str, Any] = {
         "verdict": rehearsal.verdict,
         "scenario": rehearsal.name,

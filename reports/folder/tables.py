@@ -155,7 +155,7 @@ def _initial_rows(initial: Initial) -> Iterator[tuple[str, ...]]:
     for ref, workload in initial.workloads.items():
         namespace, _, owner = ref.partition("/")
         desired, static = str(workload.desired), _WORDS[workload.static]
-        # On the workload's first row only: they would be most of the file.
+        # Only a workload's first row has its labels, which would otherwise be most of the file.
         labels = msgspec.json.encode(workload.labels, order="sorted").decode()
         for name, uid, node, ready, serving, leaving, gated, services in workload.pods or no_pod:
             states = _WORDS[ready], _WORDS[serving], _WORDS[leaving], _WORDS[gated]

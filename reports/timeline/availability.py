@@ -1,4 +1,4 @@
-"""Measures a workload's track: its lows, its times dark and short, and how it ended."""
+"""Measures a workload's track: its lowest counts, when it was dark or short, and how it ended."""
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -21,8 +21,8 @@ class Level(NamedTuple):
 
 
 @dataclass(slots=True)
-class Spell:
-    """A time dark, or short."""
+class Period:
+    """A stretch of time in which a workload is dark, or short."""
 
     since_ms: int
     until_ms: int
@@ -45,15 +45,15 @@ class Availability:
     min_serving: int
     # The least share of the desired replicas that served, once any had.
     min_share: float = 1.0
-    outages: list[Spell] = field(default_factory=list)
-    shortages: list[Spell] = field(default_factory=list)
+    outages: list[Period] = field(default_factory=list)
+    shortages: list[Period] = field(default_factory=list)
     ever_served: bool = False
-    # Replicas lacking at the end, beyond what lacked at the workload's best.
+    # How many more replicas it lacks at the end than it did at its best moment.
     lost: int = 0
 
     @property
     def downtime_ms(self) -> int:
-        return sum(spell.length_ms for spell in self.outages)
+        return sum(period.length_ms for period in self.outages)
 
     @property
     def whole(self) -> bool:
@@ -76,13 +76,13 @@ def levels(track: Track) -> list[Level]:
 
 
 def _less_finished(track: Track, found: list[Level]) -> list[Level]:
-    """A Job's pod that has done its work is not wanted, from its exit until the Job reacts."""
+    """Stop wanting a Job's pod that succeeded, in the seconds before the Job's count drops."""
     done = sorted(
         event.time_ms
         for event in track.all("succeeded")
         if not track.current("terminating", event.name, event.time_ms)
     )
-    # Each level in turn, and the one that holds when each such pod's excuse runs out.
+    # A level is added where each such allowance ends.
     times = [level.time_ms for level in found]
     ends = [time_ms + _REPORTING_LAG_MS for time_ms in done]
     later = [found[bisect_right(times, ms) - 1]._replace(time_ms=ms) for ms in ends]
@@ -103,9 +103,9 @@ def measure(track: Track, ended_ms: int) -> Availability:
     found = Availability(first, last, first.ready, first.serving)
     min_ready, min_serving, min_share = first.ready, first.serving, 1.0
     best_up, least_missing = 0, MASK
-    dark: Spell | None = None
-    short: Spell | None = None
-    # Nothing is dark before its first start, and a pod that was leaving already is no start.
+    dark: Period | None = None
+    short: Period | None = None
+    # A workload cannot go dark before it has served. A pod found terminating does not count.
     pods = track.initial.pods if track.initial else ()
     started = found.ever_served = any(pod.serving and not pod.terminating for pod in pods)
     losses: list[Event] = []
@@ -118,7 +118,7 @@ def measure(track: Track, ended_ms: int) -> Availability:
         elif up or (index and serving > was_serving):
             started = found.ever_served = True
         was_up, was_serving = up, serving
-        # Only an instant's last state is real: its events come in no meaningful order.
+        # Events of one instant come in no meaningful order, so only the last state counts.
         if 0 < index < final and changes[index + 1][0][0] == time_ms:
             continue
         if (ready := counts >> 2 * BITS & MASK) < min_ready:
@@ -136,7 +136,7 @@ def measure(track: Track, ended_ms: int) -> Availability:
 
         if started and not serving:
             if dark is None:
-                dark = Spell(time_ms, ended_ms, desired, losses[:])
+                dark = Period(time_ms, ended_ms, desired, losses[:])
                 found.outages.append(dark)
         elif dark is not None:
             dark.until_ms, dark.ended_by = time_ms, event
@@ -145,7 +145,7 @@ def measure(track: Track, ended_ms: int) -> Availability:
             dark = None
         if up < desired:
             if short is None:
-                short = Spell(time_ms, ended_ms, desired, losses)
+                short = Period(time_ms, ended_ms, desired, losses)
                 found.shortages.append(short)
         elif short is not None:
             short.until_ms, short.ended_by = time_ms, event
@@ -153,8 +153,8 @@ def measure(track: Track, ended_ms: int) -> Availability:
         elif losses:
             losses = []
     found.min_ready, found.min_serving, found.min_share = min_ready, min_serving, min_share
-    if flapped_before(track, found):
-        # It was never stable, so its best moments are no standard to hold it to.
+    if was_crash_looping(track, found):
+        # It is up only between crashes, so it is held to its state at time zero, not its best.
         best_up, least_missing = first.up, found.short_at_zero
         found.outages = found.outages if first.serving else []
     missing = last.desired - last.up - last.gated
@@ -162,12 +162,12 @@ def measure(track: Track, ended_ms: int) -> Availability:
     return found
 
 
-def dark_spells(track: Track, found: Availability) -> list[Spell]:
+def dark_periods(track: Track, found: Availability) -> list[Period]:
     """Return the times that reports give as downtime. A Job is meant to end, so it has none."""
     return [] if track.batch else found.outages
 
 
-def flapped_before(track: Track, found: Availability) -> bool:
+def was_crash_looping(track: Track, found: Availability) -> bool:
     """Whether it was short at time zero, and one of the pods that it lacked keeps exiting."""
     if not found.short_at_zero or track.initial is None:
         return False

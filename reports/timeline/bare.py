@@ -1,4 +1,4 @@
-"""Completes a bare timeline with what a watch does not show: time zero, and when nodes died."""
+"""Infers what a lone timeline.csv does not show: the pods at time zero, and when nodes died."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -15,7 +15,7 @@ def is_bare(run: Run) -> bool:
 
 
 def complete(run: Run, like: Run | None = None) -> Run:
-    """Infer a bare run's start and faults; `like` is a full run of the same scenario.
+    """Infer a bare run's initial state and node faults. `like` is a full run of the same scenario.
 
     Without `like`, pods that never change are unknown: outages are right, but a workload may
     seem dark while such pods serve.
@@ -64,7 +64,7 @@ def _pods_from_before(run: Run) -> dict[str, list[InitialPod]]:
 
 
 def _identify(seen: list[InitialPod], found: list[InitialPod]) -> list[InitialPod]:
-    """Let each pod that was seen take the place of a found one: the same, else on its node."""
+    """Merge the timeline's pods with those of `like`, pairing them by name, or else by node."""
     others = {(pod.name, pod.node): pod for pod in found}
     same = [others.pop(key) for pod in seen if (key := (pod.name, pod.node)) in others]
     names = {pod.name for pod in same}
@@ -81,7 +81,7 @@ def _identify(seen: list[InitialPod], found: list[InitialPod]) -> list[InitialPo
 
 
 def _faults_like(run: Run, like: Run) -> list[Event]:
-    """Take the faults of `like`, each as much later as this run finished the step behind it."""
+    """Copy the node faults of `like`. If this run finished a step 2 s later, so is its fault."""
     ours, theirs = (
         {e.name: e.time_ms for e in each.timeline if e.kind == "Step" and e.event == "finished"}
         for each in (run, like)

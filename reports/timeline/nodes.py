@@ -1,4 +1,4 @@
-"""What befell the nodes: their outages, and the faults that are still in force."""
+"""Follows the nodes through a run: their outages, and the faults that are still in force."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -39,17 +39,17 @@ class NodeLog:
         self._initial = initial
         self._outages: defaultdict[str, list[Outage]] = defaultdict(list)
         # What the run did to each node and has not undone: `cordoned`, `unready`, or a taint.
-        self._marks: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._changes: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._seen_ready: set[str] = set()
         self._gone: set[str] = set()
         self._deleted_dead: list[str] = []
-        # New nodes that replace none.
+        # How many nodes have joined, less those that an upgrade or a node group has retired.
         self._spare = 0
         self.disturbed = False
 
     def observe(self, event: Event) -> None:
         node, time_ms, outage = event.name, event.time_ms, self.down(event.name)
-        marks = self._marks[node]
+        changes = self._changes[node]
         self.disturbed = True
         if event.event in _HOW and outage is None:
             outage = Outage(_HOW[event.event], time_ms)
@@ -58,26 +58,26 @@ class NodeLog:
             case "crashed" | "partitioned" if outage:
                 outage.known = True
             case "unready" if outage:
-                marks["unready"] = outage.detected_ms = time_ms
+                changes["unready"] = outage.detected_ms = time_ms
             case "recovered" if outage:
                 outage.back_ms = time_ms
             case "ready":
-                marks.pop("unready", None)
+                changes.pop("unready", None)
                 self._seen_ready.add(node)
                 if outage and not outage.known:
                     outage.back_ms = time_ms
             case "cordoned":
-                marks["cordoned"] = time_ms
+                changes["cordoned"] = time_ms
             case "uncordoned":
-                marks.pop("cordoned", None)
+                changes.pop("cordoned", None)
             case "tainted" if not event.detail.endswith(":PreferNoSchedule"):
-                marks[event.detail] = time_ms
+                changes[event.detail] = time_ms
                 if outage and event.detail in DEAD_TAINTS:
                     outage.tainted_ms = time_ms
             case "untainted":
-                marks.pop(event.detail, None)
+                changes.pop(event.detail, None)
             case "deleted" if outage:
-                marks.clear()
+                changes.clear()
                 self._gone.add(node)
                 if event.detail == "replaced":
                     self._spare -= 1
@@ -95,7 +95,7 @@ class NodeLog:
         return outages[-1] if outages and outages[-1].back_ms is None else None
 
     def dead(self, node: str) -> bool:
-        """Whether it is down now, be it since before the run."""
+        """Whether the node is down now, even if it went down before the run."""
         if node in self._outages:
             return self.down(node) is not None
         initial = self._initial.get(node)
@@ -108,7 +108,7 @@ class NodeLog:
     def conditions(self, node: str) -> tuple[bool, bool]:
         """Return whether the API has it as not Ready, and whether it has a dead node's taint."""
         initial = None if node in self._seen_ready else self._initial.get(node)
-        unready = "unready" in self._marks.get(node, ()) or bool(initial and not initial.ready)
+        unready = "unready" in self._changes.get(node, ()) or bool(initial and not initial.ready)
         tainted = bool(initial and DEAD_TAINTS.intersection(initial.taints))
         return unready, tainted or self.evicting_since(node) is not None
 
@@ -125,8 +125,8 @@ class NodeLog:
 
     def evicting_since(self, node: str) -> int | None:
         """Return when a dead node got the NoExecute taint that it has now."""
-        marks = self._marks.get(node, {})
-        return min((marks[taint] for taint in DEAD_TAINTS if taint in marks), default=None)
+        changes = self._changes.get(node, {})
+        return min((changes[taint] for taint in DEAD_TAINTS if taint in changes), default=None)
 
     def faults(self) -> dict[str, str]:
         """Return how each node is still `dead`, `cordoned` or `tainted` by the run.
@@ -135,11 +135,11 @@ class NodeLog:
         died first counts until a new node has joined for it.
         """
         found = dict.fromkeys(self._deleted_dead[max(self._spare, 0) :], "dead")
-        for node, marks in self._marks.items():
+        for node, changes in self._changes.items():
             if node in self._gone:
                 continue
-            if self.down(node) or "unready" in marks:
+            if self.down(node) or "unready" in changes:
                 found[node] = "dead"
-            elif marks:
-                found[node] = "cordoned" if "cordoned" in marks else "tainted"
+            elif changes:
+                found[node] = "cordoned" if "cordoned" in changes else "tainted"
         return found

@@ -1,4 +1,4 @@
-"""Sorts a run's events, one at a time, into what the rules need."""
+"""Reads a run's events, one at a time, into the state of each workload, node and step."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def knows_serving(run: Run) -> bool:
 
 
 class TimelineReader:
-    """Until it sees a `serving` or `notServing` event, it infers them, unless told not to."""
+    """With `infer_serving`, a Ready pod on a live node serves, until a `serving` event comes."""
 
     def __init__(self, initial: Initial, infer_serving: bool = True) -> None:
         self.initial = initial
@@ -61,8 +61,8 @@ class TimelineReader:
             track = self.tracks[ref] = Track(ref, self.initial.workloads.get(ref))
         return track
 
-    def prompted(self, event: Event, source: str) -> bool:
-        """Whether something done during the run may be behind the event."""
+    def may_have_caused(self, event: Event, source: str) -> bool:
+        """Whether the event may result from something that was done during the run."""
         if source == "live":
             return event.time_ms > 0 or bool(self.steps)
         return any((step.started_ms or 0) <= event.time_ms for step in self.steps.values())
@@ -72,7 +72,7 @@ class TimelineReader:
             self.traffic[f"{row.namespace}/{row.service}"].append(row)
 
     def add_events(self, events: Iterable[Event]) -> None:
-        # The loop that large runs spend their time in: the common path makes no calls of ours.
+        # Large runs spend their time in this loop, so its common path calls no other method.
         by_owner, transitions, weights = self._by_owner, TRANSITIONS, WEIGHTS
         for event in events:
             _, kind, namespace, name, owner, _, what, _, _, _, _, _ = event
@@ -98,12 +98,12 @@ class TimelineReader:
             if change := weights[state] - weights[old]:
                 track.counts += change
                 track.levels.append((event, track.desired, track.counts))
-            if track.kind == "Pod" and self._dismisses(track, event, old):
+            if track.kind == "Pod" and self._no_longer_wanted(track, event, old):
                 track.want(0, event)
 
     def _observe_arrival(self, track: Track, event: Event) -> None:
         if event.event == "desired":
-            # Nobody stops wanting a bare pod because it was evicted.
+            # A bare pod is still wanted after its eviction, so it has no count to change.
             if event.detail.isdecimal() and not track.bare:
                 track.want(int(event.detail), event)
             return
@@ -113,7 +113,7 @@ class TimelineReader:
         if self.inferring and event.node:
             self._arrivals[event.node].append((track.ref, event.name))
 
-    def _dismisses(self, track: Track, event: Event, old: int) -> bool:
+    def _no_longer_wanted(self, track: Track, event: Event, old: int) -> bool:
         """Whether a bare pod has done its work, or is being deleted on purpose."""
         if track.static or old & TERMINATING:
             return False

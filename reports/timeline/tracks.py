@@ -1,4 +1,4 @@
-"""One workload's pods through a run: their states, and the counts after each change."""
+"""A track is one workload's history in a run: its pods' states, and its counts over time."""
 
 from collections import defaultdict
 from typing import Final
@@ -28,13 +28,14 @@ TRANSITIONS: Final[dict[EventName, tuple[int, int]]] = {
     "deleted": (ENDED, READY | SERVING | GATED),
 }
 
-# Four counts share one integer, so that an event costs one addition.
+# The counts of pods that are up, serving, Ready and gated are packed into one integer, 20 bits
+# each. An event then updates all four with one addition.
 BITS: Final = 20
 MASK: Final = (1 << BITS) - 1
 
 
 def is_up(state: int) -> bool:
-    """Whether the pod is a whole replica: Ready, serving, and staying."""
+    """A pod is up, and counts as a replica, if it is Ready, serving and not terminating."""
     return state & (READY | SERVING | TERMINATING | ENDED) == READY | SERVING
 
 
@@ -82,10 +83,10 @@ class Track:
         # The state of each pod, by name. One that has ended stays, with that bit set.
         self.pods = {pod.name: initial_state(pod) for pod in initial.pods} if initial else {}
         self.counts = sum(map(WEIGHTS.__getitem__, self.pods.values()))
-        # What changed, and the desired and packed counts after it.
+        # Each event that changed a count, with the desired replicas and the packed counts after it.
         self.levels: list[tuple[Event, int, int]] = [(_ZERO, self.desired, self.counts)]
         self.events: defaultdict[EventName, list[Event]] = defaultdict(list)
-        # For each kind of event that was asked about: how many are indexed, and those by pod.
+        # The index behind `last`: for each event name, how many are indexed, and those by pod.
         self._named: dict[str, tuple[int, dict[str, list[Event]]]] = {}
 
     @property
@@ -106,7 +107,7 @@ class Track:
 
     @property
     def touched(self) -> bool:
-        """The scheduler repeating itself about a Pending pod does not count."""
+        """Whether anything happened to it, other than the scheduler failing to place a pod."""
         return any(event != "unschedulable" for event in self.events)
 
     def put(self, name: str, state: int, event: Event) -> None:
@@ -136,7 +137,7 @@ class Track:
         return None
 
     def current(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
-        """As `last`, but only of the pod that had the name at the time."""
+        """Like `last`, but ignore the events of an earlier pod that had the same name."""
         found = self.last(event, pod, until_ms)
         born = found and self.last("created", pod, until_ms)
         return None if found and born and born.time_ms > found.time_ms else found
@@ -148,7 +149,7 @@ class Track:
         nodes.update((event.name, event.node) for event in placed)
         return nodes
 
-    def lagging(self) -> dict[str, int]:
+    def not_up(self) -> dict[str, int]:
         """Return the state of each pod that exists and is not up."""
         return {name: s for name, s in self.pods.items() if not (s & ENDED or is_up(s))}
 

@@ -4,16 +4,16 @@ from typing import Final
 
 from twin.events import Event
 from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
-from twin.reports.timeline.availability import Spell
+from twin.reports.timeline.availability import Period
 from twin.reports.timeline.nodes import TAINT_LAG_MS, NodeLog, Outage
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.judgement import Category
 from twin.reports.verdict.why_not_ready import (
     Cause,
     aside,
-    holdup,
     why_exited,
     why_failed,
+    why_not_ready,
     why_pending,
 )
 from twin.reports.words import listing, span
@@ -26,68 +26,72 @@ _REMOVALS: Final[dict[str, tuple[str, Category]]] = {
     BY_KUBELET: ("ended by the kubelet of {}", "co-located"),
     BY_POD_GC: ("removed along with {}", "co-located"),
 }
-# An exit explains a loss that the API reports this much later.
+# The API may report a pod's loss up to this long after its container's exit.
 _STATUS_LAG_MS: Final = 3000
 
 
-def explain(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
-    """The category is of what still holds it up, else of what made the loss matter."""
-    losses = spell.losses
-    if spell.since_ms == 0 and track.initial:
-        # Those that were leaving already explain nothing that the run did.
+def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
+    """The category names what still keeps the pods down, or else why losing them mattered."""
+    losses = period.losses
+    if period.since_ms == 0 and track.initial:
+        # Pods that were already terminating at time zero are not the run's doing.
         leaving = {pod.name for pod in track.initial.pods if pod.terminating}
         losses = [event for event in losses if event.name not in leaving]
-    spell = Spell(spell.since_ms, spell.until_ms, spell.desired, losses, spell.ended_by)
-    loss = _loss(track, spell, nodes) if losses else None
-    if spell.ended_by is None:
-        sequel = holdup(track, nodes)
+    period = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
+    loss = _loss(track, period, nodes) if losses else None
+    if period.ended_by is None:
+        recovery = why_not_ready(track, nodes)
     else:
-        sequel = _return(track, spell, spell.ended_by, nodes)
-    texts = dict.fromkeys(part.text for part in (loss, sequel) if part and part.text)
-    if loss and sequel and loss.category == sequel.category != "other":
-        # Both would tell of the same exit or probe.
+        recovery = _return(track, period, period.ended_by, nodes)
+    texts = dict.fromkeys(part.text for part in (loss, recovery) if part and part.text)
+    if loss and recovery and loss.category == recovery.category != "other":
+        # Both sentences would describe the same exit or probe.
         texts = {loss.text: None}
     category: Category = loss.category if loss else "other"
-    if spell.desired == 1 and category in {"co-located", "no-budget"}:
+    if period.desired == 1 and category in {"co-located", "no-budget"}:
         category = "bare-pod" if track.bare else "single-replica"
-    if sequel and sequel.category != "other" and (spell.ended_by is None or category == "other"):
-        category = sequel.category
+    if (
+        recovery
+        and recovery.category != "other"
+        and (period.ended_by is None or category == "other")
+    ):
+        category = recovery.category
     return Cause("; ".join(texts) or "it has too few pods, and none is on its way", category)
 
 
-def _loss(track: Track, spell: Spell, nodes: NodeLog) -> Cause:
-    # Each pod's first loss, of those that came to pass the same way as the last one.
-    firsts = {event.name: event for event in reversed(spell.losses)}
-    latest = firsts[spell.losses[-1].name]
+def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
+    # Describe how the last pod was lost, and count the other pods that were lost the same way.
+    firsts = {event.name: event for event in reversed(period.losses)}
+    latest = firsts[period.losses[-1].name]
     outage = nodes.outage_at(latest.node, latest.time_ms)
     failure = _failure(track, latest)
     if outage and failure and failure.detail == "Terminated":
         alike = [e for e in firsts.values() if e.node == latest.node]
-        text = f"{_subject(len(alike), spell.desired)} on {latest.node}, which shut down"
+        text = f"{_subject(len(alike), period.desired)} on {latest.node}, which shut down"
         return Cause(text, "co-located")
     if outage:
         alike = [e for e in firsts.values() if nodes.lost_at(e.node, e.time_ms)]
         where = listing(sorted(event.node for event in alike))
         how = outage.how if len({e.node for e in alike}) == 1 else outage.how.replace("was", "were")
-        text = f"{_subject(len(alike), spell.desired)} on {where}, which {how}"
+        text = f"{_subject(len(alike), period.desired)} on {where}, which {how}"
         return Cause(text + _reaction(track, latest, outage), "co-located")
     if removal := track.current("terminating", latest.name, latest.time_ms):
         reasons = {event.name: event.detail for event in track.all("terminating")}
         alike = [e for e in firsts.values() if reasons.get(e.name) == removal.detail] or [removal]
-        subject = _subject(len(alike), spell.desired)
+        subject = _subject(len(alike), period.desired)
         if removal.detail in _REMOVALS:
             how, category = _REMOVALS[removal.detail]
             how = how.format(listing(sorted(event.node for event in alike)))
         elif any(event.time_ms <= removal.time_ms for event in track.all("rolloutStarted")):
             how, category = "deleted in a rollout", "rollout"
         else:
-            how, category = "deleted", "no-budget" if spell.desired == 1 else "other"
+            how, category = "deleted", "no-budget" if period.desired == 1 else "other"
         if removal.reason == "Drained":
             return Cause(f"{subject} {how} by the drain", category)
         if removal.detail == BY_PREEMPTION and removal.cause:
             return Cause(f"{subject} {removal.cause.replace('preempted', how, 1)}", category)
         return Cause(f"{subject} {how}{aside(removal)}", category)
-    latest = spell.losses[-1]
+    latest = period.losses[-1]
     soon_ms = latest.time_ms + _STATUS_LAG_MS
     if (failure := _failure(track, latest)) and failure.detail:
         return why_failed(track, failure)
@@ -135,24 +139,24 @@ def _reaction(track: Track, loss: Event, outage: Outage) -> str:
     return "; " + ", then ".join(parts) if parts else ""
 
 
-def _return(track: Track, spell: Spell, end: Event, nodes: NodeLog) -> Cause:
+def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
     if end.kind != "Pod" or end.event not in {"ready", "serving"}:
         return Cause("", "other")
     created = track.last("created", end.name, end.time_ms)
     if created is None or any(
-        e.name == end.name and e.time_ms > created.time_ms for e in spell.losses
+        e.name == end.name and e.time_ms > created.time_ms for e in period.losses
     ):
-        outage = nodes.outage_at(end.node, spell.since_ms)
+        outage = nodes.outage_at(end.node, period.since_ms)
         if outage and outage.back_ms is not None:
             back = _between(outage.since_ms, outage.back_ms)
             return Cause(f"{end.node} came back after {back}", "other")
-        if all(loss.name != end.name for loss in spell.losses):
+        if all(loss.name != end.name for loss in period.losses):
             return Cause(f"{end.name} came up on {end.node} at {_between(0, end.time_ms)}", "other")
-        return Cause(f"it answered again after {span(spell.length_ms / 1000)}", "other")
+        return Cause(f"it answered again after {span(period.length_ms / 1000)}", "other")
     category: Category = "other"
     parts = []
     for refusal in track.all("createRefused"):
-        if spell.since_ms - _STATUS_LAG_MS <= refusal.time_ms <= created.time_ms:
+        if period.since_ms - _STATUS_LAG_MS <= refusal.time_ms <= created.time_ms:
             wait = _between(refusal.time_ms, created.time_ms)
             parts, category = [f"was refused for {wait} ({refusal.detail})"], "create-refused"
             break
@@ -169,7 +173,7 @@ def _return(track: Track, spell: Spell, end: Event, nodes: NodeLog) -> Cause:
         parts.append(f"waited {wait} for volume {waited.detail}{aside(waited)}")
         start_ms = attached.time_ms
     parts.append(f"took {_between(start_ms, end.time_ms)} to start on {end.node}")
-    subject = "the replacement" if spell.losses else "the new pod"
+    subject = "the replacement" if period.losses else "the new pod"
     return Cause(f"{subject} {', then '.join(parts)}", category)
 
 

@@ -28,7 +28,7 @@ class Difference(Struct, frozen=True, rename="camel"):
 
 
 class Change(Struct, frozen=True, rename="camel"):
-    """By status, then worst first."""
+    """The differences are ordered by status, and then worst first."""
 
     differences: tuple[Difference, ...]
 
@@ -57,7 +57,7 @@ def compare_findings(
     after: Iterable[Finding],
     tolerance_seconds: float = DEFAULT_TOLERANCE_SECONDS,
 ) -> Change:
-    """Match findings by id. Each side may hold several seeds'; those that are info on both go."""
+    """Match findings by id, each at its worst over the seeds. Mere notes are left out."""
     old = {finding.id: finding for finding in worst_findings(before)}
     new = {finding.id: finding for finding in worst_findings(after)}
     differences = [
@@ -81,7 +81,7 @@ def _difference(before: Finding | None, after: Finding | None, tolerance: float)
         return Difference("fixed", before, None)
     if before.severity != after.severity:
         return _moved(before, after, before.severity, after.severity)
-    # What never ends lasts as long as the run happens to, so only the replicas compare.
+    # An outage that never ends is as long as the run, so only its missing replicas are compared.
     longer = 0 if before.missing_replicas else after.downtime_seconds - before.downtime_seconds
     more = after.missing_replicas - before.missing_replicas
     downtime = f"downtime {span(before.downtime_seconds)} → {span(after.downtime_seconds)}"

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Final
 
-from twin.reports.timeline.availability import Availability, Spell, measure
+from twin.reports.timeline.availability import Availability, Period, measure
 from twin.reports.timeline.initial_index import services_of
 from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import Track
@@ -17,9 +17,9 @@ from twin.run import Doubt, Ending, Run
 from twin.scenarios.findings import Code
 from twin.scenarios.format import Scenario
 
-# Ends that say nothing of what would have happened next.
+# A run that ends in one of these ways says nothing of what would have happened next.
 CUT_SHORT: Final[tuple[Ending, ...]] = ("eventLimit", "aborted", "interrupted", "lostSight")
-# No controller, modelled or not, brings a pod back sooner.
+# No controller, modelled or not, replaces a pod sooner than this.
 _REACTION_MS: Final = 2000
 
 
@@ -38,18 +38,18 @@ class Context:
             found = self._measured[track.ref] = measure(track, self.run.ended_ms)
         return found
 
-    def explain(self, track: Track, spell: Spell) -> Cause:
-        if (cause := self._explained.get(id(spell))) is None:
-            cause = self._explained[id(spell)] = explain(track, spell, self.timeline.nodes)
+    def explain(self, track: Track, period: Period) -> Cause:
+        if (cause := self._explained.get(id(period))) is None:
+            cause = self._explained[id(period)] = explain(track, period, self.timeline.nodes)
         return cause
 
     def story(self, track: Track) -> Cause:
-        """Explain the workload's longest time dark, else its last or longest time short."""
+        """Explain the workload's longest dark period, or else its last or longest short one."""
         found = self.measured(track)
         if not found.outages and not found.whole:
             return self.explain(track, found.shortages[-1])
-        if spells := found.outages or found.shortages:
-            return self.explain(track, max(spells, key=lambda spell: spell.length_ms))
+        if periods := found.outages or found.shortages:
+            return self.explain(track, max(periods, key=lambda period: period.length_ms))
         return Cause("", "other")
 
     def report(
@@ -87,20 +87,20 @@ class Context:
         """Note how far one rule was from being broken, from 1 (untouched) to 0."""
         self.margin = min(self.margin, margin)
 
-    def in_motion(self, ref: str) -> bool:
+    def still_changing(self, ref: str) -> bool:
         """Whether the workload could still have changed, had the run gone on."""
         run = self.run
         if run.ended_because in CUT_SHORT:
             return True
         if run.ended_because == "horizon":
-            # Either only a step is left waiting, or a loop ended the run with anything under way.
+            # If a loop ended the run, any workload may be unfinished. If a step did, none is.
             return bool(run.unsettled_workloads)
         if run.unsettled_workloads or run.source == "twin":
             return ref in run.unsettled_workloads
         return bool(run.unsettled)
 
     def certain_until_ms(self, track: Track) -> int | None:
-        """Return the time from which the workload's troubles may be a doubt's artefact."""
+        """Return when something unmodelled, such as an operator, could first have helped it."""
         if track.ref not in self.excuses:
             return None
         turns = track.all("unschedulable") or [
@@ -108,23 +108,25 @@ class Context:
             for what in ("terminating", "deleted", "failed", "created", "ungated")
             for event in track.all(what)[:1]
         ]
-        # A pod that was never removed: its owner might have stepped in once the API showed it.
+        # If no pod was removed, its owner could have acted once the pod turned unready.
         turns = turns or track.all("unready")
         return min((event.time_ms for event in turns), default=0) + _REACTION_MS
 
     def severity_at(self, track: Track, time_ms: int) -> Severity:
-        """Return the severity of a breach at this time."""
+        """A rule that is broken at this time is an error, unless a doubt may explain it."""
         until_ms = self.certain_until_ms(track)
         return "error" if until_ms is None or time_ms <= until_ms else "unknown"
 
     def severity_at_end(self, track: Track, severity: Severity = "error") -> Severity:
         """Return the severity of a workload's failure to recover."""
-        return "unknown" if track.ref in self.excuses or self.in_motion(track.ref) else severity
+        return (
+            "unknown" if track.ref in self.excuses or self.still_changing(track.ref) else severity
+        )
 
     def fix_at_end(self, track: Track, cause: Cause) -> str:
         if doubt := self.excuses.get(track.ref):
             return doubt.remedy
-        return REMEDIES.get("unsettled" if self.in_motion(track.ref) else cause.category, "")
+        return REMEDIES.get("unsettled" if self.still_changing(track.ref) else cause.category, "")
 
     def has_traffic(self, track: Track) -> bool:
         if not self.loaded_services or track.initial is None:

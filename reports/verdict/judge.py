@@ -1,4 +1,4 @@
-"""Judges a run: gathers the evidence, applies the rules, and gives the verdict."""
+"""Judges a run: reads its timeline, applies the rules, and gives the verdict."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -77,7 +77,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
     found = [*asked, *defaults, *doubts]
     for entry in scenario.expect:
         if entry.finding:
-            hits = waiving.demanded(context, entry, found)
+            hits = waiving.expected(context, entry, found)
             accepted.update(map(id, hits))
             if not hits:
                 asked.append(waiving.missing(context, entry, found))

@@ -94,9 +94,9 @@ class WorkloadResult(Struct, frozen=True, rename="camel"):
     min_serving: int
     # Dark: nothing serving, though replicas are wanted.
     downtime_seconds: float
-    # From its first loss until it is whole for good; None if it never is.
+    # Its longest time short of replicas; None if it is still short at the end.
     recovered_after_seconds: float | None
-    # Of its worst finding; None without one.
+    # The severity of its worst finding; None if it has no finding.
     severity: Severity | None = None
     cause: str = ""
     ready_at_start: int = 0
@@ -128,7 +128,7 @@ class StepResult(Struct, frozen=True, rename="camel"):
 
 class Judgement(Struct, frozen=True, rename="camel"):
     verdict: Verdict
-    # Worst first, both.
+    # Findings and workloads are ordered worst first.
     findings: tuple[Finding, ...] = ()
     workloads: tuple[WorkloadResult, ...] = ()
     services: tuple[ServiceResult, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twin.reports.timeline.availability import dark_spells
+from twin.reports.timeline.availability import dark_periods
 from twin.reports.timeline.tracks import GATED, TERMINATING, Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, WorkloadResult
@@ -26,7 +26,7 @@ def workload_results(context: Context, findings: Sequence[Finding]) -> tuple[Wor
 
 
 def _was_affected(context: Context, track: Track) -> bool:
-    """A Job that takes its course is not, nor is a pod that goes on as it was found."""
+    """A Job that simply runs its course is not affected, nor is a pod that stays as it was."""
     if len(track.levels) == 1:
         return False
     if track.batch:
@@ -39,13 +39,13 @@ def _was_affected(context: Context, track: Track) -> bool:
 
 def _result(context: Context, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
     found = context.measured(track)
-    longest_ms = max((spell.length_ms for spell in found.shortages), default=0)
-    outages = dark_spells(track, found)
-    losses = next((spell.losses for spell in found.shortages if spell.losses), None)
+    longest_ms = max((period.length_ms for period in found.shortages), default=0)
+    outages = dark_periods(track, found)
+    losses = next((period.losses for period in found.shortages if period.losses), None)
     pending = 0
     if not found.whole:
-        places, lagging = track.nodes(), track.lagging().items()
-        pending = sum(not (state & (GATED | TERMINATING) or places[pod]) for pod, state in lagging)
+        places, not_up = track.nodes(), track.not_up().items()
+        pending = sum(not (state & (GATED | TERMINATING) or places[pod]) for pod, state in not_up)
     cause = worst.cause if worst else ""
     if not cause and track.desired and not track.batch:
         cause = context.story(track).text
@@ -54,7 +54,7 @@ def _result(context: Context, track: Track, worst: Finding | None, looping: bool
         track.desired,
         found.min_ready,
         found.min_serving,
-        sum(spell.length_ms for spell in outages) / 1000,
+        sum(period.length_ms for period in outages) / 1000,
         longest_ms / 1000 if found.whole and not looping else None,
         worst.severity if worst else None,
         cause,
@@ -63,7 +63,7 @@ def _result(context: Context, track: Track, worst: Finding | None, looping: bool
         pending,
         found.last.gated,
         losses[0].time_ms / 1000 if losses else None,
-        tuple((spell.since_ms / 1000, spell.until_ms / 1000) for spell in outages),
+        tuple((period.since_ms / 1000, period.until_ms / 1000) for period in outages),
     )
 
 

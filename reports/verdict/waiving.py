@@ -13,11 +13,11 @@ from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
 from twin.scenarios.profile import Ignore
 
-# What follows from a workload's other troubles.
+# These findings can be the mere result of another finding on the same workload.
 _CONSEQUENCES: Final[set[Code]] = {"dark", "short", "never-ready", "crash-loop"}
-# These take pods down, whatever then keeps them from coming back.
-_FELLING: Final[set[Code]] = {"oom", "crash-loop", "pinned"}
-# A failed step is no less failed for being held up by a workload that does not matter.
+# These take pods down, so expecting one also accepts the outage, whatever its category.
+_CAUSES_OF_OUTAGE: Final[set[Code]] = {"oom", "crash-loop", "pinned"}
+# Ignoring a workload does not ignore the drain that it blocks.
 _STEP_CODES: Final[set[Code]] = {"drain-blocked"}
 
 
@@ -30,7 +30,7 @@ def noted(finding: Finding, why: str) -> Finding:
 def ignored(
     context: Context, finding: Finding, ignores: Sequence[Ignore], asked_for: bool
 ) -> Finding:
-    """What the scenario itself asks for is ignored only by an entry that names its code."""
+    """A broken expectation (`asked_for`) is ignored only by an entry that names its code."""
     subject = finding.workload or next(iter(finding.objects), None)
     label_sets = (context.labels(subject) if subject else None) or [{}]
     for entry in ignores:
@@ -41,17 +41,17 @@ def ignored(
     return finding
 
 
-def demanded(context: Context, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
+def expected(context: Context, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
     """Return the findings that `finding: CODE` accepts, with their consequences."""
     about = [finding for finding in findings if _is_about(context, entry, finding)]
     hits = [finding for finding in about if entry.finding in (finding.code, finding.id)]
     causes = {(hit.workload, hit.category) for hit in hits}
-    felled = {hit.workload for hit in hits if hit.code in _FELLING}
+    brought_down = {hit.workload for hit in hits if hit.code in _CAUSES_OF_OUTAGE}
     return hits + [
         finding
         for finding in about
         if finding.code in _CONSEQUENCES
-        and (finding.workload in felled or (finding.workload, finding.category) in causes)
+        and (finding.workload in brought_down or (finding.workload, finding.category) in causes)
     ]
 
 

@@ -59,12 +59,12 @@ def aside(event: Event) -> str:
     return f" ({event.cause})" if event.cause else ""
 
 
-def holdup(track: Track, nodes: NodeLog) -> Cause | None:
-    """Explain the pods that are not up at the end, by the one that says the most."""
-    lagging, places = track.lagging(), track.nodes()
+def why_not_ready(track: Track, nodes: NodeLog) -> Cause | None:
+    """Explain why pods are not up at the end, taking the most telling pod as the example."""
+    not_up, places = track.not_up(), track.nodes()
     # A replacement that is stuck says more than the pod it replaces.
-    waiting = [pod for pod, state in lagging.items() if not state & TERMINATING]
-    waiting.sort(key=lambda pod: bool(lagging[pod] & GATED))
+    waiting = [pod for pod, state in not_up.items() if not state & TERMINATING]
+    waiting.sort(key=lambda pod: bool(not_up[pod] & GATED))
     if refusal := track.refusal():
         return Cause(f"the API refuses its new pods: {refusal.detail}", "create-refused")
     if waiting:
@@ -77,7 +77,7 @@ def holdup(track: Track, nodes: NodeLog) -> Cause | None:
         if not track.all("ready") and track.initial is None and (failures := track.all("failed")):
             text = f"{why_failed(track, failures[-1]).text}; {text}"
         return Cause(text, "bare-pod")
-    for pod in lagging:
+    for pod in not_up:
         if nodes.dead(places.get(pod, "")):
             text = f"{pod} stays Terminating, as no kubelet confirms its end, and is not replaced"
             return Cause(text, "stuck-terminating")

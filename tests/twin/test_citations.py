@@ -13,7 +13,8 @@ import pytest
 from tests.grading import RECORDINGS
 from tests.paths import ROOT
 
-PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl", "kube-proxy")  # fmt: skip
+CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+PROGRAMS = (*CONTROL_PLANE, "kubelet", "kube-proxy", "kubectl")
 COMPONENTS = ("apiserver", "controllers", "kubelet", "scheduler", "operations", "addons")
 SIMULATOR = sorted((ROOT / "twin").rglob("*.py"))
 MODELS = [

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from twin.errors import suggest
 from twin.model.quantity import scaled
-from twin.reports.timeline.availability import Level, Spell, levels
+from twin.reports.timeline.availability import Level, Period, levels
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
@@ -32,7 +32,7 @@ def subjects(context: Context, entry: Expectation) -> list[str]:
         key = entry.workload_key(context.scenario.namespace)
         if key is None or any(key in refs for refs in known):
             return [key] if key else []
-        # An operator's kind, in another case.
+        # The user may have written an operator's kind in lower case.
         return sorted({ref for refs in known for ref in refs if ref.lower() == key.lower()})
     prefix = f"{entry.namespace}/" if entry.namespace else ""
     new = [
@@ -47,7 +47,7 @@ def subjects(context: Context, entry: Expectation) -> list[str]:
 def overridden(entry: Expectation, desired: int) -> set[Code]:
     """Return the default findings that the entry replaces, for a workload that it names.
 
-    A floor above nothing never permits going dark, whatever else the entry allows.
+    An entry that demands at least one pod never permits going dark, whatever else it allows.
     """
     floors = [scaled(v, desired, round_up=True) for v in _given(entry.min_ready, entry.min_serving)]
     floors += [desired - scaled(v, desired, round_up=False) for v in _given(entry.max_unavailable)]
@@ -83,8 +83,8 @@ def check_workloads(context: Context, entry: Expectation) -> dict[str, set[Code]
         if entry.max_downtime_ms is not None:
             _check_downtime(context, track, entry.max_downtime_ms)
         if entry.recovers_within_ms is not None:
-            for spell in found.shortages:
-                _check_recovery(context, track, spell, entry.recovers_within_ms)
+            for period in found.shortages:
+                _check_recovery(context, track, period, entry.recovers_within_ms)
     # Members of a quorum may go dark, as long as the quorum holds.
     return {
         track.ref: {"dark", "short"} if together else overridden(entry, _most_wanted(track))
@@ -166,40 +166,40 @@ def _check_count(
 
 
 def _cause_at(context: Context, track: Track, time_ms: int) -> Cause:
-    for spell in context.measured(track).shortages:
-        if spell.since_ms <= time_ms <= spell.until_ms:
-            return context.explain(track, spell)
+    for period in context.measured(track).shortages:
+        if period.since_ms <= time_ms <= period.until_ms:
+            return context.explain(track, period)
     return Cause("it does not want that many replicas", "other")
 
 
 def _check_downtime(context: Context, track: Track, limit_ms: int) -> None:
     found = context.measured(track)
-    # One that was dark from the start, or never came up, has no outage, and is no better for it.
+    # A workload that never served has no dark period, so its time short counts instead.
     never = [] if found.ever_served or found.whole else found.shortages[-1:]
     spent_ms = 0
-    for spell in found.outages or never:
-        if spent_ms + spell.length_ms > limit_ms or spell.ended_by is None:
-            total_ms = found.downtime_ms or spell.length_ms
-            lasting = _lasting(context, spell, total_ms)
+    for period in found.outages or never:
+        if spent_ms + period.length_ms > limit_ms or period.ended_by is None:
+            total_ms = found.downtime_ms or period.length_ms
+            lasting = _lasting(context, period, total_ms)
             summary = f"is dark for {lasting}; expected at most {_span(limit_ms)}"
-            due_ms = spell.since_ms + limit_ms - spent_ms
+            due_ms = period.since_ms + limit_ms - spent_ms
             details = {"downtime_seconds": total_ms / 1000}
-            _report_late(context, "max-downtime", track, spell, due_ms, summary, details)
+            _report_late(context, "max-downtime", track, period, due_ms, summary, details)
             return
-        spent_ms += spell.length_ms
+        spent_ms += period.length_ms
     context.note_margin(1 - spent_ms / limit_ms if limit_ms else 1)
 
 
-def _check_recovery(context: Context, track: Track, spell: Spell, limit_ms: int) -> None:
-    if spell.ended_by is not None and spell.length_ms <= limit_ms:
-        context.note_margin(1 - spell.length_ms / limit_ms if limit_ms else 1)
+def _check_recovery(context: Context, track: Track, period: Period, limit_ms: int) -> None:
+    if period.ended_by is not None and period.length_ms <= limit_ms:
+        context.note_margin(1 - period.length_ms / limit_ms if limit_ms else 1)
         return
-    lasting = _lasting(context, spell, spell.length_ms)
+    lasting = _lasting(context, period, period.length_ms)
     summary = f"is short for {lasting}; expected to recover within {_span(limit_ms)}"
-    # An open spell's length says only when the run ended.
-    details = {"downtime_seconds": spell.length_ms / 1000} if spell.ended_by else {}
+    # The length of a period that never ends says only when the run ended.
+    details = {"downtime_seconds": period.length_ms / 1000} if period.ended_by else {}
     _report_late(
-        context, "recovers-within", track, spell, spell.since_ms + limit_ms, summary, details
+        context, "recovers-within", track, period, period.since_ms + limit_ms, summary, details
     )
 
 
@@ -207,26 +207,26 @@ def _report_late(
     context: Context,
     code: Code,
     track: Track,
-    spell: Spell,
+    period: Period,
     due_ms: int,
     summary: str,
     details: dict[str, Any],
 ) -> None:
     severity: Severity = context.severity_at(track, due_ms)
-    if spell.until_ms <= due_ms and context.run.ended_because != "settled":
+    if period.until_ms <= due_ms and context.run.ended_because != "settled":
         severity, details["fix"] = "unknown", REMEDIES["unsettled"]
     elif severity == "unknown":
         details["fix"] = context.excuses[track.ref].remedy
-    if spell.ended_by is None:
+    if period.ended_by is None:
         details["missing_replicas"] = track.desired - context.measured(track).last.up
-    cause = context.explain(track, spell)
-    context.report(code, severity, track, summary, cause, spell.since_ms, **details)
+    cause = context.explain(track, period)
+    context.report(code, severity, track, summary, cause, period.since_ms, **details)
 
 
-def _lasting(context: Context, spell: Spell, length_ms: int) -> str:
-    if spell.ended_by is None and context.run.ended_because == "settled":
+def _lasting(context: Context, period: Period, length_ms: int) -> str:
+    if period.ended_by is None and context.run.ended_because == "settled":
         return "good"
-    return _span(length_ms) + ("" if spell.ended_by else ", up to the end of the run")
+    return _span(length_ms) + ("" if period.ended_by else ", up to the end of the run")
 
 
 def _span(length_ms: int) -> str:

@@ -6,10 +6,10 @@ from twin.reports.timeline.availability import Availability
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.why_not_ready import Cause, holdup, why_exited
+from twin.reports.verdict.why_not_ready import Cause, why_exited, why_not_ready
 from twin.reports.words import count
 
-# A Job whose pod is starting, or waiting out a back-off or a gate, is getting on with its work.
+# A Job whose pod is starting, or waiting out a back-off or a gate, is still making progress.
 _UNDER_WAY: Final = frozenset({"not-ready", "crash-loop", "out-of-memory", "gated"})
 
 
@@ -17,21 +17,21 @@ def check_job(context: Context, track: Track, found: Availability) -> bool:
     """Report a Job that failed or retried; return whether it is stuck instead."""
     timeline = context.timeline
     # With no step, behavior or fault, a Job only does what it would have done anyway.
-    provoked = bool(timeline.steps or timeline.nodes.disturbed or context.scenario.behaviors)
+    disturbed = bool(timeline.steps or timeline.nodes.disturbed or context.scenario.behaviors)
     if failures := track.all("jobFailed"):
         failed_ms = failures[0].time_ms
-        severity = context.severity_at(track, failed_ms) if provoked else "info"
+        severity = context.severity_at(track, failed_ms) if disturbed else "info"
         category: Category = (
             "deadline" if failures[0].detail == "DeadlineExceeded" else "job-failed"
         )
-        if provoked and category == "deadline" and track.ref in context.excuses:
+        if disturbed and category == "deadline" and track.ref in context.excuses:
             severity = "unknown"
-        cause = Cause(_setback(track, failed_ms), category if provoked else "pre-existing")
+        cause = Cause(_last_loss(track, failed_ms), category if disturbed else "pre-existing")
         context.report(
             "job-failed", severity, track, f"fails: {failures[0].detail}", cause, failed_ms
         )
         return False
-    stuck = holdup(track, timeline.nodes) if found.lost and provoked else None
+    stuck = why_not_ready(track, timeline.nodes) if found.lost and disturbed else None
     if stuck and stuck.category not in _UNDER_WAY:
         return True
     ends = (*track.all("terminating"), *track.all("failed"))
@@ -44,17 +44,17 @@ def check_job(context: Context, track: Track, found: Availability) -> bool:
         unreplaced = found.lost and len(lost) > len(track.all("created"))
         if unreplaced and context.run.source == "live" and not track.all("desired"):
             summary = f"loses {count(len(lost), 'pod')}, and is not seen to retry or to fail"
-            cause = Cause(_setback(track), "unsettled")
+            cause = Cause(_last_loss(track), "unsettled")
             context.report("job-retried", "unknown", track, summary, cause)
             return False
         ending = "finishes" if track.all("jobSucceeded") else "carries on"
         summary = f"loses {count(len(lost), 'pod')}, and {ending}"
-        context.report("job-retried", "info", track, summary, Cause(_setback(track), "other"))
+        context.report("job-retried", "info", track, summary, Cause(_last_loss(track), "other"))
     return False
 
 
-def _setback(track: Track, failed_ms: int | None = None) -> str:
-    """Tell of the last mishap. The pods that a failing Job deletes itself are none."""
+def _last_loss(track: Track, failed_ms: int | None = None) -> str:
+    """Describe the last pod that the Job lost, other than those that it deleted on failing."""
     if exits := [event for event in track.all("exited") if event.exit.reason != "Completed"]:
         return why_exited(exits[-1]).text
     ends = track.all("terminating") or track.all("failed")

@@ -4,16 +4,16 @@ from collections import Counter
 from typing import Final
 
 from twin.events import Event
-from twin.reports.timeline.availability import Availability, flapped_before
+from twin.reports.timeline.availability import Availability, was_crash_looping
 from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.why_not_ready import Cause, aside, why_exited
 from twin.reports.words import count, listing
 
-# Where no event says that a pod loops, this many restarts do.
+# In a timeline without `crashLooping` events, this many restarts count as a crash loop.
 _LOOP_RESTARTS: Final = 3
-# The default toleration, and some slack.
+# The default toleration of 300 s, and a margin.
 _TOLERATION_MS: Final = 310_000
 
 
@@ -26,8 +26,8 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
         text = f"the drain of {lost[0].node} destroys {volumes} of {lost[0].name}"
         cause = Cause(text, "data-loss")
         context.report("emptydir-lost", "warning", track, summary, cause, lost[0].time_ms)
-    # A pod that has left since is astray no longer.
-    astray = [
+    # A misplaced pod that has since been deleted no longer counts.
+    misplaced = [
         event
         for event in track.all("misplaced")
         if not any(
@@ -35,12 +35,12 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
             for end in track.all("terminating")
         )
     ]
-    if astray:
-        pods = listing(event.detail or event.name for event in astray)
+    if misplaced:
+        pods = listing(event.detail or event.name for event in misplaced)
         text = f"relabelling a node moves no pod: {pods} did not move"
         summary = "runs on a node that no longer meets its node affinity"
         cause = Cause(text, "misplaced")
-        context.report("misplaced", "warning", track, summary, cause, astray[0].time_ms)
+        context.report("misplaced", "warning", track, summary, cause, misplaced[0].time_ms)
     if "exited" in events or "failed" in events:
         _check_memory(context, track, found)
     return _check_loop(context, track, found)
@@ -59,14 +59,14 @@ def _check_memory(context: Context, track: Track, found: Availability) -> None:
         return
     times = len(kills) + len(evictions)
     summary = "runs out of memory" + (f" {times} times" if times > 1 else "")
-    known = flapped_before(track, found) and not found.lost
+    known = was_crash_looping(track, found) and not found.lost
     context.report("oom", "info" if known else "warning", track, summary, cause, first.time_ms)
 
 
 def check_pinned(context: Context, track: Track) -> int:
     """Return how many pods are never going to leave a dead node."""
-    staying = [pod for pod, state in track.lagging().items() if not state & TERMINATING]
-    if not staying or context.in_motion(track.ref):
+    staying = [pod for pod, state in track.not_up().items() if not state & TERMINATING]
+    if not staying or context.still_changing(track.ref):
         return 0
     # The twin knows that no eviction is due; a watch only sees that none has come yet.
     patience_ms = _TOLERATION_MS if context.run.source == "live" else 0
@@ -99,7 +99,7 @@ def _check_loop(context: Context, track: Track, found: Availability) -> bool:
     text, category = why_exited(exited) if exited else Cause(f"{first.name} restarts", "crash-loop")
     text += f" again and again; the kubelet restarts it on {first.node}, and nothing moves it"
     severity: Severity
-    if flapped_before(track, found) and len(looping) <= found.short_at_zero:
+    if was_crash_looping(track, found) and len(looping) <= found.short_at_zero:
         severity, summary, category = "info", "was crash-looping before the run", "pre-existing"
     elif looping:
         severity, summary = "error", f"has {count(len(looping), 'pod')} in a crash loop"
@@ -115,7 +115,7 @@ def _check_loop(context: Context, track: Track, found: Availability) -> bool:
 
 
 def _still_loops(context: Context, track: Track, event: Event) -> bool:
-    """A pod that is up at the end has left its loop only if it far outlives its last life."""
+    """A pod has left its crash loop once it has run twice as long as between its last restarts."""
     state = track.pods.get(event.name, ENDED)
     if state & (ENDED | TERMINATING) or not track.current(event.event, event.name):
         return False

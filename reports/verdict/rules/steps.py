@@ -9,7 +9,7 @@ from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.context import CUT_SHORT, Context
 from twin.reports.verdict.judgement import Category, Finding, Severity, StepResult
 from twin.reports.verdict.remedies import REMEDIES
-from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, holdup
+from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_not_ready
 from twin.reports.words import listing, span
 from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
@@ -106,7 +106,7 @@ def _start_ms(context: Context, step: StepLog) -> int:
 
 
 def _waits_on_another(context: Context, step: StepLog) -> bool:
-    """Whether the step before it, which has its own finding, kept it from starting."""
+    """Whether it never started because the step before it, which is reported, never ended."""
     before = context.timeline.steps.get(step.number - 1)
     if step.number == 1 or context.scenario.steps[step.number - 1].at_ms is not None:
         return False
@@ -155,13 +155,13 @@ def _report_block(
 ) -> None:
     cause, budgets = _why_blocked(block)
     found = context.measured(track)
-    if not found.whole and (stuck := holdup(track, context.timeline.nodes)):
+    if not found.whole and (stuck := why_not_ready(track, context.timeline.nodes)):
         cause = cause._replace(text=f"{cause.text}; {stuck.text}")
     severity: Severity = "error"
     ended_ms = context.run.ended_ms
     if track.ref in context.excuses and found.lost:
         severity = "unknown"
-    elif step.end is None and context.in_motion(track.ref):
+    elif step.end is None and context.still_changing(track.ref):
         full = found.whole and ended_ms - max(found.last.time_ms, block.time_ms) > _RETRY_MS
         hopeless = full or ended_ms - block.time_ms > _HOPELESS_MS
         if context.run.ended_because in CUT_SHORT or not hopeless:
@@ -195,7 +195,7 @@ def _stuck_pod(context: Context, step: StepLog) -> Cause | None:
         return None
     for track in context.timeline.tracks.values():
         for event in track.all("terminating"):
-            leaving = track.lagging().get(event.name, 0) & TERMINATING
+            leaving = track.not_up().get(event.name, 0) & TERMINATING
             if leaving and event.node in step.targets and context.timeline.nodes.dead(event.node):
                 text = f"{event.name} stays Terminating, as {event.node} is down"
                 return Cause(text, "stuck-terminating")

@@ -15,7 +15,7 @@ from twin.run import Run, TrafficRow
 from twin.scenarios.findings import Code
 
 DEFAULT_ERROR_RATE: Final = 0.01
-# Without a duration, any slow timer lengthens the run, and would dilute its failures.
+# Without a duration, one slow timer can add quiet hours to a run, so only its worst window counts.
 _LONGEST_WINDOW_MS: Final = 10 * 60_000
 # The twin's counts are sums of fractions.
 _ROUNDING: Final = 1e-9
@@ -95,7 +95,7 @@ def check_service(
 
 
 def _goes_on(run: Run, rows: Sequence[TrafficRow], by_default: bool) -> bool:
-    """Whether every later second would be like the last, so that no quiet start can dilute it."""
+    """Whether requests would go on failing after the run as they do in its last second."""
     if run.source != "twin" or run.unsettled:
         return False
     if run.ended_because == "settled":
@@ -148,8 +148,8 @@ def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cau
     if found.outages:
         return context.story(track)
     nodes = context.timeline.nodes
-    for spell in found.shortages:
-        if any(nodes.lost_at(loss.node, loss.time_ms) for loss in spell.losses):
-            text = context.explain(track, spell).text
+    for period in found.shortages:
+        if any(nodes.lost_at(loss.node, loss.time_ms) for loss in period.losses):
+            text = context.explain(track, period).text
             return Cause(f"requests still went to a lost pod: {text}", "slow-detection")
     return Cause(context.story(track).text, "traffic")

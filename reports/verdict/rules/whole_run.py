@@ -31,7 +31,7 @@ def check_control_plane(context: Context) -> None:
     if events[-1].event == "controlPlaneUp":
         lasted = span((events[-1].time_ms - downs[-1].time_ms) / 1000)
         severity, summary = "warning", f"the control plane is down for {lasted}"
-    if not context.timeline.prompted(downs[0], context.run.source):
+    if not context.timeline.may_have_caused(downs[0], context.run.source):
         severity = "unknown"
     cause, fix = downs[0].cause or downs[0].detail, REMEDIES["control-plane"]
     at_seconds = downs[0].time_ms / 1000
@@ -51,7 +51,7 @@ def check_doubts(context: Context, named: set[str]) -> list[str]:
             context.report_unobserved(doubt.code, doubt.summary, "", doubt.remedy)
         elif track and (track.touched or track.ref in named):
             cause = Cause(context.story(track).text, "unobserved")
-            # A summary reads on from its workload, unless it is a sentence of its own.
+            # A summary is printed after its workload's name, so a whole sentence needs a lead-in.
             summary = doubt.summary
             if summary[:1].isupper():
                 summary = f"is in doubt: {summary[0].lower()}{summary[1:]}"
@@ -70,16 +70,16 @@ def check_observation(context: Context) -> None:
         context.report_unobserved("gap", summary, cause, fix)
     if not (timeline.initial.workloads or timeline.initial.nodes):
         summary = "the run does not say what the cluster was like at time zero"
-    elif stranger := context.run.source == "live" and _stranger(context):
-        summary = f"the timeline has a pod, {stranger}, that the run did not start with or create"
+    elif unknown := context.run.source == "live" and _unknown_pod(context):
+        summary = f"the timeline has a pod, {unknown}, that the run did not start with or create"
     else:
         return
     fix = "judge a folder that has its own initial.csv"
     context.report_unobserved("no-initial", summary, "", fix)
 
 
-def _stranger(context: Context) -> str:
-    """Pods that had ended are unknown too, but their readiness does not change."""
+def _unknown_pod(context: Context) -> str:
+    """Return a pod whose readiness changes, though it was neither there at first nor created."""
     for track in context.timeline.tracks.values():
         for event in (*track.all("ready"), *track.all("unready")):
             if event.name not in track.pods:

@@ -3,13 +3,13 @@
 from typing import Final
 
 from twin.events import FOUND, Event
-from twin.reports.timeline.availability import Availability, Spell
+from twin.reports.timeline.availability import Availability, Period
 from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.rules.jobs import check_job
 from twin.reports.verdict.rules.pods import check_pinned, check_pods
-from twin.reports.verdict.why_not_ready import Cause, holdup
+from twin.reports.verdict.why_not_ready import Cause, why_not_ready
 from twin.reports.words import count, listing, span
 from twin.scenarios.findings import Code
 
@@ -41,12 +41,12 @@ def check_workload(context: Context, track: Track) -> None:
     _check_rollout(context, track, found)
 
 
-def _check_dark(context: Context, track: Track, outages: list[Spell], loops: bool) -> None:
-    total_ms = sum(spell.length_ms for spell in outages)
+def _check_dark(context: Context, track: Track, outages: list[Period], loops: bool) -> None:
+    total_ms = sum(period.length_ms for period in outages)
     last = outages[-1]
-    # A loop that has served in between will do so again.
+    # A crash-looping pod that has served between crashes will serve again.
     for_good = last.ended_by is None and not (loops and outages[1:])
-    worst = last if for_good else max(outages, key=lambda spell: spell.length_ms)
+    worst = last if for_good else max(outages, key=lambda period: period.length_ms)
     cause = context.explain(track, worst)
     severity = _dark_severity(context, track, outages)
     details = {"fix": context.fix_at_end(track, cause)} if severity == "unknown" else {}
@@ -73,13 +73,15 @@ def _check_dark(context: Context, track: Track, outages: list[Spell], loops: boo
     )
 
 
-def _dark_severity(context: Context, track: Track, outages: list[Spell]) -> Severity:
+def _dark_severity(context: Context, track: Track, outages: list[Period]) -> Severity:
     until_ms = context.certain_until_ms(track)
     if until_ms is None:
         until_ms = context.run.ended_ms
-    certain = [spell for spell in outages if spell.since_ms <= until_ms]
-    certain_ms = sum(min(spell.until_ms, until_ms) - spell.since_ms for spell in certain)
-    needed = any(spell.desired > 1 for spell in certain) or (certain and context.has_traffic(track))
+    certain = [period for period in outages if period.since_ms <= until_ms]
+    certain_ms = sum(min(period.until_ms, until_ms) - period.since_ms for period in certain)
+    needed = any(period.desired > 1 for period in certain) or (
+        certain and context.has_traffic(track)
+    )
     if needed or certain_ms >= BRIEF_MS:
         return "error"
     if outages[-1].ended_by is None:
@@ -90,8 +92,8 @@ def _dark_severity(context: Context, track: Track, outages: list[Spell]) -> Seve
 
 
 def _check_short(context: Context, track: Track, found: Availability, lost: int) -> None:
-    last, spell = found.last, found.shortages[-1]
-    cause = context.explain(track, spell)
+    last, period = found.last, found.shortages[-1]
+    cause = context.explain(track, period)
     counts = f"{last.up} of {count(last.desired, 'replica')}"
     code: Code
     severity: Severity = "error"
@@ -99,12 +101,12 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
         code, summary = "never-ready", "never comes up"
     elif context.faults:
         code, summary = "short", f"stays at {counts} while {context.faults}"
-        # One that was scaled to nothing and never starts again has no outage, and is dark no less.
+        # It is still an error if the workload was scaled to zero, and none of it came back.
         if last.serving or not found.first.serving or track.batch or track.per_node:
             severity = "warning"
     else:
         code, summary = "short", f"stays at {counts}, with no fault in force"
-    if context.in_motion(track.ref):
+    if context.still_changing(track.ref):
         summary = f"is at {counts} when the run ends"
     context.report(
         code,
@@ -112,7 +114,7 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
         track,
         summary,
         cause,
-        spell.since_ms,
+        period.since_ms,
         missing_replicas=lost,
         fix=context.fix_at_end(track, cause),
     )
@@ -120,25 +122,27 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
 
 def _without_lost_nodes(
     context: Context, track: Track, found: Availability
-) -> tuple[list[Spell], int]:
+) -> tuple[list[Period], int]:
     """Excuse what a DaemonSet or a static pod lacks only because its node is lost."""
     nodes = context.timeline.nodes
-    losses = [loss for spell in found.shortages for loss in spell.losses]
+    losses = [loss for period in found.shortages for loss in period.losses]
     if gone := [loss.node for loss in losses if nodes.lost_at(loss.node, loss.time_ms)]:
         cause = Cause(f"it runs on {listing(gone)}, which went down", "other")
         context.report("node-lost", "info", track, "loses its pod along with the node", cause)
     outages = [
-        spell for spell in found.outages if not nodes.lost_at(spell.losses[-1].node, spell.since_ms)
+        period
+        for period in found.outages
+        if not nodes.lost_at(period.losses[-1].node, period.since_ms)
     ]
     if not found.lost or track.refusal():
         return outages, found.lost
     places = track.nodes()
-    astray = sum(not nodes.dead(places.get(pod, "")) for pod in track.lagging())
+    on_live_nodes = sum(not nodes.dead(places.get(pod, "")) for pod in track.not_up())
     if not gone and not any(nodes.dead(node) for node in places.values()):
         return outages, found.lost
     before = track.initial.pods if track.initial else ()
-    astray -= sum(not pod.ready and not nodes.dead(pod.node) for pod in before)
-    return outages, max(min(found.lost, astray), 0)
+    on_live_nodes -= sum(not pod.ready and not nodes.dead(pod.node) for pod in before)
+    return outages, max(min(found.lost, on_live_nodes), 0)
 
 
 def _check_rollout(context: Context, track: Track, found: Availability) -> None:
@@ -148,9 +152,9 @@ def _check_rollout(context: Context, track: Track, found: Availability) -> None:
         if ends and ends[-1].time_ms >= begun.time_ms:
             return
     elif context.timeline.inferring and found.whole:
-        # Without the events, a new pod beyond the desired count that never came up tells.
-        lagging = {pod for pod, state in track.lagging().items() if not state & TERMINATING}
-        surge = [event for event in track.all("created") if event.name in lagging]
+        # Without rollout events, a surge pod that never came up shows that a rollout is stuck.
+        not_up = {pod for pod, state in track.not_up().items() if not state & TERMINATING}
+        surge = [event for event in track.all("created") if event.name in not_up]
         if not surge:
             return
         begun = surge[0]
@@ -158,7 +162,7 @@ def _check_rollout(context: Context, track: Track, found: Availability) -> None:
         return
     if not track.desired:
         return
-    cause = holdup(track, context.timeline.nodes) or Cause("", "rollout")
+    cause = why_not_ready(track, context.timeline.nodes) or Cause("", "rollout")
     if not _is_to_blame(context, track, begun):
         cause = cause._replace(category="pre-existing")
         context.report("rollout-stuck", "info", track, "was in mid-rollout, and still is", cause)
@@ -170,9 +174,9 @@ def _check_rollout(context: Context, track: Track, found: Availability) -> None:
 
 
 def _is_to_blame(context: Context, track: Track, begun: Event) -> bool:
-    """Whether the run began the rollout, or disturbed one that was getting on."""
+    """Whether the run began the rollout, or disturbed one that was making progress."""
     if begun.detail != FOUND:
-        return context.timeline.prompted(begun, context.run.source)
+        return context.timeline.may_have_caused(begun, context.run.source)
     pods = track.initial.pods if track.initial else ()
-    getting_on = all(p.ready or p.terminating or track.last("ready", p.name) for p in pods)
-    return getting_on and any(step.action != "wait" for step in context.timeline.steps.values())
+    progressing = all(p.ready or p.terminating or track.last("ready", p.name) for p in pods)
+    return progressing and any(step.action != "wait" for step in context.timeline.steps.values())
