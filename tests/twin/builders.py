@@ -1,18 +1,27 @@
-"""Clusters in a few words, and the story of a run on one."""
+"""Builds small clusters and scenarios for tests, runs them, and queries the timeline."""
 
 import json
 
+from tests.paths import TESTS
+from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.snapshot.building import SnapshotBuilder
 from twin.drivers.simulated.prepared import prepare
-from twin.drivers.simulated.rehearse import run_judged
+from twin.drivers.simulated.rehearse import rehearse, run_judged
 from twin.scenarios.loading import parse_profile, parse_scenario_file
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 BORN = "2026-01-01T00:00:00Z"
+GAME_DAY = TESTS / "recordings/disruptions/game-day/cluster.json.gz"
 
 
 def at(seconds):
+    """The timestamp so many seconds after `BORN`."""
     return f"2026-01-01T00:{seconds // 60:02}:{seconds % 60:02}Z"
+
+
+def ago(seconds):
+    """The timestamp so many seconds before time zero, in a cluster that holds `NOW`."""
+    return at(300 - seconds)
 
 
 def item(api_version, kind, name, meta=None, **body):
@@ -25,7 +34,7 @@ def item(api_version, kind, name, meta=None, **body):
 
 
 def node(name, cpu="4", memory="8Gi", labels=None, version="v1.34.3", ready="True", **spec):
-    """The first letter of its name is its zone."""
+    """A node whose zone is the first letter of its name: `a1` is in zone `a`."""
     status = {
         "allocatable": {"cpu": cpu, "memory": memory, "pods": "110"},
         "conditions": [{"type": "Ready", "status": ready}],
@@ -51,6 +60,7 @@ def pod_spec(cpu="100m", container=None, **spec):
 
 
 def workload(kind, name, own=None, annotations=None, **spec):
+    """`own` holds fields of the workload's spec, and `spec` those of its pods' spec."""
     labels = {"app": name}
     metadata = {"labels": labels, "annotations": annotations or {}}
     body = {"template": {"metadata": metadata, "spec": pod_spec(**spec)}, **(own or {})}
@@ -72,7 +82,7 @@ def pod(name, labels=None, **spec):
 
 
 def found_pod(name, on, owner=None, labels=None, ready=True, state=None, status=None, **spec):
-    """A pod as a dump has it. `owner` is `(apiVersion, kind, name)`."""
+    """A running pod with its status, as in a dump. `owner` is `(apiVersion, kind, name)`."""
     meta = {"uid": name, "creationTimestamp": BORN, "labels": labels or {"app": name.split("-")[0]}}
     if owner:
         keys = ("apiVersion", "kind", "name")
@@ -90,8 +100,14 @@ def found_pod(name, on, owner=None, labels=None, ready=True, state=None, status=
 
 
 def stored(manifest):
-    """The object as a dump has it, so that nothing is settled before time zero."""
+    """Add a uid and a creation time, so that the twin takes it for a dump and not a manifest."""
     return {**manifest, "metadata": {**manifest["metadata"], "uid": "u", "creationTimestamp": BORN}}
+
+
+def terminating(pod, seconds, **metadata):
+    """The same pod, deleted so many seconds ago with a grace period of 30 s."""
+    deletion = {"deletionTimestamp": ago(seconds - 30), "deletionGracePeriodSeconds": 30}
+    return pod | {"metadata": pod["metadata"] | deletion | metadata}
 
 
 def service(name):
@@ -120,6 +136,82 @@ def apart(app):
     return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
+TWO_NODES = nodes("a1", "b1")
+THREE_NODES = nodes("a1", "a2", "b1")
+ON_A1 = preferring("a1")
+SPREAD_WEB = [*THREE_NODES, deployment("web", 3, affinity=apart("web")), service("web")]
+FRAGILE_JOB = workload("Job", "j", {"backoffLimit": 0}, restartPolicy="Never", affinity=ON_A1)
+ONE_GIB = {"resources": {"requests": {"storage": "1Gi"}}}
+DISKS = item(
+    "storage.k8s.io/v1",
+    "StorageClass",
+    "disks",
+    provisioner="disk.example.com",
+    volumeBindingMode="WaitForFirstConsumer",
+)
+
+# Time zero is a snapshot's newest timestamp. These put it five minutes or five hours after `BORN`.
+NOW = item("v1", "Namespace", "x", {"uid": "x", "creationTimestamp": ago(0)})
+FIVE_HOURS_LATER = item(
+    "v1", "Namespace", "x", {"uid": "x", "creationTimestamp": "2026-01-01T05:00:00Z"}
+)
+
+CRASH_LOOPING = {
+    "restartCount": 9,
+    "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+    "lastState": {"terminated": {"exitCode": 1}},
+}
+TIMED_LABELS = {"app": "web", "pod-template-hash": "5d"}
+
+
+def web_on(name):
+    """The Deployment `web`, whose one pod prefers that node."""
+    return deployment("web", affinity=preferring(name), tolerations=tolerating(300))
+
+
+def web_pod(number, on, **fields):
+    """A dumped pod of the Deployment `web`."""
+    labels = {"app": "web", "pod-template-hash": "abc"}
+    owner = ("apps/v1", "ReplicaSet", "web-abc")
+    return found_pod(f"web-abc-{number}", on, owner, labels, **fields)
+
+
+def timed_pod(name, on, ready_at=0, **fields):
+    """A dumped pod of `web`, whose Ready condition last changed `ready_at` s after it started."""
+    owner = ("apps/v1", "ReplicaSet", "web-5d")
+    found = found_pod(f"web-5d-{name}", on, owner, TIMED_LABELS, **fields)
+    found["status"]["conditions"][0]["lastTransitionTime"] = at(ready_at)
+    return found
+
+
+def crash_looping_pod(name, on):
+    last = {"exitCode": 1, "startedAt": at(600), "finishedAt": at(604)}
+    state = CRASH_LOOPING | {"restartCount": 7, "lastState": {"terminated": last}}
+    return timed_pod(name, on, 604, ready=False, state=state)
+
+
+# Single steps.
+DRAIN_A1 = {"drain": {"node": "a1", "timeout": "10m"}}
+DRAIN_A1_AT_5S = {"at": 5, "drain": {"node": "a1"}}
+RESELECT_WEB = {"patch": {"object": "svc/web", "patch": {"spec": {"selector": {"app": "other"}}}}}
+
+
+def patch_web(**spec):
+    return {"patch": {"object": "deploy/web", "patch": {"spec": spec}}}
+
+
+def scale_web(replicas):
+    return {"scale": {"workload": "deploy/web", "replicas": replicas}}
+
+
+# Whole scenarios.
+CRASHING_A1 = "steps: [failNode: {node: a1}]"
+
+
+def draining_a1(timeout):
+    return f"steps: [drain: {{node: a1, timeout: {timeout}}}]"
+
+
 def prepared_of(objects, profile="assumeNone: [pdb]"):
     builder = SnapshotBuilder()
     for each in objects:
@@ -136,7 +228,17 @@ def play(objects, scenario, seed=1, **profile):
     return Story(*run_judged(prepared_of(objects, **profile), scenario_of(scenario), seed))
 
 
+def rehearse_change(folder, objects, change, scenario):
+    """Rehearse on seed 1, as `-f` does. `change` is a manifest, or the text of a file of them."""
+    path = folder / "change.yaml"
+    path.write_text(change if isinstance(change, str) else json.dumps(change))
+    manifests = read_manifests([path], "default")
+    return rehearse(prepared_of(objects), scenario_of(scenario), [1], manifests)
+
+
 class Story:
+    """A run and its judgement, with queries on the timeline. Times are in seconds."""
+
     def __init__(self, run, judgement):
         self.run, self.judgement = run, judgement
         self.verdict = judgement.verdict

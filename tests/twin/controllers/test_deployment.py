@@ -1,13 +1,25 @@
-"""A Deployment whose replica count changes while it has several ReplicaSets in use."""
+"""The Deployment controller: pausing, resuming, and scaling in the middle of a rollout."""
 
 from collections import Counter
 
 import pytest
 
-from tests.twin.builders import deployment, nodes, play, workload
+from tests.twin import builders as b
 
 STUCK = {"spec": {"template": {"spec": {"nodeSelector": {"pool": "none"}}}}}
 STRATEGY = {"strategy": {"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 2}}}
+
+
+def test_resuming_a_deployment_starts_its_rollout():
+    nowhere = b.patch_web(template={"spec": {"nodeSelector": {"pool": "none"}}})
+    steps = [
+        b.patch_web(paused=True),
+        nowhere,
+        b.scale_web(1),
+        {"wait": "5s"},
+        b.patch_web(paused=False),
+    ]
+    assert "rollout-stuck" in b.play([*b.TWO_NODES, b.deployment("web", 2)], {"steps": steps}).codes
 
 
 @pytest.mark.parametrize("paused", [False, True], ids=["rolling", "paused"])
@@ -18,7 +30,7 @@ def test_scaling_in_mid_rollout_is_shared_by_size(paused, replicas, old, new):
         {"at": "20s", "patch": {"object": "deployment/web", "patch": {"spec": {"paused": paused}}}},
         {"at": "30s", "scale": {"workload": "deployment/web", "replicas": replicas}},
     ]
-    story = play([*nodes("a1"), deployment("web", 10, STRATEGY)], {"steps": steps})
+    story = b.play([*b.nodes("a1"), b.deployment("web", 10, STRATEGY)], {"steps": steps})
     # The rollout stalls at 8 old pods and 5 new ones, which no node will take.
     made = Counter(
         row.name in {s.name for s in story.rows("scheduled")} for row in story.rows("created")
@@ -29,10 +41,3 @@ def test_scaling_in_mid_rollout_is_shared_by_size(paused, replicas, old, new):
         # The rollout then goes on, as far as maxUnavailable lets it.
         old, new = 2, 4
     assert sizes == (old, new)
-
-
-def test_seeds_differ_in_the_node_that_a_daemon_set_updates_first():
-    cluster = [*nodes("a1", "b1", "c1"), workload("DaemonSet", "agent")]
-    steps = "steps: [rolloutRestart: {workload: DaemonSet/agent}]"
-    first = {play(cluster, steps, seed).rows("terminating")[0].node for seed in range(1, 11)}
-    assert first == {"a1", "b1", "c1"}

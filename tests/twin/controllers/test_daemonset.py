@@ -1,0 +1,20 @@
+"""The DaemonSet controller: the order of an update, and a DaemonSet that matches no node."""
+
+from tests.twin import builders as b
+
+
+def test_seeds_differ_in_the_node_that_a_daemon_set_updates_first():
+    cluster = [*b.nodes("a1", "b1", "c1"), b.workload("DaemonSet", "agent")]
+    steps = "steps: [rolloutRestart: {workload: DaemonSet/agent}]"
+    first = {b.play(cluster, steps, seed).rows("terminating")[0].node for seed in range(1, 11)}
+    assert first == {"a1", "b1", "c1"}
+
+
+def test_daemon_set_that_is_left_without_a_node_is_unknown():
+    typo = "{spec: {template: {spec: {nodeSelector: {pool: gneeral}}}}}"
+    story = b.play(
+        [*b.TWO_NODES, b.workload("DaemonSet", "agent")],
+        f"steps: [patch: {{object: ds/agent, patch: {typo}}}]",
+    )
+    assert (story.verdict, len(story.rows("deleted"))) == ("UNKNOWN", 2)
+    assert "no pods but those of namespace default" in story.assumptions

@@ -1,0 +1,67 @@
+"""The Job controller: deadlines and back-off, also for a Job that the snapshot shows running."""
+
+import pytest
+
+from tests.twin import builders as b
+
+
+@pytest.mark.parametrize(("run_time", "verdict"), [(None, "UNKNOWN"), ("1h", "FAIL")])
+def test_job_fails_its_deadline_only_if_its_run_time_is_known(run_time, verdict):
+    job = b.workload("Job", "work", {"activeDeadlineSeconds": 200}, restartPolicy="Never")
+    behaviors = [{"selector": "app=work", "exitAfter": run_time}] if run_time else []
+    story = b.play([*b.TWO_NODES, job], {"behaviors": behaviors, "steps": [{"wait": "5m"}]})
+    assert story.verdict == verdict
+
+
+def test_container_that_exits_at_once_spends_its_jobs_restarts():
+    job = b.workload("Job", "j", {"backoffLimit": 2}, restartPolicy="OnFailure")
+    story = b.play([*b.THREE_NODES, job], {"behaviors": [{"exitAfter": 0, "exitCode": 1}]})
+    assert story.time("jobFailed") < 35
+
+
+def job_pod(number, phase, seconds, **spec):
+    ready = {
+        "type": "Ready",
+        "status": str(phase == "Running"),
+        "lastTransitionTime": b.ago(seconds),
+    }
+    status = {"phase": phase, "conditions": [ready]}
+    owner = ("batch/v1", "Job", "job")
+    return b.found_pod(
+        f"job-{number}", "a1", owner, ready=phase == "Running", status=status, **spec
+    )
+
+
+def stored_job(own=None, **status):
+    manifest = b.workload("Job", "job", {"completions": 5, **(own or {})}, restartPolicy="Never")
+    return b.stored(manifest) | {"status": status}
+
+
+@pytest.mark.parametrize(
+    ("phases", "seconds"),
+    [
+        (["Failed"], 4),
+        (["Failed", "Failed", "Failed"], 34),
+        (["Failed", "Succeeded", "Failed"], 4),
+        (["Failed", "Succeeded"], 0),
+    ],
+)
+def test_job_backs_off_from_the_pods_that_it_left(phases, seconds):
+    pods = [job_pod(i, phase, 5 + 50 * i) for i, phase in enumerate(reversed(phases))]
+    counts = {"failed": phases.count("Failed"), "succeeded": phases.count("Succeeded")}
+    story = b.play([*b.TWO_NODES, b.NOW, stored_job(**counts), *pods], "duration: 1m")
+    assert story.times("created")[0] == pytest.approx(seconds, abs=1.5)
+
+
+def test_terminating_pod_counts_once_it_has_ended():
+    strict = stored_job({"backoffLimit": 0, "podReplacementPolicy": "Failed"})
+    pod = b.terminating(job_pod(0, "Running", 200, restartPolicy="Never"), 1)
+    scenario = {"behaviors": [{"selector": "app=job", "stopAfter": "9s"}], "duration": "1m"}
+    assert b.play([*b.TWO_NODES, b.NOW, strict, pod], scenario).rows("jobFailed")
+
+
+def test_deadline_of_a_running_pod_of_a_job_still_holds():
+    pod = job_pod(0, "Running", 200, restartPolicy="Never", activeDeadlineSeconds=320)
+    scenario = {"behaviors": [{"selector": "app=job", "exitAfter": "1h"}], "duration": "1m"}
+    story = b.play([*b.TWO_NODES, b.NOW, stored_job(), pod], scenario)
+    assert story.time("failed") == pytest.approx(20, abs=1)
