@@ -15,7 +15,7 @@ class Tangle:
         self._random = random
 
     def some(self, chance, options):
-        """Each item of a list or a dict, by that chance."""
+        """Keep each item of a list or a dict with that probability."""
         if isinstance(options, dict):
             return dict(self.some(chance, list(options.items())))
         return [option for option in options if self._random.random() < chance]

@@ -1,11 +1,11 @@
-"""What must hold in every run, over random clusters and steps; and that runs repeat."""
+"""Invariants of every run, over random clusters and steps, and that a seed gives the same run."""
 
 import os
 import subprocess
 import sys
 from collections import Counter
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.paths import TESTS
@@ -113,7 +113,6 @@ def watch_invariants(store, least_by_app):
     max_examples=int(os.environ.get("TWIN_EXAMPLES", 150)),
     derandomize=True,
     deadline=None,
-    phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 @given(st.tuples(shapes, shapes, shapes), steps, st.integers(1, 99))
@@ -130,7 +129,7 @@ def test_invariants_hold_in_random_runs(shapes_by_app, steps, seed):
     try:
         run = simulation.run()
     except InputError:
-        # The step's selector matched nothing, before the run or then.
+        # A step's selector matched no pod, which is bad input and not a run.
         return
 
     assert run.ended_because == "settled"

@@ -1,4 +1,4 @@
-"""Over random mixes of every mechanism: no crash, no early end, and no PASS for a dark workload."""
+"""Random mixes of every mechanism must not crash, end early, or PASS with a dark workload."""
 
 import os
 from collections import Counter
@@ -32,14 +32,14 @@ def check_tangle(seed):
         prepared = b.prepared_of(cluster)
         base = prepared.base
         if seed % 2:
-            # A snapshot taken in the middle of other troubles.
+            # Start from a snapshot that was taken in the middle of an earlier scenario.
             world = start(base, prepared.profile, earlier, seed).world
             world.clock.run(tangle.number(1, 300_000))
             base = Base(export(world))
         simulation = start(base, prepared.profile, scenario, seed)
         run = simulation.run()
     except InputError:
-        # A step named what had gone by then.
+        # A step named an object that no longer existed.
         return
     assert run.ended_because != "eventLimit"
     store, judgement = simulation.world.store, judge(run, scenario)
@@ -59,10 +59,12 @@ def check_tangle(seed):
 
 
 def check_nothing_follows(simulation, run):
+    """Simulate one more hour, in which a settled cluster must not change."""
     world, seen = simulation.world, len(run.timeline)
     for cron in list(world.store.tables["CronJob"]):
         world.store.tables["CronJob"].remove(cron.key)
-    # A run waits for neither of these, and their end makes room for others.
+    # A run does not wait for a CronJob's Jobs or for a Job's deadline. When such a Job ends, other
+    # pods may be scheduled in its place, so later events prove nothing.
     busy = any(
         not job.finished and (job.metadata.controller or job.spec.active_deadline_seconds)
         for job in world.store.jobs
@@ -77,6 +79,7 @@ def check_nothing_follows(simulation, run):
     max_examples=int(os.environ.get("TWIN_EXAMPLES", 100)),
     derandomize=True,
     deadline=None,
+    # Only a seed is drawn, and a smaller seed is not a simpler case.
     phases=[Phase.generate],
 )
 @given(st.integers(1, 10**6))
