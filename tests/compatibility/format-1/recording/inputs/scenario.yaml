@@ -1,0 +1,4 @@
+format: 1
+name: recording
+duration: 20s
+steps: []
