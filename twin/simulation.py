@@ -1,4 +1,4 @@
-"""One run of the twin: every mechanism wired to one world, and run until it ends."""
+"""One run of the twin: connects all components to one world, and runs it until it ends."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,8 +22,8 @@ from twin.controllers.replicaset import ReplicaSetController
 from twin.controllers.statefulset import StatefulSetController
 from twin.controllers.tainteviction import TaintEvictionController
 from twin.ending.assumptions import general_assumptions, headroom
-from twin.ending.emptied_services import SelectionWatch
-from twin.ending.missing_inputs import doubt_omissions
+from twin.ending.emptied_services import EmptiedServices
+from twin.ending.missing_inputs import doubt_missing_inputs
 from twin.engine.config import HORIZON_MS, Config
 from twin.kubelet.kubelets import Kubelets
 from twin.model.pod import BY_EVICTION, FAILED, Pod
@@ -37,12 +37,12 @@ from twin.start.base import Base
 from twin.words import listed
 from twin.world import World
 
-# The limit on simulated events: this many, and more for each pod.
+# Our own: a run is cut short after this many simulated events, and some more for each pod.
 MAX_EVENTS: Final = 2_000_000
 MAX_EVENTS_PER_POD: Final = 100
-# How far a run with a fixed duration looks past its end, to tell what was still under way.
+# Our own: a run with a fixed duration is simulated for at most this many events past its end.
 _LOOKAHEAD_EVENTS: Final = 100_000
-# A workload is in a loop once it has lost this many new pods, and as many for each replica.
+# Our own: a workload is in an eviction loop after losing this many new pods, and more per replica.
 _LOOP_LOSSES: Final = 50
 _LOOP_LOSSES_PER_REPLICA: Final = 5
 
@@ -60,7 +60,7 @@ class Simulation:
         self.nodes = NodeOperations(world, self.faults)
         self._traffic = TrafficModel(world, kubelets.behaviors)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
-        self._selections = SelectionWatch(world)
+        self._emptied_services = EmptiedServices(world)
         ControlPlane(world, kubelets, self.faults)
         HorizontalController(world, self._traffic, kubelets.behaviors)
         record_desired_counts(world)
@@ -79,10 +79,10 @@ class Simulation:
             SchedulingGateController,
         ):
             controller(world)
-        # Each step that has yet to end, in plain words, by its number.
+        # A description of each step that is still running, by its number.
         self.open_steps: dict[int, str] = {}
         self._losses: Counter[str] = Counter()
-        self._looping = ""
+        self._in_eviction_loop = ""
         self._new_workloads: dict[str, list[dict[str, str]]] = {}
         world.store.pods.watch(self._pod_changed)
         kubelets.take_over()
@@ -91,17 +91,17 @@ class Simulation:
         """Run for the duration, or else until the cluster has settled."""
         world, clock, history = self.world, self.world.clock, self.world.history
         limit = MAX_EVENTS + MAX_EVENTS_PER_POD * len(world.store.pods)
-        quiet = clock.run(duration_ms or HORIZON_MS, settle=not duration_ms, max_fired=limit)
+        settled = clock.run(duration_ms or HORIZON_MS, settle=not duration_ms, max_fired=limit)
         ended_because: Ending
         if clock.fired >= limit:
             ended_because = "eventLimit"
         elif duration_ms and not clock.halted:
             ended_because = "duration"
         else:
-            ended_because = "settled" if quiet and not self.open_steps else "horizon"
+            ended_because = "settled" if settled and not self.open_steps else "horizon"
         self._node_groups.doubt_pending()
-        self._selections.doubt_emptied()
-        doubt_omissions(world)
+        self._emptied_services.doubt_emptied()
+        doubt_missing_inputs(world)
         run = Run(
             "twin",
             world.seed,
@@ -119,24 +119,24 @@ class Simulation:
         )
         unsettled = list(self.open_steps.values())
         workloads: list[str] = []
-        if self._looping:
-            workloads = [self._looping]
-            unsettled.append(f"{self._looping} keeps losing the pods that it creates")
+        if self._in_eviction_loop:
+            workloads = [self._in_eviction_loop]
+            unsettled.append(f"{self._in_eviction_loop} keeps losing the pods that it creates")
         elif ended_because == "duration":
-            workloads = self._look_ahead(unsettled)
+            workloads = self._simulate_past_end(unsettled)
         elif ended_because != "settled" and not unsettled:
             workloads = list(dict.fromkeys(e.workload for e in run.timeline[-100:] if e.owner))
             unsettled.append(f"the cluster kept changing: {listed(workloads)}")
         return replace(run, unsettled=tuple(unsettled), unsettled_workloads=frozenset(workloads))
 
-    def _look_ahead(self, unsettled: list[str]) -> list[str]:
-        """Run on in secret, and return the workloads that would still have changed."""
+    def _simulate_past_end(self, unsettled: list[str]) -> list[str]:
+        """Simulate on without recording, to find the workloads that had not settled."""
         clock, history = self.world.clock, self.world.history
         past, history.timeline = history.timeline, []
-        quiet = clock.run(HORIZON_MS, settle=True, max_fired=clock.fired + _LOOKAHEAD_EVENTS)
-        if quiet and not history.timeline:
+        settled = clock.run(HORIZON_MS, settle=True, max_fired=clock.fired + _LOOKAHEAD_EVENTS)
+        if settled and not history.timeline:
             return []
-        # A crash loop goes on in the background, and settles nothing.
+        # Crash loops and CronJobs never end, so their events do not make a workload unsettled.
         looping = {(e.namespace, e.name) for e in past if e.event == "crashLooping"}
         ahead = [
             event
@@ -153,16 +153,16 @@ class Simulation:
                 f"{listed(workloads)} had not settled: next, {first.name} would have been "
                 f"{first.event} at {first.time_ms // 1000} s"
             )
-        elif not quiet:
+        elif not settled:
             unsettled.append("the cluster kept changing")
         return workloads
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """Note the workloads that the run adds, and halt it if one is in an eviction loop."""
         if new is None or new.snapshot_pod:
             return
-        initial = self.world.base.initial.workloads
         if old is None:
-            if new.workload not in initial:
+            if new.workload not in self.world.base.initial.workloads:
                 self._new_workloads.setdefault(new.workload, [new.labels])
             return
         if new.deleted_ms == old.deleted_ms and new.phase != FAILED:
@@ -173,4 +173,4 @@ class Simulation:
             if self._losses[new.workload] > _LOOP_LOSSES:
                 replicas = sum(pod.active for pod in self.world.store.pods.owned_by(new.owner))
                 if self._losses[new.workload] > _LOOP_LOSSES + _LOOP_LOSSES_PER_REPLICA * replicas:
-                    self._looping, self.world.clock.halted = new.workload, True
+                    self._in_eviction_loop, self.world.clock.halted = new.workload, True

@@ -1,4 +1,4 @@
-"""What every mechanism of one run shares."""
+"""The state that all components of one run share."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from twin.start.base import Base
 
 
 class World:
-    """A fresh clock over a fork of the base. Mechanisms read `store`, and write through `api`."""
+    """A new clock and a fork of the base. Components read `store`, and write through `api`."""
 
     def __init__(self, base: Base, config: Config, seed: int) -> None:
         self.base = base
@@ -28,7 +28,7 @@ class World:
         self.api = ApiServer(base, self.store, config, self.settings, self.clock, self.history)
         # False while the control plane is down: nothing may be scheduled or reconciled.
         self.control_plane_up = True
-        # Called when the controllers start again, with nothing in their memory.
+        # These are called when the controllers restart after an outage or a leader election.
         self.on_resume: list[Callable[[], None]] = []
 
     def draws(self, purpose: str) -> Draws:

@@ -1,1 +1,1 @@
-"""What clusters add to Kubernetes: node autoscalers, operators and controllers of gates."""
+"""What clusters add to Kubernetes: node autoscalers, operators and scheduling gate controllers."""

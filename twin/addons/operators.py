@@ -1,4 +1,7 @@
-"""Stands in for operators: replaces their pods where their habits are known, else doubts."""
+"""Replaces an operator's pods if it is known to act like a built-in controller, else doubts.
+
+No upstream file: operators are not part of Kubernetes.
+"""
 
 from functools import partial
 
@@ -42,10 +45,9 @@ class OperatorController:
                 self._want_guard(old, wanted=not node.spec.unschedulable)
             self._queue.add(old.workload)
         elif old.active:
-            summary = (
-                f"lost {old.name}, and the twin does not know how a {owner.kind} replaces pods"
-            )
-            remedy = f"add `owners: {{{owner.kind}: Deployment}}` (or StatefulSet) to the profile"
+            kind = owner.kind
+            summary = f"lost {old.name}, and the twin does not know how a {kind} replaces pods"
+            remedy = f"add `owners: {{{kind}: Deployment}}` (or StatefulSet) to the profile"
             history.doubt(Doubt("unmodelled-owner", old.workload, summary, remedy, excuses=True))
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
@@ -55,7 +57,7 @@ class OperatorController:
                     self._queue.add(pod.workload)
 
     def _want_guard(self, guard: Pod, *, wanted: bool) -> None:
-        """A guard is there to be evicted: none is wanted on a cordoned node."""
+        """OpenShift's guard pods exist to hold up a drain, so a cordoned node wants none."""
         if wanted == (guard.workload in self._unwanted):
             self._unwanted ^= {guard.workload}
             self._world.history.workload(guard.workload, "desired", str(int(wanted)))
@@ -64,17 +66,17 @@ class OperatorController:
         return "StatefulSet" if owner.kind == GUARD else self._world.base.ownership.acts_like(owner)
 
     def reconcile(self, workload: str) -> None:
-        owner, found = self._operated[workload]
+        owner, originals = self._operated[workload]
         store = self._world.store
         if self._pods.busy(workload):
             return
         if self._acts_like(owner) != "StatefulSet":
-            have = sum(pod.active for pod in store.pods.owned_by(found[0].owner))
-            lost: list[tuple[str | None, Pod]] = [(None, found[-1])] * (len(found) - have)
+            have = sum(pod.active for pod in store.pods.owned_by(originals[0].owner))
+            lost: list[tuple[str | None, Pod]] = [(None, originals[-1])] * (len(originals) - have)
         else:
-            ended = [p for pod in found if (p := store.pods.get(pod.key)) and p.terminal]
+            ended = [p for pod in originals if (p := store.pods.get(pod.key)) and p.terminal]
             self._pods.delete(workload, ended, "it had ended")
-            lost = [(pod.name, pod) for pod in found if pod.key not in store.pods]
+            lost = [(pod.name, pod) for pod in originals if pod.key not in store.pods]
         if owner.kind == GUARD:
             lost = [item for item in lost if _takes_guards(store.nodes.get(item[1].node))]
             for _, guard in lost:

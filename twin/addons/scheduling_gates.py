@@ -1,4 +1,7 @@
-"""Gate controllers: release gated pods in order of arrival as quota frees, like Kueue."""
+"""Gate controllers: release gated pods in order of arrival as quota frees, like Kueue.
+
+No upstream file: Kubernetes only honours gates; this is a simple model of what removes them.
+"""
 
 from collections import Counter
 from functools import partial
@@ -22,9 +25,8 @@ class SchedulingGateController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and not (old and new and old.terminal == new.terminal):
-            self._queue.add_all(
-                key for key, rule in self._rules.items() if rule.covers(pod.template)
-            )
+            keys = (key for key, rule in self._rules.items() if rule.covers(pod.template))
+            self._queue.add_all(keys)
 
     def reconcile(self, key: str) -> None:
         rule, store = self._rules[key], self._world.store
@@ -35,14 +37,13 @@ class SchedulingGateController:
         groups: dict[str, list[Pod]] = {}
         for pod in pods:
             label = pod.labels.get(rule.group_by or "")
-            groups.setdefault(pod.key if label is None else f"{pod.namespace} {label}", []).append(
-                pod
-            )
+            name = pod.key if label is None else f"{pod.namespace} {label}"
+            groups.setdefault(name, []).append(pod)
         for group in groups.values():
             waiting = [pod for pod in group if rule.gate in pod.gates]
             if not waiting or _is_incomplete(rule, group):
                 continue
-            # A group that does not fit lets smaller ones behind it pass.
+            # A group that does not fit is skipped, so smaller ones behind it may go first.
             after = used + _usage(waiting)
             if all(after[name] <= most for name, most in rule.quota.items()):
                 used = after

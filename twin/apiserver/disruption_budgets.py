@@ -1,4 +1,7 @@
-"""The disruption controller's arithmetic, done when somebody asks."""
+"""The status of a PodDisruptionBudget, computed on demand rather than by a running controller.
+
+Upstream: pkg/controller/disruption/disruption.go.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +11,8 @@ from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import scaled
 from twin.model.template import Template
-from twin.refs import kind_of, short_name, split_ref
+from twin.model.workloads import ReplicaSet, StatefulSet
+from twin.refs import kind_of, short_name
 from twin.start.base import Base
 
 
@@ -19,15 +23,15 @@ class BudgetStatus(NamedTuple):
     disruptions_allowed: int
     # Why the controller cannot count the expected pods; then nothing is allowed.
     sync_failed: str = ""
-    # An owner whose scale the snapshot does not tell: its pods were counted instead.
+    # An owner whose replica count is not in the snapshot, so that its pods were counted instead.
     guessed_owner: str = ""
 
 
-class _Tally(NamedTuple):
-    """Of one template's pods; kept up to date, since a budget may cover thousands."""
+class _Health(NamedTuple):
+    """The health of one template's pods. It is kept up to date, since there may be thousands."""
 
     unhealthy: dict[str, Pod]
-    # Those that have had such a pod.
+    # Every owner that has ever had a pod of this template.
     owners: dict[str, None]
 
     def note(self, pod: Pod) -> None:
@@ -40,43 +44,45 @@ class Budgets:
     def __init__(self, store: Store, base: Base) -> None:
         self._store = store
         self._base = base
-        self._tallies: dict[Template, _Tally] = {}
+        self._health: dict[Template, _Health] = {}
 
     def pods_of(self, budget: PodDisruptionBudget) -> list[Pod]:
         return self._store.selected(budget.namespace, budget.selector)
 
     def unhealthy(self, budget: PodDisruptionBudget) -> list[Pod]:
-        return [pod for t in self._templates(budget) for pod in self._tally(t).unhealthy.values()]
+        healths = map(self._health_of, self._templates(budget))
+        return [pod for health in healths for pod in health.unhealthy.values()]
 
     def _templates(self, budget: PodDisruptionBudget) -> list[Template]:
         selector, store = budget.selector, self._store
         matching = [] if selector is None else store.templates.matching(budget.namespace, selector)
         return [template for template in matching if store.pods.by_template[template]]
 
-    def _tally(self, template: Template) -> _Tally:
-        if not self._tallies:
+    def _health_of(self, template: Template) -> _Health:
+        if not self._health:
             self._store.pods.watch(self._pod_changed)
-        if template not in self._tallies:
-            tally = self._tallies[template] = _Tally({}, {})
+        if template not in self._health:
+            health = self._health[template] = _Health({}, {})
             for pod in self._store.pods.made_from(template):
-                tally.note(pod)
-        return self._tallies[template]
+                health.note(pod)
+        return self._health[template]
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old and old.template in self._tallies:
-            self._tallies[old.template].unhealthy.pop(old.key, None)
-        if new and new.template in self._tallies:
-            self._tallies[new.template].note(new)
+        if old and old.template in self._health:
+            self._health[old.template].unhealthy.pop(old.key, None)
+        if new and new.template in self._health:
+            self._health[new.template].note(new)
 
     def _owners(self, templates: list[Template]) -> list[str]:
         pods, covered = self._store.pods, set(templates)
-        owners = {owner: None for t in templates for owner in self._tally(t).owners if owner}
+        owners = {owner: None for t in templates for owner in self._health_of(t).owners if owner}
         return [o for o in owners if any(pods[key].template in covered for key in pods.by_owner[o])]
 
     def status(self, budget: PodDisruptionBudget) -> BudgetStatus:
+        """Upstream: getExpectedPodCount, countHealthyPods, updatePdbStatus."""
         templates = self._templates(budget)
         count = sum(len(self._store.pods.by_template[template]) for template in templates)
-        healthy = count - sum(len(self._tally(template).unhealthy) for template in templates)
+        healthy = count - sum(len(self._health_of(template).unhealthy) for template in templates)
         least, most = budget.spec.min_available, budget.spec.max_unavailable
         guessed = ""
         if most is None and isinstance(least, int):
@@ -89,7 +95,7 @@ class Budgets:
                 kind = kind_of(owner)
                 if kind == GUARD:
                     continue
-                if (scale := self._scale(owner, kind)) is not None:
+                if (scale := self._scale(owner)) is not None:
                     scales[scale[0]] = scale[1]
                 elif kind in BUILT_IN or kind == "Node":
                     return BudgetStatus(0, 0, healthy, 0, f"{short_name(owner)} has no scale")
@@ -104,22 +110,20 @@ class Budgets:
         allowed = max(0, healthy - desired) if expected else 0
         return BudgetStatus(expected, desired, healthy, allowed, guessed_owner=guessed)
 
-    def _scale(self, owner: str, kind: str) -> tuple[str, int] | None:
-        """Return who decides the count of this owner's pods, and that count."""
-        store = self._store
-        namespace, _, name = split_ref(owner)
-        if kind == "StatefulSet" and (stateful := store.stateful_sets.get(f"{namespace}/{name}")):
-            return owner, stateful.spec.replicas
-        if kind == "ReplicaSet":
-            replica_set = store.replica_sets.get(f"{namespace}/{name}")
-            if replica_set is None:
-                return owner, 0
-            parent = replica_set.metadata.controller
-            is_deployment = parent is not None and parent.kind == "Deployment"
-            if parent and is_deployment and f"{namespace}/{parent.name}" in store.deployments:
-                deployment = store.deployments[f"{namespace}/{parent.name}"]
-                return deployment.ref, deployment.spec.replicas
-            return owner, replica_set.spec.replicas
+    def _scale(self, owner: str) -> tuple[str, int] | None:
+        """Return the object that sets the number of this owner's pods, and that number."""
+        # Upstream: getPodDeployment, getPodReplicaSet, getPodStatefulSet, getScaleController.
+        controller = self._store.find(owner)
+        if isinstance(controller, ReplicaSet):
+            parent = controller.metadata.controller
+            if parent and parent.kind == "Deployment":
+                key = f"{controller.namespace}/{parent.name}"
+                controller = self._store.deployments.get(key) or controller
+            return controller.ref, controller.spec.replicas
+        if isinstance(controller, StatefulSet):
+            return owner, controller.spec.replicas
+        if kind_of(owner) == "ReplicaSet":
+            return owner, 0
         replicas = self._base.derived(custom_replicas).get(owner)
         return None if replicas is None else (owner, replicas)
 

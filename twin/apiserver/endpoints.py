@@ -1,4 +1,7 @@
-"""Which pods a Service sends its requests to."""
+"""Which pods a Service sends its requests to.
+
+Upstream: k8s.io/endpointslice/utils.go, pkg/proxy/topology.go.
+"""
 
 from collections.abc import Sequence
 
@@ -9,6 +12,7 @@ from twin.model.policy import Service
 
 def endpoints(store: Store, service: Service) -> Sequence[Pod]:
     """Return the ready endpoints, else the terminating ones that are still Ready."""
+    # Upstream: podToEndpoint, CategorizeEndpoints.
     pods = [pod for pod in store.selected(service.namespace, service.selector) if pod.occupies]
     if service.spec.publish_not_ready_addresses:
         return pods

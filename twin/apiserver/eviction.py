@@ -1,4 +1,7 @@
-"""The Eviction API's decision."""
+"""The Eviction API, which refuses an eviction that would violate a PodDisruptionBudget.
+
+Upstream: pkg/registry/core/pod/storage/eviction.go.
+"""
 
 from twin.apiserver.disruption_budgets import Budgets, BudgetStatus
 from twin.engine.history import History
@@ -20,7 +23,8 @@ class EvictionRefusedError(RefusedError):
 
 
 def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -> None:
-    """Raise unless the pod's budget lets it go."""
+    """Raise unless the pod may be evicted."""
+    # Upstream: EvictionREST.Create, canIgnorePDB, checkAndDecrement.
     if pod.phase == PENDING or not pod.active:
         return
     covering = store.budgets_of(pod.template)
@@ -34,15 +38,10 @@ def check_eviction(pod: Pod, store: Store, budgets: Budgets, history: History) -
     (budget,) = covering
     status = budgets.status(budget)
     if status.guessed_owner:
-        history.doubt(
-            Doubt(
-                "budget-scale",
-                pod.workload,
-                f"is under PodDisruptionBudget {budget.name}, which needs the scale of "
-                f"{short_name(status.guessed_owner)}; the snapshot does not tell it",
-                "add that object with --snapshot, or give the budget an integer minAvailable",
-            )
-        )
+        summary = f"is under PodDisruptionBudget {budget.name}, which needs the scale of "
+        summary += f"{short_name(status.guessed_owner)}; the snapshot does not tell it"
+        remedy = "add that object with --snapshot, or give the budget an integer minAvailable"
+        history.doubt(Doubt("budget-scale", pod.workload, summary, remedy))
     if not pod.ready and (
         budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
         or status.current_healthy >= status.desired_healthy > 0
@@ -56,9 +55,8 @@ def _why_blocked(budget: PodDisruptionBudget, status: BudgetStatus, budgets: Bud
     subject = f"PodDisruptionBudget {budget.namespace}/{budget.name}"
     if status.sync_failed or not status.expected_pods:
         return f"{subject} allows nothing: {status.sync_failed or 'it expects no pods'}"
-    counts = (
-        f"{subject} needs {status.desired_healthy} healthy pods and has {status.current_healthy}"
-    )
+    needed, current = status.desired_healthy, status.current_healthy
+    counts = f"{subject} needs {needed} healthy pods and has {current}"
     holding = sorted(
         f"{pod.name} ({'not Ready' if pod.node else 'Pending'})"
         for pod in budgets.unhealthy(budget)
@@ -67,6 +65,6 @@ def _why_blocked(budget: PodDisruptionBudget, status: BudgetStatus, budgets: Bud
     if holding:
         return f"{counts}; it is held by {listed(holding)}"
     healthy = listed(sorted(pod.name for pod in budgets.pods_of(budget) if pod.active))
-    if status.current_healthy < status.expected_pods:
+    if current < status.expected_pods:
         return f"{counts} ({healthy}); the others are terminating or missing"
     return f"{counts} ({healthy}), so it can never allow an eviction"

@@ -1,4 +1,8 @@
-"""The API server: every write to pods and nodes is admitted, stored and recorded here."""
+"""The API server: every write to pods and nodes is admitted, stored and recorded here.
+
+Upstream: pkg/registry/core/pod/strategy.go, pkg/registry/core/pod/storage/storage.go,
+pkg/registry/core/pod/storage/eviction.go, pkg/apis/core/validation/validation.go.
+"""
 
 from collections import Counter
 from typing import Final
@@ -41,7 +45,7 @@ class ApiServer:
         self._store, self._pods = store, store.pods
         self.admission = Admission(base, store, settings, history)
         self.budgets = Budgets(store, base)
-        # While a leader is elected, the API server is up and the controllers are not.
+        # This differs from `World.control_plane_up`: it stays true during a leader election.
         self.up = True
         self._created: Counter[str] = Counter()
 
@@ -57,13 +61,13 @@ class ApiServer:
         meta, spec = manifest.metadata, manifest.spec
         ownership = self._base.ownership
         template = self.admission.mutate(meta.namespace, meta.labels, spec)
-        pod = self.new_pod(
-            meta.name, template, ownership.owner_of(meta), ownership.workload_of(meta)
-        )
+        owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
+        pod = self.new_pod(meta.name, template, owner, workload)
         gates = tuple(gate.name for gate in spec.scheduling_gates)
         return replace(pod, node=spec.node_name, gates=gates, annotations=meta.annotations or None)
 
     def check_creation(self, pod: Pod, at_ms: int | None = None) -> None:
+        """Upstream: ValidatePodCreate."""
         if pod.key in self._pods:
             raise RefusedError(f'pods "{pod.name}" already exists', 409)
         if pod.gates and pod.node:
@@ -105,6 +109,7 @@ class ApiServer:
         self.update_pod(pod, pod.labels, replace(self.spec_of(pod), scheduling_gates=left), cause)
 
     def bind(self, pod: Pod, node: str) -> None:
+        """Upstream: setPodNodeAndMetadata."""
         pod = self._pods[pod.key]
         if pod.gates or pod.node or pod.terminating:
             raise RefusedError(f"pod {pod.name} is gated, bound or being deleted", 409)
@@ -115,9 +120,8 @@ class ApiServer:
     def mark_unschedulable(self, pod: Pod, message: str, cause: str = "") -> None:
         pod = self._pods[pod.key]
         if message != pod.unschedulable:
-            self._history.pod(
-                pod, "unschedulable", message, cause, reason=unschedulable_reason(message)
-            )
+            reason = unschedulable_reason(message)
+            self._history.pod(pod, "unschedulable", message, cause, reason=reason)
             self._pods.put(replace(pod, unschedulable=message))
 
     def nominate(self, pod: Pod, node: str) -> None:
@@ -145,11 +149,12 @@ class ApiServer:
         force: bool = False,
     ) -> None:
         """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
+        # Upstream: CheckGracefulDelete.
         current = self._pods.get(pod.key)
         if current is None or current.uid != pod.uid:
             return
         if current.mirror and current.node in self._store.nodes:
-            # A static pod's containers run on, and its kubelet puts the object back.
+            # Deleting a mirror pod does nothing, since the kubelet recreates it at once.
             return
         if current.deleted_ms is None:
             current = replace(
@@ -158,9 +163,8 @@ class ApiServer:
                 grace_ms=current.template.spec.termination_grace_period_seconds * 1000,
                 disruption=disruption or current.disruption,
             )
-            self._history.pod(
-                current, "terminating", current.disruption or DELETED, cause, reason=reason
-            )
+            detail = current.disruption or DELETED
+            self._history.pod(current, "terminating", detail, cause, reason=reason)
             self._pods.put(current)
             force = force or not current.occupies
         if force:
@@ -176,6 +180,7 @@ class ApiServer:
 
     def evict(self, pod: Pod, cause: str = "", reason: Reason = "") -> None:
         """Delete gracefully, unless a budget or a webhook refuses."""
+        # Upstream: EvictionREST.Create.
         pod = self._pods[pod.key]
         self.check_reachable()
         self.admission.webhooks.check("CREATE", "pods/eviction", pod.namespace, {})

@@ -1,4 +1,8 @@
-"""Matches claims to volumes and provisions new ones, for the scheduler and the PV controller."""
+"""Matches claims to volumes and provisions new ones, for the scheduler and the PV controller.
+
+Upstream: k8s.io/component-helpers/storage/volume/pv_helpers.go,
+k8s.io/component-helpers/storage/volume/helpers.go, pkg/volume/util/storageclass.go.
+"""
 
 from collections.abc import Collection, Iterable
 from typing import Final
@@ -26,6 +30,7 @@ from twin.model.storage import (
 )
 from twin.start.base import Base
 
+# The CSI driver that has replaced each in-tree provisioner.
 _MIGRATED: Final = {
     "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
     "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
@@ -38,7 +43,8 @@ _LOCAL: Final = frozenset({"rancher.io/local-path", "openebs.io/local", "microk8
 
 
 def class_of(store: Store, claim: PersistentVolumeClaim) -> StorageClass | None:
-    """A claim that names no class has the newest default one."""
+    """A claim that names no storage class gets the newest default one."""
+    # Upstream: GetDefaultClass.
     if claim.spec.storage_class_name is not None:
         return store.storage_classes.get(claim.spec.storage_class_name)
     defaults = [
@@ -55,7 +61,7 @@ def is_bound(claim: PersistentVolumeClaim) -> bool:
 
 
 def waits_for_consumer(store: Store, claim: PersistentVolumeClaim) -> bool:
-    """Whether the claim is left for the scheduler to bind."""
+    """Whether the claim is left for the scheduler to bind. Upstream: IsDelayBindingMode."""
     storage_class = None if claim.spec.volume_name else class_of(store, claim)
     return storage_class is not None and storage_class.volume_binding_mode != "Immediate"
 
@@ -82,12 +88,13 @@ def allowed_nodes(storage_class: StorageClass) -> NodeSelector | None:
 
 
 def reaches(volume: PersistentVolume, node: Node) -> bool:
+    """Upstream: CheckNodeAffinity."""
     required = volume.spec.node_affinity.required
     return required is None or required.matches(node.name, node.labels)
 
 
 def matching_volumes(store: Store, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-    """Return the volumes that could serve the claim, smallest first, or the one kept for it."""
+    """Return the volume that is reserved for the claim, or else all that fit, smallest first."""
     spec, storage_class = claim.spec, class_of(store, claim)
     class_name = storage_class.name if storage_class else spec.storage_class_name or ""
     unbound = store.volumes.derived(_unbound)
@@ -113,6 +120,7 @@ def find_volume(
     store: Store, claim: PersistentVolumeClaim, node: Node | None, taken: Collection[str] = ()
 ) -> PersistentVolume | None:
     """Return the best existing volume that the node, if there is one, can reach."""
+    # Upstream: FindMatchingVolume.
     for volume in matching_volumes(store, claim):
         if volume.name not in taken and (node is None or reaches(volume, node)):
             return volume
@@ -127,7 +135,7 @@ def provision(
     draws: Draws,
     history: History,
 ) -> PersistentVolume | None:
-    """Create a volume where the node is, or anywhere, and bind it; None if the class cannot."""
+    """Create and bind a volume that the node can reach. Return None if the class cannot."""
     storage_class = class_of(store, claim)
     if storage_class is None or not (driver := driver_of(storage_class)):
         return None
@@ -157,7 +165,7 @@ def provision(
 
 
 def bind(store: Store, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
-    """Write each of the two to the store with the other's name."""
+    """Store the claim and the volume as Bound to each other. Upstream: GetBindVolumeToClaim."""
     bound = Phase("Bound")
     own = ClaimReference(claim.namespace, claim.name)
     store.volumes.put(replace(volume, spec=replace(volume.spec, claim_ref=own), status=bound))
@@ -174,7 +182,7 @@ def _topology_keys(
     base: Base,
     history: History,
 ) -> Iterable[str]:
-    """Return the node labels that a new volume is tied to, by the best evidence there is."""
+    """Return the node labels that tie a new volume to a place, such as the zone's."""
     driver = driver_of(storage_class)
     csi_node = store.table(CSINode).get(node.name)
     for installed in csi_node.spec.drivers if csi_node else ():
@@ -182,10 +190,8 @@ def _topology_keys(
             return installed.topology_keys
     if driver in _LOCAL:
         return (HOSTNAME,)
-    sibling = next(
-        (v for v in base.store.volumes if v.spec.storage_class_name == storage_class.name),
-        None,
-    )
+    same_class = (v for v in base.store.volumes if v.spec.storage_class_name == storage_class.name)
+    sibling = next(same_class, None)
     selector = sibling.spec.node_affinity.required if sibling else allowed_nodes(storage_class)
     if selector is not None:
         return {r.key: None for t in selector.node_selector_terms for r in t.match_expressions}

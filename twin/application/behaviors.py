@@ -1,6 +1,5 @@
-"""What each container does: as behaviors say, else as its siblings did, else by default."""
+"""What each container does: as a behavior says, else as its siblings did, else by default."""
 
-from datetime import datetime
 from typing import Final, TypeAlias
 
 from msgspec import Struct
@@ -13,9 +12,11 @@ from twin.model.podspec import Container, Handler
 from twin.model.template import Template
 from twin.refs import kind_of, short_name
 from twin.run import Doubt
+from twin.start.base import Base
 from twin.world import World
 
 AT_ONCE: Final = Span(0, 0)
+# Assumed: the time of an init container, a CronJob's pod and a readiness gate, if nothing tells.
 _INIT_TIME: Final = Span(SECOND_MS, SECOND_MS)
 _CRON_TIME: Final = Span(30 * SECOND_MS, 30 * SECOND_MS)
 _GATE_TIME: Final = Span(15 * SECOND_MS, 15 * SECOND_MS)
@@ -24,14 +25,15 @@ _FIRST_PROBE: Final = "Containers answer their first probe, for want of `readyAf
 _QUICK_INIT: Final = "Init containers succeed in 1 s, for want of `exitAfter`"
 _QUICK_CRON: Final = "CronJobs' pods succeed in 30 s, for want of `exitAfter`"
 _INSTANT_HOOKS: Final = "Hooks take no time, for want of `preStopTime` or `postStartTime`"
-# These guesses have no evidence in the snapshot, and only fill in for a behavior.
+# These assumptions rest on nothing in the snapshot; a behavior would replace each.
 _STAND_INS: Final = frozenset({_ENDLESS, _FIRST_PROBE, _QUICK_INIT, _QUICK_CRON, _INSTANT_HOOKS})
-_EXPLAINING: Final = frozenset({"exit_after", "unhealthy_after", "memory_bytes", "needs"})
-_SELECTING: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
+# The fields of a behavior that can make a container fail, and those that select containers.
+_FAILURE_FIELDS: Final = frozenset({"exit_after", "unhealthy_after", "memory_bytes", "needs"})
+_SELECTOR_FIELDS: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
 
 
 class ResolvedBehavior(Struct, frozen=True):
-    """A behavior with nothing left open."""
+    """One container's behavior, with every gap filled from the snapshot or by a default."""
 
     ready_after: Span = AT_ONCE
     unhealthy_after: Span = NEVER
@@ -47,12 +49,12 @@ class ResolvedBehavior(Struct, frozen=True):
     needs: tuple[str, ...] = ()
     capacity_per_second: float | None = None
     cpu_per_request_millicores: float | None = None
-    # The fields that a behavior gave. A guessed start-up time never fails a liveness probe.
+    # The fields that a behavior set. Only a declared `ready_after` can fail a liveness probe.
     declared: frozenset[str] = frozenset()
     start_up_observed: bool = False
 
 
-# The conduct of each container, and what had to be guessed.
+# The behavior of each container by name, and the assumptions that were needed.
 _Resolved: TypeAlias = tuple[dict[str, ResolvedBehavior], list[str]]
 
 
@@ -78,80 +80,47 @@ class Behaviors:
         self._behaviors = world.config.behaviors
         self._by_name = any(behavior.workload for behavior in self._behaviors)
         self._cache: dict[tuple[Template, str], _Resolved] = {}
-        # StatefulSets' and DaemonSets' pods each have a template, and mostly the same containers.
+        # The last result for each owner. Each pod of a StatefulSet or DaemonSet has a template of
+        # its own, and so misses the cache, but usually has the same containers as the one before.
         self._latest: dict[str, tuple[object, _Resolved]] = {}
 
     def of(self, pod: Pod) -> dict[str, ResolvedBehavior]:
-        """Return the conduct of each of the pod's containers, by name."""
+        """Return the behavior of each of the pod's containers, by name."""
         return self._resolved(pod)[0]
 
-    def runs_on_by_guess(self, pod: Pod) -> bool:
-        """Whether it is a Job's pod that never ends only because nothing says when it does."""
+    def has_unknown_run_time(self, pod: Pod) -> bool:
+        """Whether it is a Job's pod that runs for ever only because its run time is unknown."""
         return _ENDLESS in self._resolved(pod)[1]
 
     def note_guesses(self, pod: Pod) -> None:
-        """List what had to be guessed about a pod that starts."""
+        """Record the assumptions that were needed for a pod that starts."""
         for guess in self._resolved(pod)[1]:
             self._world.history.assume(guess, pod.workload, stand_in=guess in _STAND_INS)
 
-    def as_found(
-        self, pod: Pod, container: Container, resolved: ResolvedBehavior
-    ) -> ResolvedBehavior:
-        """Return the conduct of a container that was failing in the snapshot: it goes on so."""
-        status = observed_timings.status_of(pod, container.name)
-        if observed_timings.blocked_by(status):
-            return (
-                resolved if "pull_time" in resolved.declared else replace(resolved, pull_time=NEVER)
-            )
-        # A start-up time does not say why it fails; only a behavior that can fail it stands in.
-        if resolved.declared & _EXPLAINING:
-            return resolved
-        if crash := observed_timings.last_crash(status, self._world.base.time_zero):
-            lifetime_ms = observed_timings.lifetime_ms(crash)
-            lifetime = Span(lifetime_ms, lifetime_ms)
-            return replace(
-                resolved, exit_after=lifetime, exit_code=crash.exit_code, ready_after=NEVER
-            )
-        if status and status.state.running and not status.ready:
-            if not self._still_starting(container, resolved, status.state.running.started_at):
-                # As a guess, it fails no liveness probe: the container has outlived those.
-                declared = resolved.declared - {"ready_after"}
-                if resolved.ready_after != NEVER:
-                    return replace(resolved, ready_after=NEVER, declared=declared)
-        return resolved
-
-    def _still_starting(
-        self, container: Container, resolved: ResolvedBehavior, since: datetime | None
-    ) -> bool:
-        probe = container.startup_probe or container.readiness_probe
-        if probe is None or not (resolved.start_up_observed or "ready_after" in resolved.declared):
-            return probe is None
-        age_ms = -self._world.base.offsets[since]
-        patience_s = probe.initial_delay_seconds + 2 * probe.period_seconds
-        return age_ms <= resolved.ready_after.high_ms + patience_s * SECOND_MS
-
     def _resolved(self, pod: Pod) -> _Resolved:
-        # Bare pods of one template have no siblings to tell them apart.
+        # Bare pods of one template all behave alike, unless a behavior names a workload.
         key = pod.template, pod.workload if pod.owner or self._by_name else ""
         if key not in self._cache:
             spec = pod.template.spec
             behaviors = [b for b in self._behaviors if selects(b, pod.template, pod.workload)]
-            inputs = (
-                pod.workload,
-                behaviors,
-                spec.containers,
-                spec.init_containers,
-                spec.readiness_gates,
-            )
+            containers = spec.containers, spec.init_containers
+            inputs = pod.workload, behaviors, containers, spec.readiness_gates
             if pod.owner not in self._latest or self._latest[pod.owner][0] != inputs:
-                self._latest[pod.owner] = inputs, self._resolve(pod, behaviors)
+                self._latest[pod.owner] = inputs, _Resolver(self._world, pod).resolve(behaviors)
             self._cache[key] = self._latest[pod.owner][1]
         return self._cache[key]
 
-    def _resolve(self, pod: Pod, behaviors: list[Behavior]) -> _Resolved:
-        spec, guesses = pod.template.spec, list[str]()
-        siblings = self._world.base.observed_pods(pod.workload) if pod.owner else []
-        by_container = {}
+
+class _Resolver:
+    """Fills the gaps in the behaviors of one pod, and collects the assumptions that this takes."""
+
+    def __init__(self, world: World, pod: Pod) -> None:
+        self._base, self._history, self._pod = world.base, world.history, pod
+        self._observed = world.base.observed_pods(pod.workload) if pod.owner else []
+        self._guesses: list[str] = []
+
+    def resolve(self, behaviors: list[Behavior]) -> _Resolved:
+        spec, by_container = self._pod.template.spec, {}
         for container in (*spec.init_containers, *spec.containers):
             init = container not in spec.containers
             given = {
@@ -159,61 +128,58 @@ class Behaviors:
                 for behavior in behaviors
                 if applies(behavior, container, init=init)
                 for name, value in asdict(behavior).items()
-                if value is not None and name not in _SELECTING
+                if value is not None and name not in _SELECTOR_FIELDS
             }
             resolved = ResolvedBehavior(**given, declared=frozenset(given))
-            resolved = _with_hooks(resolved, container, guesses)
-            resolved = self._with_start_up(resolved, container, siblings, guesses)
-            if "exit_after" not in given:
-                resolved = self._with_run_time(resolved, container, pod, siblings, guesses)
+            if hooks := container.lifecycle:
+                resolved = self._with_hook(resolved, "post_start_time", hooks.post_start)
+                resolved = self._with_hook(resolved, "pre_stop_time", hooks.pre_stop)
+            if "ready_after" not in given:
+                resolved = self._with_start_up(resolved, container)
+            if "exit_after" not in given and container.restart_policy != "Always":
+                resolved = self._with_run_time(resolved, container.name, init=init)
             if spec.readiness_gates and "readiness_gate_after" not in given and not init:
-                seen = observed_timings.readiness_gate_time(siblings)
+                seen = observed_timings.readiness_gate_time(self._observed)
                 resolved = replace(resolved, readiness_gate_after=seen or _GATE_TIME)
-                guesses.append(f"Readiness gates open {'as for other pods' if seen else 'in 15 s'}")
-            by_container[container.name] = self._with_flaws(resolved, container, pod, guesses)
-        return by_container, guesses
+                when = "as for other pods" if seen else "in 15 s"
+                self._guesses.append(f"Readiness gates open {when}")
+            by_container[container.name] = self._with_sibling_failure(resolved, container)
+        return by_container, self._guesses
 
-    def _with_start_up(
-        self,
-        resolved: ResolvedBehavior,
-        container: Container,
-        siblings: list[Pod],
-        guesses: list[str],
+    def _with_hook(
+        self, resolved: ResolvedBehavior, field: str, hook: Handler | None
     ) -> ResolvedBehavior:
-        if "ready_after" in resolved.declared:
+        if hook is None or field in resolved.declared:
             return resolved
-        if seen := observed_timings.start_up(siblings, container):
-            guesses.append("Start-up times are inferred from the pods' timestamps")
+        if hook.sleep is None:
+            self._guesses.append(_INSTANT_HOOKS)
+            return resolved
+        sleep_ms = hook.sleep.seconds * SECOND_MS
+        return replace(resolved, **{field: Span(sleep_ms, sleep_ms)})
+
+    def _with_start_up(self, resolved: ResolvedBehavior, container: Container) -> ResolvedBehavior:
+        if seen := observed_timings.start_up(self._observed, container):
+            self._guesses.append("Start-up times are inferred from the pods' timestamps")
             return replace(resolved, ready_after=seen, start_up_observed=True)
         if container.readiness_probe or container.startup_probe:
-            guesses.append(_FIRST_PROBE)
+            self._guesses.append(_FIRST_PROBE)
         elif container.ports:
-            guesses.append("Containers without a readiness probe serve as soon as they start")
+            self._guesses.append("Containers without a readiness probe serve as soon as they start")
         return resolved
 
     def _with_run_time(
-        self,
-        resolved: ResolvedBehavior,
-        container: Container,
-        pod: Pod,
-        siblings: list[Pod],
-        guesses: list[str],
+        self, resolved: ResolvedBehavior, name: str, *, init: bool
     ) -> ResolvedBehavior:
-        if container.restart_policy == "Always":
-            return resolved
-        if container not in pod.template.spec.containers:
-            seen = observed_timings.run_time(siblings, container.name)
+        pod, store, guesses = self._pod, self._base.store, self._guesses
+        if init:
+            seen = observed_timings.run_time(self._observed, name)
             guesses.append("Init containers succeed as they did before" if seen else _QUICK_INIT)
             return replace(resolved, exit_after=seen or _INIT_TIME, exit_code=0)
         if pod.owner_kind != "Job":
             return resolved
-        store = self._world.base.store
-        ended = [
-            p for t in store.templates.in_namespace(pod.namespace) for p in store.pods.made_from(t)
-        ]
-        if seen := observed_timings.run_time(
-            [p for p in ended if p.workload == pod.workload], container.name
-        ):
+        templates = store.templates.in_namespace(pod.namespace)
+        pods = [p for t in templates for p in store.pods.made_from(t) if p.workload == pod.workload]
+        if seen := observed_timings.run_time(pods, name):
             guesses.append("Jobs' pods run as long as their finished ones did")
             return replace(resolved, exit_after=seen)
         if kind_of(pod.workload) == "CronJob":
@@ -222,57 +188,63 @@ class Behaviors:
         guesses.append(_ENDLESS)
         return resolved
 
-    def _with_flaws(
-        self, resolved: ResolvedBehavior, container: Container, pod: Pod, guesses: list[str]
+    def _with_sibling_failure(
+        self, resolved: ResolvedBehavior, container: Container
     ) -> ResolvedBehavior:
-        """A new pod fails as its siblings do, if all that were made like it fail."""
-        siblings = self._world.base.pods_of(pod.workload) if pod.owner else []
-        own = [other for other in siblings if other.owner == pod.owner]
+        """A new pod fails as its siblings do, if all that run this image on a Ready node fail."""
+        pod, base = self._pod, self._base
+        siblings = base.pods_of(pod.workload) if pod.owner else []
+        same_owner = [other for other in siblings if other.owner == pod.owner]
         alike = [
             other
-            for other in own or (siblings if pod.owner_kind == "ReplicaSet" else ())
-            if (node := self._world.base.store.nodes.get(other.node))
-            and node.ready
-            and any(
-                c.image == container.image for c in _containers(other) if c.name == container.name
-            )
+            for other in same_owner or (siblings if pod.owner_kind == "ReplicaSet" else ())
+            if (node := base.store.nodes.get(other.node)) and node.ready and _runs(other, container)
         ]
         if not alike or any(other.ready for other in alike):
             return resolved
-        flawed = [self.as_found(other, container, resolved) for other in alike]
-        if any(each == resolved for each in flawed):
+        failing = [with_snapshot_failure(resolved, base, other, container) for other in alike]
+        if resolved in failing:
             return resolved
-        if not own:
+        if not same_owner:
             summary = f"was failing, and its new pods may too: they still run {container.image}"
             remedy = "say what they do with a behavior, such as `exitAfter: never`"
-            self._world.history.doubt(Doubt("was-failing", pod.workload, summary, remedy))
+            self._history.doubt(Doubt("was-failing", pod.workload, summary, remedy))
             return resolved
-        guesses.append("New pods fail as all their siblings do")
-        return flawed[-1]
+        self._guesses.append("New pods fail as all their siblings do")
+        return failing[-1]
 
 
-def _containers(pod: Pod) -> tuple[Container, ...]:
-    return (*pod.template.spec.init_containers, *pod.template.spec.containers)
+def _runs(pod: Pod, container: Container) -> bool:
+    containers = (*pod.template.spec.init_containers, *pod.template.spec.containers)
+    return any(c.name == container.name and c.image == container.image for c in containers)
 
 
-def _with_hooks(
-    resolved: ResolvedBehavior, container: Container, guesses: list[str]
+def with_snapshot_failure(
+    resolved: ResolvedBehavior, base: Base, pod: Pod, container: Container
 ) -> ResolvedBehavior:
-    lifecycle = container.lifecycle
-    if lifecycle is None:
+    """If the container was failing in the snapshot, return a behavior that keeps it failing."""
+    status = observed_timings.status_of(pod, container.name)
+    if observed_timings.blocked_by(status):
+        return resolved if "pull_time" in resolved.declared else replace(resolved, pull_time=NEVER)
+    # A behavior that can make the container fail is taken to explain the failure.
+    if resolved.declared & _FAILURE_FIELDS:
         return resolved
+    if crash := observed_timings.last_crash(status, base.time_zero):
+        lifetime_ms = observed_timings.lifetime_ms(crash)
+        lifetime = Span(lifetime_ms, lifetime_ms)
+        return replace(resolved, exit_after=lifetime, exit_code=crash.exit_code, ready_after=NEVER)
+    if status and status.state.running and not status.ready and resolved.ready_after != NEVER:
+        if not _still_starting(resolved, container, -base.offsets[status.state.running.started_at]):
+            # It has survived its liveness probes so far, so this must not count as declared.
+            declared = resolved.declared - {"ready_after"}
+            return replace(resolved, ready_after=NEVER, declared=declared)
+    return resolved
 
-    def time_of(field: str, hook: Handler | None) -> Span:
-        given: Span = getattr(resolved, field)
-        if hook is None or field in resolved.declared:
-            return given
-        if hook.sleep is None:
-            guesses.append(_INSTANT_HOOKS)
-            return AT_ONCE
-        return Span(hook.sleep.seconds * SECOND_MS, hook.sleep.seconds * SECOND_MS)
 
-    return replace(
-        resolved,
-        post_start_time=time_of("post_start_time", lifecycle.post_start),
-        pre_stop_time=time_of("pre_stop_time", lifecycle.pre_stop),
-    )
+def _still_starting(resolved: ResolvedBehavior, container: Container, age_ms: int) -> bool:
+    """Whether an unready container is young enough that it may yet turn Ready."""
+    probe = container.startup_probe or container.readiness_probe
+    if probe is None or not (resolved.start_up_observed or "ready_after" in resolved.declared):
+        return probe is None
+    probing_s = probe.initial_delay_seconds + 2 * probe.period_seconds
+    return age_ms <= resolved.ready_after.high_ms + probing_s * SECOND_MS

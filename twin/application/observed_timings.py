@@ -5,13 +5,15 @@ from datetime import datetime
 from typing import Final
 
 from twin.engine.config import MINUTE_MS, SECOND_MS, Span
-from twin.model.meta import find_condition
+from twin.model.meta import Condition, find_condition
 from twin.model.pod import SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
 
-# A longer wait is more likely a later loss of readiness than a start-up.
+# Assumed: a pod that took longer than this to turn Ready lost and regained readiness on the way.
 _LONGEST_START_MS: Final = 10 * MINUTE_MS
-# The kubelet forgets a container's back-off after this long.
+# Assumed: the kubelet notices that a container has started half a relist period later.
+_NOTICE_MS: Final = 500
+# Upstream constant: the 600 s in NewMainKubelet, after which a container's back-off is forgotten.
 BACKOFF_RESET_MS: Final = 10 * MINUTE_MS
 _STARTING: Final = frozenset({"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"})
 
@@ -24,29 +26,29 @@ def status_of(pod: Pod, name: str) -> ContainerStatus | None:
     return None
 
 
+def condition_of(pod: Pod, type_: str) -> Condition | None:
+    return find_condition(pod.snapshot_pod.status.conditions, type_) if pod.snapshot_pod else None
+
+
 def start_up(pods: Sequence[Pod], container: Container) -> Span | None:
     """Return how long the container takes to answer, going by when its pods turned Ready."""
     probes = [p for p in (container.readiness_probe, container.startup_probe) if p]
     if not probes:
         return None
     startup = container.startup_probe
-    patience_s = startup.period_seconds * startup.failure_threshold if startup else 0
-    longest_ms = max(_LONGEST_START_MS, patience_s * SECOND_MS)
-    # It began to answer some time before the probe that found out.
-    slack_ms = max(p.period_seconds * (p.success_threshold * SECOND_MS - 500) for p in probes) + 500
+    allowed_s = startup.period_seconds * startup.failure_threshold if startup else 0
+    longest_ms = max(_LONGEST_START_MS, allowed_s * SECOND_MS)
+    # On average it began to answer half a period before the first probe that succeeded.
+    probing_ms = max(p.period_seconds * (2 * p.success_threshold - 1) for p in probes) * 1000 // 2
     samples = []
     for pod in pods:
         status = status_of(pod, container.name)
-        if pod.snapshot_pod and pod.ready and status and status.state.running:
-            conditions = pod.snapshot_pod.status.conditions
-            ready = find_condition(conditions, "ContainersReady") or find_condition(
-                conditions, "Ready"
-            )
-            took_ms = _between(
-                status.state.running.started_at, ready.last_transition_time if ready else None
-            )
+        if pod.ready and status and status.state.running:
+            ready = condition_of(pod, "ContainersReady") or condition_of(pod, "Ready")
+            ready_at = ready.last_transition_time if ready else None
+            took_ms = _between(status.state.running.started_at, ready_at)
             if took_ms is not None and took_ms <= longest_ms:
-                samples.append(max(0, took_ms - slack_ms))
+                samples.append(max(0, took_ms - probing_ms - _NOTICE_MS))
     return _typical(samples)
 
 
@@ -66,11 +68,8 @@ def readiness_gate_time(pods: Sequence[Pod]) -> Span | None:
     """Return how long the readiness gates stayed shut after the containers were ready."""
     samples = []
     for pod in pods:
-        conditions = pod.snapshot_pod.status.conditions if pod.snapshot_pod and pod.ready else ()
-        ready = find_condition(conditions, "ContainersReady")
-        gates = (
-            find_condition(conditions, g.condition_type) for g in pod.template.spec.readiness_gates
-        )
+        ready = condition_of(pod, "ContainersReady") if pod.ready else None
+        gates = (condition_of(pod, g.condition_type) for g in pod.template.spec.readiness_gates)
         opened = [gate.last_transition_time for gate in gates if gate and gate.last_transition_time]
         if ready and ready.last_transition_time and opened:
             samples.append(_between(ready.last_transition_time, max(opened)) or 0)
@@ -78,7 +77,7 @@ def readiness_gate_time(pods: Sequence[Pod]) -> Span | None:
 
 
 def last_crash(status: ContainerStatus | None, time_zero: datetime) -> StateDetail | None:
-    """Return the last exit of a container that keeps exiting."""
+    """Return the last exit of a container that is in a crash loop, else None."""
     if status is None or not status.restart_count:
         return None
     state = status.state
@@ -87,16 +86,16 @@ def last_crash(status: ContainerStatus | None, time_zero: datetime) -> StateDeta
         return ended or StateDetail("Error", 1)
     if ended is None or status.ready:
         return None
-    if not (_is_held_back(status) or (status.restart_count >= 3 and ended.exit_code)):
+    if not (_is_backing_off(status) or (status.restart_count >= 3 and ended.exit_code)):
         return None
     since_ms = _between(ended.finished_at, time_zero)
     return ended if since_ms is None or since_ms < BACKOFF_RESET_MS else None
 
 
-def _is_held_back(status: ContainerStatus) -> bool:
-    """A container can sit out its whole back-off without the status saying CrashLoopBackOff."""
+def _is_backing_off(status: ContainerStatus) -> bool:
+    """The status may say Terminated, not CrashLoopBackOff, throughout a back-off."""
     ended, before = status.state.terminated, status.last_state.terminated
-    # Success after a failure is the end of an OnFailure container.
+    # A container that succeeded after a failure has finished, as under restartPolicy OnFailure.
     if not (ended and before) or (before.exit_code and not ended.exit_code):
         return False
     apart_ms = _between(before.finished_at, ended.finished_at)
@@ -121,7 +120,7 @@ def _between(start: datetime | None, end: datetime | None) -> int | None:
 
 
 def _typical(samples: list[int]) -> Span | None:
-    """Return the range of the samples, less a quarter at each end."""
+    """Return the samples' interquartile range."""
     samples.sort()
     trim = len(samples) // 4
     return Span(samples[trim], samples[-1 - trim]) if samples else None

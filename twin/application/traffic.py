@@ -1,4 +1,7 @@
-"""Requests to Services: sent to the endpoints that kube-proxy knows, failed by dead pods."""
+"""Requests to Services go to the endpoints that kube-proxy knows, and fail if those are dead.
+
+Upstream: pkg/proxy/iptables/proxier.go, pkg/proxy/runner/bounded_frequency_runner.go.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -13,17 +16,17 @@ from twin.model.template import Template
 from twin.run import Doubt, TrafficRow
 from twin.world import World
 
-# kube-proxy writes its rules at most this often.
+# Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
 _MIN_SYNC_MS: Final = SECOND_MS
 
 
 @dataclass
 class _Flow:
     rate_per_second: float
-    # The uid of each pod that gets an equal share, by key; and how many of them answer.
+    # The key and uid of each pod in kube-proxy's rules, and how many of those pods answer.
     routes: dict[str, str] = field(default_factory=dict)
     answering: float = 0
-    # The share of requests that fails, from each time on.
+    # Each time at which the share of failing requests changed, with the new share.
     failing: list[tuple[int, float]] = field(default_factory=list)
     synced_ms: int = -_MIN_SYNC_MS
     sync_due: bool = False
@@ -41,7 +44,7 @@ class TrafficModel:
         self._draws = world.draws("endpoints")
         self._flows = {t.service: _Flow(t.rate_per_second) for t in world.config.traffic}
         self._selecting: dict[Template, list[str]] = {}
-        # The highest load that has overwhelmed a pod of each workload.
+        # For each workload, the highest request rate that has overloaded one of its pods.
         self._heaviest: dict[str, float] = {}
         self._has_capacity = any(b.capacity_per_second is not None for b in world.config.behaviors)
         if self._flows:
@@ -58,9 +61,9 @@ class TrafficModel:
         return sum(self._flows[key].rate_per_second for key in keys)
 
     def rows(self, ended_ms: int, *, settled: bool) -> list[TrafficRow]:
-        """Integrate each flow over every second of the run; the last is filled out.
+        """Return the requests and failures of each Service in each second, up to a whole second.
 
-        If the cluster settled with requests failing, one more second shows what lasts.
+        If requests still fail when the cluster has settled, one more second is added to show that.
         """
         lasts = settled and any(flow.failing[-1][1] for flow in self._flows.values())
         seconds = max(1, -(-ended_ms // SECOND_MS) + lasts)
@@ -72,9 +75,8 @@ class TrafficModel:
                 last = min(seconds, -(-end_ms // SECOND_MS)) if share else 0
                 for second in range(start_ms // SECOND_MS, last):
                     from_ms = second * SECOND_MS
-                    failed_ms[second] += share * (
-                        min(end_ms, from_ms + SECOND_MS) - max(start_ms, from_ms)
-                    )
+                    overlap_ms = min(end_ms, from_ms + SECOND_MS) - max(start_ms, from_ms)
+                    failed_ms[second] += share * overlap_ms
             namespace, name = key.split("/")
             rate = flow.rate_per_second
             rows += [
@@ -116,17 +118,18 @@ class TrafficModel:
                 flow.count(flow.answering + change, self._world.clock.now_ms)
 
     def _sync_soon(self, *keys: str) -> None:
+        """Upstream: BoundedFrequencyRunner.Loop."""
         clock = self._world.clock
         for key in keys:
             flow = self._flows[key]
             if not flow.sync_due:
                 flow.sync_due = True
                 latency_ms = self._draws.span_ms(self._world.settings.endpoint_latency, key)
-                clock.after(
-                    max(latency_ms, flow.synced_ms + _MIN_SYNC_MS - clock.now_ms), self._sync, key
-                )
+                throttled_ms = flow.synced_ms + _MIN_SYNC_MS - clock.now_ms
+                clock.after(max(latency_ms, throttled_ms), self._sync, key)
 
     def _sync(self, key: str) -> None:
+        """Upstream: Proxier.syncProxyRules."""
         world, flow = self._world, self._flows[key]
         flow.sync_due = False
         if not world.control_plane_up:
@@ -134,9 +137,8 @@ class TrafficModel:
         service = world.store.services.get(key)
         if service and service.selector is None:
             summary = f"Service {key} has no selector, so the twin cannot tell its endpoints"
-            world.history.doubt(
-                Doubt("no-selector", None, summary, "send traffic to its pods' Service")
-            )
+            remedy = "send traffic to its pods' Service"
+            world.history.doubt(Doubt("no-selector", None, summary, remedy))
             flow.failing = [(0, 0)]
             return
         routes = {pod.key: pod.uid for pod in endpoints(world.store, service)} if service else {}
@@ -147,7 +149,7 @@ class TrafficModel:
     def _measure(self, keys: list[str]) -> None:
         load: defaultdict[str, float] = defaultdict(float)
         if self._has_capacity:
-            # Pods can be shared, so one Service's loss may overload another.
+            # Services can share pods, so a change to one may overload the pods of another.
             keys = list(self._flows)
             for flow in self._flows.values():
                 for key in flow.routes:

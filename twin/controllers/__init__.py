@@ -1,1 +1,1 @@
-"""The controllers of kube-controller-manager, and those that clusters commonly add."""
+"""The controllers of kube-controller-manager."""

@@ -1,4 +1,8 @@
-"""The attach/detach controller: a ReadWriteOnce disk is on one node at a time."""
+"""The attach/detach controller: a ReadWriteOnce disk is on one node at a time.
+
+Upstream: pkg/controller/volume/attachdetach/reconciler/reconciler.go,
+pkg/controller/volume/attachdetach/util/util.go, pkg/volume/util/util.go.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -6,7 +10,7 @@ from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer
-from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.config import MINUTE_MS, SECOND_MS, Span
 from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import Pod
@@ -14,8 +18,9 @@ from twin.model.storage import CSIDriver
 from twin.start.base import Base
 from twin.world import World
 
+# Upstream constant: ReconcilerMaxWaitForUnmountDuration.
 _FORCE_DETACH_MS: Final = 6 * MINUTE_MS
-# No detach begins until the node's status reports the unmount, which takes about this long.
+# Assumed: a detach begins once the node's status reports the unmount, which takes about this long.
 _UNMOUNT_REPORT_MS: Final = 3 * SECOND_MS
 _SHARED_MODES: Final = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
@@ -23,7 +28,7 @@ _SHARED_MODES: Final = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 @dataclass
 class _Disk:
     claim: str
-    # The pods that want it, and their nodes.
+    # The key of each pod that needs the disk, and that pod's node.
     users: dict[str, str] = field(default_factory=dict)
     attached: dict[str, None] = field(default_factory=dict)
     unwanted_since_ms: dict[str, int] = field(default_factory=dict)
@@ -31,7 +36,7 @@ class _Disk:
     mounted: set[str] = field(default_factory=set)
     # The attach or detach that is under way.
     operation: Timer | None = None
-    # The node that it is leaving, and until when a pod that comes back there keeps it.
+    # The node that it is detaching from, and the time until which a new pod there cancels that.
     leaving: tuple[str, int] = ("", 0)
 
 
@@ -53,7 +58,7 @@ class AttachDetachController:
             disk = self._disk(volume, claim)
             disk.users[pod.key] = pod.node
             disk.unwanted_since_ms.pop(pod.node, None)
-            self._keep_if_back(volume, disk, pod.node)
+            self._cancel_detach(volume, disk, pod.node)
             if pod.node not in disk.attached:
                 missing[volume] = None
                 self._queue.add(volume)
@@ -72,24 +77,20 @@ class AttachDetachController:
 
     def _disk(self, volume: str, claim: str) -> _Disk:
         if volume not in self._disks:
-            users = self._world.base.derived(_users).get(volume, {})
-            running = [
-                node
-                for key, node in users.items()
-                if self._world.base.store.pods[key].phase != "Pending"
-            ]
-            self._disks[volume] = _Disk(
-                claim.partition("/")[2], dict(users), dict.fromkeys(running)
-            )
+            base = self._world.base
+            users = base.derived(_users).get(volume, {})
+            nodes = (node for key, node in users.items() if base.store.pods[key].phase != "Pending")
+            self._disks[volume] = _Disk(claim.partition("/")[2], dict(users), dict.fromkeys(nodes))
         return self._disks[volume]
 
-    def _keep_if_back(self, volume: str, disk: _Disk, node: str) -> None:
+    def _cancel_detach(self, volume: str, disk: _Disk, node: str) -> None:
         left, until_ms = disk.leaving
         if disk.operation and left == node and self._world.clock.now_ms <= until_ms:
             disk.operation.cancel()
-            self._operated(volume, node)
+            self._finish_operation(volume, node)
 
     def _why_waiting(self, volume: str, disk: _Disk) -> str:
+        """Upstream: reportMultiAttachError."""
         if not disk.attached or self._is_shared(volume):
             return ""
         node = next(iter(disk.attached))
@@ -99,12 +100,8 @@ class AttachDetachController:
         return f"Multi-Attach: claim {disk.claim} is still attached to node {node}"
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if (
-            old is None
-            or not old.template.spec.volumes
-            or not old.occupies
-            or (new and new.occupies)
-        ):
+        """Upstream: DetermineVolumeAction."""
+        if not (old and old.template.spec.volumes and old.occupies) or (new and new.occupies):
             return
         self._waiting.pop(old.key, None)
         for volume, claim in _disks_of(old, self._world.store):
@@ -121,6 +118,7 @@ class AttachDetachController:
             self._queue.add_all(v for v, disk in self._disks.items() if old.name in disk.mounted)
 
     def reconcile(self, volume: str) -> None:
+        """Upstream: reconciler.reconcile, attachDesiredVolumes."""
         disk, settings = self._disks[volume], self._world.settings
         if disk.operation:
             return
@@ -130,9 +128,7 @@ class AttachDetachController:
                 if node not in disk.mounted:
                     disk.leaving = node, self._world.clock.now_ms + _UNMOUNT_REPORT_MS
                 disk.mounted.discard(node)
-                self._operate(
-                    volume, None, self._draws.span_ms(settings.volume_detach_latency, volume)
-                )
+                self._start_operation(volume, None, settings.volume_detach_latency)
                 return
         wanted = [node for node in disk.users.values() if node not in disk.attached]
         if wanted and (not disk.attached or self._is_shared(volume)):
@@ -140,11 +136,11 @@ class AttachDetachController:
                 "Disks attach and detach in 5 to 15 s each, unless `volumeAttachLatency` and "
                 "`volumeDetachLatency` are set"
             )
-            self._operate(
-                volume, wanted[0], self._draws.span_ms(settings.volume_attach_latency, volume, 1)
-            )
+            self._start_operation(volume, wanted[0], settings.volume_attach_latency)
 
     def _may_detach(self, volume: str, disk: _Disk, name: str) -> bool:
+        """A mounted disk is detached only by force, from a node that is down."""
+        # Upstream: reconciler.reconcile, hasOutOfServiceTaint, nodeIsHealthy.
         node = self._world.store.nodes.get(name)
         if name not in disk.mounted or (node and node.has_taint(OUT_OF_SERVICE)):
             return True
@@ -155,11 +151,12 @@ class AttachDetachController:
             self._queue.add_at(volume, due_ms)
         return due_ms <= self._world.clock.now_ms
 
-    def _operate(self, volume: str, attach_to: str | None, latency_ms: int) -> None:
-        timer = self._world.clock.after(latency_ms, self._operated, volume, attach_to)
+    def _start_operation(self, volume: str, attach_to: str | None, latency: Span) -> None:
+        latency_ms = self._draws.span_ms(latency, volume, 0 if attach_to is None else 1)
+        timer = self._world.clock.after(latency_ms, self._finish_operation, volume, attach_to)
         self._disks[volume].operation = timer
 
-    def _operated(self, volume: str, attached_to: str | None) -> None:
+    def _finish_operation(self, volume: str, attached_to: str | None) -> None:
         disk = self._disks[volume]
         disk.operation, disk.leaving = None, ("", 0)
         self._queue.add(volume)
@@ -172,14 +169,14 @@ class AttachDetachController:
             missing, then = self._waiting.get(key, ({}, int))
             if volume in missing:
                 del missing[volume]
-                self._world.history.inside_pod(
-                    self._world.store.pods[key], "volumeAttached", disk.claim
-                )
+                pod = self._world.store.pods[key]
+                self._world.history.inside_pod(pod, "volumeAttached", disk.claim)
                 if not missing:
                     del self._waiting[key]
                     then()
 
     def _is_shared(self, volume: str) -> bool:
+        """Upstream: IsMultiAttachAllowed."""
         found = self._world.store.volumes.get(volume)
         return found is not None and not _SHARED_MODES.isdisjoint(found.spec.access_modes)
 

@@ -1,4 +1,7 @@
-"""The CronJob controller: creates Jobs on a schedule, in the background of a run."""
+"""The CronJob controller creates Jobs on a schedule. A run does not wait for the next one.
+
+Upstream: pkg/controller/cronjob/cronjob_controllerv2.go, pkg/controller/cronjob/utils.go.
+"""
 
 from collections import Counter
 from datetime import UTC, timedelta
@@ -12,7 +15,7 @@ from twin.model.ownership import reference_to
 from twin.model.workloads import CronJob, Job
 from twin.world import World
 
-# Jobs that fail or overlap would keep a run going for ever, and more of them tell nothing new.
+# Our own: a limit, because Jobs that fail or overlap would keep a run going for ever.
 _MOST_RUNS = 30
 _MACROS = {
     "@hourly": "0 * * * *",
@@ -30,26 +33,27 @@ class CronJobController:
         self._world = world
         self._table = world.store.table(CronJob)
         self._timers: dict[str, Timer] = {}
-        # The scheduled time that each is still owed a Job for.
+        # For each CronJob whose Job is due but not yet created, the time that it was scheduled for.
         self._missed_ms: dict[str, int] = {}
         self._runs: Counter[tuple[str, int]] = Counter()
         self._table.watch(self._changed)
         world.store.jobs.watch(self._job_changed)
         world.on_resume.append(self._catch_up)
         for cron in self._table:
-            self._arm(cron)
+            self._schedule_next(cron)
 
     def _changed(self, old: CronJob | None, new: CronJob | None) -> None:
         if old and old.key in self._timers:
             self._timers.pop(old.key).cancel()
         if new:
-            self._arm(new)
+            self._schedule_next(new)
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
         if self._missed_ms and (new is None or new.finished):
             self._world.clock.in_background(0, self._catch_up)
 
-    def _arm(self, cron: CronJob) -> None:
+    def _schedule_next(self, cron: CronJob) -> None:
+        """Upstream: nextScheduleTimeDuration."""
         spec, world = cron.spec, self._world
         if spec.suspend:
             return
@@ -66,7 +70,7 @@ class CronJobController:
 
     def _due(self, key: str) -> None:
         history = self._world.history
-        self._arm(self._table[key])
+        self._schedule_next(self._table[key])
         self._runs[key, history.disturbed_ms] += 1
         if self._runs[key, history.disturbed_ms] > _MOST_RUNS:
             history.assume(f"After a step or a node's event, CronJobs run {_MOST_RUNS} times", key)
@@ -83,7 +87,8 @@ class CronJobController:
                 del self._missed_ms[key]
 
     def _start(self, cron: CronJob, scheduled_ms: int) -> bool:
-        """Create the Job, and return False if it must wait for the one before."""
+        """Create the Job, or return False if it must wait for the previous one."""
+        # Upstream: syncCronJob, getJobName.
         spec, world, jobs = cron.spec, self._world, self._world.store.jobs
         deadline = spec.starting_deadline_seconds
         if deadline is not None and world.clock.now_ms > scheduled_ms + deadline * 1000:
@@ -99,8 +104,7 @@ class CronJobController:
             for job in running:
                 jobs.remove(job.key)
         minute = round(world.base.time_zero.timestamp() + scheduled_ms / 1000) // 60
-        meta = ObjectMeta(
-            f"{cron.name}-{minute}", cron.namespace, owner_references=reference_to(cron.ref)
-        )
+        name = f"{cron.name}-{minute}"
+        meta = ObjectMeta(name, cron.namespace, owner_references=reference_to(cron.ref))
         jobs.put(Job(meta, spec=spec.job_template.spec))
         return True

@@ -1,4 +1,9 @@
-"""The Deployment controller: moves replicas from old ReplicaSets to the current one."""
+"""The Deployment controller: moves replicas from old ReplicaSets to the current one.
+
+Upstream: pkg/controller/deployment/deployment_controller.go, pkg/controller/deployment/rolling.go,
+pkg/controller/deployment/recreate.go, pkg/controller/deployment/sync.go,
+pkg/controller/deployment/util/deployment_util.go.
+"""
 
 from itertools import takewhile
 from operator import not_
@@ -33,33 +38,34 @@ class DeploymentController:
         self._pods = PodControl(world, self._queue)
         self._rollouts = Rollouts(world.history)
         self._sets = Index(world.base.derived(_sets_by_deployment))
-        # Only these care about their pods: workload to key.
+        # The key of each Deployment that is rolling, by its ref. Only these react to their pods.
         self._rolling: dict[str, str] = {}
-        # The most pods that each was allowed before its replica count changed.
+        # For each Deployment that was just scaled, its replicas plus maxSurge before that.
         self._rescaled: dict[str, int] = {}
-        # Of each ReplicaSet that was asked about, the Ready pods in the order that they became so.
+        # A cache of each ReplicaSet's Ready pods, in the order in which they turned Ready.
         self._ready: dict[str, dict[str, Pod]] = {}
         world.store.deployments.watch(self._deployment_changed)
         world.store.replica_sets.watch(self._set_changed)
         world.store.pods.watch(self._pod_changed)
         for key in world.base.derived(_unsettled):
             self._queue.add(key)
-            found = world.store.deployments[key]
-            if not found.spec.paused and self._is_behind(found):
-                self._rollouts.started(found.ref, FOUND)
+            deployment = world.store.deployments[key]
+            if not deployment.spec.paused and self._has_old_pods(deployment):
+                self._rollouts.started(deployment.ref, FOUND)
 
     def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
         if new is None:
             self._rollouts.finished(old.ref if old else "")
             return
         if old and old.spec.replicas != new.spec.replicas:
-            self._rescaled.setdefault(new.key, _most_pods(old))
+            self._rescaled.setdefault(new.key, _max_pods(old))
         if old and not new.spec.paused:
-            if old.spec.template != new.spec.template or (old.spec.paused and self._is_behind(new)):
+            resumed = old.spec.paused and self._has_old_pods(new)
+            if resumed or old.spec.template != new.spec.template:
                 self._rollouts.started(new.ref)
         self._queue.add(new.key)
 
-    def _is_behind(self, deployment: Deployment) -> bool:
+    def _has_old_pods(self, deployment: Deployment) -> bool:
         sets = (self._store.replica_sets[key] for key in self._sets[deployment.key])
         return any(rs.spec.replicas and not same_template(deployment, rs) for rs in sets)
 
@@ -82,6 +88,7 @@ class DeploymentController:
                 self._queue.add(self._rolling[old.workload])
 
     def reconcile(self, key: str) -> None:
+        """Upstream: syncDeployment."""
         deployment = self._store.deployments.get(key)
         if deployment is None:
             return
@@ -89,7 +96,7 @@ class DeploymentController:
         sets = sorted((self._store.replica_sets[k] for k in self._sets[key]), key=age_order)
         self._rolling[deployment.ref] = key
         if key in self._rescaled or spec.paused:
-            allowed_before = self._rescaled.pop(key, _most_pods(deployment))
+            allowed_before = self._rescaled.pop(key, _max_pods(deployment))
             if self._rescale(deployment, sets, allowed_before) or spec.paused:
                 return
         current = next((rs for rs in reversed(sets) if same_template(deployment, rs)), None)
@@ -105,60 +112,61 @@ class DeploymentController:
             self._rollouts.finished(deployment.ref)
 
     def _roll(self, deployment: Deployment, current: ReplicaSet, old: list[ReplicaSet]) -> None:
+        """Upstream: reconcileNewReplicaSet, reconcileOldReplicaSets."""
         replicas = deployment.spec.replicas
         surge, unavailable = rollout_limits(deployment)
         total = sum(rs.spec.replicas for rs in (current, *old))
-        room = max(0, replicas + surge - total)
-        if self._scale(current, min(replicas, current.spec.replicas + room)):
+        may_add = max(0, replicas + surge - total)
+        if self._scale(current, min(replicas, current.spec.replicas + may_add)):
             return
         available = {rs.name: self._available(deployment, rs) for rs in (current, *old)}
-        floor = replicas - unavailable
-        spare = total - floor - (current.spec.replicas - available[current.name])
-        if spare <= 0:
+        min_available = replicas - unavailable
+        may_remove = total - min_available - (current.spec.replicas - available[current.name])
+        if may_remove <= 0:
             return
-        # Unavailable replicas go first, then available ones down to the floor.
-        surplus = max(0, sum(available.values()) - floor)
+        # Unavailable replicas go first, then available ones for as long as enough remain.
+        surplus = max(0, sum(available.values()) - min_available)
         for rs in old:
-            unhealthy = min(spare, rs.spec.replicas - available[rs.name])
+            unhealthy = min(may_remove, rs.spec.replicas - available[rs.name])
             healthy = min(surplus, rs.spec.replicas - unhealthy)
-            spare, surplus = spare - unhealthy, surplus - healthy
+            may_remove, surplus = may_remove - unhealthy, surplus - healthy
             self._scale(rs, rs.spec.replicas - unhealthy - healthy)
 
     def _rescale(self, deployment: Deployment, sets: list[ReplicaSet], allowed_before: int) -> bool:
-        """Share a new replica count among the sets in use, by their sizes."""
+        """Share a new replica count among the active ReplicaSets, by size. Upstream: scale."""
         replicas = deployment.spec.replicas
         used = [rs for rs in sets if rs.spec.replicas] or sets[-1:]
         if len(used) < 2:
             return bool(used) and self._scale(used[0], replicas)
-        newest = used[-1]
-        # A set that was sized for another count is not complete, whatever its size.
-        in_step = allowed_before == _most_pods(deployment) and same_template(deployment, newest)
-        if in_step and newest.spec.replicas == replicas == self._available(deployment, newest):
+        newest, allowed = used[-1], _max_pods(deployment)
+        # A ReplicaSet that was sized for another replica count is never saturated.
+        # Upstream: IsSaturated.
+        up_to_date = allowed_before == allowed and same_template(deployment, newest)
+        if up_to_date and newest.spec.replicas == replicas == self._available(deployment, newest):
             sizes = [0] * (len(used) - 1) + [replicas]
         else:
-            sizes = _shares(
-                [rs.spec.replicas for rs in used], allowed_before, _most_pods(deployment)
-            )
+            sizes = _shares([rs.spec.replicas for rs in used], allowed_before, allowed)
         changed = [self._scale(rs, size) for rs, size in zip(used, sizes, strict=True)]
         return any(changed)
 
     def _stop_all(self, old: list[ReplicaSet]) -> bool:
-        """Scale the sets to nothing, and return whether any of their pods may still run."""
+        """Scale the ReplicaSets to 0, and return whether any of their pods may still run."""
+        # Upstream: rolloutRecreate, oldPodsRunning.
         scaled_down = [self._scale(rs, 0) for rs in old]
         pods = (pod for rs in old for pod in self._store.pods.owned_by(rs.ref))
         return any(scaled_down) or not all(pod.terminal for pod in pods)
 
     def _complete(self, deployment: Deployment, current: ReplicaSet, old: list[ReplicaSet]) -> bool:
+        """Upstream: DeploymentComplete."""
         pods = (pod for rs in old for pod in self._store.pods.owned_by(rs.ref))
-        whole = self._available(deployment, current) == deployment.spec.replicas
-        return whole and not any(pod.active for pod in pods)
+        all_available = self._available(deployment, current) == deployment.spec.replicas
+        return all_available and not any(pod.active for pod in pods)
 
     def _available(self, deployment: Deployment, replica_set: ReplicaSet) -> int:
         key, seconds = deployment.key, deployment.spec.min_ready_seconds
         if (ready := self._ready.get(replica_set.ref)) is None:
-            pods = sorted(
-                self._store.pods.owned_by(replica_set.ref), key=lambda p: p.ready_since_ms
-            )
+            pods = self._store.pods.owned_by(replica_set.ref)
+            pods.sort(key=lambda pod: pod.ready_since_ms)
             ready = self._ready[replica_set.ref] = {p.key: p for p in pods if p.ready and p.active}
         newest_first = (self._pods.available(key, pod, seconds) for pod in reversed(ready.values()))
         too_new = len([*takewhile(not_, newest_first)])
@@ -172,6 +180,7 @@ class DeploymentController:
         return changed
 
     def _create_set(self, deployment: Deployment, sets: list[ReplicaSet]) -> None:
+        """Upstream: getNewReplicaSet."""
         spec = deployment.spec
         suffix = template_hash(spec.template)
         labels = spec.selector.match_labels | {TEMPLATE_HASH: suffix}
@@ -188,7 +197,7 @@ class DeploymentController:
 
 
 def rollout_limits(deployment: Deployment) -> tuple[int, int]:
-    """Return maxSurge and maxUnavailable, in pods."""
+    """Return maxSurge and maxUnavailable, in pods. Upstream: ResolveFenceposts."""
     spec = deployment.spec
     if spec.strategy.type == "Recreate":
         return 0, spec.replicas
@@ -200,13 +209,14 @@ def rollout_limits(deployment: Deployment) -> tuple[int, int]:
     return surge, min(unavailable if surge or unavailable else 1, spec.replicas)
 
 
-def _most_pods(deployment: Deployment) -> int:
+def _max_pods(deployment: Deployment) -> int:
     replicas = deployment.spec.replicas
     return replicas and replicas + rollout_limits(deployment)[0]
 
 
 def _shares(sizes: list[int], allowed_before: int, allowed: int) -> list[int]:
-    """Resize sets, given oldest first, in step with the allowance; the largest takes the rest."""
+    """Scale the sizes, given oldest first, in proportion; the largest takes the remainder."""
+    # Upstream: GetReplicaSetProportion.
     left = allowed - sum(sizes)
     growing = left > 0
     # Among equals, the newer set grows first and the older shrinks first.
@@ -222,8 +232,8 @@ def _shares(sizes: list[int], allowed_before: int, allowed: int) -> list[int]:
 
 
 def _sets_by_deployment(base: Base) -> dict[str, dict[str, None]]:
-    found = replica_sets_by_deployment(base.store)
-    return {key: {rs.key: None for rs in sets} for key, sets in found.items()}
+    owned = replica_sets_by_deployment(base.store)
+    return {key: {rs.key: None for rs in sets} for key, sets in owned.items()}
 
 
 def _unsettled(base: Base) -> list[str]:
@@ -232,8 +242,7 @@ def _unsettled(base: Base) -> list[str]:
     def settled(deployment: Deployment) -> bool:
         sets = [base.store.replica_sets[key] for key in owned.get(deployment.key, ())]
         used = [rs for rs in sets if rs.spec.replicas]
-        return [rs.spec.replicas for rs in used] == [deployment.spec.replicas] and same_template(
-            deployment, used[0]
-        )
+        sizes = [rs.spec.replicas for rs in used]
+        return sizes == [deployment.spec.replicas] and same_template(deployment, used[0])
 
     return [deployment.key for deployment in base.store.deployments if not settled(deployment)]

@@ -1,4 +1,8 @@
-"""The garbage collector: a deleted controller takes what it owns with it."""
+"""The garbage collector deletes what a deleted controller owned, or a deleted namespace held.
+
+Upstream: pkg/controller/garbagecollector/garbagecollector.go,
+pkg/controller/namespace/deletion/namespaced_resources_deleter.go.
+"""
 
 from twin.controllers.workqueue import WorkQueue
 from twin.model import workloads as w
@@ -26,11 +30,13 @@ class GarbageCollector:
         if store.find(ref):
             return
         if kind == Namespace.kind():
+            # Upstream: deleteAllContent.
             for table in store.tables.values():
                 for item in table.in_namespace(name):
                     table.remove(item.key)
             pods = [p for t in store.templates.in_namespace(name) for p in store.pods.made_from(t)]
         else:
+            # Upstream: attemptToDeleteItem.
             for table in (store.replica_sets, store.jobs):
                 for item in table.in_namespace(namespace):
                     owner = item.metadata.controller
@@ -42,7 +48,7 @@ class GarbageCollector:
 
 
 def record_desired_counts(world: World) -> None:
-    """Record each change of a workload's `replicas`; DaemonSets and Jobs work theirs out."""
+    """Record each change of `replicas`. The DaemonSet and Job controllers record their own."""
 
     def changed(old: Object | None, new: Object | None) -> None:
         item = new or old

@@ -1,4 +1,8 @@
-"""The HorizontalPodAutoscaler controller, driven by the CPU that simulated traffic uses."""
+"""The HorizontalPodAutoscaler controller, driven by the CPU that simulated traffic uses.
+
+Upstream: pkg/controller/podautoscaler/horizontal.go,
+pkg/controller/podautoscaler/replica_calculator.go.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -25,14 +29,15 @@ from twin.model.quantity import CPU, amount
 from twin.model.workloads import Deployment, ReplicaSet, StatefulSet
 from twin.world import World
 
+# Upstream constant: defaultHPAScaleUpRules and defaultHPAScaleDownRules.
 _DEFAULT_UP: Final = (ScalingPolicy("Percent", 100, 15), ScalingPolicy("Pods", 4, 15))
 _DEFAULT_DOWN: Final = (ScalingPolicy("Percent", 100, 15),)
 
 
 @dataclass
-class _Memory:
-    latest: int
-    # Each count that was recommended, and until when it was last so.
+class _History:
+    latest: int  # The latest recommendation.
+    # Each replica count that was recommended, and the last time that it was.
     recommended: dict[int, int] = field(default_factory=dict)
     # When it scaled, and by how much.
     changes: list[tuple[int, int]] = field(default_factory=list)
@@ -44,7 +49,7 @@ class HorizontalController:
         self._table = world.store.table(HorizontalPodAutoscaler)
         self._queue = WorkQueue(world, "horizontal", self.reconcile)
         self._draws = world.draws("horizontal")
-        self._memory: dict[str, _Memory] = {}
+        self._histories: dict[str, _History] = {}
         self._table.watch(lambda _, new: self._next_sync(new.key) if new else None)
         world.store.pods.watch(self._pod_changed)
         for cls in (Deployment, StatefulSet, ReplicaSet):
@@ -65,11 +70,11 @@ class HorizontalController:
     def _next_sync(self, key: str, after_ms: int = 0) -> None:
         period_ms = self._world.settings.horizontal_pod_autoscaler_sync_period_ms
         after_ms = max(after_ms, self._world.clock.now_ms)
-        self._queue.add_at(
-            key, next_tick_ms(after_ms, period_ms, self._draws.below(period_ms, key))
-        )
+        phase_ms = self._draws.below(period_ms, key)
+        self._queue.add_at(key, next_tick_ms(after_ms, period_ms, phase_ms))
 
     def reconcile(self, key: str) -> None:
+        """Upstream: reconcileAutoscaler."""
         store, autoscaler = self._world.store, self._table.get(key)
         target = autoscaler and store.find(_target_ref(autoscaler))
         if not (autoscaler and isinstance(target, Deployment | StatefulSet | ReplicaSet)):
@@ -79,20 +84,20 @@ class HorizontalController:
             return
         pods = [p for p in store.selected(target.namespace, target.spec.selector) if p.active]
         wanted = self._recommend(autoscaler, pods, current)
-        memory = self._memory.setdefault(key, _Memory(latest=current))
+        past = self._histories.setdefault(key, _History(latest=current))
         if spec.min_replicas <= current <= spec.max_replicas:
-            wanted = self._stabilized(autoscaler, memory, wanted, current)
-            wanted = self._paced(autoscaler, memory, wanted, current)
+            wanted = self._stabilized(autoscaler, past, wanted, current)
+            wanted = self._rate_limited(autoscaler, past, wanted, current)
         else:
             wanted = current
         wanted = max(spec.min_replicas, min(spec.max_replicas, wanted))
         if wanted != current:
-            memory.changes.append((self._world.clock.now_ms, wanted - current))
-            store.tables[target.kind()].put(
-                replace(target, spec=replace(target.spec, replicas=wanted))
-            )
+            past.changes.append((self._world.clock.now_ms, wanted - current))
+            scaled = replace(target, spec=replace(target.spec, replicas=wanted))
+            store.tables[target.kind()].put(scaled)
 
     def _recommend(self, autoscaler: HorizontalPodAutoscaler, pods: list[Pod], current: int) -> int:
+        """Upstream: GetResourceReplicas, calcPlainMetricReplicas."""
         metric, history = _cpu_metric(autoscaler.spec.metrics), self._world.history
         ready = sum(pod.ready for pod in pods)
         if not ready:
@@ -104,34 +109,32 @@ class HorizontalController:
             history.assume(text, autoscaler.key, stand_in=True)
             return current
         if metric.target.average_value is not None:
-            goal: float = amount(CPU, metric.target.average_value)
+            target_per_pod: float = amount(CPU, metric.target.average_value)
         else:
-            goal = (
-                pods[0].template.requests.get(CPU, 0)
-                * (metric.target.average_utilization or 80)
-                / 100
-            )
-        if not goal:
+            percent = metric.target.average_utilization or 80
+            target_per_pod = pods[0].template.requests.get(CPU, 0) * percent / 100
+        if not target_per_pod:
             return current
-        ratio = used / ready / goal
+        ratio = used / ready / target_per_pod
         if ratio > 1:
             # On the way up, pods that are not Ready count as idle.
-            ratio = max(1, used / len(pods) / goal)
+            ratio = max(1, used / len(pods) / target_per_pod)
         if abs(ratio - 1) <= self._world.settings.horizontal_pod_autoscaler_tolerance:
             return current
-        wanted = math.ceil(round(used / goal, 6))
+        wanted = math.ceil(round(used / target_per_pod, 6))
         if len(autoscaler.spec.metrics) > 1:
             history.assume("Autoscalers' metrics other than CPU ask for no change", autoscaler.key)
             return max(wanted, current)
         return wanted
 
     def _stabilized(
-        self, autoscaler: HorizontalPodAutoscaler, memory: _Memory, wanted: int, current: int
+        self, autoscaler: HorizontalPodAutoscaler, past: _History, wanted: int, current: int
     ) -> int:
+        """Upstream: stabilizeRecommendation, stabilizeRecommendationWithBehaviors."""
         now_ms, behavior = self._world.clock.now_ms, autoscaler.spec.behavior
-        # The last recommendation has held at every sync since it was made.
-        memory.recommended[memory.latest] = now_ms - 1
-        memory.latest = wanted
+        # Syncs are skipped while nothing changes, so the last recommendation has held until now.
+        past.recommended[past.latest] = now_ms - 1
+        past.latest = wanted
         window_ms = self._world.settings.horizontal_pod_autoscaler_downscale_stabilization_ms
         rules = behavior and (behavior.scale_up if wanted > current else behavior.scale_down)
         if rules and rules.stabilization_window_seconds is not None:
@@ -141,7 +144,7 @@ class HorizontalController:
         low, high = sorted((wanted, current))
         recent = {
             count: at_ms
-            for count, at_ms in memory.recommended.items()
+            for count, at_ms in past.recommended.items()
             if at_ms + window_ms > now_ms
             and (count < wanted if wanted > current else count > wanted)
         }
@@ -150,9 +153,10 @@ class HorizontalController:
         self._next_sync(autoscaler.key, min(recent.values()) + window_ms)
         return max(low, min(high, (min if wanted > current else max)(recent)))
 
-    def _paced(
-        self, autoscaler: HorizontalPodAutoscaler, memory: _Memory, wanted: int, current: int
+    def _rate_limited(
+        self, autoscaler: HorizontalPodAutoscaler, past: _History, wanted: int, current: int
     ) -> int:
+        """Upstream: calculateScaleUpLimit, convertDesiredReplicasWithBehaviorRate."""
         behavior, up = autoscaler.spec.behavior, wanted > current
         if behavior is None:
             return min(wanted, max(2 * current, 4))
@@ -162,12 +166,12 @@ class HorizontalController:
         steps = []
         for policy in rules.policies or (_DEFAULT_UP if up else _DEFAULT_DOWN):
             since_ms = self._world.clock.now_ms - policy.period_seconds * SECOND_MS
-            moved = sum(change for at_ms, change in memory.changes if at_ms > since_ms)
+            moved = sum(change for at_ms, change in past.changes if at_ms > since_ms)
             start = current - moved
             step = policy.value if policy.type == "Pods" else math.ceil(start * policy.value / 100)
             steps.append(max(0, step - (moved if up else -moved)))
         allowed = min(steps) if rules.select_policy == "Min" else max(steps)
-        if not allowed and memory.changes:
+        if not allowed and past.changes:
             self._next_sync(autoscaler.key)
         return min(wanted, current + allowed) if up else max(wanted, current - allowed)
 

@@ -1,4 +1,8 @@
-"""The Job controller: runs pods to completion, within a back-off limit and a deadline."""
+"""The Job controller: runs pods to completion, within a back-off limit and a deadline.
+
+Upstream: pkg/controller/job/job_controller.go, pkg/controller/job/backoff_utils.go,
+pkg/controller/job/pod_failure_policy.go.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,7 +11,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from twin.application.behaviors import Behaviors
-from twin.controllers.podcontrol import PodControl, owner_key
+from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer
 from twin.engine.config import SECOND_MS
@@ -15,15 +19,19 @@ from twin.events import WorkloadEvent
 from twin.model.meta import Condition
 from twin.model.pod import SUCCEEDED, Pod
 from twin.model.workloads import Job, JobSpec, PodFailureRule
-from twin.refs import kind_of
+from twin.refs import key_of, kind_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.start.initial_state import job_wants
 from twin.world import World
 
+# Upstream constant: SyncJobBatchPeriod.
 _BATCH_MS: Final = SECOND_MS
+# Upstream constant: DefaultJobPodFailureBackOff and MaxJobPodFailureBackOff.
 _FIRST_BACKOFF_MS: Final = 10 * SECOND_MS
 _LONGEST_BACKOFF_MS: Final = 600 * SECOND_MS
+# Assumed: a container's `finishedAt`, in whole seconds, is this long before its pod shows the exit.
+_STATUS_LAG_MS: Final = SECOND_MS
 
 
 @dataclass
@@ -32,8 +40,8 @@ class _Progress:
     failed: int
     wanted: int
     started_ms: int
-    counted: set[str]
-    # The keys of its pods that have not ended: a Job may leave thousands that have.
+    counted: set[str]  # The UIDs of the pods that `succeeded` and `failed` have accounted for.
+    # The keys of its pods that have not ended. Syncs skip the others, which may be thousands.
     live: dict[str, None]
     # Pods that ended or began to terminate since the last sync, with the time of that.
     ended: dict[str, tuple[Pod, int]] = field(default_factory=dict)
@@ -42,11 +50,12 @@ class _Progress:
     deadline: Timer | None = None
 
     def note_end(self, ended_ms: int, *, succeeded: bool) -> None:
+        """Upstream: newBackoffRecord."""
         if succeeded:
             self.failures_in_a_row = 0
         else:
             self.failures_in_a_row += 1
-            self.last_failure_ms = ended_ms - SECOND_MS
+            self.last_failure_ms = ended_ms - _STATUS_LAG_MS
 
 
 class JobController:
@@ -59,28 +68,29 @@ class JobController:
         world.store.jobs.watch(self._job_changed)
         world.store.pods.watch(self._pod_changed)
         for job in world.base.derived(_unfinished):
-            self._track(job, found=True)
+            self._track(job, at_time_zero=True)
 
-    def _track(self, job: Job, *, found: bool) -> None:
+    def _track(self, job: Job, *, at_time_zero: bool) -> None:
         status, pods = job.status, self._store.pods.owned_by(job.ref)
         started_ms = self._world.clock.now_ms
-        if found and status.start_time:
+        if at_time_zero and status.start_time:
             started_ms = self._world.base.offsets[status.start_time]
-        wanted = job_wants(job, status.succeeded, sum(pod.active for pod in pods)) if found else 0
-        awaits = _awaits_the_end(job.spec)
-        counted = [pod for pod in pods if (pod.terminal if awaits else not pod.active)]
+        active = sum(pod.active for pod in pods)
+        wanted = job_wants(job, status.succeeded, active) if at_time_zero else 0
+        only_failed = _only_replaces_failed(job.spec)
+        counted = [pod for pod in pods if (pod.terminal if only_failed else not pod.active)]
         live = {pod.key: None for pod in pods if not pod.terminal}
         progress = self._progress[job.key] = _Progress(
             status.succeeded, status.failed, wanted, started_ms, {p.uid for p in counted}, live
         )
-        # The pods that it left tell how far its back-off has come.
-        for ended_ms, phase in sorted((_found_end_ms(p), p.phase) for p in counted):
+        # The pods that had ended in the snapshot tell how far the back-off has grown.
+        for ended_ms, phase in sorted((_snapshot_end_ms(p), p.phase) for p in counted):
             progress.note_end(ended_ms, succeeded=phase == SUCCEEDED)
         self._queue.add(job.key)
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
         if old is None and new:
-            self._track(new, found=False)
+            self._track(new, at_time_zero=False)
         elif old and new is None and old.key in self._progress:
             self._forget(old)
         elif old and new and old.spec != new.spec:
@@ -90,7 +100,7 @@ class JobController:
         pod = new or old
         if not (self._progress and pod and pod.owner_kind == "Job"):
             return
-        key = owner_key(pod, "Job") or ""
+        key = key_of(pod.owner)
         if (progress := self._progress.get(key)) is None:
             return
         if new is None or new.terminal:
@@ -106,6 +116,7 @@ class JobController:
             self._queue.add(key, _BATCH_MS)
 
     def reconcile(self, key: str) -> None:
+        """Upstream: syncJob, manageJob."""
         job, progress = self._store.jobs.get(key), self._progress.get(key)
         if job is None or progress is None or self._pods.busy(key):
             return
@@ -121,13 +132,14 @@ class JobController:
         if not (wanted or active or spec.suspend or spec.parallelism == 0):
             self._finish(job, "Complete", "")
             return
-        self._want(job, progress, wanted)
+        self._record_wanted(job, progress, wanted)
         surplus = active[wanted:]
         progress.counted.update(pod.uid for pod in surplus)
         self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
-        taken = len(pods if _awaits_the_end(spec) else active)
+        taken = len(pods if _only_replaces_failed(spec) else active)
         if wanted <= taken:
             return
+        # Upstream: getRemainingTimeForFailuresCount.
         failures = progress.failures_in_a_row
         backoff_ms = min(_FIRST_BACKOFF_MS << min(failures, 20) >> 1, _LONGEST_BACKOFF_MS)
         if failures and progress.last_failure_ms + backoff_ms > now_ms:
@@ -139,10 +151,11 @@ class JobController:
 
     def _count_ended(self, job: Job, progress: _Progress) -> str:
         """Count each pod once, and return the reason if one of them fails the Job."""
+        # Upstream: getNewFinishedPods, matchPodFailurePolicy.
         reason = ""
         for pod, since_ms in list(progress.ended.values()):
             stored = self._store.pods.get(pod.key) is not None
-            if _awaits_the_end(job.spec) and stored and not pod.terminal:
+            if _only_replaces_failed(job.spec) and stored and not pod.terminal:
                 continue
             del progress.ended[pod.uid]
             if pod.uid in progress.counted:
@@ -161,6 +174,7 @@ class JobController:
         return reason
 
     def _limit_reached(self, job: Job, progress: _Progress, active: list[Pod]) -> str:
+        """Upstream: pastBackoffLimitOnFailure, pastActiveDeadline."""
         spec, clock = job.spec, self._world.clock
         if spec.backoff_limit_per_index is not None or spec.managed_by.startswith("kueue"):
             if progress.failed:
@@ -176,14 +190,15 @@ class JobController:
                 self._doubt_run_time(active)
                 return "DeadlineExceeded"
             if progress.deadline is None:
-                # A Job whose pods all run is not waited for: it may well finish in time.
+                # The run waits for the deadline only if the Job is stuck; else it may end in time.
                 stuck = partial(self._is_stuck, job)
                 progress.deadline = clock.retry(left_ms, stuck, self._queue.add, job.key)
         return ""
 
     def _doubt_run_time(self, active: list[Pod]) -> None:
-        """Pods that ran on only for want of a known run time may well have finished in time."""
-        if active and all(pod.ready and self._behaviors.runs_on_by_guess(pod) for pod in active):
+        """The twin lets pods of unknown run time run for ever; real ones may finish in time."""
+        unknown = self._behaviors.has_unknown_run_time
+        if active and all(pod.ready and unknown(pod) for pod in active):
             summary = "reaches its deadline, but the twin does not know how long its pods run"
             remedy = "give them a behavior with `exitAfter`"
             self._world.history.doubt(Doubt("run-time", active[0].workload, summary, remedy, True))
@@ -192,7 +207,7 @@ class JobController:
         pods = [pod for pod in self._store.pods.owned_by(job.ref) if pod.active]
         return not pods or not all(pod.ready for pod in pods)
 
-    def _want(self, job: Job, progress: _Progress, wanted: int) -> None:
+    def _record_wanted(self, job: Job, progress: _Progress, wanted: int) -> None:
         if wanted != progress.wanted:
             progress.wanted = wanted
             workload = self._workload(job)
@@ -216,7 +231,7 @@ class JobController:
 
     def _forget(self, job: Job) -> None:
         progress = self._progress[job.key]
-        self._want(job, progress, 0)
+        self._record_wanted(job, progress, 0)
         del self._progress[job.key]
         if progress.deadline:
             progress.deadline.cancel()
@@ -227,20 +242,23 @@ class JobController:
 
 def _ended_ms(pod: Pod, otherwise_ms: int) -> int:
     """The back-off runs from the containers' exit, which is when the pod turned unready."""
+    # Upstream: getFinishedTime.
     exited = pod.terminal and pod.ready_since_ms > pod.created_ms
     return pod.ready_since_ms if exited else otherwise_ms
 
 
-def _found_end_ms(pod: Pod) -> int:
+def _snapshot_end_ms(pod: Pod) -> int:
     return _ended_ms(pod, pod.created_ms if pod.deleted_ms is None else pod.deleted_ms)
 
 
-def _awaits_the_end(spec: JobSpec) -> bool:
-    """Whether a terminating pod keeps its place until it has really ended."""
+def _only_replaces_failed(spec: JobSpec) -> bool:
+    """Whether a terminating pod is replaced only once it has ended."""
+    # Upstream: onlyReplaceFailedPods.
     return spec.pod_failure_policy is not None or spec.pod_replacement_policy == "Failed"
 
 
 def _applies(rule: PodFailureRule, pod: Pod) -> bool:
+    """Upstream: matchOnExitCodes, matchOnPodConditions."""
     if codes := rule.on_exit_codes:
         return any(
             code and codes.container_name in ("", name) and codes.matches(code)

@@ -1,4 +1,8 @@
-"""The PersistentVolume controller: binds the claims that do not wait for a pod."""
+"""The PersistentVolume controller binds claims, except those that wait for a first consumer.
+
+Upstream: pkg/controller/volume/persistentvolume/pv_controller.go,
+pkg/controller/volume/ephemeral/controller.go.
+"""
 
 from twin.apiserver import volume_binding
 from twin.controllers.workqueue import WorkQueue
@@ -44,7 +48,8 @@ class PersistentVolumeController:
             self._ephemeral.add(pod.key)
 
     def _reconcile_ephemeral(self, key: str) -> None:
-        """A generic ephemeral volume's claim comes and goes with its pod."""
+        """A generic ephemeral volume's claim is created and deleted with its pod."""
+        # Upstream: handleVolume.
         claims = self._store.claims
         for stale in self._ephemeral_claims.pop(key, ()):
             if stale in claims:
@@ -57,6 +62,7 @@ class PersistentVolumeController:
                 claims.put(PersistentVolumeClaim(meta, spec=spec))
 
     def reconcile(self, key: str) -> None:
+        """Upstream: syncUnboundClaim, provisionClaim."""
         store, world = self._store, self._world
         claim = store.claims.get(key)
         if claim is None or volume_binding.is_bound(claim):

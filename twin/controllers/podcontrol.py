@@ -1,4 +1,8 @@
-"""How a controller makes, creates and deletes pods, within its client's rate limit."""
+"""How a controller makes, creates and deletes pods, within its client's rate limit.
+
+Upstream: pkg/controller/controller_utils.go, pkg/controller/replicaset/replica_set.go,
+pkg/api/v1/pod/util.go, k8s.io/apiserver/pkg/storage/names/generate.go.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +20,7 @@ from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec
 from twin.model.template import Template
-from twin.refs import key_of, namespace_of, split_ref
+from twin.refs import namespace_of, split_ref
 from twin.world import World
 
 # Kubernetes' alphabet for generated names.
@@ -29,14 +33,8 @@ def hashed(text: bytes, length: int) -> str:
 
 
 def template_hash(template: PodTemplateSpec) -> str:
+    """Upstream: ComputeHash."""
     return hashed(msgspec.msgpack.encode(template), 10)
-
-
-def available_at_ms(pod: Pod, min_ready_seconds: int) -> int:
-    """Return when the pod counts as available, as things stand."""
-    if not pod.ready or pod.deleted_ms is not None:
-        return NEVER_MS
-    return pod.ready_since_ms + min_ready_seconds * 1000
 
 
 class PodControl:
@@ -52,20 +50,25 @@ class PodControl:
 
     def busy(self, key: str) -> bool:
         """Whether earlier writes are still under way; the key is queued again after them."""
+        # Upstream: SatisfiedExpectations.
         return key in self._in_flight
 
     def refused(self, key: str) -> bool:
-        """Whether the last pod that was to be created for the key was refused."""
+        """Whether the API server refused the last pod that was created for the key."""
         return key in self._refusals
 
     def available(self, key: str, pod: Pod, min_ready_seconds: int) -> bool:
-        """Whether the pod is available. If only time is lacking, the key is queued for then."""
-        due_ms = available_at_ms(pod, min_ready_seconds)
-        if self._world.clock.now_ms < due_ms < NEVER_MS:
+        """Whether the pod is available. If minReadySeconds are left, the key is queued for then."""
+        # Upstream: IsPodAvailable.
+        if not pod.ready or pod.deleted_ms is not None:
+            return False
+        due_ms = pod.ready_since_ms + min_ready_seconds * 1000
+        if due_ms > self._world.clock.now_ms:
             self._queue.add_at(key, due_ms)
         return due_ms <= self._world.clock.now_ms
 
     def generate_name(self, owner: str) -> str:
+        """Upstream: GenerateName."""
         namespace, _, prefix = split_ref(owner)
         while True:
             self._named[owner] += 1
@@ -82,7 +85,8 @@ class PodControl:
         name: str | None = None,
         finish: Callable[[dict[str, str], PodSpec], tuple[dict[str, str], PodSpec]] | None = None,
     ) -> Pod:
-        """Return a pod of `source`. `finish` adds what differs from pod to pod."""
+        """Return a new pod from `source`. `finish` adds what differs from pod to pod."""
+        # Upstream: GetPodFromTemplate.
         api = self._world.api
         name = name or self.generate_name(owner)
         cached = None if finish else self._templates.get(owner)
@@ -100,6 +104,7 @@ class PodControl:
 
     def create(self, key: str, workload: str, makers: Sequence[Callable[[], Pod]]) -> None:
         """Create a pod with each maker. A refusal ends the batch, and the key is retried."""
+        # Upstream: slowStartBatch.
         for make in makers:
             if key in self._refusals and self._would_fail(make):
                 self._create(key, workload, make)
@@ -148,8 +153,3 @@ class PodControl:
             del self._in_flight[key]
             if not refused:
                 self._queue.add(key)
-
-
-def owner_key(pod: Pod, kind: str) -> str | None:
-    """Return the key of the pod's controller, if that is of this kind."""
-    return key_of(pod.owner) if pod.owner_kind == kind else None

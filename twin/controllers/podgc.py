@@ -1,4 +1,7 @@
-"""The pod garbage collector: force-deletes pods that no kubelet will ever finish."""
+"""The pod garbage collector: force-deletes pods that no kubelet will ever finish.
+
+Upstream: pkg/controller/podgc/gc_controller.go.
+"""
 
 from typing import Final
 
@@ -12,6 +15,7 @@ from twin.model.pod import BY_POD_GC, FAILED, Pod
 from twin.start.base import Base
 from twin.world import World
 
+# Upstream constant: gcCheckPeriod and quarantineTime.
 _PERIOD_MS: Final = 20 * SECOND_MS
 _QUARANTINE_MS: Final = 40 * SECOND_MS
 
@@ -49,12 +53,14 @@ class PodGarbageCollector:
         self._watched.add(name)
         due_ms = next_tick_ms(self._world.clock.now_ms, _PERIOD_MS, self._phase_ms)
         if name not in self._world.store.nodes:
-            # The quarantine ends on a tick, and may just miss it.
+            # The quarantine ends just before or just after a tick; if after, it takes one more.
+            # Upstream: discoverDeletedNodes.
             due_ms += _QUARANTINE_MS + self._draws.span_ms(Span(0, 1), name) * _PERIOD_MS
         if self._world.store.pods.by_node[name]:
             self._queue.add_at(name, due_ms)
 
     def reconcile(self, name: str) -> None:
+        """Upstream: gcOrphaned, gcTerminating."""
         api, node = self._world.api, self._world.store.nodes.get(name)
         cause = f"node {name} is out of service" if node else f"node {name} was deleted"
         for pod in self._world.store.pods.on(name):

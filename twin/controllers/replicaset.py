@@ -1,20 +1,23 @@
 """The ReplicaSet controller keeps the wanted number of active pods.
 
-Upstream: pkg/controller/replicaset/replica_set.go, pkg/controller/controller_utils.go.
+Upstream: pkg/controller/replicaset/replica_set.go, pkg/controller/controller_utils.go,
+pkg/controller/controller_ref_manager.go.
 """
 
 from collections import Counter
 from functools import partial
 from typing import Final
 
-from twin.controllers.podcontrol import PodControl, owner_key
+from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import DELETION_COST
 from twin.model.pod import RUNNING, Pod
 from twin.model.workloads import ReplicaSet
+from twin.refs import key_of
 from twin.start.base import Base
 from twin.world import World
 
+# Upstream constant: BurstReplicas, the most pods that one sync creates.
 _BURST: Final = 500
 
 
@@ -29,23 +32,25 @@ class ReplicaSetController:
         self._queue.add_all(world.base.derived(_unsettled))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is None or (key := owner_key(old, "ReplicaSet")) is None:
+        if old is None or old.owner_kind != "ReplicaSet":
             return
+        key = key_of(old.owner)
         # Terminating and ended pods do not count, so replacement starts when deletion does.
         lost = old.active and not (new and new.template is old.template and new.active)
         if lost or self._pods.refused(key):
             self._queue.add(key)
 
     def reconcile(self, key: str) -> None:
+        """Upstream: syncReplicaSet, manageReplicas."""
         store = self._world.store
         replica_set = store.replica_sets.get(key)
         if replica_set is None or self._pods.busy(key):
             return
         ref, spec = replica_set.ref, replica_set.spec
         pods = [pod for pod in store.pods.owned_by(ref) if pod.active]
-        released = {
-            t for t in {pod.template for pod in pods} if not spec.selector.matches(t.labels)
-        }
+        # A pod whose labels no longer match is released, and so replaced. Upstream: ClaimPods.
+        templates = {pod.template for pod in pods}
+        released = {t for t in templates if not spec.selector.matches(t.labels)}
         if released and spec.selector.matches(spec.template.metadata.labels):
             pods = [pod for pod in pods if pod.template not in released]
         missing = spec.replicas - len(pods)
@@ -58,9 +63,10 @@ class ReplicaSetController:
             self._pods.delete(key, pods[:-missing], f"ReplicaSet {replica_set.name} scaled down")
 
     def _sort_for_deletion(self, pods: list[Pod], workload: str) -> None:
+        """Upstream: getPodsRankedByRelatedPodsOnSameNode."""
         on = self._world.store.pods.on
         now_ms = self._world.clock.now_ms
-        crowd = Counter(
+        siblings_on = Counter(
             node
             for node in {pod.node for pod in pods if pod.node}
             for other in on(node)
@@ -68,7 +74,7 @@ class ReplicaSetController:
         )
 
         def age(since_ms: int) -> int:
-            # Ages are compared by their power of two, in nanoseconds.
+            # Ages are compared by their log2 in nanoseconds. Upstream: logarithmicRankDiff.
             return (max(0, now_ms - since_ms) * 10**6).bit_length()
 
         def rank(pod: Pod) -> tuple[int, ...]:
@@ -79,7 +85,7 @@ class ReplicaSetController:
                 pod.phase == RUNNING,  # then Pending before Running,
                 pod.ready,  # then those that are not Ready,
                 int(cost) if cost.removeprefix("-").isdecimal() else 0,  # then the cheapest,
-                -crowd[pod.node],  # then from the node with the most siblings,
+                -siblings_on[pod.node],  # then from the node with the most siblings,
                 age(pod.ready_since_ms) if pod.ready else 0,  # then the latest to turn Ready,
                 -pod.restarts,  # then the most restarted,
                 age(pod.created_ms),  # then the newest.

@@ -1,4 +1,7 @@
-"""Records when a rollout starts, or is found under way, and when it finishes."""
+"""Records when a rollout starts, or is under way at time zero, and when it finishes.
+
+No upstream file: these are events of the timeline.
+"""
 
 from twin.engine.history import History
 

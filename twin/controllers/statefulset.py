@@ -1,19 +1,26 @@
-"""The StatefulSet controller: at most one pod for each ordinal."""
+"""The StatefulSet controller: at most one pod for each ordinal.
+
+Upstream: pkg/controller/statefulset/stateful_set_control.go,
+pkg/controller/statefulset/stateful_set_utils.go,
+pkg/controller/statefulset/stateful_pod_control.go.
+"""
 
 from functools import partial
 
 from msgspec.structs import replace
 
 from twin.apiserver.admission.limits import check_claim_quotas
-from twin.controllers.podcontrol import PodControl, owner_key, template_hash
+from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
+from twin.engine import features
 from twin.model.meta import ObjectMeta
 from twin.model.pod import Pod
 from twin.model.podspec import ClaimSource, PodSpec, PodTemplateSpec, Volume
 from twin.model.quantity import scaled
 from twin.model.storage import PersistentVolumeClaim
 from twin.model.workloads import REVISION_HASH, StatefulSet
+from twin.refs import key_of
 from twin.start.base import Base
 from twin.start.missing_owners import POD_INDEX, POD_NAME, ordinal_of, template_of
 from twin.world import World
@@ -36,7 +43,7 @@ class StatefulSetController:
         if old and new and old.spec.template != new.spec.template:
             revisions = self._revisions.setdefault(new.key, {})
             if old.spec.template not in revisions.values():
-                revisions[self._found_revision(old)] = old.spec.template
+                revisions[self._update_revision(old)] = old.spec.template
             if new.spec.update_strategy.type != "OnDelete":
                 self._rollouts.started(new.ref)
         if new:
@@ -48,9 +55,10 @@ class StatefulSetController:
         pod = new or old
         if pod and pod.owner_kind == "StatefulSet":
             if not (old and new) or old.ready != new.ready or old.active != new.active:
-                self._queue.add(owner_key(pod, "StatefulSet") or "")
+                self._queue.add(key_of(pod.owner))
 
     def reconcile(self, key: str) -> None:
+        """Upstream: updateStatefulSet, processReplica, processCondemned."""
         stateful = self._store.stateful_sets.get(key)
         if stateful is None or self._pods.busy(key):
             return
@@ -65,7 +73,7 @@ class StatefulSetController:
         }
         ordered = spec.pod_management_policy == "OrderedReady"
         lacking = [ordinal for ordinal in wanted if ordinal not in available]
-        # In order, nothing happens past the first ordinal that is not available.
+        # Under OrderedReady, the first ordinal that is not available holds up all later ones.
         due = lacking[:1] if ordered else lacking
         ended = [pods[i] for i in due if i in pods and pods[i].terminal]
         self._pods.delete(key, [pod for pod in ended if not pod.terminating], "it had ended")
@@ -73,16 +81,17 @@ class StatefulSetController:
         self._pods.create(key, stateful.ref, makers)
         if ordered and lacking:
             return
-        surplus = sorted((ordinal for ordinal in pods if ordinal not in wanted), reverse=True)
-        leaving = [pods[ordinal] for ordinal in (surplus[:1] if ordered else surplus)]
+        condemned = sorted((ordinal for ordinal in pods if ordinal not in wanted), reverse=True)
+        leaving = [pods[ordinal] for ordinal in (condemned[:1] if ordered else condemned)]
         cause = f"StatefulSet {stateful.name} scaled down"
         self._pods.delete(key, [pod for pod in leaving if not pod.terminating], cause)
-        if not (ordered and surplus) and spec.update_strategy.type != "OnDelete":
+        if not (ordered and condemned) and spec.update_strategy.type != "OnDelete":
             self._roll(stateful, pods, wanted, available)
 
     def _roll(
         self, stateful: StatefulSet, pods: dict[int, Pod], wanted: range, available: set[int]
     ) -> None:
+        """Upstream: updateStatefulSet, completeRollingUpdate."""
         limits, status = stateful.spec.update_strategy.rolling_update, stateful.status
         rolled = list(reversed(wanted[limits.partition :]))
         outdated = [
@@ -99,23 +108,26 @@ class StatefulSetController:
                 done = replace(status, current_revision=status.update_revision)
                 self._store.stateful_sets.put(replace(stateful, status=done))
             return
-        if limits.max_unavailable is not None and self._world.base.version >= (1, 35):
+        gate_on = self._world.base.version >= features.MAX_UNAVAILABLE_STATEFUL_SET
+        if gate_on and limits.max_unavailable is not None:
+            # Upstream: updateStatefulSetAfterInvariantEstablished.
             most = max(1, scaled(limits.max_unavailable, len(wanted), round_up=False))
-            room = most - sum(ordinal not in available for ordinal in wanted)
-            next_up = [i for i in outdated if not pods[i].terminating][: max(0, room)]
+            allowed = most - sum(ordinal not in available for ordinal in wanted)
+            next_up = [i for i in outdated if not pods[i].terminating][: max(0, allowed)]
         else:
-            # One at a time from the top, and only once every pod above is available.
+            # Replace the highest outdated ordinal, once every pod above it is available.
             next_up = [i for i in outdated[:1] if all(above <= i for above in unavailable)]
-        doomed = [pods[ordinal] for ordinal in next_up if not pods[ordinal].terminating]
-        self._pods.delete(stateful.key, doomed, f"StatefulSet {stateful.name} rolled out")
+        to_delete = [pods[ordinal] for ordinal in next_up if not pods[ordinal].terminating]
+        self._pods.delete(stateful.key, to_delete, f"StatefulSet {stateful.name} rolled out")
 
-    def _found_revision(self, stateful: StatefulSet) -> str:
+    def _update_revision(self, stateful: StatefulSet) -> str:
         pods = self._store.pods.owned_by(stateful.ref)
         labels = (pod.labels.get(REVISION_HASH, "") for pod in pods)
         return stateful.status.update_revision or next(labels, "")
 
     def _with_revisions(self, stateful: StatefulSet) -> StatefulSet:
-        """Name the revision of a template that changed during the run."""
+        """Update the revisions in the status, if the template changed during the run."""
+        # Upstream: getStatefulSetRevisions.
         revisions = self._revisions.get(stateful.key)
         if revisions is None:
             return stateful
@@ -131,13 +143,14 @@ class StatefulSetController:
         return stateful
 
     def _make(self, stateful: StatefulSet, ordinal: int) -> Pod:
+        """Upstream: newVersionedStatefulSetPod."""
         spec, status = stateful.spec, stateful.status
         name = f"{stateful.name}-{ordinal}"
-        revision, source = self._found_revision(stateful), spec.template
+        revision, source = self._update_revision(stateful), spec.template
         if ordinal < spec.ordinals.start + spec.update_strategy.rolling_update.partition:
             revision = status.current_revision
             known = self._revisions.get(stateful.key, {})
-            source = known.get(revision) or self._found_template(stateful, revision)
+            source = known.get(revision) or self._template_at(stateful, revision)
         own = {POD_NAME: name, POD_INDEX: str(ordinal), REVISION_HASH: revision}
         claims = tuple(
             Volume(claim.metadata.name, ClaimSource(f"{claim.metadata.name}-{name}"))
@@ -151,8 +164,8 @@ class StatefulSetController:
         self._create_claims(stateful, name)
         return self._pods.make(stateful.ref, stateful.ref, source, name, finish)
 
-    def _found_template(self, stateful: StatefulSet, revision: str) -> PodTemplateSpec:
-        """A revision from before time zero survives only in the pods that were made from it."""
+    def _template_at(self, stateful: StatefulSet, revision: str) -> PodTemplateSpec:
+        """Snapshots have no ControllerRevisions, so an old template is taken from its pods."""
         if revision != stateful.status.update_revision:
             for pod in self._world.base.pods_of(stateful.ref):
                 if pod.labels.get(REVISION_HASH, "") == revision:
@@ -160,14 +173,14 @@ class StatefulSetController:
         return stateful.spec.template
 
     def _create_claims(self, stateful: StatefulSet, pod_name: str) -> None:
+        """Upstream: createPersistentVolumeClaims."""
         base = self._world.base
         for template in stateful.spec.volume_claim_templates:
             meta = ObjectMeta(f"{template.metadata.name}-{pod_name}", stateful.namespace)
             claim = PersistentVolumeClaim(meta, spec=template.spec)
             # A pod in the snapshot had its claim, whether or not that was collected.
-            unseen = f"{stateful.namespace}/{pod_name}" in base.store.pods and (
-                claim.key not in base.store.claims
-            )
+            existed = f"{stateful.namespace}/{pod_name}" in base.store.pods
+            unseen = existed and claim.key not in base.store.claims
             if claim.key not in self._store.claims and not unseen:
                 check_claim_quotas(claim, self._store)
                 self._store.claims.put(claim)

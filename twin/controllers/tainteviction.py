@@ -1,11 +1,14 @@
-"""The taint eviction controller: deletes a pod once its NoExecute tolerations run out."""
+"""The taint eviction controller: deletes a pod once its NoExecute tolerations run out.
+
+Upstream: pkg/controller/tainteviction/taint_eviction.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter, Timer
-from twin.engine.config import NEVER_MS
+from twin.engine.config import NEVER_MS, TAINT_EVICTION_REQUEST_MS
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template
@@ -15,9 +18,8 @@ from twin.world import World
 _UNDATED: Final = (
     "Tolerations of a taint without `timeAdded` run from time zero; real ones run out sooner"
 )
-# It reads the pod, adds the DisruptionTarget condition, and deletes.
+# The controller reads the pod, adds the DisruptionTarget condition, and deletes the pod.
 _REQUESTS_PER_POD: Final = 3
-_REQUEST_MS: Final = 15
 
 
 def no_execute_taints(node: Node | None) -> list[Taint]:
@@ -26,6 +28,7 @@ def no_execute_taints(node: Node | None) -> list[Taint]:
 
 def tolerated(template: Template, taints: Sequence[Taint]) -> tuple[int, Taint | None]:
     """Return how long the pod may stay, in ms (-1: not at all), and the taint that decides."""
+    # Upstream: getMinTolerationTime.
     shortest: tuple[int, Taint | None] = NEVER_MS, None
     for taint in taints:
         # Each taint uses the first toleration that matches it.
@@ -45,13 +48,13 @@ class TaintEvictionController:
         self._queue = WorkQueue(world, "taint-eviction", self.reconcile)
         self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
         self._timers: dict[str, Timer] = {}
-        self._issued: set[str] = set()
+        self._deleting: set[str] = set()
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
         world.store.pods.watch(self._pod_changed)
         world.on_resume.append(self._restart)
         for name in self._tainted:
-            self.reconcile(name, found=True)
+            self.reconcile(name, at_time_zero=True)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         taints = no_execute_taints(new)
@@ -71,10 +74,11 @@ class TaintEvictionController:
         ):
             self._queue.add(new.node)
 
-    def reconcile(self, name: str, *, found: bool = False) -> None:
+    def reconcile(self, name: str, *, at_time_zero: bool = False) -> None:
+        """Upstream: processPodOnNode."""
         taints = no_execute_taints(self._store.nodes.get(name))
         for pod in self._store.pods.on(name):
-            if pod.terminating or pod.uid in self._issued:
+            if pod.terminating or pod.uid in self._deleting:
                 continue
             wait_ms, taint = tolerated(pod.template, taints)
             if (taint is None or wait_ms < 0) and pod.key in self._timers:
@@ -85,19 +89,21 @@ class TaintEvictionController:
             cause = f"it does not tolerate the taint {taint} on {name}"
             if wait_ms >= 0:
                 cause = f"its toleration of {taint} on {name} ran out after {wait_ms // 1000} s"
-            if found and taint.time_added:
+            if at_time_zero and taint.time_added:
                 wait_ms += max(self._world.base.offsets[taint.time_added], pod.created_ms)
-            elif found and wait_ms > 0:
+            elif at_time_zero and wait_ms > 0:
                 self._world.history.assume(_UNDATED, pod.workload)
-            self._timers[pod.key] = self._clock.after(wait_ms, self._issue, pod, cause)
+            self._timers[pod.key] = self._clock.after(wait_ms, self._delete, pod, cause)
 
-    def _issue(self, pod: Pod, cause: str) -> None:
+    def _delete(self, pod: Pod, cause: str) -> None:
+        """Upstream: addConditionAndDeletePod."""
         if not self._world.control_plane_up:
             return
         del self._timers[pod.key]
         # From here on, lifting the taint no longer saves the pod.
-        self._issued.add(pod.uid)
-        wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD) + _REQUESTS_PER_POD * _REQUEST_MS
+        self._deleting.add(pod.uid)
+        wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD)
+        wait_ms += _REQUESTS_PER_POD * TAINT_EVICTION_REQUEST_MS
         self._clock.after(wait_ms, self._world.api.delete_pod, pod, BY_TAINT_MANAGER, cause)
 
     def _restart(self) -> None:

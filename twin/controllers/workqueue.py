@@ -1,4 +1,9 @@
-"""A controller's work queue."""
+"""A controller's work queue.
+
+Upstream: k8s.io/client-go/util/workqueue/queue.go,
+k8s.io/client-go/util/workqueue/delaying_queue.go,
+k8s.io/client-go/util/workqueue/default_rate_limiters.go.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -8,6 +13,7 @@ from twin.engine.clock import Timer
 from twin.engine.config import SECOND_MS
 from twin.world import World
 
+# Upstream constant: the two delays in DefaultTypedControllerRateLimiter.
 _FIRST_RETRY_MS: Final = 5
 _LAST_RETRY_MS: Final = 1000 * SECOND_MS
 
@@ -23,7 +29,7 @@ class WorkQueue:
         self._waiting: set[str] = set()
         self._later: dict[str, Timer] = {}
         self._failures: Counter[str] = Counter()
-        self._held: dict[str, None] = {}
+        self._held: dict[str, None] = {}  # Keys that came due while the control plane was down.
         world.on_resume.append(self._resume)
 
     def add(self, key: str, batch_ms: int = 0) -> None:
@@ -37,13 +43,15 @@ class WorkQueue:
             self.add(key)
 
     def add_at(self, key: str, due_ms: int) -> None:
-        """Reconcile at that time, unless a reconciliation comes first; that one asks again."""
+        """Reconcile at that time. An earlier sync of the key cancels this, and must ask again."""
+        # Upstream: AddAfter.
         timer = self._later.get(key)
         if timer is None or not timer.armed or timer.due_ms > due_ms:
             self._replace(key, self._clock.after(due_ms - self._clock.now_ms, self.add, key))
 
     def retry(self, key: str, may_work: Callable[[], bool]) -> None:
         """Try again after a delay that doubles with each failure in a row."""
+        # Upstream: TypedItemExponentialFailureRateLimiter.When.
         delay_ms = min(_FIRST_RETRY_MS << min(self._failures[key], 30), _LAST_RETRY_MS)
         self._failures[key] += 1
         self._replace(key, self._clock.retry(delay_ms, may_work, self.add, key))

@@ -1,4 +1,8 @@
-"""A zone's health, and the pace at which its failed nodes are tainted."""
+"""A zone's health, and the rate at which its failed nodes get their NoExecute taint.
+
+Upstream: pkg/controller/nodelifecycle/node_lifecycle_controller.go,
+pkg/controller/nodelifecycle/scheduler/rate_limited_queue.go.
+"""
 
 from collections.abc import Callable
 from typing import Final
@@ -6,7 +10,7 @@ from typing import Final
 from twin.engine.clock import Clock, Timer
 from twin.engine.config import Settings
 
-# The tainting loop polls its queues this often.
+# Upstream constant: NodeEvictionPeriod. The queue is polled this often, so a node waits half of it.
 _POLL_MS: Final = 100
 
 
@@ -19,7 +23,7 @@ class Zone:
         self.unready = 0
         self._rate = settings.node_eviction_rate
         self._queue: dict[str, None] = {}
-        # When the bucket next holds its one token.
+        # The time at which the rate limiter, whose burst is 1, next has a token.
         self._token_ms = 0
         self._timer: Timer | None = None
 
@@ -27,8 +31,9 @@ class Zone:
     def all_down(self) -> bool:
         return self.unready == self.size
 
-    def healthy_rate(self) -> float:
+    def eviction_rate(self) -> float:
         """Return the nodes a second that may be tainted, going by this zone alone."""
+        # Upstream: ComputeZoneState, setLimiterInZone, ReducedQPSFunc.
         settings = self._settings
         share = self.unready / max(1, self.size)
         if self.all_down or self.unready < 3 or share < settings.unhealthy_zone_threshold:
@@ -37,6 +42,7 @@ class Zone:
         return settings.secondary_node_eviction_rate if large else 0
 
     def set_rate(self, rate: float) -> None:
+        """Upstream: SwapLimiter."""
         if rate == self._rate:
             return
         # The new bucket starts empty if the old one had no token.
@@ -71,6 +77,7 @@ class Zone:
             self._timer = self._clock.after(max(wait_ms, 0) + _POLL_MS // 2, self._release)
 
     def _release(self) -> None:
+        """Upstream: RateLimitedTimedQueue.Try."""
         self._timer = None
         node = next(iter(self._queue))
         del self._queue[node]

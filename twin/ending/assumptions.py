@@ -1,4 +1,4 @@
-"""What a run says of the cluster as a whole: what it took for granted, and the nodes' room."""
+"""The assumptions that a run makes about the whole cluster, and the headroom of its nodes."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ def general_assumptions(world: World) -> Iterator[str]:
 
 
 def _about_other_namespaces(base: Base) -> list[str]:
-    """A dump of one namespace, without the list of namespaces, overstates the nodes' room."""
+    """A snapshot of one namespace lacks the other pods, so the nodes look emptier than they are."""
     namespaces = {template.namespace for template in base.store.templates}
     if len(namespaces) != 1 or base.saw(policy.Namespace.kind()):
         return []

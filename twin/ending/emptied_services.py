@@ -7,7 +7,7 @@ from twin.run import Doubt
 from twin.world import World
 
 
-class SelectionWatch:
+class EmptiedServices:
     def __init__(self, world: World) -> None:
         self._world = world
         self._changed: dict[str, None] = {}
@@ -16,17 +16,17 @@ class SelectionWatch:
         world.store.pods.watch(self._pod_changed)
 
     def doubt_emptied(self) -> None:
-        """Every pod may be well while nobody reaches them. Declared traffic would tell."""
+        """Doubt each Service that has lost all its pods, unless declared traffic would show it."""
         world = self._world
         before, now = world.base.store, world.store
-        suspects = dict(self._changed)
+        at_risk = dict(self._changed)
         for template, workload in self._new_templates.items():
             for old in world.base.pods_of(workload)[:1]:
                 if not old.labels.items() <= template.labels.items():
-                    suspects.update((s.key, None) for s in before.services_of(old.template))
+                    at_risk.update((s.key, None) for s in before.services_of(old.template))
         for traffic in world.config.traffic:
-            suspects.pop(traffic.service, None)
-        for key in suspects:
+            at_risk.pop(traffic.service, None)
+        for key in at_risk:
             was, service = before.services.get(key), now.services.get(key)
             if not (was and service) or service.selector is None:
                 continue

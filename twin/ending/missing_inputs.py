@@ -1,4 +1,4 @@
-"""Doubts a run whose snapshot evidently leaves out pods, or what its nodes can hold."""
+"""Doubts a run whose snapshot evidently lacks pods, or its nodes' allocatable resources."""
 
 from twin.model.podspec import PodObject
 from twin.model.quantity import PODS
@@ -9,17 +9,17 @@ from twin.words import listed
 from twin.world import World
 
 
-def doubt_omissions(world: World) -> None:
+def doubt_missing_inputs(world: World) -> None:
     history = world.history
-    if suspects := world.base.derived(_without_pods):
-        # The real controller would have made them too, unless the API refused.
+    if podless := world.base.derived(_without_pods):
+        # If the twin could create their pods at once, the real cluster has them too.
         outcomes = ("created", "createRefused", "desired")
-        firsts = {
+        first_events = {
             event.workload: event.event
             for event in reversed(history.timeline)
             if event.event in outcomes
         }
-        unseen = [ref for ref in suspects if firsts.get(ref) == "created"]
+        unseen = [ref for ref in podless if first_events.get(ref) == "created"]
         if unseen and not world.config.installing:
             summary = f"the snapshot has {listed(unseen)}, but no pod of the same namespace"
             remedy = "collect the pods of every namespace, with `kubectl get pods -A`"
@@ -32,7 +32,7 @@ def doubt_omissions(world: World) -> None:
 
 
 def _without_pods(base: Base) -> list[str]:
-    """Return the workloads that want pods, in namespaces where the dump shows none at all."""
+    """Return the workloads that want pods, in namespaces where the snapshot has none at all."""
     if PodObject.kind() in base.snapshot.collected:
         return []
     templates = base.store.templates

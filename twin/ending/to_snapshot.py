@@ -23,26 +23,9 @@ def export(world: World) -> Snapshot:
 
 def pod_object(world: World, pod: Pod) -> PodObject:
     """Return the pod in the API's shape."""
-    found = pod.snapshot_pod
-    if found and pod is world.base.store.pods.get(pod.key):
-        return found
-    owners = reference_to(pod.owner) if pod.owner and pod.owner_kind != GUARD else ()
-    if siblings := [
-        p.snapshot_pod for p in world.base.store.pods.owned_by(pod.owner)[:1] if pod.owner
-    ]:
-        owners = siblings[0].metadata.owner_references if siblings[0] else owners
-    meta = (
-        found.metadata
-        if found
-        else ObjectMeta(
-            pod.name,
-            pod.namespace,
-            f"settled-{pod.uid}",
-            annotations=pod.annotations or {},
-            owner_references=owners,
-            creation_timestamp=_moment(world, pod.created_ms),
-        )
-    )
+    if pod.snapshot_pod and pod is world.base.store.pods.get(pod.key):
+        return pod.snapshot_pod
+    meta = pod.snapshot_pod.metadata if pod.snapshot_pod else _new_metadata(world, pod)
     meta = replace(meta, labels=pod.labels)
     if pod.deleted_ms is not None:
         deadline = _moment(world, pod.deleted_ms + pod.grace_ms)
@@ -52,11 +35,27 @@ def pod_object(world: World, pod: Pod) -> PodObject:
     return PodObject(meta, "v1", spec=world.api.spec_of(pod), status=_status(world, pod))
 
 
+def _new_metadata(world: World, pod: Pod) -> ObjectMeta:
+    owners = reference_to(pod.owner) if pod.owner and pod.owner_kind != GUARD else ()
+    siblings = world.base.store.pods.owned_by(pod.owner) if pod.owner else []
+    if siblings and siblings[0].snapshot_pod:
+        owners = siblings[0].snapshot_pod.metadata.owner_references
+    return ObjectMeta(
+        pod.name,
+        pod.namespace,
+        f"settled-{pod.uid}",
+        annotations=pod.annotations or {},
+        owner_references=owners,
+        creation_timestamp=_moment(world, pod.created_ms),
+    )
+
+
 def _status(world: World, pod: Pod) -> PodStatus:
     ready = Condition("Ready", str(pod.ready), "", _moment(world, pod.ready_since_ms))
     status = pod.snapshot_pod.status if pod.snapshot_pod else PodStatus()
     if pod.snapshot_pod is None or pod.ready != world.base.store.pods[pod.key].ready:
-        # Without times, so that nothing is inferred from them. What is not Ready starts afresh.
+        # The states get no timestamps, or later runs would take them for observed start-up times.
+        # A pod that is not Ready starts afresh.
         waiting = ContainerState(waiting=StateDetail("ContainerCreating"))
         state = ContainerState(running=StateDetail()) if pod.ready else waiting
         names = (container.name for container in pod.template.spec.containers)

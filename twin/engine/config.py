@@ -1,4 +1,4 @@
-"""What a snapshot cannot tell: behaviors, flags, operators and node groups."""
+"""What a snapshot cannot tell: behaviors, flags, timings, operators and node groups."""
 
 from typing import Final, NamedTuple
 
@@ -7,14 +7,13 @@ from msgspec import Struct, field
 from twin.model.selector import LabelSelector
 from twin.model.template import Template
 
+# Our own: simulated time counts in whole milliseconds.
 SECOND_MS: Final = 1000
 MINUTE_MS: Final = 60 * SECOND_MS
 HOUR_MS: Final = 60 * MINUTE_MS
 NEVER_MS: Final = 2**60
-# Where a run ends that never settles.
+# Our own: a run that never settles is cut short here.
 HORIZON_MS: Final = 7 * 24 * HOUR_MS
-# From a container's exit until its kubelet has reported it.
-EXIT_NOTICE_MS: Final = 400
 
 
 class Span(NamedTuple):
@@ -28,7 +27,7 @@ NEVER: Final = Span(NEVER_MS, NEVER_MS)
 
 
 class Behavior(Struct, frozen=True):
-    """What the matching containers do. A field left at None says nothing."""
+    """What the matching containers do. A field at None is left to other behaviors, or guessed."""
 
     selector: LabelSelector | None = None
     namespace: str | None = None
@@ -42,7 +41,7 @@ class Behavior(Struct, frozen=True):
     exit_after: Span | None = None
     exit_code: int | None = None
     stop_after: Span | None = None
-    # NEVER is an image that cannot be pulled.
+    # NEVER means that the image cannot be pulled.
     pull_time: Span | None = None
     post_start_time: Span | None = None
     pre_stop_time: Span | None = None
@@ -59,8 +58,10 @@ class Behavior(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
-    """Flags under their own names, with the defaults of v1.34; then measured latencies."""
+    """The flags of Kubernetes' components, then latencies. Each field is a profile setting."""
 
+    # Upstream constant: the default in v1.34 of the flag of each name, in kube-controller-manager
+    # or, for the two tolerations, in kube-apiserver.
     node_monitor_grace_period_ms: int = 50 * SECOND_MS
     node_monitor_period_ms: int = 5 * SECOND_MS
     node_eviction_rate: float = 0.1
@@ -76,6 +77,7 @@ class Settings(Struct, frozen=True):
     horizontal_pod_autoscaler_downscale_stabilization_ms: int = 5 * MINUTE_MS
     horizontal_pod_autoscaler_tolerance: float = 0.1
 
+    # Upstream constant: the default in v1.34 of each KubeletConfiguration field.
     node_lease_duration_seconds: int = 40
     max_container_restart_period_ms: int = 5 * MINUTE_MS
     shutdown_grace_period_ms: int = 0
@@ -84,22 +86,72 @@ class Settings(Struct, frozen=True):
     serialize_image_pulls: bool = True
 
     # From a write to a controller's reaction.
+    # Measured: drain-one-at-a-time, drain-two-nodes. An evicted pod is replaced in 10 to 70 ms.
     controller_latency: Span = Span(10, 50)
-    # From binding to the first container's start, with volumes and image at hand.
+    # From binding to the first container's start, if the volumes and the image are there.
+    # Measured: drain-no-room. Pods are Ready in 0.6 to 1.4 s, of which the relist is up to 1 s.
     pod_start_latency: Span = Span(300, 700)
     # From a change of endpoints to kube-proxy's new rules.
+    # Assumed: the recordings count failed requests only by the second.
     endpoint_latency: Span = Span(50, 300)
     # From power-on to a running kubelet.
+    # Measured: node-reboot. The kubelet first posts a pod's status after 1.3 to 1.4 s.
     kubelet_start_latency: Span = Span(1000, 1600)
+    # Assumed: these three stand for a cloud's disks, which no recording has.
     volume_attach_latency: Span = Span(5 * SECOND_MS, 15 * SECOND_MS)
     volume_detach_latency: Span = Span(5 * SECOND_MS, 15 * SECOND_MS)
     volume_provision_latency: Span = Span(2 * SECOND_MS, 6 * SECOND_MS)
+
+
+class Reconnect(NamedTuple):
+    """How long a kubelet takes to find the API server again, once it can be reached."""
+
+    # Assumed: the recordings do not watch Leases, so they do not show when one is renewed.
+    lease: Span
+    pod_watch: Span
+    # This one counts from when the watch of pods has resumed.
+    node_status: Span
+
+
+# The timings below are like the latencies above, but no profile can set them.
+
+# A kubelet gives up a silent connection within 45 s. It then retries its watches after 1 s,
+# doubling to 30-60 s. So after an outage longer than this, its next retry is usually far off.
+# Measured: node-partition-evicts, node-partition-heals. It is prompt after 70 s, late after 85 s.
+LONG_OUTAGE_MS: Final = 75 * SECOND_MS
+# Measured: node-partition-evicts, node-partition-lengths. Pods are back in 1 to 8 s.
+PROMPT_RECONNECT: Final = Reconnect(Span(0, 3000), Span(500, 6000), Span(500, 7000))
+# Measured: node-partition-heals, node-partition-lengths. Pods are back in 5 to 38 s, once in 57 s.
+LATE_RECONNECT: Final = Reconnect(Span(0, 7000), Span(5000, 35_000), Span(2000, 14_000))
+# Upstream constant: the jitter of 0.04 in the lease controller's Run, which adds 2% on average.
+LEASE_JITTER_PERCENT: Final = 2
+# Assumed: a kubelet's watch delivers a change to a pod in this time.
+KUBELET_WATCH_MS: Final = 20
+# Assumed: a container starts this long after the kubelet has decided to start it.
+LAUNCH_MS: Final = 50
+# A starting pod keeps this many cores busy, so pods that start together slow each other down.
+# Measured: drain-many-pods. Five pods on two cores all turn Ready together, after about 3 s.
+CORES_PER_POD_START: Final = 2
+# Assumed: however many others start beside it, a pod's sandbox takes no longer than this.
+LONGEST_SANDBOX_MS: Final = 10 * SECOND_MS
+# From the exit of a stopped pod's last container until the pod has its terminal phase.
+# Measured: drain-no-room, drain-single-replica. It takes 0.17 to 0.37 s from the eviction.
+TEARDOWN_MS: Final = 200
+# From a container's exit until the API shows it. Calibration and replay subtract this.
+# Measured: rollout, container-killed. It is mostly 0.3 to 0.5 s after a stop, 0.1 to 1.3 s else.
+EXIT_NOTICE_MS: Final = 400
+# Assumed: a pod that is this far past its grace period has been killed, even if its object stays.
+KILL_LAG_MS: Final = MINUTE_MS
+# One request of the taint eviction controller, which sends three for each pod.
+# Measured: node-crash. Pods are deleted 10 to 100 ms after their toleration has run out.
+TAINT_EVICTION_REQUEST_MS: Final = 15
 
 
 class NodeGroup(Struct, frozen=True):
     selector: LabelSelector
     min: int = 0
     max: int = 0
+    # Assumed: both times differ by provider, so a profile should give them.
     boot_time: Span = Span(90 * SECOND_MS, 90 * SECOND_MS)
     # How long a node may be dead before it is replaced.
     replace_after: Span = Span(10 * MINUTE_MS, 10 * MINUTE_MS)
@@ -130,16 +182,16 @@ class Traffic(Struct, frozen=True):
 
 class Config(Struct, frozen=True):
     behaviors: tuple[Behavior, ...] = ()
-    # Only what the user set, by field of Settings: it wins over the snapshot's version and flags.
+    # The fields of Settings that the user set. They override the snapshot's flags and the defaults.
     settings: dict[str, object] = field(default_factory=dict)
-    # An operator's kind, and the built-in kind that it acts like.
+    # For an operator's kind, the built-in kind that it acts like, such as Rollout: Deployment.
     owners: dict[str, str] = field(default_factory=dict)
     # None if not declared; empty if declared to be none.
     node_groups: tuple[NodeGroup, ...] | None = None
     gate_rules: tuple[GateRule, ...] = ()
     traffic: tuple[Traffic, ...] = ()
     assume_none: frozenset[str] = frozenset()
-    # Plain manifests are being installed, so no webhook holds up the pods that will serve it.
+    # While manifests are installed, webhooks are skipped: one could block its own backend's pods.
     installing: bool = False
-    # A change is being rolled out, which does not wait for the Jobs that were there before it.
+    # While a change is rolled out, the run does not wait for the Jobs that were already there.
     rolling_out: bool = False

@@ -23,9 +23,10 @@ class Draws:
         return self.bits(key, ordinal) % bound
 
     def span_ms(self, span: Span, key: str, ordinal: int = 0) -> int:
-        """Draw uniformly. Seeds 1 to 5, 6 to 10 and so on each cover every fifth of the span.
+        """Draw uniformly from the span.
 
-        That is a Latin hypercube: a few seeds show the whole range of every timing.
+        Seeds 1 to 5 each draw from a different fifth of it, as do 6 to 10 and so on. This is Latin
+        hypercube sampling: a few seeds show the whole range of every timing.
         """
         low, high = span
         if low == high:

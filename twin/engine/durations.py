@@ -7,6 +7,7 @@ from typing import Final
 from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS
 
 DECIMAL: Final = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
+# Upstream constant: unitMap, in Go's time package.
 _UNITS_MS: Final[dict[str, Fraction | int]] = {
     "ns": Fraction(1, 10**6),
     **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s"), Fraction(1, 1000)),

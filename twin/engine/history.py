@@ -1,4 +1,4 @@
-"""Writes down what happens in a run, and what the run had to assume."""
+"""Records what happens in a run, and what the run had to assume."""
 
 from twin.engine.clock import Clock
 from twin.events import (
@@ -29,7 +29,7 @@ class History:
         self.doubts: dict[tuple[str, str | None], Doubt] = {}
         self._assumptions: dict[tuple[str, bool], dict[str, None]] = {}
         self._parts: dict[str, tuple[str, str]] = {}
-        # When a step or a node last had an event.
+        # The time of the latest Step or Node event.
         self.disturbed_ms = 0
 
     def pod(
@@ -46,11 +46,11 @@ class History:
             parts = self._parts[pod.workload] = namespace_of(pod.workload), short_name(pod.workload)
         now = self._clock.now_ms
         row = (now, "Pod", parts[0], pod.name, parts[1], pod.node, event, detail, pod.uid, cause)
-        # Skips the named tuple's constructor: this is the hottest line of a large run.
+        # The named tuple's constructor is bypassed, because this is a large run's hottest line.
         self.timeline.append(_new_tuple(Event, (*row, basis, reason)))
 
     def inside_pod(self, pod: Pod, event: PodEvent, detail: str = "", cause: str = "") -> None:
-        """Record what a watch on the API would not show."""
+        """Record something that a watch on the API would not show, such as a container's exit."""
         self.pod(pod, event, detail, cause, "inferred")
 
     def node(
@@ -79,9 +79,9 @@ class History:
         self.timeline.append(cluster_event(self._clock.now_ms, event, "", cause))
 
     def assume(self, text: str, subject: str | None = None, *, stand_in: bool = False) -> None:
-        """Note an assumption. Its subjects are listed after it, each once.
+        """Note an assumption. It is reported once, with a list of its subjects, such as workloads.
 
-        With `stand_in`, it fills in for a behavior or traffic that a scenario could declare.
+        `stand_in` means that it replaces a behavior or traffic that the scenario could declare.
         """
         subjects = self._assumptions.setdefault((text, stand_in), {})
         if subject:

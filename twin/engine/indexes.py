@@ -14,7 +14,7 @@ V = TypeVar("V", bound=Hashable)
 
 
 class Index(Generic[K, V]):
-    """Ordered sets by key. A fork copies a set when it first writes to it."""
+    """An ordered set of values for each key. A fork copies a set when it first writes to it."""
 
     def __init__(self, shared: dict[K, dict[V, None]] | None = None) -> None:
         self._shared = shared or {}
@@ -48,7 +48,7 @@ class Index(Generic[K, V]):
 
 
 class Templates:
-    """Interns templates, and finds them by their labels."""
+    """Keeps one shared object for each distinct template, and finds templates by their labels."""
 
     def __init__(self) -> None:
         self._shared: dict[bytes, Template] = {}
@@ -98,7 +98,7 @@ class SelectorIndex(Generic[V]):
         self._by_anchor: dict[tuple[str, ...], list[tuple[LabelSelector, V]]] = {}
 
     def add(self, scope: str, selector: LabelSelector, value: V) -> None:
-        """File `value` under its rarest anchor; `scope` is usually a namespace."""
+        """Index `value` by the rarest label that the selector requires, within `scope`."""
         filed = self._by_anchor
         choices: list[list[tuple[str, ...]]] = [
             [(scope, key, v) for v in dict.fromkeys(values)] for key, values in selector.anchors()

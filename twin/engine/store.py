@@ -18,8 +18,8 @@ T = TypeVar("T", bound=Object)
 S = TypeVar("S", policy.Service, policy.PodDisruptionBudget)
 V = TypeVar("V")
 
-# Called after a write with the old and the new value; None stands for absence. A watcher may
-# note the change and set timers, but never writes: others have yet to hear of this one.
+# A watcher is called after each write with the old and the new value; None means absent. It may
+# take notes and set timers, but must not write, since other watchers have yet to see this write.
 Watcher: TypeAlias = Callable[[V | None, V | None], None]
 
 
@@ -63,7 +63,7 @@ class Table(Generic[T]):
         self._watchers.append(watcher)
 
     def derived(self, build: Callable[["Table[T]"], V]) -> V:
-        """Return `build(self)`, computed once for all forks until this one is written."""
+        """Return `build(self)`. Forks share the cached result, each until it is written to."""
         if build not in self._derived:
             self._derived[build] = build(self)
         value: V = self._derived[build]
@@ -89,7 +89,7 @@ class Table(Generic[T]):
 
 
 class Pods:
-    """Pods by key, indexed by node, controller, workload and template."""
+    """Pods by key, indexed by node, controller and template."""
 
     def __init__(self, pods: Iterable[Pod] = ()) -> None:
         rows: dict[str, Pod] = {}

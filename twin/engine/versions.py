@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
+from twin.engine import features
 from twin.engine.config import SECOND_MS, Settings
 from twin.engine.durations import go_duration_ms
 from twin.model.node import Node
@@ -29,9 +30,10 @@ def version_of(snapshot: Snapshot) -> tuple[int, int] | None:
 def effective_settings(
     version: tuple[int, int], flags: Mapping[str, str], declared: Mapping[str, object]
 ) -> Settings:
-    """The profile wins over the control plane's visible flags, and those over the defaults."""
+    """The profile overrides the flags that the snapshot shows, and those override the defaults."""
     settings = Settings()
-    if version < (1, 32):
+    if version < features.LONGER_NODE_GRACE_PERIOD:
+        # Upstream constant: the default of --node-monitor-grace-period in those releases.
         settings = replace(settings, node_monitor_grace_period_ms=40 * SECOND_MS)
     changes: dict[str, Any] = {}
     for flag, text in flags.items():

@@ -1,1 +1,1 @@
-"""Nodes from the inside: their power and link, their kubelets, pods and containers."""
+"""What happens inside nodes: power and network, the kubelet, its pods and their containers."""

@@ -1,4 +1,7 @@
-"""The kubelet's own check of a pod. Its refusal is final: nothing reschedules the pod."""
+"""The kubelet's admission check. A pod that it rejects is Failed, and is never rescheduled.
+
+Upstream: pkg/kubelet/lifecycle/predicate.go, pkg/kubelet/eviction/eviction_manager.go.
+"""
 
 from twin.model.meta import find_condition
 from twin.model.node import Node
@@ -7,12 +10,14 @@ from twin.model.quantity import PODS, amounts, format_amount
 
 
 def rejection(pod: Pod, node: Node, others: list[Pod]) -> tuple[str, str] | None:
-    """Return the reason and its cause, if the node cannot take the pod beside the others."""
-    template, room = pod.template, amounts(node.allocatable)
-    if len(others) >= room.get(PODS, 0):
+    """Return the status reason and an explanation, if the pod does not fit beside the others."""
+    # Upstream: predicateAdmitHandler.Admit, generalFilter.
+    template, allocatable = pod.template, amounts(node.allocatable)
+    if len(others) >= allocatable.get(PODS, 0):
         return "OutOfpods", f"node {node.name} runs as many pods as it may"
     for name, asked in template.requests.items():
-        free = room.get(name, 0) - sum(other.template.requests.get(name, 0) for other in others)
+        used = sum(other.template.requests.get(name, 0) for other in others)
+        free = allocatable.get(name, 0) - used
         if asked and asked > free:
             wanted, left = format_amount(name, asked), format_amount(name, max(0, free))
             return f"OutOf{name}", f"it requests {wanted} of {name}; {node.name} has {left} free"
@@ -31,5 +36,6 @@ def rejection(pod: Pod, node: Node, others: list[Pod]) -> tuple[str, str] | None
 
 
 def refused_under_pressure(pod: Pod, node: Node) -> bool:
+    """Upstream: managerImpl.Admit."""
     pressure = find_condition(node.status.conditions, "MemoryPressure")
     return pressure is not None and pressure.status == "True" and pod.template.best_effort

@@ -1,4 +1,7 @@
-"""Containers that answer only while other Services do, so that failures cascade."""
+"""Containers that answer only while other Services do, so that failures cascade.
+
+No upstream file: this is what the user's containers do, as a behavior's `needs` declares.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,10 +1,13 @@
-"""Every node's kubelet: it gives a pod a worker once something happens to it."""
+"""The kubelets of all nodes. A pod gets a worker only once something happens to it.
+
+Upstream: pkg/kubelet/kubelet.go, pkg/kubelet/nodeshutdown/nodeshutdown_manager_linux.go.
+"""
 
 from typing import Final
 
 from twin.application.behaviors import Behaviors, selects
 from twin.controllers.attachdetach import AttachDetachController
-from twin.engine.config import Behavior
+from twin.engine.config import KUBELET_WATCH_MS, Behavior, Config
 from twin.kubelet.admission import refused_under_pressure, rejection
 from twin.kubelet.dependencies import Dependencies
 from twin.kubelet.images import Images
@@ -17,7 +20,6 @@ from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
 
-_WATCH_MS: Final = 20
 _KNOWN_FINALIZERS: Final = frozenset({"batch.kubernetes.io/job-tracking", "foregroundDeletion"})
 
 
@@ -32,26 +34,18 @@ class Kubelets:
         self.pressure = MemoryPressure(world, self.worker_of)
         self.volumes = AttachDetachController(world, lambda name: self.machines[name].connected)
         self.workers: dict[str, PodWorker] = {}
-        # Bound pods that their kubelet has yet to see; True if no scheduler placed them.
-        self._arrived: dict[str, bool] = {}
+        # The bound pods that their kubelet has yet to see. True means created with a `nodeName`.
+        self._unseen: dict[str, bool] = {}
         world.store.pods.watch(self._pod_changed)
 
     def take_over(self) -> None:
-        """Give a worker to each pod of the snapshot that has something ahead of it."""
+        """Give a worker to each pod of the snapshot that is going to change by itself."""
         world = self.world
-        # A rollout is not to blame for what behaviors do to the pods that it leaves alone.
-        restless = [
-            b
-            for b in world.config.behaviors
-            if (b.needs if world.config.rolling_out else _disturbs_running_pods(b))
-        ]
+        behaviors = [b for b in world.config.behaviors if _affects_running_pods(b, world.config)]
         pods = list(world.base.derived(_unsettled))
-        if restless:
-            pods += [
-                p
-                for p in world.store.pods
-                if any(selects(b, p.template, p.workload) for b in restless)
-            ]
+        for pod in world.store.pods if behaviors else ():
+            if any(selects(behavior, pod.template, pod.workload) for behavior in behaviors):
+                pods.append(pod)
         for pod in pods:
             if pod.node and self.machines[pod.node].powered:
                 if _is_stuck_terminating(pod):
@@ -63,9 +57,9 @@ class Kubelets:
         worker = self.workers.get(pod.key)
         if worker is None:
             worker = self.workers[pod.key] = PodWorker(self, pod)
-            found = self.world.base.store.pods.get(pod.key)
-            if found and pod.key not in self._arrived:
-                take_over_pod(self.world, self.behaviors, worker, found)
+            at_time_zero = self.world.base.store.pods.get(pod.key)
+            if at_time_zero and pod.key not in self._unseen:
+                take_over_pod(self.world, worker, at_time_zero)
                 if self.machines[pod.node].needs_reboot:
                     worker.power_off()
         return worker
@@ -80,34 +74,36 @@ class Kubelets:
         return bool(running)
 
     def has_seen(self, pod: Pod) -> bool:
-        return pod.key not in self._arrived
+        return pod.key not in self._unseen
 
     def catch_up(self, key: str) -> None:
-        """The pod's kubelet reads it from the API, if it can, and acts on what is new."""
+        """The pod's kubelet, if connected, reads the pod from the API and acts on what is new."""
+        # Upstream: HandlePodAdditions, HandlePodUpdates.
         pod = self.world.store.pods.get(key)
         if pod is None or not pod.node or not self.machines[pod.node].connected:
             return
         if pod.terminal and not pod.terminating:
             return
         worker = self.worker_of(pod)
-        unscheduled = self._arrived.pop(key, None)
+        skipped_scheduler = self._unseen.pop(key, None)
         if pod.terminating:
             self._doubt_finalizers(pod)
             worker.terminate()
-        elif unscheduled is None:
+        elif skipped_scheduler is None:
             worker.sync()
-        elif refusal := self._admit(pod, unscheduled=unscheduled):
+        elif refusal := self._admit(pod, skipped_scheduler=skipped_scheduler):
             worker.reject(*refusal)
         else:
             worker.begin()
 
-    def _admit(self, pod: Pod, *, unscheduled: bool) -> tuple[str, str] | None:
+    def _admit(self, pod: Pod, *, skipped_scheduler: bool) -> tuple[str, str] | None:
         node = self.world.store.nodes.get(pod.node)
         if self.machines[pod.node].shutting_down:
+            # Upstream: managerImpl.Admit.
             return "NodeShutdown", f"node {pod.node} is shutting down"
         if node and refused_under_pressure(pod, node):
             return "Evicted", f"node {pod.node} is short of memory, and the pod requests none"
-        if node is None or not unscheduled:
+        if node is None or not skipped_scheduler:
             return None
         others = [
             other
@@ -122,16 +118,16 @@ class Kubelets:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None:
             assert old is not None
-            self._arrived.pop(old.key, None)
+            self._unseen.pop(old.key, None)
             if worker := self.workers.pop(old.key, None):
                 worker.power_off()
         elif not new.node:
             return
         elif old is None or not old.node:
-            self._arrived[new.key] = old is None
-            self.world.clock.after(_WATCH_MS, self.catch_up, new.key)
+            self._unseen[new.key] = old is None
+            self.world.clock.after(KUBELET_WATCH_MS, self.catch_up, new.key)
         elif new.deleted_ms != old.deleted_ms and self.machines[new.node].connected:
-            self.world.clock.after(_WATCH_MS, self.catch_up, new.key)
+            self.world.clock.after(KUBELET_WATCH_MS, self.catch_up, new.key)
 
     def _doubt_finalizers(self, pod: Pod) -> None:
         held = _foreign_finalizers(pod)
@@ -152,7 +148,10 @@ def _is_stuck_terminating(pod: Pod) -> bool:
     return overdue or (pod.terminal and bool(_foreign_finalizers(pod)))
 
 
-def _disturbs_running_pods(behavior: Behavior) -> bool:
+def _affects_running_pods(behavior: Behavior, config: Config) -> bool:
+    if config.rolling_out:
+        # A rollout must not be blamed for the failures of pods that it does not touch.
+        return bool(behavior.needs)
     fields = (behavior.exit_after, behavior.unhealthy_after, behavior.needs, behavior.memory_bytes)
     return any(value is not None for value in fields)
 

@@ -1,8 +1,18 @@
-"""A node's power and link, which the API never sees directly."""
+"""A node's power and network link, which the API never sees directly.
+
+No upstream file: the machine and its container runtime are not part of Kubernetes.
+"""
+
+from typing import Final
 
 from twin.engine.clock import Timer
+from twin.engine.config import CORES_PER_POD_START, SECOND_MS
 from twin.model.quantity import CPU, amount
 from twin.world import World
+
+# The kubelet lists its containers this often, and only so learns that one started or exited.
+# Upstream constant: genericPlegRelistPeriod.
+RELIST_MS: Final = SECOND_MS
 
 
 class Machine:
@@ -20,18 +30,10 @@ class Machine:
         self.timers: list[Timer] = []
 
     def share_runtime(self, now_ms: int, latency_ms: int) -> int:
-        """Pods that start together share the node's cores, two to a start, and finish together.
-
-        Return the work that this start adds.
-        """
-        work_ms = int(latency_ms * 2 / max(2, self._cores))
+        """Queue a pod's start at the container runtime, and return the time that this adds."""
+        work_ms = int(latency_ms * CORES_PER_POD_START / max(CORES_PER_POD_START, self._cores))
         self.runtime_busy_ms = max(now_ms, self.runtime_busy_ms) + work_ms
         return work_ms
-
-    def cancel_timers(self) -> None:
-        for timer in self.timers:
-            timer.cancel()
-        self.timers = []
 
 
 class Machines(dict[str, Machine]):
@@ -44,11 +46,12 @@ class Machines(dict[str, Machine]):
 
     def __missing__(self, name: str) -> Machine:
         world = self._world
-        found = world.base.store.nodes.get(name)
-        # A node that was silent in the snapshot is taken to be off.
-        powered = found.readiness != "Unknown" if found else name in world.store.nodes
-        node = found or world.store.nodes.get(name)
+        snapshot_node = world.base.store.nodes.get(name)
+        node = snapshot_node or world.store.nodes.get(name)
+        # A node whose Ready condition was Unknown in the snapshot is taken to be powered off.
+        powered = snapshot_node.readiness != "Unknown" if snapshot_node else node is not None
         cores = amount(CPU, node.allocatable.get(CPU, 0)) / 1000 if node else 0
-        machine = self[name] = Machine(name, self._draws.below(1000, name), cores, powered=powered)
+        phase_ms = self._draws.below(RELIST_MS, name)
+        machine = self[name] = Machine(name, phase_ms, cores, powered=powered)
         machine.connected = powered and world.api.up
         return machine

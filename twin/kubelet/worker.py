@@ -1,26 +1,27 @@
-"""One pod on its node, from its sandbox to its last container's exit."""
+"""One pod on its node, from its sandbox to its last container's exit.
+
+Upstream: pkg/kubelet/pod_workers.go, pkg/kubelet/kubelet.go, pkg/kubelet/kubelet_pods.go,
+pkg/kubelet/active_deadline.go, pkg/kubelet/kuberuntime/kuberuntime_manager.go,
+pkg/kubelet/kuberuntime/kuberuntime_termination_order.go, pkg/kubelet/container/helpers.go,
+pkg/kubelet/status/generate.go, pkg/kubelet/status/status_manager.go, pkg/kubelet/pleg/generic.go.
+"""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import NEVER_MS, SECOND_MS
+from twin.engine.clock import Timer, cancel_all, next_tick_ms
+from twin.engine.config import LAUNCH_MS, LONGEST_SANDBOX_MS, NEVER_MS, SECOND_MS, TEARDOWN_MS
 from twin.events import PodEvent
 from twin.kubelet.container import TERMINATED, ContainerRun
+from twin.kubelet.machine import RELIST_MS
 from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
 from twin.refs import kind_of
 
 if TYPE_CHECKING:
     from twin.kubelet.kubelets import Kubelets
-
-# The kubelet lists its containers this often, and so learns of starts and exits.
-_RELIST_MS: Final = SECOND_MS
-_LAUNCH_MS: Final = 50
-_TEARDOWN_MS: Final = 200
-_LONGEST_CROWDING_MS: Final = 10 * SECOND_MS
 
 
 class PodWorker:
@@ -31,7 +32,7 @@ class PodWorker:
         self.key, self.draw_key = pod.key, pod.draw_key
         self.machine = kubelets.machines[pod.node]
         self.of_job = pod.owner_kind == "Job"
-        # The run does not wait for this pod's containers to end.
+        # If true, the run may end before this pod's containers do.
         self.background = kind_of(pod.workload) == "CronJob" or (
             self.of_job
             and world.config.rolling_out
@@ -47,13 +48,14 @@ class PodWorker:
         ]
         self.mains = [ContainerRun(self, c, behaviors[c.name], init=False) for c in spec.containers]
         self.containers = self.inits + self.mains
-        self._lasting = [c for c in self.inits if c.sidecar] + self.mains
+        self._long_running = [c for c in self.inits if c.sidecar] + self.mains
         self._timers: list[Timer] = []
+        # The index of the init container to start next; past `len(inits)`, all have started.
         self.next_init = self._start_work_ms = 0
         self.gates_open = not spec.readiness_gates
         self._gate_timer: Timer | None = None
         self._unposted_restarts: list[str] = []
-        self.ending = self.rejected = self._owes_pulls = False
+        self.ending = self.rejected = self._must_pull = False
         # The phase and reason that the pod ended with, whether or not the API knows yet.
         self._outcome: tuple[str, str] | None = None
         self._removing = False
@@ -64,48 +66,49 @@ class PodWorker:
 
     def begin(self) -> None:
         """Wait for volumes, make the sandbox, pull the images, and start the containers."""
-        self.next_init, self._owes_pulls = 0, False
+        # Upstream: Kubelet.SyncPod.
+        self.next_init, self._must_pull = 0, False
         self._kubelets.behaviors.note_guesses(self.pod)
         self._kubelets.volumes.when_attached(self.pod, self._make_sandbox)
         self.watch_deadline()
 
     def resume(self, *, awaited: bool) -> None:
-        """Go on from `next_init`: at once, or when the one before it is through."""
-        self._owes_pulls = True
+        """Carry on from `next_init`: now, or if `awaited`, once the running one has finished."""
+        self._must_pull = True
         self._kubelets.behaviors.note_guesses(self.pod)
         if not awaited:
-            self._after(_LAUNCH_MS, self._advance)
+            self._after(LAUNCH_MS, self._advance)
         self.watch_deadline()
 
     def watch_deadline(self) -> None:
+        """Upstream: activeDeadlineHandler.ShouldEvict."""
         seconds = self._spec.active_deadline_seconds
-        if seconds is not None and not self._kubelets.behaviors.runs_on_by_guess(self.pod):
-            left_ms = (
-                (self.pod.started_ms or self.clock.now_ms) + seconds * 1000 - self.clock.now_ms
-            )
+        if seconds is not None and not self._kubelets.behaviors.has_unknown_run_time(self.pod):
+            due_ms = (self.pod.started_ms or self.clock.now_ms) + seconds * 1000
             cause = "its deadline passed"
-            self._after(max(0, left_ms), self.evict, "DeadlineExceeded", cause, None, "")
+            self._after(due_ms - self.clock.now_ms, self.evict, "DeadlineExceeded", cause, None, "")
 
     def _make_sandbox(self) -> None:
         if self.ending or not self.machine.powered:
             return
         latency_ms = self.draws.span_ms(self.settings.pod_start_latency, self.draw_key)
         self._start_work_ms = self.machine.share_runtime(self.clock.now_ms, latency_ms)
-        self._after(latency_ms, self._pull_images, self.clock.now_ms + _LONGEST_CROWDING_MS)
+        self._after(latency_ms, self._pull_images, self.clock.now_ms + LONGEST_SANDBOX_MS)
 
     def _pull_images(self, latest_ms: int) -> None:
-        crowded_ms = min(self.machine.runtime_busy_ms, latest_ms) - self.clock.now_ms
-        if crowded_ms > 0:
-            self._after(crowded_ms, self._pull_images, latest_ms)
+        busy_ms = min(self.machine.runtime_busy_ms, latest_ms) - self.clock.now_ms
+        if busy_ms > 0:
+            self._after(busy_ms, self._pull_images, latest_ms)
         elif not (pull_ms := self._kubelets.images.pull_ms(self)):
             self._advance()
         elif pull_ms < NEVER_MS:
             self._after(pull_ms, self._advance)
 
     def _advance(self) -> None:
-        """Start the next init container, or after the last, all the others."""
-        if self._owes_pulls:
-            self._owes_pulls = False
+        """Start the next init container or, after the last one, the regular containers."""
+        # Upstream: computeInitContainerActions, computePodActions.
+        if self._must_pull:
+            self._must_pull = False
             self._pull_images(self.clock.now_ms)
         elif self.next_init < len(self.inits):
             self.next_init += 1
@@ -120,25 +123,24 @@ class PodWorker:
         self.sync()
         awaited = container.sidecar and self.inits.index(container) + 1 == self.next_init
         if awaited and not self.ending:
-            self._after(_LAUNCH_MS, self._advance)
+            self._after(LAUNCH_MS, self._advance)
 
     def container_ended(self, container: ContainerRun) -> None:
-        """A container has exited, and will not be restarted."""
+        """A container has exited, and will not be restarted. Upstream: getPhase."""
         if container.init and not container.exit_code:
-            self._after(_LAUNCH_MS, self._advance)
+            self._after(LAUNCH_MS, self._advance)
         elif container.init or not any(self._will_run(main) for main in self.mains):
             failed = container.init or any(main.exit_code for main in self.mains)
             outcome = FAILED if failed else SUCCEEDED
-            self._stop_all(
-                self.grace_seconds * SECOND_MS, lambda: self._end(outcome, "", _RELIST_MS)
-            )
+            end = partial(self._end, outcome, "", RELIST_MS)
+            self._stop_all(self.grace_seconds * SECOND_MS, end)
 
     def _will_run(self, container: ContainerRun) -> bool:
-        return container.exit_code is None or self.restarts(
-            container, failed=bool(container.exit_code)
-        )
+        code = container.exit_code
+        return code is None or self.restarts(container, failed=bool(code))
 
     def restarts(self, container: ContainerRun, *, failed: bool) -> bool:
+        """Upstream: ShouldContainerBeRestarted."""
         spec = container.spec
         for rule in spec.restart_policy_rules:
             if rule.exit_codes.matches(container.exit_code or 0):
@@ -152,12 +154,12 @@ class PodWorker:
         self._unposted_restarts.append(container.spec.name)
 
     def terminate(self) -> None:
-        """Stop the pod, since its deletion was asked for."""
+        """Stop the pod, since its deletion was asked for. Upstream: SyncTerminatingPod."""
         pod = self.pod
         if self._outcome or self.ending:
             self.sync()
             return
-        # Only a pod found terminating has had its signal already.
+        # A pod that was Terminating in the snapshot has used part of its grace period already.
         elapsed_ms = max(0, -(pod.deleted_ms or 0))
         if any(c.running and "stop_after" not in c.behavior.declared for c in self.mains):
             self._kubelets.world.history.assume(
@@ -167,27 +169,30 @@ class PodWorker:
 
     def _terminated(self) -> None:
         clean = all(main.exit_code == 0 for main in self.mains)
-        self._end(SUCCEEDED if clean else FAILED, "", _TEARDOWN_MS)
+        self._end(SUCCEEDED if clean else FAILED, "", TEARDOWN_MS)
 
     def evict(
         self, reason: str, cause: str, grace_ms: int | None, disruption: str = BY_KUBELET
     ) -> None:
-        """The kubelet itself ends the pod; the object stays."""
+        """The kubelet stops the pod and marks it Failed, without deleting it."""
+        # Upstream: killPodNow.
         if not (self.ending or self._outcome):
             self._pods.put(replace(self.pod, disruption=disruption))
             grace_ms = self.grace_seconds * SECOND_MS if grace_ms is None else grace_ms
-            self._stop_all(grace_ms, lambda: self._end(FAILED, reason, _TEARDOWN_MS, cause))
+            self._stop_all(grace_ms, lambda: self._end(FAILED, reason, TEARDOWN_MS, cause))
 
     def reject(self, reason: str, cause: str) -> None:
+        """Upstream: rejectPod."""
         self.ending = self.rejected = True
-        self._end(FAILED, reason, _LAUNCH_MS, cause)
+        self._end(FAILED, reason, LAUNCH_MS, cause)
 
     def _stop_all(self, grace_ms: int, then: Callable[[], None], elapsed_ms: int = 0) -> None:
         """Stop the containers together, then the sidecars in reverse, within one grace period."""
+        # Upstream: killContainersWithSyncResult, terminationOrdering.waitForTurn.
         self.ending = True
-        self._cancel_timers()
+        cancel_all(self._timers)
         if not self.next_init:
-            # A start that is called off no longer crowds the others.
+            # The pod never got its sandbox, so it no longer slows down the starts of others.
             self.machine.runtime_busy_ms -= self._start_work_ms
         deadline_ms = self.clock.now_ms + grace_ms - elapsed_ms
         sidecars = [c for c in self.inits if c.sidecar]
@@ -213,43 +218,44 @@ class PodWorker:
         def post() -> None:
             self._outcome = phase, reason
             for container in self.containers:
-                container.forget()
+                container.mark_gone()
             self.sync(cause)
 
         self._after(delay_ms, post)
 
     def code_on_sigterm(self, container: ContainerRun) -> int:
-        """A server shuts down cleanly; a Job's process has been interrupted."""
+        """By default a server exits with 0 on SIGTERM, and a Job's process with 143."""
         behavior = container.behavior
         if behavior.exit_code is not None and "exit_after" not in behavior.declared:
             return behavior.exit_code
         return TERMINATED if self.of_job else 0
 
     def power_off(self) -> None:
-        self._cancel_timers()
+        cancel_all(self._timers)
         for container in self.containers:
             container.power_off()
         self._removing = False
         self.gates_open = not self._spec.readiness_gates
 
     def reboot(self) -> None:
-        """The kubelet finds the pod's containers dead."""
+        """After a reboot, the kubelet finds the pod's containers dead."""
         pod = self.pod
         died = any(container.starts for container in self.containers)
         if self._outcome is None and (
             pod.terminating or self.ending or (died and self._spec.restart_policy == "Never")
         ):
             self.ending = True
-            self._end(FAILED, "", _TEARDOWN_MS, f"node {pod.node} rebooted")
+            self._end(FAILED, "", TEARDOWN_MS, f"node {pod.node} rebooted")
         elif self._outcome is None:
             self.begin()
         self.sync(f"node {pod.node} rebooted")
 
     def sync(self, cause: str = "") -> None:
-        """Bring the pod up to date: at once what is true, and what the kubelet can post."""
+        """Update `serving`, and post the pod's status if the kubelet can reach the API server."""
+        # Upstream: generateAPIPodStatus, GeneratePodReadyCondition.
         old = self._pods[self.key]
         machine, serving, ready = self.machine, self.machine.reachable, True
-        for container in self._lasting:
+        for container in self._long_running:
             serving = serving and container.answering
             ready = ready and container.ready
         if not self.gates_open:
@@ -266,9 +272,8 @@ class PodWorker:
         restarts = old.restarts + len(self._unposted_restarts)
         while self._unposted_restarts:
             self._kubelets.world.history.pod(old, "restarted", self._unposted_restarts.pop(0))
-        phase = (
-            RUNNING if old.phase == PENDING and self.mains and self.mains[0].has_run else old.phase
-        )
+        began = old.phase == PENDING and self.mains and self.mains[0].has_run
+        phase = RUNNING if began else old.phase
         if self._outcome:
             self._post_outcome(old, cause)
         elif (serving, ready, phase, restarts) != (old.serving, old.ready, old.phase, old.restarts):
@@ -295,6 +300,7 @@ class PodWorker:
             self._after(self.noticed_ms(self.clock.now_ms) - self.clock.now_ms, self._remove)
 
     def _remove(self) -> None:
+        """Upstream: canBeDeleted."""
         self._removing = False
         if self.machine.connected:
             self._api.remove_pod(self.pod)
@@ -311,7 +317,8 @@ class PodWorker:
         self.sync()
 
     def noticed_ms(self, happened_ms: int) -> int:
-        return next_tick_ms(happened_ms, _RELIST_MS, self.machine.relist_phase_ms)
+        """Return when the kubelet learns of a start or an exit. Upstream: GenericPLEG.Relist."""
+        return next_tick_ms(happened_ms, RELIST_MS, self.machine.relist_phase_ms)
 
     def record(self, event: PodEvent, detail: str, cause: str = "") -> None:
         self._kubelets.world.history.inside_pod(self.pod, event, detail, cause)
@@ -325,8 +332,3 @@ class PodWorker:
     def _after(self, delay_ms: int, call: Callable[..., None], *args: object) -> Timer:
         self._timers.append(self.clock.after(delay_ms, call, *args))
         return self._timers[-1]
-
-    def _cancel_timers(self) -> None:
-        for timer in self._timers:
-            timer.cancel()
-        self._timers = []

@@ -1,4 +1,7 @@
-"""The control plane depends on its own nodes: without them nothing is reconciled."""
+"""Takes the control plane down when it loses its own nodes, and elects a new leader.
+
+Upstream: k8s.io/client-go/tools/leaderelection/leaderelection.go.
+"""
 
 from collections.abc import Callable
 from typing import Final, NamedTuple
@@ -12,8 +15,9 @@ from twin.refs import kind_of
 from twin.start.base import Base
 from twin.world import World
 
-# The leader's lease runs out, and a standby's next try takes it.
+# Assumed: a standby takes over once the default lease of 15 s has run out, at its next 2 s retry.
 _ELECTION: Final = Span(13 * SECOND_MS, 19 * SECOND_MS)
+# Assumed: etcd and the API server answer this long after enough of their nodes are back.
 _START_MS: Final = 10 * SECOND_MS
 
 
@@ -68,6 +72,7 @@ class ControlPlane:
         elif self._leader not in api_servers and world.control_plane_up:
             world.history.assume("The seed picks the node of the controllers' leader")
             world.control_plane_up = False
+            # Upstream: LeaderElector.acquire.
             self._later(self._draws.span_ms(_ELECTION, name), self._resume)
 
     def _go_down(self, cause: str) -> None:
@@ -103,7 +108,7 @@ class ControlPlane:
 
 
 def _members(base: Base) -> Members:
-    """Static pods show where etcd and the API server run; else the nodes' roles do."""
+    """Find the nodes of etcd and the API server by their static pods, or else by node role."""
     store = base.store
     owners = [owner for owner in store.pods.by_owner.keys() if kind_of(owner) == "Node"]
     static = [pod for owner in owners for pod in store.pods.owned_by(owner)]

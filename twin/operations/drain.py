@@ -1,4 +1,7 @@
-"""`kubectl drain` on one cordoned node: evict every pod, retry, and wait until each is gone."""
+"""`kubectl drain` on one cordoned node: evict every pod, retry, and wait until each is gone.
+
+Upstream: k8s.io/kubectl/pkg/drain/drain.go, k8s.io/kubectl/pkg/drain/filters.go.
+"""
 
 from collections.abc import Callable
 from typing import Final
@@ -17,11 +20,16 @@ from twin.run import Doubt
 from twin.words import listed
 from twin.world import World
 
+# Upstream constant: the wait after a 429, and the interval between polls, both in evictPods.
 _RETRY_MS: Final = 5 * SECOND_MS
 _POLL_MS: Final = SECOND_MS
+# Assumed: the time of one request from kubectl.
 _REQUEST_MS: Final = 20
+# Upstream constant: DefaultQPS and DefaultBurst of client-go.
 _CLIENT_QPS, _CLIENT_BURST = 5, 10
-# A drain without a timeout is given up for lost after this long without progress.
+# Our own: a step counts as recent for this long, since it may yet unblock a drain.
+_RECENT_STEP_MS: Final = MINUTE_MS
+# Our own: the run stops waiting for a drain without a timeout after this long without progress.
 STALL_MS: Final = HOUR_MS
 
 
@@ -38,16 +46,17 @@ class Drain:
         respect_do_not_disrupt: bool = False,
     ) -> None:
         self._world, self._clock, self._node = world, world.clock, node
-        self._respect = respect_do_not_disrupt
+        self._respect_do_not_disrupt = respect_do_not_disrupt
         self._deadline_ms = world.clock.now_ms + timeout_ms if timeout_ms else None
         # Each API group has its own client, and so its own limit.
         self._evictions = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
         self._polls = RateLimiter(world.clock, _CLIENT_QPS, _CLIENT_BURST)
         self._blocked: dict[str, RefusedError] = {}
         self._errors: list[RefusedError] = []
-        self._patience: Timer | None = None
+        self._stall_timer: Timer | None = None
         self.done: simpy.Event = world.clock.env.event()
 
+        # Upstream: mirrorPodFilter, daemonSetFilter, unreplicatedFilter.
         pods = [
             pod
             for pod in sorted(world.store.pods.on(node), key=lambda pod: pod.key)
@@ -62,11 +71,12 @@ class Drain:
             self.done.succeed()
         else:
             self._doubt_budgets(pods)
-            self._be_patient()
+            self._reset_stall_timer()
             for pod in pods:
                 self._later(self._evictions.reserve_ms() + _REQUEST_MS, self._evict, pod)
 
     def _evict(self, pod: Pod) -> None:
+        """Upstream: evictPods."""
         if self._timed_out(pod):
             return
         if self._is_gone(pod):
@@ -87,17 +97,17 @@ class Drain:
                 self._finish(pod, error.reworded(f"pod {pod.key} cannot be evicted: {error}"))
             return
         self._blocked.pop(pod.key, None)
-        scratch = [v.name for v in pod.template.spec.volumes if v.empty_dir is not None]
-        if scratch and current.active and current.started_ms is not None:
-            history.inside_pod(current, "emptyDirLost", " ".join(scratch))
-        self._be_patient()
+        empty_dirs = [v.name for v in pod.template.spec.volumes if v.empty_dir is not None]
+        if empty_dirs and current.active and current.started_ms is not None:
+            history.inside_pod(current, "emptyDirLost", " ".join(empty_dirs))
+        self._reset_stall_timer()
         self._later(self._polls.reserve_ms() + _REQUEST_MS, self._poll, pod)
 
     def _queue_eviction(self, pod: Pod) -> None:
         self._later(self._evictions.reserve_ms(), self._evict, pod)
 
     def _check_annotations(self, pod: Pod) -> None:
-        if not (self._respect and pod.active):
+        if not (self._respect_do_not_disrupt and pod.active):
             return
         node = self._world.store.nodes.get(self._node)
         holders = (
@@ -110,6 +120,7 @@ class Drain:
                 raise EvictionRefusedError(why, TOO_MANY_REQUESTS, [])
 
     def _poll(self, pod: Pod) -> None:
+        """Upstream: waitForDelete."""
         if not self._world.api.up:
             self._finish(pod, RefusedError(UNREACHABLE_API))
         elif self._is_gone(pod):
@@ -124,8 +135,8 @@ class Drain:
     def _timed_out(self, pod: Pod) -> bool:
         if self._deadline_ms is None or self._clock.now_ms < self._deadline_ms:
             return False
-        holdup = self._blocked.get(pod.key) or self._still_terminating(pod)
-        self._finish(pod, holdup.reworded(f"global timeout reached: {holdup}"))
+        blocker = self._blocked.get(pod.key) or self._still_terminating(pod)
+        self._finish(pod, blocker.reworded(f"global timeout reached: {blocker}"))
         return True
 
     def _still_terminating(self, pod: Pod) -> RefusedError:
@@ -138,7 +149,7 @@ class Drain:
         del self.remaining[pod.key]
         if error:
             self._errors.append(error)
-        self._be_patient()
+        self._reset_stall_timer()
         if not self.remaining:
             self.done.succeed(combined(self._errors) if self._errors else None)
 
@@ -146,16 +157,17 @@ class Drain:
         after = self._clock.in_background if self._deadline_ms is None else self._clock.for_step
         after(delay_ms, call, pod)
 
-    def _be_patient(self) -> None:
-        if self._patience:
-            self._patience.cancel()
+    def _reset_stall_timer(self) -> None:
+        if self._stall_timer:
+            self._stall_timer.cancel()
         if self._deadline_ms is None and self.remaining:
-            self._patience = self._clock.for_step(STALL_MS, self._lose_patience)
+            self._stall_timer = self._clock.for_step(STALL_MS, self._check_stalled)
 
-    def _lose_patience(self) -> None:
-        # A step that is still to come, or has just come, may clear the way.
-        if self._clock.pending or self._clock.asleep_until_ms > self._clock.now_ms - MINUTE_MS:
-            self._be_patient()
+    def _check_stalled(self) -> None:
+        """Keep waiting only if the cluster is still changing, or a step is recent or to come."""
+        clock = self._clock
+        if clock.pending or clock.asleep_until_ms > clock.now_ms - _RECENT_STEP_MS:
+            self._reset_stall_timer()
 
     def _doubt_budgets(self, pods: list[Pod]) -> None:
         world, kind = self._world, PodDisruptionBudget.kind()

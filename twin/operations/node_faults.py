@@ -1,4 +1,8 @@
-"""What a crash, a partition, a shutdown and a recovery do to a node."""
+"""What a crash, a partition, a shutdown and a recovery do to a node.
+
+Upstream: pkg/kubelet/nodeshutdown/nodeshutdown_manager.go,
+pkg/kubelet/nodeshutdown/nodeshutdown_manager_linux.go.
+"""
 
 from collections.abc import Callable
 from typing import Final
@@ -6,17 +10,14 @@ from typing import Final
 from msgspec.structs import replace
 
 from twin.controllers.nodelifecycle import NodeLifecycleController
-from twin.engine.config import SECOND_MS, Span
+from twin.engine.clock import cancel_all
+from twin.engine.config import LATE_RECONNECT, LONG_OUTAGE_MS, PROMPT_RECONNECT, SECOND_MS
 from twin.kubelet.kubelets import Kubelets
 from twin.kubelet.machine import Machine
 from twin.kubelet.pressure import CRITICAL_PRIORITY
 
-# When the link returns, the kubelet renews its lease, its watch of pods resumes, and a little
-# later it posts the node's status. It gives up a silent connection within 45 s; its watches then
-# retry after 1 s, doubling to 30-60 s, so 30 s on they are far apart and it comes back late.
-_BACKS_OFF_AFTER_MS: Final = 75 * SECOND_MS
-_PROMPT_RETURN: Final = (Span(0, 3000), Span(500, 6000), Span(500, 7000))
-_LATE_RETURN: Final = (Span(0, 7000), Span(5000, 35_000), Span(2000, 14_000))
+# Assumed: the power goes this long after the shutdown grace period has ended.
+_POWER_OFF_MS: Final = SECOND_MS
 
 
 class NodeFaults:
@@ -35,17 +36,18 @@ class NodeFaults:
         for pod in self._world.store.pods.on(name):
             if worker := self._kubelets.workers.get(pod.key):
                 worker.power_off()
-        self._lose(machine, f"node {name} crashed")
+        self._disconnect(machine, f"node {name} crashed")
 
     def partition(self, name: str, cause: str = "") -> None:
         machine = self._kubelets.machines[name]
         self._world.history.node(name, "partitioned", cause=cause, basis="inferred")
         if machine.cut_off_ms is None:
             machine.cut_off_ms = self._world.clock.now_ms
-        self._lose(machine, f"node {name} was cut off")
+        self._disconnect(machine, f"node {name} was cut off")
 
     def shut_down(self, name: str, cause: str = "") -> int:
         """Begin a graceful shutdown, and return how long until the power goes."""
+        # Upstream: processShutdownEvent.
         world, machine = self._world, self._kubelets.machines[name]
         total_ms = world.settings.shutdown_grace_period_ms
         node = world.store.nodes.get(name)
@@ -61,10 +63,11 @@ class NodeFaults:
         ordinary_ms = total_ms - critical_ms
         self._after(machine, 0, self._end_pods, name, False, ordinary_ms)
         self._after(machine, ordinary_ms, self._end_pods, name, True, critical_ms)
-        self._after(machine, total_ms + SECOND_MS, self.crash, name, cause)
-        return total_ms + SECOND_MS
+        self._after(machine, total_ms + _POWER_OFF_MS, self.crash, name, cause)
+        return total_ms + _POWER_OFF_MS
 
     def _end_pods(self, name: str, critical: bool, grace_ms: int) -> None:
+        """Upstream: killPods."""
         for pod in self._world.store.pods.on(name):
             is_critical = pod.template.priority >= CRITICAL_PRIORITY
             if pod.active and not pod.mirror and is_critical == critical:
@@ -72,22 +75,22 @@ class NodeFaults:
                 own_ms = worker.grace_seconds * SECOND_MS
                 worker.evict("Terminated", f"node {name} shut down", min(own_ms, grace_ms))
 
-    def _lose(self, machine: Machine, cause: str) -> None:
-        machine.cancel_timers()
+    def _disconnect(self, machine: Machine, cause: str) -> None:
+        cancel_all(machine.timers)
         machine.reachable = machine.connected = False
         self._lifecycle.heartbeats_stopped(machine.name)
         for pod in self._world.store.pods.on(machine.name):
             if pod.serving:
                 self._world.api.update_status(pod, replace(pod, serving=False), cause)
-        self._announce(machine.name)
+        self._notify(machine.name)
 
     def recover(self, name: str, cause: str = "") -> None:
-        """Restore the node's power and link. A node found NotReady turns Ready."""
+        """Restore the node's power and link, also if it was already NotReady in the snapshot."""
         world, machine = self._world, self._kubelets.machines[name]
         world.history.node(name, "recovered", cause=cause, basis="inferred")
         now_ms = world.clock.now_ms
         cut_off_ms, machine.cut_off_ms = machine.cut_off_ms, None
-        machine.cancel_timers()
+        cancel_all(machine.timers)
         machine.powered = machine.reachable = True
         machine.shutting_down = False
         if machine.needs_reboot:
@@ -97,14 +100,14 @@ class NodeFaults:
         for pod in world.store.pods.on(name):
             if not pod.terminal and self._kubelets.has_seen(pod):
                 self._kubelets.worker_of(pod).sync()
-        self._announce(name)
+        self._notify(name)
         self.reconnect(machine, 0 if cut_off_ms is None else now_ms - cut_off_ms)
 
     def reconnect(self, machine: Machine, outage_ms: int) -> None:
-        """The kubelet finds the API server again: the later, the longer it was away."""
-        spans = _PROMPT_RETURN
-        if outage_ms > _BACKS_OFF_AFTER_MS:
-            spans = _LATE_RETURN
+        """The kubelet finds the API server again, which takes longer after a long outage."""
+        spans = PROMPT_RECONNECT
+        if outage_ms > LONG_OUTAGE_MS:
+            spans = LATE_RECONNECT
             self._world.history.assume(
                 "A kubelet that was cut off for long is back in about 30 s; it can take a minute"
             )
@@ -122,7 +125,7 @@ class NodeFaults:
         workers = [kubelets.worker_of(pod) for pod in pods if kubelets.has_seen(pod)]
         machine.needs_reboot = False
         machine.connected = self._world.api.up
-        self._announce(machine.name)
+        self._notify(machine.name)
         self._lifecycle.heartbeats_resumed(machine.name)
         self._post_ready(machine)
         for worker in workers:
@@ -140,7 +143,7 @@ class NodeFaults:
         if node and machine.connected and not node.ready:
             self._world.api.update_node(node.with_condition("Ready", "True"))
 
-    def _announce(self, name: str) -> None:
+    def _notify(self, name: str) -> None:
         for listener in self.on_change:
             listener(name)
 

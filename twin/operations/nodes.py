@@ -1,4 +1,7 @@
-"""Adds, cordons and retires nodes."""
+"""Adds, cordons and retires nodes.
+
+Upstream: k8s.io/kubectl/pkg/drain/cordon.go.
+"""
 
 from msgspec.structs import replace
 
@@ -9,7 +12,7 @@ from twin.model.storage import CSINode
 from twin.operations.node_faults import NodeFaults
 from twin.world import World
 
-# Taints that tell of one node's state, which a new node does not share.
+# Prefixes of the taints that describe one node's state, and so are not copied to a new node.
 _TRANSIENT = ("node.kubernetes.io/", "ToBeDeletedBy", "DeletionCandidateOf", "karpenter.sh/disrupt")
 
 
@@ -24,8 +27,8 @@ class NodeOperations:
             self._named += 1
             name = f"{like.name.partition('-new-')[0]}-new-{self._named}"
         meta = ObjectMeta(name, labels=like.labels | {HOSTNAME: name})
-        found = self._world.base.store.nodes.get(like.name) or like
-        taints = tuple(t for t in found.spec.taints if not t.key.startswith(_TRANSIENT))
+        original = self._world.base.store.nodes.get(like.name) or like
+        taints = tuple(t for t in original.spec.taints if not t.key.startswith(_TRANSIENT))
         status = replace(like.status, conditions=(Condition("Ready", "True"),), images=())
         return Node(meta, "v1", NodeSpec(taints=taints), status)
 
@@ -46,6 +49,7 @@ class NodeOperations:
         self._world.api.update_node(node, cause)
 
     def cordon(self, name: str, cause: str, *, unschedulable: bool = True) -> None:
+        """Upstream: CordonHelper.PatchOrReplace."""
         node = self._world.store.nodes.get(name)
         if node is None:
             raise RefusedError(f'nodes "{name}" not found', 404)

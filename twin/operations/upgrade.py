@@ -1,4 +1,7 @@
-"""A provider's pool upgrade: nodes are drained a few at a time, then replaced or rebooted."""
+"""A provider's pool upgrade: nodes are drained a few at a time, then replaced or rebooted.
+
+No upstream file: providers such as GKE and EKS do this, each in its own way.
+"""
 
 from collections import Counter
 from collections.abc import Generator
@@ -18,6 +21,7 @@ from twin.world import World
 Process: TypeAlias = Generator[simpy.Event, Any, None]
 
 _CAUSE = "the pool is being upgraded"
+# Assumed: the provider checks this often whether a rebooted node is Ready.
 _POLL_MS = 5 * SECOND_MS
 
 
@@ -47,30 +51,31 @@ class Upgrade:
         self._error: RefusedError | None = None
 
     def run(self, names: list[str]) -> Process:
-        """Upgrade the nodes in this order. The first failure lets no further node begin."""
+        """Upgrade the nodes in this order. After a failure, no further node is begun."""
         rules, env = self._rules, self._clock.env
         self._waiting = [self._world.store.nodes[name] for name in names]
-        early = self._waiting[: rules.max_surge] if not rules.replace else []
+        up_front = self._waiting[: rules.max_surge] if not rules.replace else []
         if rules.replace and rules.surge_in_each_zone:
-            early = list({node.zone: node for node in self._waiting}.values())
-        extra = []
-        if early:
+            up_front = list({node.zone: node for node in self._waiting}.values())
+        surge_nodes = []
+        if up_front:
             yield self._clock.sleep(rules.down_for_ms)
-            extra = [self._nodes.add(node, cause=_CAUSE) for node in early]
-            self._spare.update(node.zone for node in early)
+            surge_nodes = [self._nodes.add(node, cause=_CAUSE) for node in up_front]
+            self._spare.update(node.zone for node in up_front)
         if rules.cordon_first:
             for name in names:
                 self._nodes.cordon(name, _CAUSE)
-        lanes = [True] * rules.max_surge + [False] * rules.max_unavailable
-        yield env.all_of([env.process(self._lane(surge)) for surge in lanes[: len(names)]])
+        workers = [True] * rules.max_surge + [False] * rules.max_unavailable
+        yield env.all_of([env.process(self._worker(surge)) for surge in workers[: len(names)]])
         if self._error:
             raise self._error
-        # In place, the surge nodes were only borrowed.
-        for name in () if rules.replace else extra:
-            yield from self._empty(name)
+        # An upgrade in place keeps its old nodes, so the surge nodes are removed again.
+        for name in () if rules.replace else surge_nodes:
+            yield from self._drain(name)
             self._nodes.retire(name, _CAUSE)
 
-    def _lane(self, surge: bool) -> Process:
+    def _worker(self, surge: bool) -> Process:
+        """Upgrade one node after another. With `surge`, its replacement boots before the drain."""
         while self._waiting and not self._error:
             node = self._waiting.pop(0)
             try:
@@ -83,7 +88,7 @@ class Upgrade:
         self._spare[node.zone] -= covered
         if surge and not covered:
             yield from self._boot_like(node)
-        yield from self._empty(node.name)
+        yield from self._drain(node.name)
         self._nodes.retire(node.name, _CAUSE)
         if not (surge or covered):
             yield from self._boot_like(node)
@@ -94,7 +99,7 @@ class Upgrade:
         self._nodes.add(node, cause=_CAUSE)
 
     def _reboot(self, node: Node) -> Process:
-        yield from self._empty(node.name)
+        yield from self._drain(node.name)
         self._faults.crash(node.name, _CAUSE)
         yield self._clock.sleep(self._rules.down_for_ms)
         self._faults.recover(node.name, _CAUSE)
@@ -107,7 +112,7 @@ class Upgrade:
         if not node.spec.unschedulable:
             self._nodes.cordon(node.name, _CAUSE, unschedulable=False)
 
-    def _empty(self, name: str) -> Process:
+    def _drain(self, name: str) -> Process:
         rules = self._rules
         self._nodes.cordon(name, _CAUSE)
         drain = Drain(
@@ -125,9 +130,8 @@ class Upgrade:
             cause = f"the drain of {name} timed out, and was forced"
             for pod in pods:
                 self._world.api.delete_pod(pod, cause=cause, reason="DrainForced")
-            grace_s = max(
-                (p.template.spec.termination_grace_period_seconds for p in pods), default=0
-            )
-            yield self._clock.sleep((grace_s + 1) * SECOND_MS)
+            # Assumed: the provider waits out the longest grace period, and one second more.
+            graces_s = (pod.template.spec.termination_grace_period_seconds for pod in pods)
+            yield self._clock.sleep((max(graces_s, default=0) + 1) * SECOND_MS)
         if rules.pause_ms:
             yield self._clock.sleep(rules.pause_ms)

@@ -24,17 +24,17 @@ V = TypeVar("V")
 
 
 class Provenance(NamedTuple):
-    """What the real cluster showed, which nothing that the twin creates can add to."""
+    """What the real snapshot showed. A snapshot that a run exports keeps this unchanged."""
 
     seen_kinds: frozenset[str]
-    # The workloads whose controller was missing.
+    # The workloads whose controller was missing, and was rebuilt from its pods.
     rebuilt: frozenset[str]
-    # By workload, the real pods, where the twin has since replaced some of them.
+    # The real pods of each workload in which the twin has since replaced some.
     originals: Mapping[str, list[Pod]]
 
 
 class Base:
-    """Runs fork its store; nothing changes the base itself."""
+    """Each run works on a fork of `store`, so the base itself never changes."""
 
     def __init__(
         self,
@@ -53,12 +53,12 @@ class Base:
             self.ownership.learn(controller.ref, controller.metadata)
 
         objects = snapshot.of(PodObject)
-        # Pods given as manifests: they have yet to be created.
+        # A pod without a phase was given as a manifest, and has yet to be created.
         self.pod_manifests = [pod for pod in objects if not pod.status.phase]
-        born = [pod for pod in objects if pod.status.phase] if self.pod_manifests else objects
+        existing = [pod for pod in objects if pod.status.phase] if self.pod_manifests else objects
         dead = frozenset(node.name for node in snapshot.of(Node) if node.readiness == "Unknown")
         templates = Templates()
-        pods = Pods(snapshot_pods(born, templates, self.ownership, self.offsets, dead))
+        pods = Pods(snapshot_pods(existing, templates, self.ownership, self.offsets, dead))
         tables: dict[str, Table[Any]] = {
             kind: Table({item.key: item for item in items})
             for kind, items in snapshot.objects.items()
@@ -86,7 +86,7 @@ class Base:
         return value
 
     def pods_of(self, workload: str) -> list[Pod]:
-        """Return the workload's pods at time zero, less those that had ended."""
+        """Return the workload's pods at time zero, except those that had Succeeded or Failed."""
         found = self.initial.workloads.get(workload)
         namespace, pods = namespace_of(workload), self.store.pods
         return [pods[f"{namespace}/{pod.name}"] for pod in found.pods] if found else []

@@ -1,4 +1,7 @@
-"""Which nodes a DaemonSet wants a pod on."""
+"""Which nodes a DaemonSet wants a pod on.
+
+Upstream: pkg/controller/daemon/daemon_controller.go, pkg/controller/daemon/util/daemonset_util.go.
+"""
 
 from typing import Final
 
@@ -21,7 +24,8 @@ _TOLERATED: Final = (
 
 
 def daemon_template(daemon_set: DaemonSet) -> Template:
-    """Return its template with the tolerations that the controller adds, not yet pinned."""
+    """Return the set's template with the tolerations that the controller adds."""
+    # Upstream: AddOrUpdateDaemonPodTolerations.
     template = daemon_set.spec.template
     spec = template.spec
     pairs = [*_TOLERATED, *([(n.NETWORK_UNAVAILABLE, n.NO_SCHEDULE)] * spec.host_network)]
@@ -32,6 +36,8 @@ def daemon_template(daemon_set: DaemonSet) -> Template:
 
 
 def belongs_on(template: Template, node: n.Node, *, running: bool) -> bool:
+    """A pod that is already `running` need not tolerate NoSchedule taints."""
+    # Upstream: NodeShouldRunDaemonPod.
     return (
         template.spec.node_name in ("", node.name)
         and template.selects(node)
@@ -40,7 +46,7 @@ def belongs_on(template: Template, node: n.Node, *, running: bool) -> bool:
 
 
 def target_node(pod: Pod) -> str:
-    """Return the node that a daemon pod is bound or pinned to."""
+    """Return the node that a daemon pod is bound or pinned to. Upstream: GetTargetNodeName."""
     required = pod.template.spec.affinity.node_affinity.required
     if pod.node or required is None:
         return pod.node

@@ -1,4 +1,7 @@
-"""Describes a store's workloads and nodes as the start of a run."""
+"""Describes the workloads and nodes at time zero, for the reports.
+
+Upstream: pkg/controller/job/job_controller.go.
+"""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -20,7 +23,7 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         total = desired + (known.desired if known else 0)
         workloads[ref] = InitialWorkload(total, [], [controller.spec.template.metadata.labels])
 
-    # Bare pods and operators' pods want as many as there are.
+    # Bare pods and operators' pods have no desired count, so their active pods are counted.
     counted: dict[str, int] = {}
     services: dict[Template, tuple[str, ...]] = {}
     for pod in store.pods:
@@ -29,9 +32,8 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         ref, template = pod.workload, pod.template
         workload = workloads.get(ref)
         if workload is None:
-            workload = workloads[ref] = InitialWorkload(
-                0, [], [], pod.owner_kind in ("Node", GUARD)
-            )
+            static = pod.owner_kind in ("Node", GUARD)
+            workload = workloads[ref] = InitialWorkload(0, [], [], static)
             counted[ref] = 0
         if ref in counted:
             counted[ref] += pod.active
@@ -73,8 +75,9 @@ def job_wants(job: w.Job, succeeded: int, active: int) -> int:
 
 
 def pods_wanted(parallelism: int, completions: int | None, succeeded: int, active: int) -> int:
+    """Upstream: manageJob."""
     if completions is None:
-        # Without a count, the first success ends the Job once the others have ended too.
+        # Without `completions`, no new pod starts after the first success; the others run on.
         return active if succeeded else parallelism
     return max(0, min(parallelism, completions - succeeded))
 

@@ -1,4 +1,8 @@
-"""Rebuilds the built-in controllers that a dump lacks, from the pods that name them."""
+"""Rebuilds the built-in controllers that a snapshot lacks, from the pods that they own.
+
+Upstream: pkg/controller/deployment/util/deployment_util.go,
+pkg/controller/statefulset/stateful_set_utils.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -13,12 +17,12 @@ from twin.model.pod import Pod
 from twin.model.podspec import NodeAffinity, PodSpec, PodTemplateSpec
 from twin.model.selector import LabelSelector, NodeSelector
 from twin.model.storage import ClaimTemplate
-from twin.refs import split_ref
+from twin.refs import key_of, split_ref
 
 POD_NAME: Final = "statefulset.kubernetes.io/pod-name"
 POD_INDEX: Final = "apps.kubernetes.io/pod-index"
 GENERATION: Final = "pod-template-generation"
-# Labels that a controller, or binding, gives each pod: they are no part of a template.
+# These labels are added to each pod by its controller or at binding, so no template has them.
 PER_POD_LABELS: Final = frozenset(
     {POD_NAME, POD_INDEX, GENERATION, w.REVISION_HASH, w.TEMPLATE_HASH}
     | {"topology.kubernetes.io/zone", "topology.kubernetes.io/region"}
@@ -30,7 +34,7 @@ def rebuild_owners(store: Store) -> frozenset[str]:
     rebuilt: set[str] = set()
     for owner in list(filter(None, store.pods.by_owner.keys())):
         namespace, kind, name = split_ref(owner)
-        if kind not in _BUILDERS or f"{namespace}/{name}" in store.tables[kind]:
+        if kind not in _BUILDERS or key_of(owner) in store.tables[kind]:
             continue
         pods = sorted(store.pods.owned_by(owner), key=lambda pod: (pod.created_ms, pod.name))
         if not all(pod.terminal for pod in pods):
@@ -48,6 +52,7 @@ def rebuild_owners(store: Store) -> frozenset[str]:
 
 
 def same_template(deployment: w.Deployment, replica_set: w.ReplicaSet) -> bool:
+    """Upstream: EqualIgnoreHash."""
     wanted, made = deployment.spec.template, replica_set.spec.template
     return (
         wanted.spec == made.spec
@@ -62,6 +67,7 @@ def with_hash(template: PodTemplateSpec, template_hash: str) -> PodTemplateSpec:
 
 
 def ordinal_of(pod: Pod) -> int:
+    """Upstream: getOrdinal."""
     suffix = pod.name.rpartition("-")[2]
     return int(suffix) if suffix.isdecimal() else -1
 
@@ -81,8 +87,8 @@ def _replica_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
     if w.TEMPLATE_HASH in newest.labels:
         template = with_hash(template, newest.labels[w.TEMPLATE_HASH])
     parent = implied_parent(newest.snapshot_pod.metadata) if newest.snapshot_pod else None
-    born = newest.snapshot_pod.metadata.creation_timestamp if newest.snapshot_pod else None
-    meta = replace(meta, owner_references=(parent,) if parent else (), creation_timestamp=born)
+    created = newest.snapshot_pod.metadata.creation_timestamp if newest.snapshot_pod else None
+    meta = replace(meta, owner_references=(parent,) if parent else (), creation_timestamp=created)
     selector = LabelSelector(template.metadata.labels)
     return w.ReplicaSet(meta, spec=w.ReplicaSetSpec(template, selector, _active(pods)))
 
@@ -112,7 +118,8 @@ def _stateful_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
 
 
 def _daemon_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
-    # Pinning a pod replaces the template's required affinity, so only its nodes' names are known.
+    # The controller overwrites each pod's required node affinity with its node's name. So the
+    # template's own affinity is lost, and the nodes that have a pod stand in for it.
     spec = pods[-1].template.spec
     terms = tuple(
         term
@@ -157,11 +164,11 @@ def replica_sets_by_deployment(store: Store) -> dict[str, list[w.ReplicaSet]]:
 
 
 def age_order(replica_set: w.ReplicaSet) -> tuple[int, float, str]:
-    """Sorts a Deployment's ReplicaSets, oldest first."""
+    """Return the key that sorts a Deployment's ReplicaSets oldest first."""
     meta = replica_set.metadata
     revision = meta.annotations.get(REVISION, "")
-    born = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
-    return int(revision) if revision.isdecimal() else 0, born, meta.name
+    created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
+    return int(revision) if revision.isdecimal() else 0, created, meta.name
 
 
 def _deployment(key: str, sets: Sequence[w.ReplicaSet]) -> w.Deployment:
@@ -178,7 +185,7 @@ def _deployment(key: str, sets: Sequence[w.ReplicaSet]) -> w.Deployment:
 def _match_current(
     deployment: w.Deployment, sets: Sequence[w.ReplicaSet], store: Store, rebuilt: set[str]
 ) -> None:
-    """Give the current ReplicaSet its Deployment's template, where the two only seem to differ."""
+    """Copy the Deployment's template to its newest ReplicaSet, if that is evidently up to date."""
     if deployment.spec.paused or any(same_template(deployment, rs) for rs in sets):
         return
     newest = max(sets, key=age_order)
@@ -193,7 +200,7 @@ def _match_current(
 
 
 def _find_update_revision(daemon_set: w.DaemonSet, store: Store) -> None:
-    """The API only counts a DaemonSet's updated pods: they are those of the last generation."""
+    """A DaemonSet's status names no update revision, so take that of its newest generation."""
     status = daemon_set.status
     pods = store.pods.owned_by(daemon_set.ref)
     updated = status.updated_number_scheduled

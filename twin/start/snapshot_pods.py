@@ -1,10 +1,10 @@
 """Turns the pods of a snapshot into the pods of a run."""
 
 from collections.abc import Iterable, Iterator
-from typing import Final
 
 from msgspec.structs import replace
 
+from twin.engine.config import KILL_LAG_MS
 from twin.engine.indexes import Templates
 from twin.model.ownership import Ownership
 from twin.model.pod import FAILED, RUNNING, SUCCEEDED, Pod
@@ -12,8 +12,6 @@ from twin.model.podspec import PodObject
 from twin.model.template import Template
 from twin.refs import kind_of
 from twin.start.time_zero import LONG_AGO_MS, Offsets
-
-_KILL_LAG_MS: Final = 60 * 1000
 
 
 def snapshot_pods(
@@ -26,10 +24,10 @@ def snapshot_pods(
     template: Template | None = None
     last_meta = None
     owner = workload = ""
-    for found in objects:
-        meta, spec, status = found.metadata, found.spec, found.status
+    for pod_object in objects:
+        meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
         shared = replace(spec, node_name="", scheduling_gates=())
-        # Siblings are listed together, so most pods are like the one before.
+        # Siblings are listed together, so the previous pod's template and owner often fit.
         alike = (
             last_meta is not None
             and meta.labels == last_meta.labels
@@ -72,7 +70,7 @@ def snapshot_pods(
             nominated_node=status.nominated_node_name,
             reason=status.reason,
             annotations=meta.annotations or None,
-            snapshot_pod=found,
+            snapshot_pod=pod_object,
         )
         for container in status.container_statuses:
             if container.restart_count > pod.restarts:
@@ -83,7 +81,7 @@ def snapshot_pods(
             # The timestamp is the end of the grace period, not its start.
             grace_ms = (meta.deletion_grace_period_seconds or 0) * 1000
             deleted_ms = min(0, offsets[meta.deletion_timestamp] - grace_ms)
-            # Whatever holds the object, its containers are killed when the grace period ends.
-            serving = pod.serving and deleted_ms + grace_ms > -_KILL_LAG_MS
+            # Containers are killed when the grace period ends, even if the object stays.
+            serving = pod.serving and deleted_ms + grace_ms > -KILL_LAG_MS
             pod = replace(pod, deleted_ms=deleted_ms, grace_ms=grace_ms, serving=serving)
         yield pod

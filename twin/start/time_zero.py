@@ -1,4 +1,4 @@
-"""Finds a snapshot's time zero, and counts its moments from there."""
+"""Finds a snapshot's time zero, and converts its timestamps to milliseconds from there."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,14 +12,14 @@ from twin.model.podspec import ContainerStatus, PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
 
-# Stands in when a snapshot holds no time at all.
+# Time zero for a snapshot that holds no timestamp at all.
 _DEFAULT_TIME_ZERO: Final = datetime(2026, 1, 1, 0, 0, 30, tzinfo=UTC)
-# The age of whatever has no timestamp.
+# Assumed: whatever has no timestamp happened a day before time zero.
 LONG_AGO_MS: Final = -24 * 3600 * 1000
 
 
 def time_zero_of(snapshot: Snapshot) -> datetime:
-    """Return time zero: when the snapshot was taken, else the newest moment that it mentions."""
+    """Return when the snapshot was taken, or else the newest timestamp in it."""
     if snapshot.taken_at:
         return snapshot.taken_at
     moments: set[datetime | None] = set()
@@ -29,7 +29,7 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
         moments.update(taint.time_added for taint in node.spec.taints)
     for pod in snapshot.of(PodObject):
         moments.update([condition.last_transition_time for condition in pod.status.conditions])
-        # A crash loop changes no condition.
+        # A crash loop changes no condition, so the containers' own timestamps may be newer.
         for status in pod.status.container_statuses:
             if status.restart_count:
                 moments.update(_restart_moments(status))
@@ -68,7 +68,7 @@ def _aware(moment: datetime) -> datetime:
 
 
 class Offsets(dict[datetime | None, int]):
-    """Milliseconds from time zero to a moment, looked up by that moment."""
+    """Maps a timestamp to its milliseconds from time zero, and caches the result."""
 
     def __init__(self, time_zero: datetime | None = None) -> None:
         super().__init__({None: LONG_AGO_MS})

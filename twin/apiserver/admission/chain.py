@@ -1,4 +1,8 @@
-"""The admission plugins that a new pod passes, in order."""
+"""The admission plugins that a new pod passes, in order.
+
+Upstream: pkg/kubeapiserver/options/plugins.go, plugin/pkg/admission/priority/admission.go,
+plugin/pkg/admission/runtimeclass/admission.go.
+"""
 
 from msgspec.structs import replace
 
@@ -26,11 +30,12 @@ class Admission:
         self.webhooks = Webhooks(base, store, history)
 
     def mutate(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> Template:
-        """Return the template of a pod as it would be stored."""
+        """Run the mutating plugins, and return the template of the pod as it would be stored."""
         spec = replace(spec, node_name="", scheduling_gates=(), lost={})
         spec = defaults.with_resources(spec, self._range_items(namespace))
         spec = defaults.with_label_keys(spec, labels)
         spec = defaults.with_tolerations(spec, self._settings)
+        # Upstream: RuntimeClass.prepareObjects.
         if runtime := self._store.table(policy.RuntimeClass).get(spec.runtime_class_name):
             spec = defaults.with_runtime_class(spec, runtime)
         elif spec.runtime_class_name and self._base.saw(policy.RuntimeClass.kind()):
@@ -46,15 +51,15 @@ class Admission:
             check_quotas(template, quotas, self._store, now_ms)
 
     def _range_items(self, namespace: str) -> list[policy.LimitRangeItem]:
-        return [
-            item for limits in self._ranges.in_namespace(namespace) for item in limits.spec.limits
-        ]
+        ranges = self._ranges.in_namespace(namespace)
+        return [item for limit_range in ranges for item in limit_range.spec.limits]
 
     def _with_priority(self, spec: PodSpec) -> PodSpec:
+        """Upstream: admitPod, getDefaultPriorityClass."""
         classes = self._store.table(policy.PriorityClass)
         name = spec.priority_class_name
-        defaults_ = [c for c in classes if c.global_default] if not name else []
-        chosen = classes.get(name) or min(defaults_, key=lambda c: c.value, default=None)
+        global_defaults = [c for c in classes if c.global_default] if not name else []
+        chosen = classes.get(name) or min(global_defaults, key=lambda c: c.value, default=None)
         if chosen:
             return replace(
                 spec,

@@ -1,4 +1,10 @@
-"""What the API server fills into a new pod."""
+"""The defaults that the API server fills into a new pod.
+
+Upstream: pkg/apis/core/v1/defaults.go, pkg/registry/core/pod/strategy.go,
+plugin/pkg/admission/limitranger/admission.go,
+plugin/pkg/admission/defaulttolerationseconds/admission.go,
+plugin/pkg/admission/runtimeclass/admission.go.
+"""
 
 from collections.abc import Iterable
 from typing import Final
@@ -19,7 +25,8 @@ SYSTEM_PRIORITIES: Final = {
 
 
 def with_resources(spec: PodSpec, ranges: Iterable[LimitRangeItem]) -> PodSpec:
-    """A limit stands in for a missing request; then LimitRanges fill what is still missing."""
+    """A missing request defaults to the limit; then LimitRanges fill what is still missing."""
+    # Upstream: SetDefaults_Pod, defaultPodRequests, mergePodResourceRequirements.
     items = [item for item in ranges if item.type == "Container"]
 
     def filled(container: Container) -> Container:
@@ -49,6 +56,7 @@ def with_resources(spec: PodSpec, ranges: Iterable[LimitRangeItem]) -> PodSpec:
 
 
 def with_tolerations(spec: PodSpec, settings: Settings) -> PodSpec:
+    """The DefaultTolerationSeconds plugin. Upstream: Plugin.Admit."""
     defaults = (
         (NOT_READY, settings.default_not_ready_toleration_seconds),
         (UNREACHABLE, settings.default_unreachable_toleration_seconds),
@@ -62,6 +70,7 @@ def with_tolerations(spec: PodSpec, settings: Settings) -> PodSpec:
 
 
 def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
+    """Upstream: setOverhead, setScheduling."""
     scheduling = runtime.scheduling
     added = [t for t in scheduling.tolerations if t not in spec.tolerations]
     return replace(
@@ -74,6 +83,7 @@ def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
 
 def with_label_keys(spec: PodSpec, labels: dict[str, str]) -> PodSpec:
     """Merge each `matchLabelKeys` and `mismatchLabelKeys` into its selector."""
+    # Upstream: mutatePodAffinity, mutateTopologySpreadConstraints.
 
     def narrowed(
         selector: LabelSelector | None, same: tuple[str, ...], other: tuple[str, ...] = ()

@@ -1,4 +1,8 @@
-"""Gives a new pod what webhooks and admission gave its siblings, such as a mesh's sidecar."""
+"""Gives a new pod what webhooks and admission added to its siblings, such as a mesh's sidecar.
+
+No upstream file: mutating webhooks are not called, so their effect is copied from pods in the
+snapshot.
+"""
 
 from typing import TypeAlias, TypeVar
 
@@ -8,41 +12,42 @@ from twin.model import workloads as w
 from twin.model.node import Toleration
 from twin.model.pod import Pod
 from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec, ReadinessGate
+from twin.refs import namespace_of
 from twin.start.base import Base
 from twin.start.missing_owners import PER_POD_LABELS
 
 T = TypeVar("T", bound=Toleration | ReadinessGate)
-# The labels that a pod gained, the spec that it was made from, and the spec that it has.
-_Model: TypeAlias = tuple[dict[str, str], PodSpec, PodSpec]
+# What one sibling shows: the labels that it gained, its spec before admission, and its spec after.
+_Example: TypeAlias = tuple[dict[str, str], PodSpec, PodSpec]
 
 
 def with_injections(
     base: Base, workload: str, owner: str, name: str, template: PodTemplateSpec
 ) -> tuple[dict[str, str], PodSpec]:
     """Return the labels and spec of the pod `name` that `owner` makes from `template`."""
-    # The closest sibling is the pod's own predecessor, then the newest of the same controller.
-    predecessor = base.store.pods.get(f"{workload.partition('/')[0]}/{name}")
+    # The best example is the earlier pod of this name, else the newest of the same controller.
+    predecessor = base.store.pods.get(f"{namespace_of(workload)}/{name}")
     same = predecessor and predecessor.workload == workload and not predecessor.terminal
-    model = _model(base, [predecessor]) if predecessor and same else None
-    if model is None:
-        models = base.derived(_models)
-        if owner not in models:
+    example = _example(base, [predecessor]) if predecessor and same else None
+    if example is None:
+        examples = base.derived(_example_cache)
+        if owner not in examples:
             siblings = base.pods_of(workload)
             siblings.sort(key=lambda pod: (pod.owner == owner, pod.created_ms))
-            models[owner] = _model(base, siblings)
-        model = models[owner]
-    if model is None:
+            examples[owner] = _example(base, siblings)
+        example = examples[owner]
+    if example is None:
         return template.metadata.labels, template.spec
-    labels, made_from, real = model
-    return labels | template.metadata.labels, _grafted(template.spec, made_from, real)
+    labels, made_from, real = example
+    return labels | template.metadata.labels, _with_additions(template.spec, made_from, real)
 
 
-def _models(base: Base) -> dict[str, _Model | None]:
+def _example_cache(base: Base) -> dict[str, _Example | None]:
     return {}
 
 
-def _model(base: Base, siblings: list[Pod]) -> _Model | None:
-    """Go by the last of the siblings whose template is known."""
+def _example(base: Base, siblings: list[Pod]) -> _Example | None:
+    """Use the last of the siblings whose template is known."""
     for sibling in reversed(siblings):
         if made_from := _template_of(base, sibling):
             labels = _added_labels(made_from, sibling, siblings)
@@ -51,7 +56,7 @@ def _model(base: Base, siblings: list[Pod]) -> _Model | None:
 
 
 def _template_of(base: Base, pod: Pod) -> PodTemplateSpec | None:
-    """Return what the pod was made from, if its controller still has that."""
+    """Return the template that the pod was made from, if its controller still has it."""
     controller = base.store.find(pod.owner) if pod.owner else None
     if isinstance(controller, w.StatefulSet | w.DaemonSet):
         current = controller.status.update_revision in ("", pod.labels.get(w.REVISION_HASH))
@@ -69,8 +74,8 @@ def _added_labels(made_from: PodTemplateSpec, sibling: Pod, alike: list[Pod]) ->
     }
 
 
-def _grafted(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
-    """Add to `new` whatever `real` has over `old`, the template that it came from."""
+def _with_additions(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
+    """Add to `new` whatever admission added to the template `old` to make the pod `real`."""
     declared = {volume.name for volume in (*old.volumes, *new.volumes)}
     scratch = [v for v in real.volumes if v.empty_dir is not None and v.name not in declared]
     selector = {k: v for k, v in real.node_selector.items() if k not in old.node_selector}

@@ -1,4 +1,9 @@
-"""LimitRanges and ResourceQuotas: what a namespace refuses."""
+"""Refuses pods and claims that break a LimitRange or exceed a ResourceQuota.
+
+Upstream: plugin/pkg/admission/limitranger/admission.go, pkg/quota/v1/evaluator/core/pods.go,
+pkg/quota/v1/evaluator/core/persistent_volume_claims.go,
+k8s.io/apiserver/pkg/admission/plugin/resourcequota/controller.go.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,6 +19,7 @@ from twin.model.template import Template
 
 
 def check_limit_ranges(template: Template, ranges: Iterable[LimitRangeItem]) -> None:
+    """Upstream: PodValidateLimitFunc."""
     containers = [
         (amounts(c.resources.requests), amounts(c.resources.limits))
         for c in (*template.spec.init_containers, *template.spec.containers)
@@ -28,6 +34,7 @@ def check_limit_ranges(template: Template, ranges: Iterable[LimitRangeItem]) -> 
 def _out_of_range(
     item: LimitRangeItem, requests: dict[str, int], limits: dict[str, int]
 ) -> Iterator[str]:
+    """Upstream: minConstraint, maxConstraint, limitRequestRatioConstraint."""
     for name, request in requests.items():
         if item.type == "Container" and request > limits.get(name, request):
             yield f"the {name} request must be less than or equal to the LimitRange's default limit"
@@ -46,6 +53,7 @@ def _out_of_range(
 def check_quotas(
     template: Template, quotas: Iterable[ResourceQuota], store: Store, now_ms: int
 ) -> None:
+    """Upstream: CheckRequest."""
     for quota in quotas:
         if not _in_scope(quota, template):
             continue
@@ -58,13 +66,14 @@ def check_quotas(
             if _in_scope(quota, other) and (pods := store.pods.made_from(other)):
                 charged = sum(_charged(pod, now_ms) for pod in pods)
                 for name in asked:
-                    used[name] += (
-                        len(pods) if name == "count/pods" else charged * _usage(other, name)
-                    )
+                    count = len(pods) if name == "count/pods" else charged
+                    used[name] += count * _usage(other, name)
         _refuse_excess(quota, asked, used)
 
 
 def check_claim_quotas(claim: PersistentVolumeClaim, store: Store) -> None:
+    """Upstream: pvcEvaluator.Usage."""
+
     def usage(each: PersistentVolumeClaim) -> Counter[str]:
         own = {"persistentvolumeclaims": 1, "requests.storage": requested_bytes(each)}
         if storage_class := class_of(store, each):
@@ -92,12 +101,14 @@ def _refuse_excess(quota: ResourceQuota, asked: dict[str, int], used: dict[str, 
 
 
 def _charged(pod: Pod, now_ms: int) -> bool:
-    # The grace period is added to a timestamp that already includes it.
+    """Upstream: QuotaV1Pod."""
+    # Upstream adds the grace period to deletionTimestamp, which already includes it once.
     overdue = pod.deleted_ms is not None and now_ms > pod.deleted_ms + 2 * pod.grace_ms
     return not (pod.terminal or overdue)
 
 
 def _usage(template: Template, name: str) -> int:
+    """Upstream: podComputeUsageHelper."""
     if name in ("pods", "count/pods"):
         return 1
     if name.startswith("limits."):
@@ -106,6 +117,8 @@ def _usage(template: Template, name: str) -> int:
 
 
 def _unspecified(template: Template, hard: dict[str, int]) -> list[str]:
+    """Return the limited resources that some container leaves unset."""
+    # Upstream: podEvaluator.Constraints.
     if template.spec.resources:
         return []
     return [
@@ -128,6 +141,7 @@ def _in_scope(quota: ResourceQuota, template: Template) -> bool:
 
 
 def _matches(scope: ScopeRequirement, template: Template) -> bool:
+    """Upstream: podMatchesScopeFunc."""
     spec = template.spec
     match scope.scope_name:
         case "Terminating" | "NotTerminating":

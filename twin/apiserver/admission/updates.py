@@ -1,4 +1,7 @@
-"""What may change in a pod that exists."""
+"""Refuses the changes to an existing pod that the API server forbids.
+
+Upstream: pkg/apis/core/validation/validation.go.
+"""
 
 from msgspec.structs import asdict, replace
 
@@ -8,18 +11,16 @@ from twin.model.selector import NodeSelector
 
 
 def check_pod_update(old: PodSpec, new: PodSpec) -> None:
-    """Raise unless only images, tolerations, the deadline, gates and gated placement change."""
+    """Only images, tolerations, the deadline, gates and a gated pod's placement may change."""
+    # Upstream: ValidatePodUpdate.
     for gate in new.scheduling_gates:
         if gate not in old.scheduling_gates:
-            raise _invalid(
-                "spec.schedulingGates",
-                f"only deletion is allowed, but found new scheduling gate '{gate.name}'",
-            )
+            reason = f"only deletion is allowed, but found new scheduling gate '{gate.name}'"
+            raise _invalid("spec.schedulingGates", reason)
     kept = {replace(t, toleration_seconds=None) for t in new.tolerations}
     if any(replace(t, toleration_seconds=None) not in kept for t in old.tolerations):
-        raise _invalid(
-            "spec.tolerations", "existing toleration can not be modified except its seconds"
-        )
+        reason = "existing toleration can not be modified except its seconds"
+        raise _invalid("spec.tolerations", reason)
     allowed = replace(
         old,
         scheduling_gates=new.scheduling_gates,
@@ -31,10 +32,8 @@ def check_pod_update(old: PodSpec, new: PodSpec) -> None:
     )
     if old.scheduling_gates:
         if not old.node_selector.items() <= new.node_selector.items():
-            raise _invalid(
-                "spec.nodeSelector",
-                "only additions to spec.nodeSelector are allowed (no mutations or deletions)",
-            )
+            reason = "only additions to spec.nodeSelector are allowed (no mutations or deletions)"
+            raise _invalid("spec.nodeSelector", reason)
         _check_narrowed(old.affinity.node_affinity.required, new.affinity.node_affinity.required)
         affinity = replace(old.affinity, node_affinity=new.affinity.node_affinity)
         allowed = replace(allowed, node_selector=new.node_selector, affinity=affinity)
@@ -58,6 +57,8 @@ def _with_images(old: tuple[Container, ...], new: tuple[Container, ...]) -> tupl
 
 
 def _check_narrowed(old: NodeSelector | None, new: NodeSelector | None) -> None:
+    """A gated pod's required node affinity may only get stricter."""
+    # Upstream: validateNodeAffinityMutation.
     if old is None or not old.node_selector_terms:
         return
     field = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"

@@ -1,4 +1,9 @@
-"""Fail-closed webhooks refuse what they cover while their Service has no serving pod."""
+"""A webhook with failurePolicy Fail refuses requests while its Service has no serving pod.
+
+Upstream: k8s.io/apiserver/pkg/admission/plugin/webhook/generic/webhook.go,
+k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules/rules.go,
+k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/namespace/matcher.go.
+"""
 
 from twin.apiserver.endpoints import is_serving
 from twin.engine.history import History
@@ -31,6 +36,7 @@ class Webhooks:
         workload: str | None = None,
     ) -> None:
         """Raise if a webhook that covers this request cannot be reached."""
+        # Upstream: ShouldCallHook.
         for table in self._tables if self.enforced else ():
             for hook in table.derived(_fail_closed):
                 target = hook.client_config.service
@@ -50,6 +56,7 @@ class Webhooks:
                     )
 
     def _selects_namespace(self, hook: policy.Webhook, namespace: str) -> bool:
+        """Upstream: MatchNamespaceSelector."""
         selector = hook.namespace_selector
         if not namespace or selector.empty:
             return True
@@ -72,10 +79,8 @@ class Webhooks:
         return True
 
     def _sees_services_in(self, namespace: str) -> bool:
-        services = self._base.store.services
-        return "Service" in self._base.snapshot.collected or any(
-            service.namespace == namespace for service in services
-        )
+        collected = "Service" in self._base.snapshot.collected
+        return collected or bool(self._base.store.services.in_namespace(namespace))
 
     def _doubt_conditions(self, hook: policy.Webhook, workload: str | None) -> None:
         if hook.match_conditions:
@@ -91,6 +96,7 @@ def _fail_closed(table: Table[policy.ValidatingWebhookConfiguration]) -> list[po
 def _covers(
     rule: policy.WebhookRule, operation: str, group: str, resource: str, namespace: str
 ) -> bool:
+    """Upstream: Matcher.Matches."""
     main, _, sub = resource.partition("/")
     patterns = {resource, "*/*", f"{main}/*", f"*/{sub}" if sub else "*"}
     return (
