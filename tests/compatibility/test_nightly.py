@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 FLAGS = "--snapshot sweep/inputs/snapshot.json.gz --assume-none pdb --seed 1 --jobs 1 -o json"
-NIGHT = f"regress written-by-hand/scenario.yaml --baseline baseline {FLAGS}"
-WAIVERS = "--waivers written-by-hand/waivers.yaml"
+NIGHT = f"regress user-files/scenario.yaml --baseline baseline {FLAGS}"
+WAIVERS = "--waivers user-files/waivers.yaml"
 
 
 def nights():
@@ -33,7 +33,7 @@ def test_an_upgrade_alone_changes_nothing_and_the_history_goes_on(twin):
     ids=["by id", "by workload", "in another scenario"],
 )
 def test_waivers_cover_what_they_covered(twin, name, waived):
-    scenario = Path("written-by-hand/scenario.yaml")
+    scenario = Path("user-files/scenario.yaml")
     text = scenario.read_text().replace("drain-single-replica", name)
     # Accept a night without findings first, so that both of the next night's are new.
     scenario.write_text(f"name: {name}\nduration: 1s")

@@ -1,4 +1,4 @@
-"""Profiles of release 0.1.0, whether written by hand, by a run or by `twin calibrate`."""
+"""Profiles of release 0.1.0, as a user, a run or `twin calibrate` writes them."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ DRAIN = "run drain --set node=a1 --snapshot sweep/inputs/snapshot.json.gz --assu
 SAVED = "run-with-change/inputs/profile.yaml"
 
 
-@pytest.mark.parametrize("profile", ["written-by-hand/profile.yaml", SAVED])
+@pytest.mark.parametrize("profile", ["user-files/profile.yaml", SAVED])
 def test_every_key_is_read_as_the_release_read_it(twin, profile):
     """The release saved the first of these profiles as the second."""
     snapshot = "run-with-change/inputs/snapshot.json.gz"
