@@ -6,6 +6,7 @@ from twin.drivers.api.flags import check_choice
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render.formats import render
 from twin.reports.render.outline import sentence
+from twin.reports.render.run_brief import run_brief
 from twin.reports.studies.sweep import Sweep
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.run import Run
@@ -83,7 +84,7 @@ class Result(_Verdict):
             from twin.reports.html.run import render_run
 
             return render_run(self._rehearsal)
-        return render(self._rehearsal, output)
+        return render(run_brief(self._rehearsal), output)
 
 
 class SweepResult(_Verdict):
@@ -107,12 +108,15 @@ class SweepResult(_Verdict):
         return DataFrame(rows, columns=["target", "verdict", "seed", "downtime_seconds", "finding"])
 
     def render(self, output: OutputFormat = "text") -> str:
-        from twin.reports.studies import render as studies
         from twin.reports.studies.sweep_brief import sweep_brief
 
         check_choice("output", output, get_args(OutputFormat))
         brief = sweep_brief(self._sweep)
-        return studies.render_html(brief) if output == "html" else studies.render(brief, output)
+        if output == "html":
+            from twin.reports.html.page import render_page
+
+            return render_page("study.html", study="sweep", brief=brief)
+        return render(brief, output)
 
 
 def runs_of(result: Result) -> list[Run]:

@@ -1,6 +1,6 @@
 """`twin calibrate`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,14 +8,16 @@ from typer import Argument, Option
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import load_profile, parse_duration_flag
-from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.replay import Snapshots
 from twin.errors import InputError
+from twin.reports.words import count
 
 if TYPE_CHECKING:
     from twin.drivers.studies.replay.calibrating import Check
     from twin.reports.calibrate import Calibration, Error
+    from twin.reports.render.brief import Brief
 
 Recordings = Annotated[
     list[Path], Argument(metavar="RUN...", help="Folders of `twin record` or `twin gameday`.")
@@ -49,9 +51,7 @@ def calibrate(
         raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
     from twin.drivers.studies.replay import calibrating
     from twin.drivers.studies.replay.recordings import read_recording
-    from twin.reports.words import count
     from twin.scenarios.loading import dump_profile
-    from twin.words import plain
 
     base = load_profile(profile)
     with progress("Calibrating"):
@@ -71,27 +71,14 @@ def calibrate(
             note(f"warning: the twin made {each.path}, so it says nothing new of a real cluster")
     heading = f"# Fitted by `twin calibrate` to {count(len(runs), 'run')}.\n"
     out.write_text(heading + dump_profile(calibration.added_to(base)), "utf-8")
-    if output == options.OutputFormat.JSON:
-        emit(_json(calibration, checks))
-    elif output == options.OutputFormat.MARKDOWN:
-        # Indented, it is a code block that nothing in a name can end.
-        emit("\n".join(f"    {plain(line)}".rstrip() for line in _lines(calibration, checks)))
-    else:
-        emit("\n".join(map(plain, _lines(calibration, checks))))
+    show(_brief(calibration, checks), output)
     note(f"Use it with --profile {out}")
 
 
-def _values(calibration: "Calibration") -> Iterator[tuple[str, str, str, int]]:
+def _brief(calibration: "Calibration", checks: "Sequence[Check]") -> "Brief":
+    from twin.reports.render.brief import UNLIMITED, Brief, Section, Table, Topic
     from twin.scenarios.fields import written_name
     from twin.scenarios.values import format_duration, format_span
-
-    for workload, field, value, samples in calibration.values:
-        text = format_duration(value) if isinstance(value, int) else format_span(value)
-        yield workload, written_name(field), text, samples
-
-
-def _lines(calibration: "Calibration", checks: "Sequence[Check]") -> Iterator[str]:
-    from twin.reports.words import count
 
     def said(error: "Error") -> str:
         return (
@@ -99,29 +86,26 @@ def _lines(calibration: "Calibration", checks: "Sequence[Check]") -> Iterator[st
             f"{count(error.disagreements, 'disagreement')}"
         )
 
-    rows = [(f"{w} {field}".strip(), text, n) for w, field, text, n in _values(calibration)]
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]  # type: ignore[arg-type]
-    yield "Fitted"
-    for what, text, samples in rows:
-        yield f"  {what:<{widths[0]}}  {text:<{widths[1]}}  {count(samples, 'sample')}"
-    yield ""
-    if not checks:
-        yield "The error is unknown: that takes a second run with its snapshot, or --check RUN."
-        return
-    yield "Error of the forecast, on runs that the fit has not seen"
-    for run, before, after in checks:
-        yield from (f"  {run}", f"    before  {said(before)}", f"    after   {said(after)}")
+    def fields(error: "Error") -> dict[str, float]:
+        return dict(zip(("meanSeconds", "worstSeconds", "disagreements"), error, strict=True))
 
-
-def _json(calibration: "Calibration", checks: "Sequence[Check]") -> str:
-    from twin.reports.render.document import json_document
-
-    def error(of: "Error") -> dict[str, float]:
-        return dict(zip(("meanSeconds", "worstSeconds", "disagreements"), of, strict=True))
-
-    fitted = [
-        {"workload": workload or None, "name": name, "value": text, "samples": samples}
-        for workload, name, text, samples in _values(calibration)
+    fitted, rows = [], []
+    for workload, field, value, samples in calibration.values:
+        name = written_name(field)
+        text = format_duration(value) if isinstance(value, int) else format_span(value)
+        fitted.append(
+            {"workload": workload or None, "name": name, "value": text, "samples": samples}
+        )
+        rows.append(("", f"{workload} {name}".strip(), text, f"{samples:,}"))
+    sections: list[Section] = [
+        Topic("Fitted", []),
+        Table("", ("", "Setting", "Value", "Samples"), rows, UNLIMITED),
     ]
-    checked = [{"run": c.run, "before": error(c.before), "after": error(c.after)} for c in checks]
-    return json_document({"format": 1, "fitted": fitted, "checks": checked})
+    for run, before, after in checks:
+        title = f"Error of the forecast on {run}, which the fit has not seen"
+        sections.append(Topic(title, [f"before  {said(before)}", f"after   {said(after)}"]))
+    if not checks:
+        advice = "Measuring it takes a second run with its snapshot, or --check RUN."
+        sections.append(Topic("The error is unknown", [advice]))
+    checked = [{"run": c.run, "before": fields(c.before), "after": fields(c.after)} for c in checks]
+    return Brief(sections, lambda: {"format": 1, "fitted": fitted, "checks": checked})

@@ -51,7 +51,7 @@ def list_library(
 
         files = map(read_scenario_file, paths)
         rows = [(f.name, f.description, *map(", ".join, _parameters(f).values())) for f in files]
-        emit(table(("Scenario", "Asks", "Needs", "Optional", "Presets"), rows, len(rows)))
+        emit(table(("Scenario", "Asks", "Needs", "Optional", "Presets"), rows))
     elif name:
         emit(paths[0].read_text(encoding="utf-8"))
     else:

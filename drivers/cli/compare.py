@@ -3,18 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import parse_duration_flag
-from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.errors import InputError
-
-if TYPE_CHECKING:
-    from twin.reports.compare.comparison import Comparison
 
 Folders = Annotated[
     list[Path],
@@ -37,8 +34,9 @@ def compare(
         raise InputError(f"nothing to compare {runs[0]} with; name another run after it")
     tolerance_ms = parse_duration_flag("--tolerance", tolerance)
     from twin.reports.compare import comparison
-    from twin.reports.compare.render import render
+    from twin.reports.compare.brief import comparison_brief
     from twin.reports.folder import read_runs, staged
+    from twin.reports.render.formats import render
 
     if out:
         check_report_folder(out)
@@ -48,23 +46,18 @@ def compare(
             for label, path in zip(_labels(runs), runs, strict=True)
         )
         result = comparison.compare(first, others, tolerance_ms / 1000)
+        brief = comparison_brief(result)
         if out:
             from twin.reports.html.comparison import render_comparison
             from twin.reports.html.page import write_page
 
             with staged(out) as folder:
                 write_page(folder / "report.html", render_comparison(result))
-                write_page(folder / "comparison.json", render(result, "json"))
-    show_comparison(result, output)
+                write_page(folder / "comparison.json", render(brief, "json"))
+    show(brief, output)
     if out:
         note(f"Report: {out / 'report.html'}")
     return result.exit_code
-
-
-def show_comparison(comparison: "Comparison", output: options.OutputFormat) -> None:
-    from twin.reports.compare.render import render
-
-    emit(render(comparison, output, color=wants_color(), width=terminal_width()))
 
 
 def check_report_folder(out: Path) -> None:

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Final
 
 from twin.drivers.cli import options
-from twin.drivers.cli.compare import show_comparison
 from twin.drivers.cli.inputs import ClusterFlags
-from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.output import emit, note, show
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.run import show
 
 DEFAULT_OUT: Final = Path("twin-runs/demo")
 
@@ -22,10 +20,12 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
     from twin.drivers.demo import unpack
     from twin.drivers.saving import Inputs, save_rehearsal
     from twin.drivers.simulated.rehearse import rehearse
+    from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import read_run, staged
     from twin.reports.html.comparison import render_comparison
     from twin.reports.html.page import write_page
+    from twin.reports.render.run_brief import run_brief
 
     out = out or DEFAULT_OUT
     with staged(out) as folder, progress("Rehearsing the game day"):
@@ -41,9 +41,9 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
 
     if output == options.OutputFormat.TEXT:
         emit(f"{scenario.description}\n\nThe twin's forecast, from a snapshot taken before:\n\n")
-        show(rehearsal, output)
+        show(run_brief(rehearsal), output)
         emit("\nThe forecast against three runs on a real cluster:\n\n")
-    show_comparison(comparison, output)
+    show(comparison_brief(comparison), output)
     attempt = ["twin", "run", "node-failure", "--set", "node=c1", "--snapshot"]
     note(
         f"\nTwin against reality: {out / 'report.html'}\n"

@@ -29,11 +29,13 @@ def explain(
     already on a node is judged as if lifted off it. Exit 0 if all of them fit, else 1.
     """
     from twin.drivers.explain.pods import explain_pods
-    from twin.reports.render import explain as explanations
+    from twin.reports.render.explain import explain_brief
+    from twin.reports.render.formats import render
 
     manifests = cluster.load_changes(changes)
     answers = explain_pods(cluster.load_prepared(), pods or (), manifests, cluster.namespace)
-    if text := explanations.render(answers, output):
+    # The tables are never wrapped, so that their columns stay aligned.
+    if text := render(explain_brief(answers), output).strip():
         emit(text)
     if not answers:
         note("No pod is pending. Name one, or pass -f.")

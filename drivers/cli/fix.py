@@ -32,7 +32,7 @@ def fix(
     if fail_on is options.FailOnLevel.NEW:
         raise InputError("--fail-on new judges a change of yours; twin fix takes error or warning")
     seeds, loaded = chosen_seeds(seed, runs), cluster.load_scenario(scenario, params)
-    study = studying.Study(cluster, out, jobs, dask, compares=True)
+    study = studying.Study("fix", cluster, out, jobs, dask, compares=True)
     with study.runner() as runner:
         found = find_fix(
             runner,

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Final
 from typer import Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.compare import show_comparison
 from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
 from twin.drivers.cli.main import INTERNAL_ERROR
-from twin.drivers.cli.output import emit, note, wants_color
+from twin.drivers.cli.output import emit, note, show, wants_color
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.record import RunFolder, new_run_folder, parse_positive_duration
 from twin.drivers.cli.restore import FaultCommandFlag, report
-from twin.drivers.cli.run import show
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
@@ -74,9 +72,11 @@ def gameday(
     from twin.drivers.live.gameday import day, health, plan, preflight
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import check_destination
     from twin.reports.rehearsal import Rehearsal
+    from twin.reports.render.run_brief import run_brief
     from twin.reports.verdict.judge import judge
     from twin.reports.verdict.judgement import Judged
 
@@ -142,10 +142,10 @@ def gameday(
 
     if output == options.OutputFormat.TEXT:
         emit("\nWhat happened")
-    show(real, output)
+    show(run_brief(real), output)
     if output == options.OutputFormat.TEXT:
         emit("")
-        show_comparison(comparison, output)
+        show(comparison_brief(comparison), output)
     note(f"Report: {folder / 'report.html'}; again: twin compare {folder / FORECAST} {folder}")
     return _exit_code(real, ending, restorations[0], signals)
 
@@ -172,17 +172,18 @@ def _present(
 ) -> None:
     from twin.drivers.live.gameday.view import plan_lines
     from twin.reports.render.formats import render
+    from twin.reports.render.run_brief import run_brief
     from twin.words import plain
 
     lines = "\n".join(map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, forecast), ""]))
     if output == options.OutputFormat.TEXT:
         emit("Forecast")
-        show(forecast, output)
+        show(run_brief(forecast), output)
         emit(lines + "\n")
     else:
-        note(render(forecast) + lines)
+        note(render(run_brief(forecast)) + lines)
         if dry_run:
-            show(forecast, output)
+            show(run_brief(forecast), output)
 
 
 def _confirm(context: str) -> None:

@@ -3,10 +3,13 @@
 import os
 import shutil
 import sys
-from typing import Final, TextIO
+from typing import TYPE_CHECKING, Final, TextIO
 
 from twin.errors import InputError
 from twin.words import plain
+
+if TYPE_CHECKING:
+    from twin.reports.render.brief import Brief
 
 _WIDEST: Final = 110
 
@@ -14,6 +17,14 @@ _WIDEST: Final = 110
 def emit(text: str, end: str = "\n") -> None:
     """Print a result. A reader that has left, as `head` does, changes no exit code."""
     _write(sys.stdout, text.removesuffix(end) + end)
+
+
+def show(brief: "Brief", output: str, everything: bool = False) -> None:
+    """Print a brief. Text is wrapped for a terminal, and left whole for a pipe."""
+    from twin.reports.render.formats import render
+
+    width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
+    emit(render(brief, output, color=wants_color(), width=width, everything=everything))
 
 
 def note(text: str) -> None:
@@ -25,11 +36,6 @@ def wants_color(stream: TextIO | None = None) -> bool:
     """Whether to colour `stream`, by default standard output."""
     refused = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return not refused and (stream or sys.stdout).isatty()
-
-
-def terminal_width() -> int | None:
-    """Text is wrapped for a terminal, and left whole for a pipe."""
-    return min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
 
 
 def _write(stream: TextIO, text: str) -> None:

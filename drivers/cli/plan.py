@@ -67,7 +67,7 @@ def plan(
     if provider:
         planning.provider_upgrade(provider)
     seeds, setting = chosen_seeds(seed, runs), studying.load_setting(cluster, scenario, params)
-    study = studying.Study(cluster, out, jobs, dask)
+    study = studying.Study("plan", cluster, out, jobs, dask)
     with study.runner() as runner:
         found = planning.plan(runner, terms, setting, seeds)
     return study.conclude(plan_brief(found), output, everything, {PLAN_FILE: found.scenario})

@@ -8,9 +8,8 @@ from typer import Option
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import load_profile, parse_duration_flag
-from twin.drivers.cli.output import note
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.run import show
 from twin.errors import InputError
 
 _TICK_S: Final = 0.2
@@ -46,6 +45,7 @@ def record(
     from twin.drivers.saving import Inputs
     from twin.reports.folder import check_destination
     from twin.reports.rehearsal import Rehearsal
+    from twin.reports.render.run_brief import run_brief
     from twin.reports.verdict.judge import judge
     from twin.reports.verdict.judgement import Judged
     from twin.scenarios.format import Scenario
@@ -80,7 +80,7 @@ def record(
             scenario.name, (Judged(run, judge(run, scenario, scenario.ignores(facts))),)
         )
         folder.finish(real)
-    show(real, output)
+    show(run_brief(real), output)
     note(f"Report: {out / 'report.html'}")
 
 

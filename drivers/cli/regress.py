@@ -1,9 +1,8 @@
 """`twin regress`: the nightly job, which reports what is new, worse or fixed."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,13 +10,9 @@ from twin.drivers.api.flags import chosen_seeds
 from twin.drivers.cli import options
 from twin.drivers.cli.compare import check_report_folder
 from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
-from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.studying import Jobs
-
-if TYPE_CHECKING:
-    from twin.reports.regress.nightly import Nightly
-    from twin.reports.regress.store import Night
 
 Scenarios = Annotated[
     list[str],
@@ -71,11 +66,15 @@ def regress(
     from twin.drivers.studies.nightly.outcomes import Setting, outcome_of
     from twin.drivers.studies.nightly.suite import load_suite
     from twin.drivers.studies.runner import Runner
+    from twin.reports.folder import staged
+    from twin.reports.html.nightly import render_nightly
+    from twin.reports.html.page import write_page
     from twin.reports.regress import store
+    from twin.reports.regress.brief import nightly_brief
     from twin.reports.regress.facts import describe_cluster
     from twin.reports.regress.nightly import hold_against
-    from twin.reports.regress.render import render
     from twin.reports.regress.waivers import read_waivers
+    from twin.reports.render.formats import render
     from twin.reports.verdict.judgement import EXIT_CODES
 
     seeds = chosen_seeds(seed, runs)
@@ -106,29 +105,20 @@ def regress(
         update=update,
     )
 
-    nights = [*history.nights, nightly.night]
+    nights, brief = [*history.nights, nightly.night], nightly_brief(nightly)
     if out:
-        _write_reports(out, nightly, nights)
+        with staged(out) as folder:
+            write_page(folder / "report.html", render_nightly(nightly, nights))
+            files = {"report.md": "markdown", "junit.xml": "junit", "nightly.json": "json"}
+            for name, form in files.items():
+                write_page(folder / name, render(brief, form))
     if update or nightly.baseline.scenarios.keys() != before.scenarios.keys():
         store.write_baseline(baseline, nightly.baseline)
     store.write_history(baseline, store.History(store.FORMAT, nights))
-    emit(render(nightly, output, color=wants_color(), width=terminal_width()))
+    show(brief, output)
     if out:
         note(f"Report: {out / 'report.html'}")
     return EXIT_CODES[nightly.verdict]
-
-
-def _write_reports(out: Path, nightly: "Nightly", nights: "Sequence[Night]") -> None:
-    from twin.reports.folder import staged
-    from twin.reports.html.nightly import render_nightly
-    from twin.reports.html.page import write_page
-    from twin.reports.regress.render import render
-
-    with staged(out) as folder:
-        write_page(folder / "report.html", render_nightly(nightly, nights))
-        files = {"report.md": "markdown", "junit.xml": "junit", "nightly.json": "json"}
-        for name, output in files.items():
-            write_page(folder / name, render(nightly, output))
 
 
 def _flags(cluster: ClusterFlags) -> list[str]:

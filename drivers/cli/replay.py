@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.compare import show_comparison
 from twin.drivers.cli.inputs import chosen_seeds, load_profile, parse_duration_flag
-from twin.drivers.cli.output import note
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.errors import InputError
 
@@ -43,6 +42,7 @@ def replay(
     from twin.drivers.simulated.rehearse import rehearse
     from twin.drivers.studies.replay.recordings import read_recording
     from twin.reports.calibrate import fit
+    from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import check_destination
     from twin.reports.html.comparison import render_comparison
@@ -73,6 +73,6 @@ def replay(
         note(dump_documents([shown]).rstrip())
     for text in recording.derived.notes:
         note(f"warning: {text}")
-    show_comparison(comparison, output)
+    show(comparison_brief(comparison), output)
     note(f"The scenario, a {rehearsal.verdict}: {out / 'inputs' / 'scenario.yaml'}")
     return comparison.exit_code

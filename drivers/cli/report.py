@@ -1,19 +1,15 @@
 """`twin report`: renders a stored run again."""
 
-import json
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.output import emit, note
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.run import show
 from twin.errors import InputError
-
-if TYPE_CHECKING:
-    from twin.reports.rehearsal import Rehearsal
 
 Folder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Page = Annotated[
@@ -31,9 +27,11 @@ def report(
     everything: options.Everything = False,
 ) -> int:
     """Print a stored run's verdict, and write its report.html again. The exit code is the run's."""
+    from twin.reports.downtime.split import split_downtime
     from twin.reports.folder import read_rehearsal
     from twin.reports.html.page import is_report, write_page
     from twin.reports.html.run import render_run
+    from twin.reports.render.run_brief import run_brief, run_document
 
     target = out or (run if run.is_dir() else run.parent)
     if target.is_dir() or target.suffix.lower() not in {".html", ".htm"}:
@@ -48,19 +46,13 @@ def report(
         write_page(target, page)
     except OSError as error:
         raise InputError(f"{target}: {error.strerror}; put the page elsewhere with --out") from None
-    if output == options.OutputFormat.JSON:
-        emit(_with_downtime(rehearsal))
-    else:
-        show(rehearsal, output, everything)
+
+    def with_downtime() -> dict[str, object]:
+        splits = split_downtime(rehearsal.worst.run)
+        downtime = [{"workload": each.workload, **each.document()} for each in splits]
+        return run_document(rehearsal) | {"downtime": downtime}
+
+    brief = run_brief(rehearsal, everything and output == "text")
+    show(replace(brief, document=with_downtime), output, everything)
     note(f"Report: {target}")
     return rehearsal.exit_code
-
-
-def _with_downtime(rehearsal: "Rehearsal") -> str:
-    from twin.reports.downtime.split import split_downtime
-    from twin.reports.render.document import json_document
-    from twin.reports.render.formats import render
-
-    splits = split_downtime(rehearsal.worst.run)
-    downtime = [{"workload": each.workload, **each.document()} for each in splits]
-    return json_document({**json.loads(render(rehearsal, "json")), "downtime": downtime})

@@ -2,16 +2,12 @@
 
 import sys
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
-from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
-
-if TYPE_CHECKING:
-    from twin.reports.rehearsal import Rehearsal
 
 
 def run(
@@ -35,6 +31,7 @@ def run(
     with long_lived():
         from twin.drivers.simulated.rehearse import default_seeds, rehearse
         from twin.reports.folder import check_destination
+        from twin.reports.render.run_brief import run_brief
         from twin.scenarios.loading import read_scenario_file
 
         file, values = read_scenario_file(scenario), parse_params(params)
@@ -78,16 +75,9 @@ def run(
         if out:
             bar.label = "Writing the report"
             save(rehearsal)
-    show(rehearsal, output, everything)
+    show(run_brief(rehearsal, everything and output == "text"), output, everything)
     if out:
         note(f"Report: {out / 'report.html'}")
     elif sys.stderr.isatty():
         note("\nFor charts and the timeline, add --out FOLDER.")
     return rehearsal.exit_code
-
-
-def show(rehearsal: "Rehearsal", output: options.OutputFormat, everything: bool = False) -> None:
-    from twin.reports.render.formats import render
-
-    width = terminal_width()
-    emit(render(rehearsal, output, color=wants_color(), width=width, everything=everything))

@@ -64,7 +64,7 @@ def search(
             raise InputError(f'--faults: no kind "{kind}"{suggest(kind, KINDS)}')
     among = studying.parse_node_selector(selector)
     setting = studying.load_setting(cluster, scenario, params)
-    study = studying.Study(cluster, out, jobs, dask)
+    study = studying.Study("search", cluster, out, jobs, dask)
     with study.runner() as runner:
         limits = hunting.Budget(runs, seconds, max_failures)
         found = hunting.search(runner, setting, limits, max_faults, seed, kinds=kinds, among=among)

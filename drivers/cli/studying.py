@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import ClusterFlags
-from twin.drivers.cli.output import emit, note, terminal_width, wants_color
+from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
     from twin.drivers.studies.runner import Runner
     from twin.model.selector import LabelSelector
-    from twin.reports.studies.brief import Brief
+    from twin.reports.render.brief import Brief
+    from twin.reports.verdict.judgement import Verdict
     from twin.scenarios.format import Scenario
 
 Jobs = Annotated[
@@ -49,6 +50,7 @@ Setting = Annotated[
 class Study:
     """One command's inputs and outputs. Making it refuses bad flags before the cluster is read."""
 
+    name: str
     cluster: ClusterFlags
     out: Path | None
     jobs: int | None
@@ -105,30 +107,27 @@ class Study:
         scenario: "Scenario | None" = None,
     ) -> int:
         """Print the answer, write it with `files` if there is a folder, and give the exit code."""
-        from twin.reports.studies.render import render
         from twin.reports.verdict.judgement import EXIT_CODES
 
-        emit(
-            render(
-                brief, output, color=wants_color(), width=terminal_width(), everything=everything
-            )
-        )
+        show(brief, output, everything)
         if self.out:
             self._save(self.out, brief, files or {}, scenario)
             for name in [*(files or ()), "report.html"]:
                 note(f"Wrote {shlex.quote(str(self.out / name))}")
         elif files:
             note(f"To keep {' and '.join(list(files)[:2])}, add --out FOLDER.")
-        return EXIT_CODES[brief.verdict]
+        return EXIT_CODES[cast("Verdict", brief.verdict)]
 
     def _save(
         self, out: Path, brief: "Brief", files: Mapping[str, str], scenario: "Scenario | None"
     ) -> None:
         from twin.drivers.saving import Inputs, write_inputs
         from twin.reports.folder import staged
-        from twin.reports.studies.render import render, render_html
+        from twin.reports.html.page import render_page
+        from twin.reports.render.formats import render
 
-        report = {f"{brief.study}.json": render(brief, "json"), "report.html": render_html(brief)}
+        page = render_page("study.html", study=self.name, brief=brief)
+        report = {f"{self.name}.json": render(brief, "json"), "report.html": page}
         profile, scheduler = self.prepared.profile, self.cluster.scheduler_config
         with progress("Writing the report"), staged(out) as folder:
             write_inputs(folder, Inputs(self.snapshot, scenario, profile, self.changes, scheduler))

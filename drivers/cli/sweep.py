@@ -51,7 +51,7 @@ def sweep(
     file, among = read_scenario_file(scenario), studying.parse_node_selector(selector)
     sweeping.check_sweep(file, values, each)
     manifests = cluster.load_changes(changes)
-    study = studying.Study(cluster, out, jobs, dask, manifests)
+    study = studying.Study("sweep", cluster, out, jobs, dask, manifests)
     with study.runner() as runner:
         found = sweeping.sweep(
             runner,

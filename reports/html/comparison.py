@@ -5,7 +5,7 @@ from typing import Final
 
 import pandas as pd
 
-from twin.reports.compare import wording
+from twin.reports.compare import brief as wording
 from twin.reports.compare.comparison import Comparison, Side, records
 from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.downtime.split import Split

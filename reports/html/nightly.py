@@ -5,7 +5,7 @@ from typing import Final
 
 from twin.reports.html import figures as fig
 from twin.reports.html.page import render_page
-from twin.reports.regress import wording
+from twin.reports.regress import brief as wording
 from twin.reports.regress.nightly import Nightly
 from twin.reports.regress.store import Night
 

@@ -2,7 +2,6 @@
 
 import importlib.util
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -31,12 +30,12 @@ class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
             super().dump_bytecode(bucket)
 
 
-def render_page(template: str, folder: Path | None = None, /, **values: object) -> str:
-    """Fill a template that extends `page.html`, from this package's templates or `folder`.
+def render_page(template: str, /, **values: object) -> str:
+    """Fill a template that extends `page.html`.
 
     Values are escaped. `macros.html` has the building blocks; `chart(ID, FIGURE, LABEL)` is one.
     """
-    page = _environment(folder).get_template(template).render(values)
+    page = _environment().get_template(template).render(values)
     # Only pages with charts carry Plotly, which is most of their size.
     if 'class="chart"' not in page:
         return page
@@ -57,10 +56,9 @@ def is_report(path: Path) -> bool:
 
 
 @cache
-def _environment(folder: Path | None) -> jinja2.Environment:
-    folders: Sequence[Path] = [folder, _TEMPLATES] if folder else [_TEMPLATES]
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         bytecode_cache=_CompiledTemplates(str(Path(__file__).with_name("__pycache__"))),
         autoescape=True,
         undefined=jinja2.StrictUndefined,

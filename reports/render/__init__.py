@@ -1,1 +1,1 @@
-"""Renders a rehearsal as text, Markdown, JUnit or JSON."""
+"""Renders what a command has to say as text, Markdown, JUnit or JSON."""

@@ -1,11 +1,12 @@
-"""Renders the scheduler's explanations in each form that `-o` names."""
+"""The brief of `twin explain`: where each pod would be scheduled, and why."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Final
 
+from twin.reports.render import brief as b
+from twin.reports.render.formats import render
 from twin.scheduler.explain import Explanation
-from twin.words import listed, plain
+from twin.words import listed
 
 # Short headings, so that the table fits a terminal.
 _HEADINGS: Final = {
@@ -18,111 +19,58 @@ _HEADINGS: Final = {
 }
 
 
-def render(answers: Sequence[Explanation], output: str) -> str:
-    forms = {"text": _as_text, "json": _as_json, "markdown": _as_markdown, "junit": _as_junit}
-    return forms[output](answers)
-
-
-def _as_json(answers: Sequence[Explanation]) -> str:
-    return json.dumps(
-        [
-            {
-                "pod": answer.pod,
-                "message": answer.message,
-                "cause": answer.cause or None,
-                "best": answer.best,
-                "preemption": (
-                    {"node": answer.nominated_node, "victims": answer.victims}
-                    if answer.victims
-                    else None
-                ),
-                "doubts": [{"summary": d.summary, "fix": d.remedy} for d in answer.doubts],
-                "nodes": {name: node._asdict() for name, node in answer.nodes.items()},
-            }
-            for answer in answers
-        ],
-        indent=2,
+def explain_brief(answers: Sequence[Explanation]) -> b.Brief:
+    return b.Brief(
+        [section for answer in answers for section in _sections(answer)],
+        lambda: [*map(_document, answers)],
+        lambda: {"explain": [*map(_case, answers)]},
     )
 
 
-def _as_text(answers: Sequence[Explanation]) -> str:
-    return "\n\n".join("\n".join(map(plain, _lines(answer))) for answer in answers)
+def _document(answer: Explanation) -> dict[str, object]:
+    preemption = {"node": answer.nominated_node, "victims": answer.victims}
+    return {
+        "pod": answer.pod,
+        "message": answer.message,
+        "cause": answer.cause or None,
+        "best": answer.best,
+        "preemption": preemption if answer.victims else None,
+        "doubts": [{"summary": d.summary, "fix": d.remedy} for d in answer.doubts],
+        "nodes": {name: node._asdict() for name, node in answer.nodes.items()},
+    }
 
 
-def _as_markdown(answers: Sequence[Explanation]) -> str:
-    from twin.reports.render.escaping import markdown
-    from twin.reports.render.markdown import table
-
-    blocks = []
-    for answer in answers:
-        headline, *details = map(markdown, _sentences(answer))
-        tables = (table(list(map(markdown, rows[0])), rows[1:]) for rows, _ in _tables(answer))
-        blocks += [f"## {headline}", *details, *tables]
-    return "\n\n".join(blocks)
-
-
-def _as_junit(answers: Sequence[Explanation]) -> str:
-    from twin.reports.render.junit import JunitCase, junit_document
-
-    cases = [
-        JunitCase(
-            answer.pod,
-            "passed" if answer.message is None else "failure" if answer.nodes else "error",
-            answer.message or "",
-            list(_lines(answer)),
-        )
-        for answer in answers
-    ]
-    return junit_document({"explain": cases})
-
-
-def _lines(answer: Explanation) -> Iterator[str]:
-    headline, *details = _sentences(answer)
-    yield headline
-    yield from (f"  {detail}" for detail in details)
-    for rows, numbers in _tables(answer):
-        yield ""
-        yield from _table(rows, numbers)
-
-
-def _sentences(answer: Explanation) -> Iterator[str]:
+def _case(answer: Explanation) -> b.JunitCase:
+    lines = render(explain_brief([answer])).splitlines()
     if answer.message is None:
-        fitting = sum(not node.reasons for node in answer.nodes.values())
+        return b.JunitCase(answer.pod, lines=lines)
+    return b.JunitCase(answer.pod, "failure" if answer.nodes else "error", answer.message, lines)
+
+
+def _sections(answer: Explanation) -> list[b.Section]:
+    scores = {name: node.scores for name, node in answer.nodes.items() if not node.reasons}
+    if answer.message is None:
         where = f"one of {listed(answer.best, 3)}" if answer.best[1:] else answer.best[0]
-        yield f"{answer.pod} fits on {fitting:,} of {len(answer.nodes):,} nodes"
-        yield f"It would go to {where}."
+        fits = f"fits on {len(scores):,} of {len(answer.nodes):,} nodes"
+        outcome, lines = fits, [f"It would go to {where}."]
     elif answer.nodes:
-        yield f"{answer.pod} cannot be placed now: {answer.cause}"
-        yield answer.message
+        outcome, lines = f"cannot be placed now: {answer.cause}", [answer.message]
     else:
-        yield f"{answer.pod} cannot be judged"
-    for doubt in answer.doubts:
-        yield f"Not checked: {doubt.summary}. {doubt.remedy}."
-
-
-def _tables(answer: Explanation) -> Iterator[tuple[list[list[str]], bool]]:
-    """Yield each table's rows, header first, and whether its cells are numbers."""
-    fitting = [name for name, node in answer.nodes.items() if not node.reasons]
-    if len(fitting) > 1:
-        yield _scores(answer, fitting), True
-    rejected = [[name, "; ".join(n.reasons)] for name, n in answer.nodes.items() if n.reasons]
-    if rejected:
-        yield [["Node", "Rejected because"], *sorted(rejected, key=lambda row: row[1])], False
-
-
-def _scores(answer: Explanation, fitting: list[str]) -> list[list[str]]:
-    """Best first, without the plugins that give every node nothing."""
-    scores = {name: answer.nodes[name].scores for name in fitting}
-    plugins = [p for p in scores[fitting[0]] if any(own[p] for own in scores.values())]
-    ranked = sorted(scores.items(), key=lambda item: -sum(item[1].values()))
+        outcome, lines = "cannot be judged", []
+    lines += [f"Not checked: {doubt.summary}. {doubt.remedy}." for doubt in answer.doubts]
+    rejected = [["", name, "; ".join(n.reasons)] for name, n in answer.nodes.items() if n.reasons]
+    rejected.sort(key=lambda row: row[2])
     return [
-        ["Node", "Total", *(_HEADINGS.get(plugin, plugin) for plugin in plugins)],
-        *([name, str(sum(own.values())), *(str(own[p]) for p in plugins)] for name, own in ranked),
+        b.Topic(f"{answer.pod} {outcome}", lines),
+        *([_score_table(scores)] if len(scores) > 1 else []),
+        b.Table("", ["", "Node", "Rejected because"], rejected, b.UNLIMITED),
     ]
 
 
-def _table(rows: list[list[str]], numbers: bool) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *rest in rows:
-        cells = [cell.rjust(width * numbers) for cell, width in zip(rest, widths[1:], strict=True)]
-        yield "  ".join(["", name.ljust(widths[0]), *cells])
+def _score_table(scores: dict[str, dict[str, int]]) -> b.Table:
+    """The best node comes first. A plugin that gives every node 0 is left out."""
+    plugins = [p for p in next(iter(scores.values())) if any(own[p] for own in scores.values())]
+    ranked = sorted(scores.items(), key=lambda item: -sum(item[1].values()))
+    header = ["", "Node", "Total", *(_HEADINGS.get(plugin, plugin) for plugin in plugins)]
+    rows = [["", n, str(sum(own.values())), *(str(own[p]) for p in plugins)] for n, own in ranked]
+    return b.Table("", header, rows, b.UNLIMITED, numeric=True)

@@ -1,45 +1,31 @@
-"""Picks the renderer that `-o` names."""
+"""Renders a brief in the format that `-o` names."""
+
+import json
 
 import msgspec
 
-from twin.reports.folder.summary import overview, summarise
-from twin.reports.rehearsal import Rehearsal
-from twin.reports.render.document import json_document
-from twin.reports.render.text import render_text
+from twin.reports.render.brief import Brief
+from twin.reports.render.markdown import render_markdown
+from twin.reports.render.text import Terminal
 
 
 def render(
-    rehearsal: Rehearsal,
+    brief: Brief,
     output: str = "text",
     *,
     color: bool = False,
     width: int | None = None,
     everything: bool = False,
 ) -> str:
-    """The keywords shape the text; the other formats have no use for them."""
+    """The keyword arguments apply only to text. Without a `width`, lines are not wrapped."""
     if output == "json":
-        return render_json(rehearsal)
-    if output == "markdown":
-        from twin.reports.render.markdown import render_markdown
-
-        return render_markdown(rehearsal)
+        # ASCII only, so that no control character reaches a terminal.
+        compact = json.dumps(msgspec.to_builtins(brief.document()), ensure_ascii=True)
+        return msgspec.json.format(compact, indent=2) + "\n"
     if output == "junit":
         from twin.reports.render.junit import render_junit
 
-        return render_junit(rehearsal)
-    return render_text(rehearsal, color, width, everything)
-
-
-def render_json(rehearsal: Rehearsal) -> str:
-    """As run.json, but with the findings of every seed, each with the seed that shows it."""
-    findings = [
-        {**msgspec.to_builtins(finding), "seed": rehearsal.seed_of(finding)}
-        for finding in rehearsal.findings
-    ]
-    document = {
-        **summarise(*rehearsal.worst),
-        **overview(rehearsal),
-        "findings": findings,
-        "assumptions": rehearsal.assumptions,
-    }
-    return json_document(document)
+        return render_junit(brief.suites())
+    if output == "markdown":
+        return render_markdown(brief)
+    return Terminal(brief, color, width, everything).render()

@@ -1,74 +1,69 @@
-"""A rehearsal as Markdown, short enough for a comment on a pull request."""
+"""A brief as Markdown, short enough for a comment on a pull request."""
 
+import re
 from collections.abc import Sequence
 from typing import Final
 
-from twin.reports.rehearsal import Rehearsal
-from twin.reports.render import outline as say
-from twin.reports.render.escaping import markdown
-from twin.reports.verdict.change import Change
-from twin.reports.verdict.judgement import Finding
+from twin.reports.render.brief import Brief, HeatMap, Item, Items, Notes, Section, Table, Topic
+from twin.words import plain
 
 _MOST_ROWS: Final = 20
+_MARKUP: Final = re.compile(r"[\\`*_\[\]|~#$!]")
+_ENTITIES: Final = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def render_markdown(rehearsal: Rehearsal) -> str:
-    outline = say.outline(rehearsal)
-    blocks = [f"## {rehearsal.verdict}: {markdown(say.headline(rehearsal))}"]
-    blocks.append(markdown(say.provenance(rehearsal)))
-    if rehearsal.change is None:
-        findings = [finding for entry in outline.problems for finding in entry.findings]
-        blocks.append(_findings([(f.severity, say.sentence(f), f) for f in findings]))
-    else:
-        blocks += _change(rehearsal, rehearsal.change)
-    workloads = [
-        (
-            result.workload,
-            say.lowest(result),
-            say.darkness(rehearsal, result),
-            say.recovery(rehearsal, result),
-        )
-        for result in rehearsal.worst.judgement.workloads
+def render_markdown(brief: Brief) -> str:
+    blocks = [
+        brief.verdict and f"## {brief.verdict}: {_escape(brief.headline)}",
+        _escape(brief.provenance),
+        "\n".join(f"- {_escape(text)}" for _, text in brief.answers),
     ]
-    header = "Workload", "Serving at worst", "Dark", "Whole again after"
-    blocks.append(folded("Affected workloads", len(workloads), table(header, workloads)))
-    notes = say.notes(outline.notes)
-    blocks.append(folded("Notes", len(notes), table(("Note", "Cause"), notes)))
-    assumed = [(assumption,) for assumption in rehearsal.assumptions]
-    blocks.append(folded("Assumptions", len(assumed), table(("Assumption",), assumed)))
+    for section in brief.sections_for("markdown"):
+        title, total = _escape(section.title), len(section.rows)
+        more = f"And {total - _MOST_ROWS:,} more." if total > _MOST_ROWS else ""
+        if section.folded:
+            summary = f"<details><summary>{title} ({total:,})</summary>"
+            blocks += [summary, _body(section), more, "</details>"]
+        else:
+            level = "##" if isinstance(section, Topic) else "###"
+            blocks += [title and f"{level} {title}", _body(section), more]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], most: int = _MOST_ROWS) -> str:
-    """Return a table of plain text; nothing if it has no rows."""
-    if not rows:
-        return ""
-    cells = [header, ["---"] * len(header), *(map(markdown, row) for row in rows[:most])]
-    more = f"\n\nAnd {len(rows) - most:,} more." if len(rows) > most else ""
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells) + more
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return a table of plain text, without its first column if that is empty."""
+    start = 0 if any(row[0] for row in rows) else 1
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"| {' | '.join(map(_escape, line[start:]))} |" for line in lines)
 
 
-def folded(title: str, number: int, body: str) -> str:
-    return body and f"<details><summary>{title} ({number:,})</summary>\n\n{body}\n\n</details>"
+def _body(section: Section) -> str:
+    match section:
+        case Topic():
+            return "\n\n".join(map(_escape, section.rows[:_MOST_ROWS]))
+        case Notes():
+            return "\n".join(f"- {_escape(row)}" for row in section.rows[:_MOST_ROWS])
+        case Table():
+            return table(section.header, section.rows[:_MOST_ROWS])
+        case HeatMap():
+            rows = [[name, *glyphs] for name, glyphs in section.glyphs()[:_MOST_ROWS]]
+            header = ["Workload", *section.columns][: len(rows[0])]
+            return f"{table(header, rows)}\n\n{section.legend}"
+        case Items(columns=columns):
+            items = [each for item in section.rows[:_MOST_ROWS] for each in (item, *item.related)]
+            if not columns:
+                return "\n".join(map(_list_entry, items))
+            rows = [
+                [i.label, i.text, *(dict(i.details).get(c, "") for c in columns)] for i in items
+            ]
+            return table(["", "Finding", *map(str.capitalize, columns)], rows)
 
 
-def _findings(rows: Sequence[tuple[str, str, Finding]]) -> str:
-    cells = [(label, text, finding.cause, finding.fix) for label, text, finding in rows]
-    return table(("", "Finding", "Cause", "Fix"), cells)
+def _list_entry(item: Item) -> str:
+    details = (_escape(f"{key}: {text}" if key else text) for key, text in item.details if text)
+    return "\n  - ".join([f"- **{item.label}** {_escape(item.text)}", *details])
 
 
-def _change(rehearsal: Rehearsal, change: Change) -> list[str]:
-    worse = [
-        (f"{each.status} {each.finding.severity}", say.moved(each), each.finding)
-        for each in change.regressions
-    ]
-    better = [(each.status, say.moved(each)) for each in change.of("fixed", "better")]
-    same = [each.finding for each in change.of("unchanged")]
-    old = _findings([(finding.severity, say.sentence(finding), finding) for finding in same])
-    rollout = say.rollout(rehearsal)
-    return [
-        f"### Worse with the change\n\n{_findings(worse)}" if worse else "Nothing gets worse.",
-        f"### Better with the change\n\n{table(('', 'Finding'), better)}" if better else "",
-        markdown(f"{rollout[0].upper()}{rollout[1:]}."),
-        folded("There before the change", len(same), old),
-    ]
+def _escape(text: str) -> str:
+    """Return inline Markdown that shows the text as it is, even in a table's cell."""
+    return _MARKUP.sub(r"\\\g<0>", plain(text)).translate(_ENTITIES)

@@ -1,59 +1,14 @@
-"""Orders and words what a rehearsal has to say, for text and Markdown alike."""
+"""The phrases that describe a rehearsal and its findings, which every format shares."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Final
 
-from twin.refs import short_name
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import STATUSES, Difference
 from twin.reports.verdict.judgement import Finding, Severity, WorkloadResult
 from twin.reports.words import count, listing, span
 
 _TO_THE_END: Final = "to the end"
-
-
-@dataclass
-class Entry:
-    """A workload with its findings, worst first, or one finding on the whole run."""
-
-    workload: str | None
-    findings: list[Finding] = field(default_factory=list)
-    result: WorkloadResult | None = None
-
-    @property
-    def severity(self) -> Severity:
-        return self.findings[0].severity
-
-
-@dataclass
-class Outline:
-    problems: list[Entry]
-    # Affected, and with nothing to answer for.
-    unharmed: list[WorkloadResult]
-    notes: list[Finding]
-
-
-def outline(rehearsal: Rehearsal) -> Outline:
-    entries: dict[str, Entry] = {}
-    for finding in rehearsal.findings:
-        if finding.severity != "info":
-            entry = entries.setdefault(finding.workload or finding.id, Entry(finding.workload))
-            entry.findings.append(finding)
-    for entry in entries.values():
-        entry.result = rehearsal.result_of(entry.findings[0])
-    results = rehearsal.worst.judgement.workloads
-    unharmed = [
-        result
-        for result in results
-        if result.severity is None
-        and result.workload not in entries
-        and result.recovered_after_seconds is not None
-    ]
-    infos = [finding for finding in rehearsal.findings if finding.severity == "info"]
-    infos.sort(key=lambda finding: finding.category == "pre-existing")
-    return Outline(list(entries.values()), unharmed, infos)
 
 
 def headline(rehearsal: Rehearsal) -> str:
@@ -133,18 +88,14 @@ def figures(rehearsal: Rehearsal, result: WorkloadResult) -> str:
     return ", ".join(parts)
 
 
-def notes(findings: Sequence[Finding]) -> list[tuple[str, str]]:
-    """Return each as a sentence and a cause; those that a lost node takes along share one."""
-    along = [finding for finding in findings if finding.code == "node-lost"]
-    if len(along) < 3:
-        return [(sentence(finding), finding.cause) for finding in findings]
-    names = listing(short_name(finding.workload or "") for finding in along)
-    summed = f"{len(along):,} DaemonSets and static pods lose a pod along with a node", names
-    return [summed, *notes([finding for finding in findings if finding.code != "node-lost"])]
-
-
 def sentence(finding: Finding) -> str:
     return f"{finding.workload} {finding.summary}" if finding.workload else finding.summary
+
+
+def other_seed(rehearsal: Rehearsal, finding: Finding) -> str:
+    """Return ` (seed 2)` if the finding comes from another seed than the worst one."""
+    seed = rehearsal.seed_of(finding)
+    return "" if seed == rehearsal.worst.run.seed else f" (seed {seed})"
 
 
 def moved(difference: Difference) -> str:
@@ -153,22 +104,6 @@ def moved(difference: Difference) -> str:
     if difference.status == "fixed":
         return f"without the change, {sentence(finding)}"
     return sentence(finding) + (f" ({difference.reason})" if difference.reason else "")
-
-
-def rollout(rehearsal: Rehearsal) -> str:
-    """Say what rolling out the change did."""
-    if rehearsal.rollout is None or not (results := rehearsal.rollout.judgement.workloads):
-        return "the change restarts no pod"
-    names = listing(result.workload for result in results)
-    took = span(rehearsal.rollout.run.ended_ms / 1000)
-    return f"the change rolls out to {names} in {took}: {rehearsal.rollout.judgement.verdict}"
-
-
-def rest(entries: Sequence[Entry]) -> str:
-    """Sum up the entries that there is no room for."""
-    kinds = Counter(f"{entry.findings[0].code} ({entry.severity})" for entry in entries)
-    tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
-    return f"and {len(entries):,} more: {tally}"
 
 
 def _ranged(seconds: float, median: float | None, worst: float | None) -> str:

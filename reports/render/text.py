@@ -1,94 +1,120 @@
-"""A rehearsal for the terminal: the verdict, the workloads worst first, and the assumptions."""
+"""A brief as terminal text: labelled lines that are wrapped, coloured and limited in number."""
 
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
 from typing import Final
 
-from twin.reports.rehearsal import Rehearsal
-from twin.reports.render import outline as say
-from twin.reports.render.page import BOLD, DIM, MOST_LINES, Page
-from twin.reports.verdict.change import Change
-from twin.reports.verdict.judgement import Finding
+from twin.reports.render.brief import Brief, HeatMap, Item, Items, Notes, Section, Table, Topic
+from twin.words import plain
 
-_MOST_PROBLEMS: Final = 12
-
-
-def render_text(
-    rehearsal: Rehearsal, color: bool = False, width: int | None = None, everything: bool = False
-) -> str:
-    """Without a `width`, lines are not wrapped."""
-    page = Page(color, width, everything)
-    page.add(rehearsal.verdict, say.headline(rehearsal), BOLD)
-    page.add("", say.provenance(rehearsal), DIM)
-    outline = say.outline(rehearsal)
-    if rehearsal.change is None:
-        _add_problems(page, rehearsal, outline.problems)
-    else:
-        _add_change(page, rehearsal, rehearsal.change)
-    unharmed = [
-        f"{result.workload}: {say.figures(rehearsal, result)}"
-        + (f"; {result.cause}" if result.cause else "")
-        for result in outline.unharmed
-    ]
-    page.add_list("ok", unharmed, most=8)
-    if everything:
-        page.add_list("info", [_note(finding) for finding in outline.notes])
-    else:
-        page.add_list("info", [": ".join(filter(None, n)) for n in say.notes(outline.notes)])
-    page.add_list("assumed", rehearsal.assumptions, most=2 * MOST_LINES)
-    return page.text()
+_RED, _GREEN, _YELLOW, _MAGENTA, _BOLD, _DIM = "1;31", "1;32", "1;33", "1;35", "1", "2"
+_COLORS: Final = {
+    **dict.fromkeys(("FAIL", "DISAGREE", "error", "new", "worse"), _RED),
+    **dict.fromkeys(("PASS", "AGREE", "ok", "better", "fixed"), _GREEN),
+    **dict.fromkeys(("UNKNOWN", "unknown"), _MAGENTA),
+    "warning": _YELLOW,
+}
 
 
-def _note(finding: Finding) -> str:
-    return say.sentence(finding) + (f": {finding.cause}" if finding.cause else "")
+class Terminal:
+    """Lays out one brief. Control characters in its text are shown as escapes."""
 
+    def __init__(self, brief: Brief, color: bool, width: int | None, everything: bool) -> None:
+        self._brief, self._color, self._width, self._everything = brief, color, width, everything
+        # The margin holds the labels. A brief without a verdict has none, and is only indented.
+        self._margin = 9 if brief.verdict else 2
+        self._lines: list[str] = []
 
-def _add_problems(page: Page, rehearsal: Rehearsal, entries: list[say.Entry]) -> None:
-    shown = page.room(len(entries), _MOST_PROBLEMS)
-    fixes: set[str] = set()
-    for entry in entries[:shown]:
-        page.gap()
-        told: set[str] = set()
-        for finding in entry.findings:
-            first = finding is entry.findings[0]
-            text = say.sentence(finding) if first else f"it also {finding.summary}"
-            if not first and finding.summary.startswith("is "):
-                text = f"it is also {finding.summary[3:]}"
-            page.add(finding.severity, text + _seed(rehearsal, finding), BOLD if first else "")
-            if first and entry.result and entry.result.desired:
-                page.add("", say.figures(rehearsal, entry.result), DIM)
-            _add_reasons(page, finding, told, fixes)
-    if shown < len(entries):
-        page.gap()
-        page.add("", f"{say.rest(entries[shown:])}; --all lists them")
+    def render(self) -> str:
+        self._add(self._brief.verdict, self._brief.headline, _BOLD)
+        self._add("", self._brief.provenance, _DIM)
+        self._gap()
+        for label, text in self._brief.answers:
+            self._add(label, text)
+        for section in self._brief.sections_for("text"):
+            self._gap()
+            self._add_section(section)
+        return "\n".join(self._lines).rstrip() + "\n"
 
+    def _add_section(self, section: Section) -> None:
+        total = len(section.rows)
+        # Saying "and 1 more" would take as much room as showing that row.
+        shown = total if self._everything or total <= section.most + 1 else section.most
+        kinds: Counter[str] = Counter()
+        match section:
+            case Topic():
+                self._lines.append(self._paint(plain(section.title), _BOLD))
+                for row in section.rows:
+                    self._add("", row)
+            case Notes():
+                for row in section.rows[:shown]:
+                    self._add(section.label, row, hang=2)
+            case Items():
+                self._add_items(section.rows[:shown])
+                kinds.update(item.kind for item in section.rows[shown:] if item.kind)
+            case Table():
+                self._add_table(section, shown)
+            case HeatMap():
+                rows = section.glyphs()[:shown]
+                self._add(
+                    "#", "".join(f"{n + 1:<3}" for n in range(len(rows[0][1]))).rstrip(), _DIM
+                )
+                for name, glyphs in rows:
+                    self._add("", "  ".join([*glyphs, name]))
+                self._add("", section.legend, _DIM)
+        if shown < total:
+            tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
+            more = f"and {total - shown:,} more{tally and f': {tally}'}"
+            self._add("", f"{more}; {self._brief.more_flag} lists them", _DIM)
 
-def _add_reasons(page: Page, finding: Finding, causes: set[str], fixes: set[str]) -> None:
-    """A cause or a fix is given once."""
-    if finding.cause and not any(finding.cause in told for told in causes):
-        page.add("", f"why: {finding.cause}", hang=5)
-        causes.add(finding.cause)
-    if finding.fix and finding.fix not in fixes:
-        page.add("", f"fix: {finding.fix}", hang=5)
-        fixes.add(finding.fix)
+    def _add_items(self, items: Sequence[Item]) -> None:
+        """A fix is given once in a section, and a cause once among related items."""
+        fixes: set[str] = set()
+        for first in items:
+            causes: list[str] = []
+            for item in (first, *first.related):
+                self._add(item.label, item.text, _BOLD if item is first else "")
+                self._add("", item.figures, _DIM)
+                for key, text in item.details:
+                    if key == "fix" and text not in fixes:
+                        fixes.add(text)
+                    elif key == "why" and not any(text in told for told in causes):
+                        causes.append(text)
+                    elif key in {"fix", "why"}:
+                        continue
+                    self._add("", f"{key}: {text}" if key and text else text, hang=len(key) + 2)
+            self._gap()
 
+    def _add_table(self, table: Table, shown: int) -> None:
+        rows = [[plain(cell) for cell in row] for row in (table.header, *table.rows[:shown])]
+        _, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        align = str.rjust if table.numeric else str.ljust
+        for number, (label, name, *cells) in enumerate(rows):
+            line = "  ".join([name.ljust(widths[0]), *map(align, cells, widths[1:])]).rstrip()
+            self._add(label, line, "" if number else _DIM, sum(w + 2 for w in widths[:-1]))
 
-def _seed(rehearsal: Rehearsal, finding: Finding) -> str:
-    seed = rehearsal.seed_of(finding)
-    return "" if seed == rehearsal.worst.run.seed else f" (seed {seed})"
+    def _add(self, label: str, text: str, style: str = "", hang: int = 0) -> None:
+        """Add a line, if there is text. Where it wraps, the rest is indented by `hang`."""
+        lines = [plain(text)] if text else []
+        if self._width:
+            lines = textwrap.wrap(
+                plain(text),
+                max(self._width - self._margin, 40),
+                subsequent_indent=" " * hang,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        for line in lines:
+            margin = self._paint(label, _COLORS.get(label, _DIM)) + " " * (
+                self._margin - len(label)
+            )
+            self._lines.append(margin + self._paint(line, style))
+            label = ""
 
+    def _gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
 
-def _add_change(page: Page, rehearsal: Rehearsal, change: Change) -> None:
-    regressions = change.regressions
-    shown = page.room(len(regressions), _MOST_PROBLEMS)
-    fixes: set[str] = set()
-    for difference in regressions[:shown]:
-        finding = difference.finding
-        page.gap()
-        text = f"{finding.severity}: {say.moved(difference)}{_seed(rehearsal, finding)}"
-        page.add(difference.status, text, BOLD)
-        _add_reasons(page, finding, set(), fixes)
-    page.add_rest(len(regressions) - shown)
-    page.add_list("fixed", [say.moved(each) for each in change.of("fixed")])
-    page.add_list("better", [say.moved(each) for each in change.of("better")])
-    page.add_list("rollout", [say.rollout(rehearsal)])
-    old = [f"{each.finding.severity}: {_note(each.finding)}" for each in change.of("unchanged")]
-    page.add_list("same", old)
+    def _paint(self, text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self._color and style and text else text

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from twin.model.quantity import CPU, MEMORY, format_amount
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
+from twin.reports.render import brief as b
 from twin.reports.render.outline import sentence
-from twin.reports.studies import brief as b
+from twin.reports.studies.brief import case_of, seeds_text, study_brief
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import Finding
 from twin.reports.words import count, listing
@@ -79,17 +80,17 @@ def fix_brief(fix: Fix) -> b.Brief:
             "no change that was tried holds" if fix.unfixed else "nothing fails, so no change"
         )
     doubts = [finding for finding in fix.after.findings if finding.severity == "unknown"]
-    parts: list[b.Part] = [
+    sections: list[b.Section] = [
         b.Items("Changes", [_item(each) for each in fix.amendments]),
         b.Table("Before and after", ["", "Finding", "Before", "After"], _moves(fix)),
         b.Items("Not fixed", [*map(_unfixed, fix.unfixed), *map(b.finding_item, doubts)]),
         b.Notes("New warnings", "warning", [f"new: {sentence(each)}" for each in fix.warnings]),
         b.assumed(fix.after.assumptions),
     ]
-    cases = [b.case_of(e.finding.id, "FAIL", sentence(e.finding)) for e in fix.unfixed]
-    cases += [b.case_of(each.id, "UNKNOWN", sentence(each)) for each in doubts]
-    cases += [b.case_of(f"{each.object}: {each.change}", "PASS", "kept") for each in fix.amendments]
-    cases.append(b.case_of("verdict", after, headline))
+    cases = [case_of(e.finding.id, "FAIL", sentence(e.finding)) for e in fix.unfixed]
+    cases += [case_of(each.id, "UNKNOWN", sentence(each)) for each in doubts]
+    cases += [case_of(f"{each.object}: {each.change}", "PASS", "kept") for each in fix.amendments]
+    cases.append(case_of("verdict", after, headline))
     fields: dict[str, object] = {
         "scenario": fix.scenario,
         "seeds": fix.seeds,
@@ -104,9 +105,9 @@ def fix_brief(fix: Fix) -> b.Brief:
         "files": fix.files,
         "assumptions": fix.after.assumptions,
     }
-    provenance = f"Rehearsed on {b.seeds_text(fix.seeds)}."
+    provenance = f"Rehearsed on {seeds_text(fix.seeds)}."
     headline = f"{fix.scenario}: {headline}"
-    return b.Brief("fix", after, headline, provenance, _answers(fix), parts, fields, cases)
+    return study_brief("fix", after, headline, provenance, _answers(fix), sections, fields, cases)
 
 
 def _answers(fix: Fix) -> list[tuple[str, str]]:

@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import brief as b
 from twin.reports.render.outline import sentence
-from twin.reports.studies import brief as b
+from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief
 from twin.reports.studies.sweep import Cause, Skipped, Sweep
 from twin.reports.verdict.judgement import Verdict
 from twin.reports.words import count, listing, span
@@ -77,7 +78,7 @@ def plan_brief(plan: Plan) -> b.Brief:
         ["blocker" * (batch[0] in blocked), str(number), str(len(batch)), ", ".join(batch)]
         for number, batch in enumerate(plan.batches, 1)
     ]
-    parts: list[b.Part] = [
+    sections: list[b.Section] = [
         b.Items("To clear first", blockers),
         b.Table(
             "Batches",
@@ -85,12 +86,12 @@ def plan_brief(plan: Plan) -> b.Brief:
             rows,
         ),
         b.Items("Findings", [b.finding_item(finding) for finding in findings]),
-        b.skipped(plan.skipped),
+        skipped(plan.skipped),
         b.assumed(plan.rehearsal.assumptions),
     ]
     headline, answers = _headline(plan), _answers(plan)
-    cases = [b.case_of(c.finding.id, "FAIL", sentence(c.finding), c.targets) for c in plan.blockers]
-    cases.append(b.case_of("plan", verdict, headline, [*map(sentence, findings)]))
+    cases = [case_of(c.finding.id, "FAIL", sentence(c.finding), c.targets) for c in plan.blockers]
+    cases.append(case_of("plan", verdict, headline, [*map(sentence, findings)]))
     fields: dict[str, object] = {
         "nodes": plan.nodes,
         "maintenanceSeconds": plan.maintenance_seconds,
@@ -111,9 +112,9 @@ def plan_brief(plan: Plan) -> b.Brief:
     surge = f" and {count(plan.surge, 'surge node')}" if plan.surge else ""
     provenance = (
         f"With {span(plan.maintenance_seconds)} of maintenance a node{surge}, "
-        f"on {b.seeds_text(plan.seeds)}."
+        f"on {seeds_text(plan.seeds)}."
     )
-    return b.Brief("plan", verdict, headline, provenance, answers, parts, fields, cases)
+    return study_brief("plan", verdict, headline, provenance, answers, sections, fields, cases)
 
 
 def _headline(plan: Plan) -> str:

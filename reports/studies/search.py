@@ -5,8 +5,9 @@ from typing import Final
 
 from msgspec import Struct
 
+from twin.reports.render import brief as b
 from twin.reports.render.outline import sentence
-from twin.reports.studies import brief as b
+from twin.reports.studies.brief import case_of, skipped, study_brief
 from twin.reports.studies.sweep import Skipped
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import count, listing
@@ -92,21 +93,19 @@ def search_brief(search: Search) -> b.Brief:
         )
     if not search.failures:
         answers.append(("mind", "That is what was tried. It does not show that the rest is safe."))
-    parts: list[b.Part] = [
+    sections: list[b.Section] = [
         b.Items("Failures", [_item(failure) for failure in search.failures]),
         b.Items("Doubts", [b.finding_item(doubt) for doubt in search.doubts]),
-        b.skipped(search.skipped),
+        skipped(search.skipped),
         b.assumed(search.assumptions),
     ]
     cases = [
-        b.case_of(
-            each.findings[0].id, "FAIL", sentence(each.findings[0]), each.scenario.split("\n")
-        )
+        case_of(each.findings[0].id, "FAIL", sentence(each.findings[0]), each.scenario.split("\n"))
         for each in search.failures
     ]
-    cases += [b.case_of(doubt.id, "UNKNOWN", sentence(doubt)) for doubt in search.doubts]
+    cases += [case_of(doubt.id, "UNKNOWN", sentence(doubt)) for doubt in search.doubts]
     if not cases:
-        cases.append(b.case_of("search", search.verdict, headline, [text for _, text in answers]))
+        cases.append(case_of("search", search.verdict, headline, [text for _, text in answers]))
     fields: dict[str, object] = {
         "seed": search.seed,
         "maxFaults": search.max_faults,
@@ -117,7 +116,9 @@ def search_brief(search: Search) -> b.Brief:
         "skipped": search.skipped,
         "assumptions": search.assumptions,
     }
-    return b.Brief("search", search.verdict, headline, provenance, answers, parts, fields, cases)
+    return study_brief(
+        "search", search.verdict, headline, provenance, answers, sections, fields, cases
+    )
 
 
 def _item(failure: Failure) -> b.Item:

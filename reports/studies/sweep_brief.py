@@ -6,9 +6,9 @@ from typing import Final
 
 import msgspec
 
-from twin.reports.render.junit import JunitCase
+from twin.reports.render import brief as b
 from twin.reports.render.outline import moved, sentence
-from twin.reports.studies import brief as b
+from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief
 from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult
 from twin.reports.verdict.change import STATUSES
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding
@@ -20,25 +20,25 @@ _MOST_TARGETS: Final = 40
 
 def sweep_brief(sweep: Sweep) -> b.Brief:
     causes = sorted(sweep.causes, key=lambda cause: STATUSES.index(_status(cause)))
-    parts: list[b.Part] = [
+    sections: list[b.Section] = [
         b.Table("Worst first", _header(sweep), [_row(*each) for each in enumerate(sweep.results)]),
         _heat_map(sweep),
         b.Items("Findings", [_item(sweep, cause) for cause in causes]),
-        b.skipped(sweep.skipped),
+        skipped(sweep.skipped),
         b.assumed(sweep.assumptions),
     ]
     cases = [
-        b.case_of(r.target.name, r.verdict, _worst(r), [*map(sentence, r.findings), _again(r)])
+        case_of(r.target.name, r.verdict, _worst(r), [*map(sentence, r.findings), _again(r)])
         for r in sweep.results
     ]
-    cases += [b.case_of(name, "UNKNOWN", "interrupted") for name in sweep.unfinished]
-    cases += [JunitCase(each.name, "skipped", each.reason) for each in sweep.skipped]
+    cases += [case_of(name, "UNKNOWN", "interrupted") for name in sweep.unfinished]
+    cases += [b.JunitCase(each.name, "skipped", each.reason) for each in sweep.skipped]
     runs = count(len(sweep.results) * len(sweep.seeds) * (1 + sweep.changed), "run")
-    provenance = f"{runs} on {b.seeds_text(sweep.seeds)}; each verdict is that of its worst seed."
+    provenance = f"{runs} on {seeds_text(sweep.seeds)}; each verdict is that of its worst seed."
     answers = _answers(sweep)
     fields = _fields(sweep, answers)
-    return b.Brief(
-        "sweep", sweep.verdict, _headline(sweep), provenance, answers, parts, fields, cases
+    return study_brief(
+        "sweep", sweep.verdict, _headline(sweep), provenance, answers, sections, fields, cases
     )
 
 
@@ -182,7 +182,8 @@ def _heat_map(sweep: Sweep) -> b.HeatMap:
         f"{len(rows):,} of the {count(len(tones), 'workload')} that the worst "
         f"{count(len(results), 'target')} disturb. Times are times dark."
     )
-    return b.HeatMap("Workloads by target", note, [r.target.name for r in results], rows)
+    targets = [result.target.name for result in results]
+    return b.HeatMap("Workloads by target", note, targets, rows, folded=True)
 
 
 def _fields(sweep: Sweep, answers: list[tuple[str, str]]) -> dict[str, object]:

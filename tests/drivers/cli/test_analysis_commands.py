@@ -12,8 +12,9 @@ import pytest
 
 from tests.reports.stories import NASTY, RECORDINGS, nasty_run
 from twin.drivers.cli.main import main
+from twin.reports.compare.brief import comparison_brief
 from twin.reports.compare.comparison import Side, compare
-from twin.reports.compare.render import render
+from twin.reports.render.formats import render
 
 
 @pytest.fixture(scope="module")
@@ -152,13 +153,13 @@ def test_bad_input_is_refused_and_nothing_is_lost(demo, twin, monkeypatch, argv,
 def test_names_stay_text_in_every_format():
     run = nasty_run()
     result = compare(Side("a", [run]), [Side("b", [replace(run, timeline=run.timeline[:-1])])])
-    subject = f"default/Deployment/{NASTY}"
+    brief, subject = comparison_brief(result), f"default/Deployment/{NASTY}"
 
-    assert subject in render(result, "text")
-    assert json.loads(render(result, "json"))["others"][0]["firstDivergence"]["subject"] == subject
-    failed = ET.fromstring(render(result, "junit")).find(".//testcase[failure]")
+    assert subject in render(brief, "text")
+    assert json.loads(render(brief, "json"))["others"][0]["firstDivergence"]["subject"] == subject
+    failed = ET.fromstring(render(brief, "junit")).find(".//testcase[failure]")
     assert failed.get("name") == subject
-    assert not any(raw in render(result, "markdown") for raw in ("<script", "1|", "[red]"))
+    assert not any(raw in render(brief, "markdown") for raw in ("<script", "1|", "[red]"))
 
 
 def test_run_report_imports_neither_pandas_nor_plotly(demo):

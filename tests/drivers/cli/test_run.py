@@ -13,6 +13,7 @@ from tests.paths import TESTS
 from twin.drivers.cli.main import main
 from twin.reports.folder import read_rehearsal, read_run
 from twin.reports.render.formats import render
+from twin.reports.render.run_brief import run_brief
 
 CASE = TESTS / "recordings/disruptions/game-day"
 CLUSTER = ["--snapshot", str(CASE / "cluster.json.gz")]
@@ -59,7 +60,7 @@ def test_folder_has_the_worst_seed_on_top_and_reads_back(run):
     worst = next(each for each in summary["ranges"] if each["workload"].endswith("checkout"))
     assert worst["worstSeed"] == summary["seed"]
     assert "report.html" in notes
-    assert render(read_rehearsal("out")) == text
+    assert render(run_brief(read_rehearsal("out"))) == text
 
 
 def test_inputs_run_it_again_and_hold_no_secret(run, monkeypatch):
@@ -116,7 +117,7 @@ def test_change_that_helps_passes_despite_old_problems(run):
     code, text, _ = run(*GAME_DAY, *proposed, "--fail-on", "new", "--seed", 1, "--out", "out")
     assert code == 0
     assert "without the change, default/Deployment/checkout is dark" in text
-    assert render(read_rehearsal("out")) == text
+    assert render(run_brief(read_rehearsal("out"))) == text
     assert run(*GAME_DAY, *proposed, "--seed", 1)[0] == 1
 
 

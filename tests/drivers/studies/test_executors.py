@@ -18,7 +18,7 @@ from twin.drivers.studies.results import code_digest
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.search.hunting import Budget, search
 from twin.drivers.studies.sweep import sweep
-from twin.reports.studies.render import render
+from twin.reports.render.formats import render
 from twin.reports.studies.sweep_brief import sweep_brief
 from twin.scenarios.loading import read_scenario_file
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.reports.stories import real, story
 from twin.errors import InputError
-from twin.reports.compare import wording
+from twin.reports.compare import brief as wording
 from twin.reports.compare.comparison import Side, compare
 from twin.run import Initial, InitialWorkload
 

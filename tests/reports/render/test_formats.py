@@ -7,12 +7,17 @@ import pytest
 
 from tests.reports.verdict.stories import evicted, judged, started, story, workload
 from twin.reports.rehearsal import Rehearsal, worst_first
-from twin.reports.render.formats import render
+from twin.reports.render import formats
+from twin.reports.render.run_brief import run_brief
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import Finding, Judged, Judgement
 from twin.run import Initial, Run
 
 HOSTILE = "<script>|[red]\x1b[2J\x00\x9b\n=1 *é* ]]>"
+
+
+def render(rehearsal, output="text", **options):
+    return formats.render(run_brief(rehearsal), output, **options)
 
 
 def rehearsal(*findings, verdict="FAIL", **fields):
