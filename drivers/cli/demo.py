@@ -32,9 +32,8 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
         unpack(folder)
         cluster = ClusterFlags(snapshot=[str(folder / "cluster.json")])
         scenario = cluster.load_scenario(str(folder / "scenario.yaml"), None)
-        snapshot = cluster.load_snapshot()
-        rehearsal = rehearse(cluster.load_prepared(snapshot), scenario)
-        save_rehearsal(folder / "twin", rehearsal, Inputs(snapshot, scenario))
+        rehearsal = rehearse(cluster.load_prepared(), scenario)
+        save_rehearsal(folder / "twin", rehearsal, Inputs(cluster.loaded_snapshot, scenario))
         real = [Side(path.name, [read_run(path).run]) for path in sorted(folder.glob("real-*"))]
         comparison = compare(Side("twin", [run for run, _ in rehearsal.runs]), real)
         write_page(folder / "report.html", render_comparison(comparison, rehearsal))

@@ -1,7 +1,7 @@
 """`twin fix`: proposes changes that turn FAIL into PASS."""
 
 from twin.drivers.cli import options, studying
-from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds
+from twin.drivers.cli.inputs import ClusterFlags, SeedFlags
 from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
@@ -10,14 +10,10 @@ def fix(
     scenario: options.ScenarioName,
     cluster: ClusterFlags,
     params: options.Params = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     fail_on: options.FailOn = options.FailOnLevel.ERROR,
-    jobs: studying.Jobs = None,
-    dask: studying.DaskAddress = None,
-    out: options.Out = None,
-    output: options.Output = options.OutputFormat.TEXT,
-    everything: options.Everything = False,
+    *,
+    seeds: SeedFlags,
+    flags: studying.StudyFlags,
 ) -> int:
     """Find small changes that clear a scenario's findings, and prove each by reruns.
 
@@ -29,16 +25,10 @@ def fix(
         from twin.drivers.studies.fix.choosing import find_fix
         from twin.reports.studies.fix import fix_brief
 
-    if fail_on is options.FailOnLevel.NEW:
+    if (level := fail_on.value) == "new":
         raise InputError("--fail-on new judges a change of yours; twin fix takes error or warning")
-    seeds, loaded = chosen_seeds(seed, runs), cluster.load_scenario(scenario, params)
-    study = studying.Study("fix", cluster, out, jobs, dask, compares=True)
+    loaded = cluster.load_scenario(scenario, params)
+    study = studying.Study("fix", cluster, flags, proposes_changes=True)
     with study.runner() as runner:
-        found = find_fix(
-            runner,
-            loaded,
-            seeds,
-            "warning" if fail_on is options.FailOnLevel.WARNING else "error",
-            study.as_found,
-        )
-    return study.conclude(fix_brief(found), output, everything, found.files, loaded)
+        found = find_fix(runner, loaded, seeds.chosen, level, study.as_found)
+    return study.conclude(fix_brief(found), found.files, loaded)

@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Final
 from typer import Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.cli.main import INTERNAL_ERROR
 from twin.drivers.cli.output import emit, note, show, wants_color
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.record import RunFolder, new_run_folder, parse_positive_duration
+from twin.drivers.cli.record import RunFolder, judge_runs, new_run_folder, parse_positive_duration
 from twin.drivers.cli.restore import FaultCommandFlag, report
 from twin.errors import ClusterUnreachableError, InputError
+from twin.words import plain
 
 if TYPE_CHECKING:
     from twin.drivers.live.gameday.day import Stop
     from twin.drivers.live.gameday.plan import Plan
     from twin.drivers.live.restoring import Restoration
-    from twin.drivers.simulated.prepared import PreparedCluster
     from twin.reports.rehearsal import Rehearsal
-    from twin.scenarios.format import Scenario
 
 _FAILED: Final = 1
 _SIGNALLED: Final = 128
@@ -37,19 +36,13 @@ MaxGap = Annotated[
 
 def gameday(
     scenario: options.ScenarioName,
+    flags: LiveClusterFlags,
+    seeds: SeedFlags,
     params: options.Params = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = "default",
-    profile: options.ProfileFile = None,
-    scheduler_config: options.SchedulerConfigFile = None,
-    assume_none: options.AssumeNone = None,
     fault_command: FaultCommandFlag = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     max_gap: MaxGap = "10s",
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     tolerance: options.Tolerance = "15s",
     out: RunFolder = None,
     output: options.Output = options.OutputFormat.TEXT,
@@ -58,48 +51,46 @@ def gameday(
 
     The exit code is the real run's verdict; with --dry-run, the forecast's.
     """
-    if yes and not context:
+    if yes and not flags.context:
         raise InputError("--yes needs --context NAME, so that no default chooses the cluster")
-    seeds = chosen_seeds(seed, runs)
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
     max_gap_ms = parse_positive_duration("--max-gap", max_gap)
-    flags = ClusterFlags(
-        None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
-    )
     from twin.drivers.live import client, journal, snapshot
     from twin.drivers.live.faults import FaultCommand
     from twin.drivers.live.folder import FORECAST, LiveFolder
     from twin.drivers.live.gameday import day, health, plan, preflight
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs, save_rehearsal
+    from twin.drivers.simulated.prepared import simulate
+    from twin.drivers.simulated.rehearse import default_seeds
     from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import check_destination
-    from twin.reports.rehearsal import Rehearsal
     from twin.reports.render.run_brief import run_brief
-    from twin.reports.verdict.judge import judge
-    from twin.reports.verdict.judgement import Judged
 
     loaded = flags.load_scenario(scenario, params)
     faults = FaultCommand.parse(fault_command) if fault_command else None
     plan.check_playable(loaded, has_fault_command=faults is not None)
-    flags.load_profile()
+    profile = flags.loaded_profile
     folder = out or new_run_folder("gameday")
     journal.check_restored(folder)
     check_destination(folder)
 
-    cluster = client.connect(kubeconfig, context)
+    cluster = client.connect(flags.kubeconfig, flags.context)
     with progress("Reading the live cluster") as bar:
         taken = snapshot.collect(cluster, bar.update).snapshot()
     prepared = flags.load_prepared(taken)
-    target_seed, forecast = _forecast(prepared, loaded, seeds)
-    pinned = next(each.run for each in forecast.runs if each.run.seed == target_seed)
-    planned = plan.make_plan(loaded, prepared.base.store, pinned)
+    # The first seed picks the targets, and the forecast uses those targets on every seed.
+    chosen = seeds.chosen or default_seeds(prepared)
+    with progress("Rehearsing"):
+        runs = [simulate(prepared, loaded, seed, chosen[0]) for seed in chosen]
+    forecast = judge_runs(runs, loaded, profile)
+    planned = plan.make_plan(loaded, prepared.base.store, runs[0])
     _present(planned, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run)
-    inputs = Inputs(taken, loaded, prepared.profile, (), scheduler_config)
+    inputs = Inputs(taken, loaded, profile, (), flags.scheduler_config)
     try:
         preflight.check_plan(cluster, planned, prepared.base.store)
-        health.check_workloads(prepared.base.initial, loaded, prepared.profile)
+        health.check_workloads(prepared.base.initial, loaded, profile)
         if dry_run:
             if out:
                 save_rehearsal(out, forecast, inputs)
@@ -114,7 +105,7 @@ def gameday(
             restorations.append(restoration)
             report(restoration, folder)
 
-        extra = {"scenario": loaded.name, "context": cluster.context, "targetSeed": target_seed}
+        extra = {"scenario": loaded.name, "context": cluster.context, "targetSeed": chosen[0]}
         writer = LiveFolder(folder, inputs, extra)
         with caught_signals() as signals:
             note(f"Playing into {folder}. Ctrl-C stops and restores.")
@@ -131,8 +122,7 @@ def gameday(
                 on_restored=on_restored,
                 color=wants_color(sys.stderr),
             ).play()
-            judged = Judged(run, judge(run, loaded, loaded.ignores(prepared.profile)))
-            real = Rehearsal(loaded.name, (judged,), loaded.description)
+            real = judge_runs([run], loaded, profile)
             writer.finish(real)
             twin = Side("forecast", [each.run for each in forecast.runs])
             comparison = compare(twin, [Side("real", [run])], tolerance_s)
@@ -150,30 +140,12 @@ def gameday(
     return _exit_code(real, ending, restorations[0], signals)
 
 
-def _forecast(
-    prepared: "PreparedCluster", scenario: "Scenario", seeds: list[int] | None
-) -> "tuple[int, Rehearsal]":
-    """Return the seed that picks the targets, and the forecast with those targets in every seed."""
-    from twin.drivers.simulated.prepared import simulate
-    from twin.drivers.simulated.rehearse import default_seeds
-    from twin.reports.rehearsal import Rehearsal, worst_first
-    from twin.reports.verdict.judge import judge
-    from twin.reports.verdict.judgement import Judged
-
-    seeds = seeds or default_seeds(prepared)
-    with progress("Rehearsing"):
-        runs = [simulate(prepared, scenario, seed, seeds[0]) for seed in seeds]
-    judged = [Judged(run, judge(run, scenario, scenario.ignores(prepared.profile))) for run in runs]
-    return seeds[0], Rehearsal(scenario.name, worst_first(judged), scenario.description)
-
-
 def _present(
     plan: "Plan", forecast: "Rehearsal", where: str, output: options.OutputFormat, dry_run: bool
 ) -> None:
     from twin.drivers.live.gameday.view import plan_lines
     from twin.reports.render.formats import render
     from twin.reports.render.run_brief import run_brief
-    from twin.words import plain
 
     lines = "\n".join(map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, forecast), ""]))
     if output == options.OutputFormat.TEXT:

@@ -1,7 +1,7 @@
 """From flags to what a rehearsal needs. Whatever is slow to import is imported on use."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from twin.scenarios.format import Scenario
     from twin.scenarios.profile import Profile
     from twin.scheduler.config import SchedulerConfig
-
-__all__ = ["ClusterFlags", "chosen_seeds", "load_profile", "parse_duration_flag", "parse_params"]
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,9 @@ class ClusterFlags:
         except InputError as error:
             raise InputError(f"-n: {error}") from None
 
-    def load_snapshot(self) -> "Snapshot":
-        """Read the files, else the live cluster."""
+    @cached_property
+    def loaded_snapshot(self) -> "Snapshot":
+        """The files of --snapshot, or else the live cluster."""
         if not self.snapshot:
             from twin.drivers.live.snapshot import take_snapshot
 
@@ -64,12 +63,9 @@ class ClusterFlags:
 
             return read_snapshot(self.snapshot, self.namespace, self.nodes)
 
-    def load_profile(self) -> "Profile":
-        return self._profile
-
     @cached_property
-    def _profile(self) -> "Profile":
-        """Read once, since the file may be a pipe."""
+    def loaded_profile(self) -> "Profile":
+        """It is read only once, since the file may be a pipe."""
         return load_profile(self.profile, self.assume_none)
 
     def load_scheduler_config(self) -> "SchedulerConfig | None":
@@ -84,8 +80,8 @@ class ClusterFlags:
         with long_lived():
             from twin.drivers.simulated.prepared import prepare
 
-            profile, scheduler = self.load_profile(), self.load_scheduler_config()
-            snapshot = snapshot or self.load_snapshot()
+            profile, scheduler = self.loaded_profile, self.load_scheduler_config()
+            snapshot = snapshot or self.loaded_snapshot
             with progress("Building the twin"):
                 return prepare(snapshot, profile, scheduler)
 
@@ -108,6 +104,25 @@ class ClusterFlags:
             raise InputError(f"-f {files[0]}: holds no manifest; check what produced it")
         _warn(manifests)
         return manifests
+
+
+@dataclass(frozen=True)
+class LiveClusterFlags(ClusterFlags):
+    """The same without --snapshot and --nodes, for the commands that need a live cluster."""
+
+    snapshot: None = field(default=None, init=False)
+    nodes: None = field(default=None, init=False)
+
+
+@dataclass
+class SeedFlags:
+    """--seed and --runs. `chosen` holds the seeds that they name, or None for the default."""
+
+    seed: options.Seed = None
+    runs: options.Runs = None
+
+    def __post_init__(self) -> None:
+        self.chosen = chosen_seeds(self.seed, self.runs)
 
 
 def check_step_files(scenario: "Scenario") -> None:

@@ -51,7 +51,7 @@ def invoke(entry: Entry, args: list[str], program: str) -> int:
 
 
 def _with_bundles_spread(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give Typer each field of a dataclass parameter as a flag, and the function the dataclass."""
+    """A bundle is a dataclass parameter: Typer sees its fields, and the function gets it whole."""
     bundles: dict[str, Any] = {}
     flags: dict[str, inspect.Parameter] = {}
     for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
@@ -63,7 +63,7 @@ def _with_bundles_spread(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def spread(**given: Any) -> Any:
         for name, bundle in bundles.items():
-            given[name] = bundle(*(given.pop(field.name) for field in dataclasses.fields(bundle)))
+            given[name] = bundle(*map(given.pop, inspect.signature(bundle).parameters))
         return function(**given)
 
     keywords = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()]

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Argument, Option
 
+from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags
 from twin.drivers.cli.output import emit, note
 from twin.drivers.cli.record import Duration, parse_positive_duration
 from twin.errors import ClusterUnreachableError, InputError
+from twin.words import plain
 
 if TYPE_CHECKING:
     from twin.reports.rehearsal import Rehearsal
@@ -37,15 +39,9 @@ SnapshotFile = Annotated[
 
 def mirror(
     scenarios: Scenarios,
+    flags: LiveClusterFlags,
+    seeds: SeedFlags,
     params: options.Params = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    namespace: options.Namespace = "default",
-    profile: options.ProfileFile = None,
-    scheduler_config: options.SchedulerConfigFile = None,
-    assume_none: options.AssumeNone = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     listen: Listen = "127.0.0.1:9464",
     settle: Settle = "5s",
     duration: Duration = None,
@@ -55,12 +51,8 @@ def mirror(
 
     Prints each verdict that changes, and serves all of them as Prometheus metrics.
     """
-    seeds = chosen_seeds(seed, runs)
     quiet_s = parse_positive_duration("--settle", settle) / 1000
     lasting_s = parse_positive_duration("--duration", duration) / 1000 if duration else float("inf")
-    flags = ClusterFlags(
-        None, None, kubeconfig, context, namespace, profile, scheduler_config, assume_none
-    )
     from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.client import connect
     from twin.drivers.live.metrics import Metrics, serving
@@ -68,10 +60,11 @@ def mirror(
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.simulated.prepared import prepare
     from twin.drivers.simulated.rehearse import rehearse
+    from twin.reports.render.outline import sentence
 
-    loaded = _load(scenarios, parse_params(params), namespace)
-    facts, scheduler = flags.load_profile(), flags.load_scheduler_config()
-    cluster = connect(kubeconfig, context)
+    loaded = _load(scenarios, parse_params(params), flags.namespace)
+    facts, scheduler = flags.loaded_profile, flags.load_scheduler_config()
+    cluster = connect(flags.kubeconfig, flags.context)
     copy = Mirror(cluster, quiet_s)
     metrics = Metrics(lambda: copy.watches.blind_since is None)
     verdicts: dict[str, str] = {}
@@ -82,16 +75,21 @@ def mirror(
             write_snapshot(snapshot, out)
         prepared = prepare(snapshot, facts, scheduler)
         for name, scenario in loaded.items():
-            rehearsal, problem = None, ""
+            rehearsal: Rehearsal | None
             try:
-                rehearsal = rehearse(prepared, scenario, seeds)
+                rehearsal = rehearse(prepared, scenario, seeds.chosen)
             except InputError as error:
-                # At first it is the user's mistake; later, the scenario's target has gone.
+                # On the first pass it is the user's mistake. Later, the scenario's target is gone.
                 if name not in verdicts:
                     raise
-                problem = str(error)
+                rehearsal, verdict, reasons = None, "UNKNOWN", [str(error)]
+            else:
+                serious = (f for f in rehearsal.findings if f.severity in ("error", "unknown"))
+                verdict, reasons = rehearsal.verdict, [*map(sentence, serious)]
             metrics.update(name, rehearsal)
-            _announce(name, rehearsal, problem, verdicts)
+            if verdict != verdicts.get(name):
+                _announce(name, verdict, verdicts.get(name), reasons)
+            verdicts[name] = verdict
 
     with caught_signals() as signals, serving(metrics, listen) as url, copy:
         note(f"Mirroring {cluster.context}; metrics at {url}")
@@ -127,20 +125,8 @@ def _load(names: list[str], params: dict[str, str], namespace: str) -> "dict[str
     return loaded
 
 
-def _announce(
-    name: str, rehearsal: "Rehearsal | None", problem: str, verdicts: dict[str, str]
-) -> None:
-    from twin.words import plain
-
-    verdict, was = rehearsal.verdict if rehearsal else "UNKNOWN", verdicts.get(name)
-    verdicts[name] = verdict
-    if verdict == was:
-        return
-    findings = (
-        [f for f in rehearsal.findings if f.severity in ("error", "unknown")] if rehearsal else []
-    )
-    reasons = [f"{f.workload or ''} {f.summary}".strip() for f in findings[:_MOST_FINDINGS]]
+def _announce(name: str, verdict: str, was: str | None, reasons: list[str]) -> None:
     change = f" (was {was})" if was else ""
     lines = [f"{datetime.now():%Y-%m-%d %H:%M:%S} {verdict} {name}{change}"]
-    lines += [f"  {reason}" for reason in (*reasons, problem) if reason]
+    lines += [f"  {reason}" for reason in reasons[:_MOST_FINDINGS]]
     emit("\n".join(map(plain, lines)))

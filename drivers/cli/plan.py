@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from twin.drivers.cli import options, studying
-from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_duration_flag
+from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
 
@@ -39,13 +39,9 @@ def plan(
     provider: Provider = None,
     scenario: studying.Setting = None,
     params: options.Params = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
-    jobs: studying.Jobs = None,
-    dask: studying.DaskAddress = None,
-    out: options.Out = None,
-    output: options.Output = options.OutputFormat.TEXT,
-    everything: options.Everything = False,
+    *,
+    seeds: SeedFlags,
+    flags: studying.StudyFlags,
 ) -> int:
     """Find the batches and order in which a node pool is drained soonest, with nothing broken.
 
@@ -66,8 +62,8 @@ def plan(
         raise InputError("--drain-timeout: a plan cannot wait for ever; give a time like 10m")
     if provider:
         planning.provider_upgrade(provider)
-    seeds, setting = chosen_seeds(seed, runs), studying.load_setting(cluster, scenario, params)
-    study = studying.Study("plan", cluster, out, jobs, dask)
+    setting = studying.load_setting(cluster, scenario, params)
+    study = studying.Study("plan", cluster, flags)
     with study.runner() as runner:
-        found = planning.plan(runner, terms, setting, seeds)
-    return study.conclude(plan_brief(found), output, everything, {PLAN_FILE: found.scenario})
+        found = planning.plan(runner, terms, setting, seeds.chosen)
+    return study.conclude(plan_brief(found), {PLAN_FILE: found.scenario})

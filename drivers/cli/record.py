@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Final
+from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Option
 
@@ -11,6 +11,12 @@ from twin.drivers.cli.inputs import load_profile, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from twin.reports.rehearsal import Rehearsal
+    from twin.run import Run
+    from twin.scenarios.format import Scenario
+    from twin.scenarios.profile import Profile
 
 _TICK_S: Final = 0.2
 
@@ -44,10 +50,7 @@ def record(
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs
     from twin.reports.folder import check_destination
-    from twin.reports.rehearsal import Rehearsal
     from twin.reports.render.run_brief import run_brief
-    from twin.reports.verdict.judge import judge
-    from twin.reports.verdict.judgement import Judged
     from twin.scenarios.format import Scenario
 
     out = out or new_run_folder("record")
@@ -76,12 +79,19 @@ def record(
             until_ms = None if signals else duration_ms
             run = recorder.finish("interrupted" if cut_short else "duration", until_ms)
         folder.append((), (), recorder.take_applied())
-        real = Rehearsal(
-            scenario.name, (Judged(run, judge(run, scenario, scenario.ignores(facts))),)
-        )
+        real = judge_runs([run], scenario, facts)
         folder.finish(real)
     show(run_brief(real), output)
     note(f"Report: {out / 'report.html'}")
+
+
+def judge_runs(runs: "list[Run]", scenario: "Scenario", profile: "Profile") -> "Rehearsal":
+    from twin.reports.rehearsal import Rehearsal, worst_first
+    from twin.reports.verdict.judge import judge
+    from twin.reports.verdict.judgement import Judged
+
+    judged = [Judged(run, judge(run, scenario, scenario.ignores(profile))) for run in runs]
+    return Rehearsal(scenario.name, worst_first(judged), scenario.description)
 
 
 def parse_positive_duration(flag: str, text: str) -> int:

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from twin.drivers.api.flags import chosen_seeds
+from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
 from twin.drivers.cli.compare import check_report_folder
-from twin.drivers.cli.inputs import ClusterFlags, parse_duration_flag, parse_params
+from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.studying import Jobs
@@ -45,10 +45,9 @@ def regress(
     scenarios: Scenarios,
     baseline: BaselineFolder,
     cluster: ClusterFlags,
+    seeds: SeedFlags,
     params: options.Params = None,
     each: Each = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     tolerance: options.Tolerance = "15s",
     update: Update = False,
     waivers: Waivers = None,
@@ -77,7 +76,6 @@ def regress(
     from twin.reports.render.formats import render
     from twin.reports.verdict.judgement import EXIT_CODES
 
-    seeds = chosen_seeds(seed, runs)
     tolerance_ms = parse_duration_flag("--tolerance", tolerance)
     not_scenarios = [waivers, cluster.profile, *map(Path, cluster.snapshot or ())]
     suite = load_suite(scenarios, parse_params(params), each, real or (), not_scenarios)
@@ -91,7 +89,7 @@ def regress(
     try:
         with progress("Rehearsing") as bar:
             runner = Runner(prepared, executor, meter=bar)
-            setting = Setting(runner, cluster.namespace, seeds, _flags(cluster))
+            setting = Setting(runner, cluster.namespace, seeds.chosen, _flags(cluster))
             outcomes = [outcome_of(member, setting) for member in suite]
     finally:
         executor.shutdown()

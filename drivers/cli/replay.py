@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import chosen_seeds, load_profile, parse_duration_flag
+from twin.drivers.cli.inputs import SeedFlags, load_profile, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.errors import InputError
+from twin.reports.words import count
 
 Snapshots = Annotated[
     list[str] | None,
@@ -23,10 +24,9 @@ Out = Annotated[
 
 def replay(
     run: Annotated[Path, Argument(metavar="RUN", help="A folder that `twin record` wrote.")],
+    seeds: SeedFlags,
     snapshot: Snapshots = None,
     profile: options.ProfileFile = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     tolerance: options.Tolerance = "15s",
     out: Out = None,
     output: options.Output = options.OutputFormat.TEXT,
@@ -35,7 +35,6 @@ def replay(
 
     Exit 0 if the twin agrees with the recording, and 1 if it does not.
     """
-    seeds = chosen_seeds(seed, runs)
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
     from twin.drivers.live.folder import COMPARISON
     from twin.drivers.saving import Inputs, save_rehearsal
@@ -47,7 +46,6 @@ def replay(
     from twin.reports.folder import check_destination
     from twin.reports.html.comparison import render_comparison
     from twin.reports.html.page import write_page
-    from twin.reports.words import count
     from twin.scenarios.documents import dump_documents
 
     recording = read_recording(run, snapshot, load_profile(profile) if profile else None)
@@ -59,7 +57,7 @@ def replay(
     check_destination(out)
     scenario = recording.scenario(fit([recording.evidence], recording.settings))
     with progress("Rehearsing"):
-        rehearsal = rehearse(prepared, scenario, seeds)
+        rehearsal = rehearse(prepared, scenario, seeds.chosen)
         twin = Side("replay", [each.run for each in rehearsal.runs])
         comparison = compare(twin, [Side("recording", [recording.without_steps()])], tolerance_s)
         inputs = Inputs(

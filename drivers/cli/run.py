@@ -3,20 +3,22 @@
 import sys
 from contextlib import ExitStack
 
+from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import ClusterFlags, check_step_files, chosen_seeds, parse_params
+from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, check_step_files
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
+from twin.drivers.cli.studying import StudyFlags
+from twin.drivers.cli.sweep import sweep
 from twin.drivers.python_gc import long_lived
 
 
 def run(
     scenario: options.ScenarioName,
     cluster: ClusterFlags,
+    seeds: SeedFlags,
     params: options.Params = None,
     changes: options.Changes = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     fail_on: options.FailOn = options.FailOnLevel.ERROR,
     out: options.Out = None,
     output: options.Output = options.OutputFormat.TEXT,
@@ -27,7 +29,6 @@ def run(
     With -f, rehearse it with and without the change. With --out, keep the run and its report.
     A scenario with `each` is swept, unless --set names one target.
     """
-    seeds = chosen_seeds(seed, runs)
     with long_lived():
         from twin.drivers.simulated.rehearse import default_seeds, rehearse
         from twin.reports.folder import check_destination
@@ -36,42 +37,36 @@ def run(
 
         file, values = read_scenario_file(scenario), parse_params(params)
     if file.sweeps(values):
-        from twin.drivers.cli.sweep import sweep
-
+        flags = StudyFlags(out=out, output=output, everything=everything)
         return sweep(
             scenario,
             cluster,
             params=params,
             changes=changes,
-            seed=seed,
-            runs=runs,
             fail_on=fail_on,
-            out=out,
-            output=output,
-            everything=everything,
+            seeds=seeds,
+            flags=flags,
         )
     loaded = file.fill(values, cluster.namespace)
     check_step_files(loaded)
     manifests = cluster.load_changes(changes)
     if out:
         check_destination(out)
-    # The small files first, to fail before a large snapshot is read.
-    cluster.load_profile()
-    snapshot = cluster.load_snapshot()
-    prepared = cluster.load_prepared(snapshot)
-    seeds = seeds or default_seeds(prepared)
+    prepared = cluster.load_prepared()
+    chosen = seeds.chosen or default_seeds(prepared)
 
     with ExitStack() as stack:
-        bar = stack.enter_context(progress("Rehearsing", len(seeds) * (3 if manifests else 1)))
+        bar = stack.enter_context(progress("Rehearsing", len(chosen) * (3 if manifests else 1)))
         if out:
             from twin.drivers.saving import Inputs, saving
 
-            inputs = Inputs(snapshot, loaded, prepared.profile, manifests, cluster.scheduler_config)
+            snapshot, scheduler = cluster.loaded_snapshot, cluster.scheduler_config
+            inputs = Inputs(snapshot, loaded, prepared.profile, manifests, scheduler)
             save = stack.enter_context(saving(out, inputs))
-        if len(seeds) == 1:
+        if len(chosen) == 1:
             # A lone run leaves no earlier one's garbage to collect.
             stack.enter_context(long_lived())
-        rehearsal = rehearse(prepared, loaded, seeds, manifests, fail_on.value, bar.advance)
+        rehearsal = rehearse(prepared, loaded, chosen, manifests, fail_on.value, bar.advance)
         if out:
             bar.label = "Writing the report"
             save(rehearsal)

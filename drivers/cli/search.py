@@ -41,11 +41,8 @@ def search(
     faults: Faults = None,
     selector: studying.NodeSelector = None,
     seed: SearchSeed = 1,
-    jobs: studying.Jobs = None,
-    dask: studying.DaskAddress = None,
-    out: options.Out = None,
-    output: options.Output = options.OutputFormat.TEXT,
-    everything: options.Everything = False,
+    *,
+    flags: studying.StudyFlags,
 ) -> int:
     """Hunt for short sequences of faults that break an expectation, led by the near misses.
 
@@ -64,16 +61,13 @@ def search(
             raise InputError(f'--faults: no kind "{kind}"{suggest(kind, KINDS)}')
     among = studying.parse_node_selector(selector)
     setting = studying.load_setting(cluster, scenario, params)
-    study = studying.Study("search", cluster, out, jobs, dask)
+    study = studying.Study("search", cluster, flags)
     with study.runner() as runner:
         limits = hunting.Budget(runs, seconds, max_failures)
         found = hunting.search(runner, setting, limits, max_faults, seed, kinds=kinds, among=among)
     files = {failure.file: failure.scenario for failure in found.failures}
-    code = study.conclude(search_brief(found), output, everything, files)
-    if found.ended_because == "interrupted":
-        study.say_how_to_resume()
-        raise KeyboardInterrupt
-    return code
+    interrupted = found.ended_because == "interrupted"
+    return study.conclude(search_brief(found), files, interrupted=interrupted)
 
 
 def _parse_budget(text: str) -> tuple[int | None, float | None]:

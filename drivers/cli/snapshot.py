@@ -10,6 +10,7 @@ from twin.drivers.cli.output import note
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
 from twin.errors import InputError
+from twin.reports.words import count
 
 
 def snapshot(
@@ -22,7 +23,6 @@ def snapshot(
     """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
     from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.snapshot import take_snapshot
-    from twin.reports.words import count
 
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")

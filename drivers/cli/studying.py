@@ -46,30 +46,37 @@ Setting = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class StudyFlags:
+    """The flags that say where a study's runs are made, and where its answer goes."""
+
+    jobs: Jobs = None
+    dask: DaskAddress = None
+    out: options.Out = None
+    output: options.Output = options.OutputFormat.TEXT
+    everything: options.Everything = False
+
+
 @dataclass
 class Study:
-    """One command's inputs and outputs. Making it refuses bad flags before the cluster is read."""
+    """One command's inputs and outputs. It refuses bad flags before it reads the cluster."""
 
     name: str
     cluster: ClusterFlags
-    out: Path | None
-    jobs: int | None
-    dask: str | None
+    flags: StudyFlags
     changes: "Sequence[Manifest]" = ()
-    # Whether the study makes changes of its own, to compare as those of `-f` are.
-    compares: bool = False
+    # Whether the study proposes changes itself. As with `-f`, the cluster then settles first.
+    proposes_changes: bool = False
 
     def __post_init__(self) -> None:
         from twin.reports.folder import check_destination
 
-        if self.jobs and self.dask:
+        if self.flags.jobs and self.flags.dask:
             raise InputError("--jobs is for this machine, and --dask for others; keep one")
-        if self.out:
-            check_destination(self.out)
-        self.cluster.load_profile()
-        self.snapshot = self.cluster.load_snapshot()
-        self.prepared = self.as_found = self.cluster.load_prepared(self.snapshot)
-        if self.changes or self.compares:
+        if self.flags.out:
+            check_destination(self.flags.out)
+        self.prepared = self.as_found = self.cluster.load_prepared()
+        if self.changes or self.proposes_changes:
             from twin.drivers.simulated.prepared import settle
 
             self.prepared = settle(self.prepared)
@@ -81,42 +88,47 @@ class Study:
             from twin.drivers.studies.results import ResultsFile
             from twin.drivers.studies.runner import Runner
 
-        executor = open_executor(self.prepared, self.jobs, self.dask)
+        out = self.flags.out
+        executor = open_executor(self.prepared, self.flags.jobs, self.flags.dask)
         try:
-            results = ResultsFile(self.out, self.prepared) if self.out else None
+            results = ResultsFile(out, self.prepared) if out else None
             with progress("Starting") as bar:
                 yield (runner := Runner(self.prepared, executor, results, bar))
         except KeyboardInterrupt:
-            self.say_how_to_resume()
+            self._say_how_to_resume()
             raise
         finally:
             executor.shutdown()
         if runner.resumed:
-            note(f"Resumed: {runner.resumed:,} of {runner.runs:,} runs were in {self.out} already.")
-
-    def say_how_to_resume(self) -> None:
-        kept = f"The finished runs are kept in {self.out}; the same command resumes."
-        note(kept if self.out else "With --out FOLDER, a rerun resumes where this one stopped.")
+            note(f"Resumed: {runner.resumed:,} of {runner.runs:,} runs were in {out} already.")
 
     def conclude(
         self,
         brief: "Brief",
-        output: options.OutputFormat,
-        everything: bool,
-        files: Mapping[str, str] | None = None,
+        files: Mapping[str, str],
         scenario: "Scenario | None" = None,
+        interrupted: bool = False,
     ) -> int:
-        """Print the answer, write it with `files` if there is a folder, and give the exit code."""
+        """Print the answer, save it with `files` if --out is given, and return the exit code."""
         from twin.reports.verdict.judgement import EXIT_CODES
 
-        show(brief, output, everything)
-        if self.out:
-            self._save(self.out, brief, files or {}, scenario)
-            for name in [*(files or ()), "report.html"]:
-                note(f"Wrote {shlex.quote(str(self.out / name))}")
+        show(brief, self.flags.output, self.flags.everything)
+        if out := self.flags.out:
+            self._save(out, brief, files, scenario)
+            for name in [*files, "report.html"]:
+                note(f"Wrote {shlex.quote(str(out / name))}")
         elif files:
             note(f"To keep {' and '.join(list(files)[:2])}, add --out FOLDER.")
+        if interrupted:
+            self._say_how_to_resume()
+            raise KeyboardInterrupt
         return EXIT_CODES[cast("Verdict", brief.verdict)]
+
+    def _say_how_to_resume(self) -> None:
+        kept = f"The finished runs are kept in {self.flags.out}; the same command resumes."
+        note(
+            kept if self.flags.out else "With --out FOLDER, a rerun resumes where this one stopped."
+        )
 
     def _save(
         self, out: Path, brief: "Brief", files: Mapping[str, str], scenario: "Scenario | None"
@@ -128,9 +140,10 @@ class Study:
 
         page = render_page("study.html", study=self.name, brief=brief)
         report = {f"{self.name}.json": render(brief, "json"), "report.html": page}
-        profile, scheduler = self.prepared.profile, self.cluster.scheduler_config
+        snapshot, scheduler = self.cluster.loaded_snapshot, self.cluster.scheduler_config
+        inputs = Inputs(snapshot, scenario, self.prepared.profile, self.changes, scheduler)
         with progress("Writing the report"), staged(out) as folder:
-            write_inputs(folder, Inputs(self.snapshot, scenario, profile, self.changes, scheduler))
+            write_inputs(folder, inputs)
             for name, text in {**files, **report}.items():
                 (folder / name).write_text(text, "utf-8", "backslashreplace")
 

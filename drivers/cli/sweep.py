@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options, studying
-from twin.drivers.cli.inputs import ClusterFlags, chosen_seeds, parse_params
+from twin.drivers.cli.inputs import ClusterFlags, SeedFlags
 from twin.drivers.python_gc import long_lived
 
 Each = Annotated[
@@ -28,14 +29,10 @@ def sweep(
     selector: studying.NodeSelector = None,
     params: options.Params = None,
     changes: options.Changes = None,
-    seed: options.Seed = None,
-    runs: options.Runs = None,
     fail_on: options.FailOn = options.FailOnLevel.ERROR,
-    jobs: studying.Jobs = None,
-    dask: studying.DaskAddress = None,
-    out: options.Out = None,
-    output: options.Output = options.OutputFormat.TEXT,
-    everything: options.Everything = False,
+    *,
+    seeds: SeedFlags,
+    flags: studying.StudyFlags,
 ) -> int:
     """Rehearse a scenario once for each node, zone or label value, and rank them, worst first.
 
@@ -47,11 +44,11 @@ def sweep(
         from twin.reports.studies.sweep_brief import sweep_brief
         from twin.scenarios.loading import read_scenario_file
 
-    seeds, values = chosen_seeds(seed, runs), parse_params(params)
+    values = parse_params(params)
     file, among = read_scenario_file(scenario), studying.parse_node_selector(selector)
     sweeping.check_sweep(file, values, each)
     manifests = cluster.load_changes(changes)
-    study = studying.Study("sweep", cluster, out, jobs, dask, manifests)
+    study = studying.Study("sweep", cluster, flags, manifests)
     with study.runner() as runner:
         found = sweeping.sweep(
             runner,
@@ -59,7 +56,7 @@ def sweep(
             values,
             cluster.namespace,
             each,
-            seeds,
+            seeds.chosen,
             pairs=pairs,
             among=among,
             changes=manifests,
@@ -68,8 +65,4 @@ def sweep(
             whole_slack=exact_room,
             partial=True,
         )
-    code = study.conclude(sweep_brief(found), output, everything)
-    if found.unfinished:
-        study.say_how_to_resume()
-        raise KeyboardInterrupt
-    return code
+    return study.conclude(sweep_brief(found), {}, interrupted=bool(found.unfinished))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from twin.drivers.cli import catalog, inputs
+from twin.drivers.api.flags import parse_params
+from twin.drivers.cli import catalog
 from twin.drivers.cli.commands import ENTRIES
 from twin.drivers.cli.invocation import application
 from twin.drivers.cli.main import main
@@ -145,7 +146,7 @@ def test_list_names_each_scenario_and_what_it_needs(capsys):
 
 
 def test_set_splits_at_the_first_equals_sign():
-    assert inputs.parse_params(["selector=a=b", "for="]) == {"selector": "a=b", "for": ""}
+    assert parse_params(["selector=a=b", "for="]) == {"selector": "a=b", "for": ""}
 
 
 SLOW_WORK = """
