@@ -25,10 +25,10 @@ def fix(
         from twin.drivers.studies.fix.choosing import find_fix
         from twin.reports.studies.fix import fix_brief
 
-    if (level := fail_on.value) == "new":
+    if fail_on.value == "new":
         raise InputError("--fail-on new judges a change of yours; twin fix takes error or warning")
     loaded = cluster.load_scenario(scenario, params)
     study = studying.Study("fix", cluster, flags, proposes_changes=True)
     with study.runner() as runner:
-        found = find_fix(runner, loaded, seeds.chosen, level, study.as_found)
+        found = find_fix(runner, loaded, seeds.chosen, fail_on.value, study.as_found)
     return study.conclude(fix_brief(found), found.files, loaded)

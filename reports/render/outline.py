@@ -1,6 +1,7 @@
 """The phrases that describe a rehearsal and its findings, which every format shares."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Final
 
 from twin.reports.rehearsal import Rehearsal
@@ -17,9 +18,7 @@ def headline(rehearsal: Rehearsal) -> str:
         moves = Counter(difference.status for difference in rehearsal.change.differences)
         tally = ", ".join(f"{moves[status]} {status}" for status in STATUSES if moves[status])
         return f"{rehearsal.name}, with the change: {tally or 'no findings before or after'}"
-    severities = Counter(finding.severity for finding in rehearsal.findings)
-    nouns: dict[Severity, str] = {"error": "error", "unknown": "doubt", "warning": "warning"}
-    parts = [count(severities[key], noun) for key, noun in nouns.items() if severities[key]]
+    parts = _counts(rehearsal.findings)
     affected = len(rehearsal.worst.judgement.workloads)
     parts.append(f"{count(affected, 'workload')} affected" if affected else "no workload affected")
     return f"{rehearsal.name}: {', '.join(parts)}"
@@ -27,15 +26,24 @@ def headline(rehearsal: Rehearsal) -> str:
 
 def provenance(rehearsal: Rehearsal) -> str:
     """Say how long the run was, and which seeds it stands on."""
-    run, runs = rehearsal.worst.run, len(rehearsal.runs)
+    (run, judgement), runs = rehearsal.worst, len(rehearsal.runs)
     how = "settled after" if run.ended_because == "settled" else "ran for"
     text = f"{'The twin' if run.source == 'twin' else 'It'} {how} {span(run.ended_ms / 1000)}"
     if runs == 1:
         return text + ("." if run.seed is None else f", on seed {run.seed}.")
-    verdicts = Counter(judgement.verdict for _, judgement in rehearsal.runs)
+    verdicts = Counter(each.judgement.verdict for each in rehearsal.runs)
     split = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
     split = f" ({split})" if len(verdicts) > 1 else ""
-    return f"{text} on the worst of {runs} seeds{split}; --seed {run.seed} repeats it."
+    text += f" on the worst of {runs} seeds{split}; --seed {run.seed} repeats it."
+    if rehearsal.change is None and _counts(rehearsal.findings) != _counts(judgement.findings):
+        text += " Findings are counted over all seeds, and workloads on that one."
+    return text
+
+
+def _counts(findings: Sequence[Finding]) -> list[str]:
+    severities = Counter(finding.severity for finding in findings)
+    nouns: dict[Severity, str] = {"error": "error", "unknown": "doubt", "warning": "warning"}
+    return [count(severities[key], noun) for key, noun in nouns.items() if severities[key]]
 
 
 def lowest(result: WorkloadResult) -> str:

@@ -7,7 +7,7 @@ from typing import Final
 import msgspec
 
 from twin.reports.render import brief as b
-from twin.reports.render.outline import moved, sentence
+from twin.reports.render.outline import moved, other_seed, sentence
 from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief
 from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult
 from twin.reports.verdict.change import STATUSES
@@ -34,7 +34,7 @@ def sweep_brief(sweep: Sweep) -> b.Brief:
     cases += [case_of(name, "UNKNOWN", "interrupted") for name in sweep.unfinished]
     cases += [b.JunitCase(each.name, "skipped", each.reason) for each in sweep.skipped]
     runs = count(len(sweep.results) * len(sweep.seeds) * (1 + sweep.changed), "run")
-    provenance = f"{runs} on {seeds_text(sweep.seeds)}; each verdict is that of its worst seed."
+    provenance = f"{runs} on {seeds_text(sweep.seeds)}; each row is that of its worst seed."
     answers = _answers(sweep)
     fields = _fields(sweep, answers)
     return study_brief(
@@ -118,14 +118,15 @@ def _row(index: int, result: TargetResult) -> list[str]:
     name = f"{target.name} ({target.note})" if target.note else target.name
     dark = sum(w.downtime_seconds > 0 and w.severity != "info" for w in judgement.workloads)
     figures = str(len(judgement.workloads)), str(dark or "-")
-    return [result.verdict, str(index + 1), name, *figures, _worst(result)]
+    return [result.verdict, str(index + 1), name, *figures, _worst(result, name_seed=True)]
 
 
-def _worst(result: TargetResult) -> str:
-    findings = result.rehearsal.deciding
-    if not findings:
+def _worst(result: TargetResult, name_seed: bool = False) -> str:
+    if not result.rehearsal.deciding:
         return "nothing new" if result.findings else "none"
-    return sentence(findings[0]) + (f", and {len(findings) - 1} more" if findings[1:] else "")
+    worst, *others = result.rehearsal.deciding
+    seed = other_seed(result.rehearsal, worst) if name_seed else ""
+    return sentence(worst) + seed + (f", and {len(others)} more" if others else "")
 
 
 def _status(cause: Cause) -> str:
