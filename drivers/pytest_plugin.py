@@ -146,7 +146,7 @@ class Rehearser:
 
     def _report(self, result: "twin.Result | twin.SweepResult") -> None:
         if not isinstance(self._item, ScenarioItem):
-            self._item.add_report_section("call", "twin", _account(result))
+            self._item.add_report_section("call", "twin", _failure_text(result))
 
 
 @pytest.fixture(name="twin")
@@ -171,25 +171,22 @@ class ScenarioItem(pytest.Item):
         except twin.InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not result.passed:
-            pytest.fail(_account(result), pytrace=False)
+            pytest.fail(_failure_text(result), pytrace=False)
 
     def _rehearse(self, rehearser: Rehearser) -> "twin.Result | twin.SweepResult":
-        # Loading the cluster is also what makes the packages below importable.
-        cluster = rehearser.cluster
         from twin.drivers.api.flags import parse_params
         from twin.scenarios.loading import read_scenario_file
 
-        file = read_scenario_file(self.path)
+        cluster, file = rehearser.cluster, read_scenario_file(self.path)
         given = parse_params(self.config.getoption("twin_set"))
         self.config.stash.setdefault(_UNDECLARED, set(given)).difference_update(file.params)
         params = {name: value for name, value in given.items() if name in file.params}
-        if file.sweeps(params):
-            return rehearser.sweep(self.path, params, cluster=cluster)
-        return rehearser.rehearse(self.path, params, cluster=cluster)
+        run = rehearser.sweep if file.sweeps(params) else rehearser.rehearse
+        return run(self.path, params, cluster=cluster)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"scenario {self.name}"
 
 
-def _account(result: "twin.Result | twin.SweepResult") -> str:
+def _failure_text(result: "twin.Result | twin.SweepResult") -> str:
     return f"{result.render().rstrip()}\n\nTo repeat the worst run: --twin-seed={result.seed}"

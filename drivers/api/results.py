@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from twin.drivers.api.flags import check_choice
+from twin.reports import frames
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render.formats import render
 from twin.reports.render.outline import sentence
@@ -50,33 +51,23 @@ class Result(_Verdict):
 
     def workloads(self) -> "DataFrame":
         """Return a row for each affected workload."""
-        from twin.reports.frames import workloads_frame
-
-        return workloads_frame(self._rehearsal.runs)
+        return frames.workloads_frame(self._rehearsal.runs)
 
     def timeline(self) -> "DataFrame":
         """Return a row for each event."""
-        from twin.reports.frames import timeline_frame
-
-        return timeline_frame(runs_of(self))
+        return frames.timeline_frame(runs_of(self))
 
     def traffic(self) -> "DataFrame":
         """Return a row for each second and Service."""
-        from twin.reports.frames import traffic_frame
-
-        return traffic_frame(runs_of(self))
+        return frames.traffic_frame(runs_of(self))
 
     def replicas(self) -> "DataFrame":
         """Return a row for each change in a workload's desired, Ready or serving pods."""
-        from twin.reports.frames import replicas_frame
-
-        return replicas_frame(runs_of(self))
+        return frames.replicas_frame(runs_of(self))
 
     def downtime(self) -> "DataFrame":
         """Return a row for each workload and part of its outage: detection, start-up, ..."""
-        from twin.reports.frames import downtime_frame
-
-        return downtime_frame(runs_of(self))
+        return frames.downtime_frame(runs_of(self))
 
     def render(self, output: OutputFormat = "text") -> str:
         check_choice("output", output, get_args(OutputFormat))

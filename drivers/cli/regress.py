@@ -111,8 +111,8 @@ def regress(
             for name, form in files.items():
                 write_page(folder / name, render(brief, form))
     if update or nightly.baseline.scenarios.keys() != before.scenarios.keys():
-        store.write_baseline(baseline, nightly.baseline)
-    store.write_history(baseline, store.History(store.FORMAT, nights))
+        store.write(baseline, nightly.baseline)
+    store.write(baseline, store.History(store.FORMAT, nights))
     show(brief, output)
     if out:
         note(f"Report: {out / 'report.html'}")

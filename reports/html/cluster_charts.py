@@ -1,6 +1,6 @@
 """Charts of the cluster: failed requests, the scheduler's queues and the nodes' headroom."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
@@ -65,23 +65,23 @@ def queues_chart(rows: Sequence[QueueRow], axis: TimeAxis) -> Figure:
 
 def headroom_charts(nodes: Sequence[Headroom]) -> dict[str, Figure]:
     """The share of CPU and of memory that is requested: the fullest nodes, then the rest as one."""
-    fullest = sorted(nodes, key=lambda node: -max(_shares(node, 1)[1], _shares(node, 4)[1]))
+    fullest = sorted(nodes, key=lambda node: -max(after for _, after in _shares(node).values()))
     if len(rest := fullest[MOST_NODES:]) > 1:
-        sums = Counter[int]()
-        for node in rest:
-            sums.update(dict(enumerate(node[1:])))
-        fullest[MOST_NODES:] = [Headroom(f"{len(rest):,} others", *(sums[i] for i in range(6)))]
-    return {"CPU": _headroom_chart(fullest, 1), "Memory": _headroom_chart(fullest, 4)}
+        _, *columns = zip(*rest, strict=True)
+        fullest[MOST_NODES:] = [Headroom(f"{len(rest):,} others", *map(sum, columns))]
+    return {resource: _headroom_chart(fullest, resource) for resource in ("CPU", "Memory")}
 
 
-def _shares(node: Headroom, column: int) -> tuple[float, float]:
-    """Return the per cent requested before and after, of the resource that starts at `column`."""
-    has, before, after = (int(value) for value in node[column : column + 3])
-    return (round(100 * before / has, 1), round(100 * after / has, 1)) if has else (0, 0)
+def _shares(node: Headroom) -> dict[str, tuple[float, float]]:
+    """Return the percentage of each resource that pods request, before and after the run."""
+    return {
+        name: (round(100 * before / has, 1), round(100 * after / has, 1)) if has else (0, 0)
+        for name, (has, before, after) in (("CPU", node[1:4]), ("Memory", node[4:7]))
+    }
 
 
-def _headroom_chart(nodes: Sequence[Headroom], column: int) -> Figure:
-    shares = [_shares(node, column) for node in nodes]
+def _headroom_chart(nodes: Sequence[Headroom], resource: str) -> Figure:
+    shares = [_shares(node)[resource] for node in nodes]
     series = [
         fig.bars(
             name,

@@ -7,7 +7,6 @@ import pandas as pd
 
 from twin.reports.compare import brief as wording
 from twin.reports.compare.comparison import Comparison, Side, records
-from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.downtime.split import Split
 from twin.reports.downtime.tracing import trace
 from twin.reports.frames import traffic_frame
@@ -59,9 +58,6 @@ def render_comparison(comparison: Comparison, rehearsal: Rehearsal | None = None
         replicas=replicas,
         downtime=downtime_chart(rows[:-1], row_height=27),
         parts=parts_in([split for _, split in rows]),
-        labels=LABELS,
-        meanings=MEANINGS,
-        colours=fig,
         traffic=axis.figure(
             _overlay(sides, failed, colours, axis), 210, yaxis=fig.value_axis(ticksuffix="/s")
         ),

@@ -13,8 +13,9 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from twin.reports import words
+from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.files import replace_file
-from twin.reports.html.figures import Figure
+from twin.reports.html import figures
 from twin.reports.render.outline import sentence
 
 _TEMPLATES: Final = Path(__file__).with_name("templates")
@@ -65,7 +66,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["style"] = Markup(_asset("style.css"))
+    style = Markup(_asset("style.css"))
+    environment.globals.update(style=style, colours=figures, labels=LABELS, meanings=MEANINGS)
     environment.filters.update(
         sentence=sentence,
         span=words.span,
@@ -83,7 +85,7 @@ def _quoted_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`<]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _figure_json(figure: Figure) -> Markup:
+def _figure_json(figure: figures.Figure) -> Markup:
     # Without `<`, nothing in the data can end the script element that holds it.
     return Markup(msgspec.json.encode(figure).decode().replace("<", "\\u003c"))
 

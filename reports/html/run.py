@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.refs import short_name
-from twin.reports.downtime.parts import LABELS, MEANINGS
+from twin.reports.downtime.parts import LABELS
 from twin.reports.downtime.split import Split, split
 from twin.reports.downtime.tracing import trace
 from twin.reports.html import cluster_charts, workload_charts
@@ -68,9 +68,6 @@ def render_run(rehearsal: Rehearsal) -> str:
         reasons=_reasons(splits),
         splits=splits,
         parts=workload_charts.parts_in(splits),
-        labels=LABELS,
-        meanings=MEANINGS,
-        colours=fig,
         downtime=workload_charts.downtime_chart([(_label(each.workload), each) for each in splits]),
         replicas=[
             (result, workload_charts.replicas_chart(traces[result.workload].levels, axis))

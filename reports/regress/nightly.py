@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Final, Literal
+from typing import Final, Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,19 +12,12 @@ from twin.reports.regress.causes import ClusterChange, changes_between, explain
 from twin.reports.regress.facts import Facts, digest
 from twin.reports.regress.store import FORMAT, Accepted, Baseline, Figures, Night
 from twin.reports.regress.waivers import Waiver
-from twin.reports.verdict.change import Difference, Status, compare_findings, weight, worst_findings
+from twin.reports.verdict.change import Difference, compare_findings, weight, worst_findings
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import listing
 
-EntryStatus = Status | Literal["waived"]
-STATUSES: Final[tuple[EntryStatus, ...]] = (
-    "new",
-    "worse",
-    "waived",
-    "better",
-    "fixed",
-    "unchanged",
-)
+EntryStatus = Literal["new", "worse", "waived", "better", "fixed", "unchanged"]
+STATUSES: Final[tuple[EntryStatus, ...]] = get_args(EntryStatus)
 
 
 @dataclass(frozen=True)

@@ -77,16 +77,15 @@ def read_history(folder: Path) -> History:
     return _read(folder / HISTORY, History) or History(FORMAT)
 
 
-def write_baseline(folder: Path, baseline: Baseline) -> None:
-    _write(folder / BASELINE, baseline)
-
-
-def write_history(folder: Path, history: History) -> None:
-    _write(folder / HISTORY, history)
+def write(folder: Path, document: Baseline | History) -> None:
+    path = folder / (BASELINE if isinstance(document, Baseline) else HISTORY)
+    with _as_input_error(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, [encode(document)])
 
 
 def _read(path: Path, kind: type[T]) -> T | None:
-    with _blaming(path):
+    with _as_input_error(path):
         if not os.path.lexists(path) and not path.parent.is_file():
             return None
         data = path.read_bytes()
@@ -103,14 +102,8 @@ def _read(path: Path, kind: type[T]) -> T | None:
         ) from None
 
 
-def _write(path: Path, document: Struct) -> None:
-    with _blaming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, [encode(document)])
-
-
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
