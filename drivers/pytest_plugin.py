@@ -1,6 +1,6 @@
 """The pytest plugin: scenario files as tests, and the `twin` fixture.
 
-Every suite loads this file, so it imports no more of the product than `twin` until a test needs it.
+pytest loads this file for every suite, so it imports only `twin` until a test needs more.
 """
 
 import re
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 SUFFIXES: Final = (".scenario.yaml", ".scenario.yml")
 _SCENARIO_KEY: Final = re.compile(rb'^"?(?:steps|expect|traffic|duration|each)"? *:', re.MULTILINE)
-# Pipelines have top-level `steps` too.
+# The files of CI pipelines have top-level `steps` too, and are not scenarios.
 _OTHER_TOOLS: Final = (".", "azure-pipelines", "cloudbuild", "buildkite")
 _CLUSTER: Final = pytest.StashKey["twin.Cluster | twin.InputError"]()
 _UNDECLARED: Final = pytest.StashKey[set[str]]()
@@ -64,11 +64,11 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 
 def _looks_like_a_scenario(path: Path) -> bool:
-    """Judged by its keys alone, so that one with a mistake in it fails instead of vanishing."""
+    """Look only at the keys, so that a scenario with a mistake fails instead of being skipped."""
     if path.name.startswith(_OTHER_TOOLS):
         return False
     with path.open("rb") as file:
-        # What is left of UTF-16 without its marks and zeros is ASCII.
+        # Deleting byte order marks and zero bytes makes the keys of a UTF-16 file ASCII.
         return bool(
             _SCENARIO_KEY.search(file.read(2**20).translate(None, b"\0\xef\xbb\xbf\xfe\xff"))
         )
@@ -79,7 +79,7 @@ def _snapshots(config: pytest.Config) -> list[Path]:
 
 
 def _paths(config: pytest.Config, names: list[str] | None) -> list[Path]:
-    """A test may change folder before the cluster is loaded."""
+    """Make the paths absolute, since a test may change directory before the cluster is loaded."""
     return [config.invocation_params.dir / name for name in names or () if name]
 
 
@@ -163,7 +163,7 @@ class ScenarioFile(pytest.File):
 
 
 class ScenarioItem(pytest.Item):
-    """Passes on PASS only: an UNKNOWN fails, with what is missing."""
+    """The test passes only on PASS. On UNKNOWN it fails, and says what is missing."""
 
     def runtest(self) -> None:
         try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """Collect nothing inside, and never scan what was made there. For a process of our own."""
+    """Pause the collector, then freeze all objects. This affects the whole process."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

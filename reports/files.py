@@ -1,4 +1,4 @@
-"""Replaces one file, whole or not at all."""
+"""Replaces a file atomically."""
 
 import os
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from pathlib import Path
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
     """Write beside the file and rename, so a full disk or Ctrl-C leaves the earlier one whole."""
     if path.exists() and not path.is_file():
-        # A pipe or a device, such as /dev/stdout, must stay what it is.
+        # A pipe or a device, such as /dev/stdout, is written to and not replaced.
         with path.open("wb") as stream:
             stream.writelines(chunks)
         return

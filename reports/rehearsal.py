@@ -21,17 +21,17 @@ from twin.reports.verdict.judgement import (
 )
 from twin.run import merge_assumptions
 
-# Ends the ids of findings on a change's rollout.
+# The id of a finding from a change's rollout ends with this.
 ROLLOUT_SUFFIX: Final = "@rollout"
 
 
 class Spread(Struct, frozen=True, rename="camel"):
-    """One workload over the seeds. A seed that leaves it alone counts as no downtime."""
+    """One workload's figures over all seeds. A seed that does not affect it counts as zero."""
 
     workload: str
     median_downtime_seconds: float
     worst_downtime_seconds: float
-    # None stands for never.
+    # None means that it never recovers.
     median_recovered_after_seconds: float | None
     worst_recovered_after_seconds: float | None
     worst_seed: int | None
@@ -39,9 +39,8 @@ class Spread(Struct, frozen=True, rename="camel"):
 
 @dataclass(frozen=True)
 class Rehearsal:
-    # The scenario's.
     name: str
-    # Worst first; at least one. With a proposed change, these are the runs with it.
+    # At least one run, worst first. If a change is proposed, these runs include it.
     runs: tuple[Judged, ...]
     description: str = ""
     fail_on: FailOn = "error"
@@ -71,7 +70,7 @@ class Rehearsal:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """Those of every seed and of the rollout, each at its worst."""
+        """The findings of every seed and of the rollout, each at its worst."""
         return worst_findings(f for each in self.judged for f in each.judgement.findings)
 
     @cached_property
@@ -106,7 +105,7 @@ class Rehearsal:
         return {ref: _spread(ref, seen, len(self.runs)) for ref, seen in results.items()}
 
     def against(self, without: "Rehearsal | None", rollout: Judged) -> "Rehearsal":
-        """Return this rehearsal as that of a change, held against the one without it."""
+        """Return this rehearsal of a change, with its differences from the one without it."""
         changed = replace(self, rollout=rollout, without=without)
         change = compare_findings(without.findings if without else (), changed.findings)
         # A workload that the rollout broke has nothing left to lose, which is no improvement.

@@ -58,7 +58,7 @@ class Cluster:
 
     @property
     def workloads(self) -> list[str]:
-        """Each as `NAMESPACE/Kind/name`, sorted."""
+        """The workloads, each as `NAMESPACE/Kind/name`, sorted."""
         return sorted(self._prepared.base.initial.workloads)
 
     def rehearse(

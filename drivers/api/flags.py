@@ -6,7 +6,7 @@ from twin.errors import InputError, suggest
 
 
 def chosen_seeds(seed: int | None, runs: int | None) -> list[int] | None:
-    """Return None for the default."""
+    """Return the seeds that --seed or --runs names, or None if neither is given."""
     if seed is not None and runs is not None:
         raise InputError("--seed N is that one run, and --runs N is seeds 1 to N; keep one")
     if seed is not None:

@@ -22,7 +22,7 @@ class _Verdict:
     def __init__(self, name: str, judged: Rehearsal | Sweep, worst: Rehearsal) -> None:
         self.name: str = name
         self.verdict: Verdict = judged.verdict
-        # Of all seeds, worst first.
+        # The findings of all seeds, worst first.
         self.findings: tuple[Finding, ...] = judged.findings
         self.assumptions: tuple[str, ...] = judged.assumptions
         # The seed that reproduces the worst run; None for a recording.
@@ -30,11 +30,11 @@ class _Verdict:
 
     @property
     def passed(self) -> bool:
-        """False for UNKNOWN too."""
+        """True only for PASS, and so False for UNKNOWN."""
         return self.verdict == "PASS"
 
     def __bool__(self) -> bool:
-        """So that `assert result` cannot pass by mistake."""
+        """A result is true only if it passed, so `assert result` checks the verdict."""
         return self.passed
 
     def __repr__(self) -> str:

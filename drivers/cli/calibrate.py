@@ -1,4 +1,4 @@
-"""`twin calibrate`."""
+"""`twin calibrate`: fits a profile's timings to real runs."""
 
 from collections.abc import Sequence
 from pathlib import Path

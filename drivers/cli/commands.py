@@ -7,7 +7,7 @@ COMPLETE_VARIABLE: Final = "_TWIN_COMPLETE"
 
 
 class Entry(NamedTuple):
-    """The command is the function `name` in `drivers/cli/<name>.py`, unless `target` says."""
+    """A command is the function `name` in `drivers/cli/<name>.py`, unless `target` is set."""
 
     name: str
     summary: str

@@ -1,4 +1,4 @@
-"""`twin compare`: holds the first run against the others."""
+"""`twin compare`: compares the first run with the others."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ def compare(
 
 
 def check_report_folder(out: Path) -> None:
-    """Refuse a folder whose run a report would replace."""
+    """Refuse a folder that holds a run, since writing the report would replace it."""
     from twin.reports.folder import check_destination
 
     if any(out.glob("timeline.csv")) or any(out.glob("*/timeline.csv")):
@@ -70,7 +70,7 @@ def check_report_folder(out: Path) -> None:
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:
-    """Name each run by as little of its path as tells it from the others."""
+    """Name each run by the shortest end of its path that is unique."""
     folders = [path.parent if path.name in {"timeline.csv", "run.json"} else path for path in paths]
     parts = [folder.resolve().parts for folder in folders]
     depths = range(1, max(map(len, parts)) + 1)

@@ -1,4 +1,4 @@
-"""`twin completion`, and the answers to a shell that asks how a line goes on."""
+"""`twin completion`, and the answers that a shell gets when the user presses Tab."""
 
 from enum import StrEnum
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`twin demo`: rehearses a recorded game day, and holds the forecast against what happened."""
+"""`twin demo`: rehearses a recorded game day, and compares the forecast with what happened."""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`twin gameday`."""
+"""`twin gameday`: plays a scenario on a live cluster, and compares it with the forecast."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Final

@@ -1,4 +1,4 @@
-"""From flags to what a rehearsal needs. Whatever is slow to import is imported on use."""
+"""Loads what the flags name. Slow imports wait until they are used, to keep --help fast."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ClusterFlags:
-    """The flags that say which cluster. A command that takes one of these gets them all."""
+    """The flags that choose the cluster. A command with this parameter gets all of them."""
 
     snapshot: options.Snapshots = None
     nodes: options.Nodes = None
@@ -76,7 +76,7 @@ class ClusterFlags:
         return read_scheduler_config(self.scheduler_config)
 
     def load_prepared(self, snapshot: "Snapshot | None" = None) -> "PreparedCluster":
-        """Prepare the cluster for rehearsals. The small files come first, to fail early."""
+        """Prepare the cluster for rehearsals. Small files are read first, to fail early."""
         with long_lived():
             from twin.drivers.simulated.prepared import prepare
 
@@ -126,7 +126,7 @@ class SeedFlags:
 
 
 def check_step_files(scenario: "Scenario") -> None:
-    """Read the files that its steps name, to fail early, and print their warnings."""
+    """Read the files that the steps name, to fail early, and print their warnings."""
     from twin.drivers.simulated.steps import read_step_files
 
     _warn(manifest for _, manifests in read_step_files(scenario) for manifest in manifests)

@@ -11,7 +11,7 @@ import typer
 from twin.drivers.cli.commands import Entry
 from twin.errors import InputError
 
-# Typer brings its own copy of Click in some releases, so the class is found through one it exports.
+# Some releases of Typer bundle their own Click, so find UsageError through a class that it exports.
 _UsageError: Any = next(
     base for base in typer.BadParameter.__mro__ if base.__name__ == "UsageError"
 )

@@ -84,7 +84,7 @@ def _dispatch(args: list[str]) -> int:
 
 
 def program() -> str:
-    """Return how the user called us: kubectl runs its plugin `twin` as `kubectl-twin`."""
+    """Return the command as the user typed it: kubectl runs this plugin as `kubectl-twin`."""
     return "kubectl twin" if sys.argv[0].removesuffix(".exe").endswith("kubectl-twin") else "twin"
 
 

@@ -1,4 +1,4 @@
-"""`twin mirror`."""
+"""`twin mirror`: follows a live cluster, and rehearses again when it changes."""
 
 import time
 from datetime import datetime
@@ -63,7 +63,7 @@ def mirror(
     from twin.reports.render.outline import sentence
 
     loaded = _load(scenarios, parse_params(params), flags.namespace)
-    facts, scheduler = flags.loaded_profile, flags.load_scheduler_config()
+    loaded_profile, scheduler = flags.loaded_profile, flags.load_scheduler_config()
     cluster = connect(flags.kubeconfig, flags.context)
     copy = Mirror(cluster, quiet_s)
     metrics = Metrics(lambda: copy.watches.blind_since is None)
@@ -73,7 +73,7 @@ def mirror(
         snapshot = copy.snapshot()
         if out:
             write_snapshot(snapshot, out)
-        prepared = prepare(snapshot, facts, scheduler)
+        prepared = prepare(snapshot, loaded_profile, scheduler)
         for name, scenario in loaded.items():
             rehearsal: Rehearsal | None
             try:
@@ -117,7 +117,7 @@ def _load(names: list[str], params: dict[str, str], namespace: str) -> "dict[str
     for given, file in zip(names, files, strict=True):
         if file.each:
             raise InputError(f"{given}: `each` makes it a sweep, which a mirror does not run")
-        # One that nobody declares goes to all, which refuse it.
+        # A parameter that no scenario declares is passed on, so that it is reported as unknown.
         own = {k: v for k, v in params.items() if k in file.params or k not in declared}
         scenario = file.fill(own, namespace)
         if loaded.setdefault(scenario.name, scenario) is not scenario:

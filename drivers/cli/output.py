@@ -1,4 +1,4 @@
-"""Results to standard output, and notes to standard error."""
+"""Writes results to standard output, and notes to standard error."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ _WIDEST: Final = 110
 
 
 def emit(text: str, end: str = "\n") -> None:
-    """Print a result. A reader that has left, as `head` does, changes no exit code."""
+    """Print a result. A closed pipe, as with `| head`, does not change the exit code."""
     _write(sys.stdout, text.removesuffix(end) + end)
 
 
@@ -43,7 +43,7 @@ def _write(stream: TextIO, text: str) -> None:
         stream.write(text)
         stream.flush()
     except OSError as error:
-        # Python flushes once more as it exits, and would complain.
+        # Python flushes the stream again at exit, so point it at the null device.
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), stream.fileno())
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):

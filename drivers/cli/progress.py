@@ -1,4 +1,4 @@
-"""Shows on a terminal what is taking a while. Quick work shows nothing, and imports nothing."""
+"""Shows a progress bar on a terminal. Work that ends quickly shows none, and never imports Rich."""
 
 import sys
 import threading
@@ -14,7 +14,7 @@ _REFRESH_SECONDS: Final = 0.1
 
 
 class Progress:
-    """How far some work has come. Cheap to update, from any thread."""
+    """How far some work has come. It is cheap to update, from any thread."""
 
     def __init__(self, label: str, total: int | None) -> None:
         self.label = label

@@ -1,4 +1,4 @@
-"""`twin record`."""
+"""`twin record`: watches a live cluster, and writes what happens into a run folder."""
 
 from datetime import datetime
 from pathlib import Path
@@ -56,12 +56,12 @@ def record(
     out = out or new_run_folder("record")
     check_destination(out)
     check_restored(out)
-    facts = load_profile(profile)
+    loaded_profile = load_profile(profile)
     cluster = connect(kubeconfig, context)
     scenario = Scenario(name="recording", duration_ms=duration_ms)
     with progress("Reading the live cluster") as bar:
-        recorder = start_recording(cluster, scenario.config(facts), bar.update)
-    inputs = Inputs(recorder.base.snapshot, scenario, facts)
+        recorder = start_recording(cluster, scenario.config(loaded_profile), bar.update)
+    inputs = Inputs(recorder.base.snapshot, scenario, loaded_profile)
     folder = LiveFolder(out, inputs, {"scenario": scenario.name, "context": cluster.context})
     with caught_signals() as signals:
         with recorder:
@@ -79,7 +79,7 @@ def record(
             until_ms = None if signals else duration_ms
             run = recorder.finish("interrupted" if cut_short else "duration", until_ms)
         folder.append((), (), recorder.take_applied())
-        real = judge_runs([run], scenario, facts)
+        real = judge_runs([run], scenario, loaded_profile)
         folder.finish(real)
     show(run_brief(real), output)
     note(f"Report: {out / 'report.html'}")

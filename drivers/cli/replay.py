@@ -1,4 +1,4 @@
-"""`twin replay`."""
+"""`twin replay`: derives a scenario from a recording, rehearses it, and compares the two."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`twin restore`."""
+"""`twin restore`: undoes the changes that an interrupted game day left in a cluster."""
 
 import os
 import sys
@@ -48,7 +48,7 @@ def restore(
             note("Nothing is left to undo.")
             return 0
         header = journal.header
-        # A command or a kubeconfig that another user's file names could run anything.
+        # Another user's journal could name a command or a kubeconfig that runs anything.
         trusted = sys.platform == "win32" or journal.path.stat().st_uid == os.getuid()
         if faults is None and header.fault_command and trusted:
             folder = header.working_directory
@@ -57,7 +57,7 @@ def restore(
         own = header.kubeconfig if present and trusted else None
 
         def reach() -> LiveCluster:
-            # Another kubeconfig has its own names; the journal checks that it is the same cluster.
+            # Another kubeconfig may name its contexts differently. The journal checks the cluster.
             same_file = own and (not kubeconfig or str(Path(kubeconfig).absolute()) == own)
             return connect(kubeconfig or own, context or (header.context if same_file else None))
 

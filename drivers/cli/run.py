@@ -64,7 +64,7 @@ def run(
             inputs = Inputs(snapshot, loaded, prepared.profile, manifests, scheduler)
             save = stack.enter_context(saving(out, inputs))
         if len(chosen) == 1:
-            # A lone run leaves no earlier one's garbage to collect.
+            # With one seed there is no garbage from earlier runs, so the collector can stay off.
             stack.enter_context(long_lived())
         rehearsal = rehearse(prepared, loaded, chosen, manifests, fail_on.value, bar.advance)
         if out:

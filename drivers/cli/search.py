@@ -71,7 +71,7 @@ def search(
 
 
 def _parse_budget(text: str) -> tuple[int | None, float | None]:
-    """Return runs or seconds: here a bare number is no duration."""
+    """Return the number of runs or the seconds. A number without a unit counts runs."""
     runs = int(text) if text.isdecimal() and len(text) < 10 else None
     seconds = parse_duration_flag("--budget", text) / 1000 if runs is None else None
     if not (runs or seconds):

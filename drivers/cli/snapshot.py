@@ -1,4 +1,4 @@
-"""`twin snapshot`."""
+"""`twin snapshot`: saves a live cluster to a file."""
 
 from pathlib import Path
 from typing import Annotated

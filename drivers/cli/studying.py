@@ -1,4 +1,4 @@
-"""What the studies' commands share: their flags, the lab, and showing and keeping the answer."""
+"""What the study commands share: their flags, the runner, and printing and saving the answer."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence

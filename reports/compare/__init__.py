@@ -1,1 +1,1 @@
-"""Holds runs against each other: a twin's forecast against what really happened."""
+"""Compares runs, such as a twin's forecast with what really happened."""

@@ -67,7 +67,7 @@ def summary(pair: Pair) -> str:
 
 
 def problems(pair: Pair, most: int) -> list[str]:
-    """Say where the sides differ; the first is where they part."""
+    """Say where the sides differ, starting with the earliest difference."""
     found = ["the two clusters have no workload in common"] if pair.unrelated else []
     found += [difference(pair, row) for row in records(pair.disagreements.head(most))]
     if (rest := len(pair.disagreements) - most) > 0:
@@ -126,7 +126,7 @@ def _outage(ref: str, sides: list[Side], splits: list[Split | None]) -> Item:
 
 
 def _cases(pair: Pair) -> list[JunitCase]:
-    """A case for each subject and Service, and one for the whole."""
+    """Return a test case for each subject and Service, and one if the pair fails as a whole."""
     differences: dict[str, list[str]] = {}
     for row in records(pair.events):
         lines = differences.setdefault(row["subject"], [])

@@ -1,4 +1,4 @@
-"""The first run against the others: whether they agree, and where they part."""
+"""Compares the first run with the others: whether they agree, and where they diverge."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ class Pair:
 
     first: Side
     other: Side
-    # As `match_events` and `match_traffic` describe them.
+    # The tables that `match_events` and `match_traffic` return.
     events: pd.DataFrame
     traffic: pd.DataFrame
 
@@ -40,7 +40,7 @@ class Pair:
 
     @cached_property
     def disagreements(self) -> pd.DataFrame:
-        """In order of time, so the first is where the sides part."""
+        """They are in order of time, so the first one is where the sides diverge."""
         return self.events[self.events["status"].isin(DISAGREEMENTS)]
 
     @property
@@ -122,7 +122,11 @@ class Comparison:
 
     @cached_property
     def completed(self) -> list[list[Run]]:
-        """Each side's runs on equal terms: bare ones completed, and serving judged one way."""
+        """Each side's runs, made comparable.
+
+        A bare timeline gets its time zero from a full run. Unless every side measured which pods
+        serve, all of them infer it from readiness.
+        """
         like = next((side.runs[0] for side in self.sides if not side.is_bare), None)
         sides = [[complete(run, like) for run in side.runs] for side in self.sides]
         if all(knows_serving(runs[0]) for runs in sides):
@@ -132,7 +136,7 @@ class Comparison:
 
     @cached_property
     def downtime(self) -> dict[str, list[Split | None]]:
-        """By workload, worst first: the outage in each side's median run, to their common end."""
+        """Each workload's outage in each side's median run, until the first side ends."""
         longest_ms = max(run.ended_ms for runs in self.completed for run in runs)
         until_ms = round(min(longest_ms, *(side.horizon * 1000 for side in self.sides)))
         found = []

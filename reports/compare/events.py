@@ -12,7 +12,7 @@ from twin.reports.frames import timeline_frame
 from twin.run import Run
 
 KEY: Final = ["subject", "event", "order"]
-# `early` and `late` are the other side against the first; it lacks what is `missing`.
+# Each status describes the other side: its event is early, late, missing or extra.
 DISAGREEMENTS: Final = ("early", "late", "missing", "extra")
 MATCHED: Final = ("agrees", "early", "late")
 
@@ -24,9 +24,9 @@ _NOT_READY: Final = "node.kubernetes.io/not-ready:NoExecute"
 _UNREACHABLE: Final = f"{UNREACHABLE}:{NO_EXECUTE}"
 # A kubelet that starts may or may not report NotReady once, until its next status update.
 _FLICKER_SECONDS: Final = 12.0
-# What happened in a gap is written down when the objects have been listed again.
+# Events in a gap of the watch are recorded only after the objects have been listed again.
 _RELIST_SECONDS: Final = 2.0
-# However wide the tolerance, only the last moments of a run excuse an event that it lacks.
+# A run may lack an event that is this close to its end. A wider tolerance does not extend that.
 _END_SECONDS: Final = 15.0
 
 
@@ -87,7 +87,7 @@ def _ranges(side: Side, steps: bool, leaving: set[tuple[str, str]]) -> pd.DataFr
 
 
 def _comparable(run: Run, steps: bool, leaving: set[tuple[str, str]]) -> pd.DataFrame:
-    """Return the events that a watch shows and that do not race, numbered within their kind."""
+    """Return the events that a watch shows in a stable order, numbered by subject and name."""
     rows = timeline_frame([run])
     rows = rows.astype(dict.fromkeys(rows.columns[2:], str))
     kinds = [_pod_events(rows[rows["kind"] == "Pod"], leaving)]
@@ -117,7 +117,7 @@ def _pod_events(rows: pd.DataFrame, leaving: set[tuple[str, str]]) -> pd.DataFra
 
 
 def _node_events(rows: pd.DataFrame) -> pd.DataFrame:
-    # The names of added nodes are made up, so they too are matched by order.
+    # Added nodes have generated names, so they are matched by order, as pods are.
     added = rows.loc[rows["event"] == "created", "name"].unique()
     aliases = {name: f"(added {order})" for order, name in enumerate(added, 1)}
     is_taint = rows["event"].isin(["tainted", "untainted"])
@@ -146,7 +146,7 @@ def _flickers(rows: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _unseen(rows: pd.DataFrame, having: str, lacking: Side, tolerance: float) -> "pd.Series[bool]":
-    """Mark the events that `lacking` may have had, in time, after it ended."""
+    """Mark the events that `lacking` could still have had within the tolerance, had it run on."""
     latest = rows[f"{having}_max"] + min(tolerance, _END_SECONDS)
     background = rows["subject"].isin(lacking.background) | rows["subject"].str.contains(
         "/CronJob/"
@@ -155,7 +155,7 @@ def _unseen(rows: pd.DataFrame, having: str, lacking: Side, tolerance: float) ->
 
 
 def _shifted(rows: pd.DataFrame, having: str, lacking: Side, tolerance: float) -> "pd.Series[bool]":
-    """Mark the events whose order is off, if `lacking` lost one of their kind in a gap."""
+    """Mark the events that are misnumbered because `lacking` lost an earlier one in a gap."""
     in_gap = pd.Series(False, index=rows.index)
     for start, end in lacking.gaps:
         in_gap |= (rows[f"{having}_max"] + tolerance >= start) & (

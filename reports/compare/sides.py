@@ -50,19 +50,19 @@ class Side:
 
     @property
     def ended(self) -> float:
-        """When its shortest run ended. A lone timeline does not say, and so is held to all."""
+        """When its shortest run ended. A lone timeline.csv has no end, so it counts as endless."""
         if self.is_bare and not self.runs[0].traffic:
             return math.inf
         return min(run.ended_ms for run in self.runs) / 1000
 
     @property
     def horizon(self) -> float:
-        """Until when its silence counts: a settled cluster claims that nothing more happens."""
+        """Until when a missing event means that it did not happen: for ever, if it settled."""
         return math.inf if all(run.ended_because == "settled" for run in self.runs) else self.ended
 
 
 def _seconds(text: str) -> float:
-    """Read a gap's length. One that states none lasts to the end."""
+    """Read a gap's length. A gap without one lasts to the end of the run."""
     try:
         return float(text)
     except ValueError:

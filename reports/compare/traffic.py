@@ -7,8 +7,8 @@ import pandas as pd
 from twin.reports.compare.sides import Side
 from twin.reports.frames import traffic_frame
 
-SLACK_FRACTION: Final = 0.2
-SLACK_REQUESTS: Final = 20
+_TOLERATED_FRACTION: Final = 0.2
+_TOLERATED_REQUESTS: Final = 20
 
 
 def match_traffic(first: Side, other: Side) -> pd.DataFrame:
@@ -21,10 +21,10 @@ def match_traffic(first: Side, other: Side) -> pd.DataFrame:
     )
     rows = _failures(ours, until).add_prefix("first_")
     rows = rows.join(_failures(theirs, until).add_prefix("other_"), how="outer")
-    # The slack is round the twin's range, whichever side it is on.
+    # The tolerance widens the twin's range, whichever side the twin is on.
     wide, held = ("other", "first") if other.is_twin and not first.is_twin else ("first", "other")
-    low = rows[f"{wide}_min"] * (1 - SLACK_FRACTION) - SLACK_REQUESTS
-    high = rows[f"{wide}_max"] * (1 + SLACK_FRACTION) + SLACK_REQUESTS
+    low = rows[f"{wide}_min"] * (1 - _TOLERATED_FRACTION) - _TOLERATED_REQUESTS
+    high = rows[f"{wide}_max"] * (1 + _TOLERATED_FRACTION) + _TOLERATED_REQUESTS
     agrees = (rows[f"{held}_max"] >= low) & (rows[f"{held}_min"] <= high)
     rows["status"] = agrees.map({True: "agrees", False: "differs"})
     rows.loc[rows["first_min"].isna() | rows["other_min"].isna(), "status"] = "unobserved"

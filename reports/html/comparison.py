@@ -20,7 +20,7 @@ _MOST_WORKLOADS: Final = 8
 _MOST_ROWS: Final = 200
 _MOST_DOTS: Final = 2000
 
-# A column per run of a side, indexed by time in seconds.
+# A table with a column for each run of a side, indexed by time in seconds.
 _Values = pd.DataFrame
 
 
@@ -31,13 +31,15 @@ def render_comparison(comparison: Comparison, rehearsal: Rehearsal | None = None
         max(run.ended_ms for runs in completed for run in runs) / 1000, _marks(sides)
     )
     colours = [fig.PALETTE[index % len(fig.PALETTE)] for index in range(len(sides))]
-    parted = [subject for pair in comparison.pairs for subject in pair.disagreements["subject"]]
-    refs = sorted(comparison.downtime, key=lambda ref: ref not in parted)[:_MOST_WORKLOADS]
+    diverging = [subject for pair in comparison.pairs for subject in pair.disagreements["subject"]]
+    refs = sorted(comparison.downtime, key=lambda ref: ref not in diverging)[:_MOST_WORKLOADS]
     traces = [[trace(run, refs) for run in runs] for runs in completed]
     replicas = {}
     for ref in refs:
         serving = [
-            _held([{v.time_ms / 1000: v.serving for v in each[ref].levels} for each in runs], end)
+            _forward_filled(
+                [{v.time_ms / 1000: v.serving for v in each[ref].levels} for each in runs], end
+            )
             for runs, end in zip(traces, (min(s.horizon, axis.end_s) for s in sides), strict=True)
         ]
         most = max(values.max().max() for values in serving)
@@ -73,7 +75,7 @@ def _marks(sides: Sequence[Side]) -> list[tuple[float, str, str]]:
     return list({e.name: (e.time_ms / 1000, e.name, e.detail) for e in steps}.values())
 
 
-def _held(runs: list[dict[float, int]], end: float) -> _Values:
+def _forward_filled(runs: list[dict[float, int]], end: float) -> _Values:
     values = pd.DataFrame({number: pd.Series(run) for number, run in enumerate(runs)})
     values = values.reindex(sorted({*values.index, end})).ffill()
     return values.loc[list(fig.thinned(list(values.index)))]
@@ -130,6 +132,6 @@ def _errors_chart(comparison: Comparison, colours: Sequence[str], axis: fig.Time
 
 
 def _worst_rows(events: pd.DataFrame) -> pd.DataFrame:
-    """Keep the disagreements before the rest, and then put all back in order of time."""
+    """Limit the number of rows, preferring disagreements, and keep them in order of time."""
     fine = events["status"].isin(["agrees", "someSeeds"])
     return events.loc[sorted(fine.sort_values(kind="stable").index[:_MOST_ROWS])]

@@ -1,4 +1,4 @@
-"""The makings of Plotly figures, as plain JSON values."""
+"""Building blocks for Plotly figures, as plain JSON values."""
 
 import html
 import textwrap
@@ -38,7 +38,7 @@ LABEL_LENGTH: Final = 46
 
 
 def text(words: str, most: int | None = None) -> str:
-    """Keep words as text where Plotly reads HTML; beyond `most` characters, drop the middle."""
+    """Escape text, since Plotly reads HTML. If it is longer than `most`, drop its middle."""
     if most is not None and len(words) > most:
         words = f"{words[: most // 3]}…{words[most // 3 + 1 - most :]}"
     return html.escape(words, quote=False)
@@ -73,7 +73,7 @@ def count_axis(most: float) -> dict[str, object]:
 
 
 def row_axis(labels: Sequence[str]) -> dict[str, object]:
-    """An axis with a row per label, from the top; series give rows by number."""
+    """An axis with a row per label, starting at the top. A series refers to rows by number."""
     return value_axis(
         tickvals=list(range(len(labels))),
         ticktext=[text(label, LABEL_LENGTH) for label in labels],
@@ -85,7 +85,7 @@ def row_axis(labels: Sequence[str]) -> dict[str, object]:
 def line(
     name: str, x: Sequence[object], y: Sequence[object], colour: str, **style: object
 ) -> Series:
-    """A value that holds from each point until the next."""
+    """A step line: each value holds until the next point."""
     shape = {"color": colour, "width": 2, "shape": "hv", **style}
     return {"type": "scatter", "mode": "lines", "name": text(name), "x": x, "y": y, "line": shape}
 

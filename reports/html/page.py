@@ -24,7 +24,7 @@ _HEAD_BYTES: Final = 65_536
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling is half a small report's cost. Without a writable __pycache__, it is redone."""
+    """Caches compiled templates, which halves a small report's cost, if __pycache__ is writable."""
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
@@ -46,12 +46,12 @@ def render_page(template: str, /, **values: object) -> str:
 
 
 def write_page(path: Path, page: str) -> None:
-    """Write UTF-8, whatever the locale, and whatever a name in the page holds."""
+    """Write UTF-8 in any locale. A character that cannot be encoded is written as an escape."""
     replace_file(path, [page.encode("utf-8", "backslashreplace")])
 
 
 def is_report(path: Path) -> bool:
-    """Whether the file is a page of ours."""
+    """Whether k8s-twin wrote this page."""
     with path.open("rb") as file:
         return _TITLE_END in file.read(_HEAD_BYTES)
 

@@ -16,7 +16,7 @@ from twin.reports.render import outline
 from twin.reports.verdict.judgement import Finding, StepResult
 from twin.reports.words import listing
 
-# A page shows the worst, and sums the rest.
+# A page shows this many of the worst, and sums up the rest.
 _MOST_WORKLOADS: Final = 12
 _MOST_FINDINGS: Final = 10
 _MOST_ALIKE: Final = 3
@@ -94,7 +94,7 @@ def render_run(rehearsal: Rehearsal) -> str:
 
 
 def _leading(findings: Sequence[Finding]) -> dict[str, tuple[Finding, int]]:
-    """Pick a few of each kind; the last of them says how many more there are like it."""
+    """Pick a few findings of each kind. The last of a kind has the count of those left out."""
     kinds: defaultdict[tuple[str, ...], list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.severity != "info":
@@ -118,7 +118,7 @@ def _reasons(splits: Sequence[Split]) -> dict[tuple[str, str], list[str]]:
 
 
 def _label(workload: str) -> str:
-    """A long name does without its namespace."""
+    """A name that is too long loses its namespace."""
     return workload if len(workload) <= fig.LABEL_LENGTH else short_name(workload)
 
 

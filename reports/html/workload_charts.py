@@ -88,7 +88,7 @@ def replicas_chart(levels: Sequence[Level], axis: TimeAxis) -> Figure:
 
 
 def _with_dips(values: Sequence[int]) -> list[int]:
-    """Return the indexes to draw: the lowest and the last of each stretch of the values."""
+    """Return the indexes to draw. Each chunk keeps its lowest value, so that no dip is lost."""
     stride = -(-2 * len(values) // fig.MOST_POINTS)
     kept = {0}
     for start in range(0, len(values), stride):

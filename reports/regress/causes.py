@@ -9,7 +9,7 @@ from twin.reports.regress.facts import CLUSTER, INCIDENTAL, Facts
 from twin.reports.verdict.judgement import Category, Finding
 
 _KIND_NAMES: Final = {"PodDisruptionBudget": "PDB"}
-# Findings that another workload or the nodes can bring about.
+# The categories of findings that a change to another workload or to the nodes can cause.
 _SHARED_CAUSES: Final[frozenset[Category]] = frozenset(
     {
         *("no-capacity", "no-node", "preempted", "eviction-paused", "create-refused"),
@@ -22,9 +22,9 @@ _MOST_CAUSES: Final = 4
 class ClusterChange(Struct, frozen=True):
     # `NAMESPACE/Kind/name`, or `cluster`.
     object: str
-    # `replicas 3 → 1`, `PDB added`
+    # For example `replicas 3 → 1` or `PDB added`.
     change: str
-    # Whether it may be no more than the effect of another change, or of chance.
+    # Whether it may only be a side effect of another change, or of chance.
     incidental: bool = False
 
     def __str__(self) -> str:
@@ -37,9 +37,9 @@ def changes_between(before: Facts, after: Facts) -> list[ClusterChange]:
         old, new = before.objects.get(ref), after.objects.get(ref)
         if old is None or new is None:
             kind = kind_of(ref)
-            weightiest = " ".join(next(iter((new or old or {}).items()), ()))
+            main_fact = " ".join(next(iter((new or old or {}).items()), ()))
             what = f"{_KIND_NAMES.get(kind, kind)} {'added' if old is None else 'removed'}"
-            changes.append(ClusterChange(ref, f"{what} ({weightiest})" if weightiest else what))
+            changes.append(ClusterChange(ref, f"{what} ({main_fact})" if main_fact else what))
             continue
         changes += [
             ClusterChange(ref, _moved(name, old.get(name), new.get(name)), name in INCIDENTAL)
@@ -52,11 +52,11 @@ def changes_between(before: Facts, after: Facts) -> list[ClusterChange]:
 def explain(
     finding: Finding, changes: list[ClusterChange], before: Facts, after: Facts
 ) -> list[ClusterChange]:
-    """Return the changes nearest to the finding: to its own objects, else to the cluster."""
+    """Return the likeliest causes: changes to the finding's objects, or else to the cluster."""
     named = {*filter(None, [finding.workload]), *finding.objects}
     workloads = {finding.workload or ""}
     if finding.workload is None:
-        # A Service or a budget stands for the workloads behind it.
+        # A finding on a Service or a PDB concerns the workloads that it selects.
         for facts in (before, after):
             workloads |= {ref for ref, links in facts.links.items() if named.intersection(links)}
     linked = (facts.links.get(ref, ()) for facts in (before, after) for ref in workloads)

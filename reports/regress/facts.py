@@ -1,4 +1,4 @@
-"""What decides how a cluster takes a disruption, free of pod names, node names and times."""
+"""The facts that decide how a cluster handles a disruption, without names or times that churn."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -25,7 +25,7 @@ INCIDENTAL: Final = frozenset({"Ready pods", "placement", "requested"})
 
 
 class Facts(Struct, frozen=True):
-    # By `NAMESPACE/Kind/name`, or `cluster`: each fact's name and value, the weightiest first.
+    # By `NAMESPACE/Kind/name`, or `cluster`: each fact's name and value, most important first.
     objects: dict[str, dict[str, str]] = field(default_factory=dict)
     # Each workload's budgets and Services.
     links: dict[str, list[str]] = field(default_factory=dict)
@@ -76,7 +76,7 @@ def describe_cluster(base: Base) -> Facts:
 
 
 def _template(store: Store, ref: str, pods: list[Pod]) -> Template | None:
-    """Prefer the controller's template, which no admission has bound to a node."""
+    """Prefer the controller's template: a pod's own spec may have been tied to its node."""
     if wanted := getattr(getattr(store.find(ref), "spec", None), "template", None):
         return Template(namespace_of(ref), wanted.metadata.labels, wanted.spec)
     return max(pods, key=lambda pod: pod.created_ms).template if pods else None

@@ -1,4 +1,4 @@
-"""Holds one night's findings against the baseline."""
+"""Compares one night's findings with the baseline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,13 +26,12 @@ class Outcome:
 
     name: str
     verdict: Verdict
-    # Each at its worst.
+    # Each finding once, at its worst.
     findings: tuple[Finding, ...]
-    # By a finding's id: the command that shows it again.
+    # By a finding's id: the command that reproduces it.
     commands: dict[str, str] = field(default_factory=dict)
-    # As `Accepted.inputs`.
+    # These two become the fields of the same name in `Accepted`.
     inputs: dict[str, str] = field(default_factory=dict)
-    # As `Accepted.spread_seconds`.
     spread_seconds: dict[str, float] = field(default_factory=dict)
     real_error_seconds: float | None = None
 
@@ -40,7 +39,7 @@ class Outcome:
 class Entry(Struct, frozen=True, rename="camel"):
     scenario: str
     status: EntryStatus
-    # Tonight's; for one that is fixed, the baseline's.
+    # Tonight's finding, or the baseline's if it is fixed.
     finding: Finding
     # What moved, if it is worse or better: `downtime 20 s → 6 min`.
     reason: str = ""
@@ -58,7 +57,7 @@ class Entry(Struct, frozen=True, rename="camel"):
 class ScenarioResult(Struct, frozen=True, rename="camel"):
     name: str
     verdict: Verdict
-    # Both None on its first night.
+    # Both are None on the scenario's first night.
     baseline_verdict: Verdict | None
     baseline_at: datetime | None
     figures: Figures
@@ -68,7 +67,7 @@ class ScenarioResult(Struct, frozen=True, rename="camel"):
 class Nightly:
     at: datetime
     scenarios: tuple[ScenarioResult, ...]
-    # By status, then worst first.
+    # Sorted by status, then worst first.
     entries: tuple[Entry, ...]
     changes: tuple[ClusterChange, ...]
     notes: tuple[str, ...]

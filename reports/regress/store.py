@@ -35,7 +35,7 @@ class Accepted(Struct, frozen=True, rename="camel"):
     cluster: str
     # A digest of each input besides the cluster: `scenario`, `profile`, ...
     inputs: dict[str, str]
-    # By a finding's id: how much less its downtime was on its best seed than on its worst.
+    # By a finding's id: its downtime on the worst seed minus that on the best.
     spread_seconds: dict[str, float]
 
 
@@ -69,7 +69,7 @@ T = TypeVar("T", Baseline, History)
 
 
 def read_baseline(folder: Path) -> Baseline:
-    """A folder without one has an empty baseline."""
+    """If the folder has no baseline.json, the baseline is empty."""
     return _read(folder / BASELINE, Baseline) or Baseline(FORMAT, {}, {})
 
 

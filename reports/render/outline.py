@@ -25,7 +25,7 @@ def headline(rehearsal: Rehearsal) -> str:
 
 
 def provenance(rehearsal: Rehearsal) -> str:
-    """Say how long the run was, and which seeds it stands on."""
+    """Say how long the run took, and which seeds were run."""
     (run, judgement), runs = rehearsal.worst, len(rehearsal.runs)
     how = "settled after" if run.ended_because == "settled" else "ran for"
     text = f"{'The twin' if run.source == 'twin' else 'It'} {how} {span(run.ended_ms / 1000)}"
@@ -51,7 +51,7 @@ def lowest(result: WorkloadResult) -> str:
 
 
 def darkness(rehearsal: Rehearsal, result: WorkloadResult) -> str:
-    """Return the time dark, with its range if the seeds differ; empty if there is none."""
+    """Return the time dark, with the median and the worst if seeds differ, or nothing."""
     if not result.downtime_seconds:
         return ""
     if result.recovered_after_seconds is None and not result.ready_at_end:
@@ -63,7 +63,7 @@ def darkness(rehearsal: Rehearsal, result: WorkloadResult) -> str:
 
 
 def recovery(rehearsal: Rehearsal, result: WorkloadResult) -> str:
-    """Return how long it took to be whole; empty if it always was."""
+    """Return how long it took until all replicas served again, or nothing if none was lost."""
     if result.recovered_after_seconds is None:
         return "never"
     if not result.recovered_after_seconds:
@@ -107,7 +107,7 @@ def other_seed(rehearsal: Rehearsal, finding: Finding) -> str:
 
 
 def moved(difference: Difference) -> str:
-    """Return a finding that the change moves, and how."""
+    """Return a finding as a sentence, with how the change affects it."""
     finding = difference.finding
     if difference.status == "fixed":
         return f"without the change, {sentence(finding)}"

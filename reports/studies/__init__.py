@@ -1,1 +1,1 @@
-"""What the studies found, and its wording."""
+"""The results of sweep, search, fix and plan, and their briefs."""

@@ -1,4 +1,4 @@
-"""The changes that `twin fix` keeps, their proof, and the wording."""
+"""The result of `twin fix`, which is the changes and their proof, and its brief."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -22,12 +22,12 @@ _MOST_REJECTIONS: Final = 3
 class Amendment(Struct, frozen=True, rename="camel"):
     object: str
     change: str
-    # The ids of the findings that went when it was added.
+    # The ids of the findings that this change cleared.
     clears: tuple[str, ...]
     cpu_millicores: int
     memory_bytes: int
     restarts_pods: bool
-    # False for a node, which kubectl cannot provide.
+    # Whether kubectl can apply it. It cannot provide a new node.
     applicable: bool
     caveat: str
 
@@ -47,14 +47,14 @@ class Fix:
     scenario: str
     seeds: tuple[int, ...]
     before: Rehearsal
-    # What `twin run -f` gives with the files.
+    # The result of `twin run -f` with `files`.
     after: Rehearsal
     amendments: tuple[Amendment, ...]
     unfixed: tuple[Unfixed, ...]
     files: dict[str, str]
-    # The warnings that the changes bring.
+    # The warnings that the changes cause.
     warnings: tuple[Finding, ...]
-    # How many nodes were drained with the changes, and those on which that was UNKNOWN.
+    # The changes are also tested by draining each node. These fields describe those drains.
     drained: int
     drain_seeds: tuple[int, ...]
     unknown_nodes: tuple[str, ...]
@@ -66,7 +66,7 @@ class Fix:
 
     @property
     def cost(self) -> tuple[int, int]:
-        """Millicores and bytes: the requests of more replicas, and the size of more nodes."""
+        """The millicores and bytes that added replicas request, plus those of added nodes."""
         each = self.amendments
         return sum(a.cpu_millicores for a in each), sum(a.memory_bytes for a in each)
 
@@ -154,7 +154,7 @@ def _moves(fix: Fix) -> list[list[str]]:
 
 
 def _unfixed(each: Unfixed) -> b.Item:
-    # Those that cleared it and fell later say the most.
+    # A change that cleared the finding but caused another is the most useful, so it comes first.
     ranked = sorted(each.rejected, key=lambda rejection: rejection.reason.startswith("still"))
     tried = [("tried", f"{'; '.join(r.changes)}, but {r.reason}") for r in ranked]
     if len(tried) > _MOST_REJECTIONS:

@@ -20,10 +20,10 @@ class Stranding(Struct, frozen=True, rename="camel"):
 
 class Outcome(Struct, frozen=True, rename="camel", omit_defaults=True):
     seed: int
-    # Without its info findings.
+    # Findings of severity `info` are left out.
     judgement: Judgement
     ended_ms: int = 0
-    # That of the change which was rolled out first.
+    # The judgement of the rollout, if a proposed change was rolled out before the scenario.
     rollout: Judgement | None = None
     stranding: Stranding | None = None
     # Why the run could not be made; the verdict is then UNKNOWN.
@@ -38,7 +38,7 @@ class Outcome(Struct, frozen=True, rename="camel", omit_defaults=True):
 def together(
     outcomes: Sequence[Outcome], without: Sequence[Outcome] = (), fail_on: FailOn = "error"
 ) -> Rehearsal:
-    """Take one scenario's seeds together, as `twin run` does. The runs have no timeline."""
+    """Combine one scenario's seeds, as `twin run` does. The runs have no timeline."""
     runs = [_judged(outcome, outcome.judgement) for outcome in outcomes]
     rehearsal = Rehearsal("", worst_first(runs), fail_on=fail_on)
     rollouts = [_judged(outcome, outcome.rollout) for outcome in outcomes if outcome.rollout]
@@ -47,7 +47,7 @@ def together(
     rollout = worst_first(rollouts)[0]
     if not without:
         return replace(rehearsal, rollout=rollout)
-    # A scenario that cannot run without the change names what only the change creates.
+    # If the scenario names an object that only the change creates, it cannot run without it.
     before = None if any(outcome.refusal for outcome in without) else together(without)
     return rehearsal.against(before, rollout)
 

@@ -1,4 +1,4 @@
-"""A maintenance plan, and its wording."""
+"""The result of `twin plan`, which is a maintenance plan, and its brief."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -23,7 +23,7 @@ class Limits(Struct, frozen=True, rename="camel"):
 
 
 class Timing(Struct, frozen=True, rename="camel"):
-    """Over the seeds."""
+    """The shortest and the longest duration over the seeds."""
 
     min_seconds: float
     max_seconds: float
@@ -39,22 +39,22 @@ class Plan:
     maintenance_seconds: float
     surge: int
     seeds: tuple[int, ...]
-    # Blocked nodes come last, one at a time.
+    # Nodes that cannot be drained safely even alone ("blocked") come last, one at a time.
     batches: tuple[tuple[str, ...], ...]
-    # If set, a node begins as soon as fewer than this many are out, and not with its batch.
+    # If set, a node does not wait for its batch: it starts once fewer than this many are out.
     overlap: int | None
     # Where a provider picks the order, its limits take the place of batches.
     provider: str
     limits: Limits | None
-    # What `twin run` gives for the scenario.
+    # The result of `twin run` for `scenario`.
     rehearsal: Rehearsal
     # Both leave out the blocked nodes, unless a provider picks the order.
     duration: Timing
     one_at_a_time: Timing
-    # Each node drained alone.
+    # The result of draining each node by itself.
     alone: Sweep
     skipped: tuple[Skipped, ...]
-    # The file's text.
+    # The text of plan.yaml.
     scenario: str
 
     @property

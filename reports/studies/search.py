@@ -1,4 +1,4 @@
-"""What a search found and covered, and the wording."""
+"""The result of `twin search`, which is what it found and what it tried, and its brief."""
 
 from dataclasses import dataclass
 from typing import Final
@@ -32,13 +32,13 @@ _ENDINGS: Final = {
 class Failure(Struct, frozen=True, rename="camel"):
     file: str
     steps: tuple[str, ...]
-    # Its errors; those that no earlier failure has come first.
+    # The errors of the run. Those that no earlier failure had come first.
     findings: tuple[Finding, ...]
-    # On which of how many default seeds it fails.
+    # The seeds on which it fails, and how many were tried.
     seeds: tuple[int, ...]
     of_seeds: int
     found_at_run: int
-    # The file's text.
+    # The text of the scenario file that reproduces it.
     scenario: str
 
 
@@ -46,7 +46,7 @@ class Coverage(Struct, frozen=True, rename="camel"):
     runs: int
     # By kind: how many faults were tried alone, and how many there are.
     alone: dict[str, tuple[int, int]]
-    # Sets of several faults, and the timed sequences of them.
+    # How many sets of several faults were tried, and at how many timings in all.
     combinations: int
     sequences: int
     unknown_runs: int
@@ -59,7 +59,7 @@ class Search:
     failures: tuple[Failure, ...]
     coverage: Coverage
     ended_because: str
-    # Of the runs that were UNKNOWN.
+    # The doubts of the runs that were UNKNOWN.
     doubts: tuple[Finding, ...]
     skipped: tuple[Skipped, ...]
     assumptions: tuple[str, ...]

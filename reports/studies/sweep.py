@@ -1,4 +1,4 @@
-"""A scenario's outcome on each target, and what they say together."""
+"""The result of `twin sweep`: a scenario's outcome on each target, and over all of them."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -18,9 +18,9 @@ class Target(Struct, frozen=True, rename="camel"):
 
     name: str
     nodes: tuple[str, ...]
-    # With these for `--set`, `twin run` repeats it.
+    # The `--set` values with which `twin run` repeats this target.
     params: dict[str, str]
-    # `control plane`, `cordoned`.
+    # A remark such as `control plane` or `cordoned`.
     note: str = ""
 
 
@@ -34,19 +34,19 @@ class Slack(Struct, frozen=True, rename="camel"):
 
     nodes: int
     of: int
-    # The node that was one too many, and what it left Pending; empty if none was.
+    # The first node whose loss left pods Pending, and their workloads. Empty if none did.
     next_node: str = ""
     workloads: tuple[str, ...] = ()
     message: str = ""
-    # What the twin doubted on the way, which could lower the number.
+    # A doubt that came up while counting. The true number could be lower.
     doubt: str = ""
-    # If it stopped short: how many could go, by the sum of CPU and memory requests alone.
+    # If counting stopped early: an upper bound from the sum of CPU and memory requests.
     at_most: int | None = None
 
 
 class TargetResult(NamedTuple):
     target: Target
-    # Its seeds together; the runs have no timeline.
+    # All seeds of this target. The runs have no timeline.
     rehearsal: Rehearsal
 
     @property
@@ -55,7 +55,7 @@ class TargetResult(NamedTuple):
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Those of all seeds, less the info."""
+        """The findings of all seeds, except those of severity `info`."""
         return self.rehearsal.findings
 
 
@@ -65,7 +65,7 @@ class Cause(NamedTuple):
     finding: Finding
     targets: tuple[str, ...]
     seed: int | None
-    # With a change: how it moves the finding.
+    # If a change is proposed: whether it makes the finding new, worse, better or fixed.
     difference: Difference | None = None
 
 
@@ -79,7 +79,7 @@ class Sweep:
     # Worst first.
     results: tuple[TargetResult, ...]
     skipped: tuple[Skipped, ...] = ()
-    # The targets that an interruption left out.
+    # The targets that were not run because the sweep was interrupted.
     unfinished: tuple[str, ...] = ()
     slack: Slack | None = None
     fail_on: FailOn = "error"
@@ -102,12 +102,12 @@ class Sweep:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """One for each cause, at its worst."""
+        """Each finding once, at its worst over all targets."""
         return worst_findings(finding for result in self.results for finding in result.findings)
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
-        """With a change, a finding comes once for each way that the change moves it."""
+        """With a change, a finding that is new on one target and fixed on another comes twice."""
         groups: dict[tuple[str, str], list[tuple[Finding, TargetResult, Difference | None]]] = {}
         for result in self.results:
             change = result.rehearsal.change
@@ -128,7 +128,7 @@ class Sweep:
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
-        """Each once, with the subjects that it has on the worst target which makes it."""
+        """Each assumption once, worded as on the worst target that makes it."""
         return merge_assumptions(result.rehearsal.assumptions for result in self.results)
 
 

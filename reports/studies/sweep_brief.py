@@ -1,4 +1,4 @@
-"""Words a sweep: what the cluster survives, the ranking, the causes and the heat map."""
+"""The brief of a sweep: what the cluster survives, the ranking, the causes and the heat map."""
 
 import shlex
 from collections import Counter
@@ -28,7 +28,7 @@ def sweep_brief(sweep: Sweep) -> b.Brief:
         b.assumed(sweep.assumptions),
     ]
     cases = [
-        case_of(r.target.name, r.verdict, _worst(r), [*map(sentence, r.findings), _again(r)])
+        case_of(r.target.name, r.verdict, _worst(r), [*map(sentence, r.findings), _rerun_hint(r)])
         for r in sweep.results
     ]
     cases += [case_of(name, "UNKNOWN", "interrupted") for name in sweep.unfinished]
@@ -91,11 +91,11 @@ def _answers(sweep: Sweep) -> list[tuple[str, str]]:
     if sweep.unfinished:
         answers.append(("unknown", f"It was interrupted before {listing(sweep.unfinished)}."))
     if sweep.slack:
-        answers.append(("room", _slack(sweep.slack)))
+        answers.append(("room", _spare_nodes(sweep.slack)))
     return answers
 
 
-def _slack(slack: Slack) -> str:
+def _spare_nodes(slack: Slack) -> str:
     stuck = f"pods of {listing(slack.workloads)} stay Pending"
     if slack.next_node and not slack.nodes:
         return f"There is no node to spare: without {slack.next_node}, {stuck}."
@@ -140,14 +140,14 @@ def _item(sweep: Sweep, cause: Cause) -> b.Item:
         return b.Item(cause.difference.status, moved(cause.difference), [("on", where)])
     result = next(r for r in sweep.results if r.target.name == cause.targets[0])
     item = b.finding_item(cause.finding, ("on", where))
-    item = item._replace(details=[*item.details, ("see", _again(result, cause.finding))])
+    item = item._replace(details=[*item.details, ("see", _rerun_hint(result, cause.finding))])
     if cause.difference is None:
         return item
     label = "same" if cause.difference.status == "unchanged" else cause.difference.status
     return item._replace(label=label, text=f"{item.label}: {moved(cause.difference)}")
 
 
-def _again(result: TargetResult, finding: Finding | None = None) -> str:
+def _rerun_hint(result: TargetResult, finding: Finding | None = None) -> str:
     rehearsal = result.rehearsal
     seed = rehearsal.seed_of(finding) if finding else rehearsal.worst.run.seed
     ((name, value),) = result.target.params.items()
@@ -157,8 +157,8 @@ def _again(result: TargetResult, finding: Finding | None = None) -> str:
 
 
 def _cells(result: TargetResult) -> dict[str, b.Cell]:
-    fared = (w for _, judgement in result.rehearsal.runs for w in judgement.workloads)
-    cells = {w.workload: b.Cell("ok", 0.0, "disturbed without harm") for w in fared}
+    affected = (w for _, judgement in result.rehearsal.runs for w in judgement.workloads)
+    cells = {w.workload: b.Cell("ok", 0.0, "disturbed without harm") for w in affected}
     for finding in reversed(result.findings):
         if finding.workload:
             dark = finding.downtime_seconds if finding.code == "dark" else 0.0
