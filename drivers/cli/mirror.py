@@ -63,7 +63,7 @@ def mirror(
     from twin.reports.render.outline import sentence
 
     loaded = _load(scenarios, parse_params(params), flags.namespace)
-    loaded_profile, scheduler = flags.loaded_profile, flags.load_scheduler_config()
+    profile, scheduler = flags.loaded_profile, flags.load_scheduler_config()
     cluster = connect(flags.kubeconfig, flags.context)
     copy = Mirror(cluster, quiet_s)
     metrics = Metrics(lambda: copy.watches.blind_since is None)
@@ -73,7 +73,7 @@ def mirror(
         snapshot = copy.snapshot()
         if out:
             write_snapshot(snapshot, out)
-        prepared = prepare(snapshot, loaded_profile, scheduler)
+        prepared = prepare(snapshot, profile, scheduler)
         for name, scenario in loaded.items():
             rehearsal: Rehearsal | None
             try:
