@@ -4,13 +4,12 @@ import re
 from typing import Final, NamedTuple, cast, get_args
 
 from twin.errors import InputError, suggest
+from twin.model.names import is_label_value, is_qualified_name
 from twin.model.node import Effect, Taint
 from twin.model.selector import LabelSelector, Requirement
 from twin.scenarios.values import parse_text, shown
 
 _EFFECTS: Final = get_args(Effect)
-_NAME: Final = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_DNS_LABEL: Final = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
 _SET: Final = re.compile(r"(\S+)\s+(in|notin)\s*\(([^()]*)\)")
 _COMPARISON: Final = re.compile(r"([^=!<>]*)(==|!=|=|<|>)(.*)", re.DOTALL)
 _MAX_SELECTOR_LENGTH: Final = 2**20
@@ -42,9 +41,7 @@ class LabelChange(NamedTuple):
 def parse_key(value: object) -> str:
     """Parse a qualified name: the key of a label or taint, or a scheduling gate."""
     key = parse_text(value).strip()
-    prefix, slash, name = key.rpartition("/")
-    valid_prefix = len(prefix) <= 253 and all(map(_DNS_LABEL.fullmatch, prefix.split(".")))
-    if not _NAME.fullmatch(name) or (slash and not valid_prefix):
+    if not is_qualified_name(key):
         raise InputError(f"{shown(key)} is not a valid key; write it like app or example.com/app")
     return key
 
@@ -105,7 +102,7 @@ def parse_label_change(value: object) -> LabelChange:
 
 def _parse_value(text: str) -> str:
     text = text.strip()
-    if text and not _NAME.fullmatch(text):
+    if not is_label_value(text):
         raise InputError(f"{shown(text)} is not a valid value; {_RULE}")
     return text
 

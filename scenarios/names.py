@@ -4,11 +4,12 @@ import re
 from typing import Final
 
 from twin.errors import InputError
+from twin.model.names import is_dns_label
 from twin.model.snapshot import find_kind
 from twin.scenarios.values import parse_text, shown
 
+# This is looser than the API server's rules, so that it also matches kinds, like `CloneSet`.
 _NAME: Final = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}")
-_NAMESPACE: Final = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def parse_name(value: object) -> str:
@@ -26,7 +27,7 @@ def _parse_reference(value: object) -> str:
 
 def parse_namespace(value: object) -> str:
     name = parse_text(value).strip()
-    if not _NAMESPACE.fullmatch(name):
+    if not is_dns_label(name):
         raise InputError(f"{shown(name)} is not a namespace; use lower-case letters, digits and -")
     return name
 

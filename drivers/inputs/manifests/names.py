@@ -1,40 +1,35 @@
 """The API server's rules for names, labels and selectors."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Final, TypeAlias
 
 from twin.drivers.inputs.snapshot.fields import FieldError
+from twin.model import names
 from twin.model.selector import LabelSelector, NodeSelectorTerm, Requirement
 from twin.scenarios.places import Place
 
 Faults: TypeAlias = Iterator[FieldError]
 
-_PART: Final = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_LABEL: Final = re.compile(_PART)
-_SUBDOMAIN: Final = re.compile(rf"{_PART}(?:\.{_PART})*")
-_VALUE: Final = re.compile(r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 _VALUE_RULE: Final = (
     "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 )
 
 
 def name_faults(name: str, path: Place, *, dots: bool = False, most: int = 0) -> Faults:
-    most = most or (253 if dots else 63)
-    if len(name) > most or not (_SUBDOMAIN if dots else _LABEL).fullmatch(name):
+    most = most or (names.MAX_SUBDOMAIN_LENGTH if dots else names.MAX_LABEL_LENGTH)
+    if len(name) > most or not (names.is_dns_subdomain if dots else names.is_dns_label)(name):
         marks = "'-' and '.'" if dots else "'-'"
         rule = f"up to {most} lower-case letters, digits, {marks}, with no mark at either end"
         yield FieldError(path, f'"{name[:300]}" is not a valid name; use {rule}')
 
 
 def key_faults(key: str, path: Place) -> Faults:
-    prefix, slash, name = key.rpartition("/")
-    if not _VALUE.fullmatch(name) or (slash and any(name_faults(prefix, path, dots=True))):
+    if not names.is_qualified_name(key):
         yield FieldError(path, f'"{key}" is not a valid key; use [DOMAIN/] and {_VALUE_RULE}')
 
 
 def value_faults(value: str, path: Place) -> Faults:
-    if value and not _VALUE.fullmatch(value):
+    if not names.is_label_value(value):
         yield FieldError(path, f'"{value}" is not a valid label value; use {_VALUE_RULE}')
 
 
