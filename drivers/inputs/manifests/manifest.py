@@ -60,11 +60,11 @@ class Manifest:
     def file(self) -> str:
         return self.source.rpartition(":")[0] if self.lines else self.source
 
-    def explain(self, fault: FieldError) -> str:
+    def explain(self, error: FieldError) -> str:
         """Return `web.yaml:14: Deployment web: spec.replicas: PROBLEM`."""
-        where = locate(self.file, self.lines, fault.path)
-        where = where.removesuffix(f": {format_place(fault.path)}")
-        return ": ".join(filter(None, (where, f"{self.kind} {self.name}".strip(), str(fault))))
+        where = locate(self.file, self.lines, error.path)
+        where = where.removesuffix(f": {format_place(error.path)}")
+        return ": ".join(filter(None, (where, f"{self.kind} {self.name}".strip(), str(error))))
 
     def reduce(self, salt: str) -> Json:
         """Return the body with nothing but the model's fields, and fingerprints of the rest."""

@@ -5,9 +5,9 @@ from typing import Final
 import msgspec
 
 from twin.drivers.inputs.manifests.manifest import Manifest
-from twin.drivers.inputs.manifests.rules import merge_faults, object_faults, update_faults
+from twin.drivers.inputs.manifests.rules import validate_merge, validate_object, validate_update
 from twin.drivers.inputs.manifests.strategic import merge
-from twin.drivers.inputs.manifests.structure import NewerFieldError, structure_faults
+from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
 from twin.drivers.inputs.snapshot.decoding import convert, place
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, with_value
 from twin.drivers.inputs.snapshot.normalizing import finish
@@ -52,12 +52,12 @@ def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | N
         obj = _accepted(
             KINDS[manifest.kind], current, merge(base, change, manifest.kind, apply=True)
         )
-        for fault in () if manifest.reduced else merge_faults(obj, manifest.body, salt):
-            raise fault
+        for error in () if manifest.reduced else validate_merge(obj, manifest.body, salt):
+            raise error
         return obj
-    except FieldError as fault:
-        message = manifest.explain(fault)
-        if current is None and not manifest.complete and fault.problem.startswith("is required"):
+    except FieldError as error:
+        message = manifest.explain(error)
+        if current is None and not manifest.complete and error.problem.startswith("is required"):
             message += f" (the cluster has no such {manifest.kind} to merge into"
             message += f' in namespace "{manifest.namespace}")' if manifest.namespace else ")"
         raise RefusedError(message, _INVALID) from None
@@ -67,19 +67,19 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
     """Return the object after a strategic merge patch."""
     kind = current.kind()
     try:
-        for fault in structure_faults(patch, kind, partial=True, directives=True):
-            if not isinstance(fault, NewerFieldError):
-                raise fault
+        for error in validate_structure(patch, kind, partial=True, directives=True):
+            if not isinstance(error, NewerFieldError):
+                raise error
         if kind == "Pod" and has_unmodelled_fields(patch.get("spec") or {}):
             raise FieldError(("spec",), "pod updates may not change these fields; patch its owner")
         change = redact(patch, kind, salt, fragment=True)
         change = {key: value for key, value in change.items() if key != "status"}
         obj = _accepted(type(current), current, merge(_raw(current), change, kind, apply=False))
-        for fault in merge_faults(obj, patch, salt):
-            raise fault
+        for error in validate_merge(obj, patch, salt):
+            raise error
         return obj
-    except FieldError as fault:
-        raise RefusedError(f'{kind} "{current.name}" is invalid: {fault}', _INVALID) from None
+    except FieldError as error:
+        raise RefusedError(f'{kind} "{current.name}" is invalid: {error}', _INVALID) from None
 
 
 def _raw(obj: Object) -> Json:
@@ -91,10 +91,10 @@ def _accepted(cls: type[Object], current: Object | None, raw: Json) -> Object:
     finish(obj)
     place(obj.metadata, "default" if cls.namespaced else "")
     # A fault that the object had before is not the change's.
-    known = {str(fault) for fault in object_faults(current)} if current else set()
-    for fault in (*(update_faults(current, obj) if current else ()), *object_faults(obj)):
-        if str(fault) not in known:
-            raise fault
+    known = {str(error) for error in validate_object(current)} if current else set()
+    for error in (*(validate_update(current, obj) if current else ()), *validate_object(obj)):
+        if str(error) not in known:
+            raise error
     return obj
 
 

@@ -1,21 +1,19 @@
 """The API server's rules for names, labels and selectors."""
 
-from collections.abc import Iterator, Mapping
-from typing import Final, TypeAlias
+from collections.abc import Mapping
+from typing import Final
 
-from twin.drivers.inputs.snapshot.fields import FieldError
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors
 from twin.model import names
 from twin.model.selector import LabelSelector, NodeSelectorTerm, Requirement
 from twin.scenarios.places import Place
-
-Faults: TypeAlias = Iterator[FieldError]
 
 _VALUE_RULE: Final = (
     "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 )
 
 
-def name_faults(name: str, path: Place, *, dots: bool = False, most: int = 0) -> Faults:
+def validate_name(name: str, path: Place, *, dots: bool = False, most: int = 0) -> FieldErrors:
     most = most or (names.MAX_SUBDOMAIN_LENGTH if dots else names.MAX_LABEL_LENGTH)
     if len(name) > most or not (names.is_dns_subdomain if dots else names.is_dns_label)(name):
         marks = "'-' and '.'" if dots else "'-'"
@@ -23,39 +21,39 @@ def name_faults(name: str, path: Place, *, dots: bool = False, most: int = 0) ->
         yield FieldError(path, f'"{name[:300]}" is not a valid name; use {rule}')
 
 
-def key_faults(key: str, path: Place) -> Faults:
+def validate_key(key: str, path: Place) -> FieldErrors:
     if not names.is_qualified_name(key):
         yield FieldError(path, f'"{key}" is not a valid key; use [DOMAIN/] and {_VALUE_RULE}')
 
 
-def value_faults(value: str, path: Place) -> Faults:
+def validate_label_value(value: str, path: Place) -> FieldErrors:
     if not names.is_label_value(value):
         yield FieldError(path, f'"{value}" is not a valid label value; use {_VALUE_RULE}')
 
 
-def label_faults(labels: Mapping[str, str], path: Place) -> Faults:
+def validate_labels(labels: Mapping[str, str], path: Place) -> FieldErrors:
     for key, value in labels.items():
-        yield from key_faults(key, (*path, key))
-        yield from value_faults(value, (*path, key))
+        yield from validate_key(key, (*path, key))
+        yield from validate_label_value(value, (*path, key))
 
 
-def selector_faults(selector: LabelSelector | None, path: Place) -> Faults:
+def validate_selector(selector: LabelSelector | None, path: Place) -> FieldErrors:
     if selector is None:
         return
-    yield from label_faults(selector.match_labels, (*path, "matchLabels"))
+    yield from validate_labels(selector.match_labels, (*path, "matchLabels"))
     for index, requirement in enumerate(selector.match_expressions):
         here = (*path, "matchExpressions", index)
         if requirement.operator in ("Gt", "Lt"):
             fix = "use In, NotIn, Exists or DoesNotExist"
             yield FieldError((*here, "operator"), f"Gt and Lt only select nodes; {fix}")
-        yield from _requirement_faults(requirement, here)
+        yield from _validate_requirement(requirement, here)
         for value in requirement.values:
-            yield from value_faults(value, (*here, "values"))
+            yield from validate_label_value(value, (*here, "values"))
 
 
-def node_term_faults(term: NodeSelectorTerm, path: Place) -> Faults:
+def validate_node_term(term: NodeSelectorTerm, path: Place) -> FieldErrors:
     for index, requirement in enumerate(term.match_expressions):
-        yield from _requirement_faults(requirement, (*path, "matchExpressions", index))
+        yield from _validate_requirement(requirement, (*path, "matchExpressions", index))
     for index, field in enumerate(term.match_fields):
         one_name = field.key == "metadata.name" and len(field.values) == 1
         if not one_name or field.operator not in ("In", "NotIn"):
@@ -63,8 +61,8 @@ def node_term_faults(term: NodeSelectorTerm, path: Place) -> Faults:
             yield FieldError((*path, "matchFields", index), f"{problem}; use matchExpressions")
 
 
-def _requirement_faults(requirement: Requirement, path: Place) -> Faults:
-    yield from key_faults(requirement.key, (*path, "key"))
+def _validate_requirement(requirement: Requirement, path: Place) -> FieldErrors:
+    yield from validate_key(requirement.key, (*path, "key"))
     operator, count, here = requirement.operator, len(requirement.values), (*path, "values")
     if operator in ("In", "NotIn") and not count:
         yield FieldError(here, f"is required with {operator}; add it, or use Exists")
@@ -74,7 +72,9 @@ def _requirement_faults(requirement: Requirement, path: Place) -> Faults:
         yield FieldError(here, f"must have one value with {operator}; give exactly one")
 
 
-def range_faults(value: int | None, path: Place, least: int, most: int | None = None) -> Faults:
+def validate_range(
+    value: int | None, path: Place, least: int, most: int | None = None
+) -> FieldErrors:
     if value is not None and (value < least or (most is not None and value > most)):
         allowed = f"{least} or more" if most is None else f"from {least} to {most}"
         yield FieldError(path, f"{value} is out of range; write {allowed}")

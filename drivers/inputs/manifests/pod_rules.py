@@ -3,17 +3,16 @@
 from typing import Any, Final
 
 from twin.drivers.inputs.manifests.names import (
-    Faults,
-    key_faults,
-    label_faults,
-    name_faults,
-    node_term_faults,
-    range_faults,
-    selector_faults,
-    value_faults,
+    validate_key,
+    validate_label_value,
+    validate_labels,
+    validate_name,
+    validate_node_term,
+    validate_range,
+    validate_selector,
 )
 from twin.drivers.inputs.manifests.structure import MissingFieldError
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.fingerprints import Losses
 from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS, HOOKS, PROBES
 from twin.errors import suggest
@@ -38,7 +37,7 @@ _HOOK_HANDLERS: Final = ("exec", "httpGet", "tcpSocket", "sleep")
 _MAX_PORT: Final = 65535
 
 
-def pod_spec_faults(spec: PodSpec, path: Place) -> Faults:
+def validate_pod_spec(spec: PodSpec, path: Place) -> FieldErrors:
     if not spec.containers:
         yield FieldError((*path, "containers"), "is required; add a container")
     names: set[str] = set()
@@ -50,30 +49,30 @@ def pod_spec_faults(spec: PodSpec, path: Place) -> Faults:
             if container.name in names:
                 yield FieldError((*here, "name"), f'"{container.name}" is used twice; rename one')
             names.add(container.name)
-            yield from _container_faults(container, here, init=key == "initContainers")
-    yield from _port_faults(spec, path)
+            yield from _validate_container(container, here, init=key == "initContainers")
+    yield from _validate_ports(spec, path)
     if spec.resources:
-        yield from _resource_faults(spec.resources, (*path, "resources"))
-    yield from label_faults(spec.node_selector, (*path, "nodeSelector"))
-    yield from _affinity_faults(spec.affinity, (*path, "affinity"))
+        yield from _validate_resources(spec.resources, (*path, "resources"))
+    yield from validate_labels(spec.node_selector, (*path, "nodeSelector"))
+    yield from _validate_affinity(spec.affinity, (*path, "affinity"))
     for index, toleration in enumerate(spec.tolerations):
-        yield from _toleration_faults(toleration, (*path, "tolerations", index))
-    yield from _spread_faults(spec.topology_spread_constraints, path)
+        yield from _validate_toleration(toleration, (*path, "tolerations", index))
+    yield from _validate_spread(spec.topology_spread_constraints, path)
     gates = [gate.name for gate in spec.scheduling_gates]
     for index, gate in enumerate(gates):
         here = (*path, "schedulingGates", index, "name")
-        yield from key_faults(gate, here)
+        yield from validate_key(gate, here)
         if gate in gates[:index]:
             yield FieldError(here, f'"{gate}" is listed twice; remove one')
-    yield from range_faults(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 1)
+    yield from validate_range(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 1)
 
 
-def dropped_field_faults(spec: Any, path: Place, claims: list[str]) -> Faults:
+def validate_dropped_fields(spec: Any, path: Place, claims: list[str]) -> FieldErrors:
     """Check a whole raw pod spec's fields that the model lacks. `claims` count as volumes."""
     volumes = list(claims)
     for index, volume in enumerate(mappings(dig(spec, "volumes"))):
         here, name = (*path, "volumes", index), str(volume.get("name"))
-        yield from name_faults(name, (*here, "name"))
+        yield from validate_name(name, (*here, "name"))
         if name in volumes[len(claims) :]:
             yield FieldError((*here, "name"), f'"{name}" is used twice; rename one')
         if len(sources := [k for k, v in volume.items() if k != "name" and v is not None]) > 1:
@@ -81,12 +80,12 @@ def dropped_field_faults(spec: Any, path: Place, claims: list[str]) -> Faults:
         volumes.append(name)
     for key in CONTAINER_LISTS:
         for index, container in enumerate(mappings(dig(spec, key))):
-            yield from _dropped_container_faults(container, (*path, key, index), volumes)
+            yield from _validate_dropped_container(container, (*path, key, index), volumes)
 
 
-def merged_field_faults(
+def validate_merged_fields(
     spec: PodSpec, change: Any, path: Place, claims: list[str], salt: str
-) -> Faults:
+) -> FieldErrors:
     """Check by their fingerprints the dropped fields that a raw `change` touched in a template."""
     losses = Losses(salt, fragment=False)
     merged = {c.name: c for c in (*spec.init_containers, *spec.containers)}
@@ -98,7 +97,7 @@ def merged_field_faults(
                 fields = (p.split(".") for p in container.lost if p.startswith(f"{probe}."))
                 handlers = dict.fromkeys((field[1] for field in fields), True)
                 if dig(raw, probe, "$patch") != "delete":
-                    yield from _handler_faults(
+                    yield from _validate_handler(
                         handlers, (*path, key, index, probe), _PROBE_HANDLERS
                     )
             for number, mount in enumerate(mappings(raw.get("volumeMounts"))):
@@ -112,7 +111,7 @@ def merged_field_faults(
                     yield FieldError(here, f'no volume "{name}"; add it to volumes')
 
 
-def _dropped_container_faults(container: Json, path: Place, volumes: list[str]) -> Faults:
+def _validate_dropped_container(container: Json, path: Place, volumes: list[str]) -> FieldErrors:
     mounted = set()
     for index, mount in enumerate(mappings(container.get("volumeMounts"))):
         here, name = (*path, "volumeMounts", index), str(mount.get("name"))
@@ -127,15 +126,15 @@ def _dropped_container_faults(container: Json, path: Place, volumes: list[str]) 
             yield FieldError((*path, "env", index), "has both value and valueFrom; keep one")
     for index, port in enumerate(mappings(container.get("ports"))):
         if port.get("name"):
-            yield from name_faults(port["name"], (*path, "ports", index, "name"), most=15)
+            yield from validate_name(port["name"], (*path, "ports", index, "name"), most=15)
     for probe in PROBES:
-        yield from _handler_faults(container.get(probe), (*path, probe), _PROBE_HANDLERS)
+        yield from _validate_handler(container.get(probe), (*path, probe), _PROBE_HANDLERS)
     for hook in HOOKS:
         handler = dig(container, "lifecycle", hook)
-        yield from _handler_faults(handler, (*path, "lifecycle", hook), _HOOK_HANDLERS)
+        yield from _validate_handler(handler, (*path, "lifecycle", hook), _HOOK_HANDLERS)
 
 
-def _handler_faults(raw: Json | None, path: Place, choices: tuple[str, ...]) -> Faults:
+def _validate_handler(raw: Json | None, path: Place, choices: tuple[str, ...]) -> FieldErrors:
     if raw is None:
         return
     given = [choice for choice in choices if raw.get(choice) is not None]
@@ -144,16 +143,16 @@ def _handler_faults(raw: Json | None, path: Place, choices: tuple[str, ...]) -> 
     elif len(given) > 1:
         yield FieldError(path, f"has both {' and '.join(given)}; keep one")
     elif isinstance(port := dig(raw, given[0], "port"), int):
-        yield from range_faults(port, (*path, given[0], "port"), 1, _MAX_PORT)
+        yield from validate_range(port, (*path, given[0], "port"), 1, _MAX_PORT)
     elif isinstance(port, str) and port.isdigit():
         yield FieldError((*path, given[0], "port"), "is a number; write it without quotes")
 
 
-def _container_faults(container: Container, path: Place, *, init: bool) -> Faults:
-    yield from name_faults(container.name, (*path, "name"))
+def _validate_container(container: Container, path: Place, *, init: bool) -> FieldErrors:
+    yield from validate_name(container.name, (*path, "name"))
     if not container.image:
         yield MissingFieldError((*path, "image"), "is required; add it")
-    yield from _resource_faults(container.resources, (*path, "resources"))
+    yield from _validate_resources(container.resources, (*path, "resources"))
     if (policy := container.restart_policy) and policy not in _RESTART_POLICIES:
         problem = f'"{policy}" is not supported{suggest(policy, _RESTART_POLICIES)}'
         yield FieldError((*path, "restartPolicy"), problem)
@@ -161,7 +160,7 @@ def _container_faults(container: Container, path: Place, *, init: bool) -> Fault
     for name, probe in zip(PROBES, probes, strict=True):
         if probe is None:
             continue
-        yield from range_faults(
+        yield from validate_range(
             probe.initial_delay_seconds, (*path, name, "initialDelaySeconds"), 0
         )
         if name != "readinessProbe" and probe.success_threshold != 1:
@@ -176,16 +175,16 @@ def _container_faults(container: Container, path: Place, *, init: bool) -> Fault
                 yield FieldError((*path, name), f"is not allowed in an init container; {fix}")
 
 
-def _port_faults(spec: PodSpec, path: Place) -> Faults:
+def _validate_ports(spec: PodSpec, path: Place) -> FieldErrors:
     taken = set()
     for number, container in enumerate(spec.containers):
         for index, port in enumerate(container.ports):
             here = (*path, "containers", number, "ports", index)
-            yield from range_faults(port.container_port, (*here, "containerPort"), 1, _MAX_PORT)
+            yield from validate_range(port.container_port, (*here, "containerPort"), 1, _MAX_PORT)
             if not port.host_port:
                 continue
             here = (*here, "hostPort")
-            yield from range_faults(port.host_port, here, 1, _MAX_PORT)
+            yield from validate_range(port.host_port, here, 1, _MAX_PORT)
             if spec.host_network and port.host_port != port.container_port:
                 yield FieldError(here, "must equal containerPort with hostNetwork; remove it")
             if (key := (port.protocol, port.host_ip, port.host_port)) in taken:
@@ -193,7 +192,7 @@ def _port_faults(spec: PodSpec, path: Place) -> Faults:
             taken.add(key)
 
 
-def _resource_faults(resources: Resources, path: Place) -> Faults:
+def _validate_resources(resources: Resources, path: Place) -> FieldErrors:
     for side, quantities in (("limits", resources.limits), ("requests", resources.requests)):
         for name in quantities:
             if "/" not in name and name not in _OVERCOMMITTED and not name.startswith("hugepages-"):
@@ -211,37 +210,37 @@ def _resource_faults(resources: Resources, path: Place) -> Faults:
             yield FieldError(here, f"{request} must equal the limit of {limit}; change one")
 
 
-def _toleration_faults(toleration: Toleration, path: Place) -> Faults:
+def _validate_toleration(toleration: Toleration, path: Place) -> FieldErrors:
     if toleration.key:
-        yield from key_faults(toleration.key, (*path, "key"))
+        yield from validate_key(toleration.key, (*path, "key"))
     elif toleration.operator != "Exists":
         yield FieldError((*path, "operator"), 'must be "Exists" without a key; add one of them')
     if toleration.operator == "Exists" and toleration.value:
         yield FieldError(
             (*path, "value"), 'is not allowed with "Exists"; remove it, or use "Equal"'
         )
-    yield from value_faults(toleration.value, (*path, "value"))
+    yield from validate_label_value(toleration.value, (*path, "value"))
     if toleration.toleration_seconds is not None and toleration.effect != NO_EXECUTE:
         problem = 'must be "NoExecute" with tolerationSeconds; change it, or remove the seconds'
         yield FieldError((*path, "effect"), problem)
 
 
-def _affinity_faults(affinity: Affinity, path: Place) -> Faults:
+def _validate_affinity(affinity: Affinity, path: Place) -> FieldErrors:
     nodes, here = affinity.node_affinity, (*path, "nodeAffinity")
     if nodes.required is not None:
         terms = (*here, REQUIRED, "nodeSelectorTerms")
         if not nodes.required.node_selector_terms:
             yield FieldError(terms, "is empty; add a term")
         for index, term in enumerate(nodes.required.node_selector_terms):
-            yield from node_term_faults(term, (*terms, index))
+            yield from validate_node_term(term, (*terms, index))
     for index, preferred in enumerate(nodes.preferred):
-        yield from range_faults(preferred.weight, (*here, PREFERRED, index, "weight"), 1, 100)
-        yield from node_term_faults(preferred.preference, (*here, PREFERRED, index, "preference"))
+        yield from validate_range(preferred.weight, (*here, PREFERRED, index, "weight"), 1, 100)
+        yield from validate_node_term(preferred.preference, (*here, PREFERRED, index, "preference"))
     for place, weight, pod_term in pod_terms(affinity, path):
-        yield from range_faults(weight, (*place[:-1], "weight"), 1, 100)
-        yield from key_faults(pod_term.topology_key, (*place, "topologyKey"))
-        yield from selector_faults(pod_term.label_selector, (*place, "labelSelector"))
-        yield from selector_faults(pod_term.namespace_selector, (*place, "namespaceSelector"))
+        yield from validate_range(weight, (*place[:-1], "weight"), 1, 100)
+        yield from validate_key(pod_term.topology_key, (*place, "topologyKey"))
+        yield from validate_selector(pod_term.label_selector, (*place, "labelSelector"))
+        yield from validate_selector(pod_term.namespace_selector, (*place, "namespaceSelector"))
         keys = pod_term.match_label_keys or pod_term.mismatch_label_keys
         if keys and pod_term.label_selector is None:
             yield FieldError((*place, "labelSelector"), "is required with label keys; add it")
@@ -262,13 +261,13 @@ def pod_terms(affinity: Affinity, path: Place) -> list[tuple[Place, int | None, 
     return terms
 
 
-def _spread_faults(constraints: tuple[TopologySpreadConstraint, ...], path: Place) -> Faults:
+def _validate_spread(constraints: tuple[TopologySpreadConstraint, ...], path: Place) -> FieldErrors:
     seen = set()
     for index, constraint in enumerate(constraints):
         here = (*path, "topologySpreadConstraints", index)
-        yield from range_faults(constraint.max_skew, (*here, "maxSkew"), 1)
-        yield from range_faults(constraint.min_domains, (*here, "minDomains"), 1)
-        yield from selector_faults(constraint.label_selector, (*here, "labelSelector"))
+        yield from validate_range(constraint.max_skew, (*here, "maxSkew"), 1)
+        yield from validate_range(constraint.min_domains, (*here, "minDomains"), 1)
+        yield from validate_selector(constraint.label_selector, (*here, "labelSelector"))
         if not constraint.topology_key:
             yield FieldError((*here, "topologyKey"), "is empty; name a node label")
         if constraint.min_domains > 1 and constraint.when_unsatisfiable != "DoNotSchedule":

@@ -8,21 +8,20 @@ from dataclasses import replace
 from typing import Any, Final
 
 from twin.drivers.inputs.manifests.manifest import Manifest, is_complete, pod_spec_path
-from twin.drivers.inputs.manifests.names import Faults
-from twin.drivers.inputs.manifests.rules import object_faults, raw_faults
+from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
 from twin.drivers.inputs.manifests.schema import schema
 from twin.drivers.inputs.manifests.structure import (
     MissingFieldError,
     NewerFieldError,
     UnknownFieldError,
-    structure_faults,
+    validate_structure,
 )
-from twin.drivers.inputs.manifests.warnings import object_suspects, pod_suspects, raw_pod_suspects
+from twin.drivers.inputs.manifests.warnings import object_warnings, pod_warnings, raw_pod_warnings
 from twin.drivers.inputs.snapshot import versions
 from twin.drivers.inputs.snapshot.bundle_paths import is_clutter, may_hold_objects
 from twin.drivers.inputs.snapshot.contents import is_list, item_kind
 from twin.drivers.inputs.snapshot.decoding import decode_as, identify
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, wrong_type
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, wrong_type
 from twin.drivers.inputs.snapshot.files import File, list_files
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
@@ -174,27 +173,27 @@ def _manifest(raw: Json, source: str, lines: _Lines, namespace: str) -> Manifest
 def _checked(manifest: Manifest, *, lenient: bool = False) -> Manifest:
     warnings: list[FieldError] = []
     try:
-        for fault in _identity_faults(manifest):
-            if not (lenient and fault.path == ("apiVersion",)):
-                raise fault
+        for error in _validate_identity(manifest):
+            if not (lenient and error.path == ("apiVersion",)):
+                raise error
         if manifest.modelled:
             manifest = _converted(manifest, warnings)
-            for fault in _faults(manifest, warnings):
-                if isinstance(fault, NewerFieldError):
-                    warnings.append(fault)
-                elif lenient and isinstance(fault, UnknownFieldError):
-                    warnings.append(FieldError(fault.path, "is unknown to the twin, and ignored"))
-                elif not (lenient and isinstance(fault, MissingFieldError)):
-                    raise fault
+            for error in _validate(manifest, warnings):
+                if isinstance(error, NewerFieldError):
+                    warnings.append(error)
+                elif lenient and isinstance(error, UnknownFieldError):
+                    warnings.append(FieldError(error.path, "is unknown to the twin, and ignored"))
+                elif not (lenient and isinstance(error, MissingFieldError)):
+                    raise error
             manifest = replace(manifest, body=_submitted(manifest))
         else:
-            warnings += _ignored_suspects(manifest)
-    except FieldError as fault:
-        raise InputError(manifest.explain(fault)) from None
+            warnings += _ignored_kind_warnings(manifest)
+    except FieldError as error:
+        raise InputError(manifest.explain(error)) from None
     return replace(manifest, warnings=tuple(map(manifest.explain, warnings)))
 
 
-def _identity_faults(manifest: Manifest) -> Faults:
+def _validate_identity(manifest: Manifest) -> FieldErrors:
     raw, kind = manifest.body, manifest.kind
     for key in ("kind", "apiVersion"):
         if not raw.get(key):
@@ -229,7 +228,7 @@ def _converted(manifest: Manifest, warnings: list[FieldError]) -> Manifest:
     return replace(manifest, body=body, complete=complete or is_complete(body, manifest.kind))
 
 
-def _faults(manifest: Manifest, warnings: list[FieldError]) -> Faults:
+def _validate(manifest: Manifest, warnings: list[FieldError]) -> FieldErrors:
     """Yield the faults, and add to `warnings`. A fault of structure must end the iteration."""
     body, kind = manifest.body, manifest.kind
     path = pod_spec_path(kind)
@@ -237,20 +236,20 @@ def _faults(manifest: Manifest, warnings: list[FieldError]) -> Faults:
         manifest.reduce("")
         return
     # A misplaced field explains a missing one, so it comes first.
-    faults = structure_faults(body, kind, partial=not manifest.complete)
-    yield from sorted(faults, key=lambda fault: isinstance(fault, MissingFieldError))
+    errors = validate_structure(body, kind, partial=not manifest.complete)
+    yield from sorted(errors, key=lambda error: isinstance(error, MissingFieldError))
     if not manifest.name:
         raise FieldError(("metadata", "name"), "is required; add it")
     if path:
-        warnings += raw_pod_suspects(dig(body, *path) or {}, path)
+        warnings += raw_pod_warnings(dig(body, *path) or {}, path)
     if not manifest.complete:
         return
     obj = decode_as(KINDS[kind], body, "", manifest.namespace)
-    yield from object_faults(obj)
-    yield from raw_faults(body, kind)
-    warnings += object_suspects(obj)
+    yield from validate_object(obj)
+    yield from validate_unmodelled(body, kind)
+    warnings += object_warnings(obj)
     if path and (pod := obj if isinstance(obj, PodObject) else template_of(obj)):
-        warnings += pod_suspects(pod.spec, pod.metadata.labels, path)
+        warnings += pod_warnings(pod.spec, pod.metadata.labels, path)
 
 
 def _submitted(manifest: Manifest) -> Json:
@@ -264,7 +263,7 @@ def _submitted(manifest: Manifest) -> Json:
     return kept | {"metadata": metadata}
 
 
-def _ignored_suspects(manifest: Manifest) -> Faults:
+def _ignored_kind_warnings(manifest: Manifest) -> FieldErrors:
     body = manifest.body
     if dig(body, "spec", "replicas") is not None or dig(body, "spec", "template") is not None:
         yield FieldError((), "the twin does not model this kind, and ignores it")

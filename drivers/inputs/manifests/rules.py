@@ -8,21 +8,20 @@ from msgspec.structs import replace
 
 from twin.drivers.inputs.manifests.manifest import pod_spec_path
 from twin.drivers.inputs.manifests.names import (
-    Faults,
-    key_faults,
-    label_faults,
-    name_faults,
-    range_faults,
-    selector_faults,
-    value_faults,
+    validate_key,
+    validate_label_value,
+    validate_labels,
+    validate_name,
+    validate_range,
+    validate_selector,
 )
 from twin.drivers.inputs.manifests.pod_rules import (
-    dropped_field_faults,
-    merged_field_faults,
-    pod_spec_faults,
+    validate_dropped_fields,
+    validate_merged_fields,
+    validate_pod_spec,
 )
 from twin.drivers.inputs.manifests.structure import MissingFieldError
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model.autoscaling import HorizontalPodAutoscaler
@@ -77,41 +76,41 @@ _SET_ONCE: Final = {
 }
 
 
-def object_faults(obj: Object) -> Faults:
+def validate_object(obj: Object) -> FieldErrors:
     kind = obj.kind()
     most = _LONGEST_NAMES.get(kind, 0)
-    yield from name_faults(obj.name, ("metadata", "name"), dots=kind not in _UNDOTTED, most=most)
+    yield from validate_name(obj.name, ("metadata", "name"), dots=kind not in _UNDOTTED, most=most)
     if obj.namespaced:
-        yield from name_faults(obj.namespace, ("metadata", "namespace"))
-    yield from label_faults(obj.metadata.labels, ("metadata", "labels"))
+        yield from validate_name(obj.namespace, ("metadata", "namespace"))
+    yield from validate_labels(obj.metadata.labels, ("metadata", "labels"))
     if template := template_of(obj):
         path = TEMPLATE_PATHS[kind]
-        yield from label_faults(template.metadata.labels, (*path, "metadata", "labels"))
-        yield from pod_spec_faults(template.spec, (*path, "spec"))
+        yield from validate_labels(template.metadata.labels, (*path, "metadata", "labels"))
+        yield from validate_pod_spec(template.spec, (*path, "spec"))
     match obj:
         case PodObject():
-            yield from pod_spec_faults(obj.spec, ("spec",))
+            yield from validate_pod_spec(obj.spec, ("spec",))
             if obj.spec.node_name and obj.spec.scheduling_gates:
                 problem = "cannot be set while there are schedulingGates; remove one of the two"
                 yield FieldError(("spec", "nodeName"), problem)
         case Deployment() | ReplicaSet() | StatefulSet() | DaemonSet():
-            yield from _controller_faults(obj)
-            yield from _strategy_faults(obj)
+            yield from _validate_controller(obj)
+            yield from _validate_strategy(obj)
         case Job():
-            yield from _job_faults(obj.spec, ("spec",))
+            yield from _validate_job(obj.spec, ("spec",))
         case CronJob():
-            yield from _schedule_faults(obj.spec.schedule)
-            yield from _job_faults(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
+            yield from _validate_schedule(obj.spec.schedule)
+            yield from _validate_job(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
         case PodDisruptionBudget():
-            yield from _budget_faults(obj)
+            yield from _validate_budget(obj)
         case Service():
-            yield from _service_faults(obj)
+            yield from _validate_service(obj)
         case HorizontalPodAutoscaler():
-            yield from range_faults(obj.spec.min_replicas, ("spec", "minReplicas"), 1)
+            yield from validate_range(obj.spec.min_replicas, ("spec", "minReplicas"), 1)
             least = obj.spec.min_replicas
-            yield from range_faults(obj.spec.max_replicas, ("spec", "maxReplicas"), least)
+            yield from validate_range(obj.spec.max_replicas, ("spec", "maxReplicas"), least)
         case PriorityClass() if not obj.name.startswith("system-"):
-            yield from range_faults(obj.value, ("value",), -(2**31), _HIGHEST_USER_PRIORITY)
+            yield from validate_range(obj.value, ("value",), -(2**31), _HIGHEST_USER_PRIORITY)
         case PersistentVolumeClaim():
             if not obj.spec.access_modes:
                 yield MissingFieldError(("spec", "accessModes"), "is required; add ReadWriteOnce")
@@ -119,15 +118,15 @@ def object_faults(obj: Object) -> Faults:
                 place = ("spec", "resources", "requests", "storage")
                 yield MissingFieldError(place, "is required; add it")
         case Node():
-            yield from _taint_faults(obj)
+            yield from _validate_taints(obj)
 
 
-def raw_faults(body: Json, kind: str) -> Faults:
+def validate_unmodelled(body: Json, kind: str) -> FieldErrors:
     """Check those fields of a complete manifest that the model lacks."""
     if path := pod_spec_path(kind):
         claims = mappings(dig(body, "spec", "volumeClaimTemplates"))
         names = [str(dig(claim, "metadata", "name")) for claim in claims]
-        yield from dropped_field_faults(dig(body, *path), path, names)
+        yield from validate_dropped_fields(dig(body, *path), path, names)
     elif kind == "Service" and len(ports := mappings(dig(body, "spec", "ports"))) > 1:
         for index, port in enumerate(ports):
             if not port.get("name"):
@@ -135,16 +134,16 @@ def raw_faults(body: Json, kind: str) -> Faults:
                 yield MissingFieldError(("spec", "ports", index, "name"), problem)
 
 
-def merge_faults(obj: Object, change: Json, salt: str) -> Faults:
+def validate_merge(obj: Object, change: Json, salt: str) -> FieldErrors:
     """Check what a raw `change` made of the fields that a controller's template loses."""
     if template := template_of(obj):
         path = (*TEMPLATE_PATHS[obj.kind()], "spec")
         claims = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
         names = [claim.metadata.name for claim in claims]
-        yield from merged_field_faults(template.spec, dig(change, *path), path, names, salt)
+        yield from validate_merged_fields(template.spec, dig(change, *path), path, names, salt)
 
 
-def update_faults(old: Object, new: Object) -> Faults:
+def validate_update(old: Object, new: Object) -> FieldErrors:
     """Yield the changes that are forbidden. A pod's are the API's own to judge."""
     kind = old.kind()
     fields = [*_IMMUTABLE.get(kind, ()), "metadata.name", "metadata.namespace"]
@@ -179,9 +178,9 @@ def _unsteered(spec: JobSpec) -> PodTemplateSpec:
     return PodTemplateSpec(spec=pod)
 
 
-def _controller_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> Faults:
+def _validate_controller(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> FieldErrors:
     spec, pod = obj.spec, ("spec", "template", "spec")
-    yield from selector_faults(spec.selector, ("spec", "selector"))
+    yield from validate_selector(spec.selector, ("spec", "selector"))
     if spec.selector.empty:
         yield FieldError(("spec", "selector"), "is required; give it the template's labels")
     elif not spec.selector.matches(spec.template.metadata.labels):
@@ -193,10 +192,10 @@ def _controller_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -
     if spec.template.spec.active_deadline_seconds is not None:
         problem = f"is not allowed in a {obj.kind()}; remove it"
         yield FieldError((*pod, "activeDeadlineSeconds"), problem)
-    yield from range_faults(spec.min_ready_seconds, ("spec", "minReadySeconds"), 0)
+    yield from validate_range(spec.min_ready_seconds, ("spec", "minReadySeconds"), 0)
 
 
-def _strategy_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> Faults:
+def _validate_strategy(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> FieldErrors:
     if isinstance(obj, ReplicaSet):
         return
     if isinstance(obj, Deployment):
@@ -211,8 +210,8 @@ def _strategy_faults(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> 
         if limits != RollingUpdate() and not isinstance(obj, DaemonSet):
             yield FieldError(path, f"is not allowed with {strategy.type}; set it to null")
         return
-    yield from range_faults(limits.partition, (*path, "partition"), 0)
-    yield from _percent_faults(limits.max_unavailable, (*path, "maxUnavailable"))
+    yield from validate_range(limits.partition, (*path, "partition"), 0)
+    yield from _validate_percent(limits.max_unavailable, (*path, "maxUnavailable"))
     surges = _is_positive(limits.max_surge, default=isinstance(obj, Deployment))
     dips = _is_positive(limits.max_unavailable, default=True)
     if not (surges or dips):
@@ -225,28 +224,28 @@ def _is_positive(value: IntOrPercent | None, *, default: bool) -> bool:
     return default if value is None else scaled(value, 100, round_up=True) > 0
 
 
-def _percent_faults(value: IntOrPercent | None, path: Place) -> Faults:
+def _validate_percent(value: IntOrPercent | None, path: Place) -> FieldErrors:
     if isinstance(value, str) and scaled(value, 100, round_up=True) > 100:
         yield FieldError(path, f"{value} is over 100%; write 100% or less")
 
 
-def _job_faults(spec: JobSpec, path: Place) -> Faults:
+def _validate_job(spec: JobSpec, path: Place) -> FieldErrors:
     policy, here = spec.template.spec.restart_policy, (*path, "template", "spec", "restartPolicy")
     if policy == "Always":
         problem = '"Always", the default, is not allowed in a Job; use "OnFailure" or "Never"'
         yield FieldError(here, problem)
     elif spec.pod_failure_policy and policy != "Never":
         yield FieldError(here, 'must be "Never" with podFailurePolicy; change it')
-    yield from range_faults(spec.completions, (*path, "completions"), 0)
-    yield from range_faults(spec.backoff_limit, (*path, "backoffLimit"), 0)
-    yield from range_faults(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 0)
+    yield from validate_range(spec.completions, (*path, "completions"), 0)
+    yield from validate_range(spec.backoff_limit, (*path, "backoffLimit"), 0)
+    yield from validate_range(spec.active_deadline_seconds, (*path, "activeDeadlineSeconds"), 0)
     if spec.completion_mode == "Indexed" and spec.completions is None:
         yield FieldError((*path, "completions"), "is required in an Indexed Job; add it")
     if spec.completion_mode != "Indexed" and spec.backoff_limit_per_index is not None:
         yield FieldError((*path, "backoffLimitPerIndex"), "needs completionMode: Indexed; add that")
 
 
-def _schedule_faults(schedule: str) -> Faults:
+def _validate_schedule(schedule: str) -> FieldErrors:
     fields = schedule.split()
     valid = bool(_SCHEDULE.fullmatch(schedule.strip()))
     if valid and len(fields) == len(_SCHEDULE_RANGES):
@@ -260,33 +259,33 @@ def _schedule_faults(schedule: str) -> Faults:
         yield FieldError(("spec", "schedule"), f'"{schedule}" is not a schedule; {fix}')
 
 
-def _service_faults(service: Service) -> Faults:
+def _validate_service(service: Service) -> FieldErrors:
     spec = service.spec
-    yield from label_faults(spec.selector, ("spec", "selector"))
+    yield from validate_labels(spec.selector, ("spec", "selector"))
     if spec.selector and not spec.ports and spec.cluster_ip != "None":
         yield MissingFieldError(("spec", "ports"), "is required; add a port")
     for index, port in enumerate(spec.ports):
-        yield from range_faults(port.port, ("spec", "ports", index, "port"), 1, 65535)
+        yield from validate_range(port.port, ("spec", "ports", index, "port"), 1, 65535)
         if port in spec.ports[:index]:
             yield FieldError(("spec", "ports", index), f"{port.port} is listed twice; remove one")
 
 
-def _budget_faults(budget: PodDisruptionBudget) -> Faults:
+def _validate_budget(budget: PodDisruptionBudget) -> FieldErrors:
     spec = budget.spec
     if spec.min_available is not None and spec.max_unavailable is not None:
         problem = "has both minAvailable and maxUnavailable; remove one, or set it to null"
         yield FieldError(("spec",), problem)
-    yield from _percent_faults(spec.min_available, ("spec", "minAvailable"))
-    yield from _percent_faults(spec.max_unavailable, ("spec", "maxUnavailable"))
-    yield from selector_faults(spec.selector, ("spec", "selector"))
+    yield from _validate_percent(spec.min_available, ("spec", "minAvailable"))
+    yield from _validate_percent(spec.max_unavailable, ("spec", "maxUnavailable"))
+    yield from validate_selector(spec.selector, ("spec", "selector"))
 
 
-def _taint_faults(node: Node) -> Faults:
+def _validate_taints(node: Node) -> FieldErrors:
     seen = set()
     for index, taint in enumerate(node.spec.taints):
         here = ("spec", "taints", index)
-        yield from key_faults(taint.key, (*here, "key"))
-        yield from value_faults(taint.value, (*here, "value"))
+        yield from validate_key(taint.key, (*here, "key"))
+        yield from validate_label_value(taint.value, (*here, "value"))
         if str(taint) in seen:
             yield FieldError(here, f"{taint} is listed twice; remove one")
         seen.add(str(taint))

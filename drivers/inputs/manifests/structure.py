@@ -1,12 +1,11 @@
 """Checks a manifest's field names, types and enumerations against the API's schema."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
 from typing import Any, Final
 
 from twin.drivers.inputs.manifests.schema import Field, Type, schema
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, wrong_type
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, wrong_type
 from twin.errors import InputError, suggest
 from twin.model.quantity import parse_quantity
 from twin.scenarios.places import Place, format_place
@@ -36,9 +35,9 @@ class MissingFieldError(FieldError):
     """Something that is required, and absent."""
 
 
-def structure_faults(
+def validate_structure(
     body: Json, kind: str, *, partial: bool, directives: bool = False
-) -> Iterator[FieldError]:
+) -> FieldErrors:
     """Yield the faults. A `partial` body may lack what a merge can supply."""
     return _Walk(kind, directives).struct(body, schema().types[kind], (), partial)
 
@@ -48,7 +47,7 @@ class _Walk:
         self._kind = kind
         self._directives = directives
 
-    def struct(self, raw: Json, type_: Type, path: Place, partial: bool) -> Iterator[FieldError]:
+    def struct(self, raw: Json, type_: Type, path: Place, partial: bool) -> FieldErrors:
         for name, value in raw.items():
             if field := type_.field(name):
                 if value is not None:
@@ -62,11 +61,11 @@ class _Walk:
                 if raw.get(name) is None:
                     yield MissingFieldError((*path, name), "is required; add it")
 
-    def _value(self, value: Any, field: Field, path: Place, partial: bool) -> Iterator[FieldError]:
+    def _value(self, value: Any, field: Field, path: Place, partial: bool) -> FieldErrors:
         if field.type == "any":
             return
         if field.type in _SCALARS:
-            yield from _scalar_faults(value, field, path)
+            yield from _validate_scalar(value, field, path)
             return
         wanted = list if field.type.startswith("[]") else dict
         if not isinstance(value, wanted):
@@ -80,9 +79,7 @@ class _Walk:
         else:
             yield from self.struct(value, schema().types[field.type], path, partial)
 
-    def _entries(
-        self, entries: list[Any], field: Field, path: Place, partial: bool
-    ) -> Iterator[FieldError]:
+    def _entries(self, entries: list[Any], field: Field, path: Place, partial: bool) -> FieldErrors:
         for index, entry in enumerate(entries):
             if entry is None:
                 if field.merge_key:
@@ -113,7 +110,7 @@ class _Walk:
         return UnknownFieldError(here, f"is not a field{suggest(name, type_.fields)}")
 
 
-def _scalar_faults(value: Any, field: Field, path: Place) -> Iterator[FieldError]:
+def _validate_scalar(value: Any, field: Field, path: Place) -> FieldErrors:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if type(value) not in _SCALARS[field.type]:

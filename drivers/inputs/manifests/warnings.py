@@ -3,9 +3,8 @@
 from difflib import get_close_matches
 from typing import Final
 
-from twin.drivers.inputs.manifests.names import Faults
 from twin.drivers.inputs.manifests.pod_rules import pod_terms
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS
 from twin.model import node
 from twin.model.meta import HOSTNAME, REGION, ZONE, Object
@@ -29,7 +28,7 @@ _LEAST_MEMORY_BYTES: Final = 2**20
 _MOST_CPU_MILLICORES: Final = 1000 * 1000
 
 
-def object_suspects(obj: Object) -> Faults:
+def object_warnings(obj: Object) -> FieldErrors:
     if not isinstance(obj, PodDisruptionBudget):
         return
     if obj.spec.selector is None:
@@ -38,7 +37,7 @@ def object_suspects(obj: Object) -> Faults:
         yield FieldError(("spec",), "allows no eviction, so it blocks every drain; allow one")
 
 
-def pod_suspects(spec: PodSpec, labels: dict[str, str], path: Place) -> Faults:
+def pod_warnings(spec: PodSpec, labels: dict[str, str], path: Place) -> FieldErrors:
     terms = [(p, t.topology_key, t.label_selector) for p, _, t in pod_terms(spec.affinity, ())]
     terms = [(("affinity", *place), key, selector) for place, key, selector in terms]
     for index, spread in enumerate(spec.topology_spread_constraints):
@@ -55,7 +54,7 @@ def pod_suspects(spec: PodSpec, labels: dict[str, str], path: Place) -> Faults:
             yield FieldError((*path, *place, "topologyKey"), problem)
 
 
-def raw_pod_suspects(spec: Json, path: Place) -> Faults:
+def raw_pod_warnings(spec: Json, path: Place) -> FieldErrors:
     """Look at a raw pod spec, whole or partial, whose structure is sound."""
     for index, toleration in enumerate(mappings(spec.get("tolerations"))):
         key, here = toleration.get("key") or "", (*path, "tolerations", index)
@@ -69,10 +68,10 @@ def raw_pod_suspects(spec: Json, path: Place) -> Faults:
         for index, container in enumerate(mappings(spec.get(key))):
             for side in ("requests", "limits"):
                 quantities = dig(container, "resources", side) or {}
-                yield from _size_suspects(quantities, (*path, key, index, "resources", side))
+                yield from _size_warnings(quantities, (*path, key, index, "resources", side))
 
 
-def _size_suspects(quantities: Json, path: Place) -> Faults:
+def _size_warnings(quantities: Json, path: Place) -> FieldErrors:
     memory, cpu = quantities.get("memory") or 0, quantities.get("cpu") or 0
     if 0 < amount("memory", memory) < _LEAST_MEMORY_BYTES:
         yield FieldError((*path, "memory"), f"{memory} is under one megabyte; write Mi or Gi")

@@ -1,5 +1,6 @@
 """Fits a raw object to the model field by field, and names the field that does not fit."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, Final, TypeAlias
@@ -38,6 +39,9 @@ class FieldError(InputError):
 
     def __str__(self) -> str:
         return f"{format_place(self.path)}: {self.problem}" if self.path else self.problem
+
+
+FieldErrors: TypeAlias = Iterator[FieldError]
 
 
 def dig(value: Any, *path: str) -> Any:
