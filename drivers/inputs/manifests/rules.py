@@ -1,9 +1,11 @@
 """What the API server demands of each kind, when an object is created and when it is changed."""
 
 import re
+from datetime import datetime
 from operator import attrgetter
 from typing import Final
 
+from cronsim import CronSim, CronSimError
 from msgspec.structs import replace
 
 from twin.drivers.inputs.manifests.manifest import pod_spec_path
@@ -46,11 +48,11 @@ from twin.scenarios.places import Place
 _HIGHEST_USER_PRIORITY: Final = 1_000_000_000
 _LONGEST_NAMES: Final = {"CronJob": 52, "Job": 63}
 _UNDOTTED: Final = ("Service", "Namespace", "StatefulSet")
-_SCHEDULE: Final = re.compile(
+_CRON_MACRO: Final = re.compile(
     r"@(?:yearly|annually|monthly|weekly|daily|midnight|hourly|every \S+)"
-    r"|(?:[-\w*?/,]+\s+){4}[-\w*?/,]+"
 )
-_SCHEDULE_RANGES: Final = (range(60), range(24), range(1, 32), range(1, 13), range(7))
+# Only cronsim takes `L` (last), `#` (nth weekday), and 7 for Sunday in the last field.
+_CRONSIM_ONLY: Final = re.compile(r"#|(?<!JU)L|[ -]0*7(?!\d)\S*$", re.IGNORECASE)
 _IMMUTABLE: Final = {
     **dict.fromkeys(("Deployment", "ReplicaSet", "DaemonSet"), ("spec.selector",)),
     "StatefulSet": (
@@ -247,16 +249,23 @@ def _validate_job(spec: JobSpec, path: Place) -> FieldErrors:
 
 def _validate_schedule(schedule: str) -> FieldErrors:
     fields = schedule.split()
-    valid = bool(_SCHEDULE.fullmatch(schedule.strip()))
-    if valid and len(fields) == len(_SCHEDULE_RANGES):
-        valid = all(
-            int(number) in allowed
-            for text, allowed in zip(fields, _SCHEDULE_RANGES, strict=True)
-            for number in re.findall(r"(?<![/\d])\d{1,9}", text)
-        )
-    if not valid:
+    terms = ((index, term) for index, text in enumerate(fields) for term in text.split(",") if term)
+    is_cron = len(fields) == 5 and all(_is_cron_term(index, term) for index, term in terms)
+    if not (is_cron or _CRON_MACRO.fullmatch(schedule)):
         fix = 'write minute, hour, day, month and weekday, as "30 2 * * 1-5"'
         yield FieldError(("spec", "schedule"), f'"{schedule}" is not a schedule; {fix}')
+
+
+def _is_cron_term(index: int, term: str) -> bool:
+    """Terms are checked singly, because the API server accepts 30 February and cronsim does not."""
+    # The API server reads `?` as `*`, and ignores the end of a range that starts with either.
+    term = re.sub(r"^[*?](-[^/]*)?", "*", term)
+    alone = " ".join(term if position == index else "*" for position in range(5))
+    try:
+        CronSim(alone, datetime.min)
+    except (CronSimError, ValueError):
+        return False
+    return not _CRONSIM_ONLY.search(alone)
 
 
 def _validate_service(service: Service) -> FieldErrors:

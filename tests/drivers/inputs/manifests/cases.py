@@ -84,6 +84,20 @@ def rolling(limits, kind="Deployment"):
     return workload(spec=f"{key}: {{rollingUpdate: {{{limits}}}}}", kind=kind)
 
 
+GOOD_SCHEDULES = [
+    *("* * * * *", "59 23 31 12 6", "00 007 01 01 00", " 0  0\t* * * ", "7 7 7 7 */7"),
+    *("*/90 * * * *", "5/15 1-23/2 * * 1/17", "0,30 9-17 * * mon-FRI", "0 0 1 jul,Jan-MAR *"),
+    *("? ? ? ? ?", "?/5 * * * *", "*-5 * * * ?-L/2", "1,,2, * * * *", ", * * * *", "*,5 * * * *"),
+    *("0 0 30 2 *", "0 0 31 4,6 ?", "@hourly", "@midnight", "@annually", "@every 1h30m"),
+]
+BAD_SCHEDULES = [
+    *("0 0 0 * * *", "60 * * * *", "0 0 0 * *", "0 0 32 * *", "0 0 * 13 *", "0 0 * * 8"),
+    *("0 0 * * 7", "0 0 * * 5-7", "0 0 * * 07/2", "0 0 L * *", "0 0 lw * *", "0 0 15W * *"),
+    *("0 0 * * 5L", "0 0 * * 1#2", "*/0 * * * *", "*/2/3 * * * *", "*/ * * * *", "30-10 * * * *"),
+    *("1-2-3 * * * *", "-1 * * * *", "** * * * *", "1-? * * * *", "H * * * *", "0 0 * MON *"),
+    *("0 0 * * MONDAY", "0 0 * * FRI-SUN", "@reboot", "@Daily", "@daily ", "@every", "@every 1 h"),
+    *("TZ=UTC 0 0 * * *", "CRON_TZ=UTC @daily"),
+]
 POD = "spec.template.spec"
 # Each with what the message must say.
 REFUSED = {
@@ -159,6 +173,7 @@ REFUSED = {
     "a Job with the default policy": (job(""), 'use "OnFailure" or "Never"'),
     "a schedule of four fields": (cron_job("* * * *"), "is not a schedule"),
     "a schedule at hour 25": (cron_job("0 25 * * *"), "is not a schedule"),
+    **{f"the schedule {s!r}": (cron_job(s), "is not a schedule") for s in BAD_SCHEDULES},
     "an effect with a duration": (
         tolerating("key: maintenance, effect: NoExecute-30m"),
         'use "NoExecute"',

@@ -80,6 +80,13 @@ def test_applying_a_stored_objects_own_manifest_changes_nothing(server, tmp_path
     )
 
 
+@pytest.mark.parametrize("schedule", cases.GOOD_SCHEDULES)
+def test_a_schedule_is_accepted_by_both(server, tmp_path, schedule):
+    body = renamed(cases.cron_job(schedule))
+
+    assert cases.created(tmp_path, body).spec.schedule == stored(server, body).spec.schedule
+
+
 @pytest.mark.parametrize(("patch", "rolls"), rows(cases.MERGES | cases.PATCHES))
 def test_a_patch_has_the_servers_result(server, patch, rolls):
     live = stored(server, renamed(RICH))
