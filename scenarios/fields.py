@@ -1,8 +1,9 @@
 """The base of every section of a scenario or profile, and the types of their fields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
-from typing import Annotated, Any, ClassVar, Final
+from typing import Annotated, Any, ClassVar, Final, Self
 
 from pydantic import (
     AliasGenerator,
@@ -35,6 +36,17 @@ class FieldError(InputError):
     def __init__(self, message: str, *place: str | int) -> None:
         super().__init__(message)
         self.place: Place = place
+
+
+@contextmanager
+def errors_under(*place: str | int) -> Iterator[None]:
+    """Turn any input error in the block into a `FieldError` whose place starts with `place`."""
+    try:
+        yield
+    except ValidationError as error:
+        raise first_error(error, *place) from None
+    except InputError as error:
+        raise FieldError(str(error), *place, *getattr(error, "place", ())) from None
 
 
 def first_error(error: ValidationError, *above: str | int) -> FieldError:
@@ -117,6 +129,10 @@ class Section(BaseModel):
             raise InputError(f"has no target; give {' or '.join(map(written_name, fields))}")
         if len(given) > 1:
             raise FieldError(f"has both {given[0]} and {given[1]}; keep one", given[1])
+
+    def with_fields(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed. The new values are not validated."""
+        return self.model_copy(update=changes)
 
     def written(self) -> dict[str, Any]:
         """Return the section as a file has it, without the fields that are at their defaults."""

@@ -123,9 +123,8 @@ def _requirement(term: str) -> tuple[Requirement, bool]:
     """Return the requirement, and whether it was written as an equality."""
     if match := _SET.fullmatch(term):
         values = tuple(map(_parse_value, match[3].split(",")))
-        return Requirement(
-            parse_key(match[1]), "In" if match[2] == "in" else "NotIn", values
-        ), False
+        key = parse_key(match[1])
+        return Requirement(key, "In" if match[2] == "in" else "NotIn", values), False
     if match := _COMPARISON.fullmatch(term):
         key, sign, values = parse_key(match[1]), match[2], (_parse_value(match[3]),)
         if sign in ("<", ">"):

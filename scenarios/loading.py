@@ -1,15 +1,14 @@
 """Reads and writes scenario and profile files, and finds the library's."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, TypeVar
 
-from pydantic import ValidationError
-
 from twin.errors import InputError, suggest
 from twin.scenarios.documents import dump_documents, load_located
-from twin.scenarios.fields import FROM_FILE, FieldError, first_error
+from twin.scenarios.fields import FROM_FILE, FieldError, errors_under
 from twin.scenarios.format import Scenario
 from twin.scenarios.parameters import Filler, as_written, escaped
 from twin.scenarios.places import Place
@@ -59,10 +58,8 @@ class ScenarioFile:
         values = self._values(given)
         optional = frozenset(name for name, default in self.params.items() if default == "")
         filler = Filler(values, optional)
-        try:
+        with self.origin.locating_errors():
             body = filler.fill(self.body)
-        except FieldError as error:
-            raise _located(error, self.origin) from None
         if unused := [name for name in given if name not in {*filler.used, PRESET}]:
             fix = f'write "${{{unused[0]}}}" where it belongs, or drop --set {unused[0]}'
             raise InputError(f"{self.origin.locate(('params', unused[0]))}: is never used; {fix}")
@@ -115,7 +112,8 @@ def read_scenario_file(name_or_path: str | Path) -> ScenarioFile:
     path, source = Path(name_or_path), str(name_or_path)
     if source in library_names() and not path.is_file():
         path, source = LIBRARY / f"{source}.yaml", f"{source}.yaml"
-    elif source in ("", path.name) and not path.suffix and not (source and _exists(path)):
+    # Unlike `Path.exists`, `os.path.exists` does not raise for a name that is too long.
+    elif source in ("", path.name) and not path.suffix and not os.path.exists(source):  # noqa: PTH110
         problem = f"no file or library scenario {shown(source)}"
         raise InputError(problem + suggest(source, library_names()))
     return parse_scenario_file(_read(path), source, path.parent)
@@ -123,12 +121,10 @@ def read_scenario_file(name_or_path: str | Path) -> ScenarioFile:
 
 def parse_scenario_file(data: bytes, source: str, folder: Path = Path()) -> ScenarioFile:
     body, origin = _parse(data, source, folder, "scenario")
-    try:
+    with origin.locating_errors():
         params = _mapping(body.pop("params", {}), "params")
         presets = _presets(body.pop("presets", {}), params)
         one_of = _one_of(body.pop("oneOf", []), params)
-    except FieldError as error:
-        raise _located(error, origin) from None
     name, description, each = (body.get(key) for key in ("name", "description", "each"))
     return ScenarioFile(
         origin=origin,
@@ -164,20 +160,12 @@ def dump_scenario(scenario: Scenario) -> str:
     document.setdefault("steps", [])
     if scenario.params:
         document["params"] = scenario.params
-    return dump_documents(
-        [{key: document[key] for key in _LEADING_KEYS if key in document} | document]
-    )
+    leading = {key: document[key] for key in _LEADING_KEYS if key in document}
+    return dump_documents([leading | document])
 
 
 def dump_profile(profile: Profile) -> str:
     return dump_documents([{"format": FORMAT, **profile.written()}])
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except (OSError, ValueError):
-        return False
 
 
 def _read(path: Path) -> bytes:
@@ -217,11 +205,9 @@ def _parse(data: bytes, source: str, folder: Path, what: str) -> tuple[dict[str,
     body = {
         key: value for key, value in body.items() if value is not None or key not in _MAY_BE_EMPTY
     }
-    try:
-        # First, since a newer format explains whatever else is unknown.
+    # The format is checked first, because a newer one would explain any unknown field.
+    with origin.locating_errors(), errors_under("format"):
         parse_format(body.get("format", FORMAT))
-    except InputError as error:
-        raise _located(FieldError(str(error), "format"), origin) from None
     return body, origin
 
 
@@ -232,14 +218,8 @@ def _depth(value: object) -> int:
 
 
 def _validate(model: type[F], document: dict[str, Any], origin: Origin) -> F:
-    try:
+    with origin.locating_errors():
         return model.model_validate(document, context=FROM_FILE).with_origin(origin)
-    except ValidationError as error:
-        raise _located(first_error(error), origin) from None
-
-
-def _located(error: FieldError, origin: Origin) -> InputError:
-    return InputError(f"{origin.locate(error.place)}: {error}")
 
 
 def _mapping(value: object, *place: str | int) -> dict[str, Any]:
@@ -260,9 +240,8 @@ def _presets(written: object, params: dict[str, Any]) -> dict[str, dict[str, Any
 
 def _one_of(written: object, params: dict[str, Any]) -> tuple[str, ...]:
     if not isinstance(written, list):
-        raise FieldError(
-            f"expected a list, found {shown(written)}; write [node, selector]", "oneOf"
-        )
+        problem = f"expected a list, found {shown(written)}; write [node, selector]"
+        raise FieldError(problem, "oneOf")
     for i, name in enumerate(written):
         _check_declared(name, params, ("oneOf", i))
     return tuple(map(str, written))

@@ -1,8 +1,15 @@
 """Where a value stands in a document, as error messages say it."""
 
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias, TypeVar
 
 Place: TypeAlias = tuple[str | int, ...]
+T = TypeVar("T")
+
+
+def indexed(items: Iterable[T], *place: str | int) -> Iterator[tuple[Place, T]]:
+    """Yield each item of the list at `place`, together with the item's own place."""
+    return (((*place, index), item) for index, item in enumerate(items))
 
 
 def format_place(place: Place) -> str:

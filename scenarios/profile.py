@@ -1,6 +1,7 @@
 """The profile: facts about one cluster that its snapshot cannot tell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Final, NamedTuple, Self
 
@@ -11,9 +12,9 @@ from twin.errors import InputError
 from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import canonical_kind
-from twin.refs import namespace_of
+from twin.refs import namespace_of, short_name
 from twin.scenarios import fields, values
-from twin.scenarios.fields import FieldError, Section, Syntax
+from twin.scenarios.fields import FieldError, Section, Syntax, errors_under
 from twin.scenarios.findings import parse_code
 from twin.scenarios.names import name_key, object_key
 from twin.scenarios.places import Place, locate
@@ -54,6 +55,10 @@ def _parse_owner_kind(value: object) -> str:
     return kind
 
 
+OwnerKind = Annotated[str, Syntax(_parse_owner_kind)]
+SettingValues = Annotated[
+    dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
+]
 Quantity = Annotated[str, Syntax(_parse_amount, types=fields.NUMERIC)]
 Bytes = Annotated[
     int,
@@ -110,8 +115,9 @@ class BehaviorEntry(Section):
         given = {field: getattr(self, field) for field in type(self).model_fields}
         namespace = self.namespace or default_namespace
         if self.workload:
-            namespace, _, given["workload"] = object_key(self.workload, namespace).partition("/")
-            given["namespace"] = namespace
+            ref = object_key(self.workload, namespace)
+            namespace = namespace_of(ref)
+            given |= {"namespace": namespace, "workload": short_name(ref)}
         if self.needs is not None:
             given["needs"] = tuple(name_key(service, namespace) for service in self.needs)
         return Behavior(**given)
@@ -184,8 +190,8 @@ class Ignore(Section):
         """Return it with its workload as `NAMESPACE/Kind/name`."""
         if self.workload is None:
             return self
-        workload = object_key(self.workload, self.namespace or default_namespace)
-        return self.model_copy(update={"workload": workload})
+        namespace = self.namespace or default_namespace
+        return self.with_fields(workload=object_key(self.workload, namespace))
 
 
 class Origin(NamedTuple):
@@ -201,6 +207,15 @@ class Origin(NamedTuple):
         flag = self.flags.get(place)
         return locate(self.source, self.lines, place) + (f" ({flag})" if flag else "")
 
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Put the file, line and field in front of the message of any input error in the block."""
+        try:
+            with errors_under():
+                yield
+        except FieldError as error:
+            raise InputError(f"{self.locate(error.place)}: {error}") from None
+
 
 class Facts(Section):
     """The keys that profiles and scenarios share."""
@@ -208,12 +223,8 @@ class Facts(Section):
     format: Annotated[int, Syntax(parse_format, types=("integer",))] = FORMAT
     behaviors: tuple[BehaviorEntry, ...] = ()
     # By field of `twin.engine.config.Settings`.
-    settings: Annotated[
-        dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
-    ] = Field(default_factory=dict)
-    owners: dict[fields.Name, Annotated[str, Syntax(_parse_owner_kind)]] = Field(
-        default_factory=dict
-    )
+    settings: SettingValues = Field(default_factory=dict)
+    owners: dict[fields.Name, OwnerKind] = Field(default_factory=dict)
     # None if not declared; empty if declared to be none.
     node_groups: tuple[NodeGroupEntry, ...] | None = None
     gate_rules: tuple[GateRuleEntry, ...] = ()
@@ -259,4 +270,4 @@ class Profile(Facts):
     def assuming_none(self, kinds: Iterable[str]) -> Self:
         """Return it with more kinds under `assumeNone`."""
         together = dict.fromkeys([*self.assume_none, *map(_parse_kind, kinds)])
-        return self.model_copy(update={"assume_none": tuple(together)})
+        return self.with_fields(assume_none=tuple(together))

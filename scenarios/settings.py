@@ -5,7 +5,7 @@ from typing import Any, Final
 from twin.engine.config import Settings, Span
 from twin.errors import InputError, suggest
 from twin.scenarios import fields
-from twin.scenarios.fields import FieldError, Syntax, written_name
+from twin.scenarios.fields import FieldError, Syntax, errors_under, written_name
 from twin.scenarios.values import shown
 
 _BY_TYPE: Final = {Span: fields.SPAN, bool: fields.FLAG, int: fields.COUNT, float: fields.NUMBER}
@@ -29,11 +29,6 @@ _POSITIVE: Final = frozenset(
 )
 
 
-def find_setting(name: str) -> str | None:
-    """Return the field that `nodeMonitorPeriod` or `--node-monitor-period` sets."""
-    return _FIELDS.get(name.replace("-", "").lower())
-
-
 def parse_settings(written: object) -> dict[str, Any]:
     """Return the values by field of Settings, which is also how code may give them."""
     if not isinstance(written, dict):
@@ -43,15 +38,14 @@ def parse_settings(written: object) -> dict[str, Any]:
     for name, value in written.items():
         if name in SYNTAXES and not isinstance(value, str):
             field, value = name, f"{value}ms" if name.endswith("_ms") else value
-        elif (field := find_setting(name)) is None:
+        # A flag's own spelling, such as `--node-monitor-period`, works too.
+        elif (field := _FIELDS.get(name.replace("-", "").lower())) is None:
             known = map(written_name, SYNTAXES)
             raise FieldError(f"no setting {shown(name)}{suggest(name, known)}", name)
         if field in settings:
             raise FieldError(f"sets {written_name(field)} again; keep one spelling", name)
-        try:
+        with errors_under(name):
             settings[field] = SYNTAXES[field].parse(value)
-        except InputError as error:
-            raise FieldError(str(error), name) from None
         if field == "unhealthy_zone_threshold" and settings[field] > 1:
             raise FieldError("is a share of a zone's nodes; write at most 1, like 0.55", name)
         if field in _POSITIVE and not settings[field]:

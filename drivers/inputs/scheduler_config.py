@@ -1,21 +1,17 @@
 """Reads a KubeSchedulerConfiguration into profiles, with the plugins that users installed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Final
 
-from pydantic import ValidationError
-
 from twin.drivers.inputs.scheduler_format import ARGS, Configuration, PluginSet, ProfileEntry
 from twin.engine.config import SECOND_MS
 from twin.errors import InputError
 from twin.scenarios.documents import load_located
-from twin.scenarios.fields import FROM_FILE, FieldError, first_error, written_name
-from twin.scenarios.places import locate
+from twin.scenarios.fields import FROM_FILE, FieldError, errors_under, written_name
+from twin.scenarios.profile import Origin
 from twin.scheduler.config import (
     DEFAULT_PLUGINS,
     DEFAULT_SCHEDULER,
@@ -54,25 +50,12 @@ def read_scheduler_config(path: str | Path) -> SchedulerConfig:
         fix = "pass the file that kube-scheduler's --config names, not a ConfigMap around it"
         raise InputError(f"{source}: holds {len(found)} documents of kind {_KIND}; {fix}")
     document, lines = found[0]
-    try:
-        with _at():
-            if document.get("apiVersion") not in _API_VERSIONS:
-                raise FieldError(f"is not supported; use {_API_VERSIONS[0]}", "apiVersion")
-            written = Configuration.model_validate(_without_nulls(document), context=FROM_FILE)
-            return _config(written, Path(path).parent)
-    except FieldError as error:
-        raise InputError(f"{locate(source, lines, error.place)}: {error}") from None
-
-
-@contextmanager
-def _at(*place: str | int) -> Iterator[None]:
-    """Put the place in front of that of any fault inside."""
-    try:
-        yield
-    except ValidationError as error:
-        raise first_error(error, *place) from None
-    except FieldError as error:
-        raise FieldError(str(error), *place, *error.place) from None
+    origin = Origin(source, Path(path).parent, lines, {})
+    with origin.locating_errors():
+        if document.get("apiVersion") not in _API_VERSIONS:
+            raise FieldError(f"is not supported; use {_API_VERSIONS[0]}", "apiVersion")
+        written = Configuration.model_validate(_without_nulls(document), context=FROM_FILE)
+        return _config(written, origin.folder)
 
 
 def _without_nulls(value: Any) -> Any:
@@ -88,7 +71,7 @@ def _config(written: Configuration, folder: Path) -> SchedulerConfig:
         raise FieldError("is below podInitialBackoffSeconds; raise it", "podMaxBackoffSeconds")
     profiles: dict[str, SchedulerProfile] = {}
     for index, entry in enumerate(written.profiles or (ProfileEntry(),)):
-        with _at("profiles", index):
+        with errors_under("profiles", index):
             if not entry.scheduler_name and len(written.profiles) > 1:
                 raise FieldError("is missing; name each of several profiles", "schedulerName")
             if entry.scheduler_name in profiles:
@@ -146,7 +129,7 @@ class _ProfileBuilder:
         for point, plugin_set in self._entry.plugins:
             for side, refs in plugin_set:
                 for index, ref in enumerate(refs):
-                    with _at("plugins", written_name(point), side, index, "name"):
+                    with errors_under("plugins", written_name(point), side, index, "name"):
                         self._check_spelling(ref.name)
                         if side == "enabled" and any(r.name == ref.name for r in refs[:index]):
                             raise FieldError("is enabled twice; keep one")
@@ -163,19 +146,19 @@ class _ProfileBuilder:
     def _configure(self, enabled: list[str]) -> None:
         configured: set[str] = set()
         for index, config in enumerate(self._entry.plugin_config):
-            with _at("pluginConfig", index, "name"):
+            with errors_under("pluginConfig", index, "name"):
                 self._check_spelling(config.name)
                 if config.name in configured:
                     raise FieldError("is configured twice; keep one")
             configured.add(config.name)
-            with _at("pluginConfig", index, "args"):
+            with errors_under("pluginConfig", index, "args"):
                 if config.name in ARGS:
                     args = ARGS[config.name].model_validate(config.args, context=FROM_FILE)
                     self._plugins[config.name] = args.build()
                 elif config.name in enabled:
                     self._load(config.name, config.args)
         for name in enabled:
-            with _at("plugins"):
+            with errors_under("plugins"):
                 self._load(name, {})
         managed = (r for extender in self._whole.extenders for r in extender.managed_resources)
         fit = self._plugins[NodeResourcesFit.name]

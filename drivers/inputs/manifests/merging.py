@@ -2,14 +2,13 @@
 
 from typing import Final
 
-import msgspec
-
 from twin.drivers.inputs.manifests.manifest import Manifest
-from twin.drivers.inputs.manifests.rules import validate_merge, validate_object, validate_update
+from twin.drivers.inputs.manifests.pod_rules import validate_merge
+from twin.drivers.inputs.manifests.rules import validate_object, validate_update
 from twin.drivers.inputs.manifests.strategic import merge
 from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
 from twin.drivers.inputs.snapshot.decoding import convert, place
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, with_value
+from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, to_raw, with_value
 from twin.drivers.inputs.snapshot.normalizing import finish
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
@@ -42,16 +41,14 @@ def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | N
     if not manifest.modelled:
         return None
     try:
-        change, base = manifest.reduce(salt), _raw(current) if current else {}
+        change, base = manifest.reduce(salt), to_raw(current) if current else {}
         if current:
             change.pop("status", None)
             if manifest.kind == "Pod":
                 base, change = _for_pod(base, change, manifest.complete)
             elif manifest.complete:
                 base = _not_the_manifests(base, manifest.kind)
-        obj = _accepted(
-            KINDS[manifest.kind], current, merge(base, change, manifest.kind, apply=True)
-        )
+        obj = _accepted(manifest.kind, current, merge(base, change, manifest.kind, apply=True))
         for error in () if manifest.reduced else validate_merge(obj, manifest.body, salt):
             raise error
         return obj
@@ -74,7 +71,7 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
             raise FieldError(("spec",), "pod updates may not change these fields; patch its owner")
         change = redact(patch, kind, salt, fragment=True)
         change = {key: value for key, value in change.items() if key != "status"}
-        obj = _accepted(type(current), current, merge(_raw(current), change, kind, apply=False))
+        obj = _accepted(kind, current, merge(to_raw(current), change, kind, apply=False))
         for error in validate_merge(obj, patch, salt):
             raise error
         return obj
@@ -82,12 +79,9 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
         raise RefusedError(f'{kind} "{current.name}" is invalid: {error}', _INVALID) from None
 
 
-def _raw(obj: Object) -> Json:
-    return msgspec.json.decode(msgspec.json.encode(obj), type=Json)
-
-
-def _accepted(cls: type[Object], current: Object | None, raw: Json) -> Object:
-    obj = convert(raw | {"kind": cls.kind(), "apiVersion": cls.served_at}, cls)
+def _accepted(kind: str, current: Object | None, raw: Json) -> Object:
+    cls = KINDS[kind]
+    obj = convert(raw | {"kind": kind, "apiVersion": cls.served_at}, cls)
     finish(obj)
     place(obj.metadata, "default" if cls.namespaced else "")
     # A fault that the object had before is not the change's.

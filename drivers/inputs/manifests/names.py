@@ -1,12 +1,13 @@
 """The API server's rules for names, labels and selectors."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Final
 
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors
 from twin.model import names
 from twin.model.selector import LabelSelector, NodeSelectorTerm, Requirement
-from twin.scenarios.places import Place
+from twin.scenarios.places import Place, indexed
 
 _VALUE_RULE: Final = (
     "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
@@ -41,8 +42,7 @@ def validate_selector(selector: LabelSelector | None, path: Place) -> FieldError
     if selector is None:
         return
     yield from validate_labels(selector.match_labels, (*path, "matchLabels"))
-    for index, requirement in enumerate(selector.match_expressions):
-        here = (*path, "matchExpressions", index)
+    for here, requirement in indexed(selector.match_expressions, *path, "matchExpressions"):
         if requirement.operator in ("Gt", "Lt"):
             fix = "use In, NotIn, Exists or DoesNotExist"
             yield FieldError((*here, "operator"), f"Gt and Lt only select nodes; {fix}")
@@ -72,9 +72,7 @@ def _validate_requirement(requirement: Requirement, path: Place) -> FieldErrors:
         yield FieldError(here, f"must have one value with {operator}; give exactly one")
 
 
-def validate_range(
-    value: int | None, path: Place, least: int, most: int | None = None
-) -> FieldErrors:
-    if value is not None and (value < least or (most is not None and value > most)):
-        allowed = f"{least} or more" if most is None else f"from {least} to {most}"
+def validate_range(value: int | None, path: Place, least: int, most: float = inf) -> FieldErrors:
+    if value is not None and not least <= value <= most:
+        allowed = f"{least} or more" if most == inf else f"from {least} to {most}"
         yield FieldError(path, f"{value} is out of range; write {allowed}")

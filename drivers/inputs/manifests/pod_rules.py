@@ -1,5 +1,6 @@
 """What the API server demands of a pod spec, beyond its structure."""
 
+from collections.abc import Iterator
 from typing import Any, Final
 
 from twin.drivers.inputs.manifests.names import (
@@ -14,21 +15,21 @@ from twin.drivers.inputs.manifests.names import (
 from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.fingerprints import Losses
-from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS, HOOKS, PROBES
-from twin.errors import suggest
-from twin.model.node import NO_EXECUTE, Toleration
-from twin.model.podspec import (
-    PREFERRED,
-    REQUIRED,
-    Affinity,
-    Container,
-    PodAffinityTerm,
-    PodSpec,
-    TopologySpreadConstraint,
+from twin.drivers.inputs.snapshot.normalizing import template_of
+from twin.drivers.inputs.snapshot.redacting import (
+    HOOKS,
+    PROBES,
+    TEMPLATE_PATHS,
+    raw_containers,
 )
+from twin.errors import suggest
+from twin.model.meta import Object
+from twin.model.node import NO_EXECUTE, Toleration
+from twin.model.podspec import PREFERRED, REQUIRED, Affinity, Container, PodAffinityTerm, PodSpec
 from twin.model.quantity import amount
 from twin.model.storage import Resources
-from twin.scenarios.places import Place
+from twin.model.workloads import StatefulSet
+from twin.scenarios.places import Place, indexed
 
 _OVERCOMMITTED: Final = ("cpu", "memory", "ephemeral-storage")
 _RESTART_POLICIES: Final = ("Always", "OnFailure", "Never")
@@ -41,15 +42,12 @@ def validate_pod_spec(spec: PodSpec, path: Place) -> FieldErrors:
     if not spec.containers:
         yield FieldError((*path, "containers"), "is required; add a container")
     names: set[str] = set()
-    for key, containers in zip(
-        CONTAINER_LISTS, (spec.init_containers, spec.containers), strict=True
-    ):
-        for index, container in enumerate(containers):
-            here = (*path, key, index)
-            if container.name in names:
-                yield FieldError((*here, "name"), f'"{container.name}" is used twice; rename one')
-            names.add(container.name)
-            yield from _validate_container(container, here, init=key == "initContainers")
+    init_containers = indexed(spec.init_containers, *path, "initContainers")
+    for here, container in (*init_containers, *indexed(spec.containers, *path, "containers")):
+        if container.name in names:
+            yield FieldError((*here, "name"), f'"{container.name}" is used twice; rename one')
+        names.add(container.name)
+        yield from _validate_container(container, here, init="initContainers" in here)
     yield from _validate_ports(spec, path)
     if spec.resources:
         yield from _validate_resources(spec.resources, (*path, "resources"))
@@ -57,7 +55,7 @@ def validate_pod_spec(spec: PodSpec, path: Place) -> FieldErrors:
     yield from _validate_affinity(spec.affinity, (*path, "affinity"))
     for index, toleration in enumerate(spec.tolerations):
         yield from _validate_toleration(toleration, (*path, "tolerations", index))
-    yield from _validate_spread(spec.topology_spread_constraints, path)
+    yield from _validate_spread(spec, path)
     gates = [gate.name for gate in spec.scheduling_gates]
     for index, gate in enumerate(gates):
         here = (*path, "schedulingGates", index, "name")
@@ -70,52 +68,47 @@ def validate_pod_spec(spec: PodSpec, path: Place) -> FieldErrors:
 def validate_dropped_fields(spec: Any, path: Place, claims: list[str]) -> FieldErrors:
     """Check a whole raw pod spec's fields that the model lacks. `claims` count as volumes."""
     volumes = list(claims)
-    for index, volume in enumerate(mappings(dig(spec, "volumes"))):
-        here, name = (*path, "volumes", index), str(volume.get("name"))
+    for here, volume in indexed(mappings(dig(spec, "volumes")), *path, "volumes"):
+        name = str(volume.get("name"))
         yield from validate_name(name, (*here, "name"))
         if name in volumes[len(claims) :]:
             yield FieldError((*here, "name"), f'"{name}" is used twice; rename one')
         if len(sources := [k for k, v in volume.items() if k != "name" and v is not None]) > 1:
             yield FieldError(here, f"has both {' and '.join(sources)}; keep one")
         volumes.append(name)
-    for key in CONTAINER_LISTS:
-        for index, container in enumerate(mappings(dig(spec, key))):
-            yield from _validate_dropped_container(container, (*path, key, index), volumes)
+    for here, container in raw_containers(spec, path):
+        yield from _validate_dropped_container(container, here, volumes)
 
 
-def validate_merged_fields(
-    spec: PodSpec, change: Any, path: Place, claims: list[str], salt: str
-) -> FieldErrors:
-    """Check by their fingerprints the dropped fields that a raw `change` touched in a template."""
-    losses = Losses(salt, fragment=False)
+def validate_merge(obj: Object, change: Json, salt: str) -> FieldErrors:
+    """Check the probes and mounts that a raw `change` sets in a pod template.
+
+    The merged `obj` has only fingerprints of its probe handlers and volumes, so those are used.
+    """
+    if not (template := template_of(obj)):
+        return
+    spec, path = template.spec, (*TEMPLATE_PATHS[obj.kind()], "spec")
+    templates = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
+    claims = [claim.metadata.name for claim in templates]
+    entry_path = Losses(salt, fragment=False).entry_path
     merged = {c.name: c for c in (*spec.init_containers, *spec.containers)}
-    for key in CONTAINER_LISTS:
-        for index, raw in enumerate(mappings(dig(change, key))):
-            if (container := merged.get(raw.get("name", ""))) is None:
-                continue
-            for probe in filter(raw.get, PROBES):
-                fields = (p.split(".") for p in container.lost if p.startswith(f"{probe}."))
-                handlers = dict.fromkeys((field[1] for field in fields), True)
-                if dig(raw, probe, "$patch") != "delete":
-                    yield from _validate_handler(
-                        handlers, (*path, key, index, probe), _PROBE_HANDLERS
-                    )
-            for number, mount in enumerate(mappings(raw.get("volumeMounts"))):
-                name = mount.get("name")
-                if (
-                    name
-                    and name not in claims
-                    and losses.entry_path("volumes", name) not in spec.lost
-                ):
-                    here = (*path, key, index, "volumeMounts", number, "name")
-                    yield FieldError(here, f'no volume "{name}"; add it to volumes')
+    for place, raw in raw_containers(dig(change, *path), path):
+        if (container := merged.get(raw.get("name", ""))) is None:
+            continue
+        for probe in filter(raw.get, PROBES):
+            handlers = {p.split(".")[1]: True for p in container.lost if p.startswith(f"{probe}.")}
+            if dig(raw, probe, "$patch") != "delete":
+                yield from _validate_handler(handlers, (*place, probe), _PROBE_HANDLERS)
+        for here, mount in indexed(mappings(raw.get("volumeMounts")), *place, "volumeMounts"):
+            name = mount.get("name")
+            if name and name not in claims and entry_path("volumes", name) not in spec.lost:
+                yield FieldError((*here, "name"), f'no volume "{name}"; add it to volumes')
 
 
 def _validate_dropped_container(container: Json, path: Place, volumes: list[str]) -> FieldErrors:
     mounted = set()
-    for index, mount in enumerate(mappings(container.get("volumeMounts"))):
-        here, name = (*path, "volumeMounts", index), str(mount.get("name"))
-        if name not in volumes:
+    for here, mount in indexed(mappings(container.get("volumeMounts")), *path, "volumeMounts"):
+        if (name := str(mount.get("name"))) not in volumes:
             fix = suggest(name, volumes) if volumes else "; add it to volumes"
             yield MissingFieldError((*here, "name"), f'no volume "{name}"{fix}')
         if mount.get("mountPath") in mounted:
@@ -160,14 +153,13 @@ def _validate_container(container: Container, path: Place, *, init: bool) -> Fie
     for name, probe in zip(PROBES, probes, strict=True):
         if probe is None:
             continue
-        yield from validate_range(
-            probe.initial_delay_seconds, (*path, name, "initialDelaySeconds"), 0
-        )
+        here = (*path, name)
+        yield from validate_range(probe.initial_delay_seconds, (*here, "initialDelaySeconds"), 0)
         if name != "readinessProbe" and probe.success_threshold != 1:
-            yield FieldError((*path, name, "successThreshold"), "must be 1 here; remove it")
+            yield FieldError((*here, "successThreshold"), "must be 1 here; remove it")
         if name == "readinessProbe" and probe.termination_grace_period_seconds is not None:
-            here = (*path, name, "terminationGracePeriodSeconds")
-            yield FieldError(here, "is not allowed in a readiness probe; remove it")
+            problem = "is not allowed in a readiness probe; remove it"
+            yield FieldError((*here, "terminationGracePeriodSeconds"), problem)
     if init and policy != "Always":
         for name, value in zip((*PROBES, "lifecycle"), (*probes, container.lifecycle), strict=True):
             if value is not None:
@@ -178,8 +170,7 @@ def _validate_container(container: Container, path: Place, *, init: bool) -> Fie
 def _validate_ports(spec: PodSpec, path: Place) -> FieldErrors:
     taken = set()
     for number, container in enumerate(spec.containers):
-        for index, port in enumerate(container.ports):
-            here = (*path, "containers", number, "ports", index)
+        for here, port in indexed(container.ports, *path, "containers", number, "ports"):
             yield from validate_range(port.container_port, (*here, "containerPort"), 1, _MAX_PORT)
             if not port.host_port:
                 continue
@@ -216,9 +207,8 @@ def _validate_toleration(toleration: Toleration, path: Place) -> FieldErrors:
     elif toleration.operator != "Exists":
         yield FieldError((*path, "operator"), 'must be "Exists" without a key; add one of them')
     if toleration.operator == "Exists" and toleration.value:
-        yield FieldError(
-            (*path, "value"), 'is not allowed with "Exists"; remove it, or use "Equal"'
-        )
+        problem = 'is not allowed with "Exists"; remove it, or use "Equal"'
+        yield FieldError((*path, "value"), problem)
     yield from validate_label_value(toleration.value, (*path, "value"))
     if toleration.toleration_seconds is not None and toleration.effect != NO_EXECUTE:
         problem = 'must be "NoExecute" with tolerationSeconds; change it, or remove the seconds'
@@ -246,25 +236,20 @@ def _validate_affinity(affinity: Affinity, path: Place) -> FieldErrors:
             yield FieldError((*place, "labelSelector"), "is required with label keys; add it")
 
 
-def pod_terms(affinity: Affinity, path: Place) -> list[tuple[Place, int | None, PodAffinityTerm]]:
-    """Return each pod affinity and anti-affinity term, with its place and its weight."""
-    terms: list[tuple[Place, int | None, PodAffinityTerm]] = []
-    for key, pods in (
-        ("podAffinity", affinity.pod_affinity),
-        ("podAntiAffinity", affinity.pod_anti_affinity),
-    ):
-        terms += [((*path, key, REQUIRED, i), None, term) for i, term in enumerate(pods.required)]
-        terms += [
-            ((*path, key, PREFERRED, i, "podAffinityTerm"), term.weight, term.pod_affinity_term)
-            for i, term in enumerate(pods.preferred)
-        ]
-    return terms
+def pod_terms(spec: Affinity, path: Place) -> Iterator[tuple[Place, int | None, PodAffinityTerm]]:
+    """Yield each pod affinity and anti-affinity term, with its place and its weight."""
+    sides = {"podAffinity": spec.pod_affinity, "podAntiAffinity": spec.pod_anti_affinity}
+    for key, pods in sides.items():
+        for here, term in indexed(pods.required, *path, key, REQUIRED):
+            yield here, None, term
+        for here, weighted in indexed(pods.preferred, *path, key, PREFERRED):
+            yield (*here, "podAffinityTerm"), weighted.weight, weighted.pod_affinity_term
 
 
-def _validate_spread(constraints: tuple[TopologySpreadConstraint, ...], path: Place) -> FieldErrors:
+def _validate_spread(spec: PodSpec, path: Place) -> FieldErrors:
+    constraints = spec.topology_spread_constraints
     seen = set()
-    for index, constraint in enumerate(constraints):
-        here = (*path, "topologySpreadConstraints", index)
+    for here, constraint in indexed(constraints, *path, "topologySpreadConstraints"):
         yield from validate_range(constraint.max_skew, (*here, "maxSkew"), 1)
         yield from validate_range(constraint.min_domains, (*here, "minDomains"), 1)
         yield from validate_selector(constraint.label_selector, (*here, "labelSelector"))

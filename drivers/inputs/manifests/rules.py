@@ -17,11 +17,7 @@ from twin.drivers.inputs.manifests.names import (
     validate_range,
     validate_selector,
 )
-from twin.drivers.inputs.manifests.pod_rules import (
-    validate_dropped_fields,
-    validate_merged_fields,
-    validate_pod_spec,
-)
+from twin.drivers.inputs.manifests.pod_rules import validate_dropped_fields, validate_pod_spec
 from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.normalizing import template_of
@@ -29,7 +25,7 @@ from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.node import Node
-from twin.model.podspec import PodObject, PodTemplateSpec
+from twin.model.podspec import NodeAffinity, PodObject, PodSpec
 from twin.model.policy import PodDisruptionBudget, PriorityClass, Service
 from twin.model.quantity import IntOrPercent, scaled
 from twin.model.storage import PersistentVolumeClaim
@@ -43,7 +39,7 @@ from twin.model.workloads import (
     RollingUpdate,
     StatefulSet,
 )
-from twin.scenarios.places import Place
+from twin.scenarios.places import Place, indexed
 
 _HIGHEST_USER_PRIORITY: Final = 1_000_000_000
 _LONGEST_NAMES: Final = {"CronJob": 52, "Job": 63}
@@ -136,15 +132,6 @@ def validate_unmodelled(body: Json, kind: str) -> FieldErrors:
                 yield MissingFieldError(("spec", "ports", index, "name"), problem)
 
 
-def validate_merge(obj: Object, change: Json, salt: str) -> FieldErrors:
-    """Check what a raw `change` made of the fields that a controller's template loses."""
-    if template := template_of(obj):
-        path = (*TEMPLATE_PATHS[obj.kind()], "spec")
-        claims = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
-        names = [claim.metadata.name for claim in claims]
-        yield from validate_merged_fields(template.spec, dig(change, *path), path, names, salt)
-
-
 def validate_update(old: Object, new: Object) -> FieldErrors:
     """Yield the changes that are forbidden. A pod's are the API's own to judge."""
     kind = old.kind()
@@ -153,7 +140,8 @@ def validate_update(old: Object, new: Object) -> FieldErrors:
     if isinstance(old, Job) and isinstance(new, Job):
         if old.spec.completion_mode != "Indexed":
             fields.append("spec.completions")
-        if not (_may_be_steered(old) and _unsteered(old.spec) == _unsteered(new.spec)):
+        not_started = old.spec.suspend and old.status.start_time is None
+        if not (not_started and _immutable_part(old.spec) == _immutable_part(new.spec)):
             fields.append("spec.template")
     for name in fields:
         if attrgetter(name)(old) != attrgetter(name)(new):
@@ -162,22 +150,17 @@ def validate_update(old: Object, new: Object) -> FieldErrors:
             yield FieldError(tuple(spelled.split(".")), problem)
 
 
-def _may_be_steered(job: Job) -> bool:
-    return job.spec.suspend and job.status.start_time is None
-
-
-def _unsteered(spec: JobSpec) -> PodTemplateSpec:
-    """Return a Job's template without what may change until it first starts."""
-    pod, blank = spec.template.spec, PodTemplateSpec().spec
-    pod = replace(
+def _immutable_part(spec: JobSpec) -> PodSpec:
+    """Return a Job's pod spec without the scheduling fields, which may change until it starts."""
+    pod = spec.template.spec
+    return replace(
         pod,
-        affinity=replace(pod.affinity, node_affinity=blank.affinity.node_affinity),
+        affinity=replace(pod.affinity, node_affinity=NodeAffinity()),
         node_selector={},
         tolerations=(),
         scheduling_gates=(),
         lost={path: digest for path, digest in pod.lost.items() if "annotations" not in path},
     )
-    return PodTemplateSpec(spec=pod)
 
 
 def _validate_controller(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> FieldErrors:
@@ -291,8 +274,7 @@ def _validate_budget(budget: PodDisruptionBudget) -> FieldErrors:
 
 def _validate_taints(node: Node) -> FieldErrors:
     seen = set()
-    for index, taint in enumerate(node.spec.taints):
-        here = ("spec", "taints", index)
+    for here, taint in indexed(node.spec.taints, "spec", "taints"):
         yield from validate_key(taint.key, (*here, "key"))
         yield from validate_label_value(taint.value, (*here, "value"))
         if str(taint) in seen:

@@ -5,13 +5,13 @@ from typing import Final
 
 from twin.drivers.inputs.manifests.pod_rules import pod_terms
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
-from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS
+from twin.drivers.inputs.snapshot.redacting import raw_containers
 from twin.model import node
 from twin.model.meta import HOSTNAME, REGION, ZONE, Object
 from twin.model.podspec import PodSpec
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import amount
-from twin.scenarios.places import Place
+from twin.scenarios.places import Place, indexed
 
 _TAINTS: Final = (
     node.NOT_READY,
@@ -38,20 +38,18 @@ def object_warnings(obj: Object) -> FieldErrors:
 
 
 def pod_warnings(spec: PodSpec, labels: dict[str, str], path: Place) -> FieldErrors:
-    terms = [(p, t.topology_key, t.label_selector) for p, _, t in pod_terms(spec.affinity, ())]
-    terms = [(("affinity", *place), key, selector) for place, key, selector in terms]
-    for index, spread in enumerate(spec.topology_spread_constraints):
-        here, selector = ("topologySpreadConstraints", index), spread.label_selector
-        terms.append((here, spread.topology_key, selector))
-        if selector and not selector.matches(labels):
+    spreads = [*indexed(spec.topology_spread_constraints, *path, "topologySpreadConstraints")]
+    for here, spread in spreads:
+        if spread.label_selector and not spread.label_selector.matches(labels):
             problem = "does not match the pod's own labels, so replicas are not spread; match them"
-            yield FieldError((*path, *here, "labelSelector"), problem)
-    for place, key, selector in terms:
-        if selector is None:
-            yield FieldError((*path, *place), "has no labelSelector, so it matches no pod; add one")
-        if meant := _meant(key, _TOPOLOGY_KEYS):
-            problem = f'Kubernetes gives no node the label "{key}"; use "{meant}"'
-            yield FieldError((*path, *place, "topologyKey"), problem)
+            yield FieldError((*here, "labelSelector"), problem)
+    terms = [(here, term) for here, _, term in pod_terms(spec.affinity, (*path, "affinity"))]
+    for here, term in terms + spreads:
+        if term.label_selector is None:
+            yield FieldError(here, "has no labelSelector, so it matches no pod; add one")
+        if meant := _meant(term.topology_key, _TOPOLOGY_KEYS):
+            problem = f'Kubernetes gives no node the label "{term.topology_key}"; use "{meant}"'
+            yield FieldError((*here, "topologyKey"), problem)
 
 
 def raw_pod_warnings(spec: Json, path: Place) -> FieldErrors:
@@ -64,11 +62,10 @@ def raw_pod_warnings(spec: Json, path: Place) -> FieldErrors:
         elif key in _TAINTS[:2] and toleration.get("value"):
             problem = 'that taint has no value, so this never matches; use operator: "Exists"'
             yield FieldError((*here, "value"), problem)
-    for key in CONTAINER_LISTS:
-        for index, container in enumerate(mappings(spec.get(key))):
-            for side in ("requests", "limits"):
-                quantities = dig(container, "resources", side) or {}
-                yield from _size_warnings(quantities, (*path, key, index, "resources", side))
+    for place, container in raw_containers(spec, path):
+        for side in ("requests", "limits"):
+            quantities = dig(container, "resources", side) or {}
+            yield from _size_warnings(quantities, (*place, "resources", side))
 
 
 def _size_warnings(quantities: Json, path: Place) -> FieldErrors:
@@ -76,9 +73,8 @@ def _size_warnings(quantities: Json, path: Place) -> FieldErrors:
     if 0 < amount("memory", memory) < _LEAST_MEMORY_BYTES:
         yield FieldError((*path, "memory"), f"{memory} is under one megabyte; write Mi or Gi")
     if amount("cpu", cpu) >= _MOST_CPU_MILLICORES:
-        yield FieldError(
-            (*path, "cpu"), f"{cpu} is a thousand cores or more; write m for millicores"
-        )
+        problem = f"{cpu} is a thousand cores or more; write m for millicores"
+        yield FieldError((*path, "cpu"), problem)
 
 
 def _meant(key: str, known: tuple[str, ...]) -> str | None:

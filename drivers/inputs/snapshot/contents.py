@@ -1,13 +1,12 @@
 """Splits a file's bytes into documents, leaving the items of a JSON list undecoded."""
 
 import re
-from typing import Any, Final
+from typing import Any, Final, Required, TypedDict
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from twin.drivers.inputs.snapshot.fields import Json, dig
-from twin.drivers.inputs.snapshot.writing import HEADER_KEY
 from twin.errors import InputError
 from twin.scenarios.documents import load_documents
 
@@ -18,12 +17,12 @@ _SIGN_OFF: Final = re.compile(rb"\nCluster info dumped to [^\n]*\s*\Z")
 _SMALL_BYTES: Final = 2**20
 
 
-class _Listing(Struct, rename="camel"):
-    items: list[Raw] | None
-    kind: str = ""
-    api_version: str = ""
-    metadata: Any = None
-    twin: Any = None
+class _Listing(TypedDict, total=False):
+    items: Required[list[Raw] | None]
+    kind: str
+    apiVersion: str
+    metadata: Any
+    twin: Any
 
 
 _read_listing: Final = msgspec.json.Decoder(_Listing).decode
@@ -43,7 +42,7 @@ def split_documents(data: bytes, source: str) -> list[Any]:
     return load_documents(data, source)
 
 
-def _as_listing(data: bytes, source: str) -> Json | None:
+def _as_listing(data: bytes, source: str) -> _Listing | None:
     try:
         listing = _read_listing(data)
     except (msgspec.ValidationError, UnicodeError, RecursionError):
@@ -56,15 +55,9 @@ def _as_listing(data: bytes, source: str) -> Json | None:
             line = data.count(b"\n", 0, int(byte[1]) if byte else 0) + 1
             raise InputError(f"{source}:{line}: {error}; mend it, or export it again") from None
         return None
-    document = {
-        "apiVersion": listing.api_version,
-        "kind": listing.kind,
-        "metadata": listing.metadata,
-        "items": listing.items,
-    }
-    if listing.twin is not None:
-        document[HEADER_KEY] = listing.twin
-    return document if is_list(document) else None
+    if listing.get("twin") is None:
+        listing.pop("twin", None)
+    return listing if is_list(listing) else None
 
 
 def item_kind(document: Json) -> str:

@@ -27,6 +27,7 @@ _NAMES: Final[dict[type, str]] = {
     list: "a list",
     dict: "a mapping",
 }
+_type_info: Final = cache(inspect.type_info)
 
 
 class FieldError(InputError):
@@ -55,6 +56,11 @@ def with_value(raw: Json, path: tuple[str, ...], value: Any) -> Json:
     """Return a copy of `raw` that has `value` at `path`."""
     key, *rest = path
     return raw | {key: with_value(raw.get(key) or {}, tuple(rest), value) if rest else value}
+
+
+def to_raw(value: object) -> Any:
+    """Return an object of the model, or a part of one, as the API would send it."""
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def mappings(value: Any) -> list[Json]:
@@ -86,14 +92,8 @@ def fit(raw: Json, cls: type, *, fragment: bool = False) -> Json:
 
     A `fragment` of a merge may lack required fields, and keeps its nulls and `$patch` directives.
     """
-    return _fit_struct(raw, _type_of(cls), (), fragment)
-
-
-@cache
-def _type_of(cls: type) -> inspect.StructType:
-    info = inspect.type_info(cls)
-    assert isinstance(info, inspect.StructType)
-    return info
+    fitted: Json = _fit(raw, _type_info(cls), (), fragment)
+    return fitted
 
 
 def _fit_struct(raw: Json, info: inspect.StructType, path: Place, fragment: bool) -> Json:

@@ -172,10 +172,8 @@ class _Meter:
 
 def _check_ratio(source: str, unpacked: int, packed: int) -> None:
     if unpacked > max(FREE_BYTES, MAX_RATIO * packed):
-        raise LimitError(
-            f"{source}: unpacks to over {MAX_RATIO} times its size, which is the limit; "
-            "if it really is a cluster, unpack it first"
-        )
+        problem = f"unpacks to over {MAX_RATIO} times its size, which is the limit"
+        raise LimitError(f"{source}: {problem}; if it really is a cluster, unpack it first")
 
 
 def _check_size(source: str, size: int) -> None:

@@ -55,7 +55,9 @@ class Losses:
         self.lost: Lost = {}
 
     def add(self, path: str, value: Any) -> None:
-        """Record a dropped field."""
+        """Record a dropped field. A patch directive, such as `$retainKeys`, is not a field."""
+        if path.startswith("$"):
+            return
         name = path.rpartition(".")[2]
         if isinstance(value, dict):
             if "$patch" in value and value["$patch"] != "merge":
@@ -70,11 +72,6 @@ class Losses:
         else:
             self.lost[path] = self._digest(value)
 
-    def add_map(self, path: str, entries: Mapping[str, Any]) -> None:
-        """Record a dropped map whose keys are the user's."""
-        for key, value in entries.items():
-            self._add_entry(path, key, value)
-
     def _add_entries(self, path: str, entries: list[Json], merge_key: str) -> None:
         if any(entry.get("$patch") == "replace" for entry in entries):
             self._remove(path)
@@ -82,18 +79,19 @@ class Losses:
         by_key: dict[str, list[Any]] = {}
         for entry in entries:
             if entry.get("$patch") == "delete":
-                self._add_entry(path, entry[merge_key], None)
+                self.add_entry(path, entry[merge_key], None)
             else:
                 by_key.setdefault(str(entry[merge_key]), []).append(_essence(path, entry))
         for key, alike in by_key.items():
-            self._add_entry(path, key, alike)
+            self.add_entry(path, key, alike)
         if len(by_key) > 1 and not self._fragment:
             self.lost[f"{path}.order"] = self._digest(list(by_key))
 
     def entry_path(self, path: str, key: Any) -> str:
         return f"{path}[{self._digest(str(key))}]"
 
-    def _add_entry(self, path: str, key: Any, value: Any) -> None:
+    def add_entry(self, path: str, key: Any, value: Any) -> None:
+        """Record one entry of a map or list, under a key that the user chose."""
         path = self.entry_path(path, key)
         if value is None:
             self._remove(path)

@@ -54,12 +54,10 @@ def finish_metadata(metadata: ObjectMeta) -> None:
 
 def finish_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> None:
     """With `respell`, specs that the API server would store alike become equal."""
-    for key, containers in (
-        ("initContainers", spec.init_containers),
-        ("containers", spec.containers),
-    ):
-        for index, container in enumerate(containers):
-            _finish_container(container, (*path, key, index), respell)
+    for index, container in enumerate(spec.init_containers):
+        _finish_container(container, (*path, "initContainers", index), respell)
+    for index, container in enumerate(spec.containers):
+        _finish_container(container, (*path, "containers", index), respell)
     if spec.resources:
         _finish_resources(spec.resources, path, respell)
     if spec.overhead:
@@ -117,9 +115,8 @@ def _quantities(obj: Object) -> Iterator[tuple[Place, dict[str, Quantity]]]:
             yield ("spec", "hard"), obj.spec.hard
         case policy.LimitRange():
             for index, item in enumerate(obj.spec.limits):
-                for name, key in zip(
-                    item.__struct_fields__[1:], item.__struct_encode_fields__[1:], strict=True
-                ):
+                names = zip(item.__struct_fields__, item.__struct_encode_fields__, strict=True)
+                for name, key in list(names)[1:]:  # All fields but `type` hold quantities.
                     yield ("spec", "limits", index, key), getattr(item, name)
         case HorizontalPodAutoscaler():
             for path, side, metrics in (

@@ -5,12 +5,14 @@ Nothing here changes its argument. A value of the wrong type passes through, for
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, Final
 
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings, with_value
 from twin.drivers.inputs.snapshot.fingerprints import Losses, Lost
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.podspec import Container, PodSpec, Probe, Volume
+from twin.scenarios.places import Place, indexed
 
 TEMPLATE_PATHS: Final[dict[str, tuple[str, ...]]] = {
     **dict.fromkeys(
@@ -24,7 +26,6 @@ HOOKS: Final = ("postStart", "preStop")
 
 _POD_FIELDS: Final = frozenset(PodSpec.__struct_encode_fields__) | {"$patch"}
 _CONTAINER_FIELDS: Final = frozenset(Container.__struct_encode_fields__) | {"$patch"}
-_PROBE_FIELDS: Final = frozenset(Probe.__struct_encode_fields__)
 _VOLUME_SOURCES: Final = frozenset(Volume.__struct_encode_fields__) - {"name"}
 _SLEEP: Final = re.compile(
     r"(?:(?:[\w/.-]*/)?(?:env |busybox )?(?:ba|da|a|z)?sh -\w*c )?"
@@ -66,16 +67,18 @@ def redact_template_spec(
     for key in sorted(spec.keys() - _POD_FIELDS, key=str):
         # The API server keeps the deprecated spelling and the current one equal.
         if key != "serviceAccount":
-            _add_field(losses, key, spec[key])
+            losses.add(str(key), spec[key])
         elif not spec.get("serviceAccountName"):
             losses.add("serviceAccountName", spec[key])
     if "volumes" in spec:
-        losses.add("volumes", spec["volumes"] and [*map(_unmodelled, mappings(spec["volumes"]))])
+        # The model keeps an ephemeral volume's claim, in which the API server fills in defaults.
+        volumes = [_without(volume, "ephemeral") for volume in mappings(spec["volumes"])]
+        losses.add("volumes", spec["volumes"] and volumes)
     if "resourceClaims" in spec:
         losses.add("resourceClaims", spec["resourceClaims"])
     if isinstance(annotations, dict):
-        dropped = {k: v for k, v in annotations.items() if k not in KEPT_ANNOTATIONS}
-        losses.add_map("annotations", dropped)
+        for key, value in _without(annotations, *KEPT_ANNOTATIONS).items():
+            losses.add_entry("annotations", key, value)
     elif annotations is None:
         losses.add("annotations", None)
     spec = _with_lost(spec, losses.lost)
@@ -88,11 +91,16 @@ def redact_template_spec(
     return redact_pod_spec(spec, fragment=fragment)
 
 
+def raw_containers(spec: Any, path: Place = ()) -> Iterator[tuple[Place, Json]]:
+    """Yield the init containers and containers of a raw pod spec, each with its place."""
+    for key in CONTAINER_LISTS:
+        yield from indexed(mappings(dig(spec, key)), *path, key)
+
+
 def has_unmodelled_fields(spec: Json) -> bool:
     """Whether a pod spec sets a field of the pod or of a container that the model lacks."""
-    containers = [c for key in CONTAINER_LISTS for c in mappings(spec.get(key))]
     extra = spec.keys() - _POD_FIELDS
-    extra.update(*(container.keys() - _CONTAINER_FIELDS for container in containers))
+    extra.update(*(container.keys() - _CONTAINER_FIELDS for _, container in raw_containers(spec)))
     return any(not key.startswith("$") for key in extra)
 
 
@@ -102,20 +110,13 @@ def _with_lost(raw: Json, lost: Lost) -> Json:
     return raw | ({"lost": lost} if lost or earlier else {})
 
 
-def _add_field(losses: Losses, key: Any, value: Any) -> None:
-    if not str(key).startswith("$"):
-        losses.add(str(key), value)
-
-
 def _container_losses(container: Json, salt: str, fragment: bool) -> Lost:
     losses = Losses(salt, fragment=fragment)
     for key, value in container.items():
         if key not in _CONTAINER_FIELDS:
-            _add_field(losses, key, value)
+            losses.add(str(key), value)
         elif key in PROBES:
-            if isinstance(value, dict):
-                value = {k: v for k, v in value.items() if k not in _PROBE_FIELDS}
-            losses.add(key, value)
+            losses.add(key, _without(value, *Probe.__struct_encode_fields__))
         elif key == "lifecycle":
             if isinstance(value, dict):
                 value = {k: _without(v, "sleep") for k, v in value.items()}
@@ -130,11 +131,6 @@ def _container_losses(container: Json, salt: str, fragment: bool) -> Lost:
 
 def _without(value: Any, *keys: str) -> Any:
     return {k: v for k, v in value.items() if k not in keys} if isinstance(value, dict) else value
-
-
-def _unmodelled(volume: Json) -> Json:
-    # A claim template is modelled, and the API server fills in defaults there.
-    return {key: value for key, value in volume.items() if key != "ephemeral"}
 
 
 def _known(volume: Any, fragment: bool) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, Final
 
 import msgspec
 
+from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.drivers.studies.fix.edits import Edit
 from twin.drivers.studies.nodes import chosen_nodes, workers
 from twin.model.autoscaling import HorizontalPodAutoscaler
@@ -80,8 +81,8 @@ def _node_edit(like: Node, name: str) -> Edit:
     ]
     body = {
         "metadata": {"labels": like.labels | {HOSTNAME: name}},
-        "spec": {"taints": _raw(lasting)},
-        "status": {"capacity": _raw(like.allocatable), "allocatable": _raw(like.allocatable)},
+        "spec": {"taints": to_raw(lasting)},
+        "status": {"capacity": to_raw(like.allocatable), "allocatable": to_raw(like.allocatable)},
     }
     text = f"provide one more node like {like.name}"
     caveat = "kubectl cannot apply a machine: add it to the node pool"
@@ -111,7 +112,7 @@ def _loosenings(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
 
     def setting(field: str, value: object, old: object) -> Edit:
         # Applied under kubectl's own field manager, a budget without its selector would lose it.
-        text, whole = f"{field} {old} → {value}", {"spec": _raw(spec)}
+        text, whole = f"{field} {old} → {value}", {"spec": to_raw(spec)}
         return Edit(budget.ref, field, text, {"spec": {field: value}}, unchanged=whole)
 
     if spec.unhealthy_pod_eviction_policy != "AlwaysAllow" and base.version >= (1, 27):
@@ -193,7 +194,7 @@ class _Editor:
         if store.budgets_of(self._template):
             return
         name = workload.name + ("-twin" if workload.key in store.budgets else "")
-        spec = {"selector": _raw(workload.spec.selector), "maxUnavailable": 1}
+        spec = {"selector": to_raw(workload.spec.selector), "maxUnavailable": 1}
         if self._base.version >= (1, 27):
             spec["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
         ref = f"{workload.namespace}/{PodDisruptionBudget.kind()}/{name}"
@@ -214,7 +215,7 @@ class _Editor:
 
     def _honor_taints(self) -> Iterator[Edit]:
         constraints = [
-            _raw(constraint) | {"nodeTaintsPolicy": "Honor"}
+            to_raw(constraint) | {"nodeTaintsPolicy": "Honor"}
             for constraint in self._spec.topology_spread_constraints
             if constraint.when_unsatisfiable == "DoNotSchedule"
             and constraint.node_taints_policy != "Honor"
@@ -224,7 +225,7 @@ class _Editor:
             yield self._pod_edit("taints", text, {"topologySpreadConstraints": constraints})
 
     def _separations(self) -> Iterator[Edit]:
-        spec, selector = self._spec, _raw(self._workload.spec.selector)
+        spec, selector = self._spec, to_raw(self._workload.spec.selector)
         terms = spec.affinity.pod_anti_affinity.required
         hard = (c for c in spec.topology_spread_constraints if "Not" in c.when_unsatisfiable)
         taken = {c.topology_key for c in hard} | {term.topology_key for term in terms}
@@ -243,14 +244,14 @@ class _Editor:
             yield self._pod_edit(noun, text, {"topologySpreadConstraints": [constraint]})
         if HOSTNAME not in taken:
             apart = [*terms, PodAffinityTerm(HOSTNAME, self._workload.spec.selector)]
-            affinity = {"podAntiAffinity": {REQUIRED: _raw(apart)}}
+            affinity = {"podAntiAffinity": {REQUIRED: to_raw(apart)}}
             yield self._pod_edit("nodes", "require one pod a node", {"affinity": affinity})
 
     def _soften_anti_affinity(self) -> Iterator[Edit]:
         anti = self._spec.affinity.pod_anti_affinity
         if anti.required:
             terms = [*anti.preferred, *(WeightedPodAffinityTerm(100, t) for t in anti.required)]
-            affinity = {"podAntiAffinity": {REQUIRED: [], PREFERRED: _raw(terms)}}
+            affinity = {"podAntiAffinity": {REQUIRED: [], PREFERRED: to_raw(terms)}}
             text = "make its anti-affinity preferred, so that pods may share a node"
             yield self._pod_edit("nodes", text, {"affinity": affinity})
 
@@ -265,7 +266,7 @@ class _Editor:
                 kept += [msgspec.structs.replace(old, effect=effect) for effect in effects]
         short = [Toleration(key, "Exists", "", NO_EXECUTE, _TOLERATION_SECONDS) for key in keys]
         text = f"leave a dead node after {_TOLERATION_SECONDS} s (tolerationSeconds)"
-        yield self._pod_edit("tolerations", text, {"tolerations": _raw([*kept, *short])})
+        yield self._pod_edit("tolerations", text, {"tolerations": to_raw([*kept, *short])})
 
     def _pre_stop(self) -> Iterator[Edit]:
         hook = {"preStop": {"sleep": {"seconds": _PRE_STOP_SECONDS}}}
@@ -277,7 +278,3 @@ class _Editor:
         if containers and self._spec.termination_grace_period_seconds > _PRE_STOP_SECONDS:
             text = f"sleep {_PRE_STOP_SECONDS} s in preStop, while endpoints are removed"
             yield self._pod_edit("preStop", text, {"containers": containers})
-
-
-def _raw(value: object) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))
