@@ -175,15 +175,12 @@ class Syntax:
 
 # Each may be a string too, since a parameter can stand for it.
 NUMERIC: Final = ("number", "string")
-DURATION: Final = Syntax(
-    values.parse_duration, values.format_duration, types=NUMERIC, like=("90s", "1m30s")
-)
-SPAN: Final = Syntax(
-    values.parse_span, values.format_span, types=NUMERIC, like=("20s", "10s..30s", "never")
-)
+numeric: Final = partial(Syntax, types=NUMERIC)
+DURATION: Final = numeric(values.parse_duration, values.format_duration, like=("90s", "1m30s"))
+SPAN: Final = numeric(values.parse_span, values.format_span, like=("20s", "10s..30s", "never"))
 FLAG: Final = Syntax(values.parse_flag, types=("boolean", "string"))
-COUNT: Final = Syntax(values.parse_integer, types=NUMERIC)
-NUMBER: Final = Syntax(values.parse_number, types=NUMERIC)
+COUNT: Final = numeric(values.parse_integer)
+NUMBER: Final = numeric(values.parse_number)
 
 
 def _parse_share(value: object) -> float:
@@ -196,20 +193,13 @@ def _parse_share(value: object) -> float:
 Text = Annotated[str, Syntax(values.parse_text)]
 Flag = Annotated[bool, FLAG]
 Count = Annotated[int, COUNT]
-Ordinal = Annotated[int, Syntax(partial(values.parse_integer, low=1), types=NUMERIC)]
-ExitCode = Annotated[int, Syntax(partial(values.parse_integer, high=255), types=NUMERIC)]
+Ordinal = Annotated[int, numeric(partial(values.parse_integer, low=1))]
+ExitCode = Annotated[int, numeric(partial(values.parse_integer, high=255))]
 Number = Annotated[float, NUMBER]
-CountOrPercent = Annotated[
-    int | str, Syntax(values.parse_integer_or_percent, types=NUMERIC, like=(1, "25%"))
-]
-Share = Annotated[
-    float, Syntax(_parse_share, values.format_percentage, types=NUMERIC, like=("1%",))
-]
+CountOrPercent = Annotated[int | str, numeric(values.parse_integer_or_percent, like=(1, "25%"))]
+Share = Annotated[float, numeric(_parse_share, values.format_percentage, like=("1%",))]
 Duration = Annotated[int, DURATION]
-Timeout = Annotated[
-    int | None,
-    Syntax(values.parse_timeout, values.format_duration, types=NUMERIC, like=("5m", "never")),
-]
+Timeout = Annotated[int | None, numeric(values.parse_timeout, DURATION.write, like=("5m", "never"))]
 DurationRange = Annotated[Span, SPAN]
 Selector = Annotated[LabelSelector, Syntax(labels.parse_selector, str, like=("app=web",))]
 Key = Annotated[str, Syntax(labels.parse_key)]

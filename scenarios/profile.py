@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Final, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from twin.model.selector import LabelSelector
 from twin.model.snapshot import canonical_kind
 from twin.refs import namespace_of, short_name
 from twin.scenarios import fields, values
-from twin.scenarios.fields import FieldError, Section, Syntax, errors_under
+from twin.scenarios.fields import FieldError, Section, Syntax, errors_under, numeric
 from twin.scenarios.findings import parse_code
 from twin.scenarios.names import name_key, object_key
 from twin.scenarios.places import Place, locate
@@ -38,11 +39,19 @@ def _parse_amount(value: object) -> str:
     return quantity
 
 
+def _parse_bytes(value: object) -> int:
+    return amount(MEMORY, _parse_amount(value))
+
+
 def _parse_cpu(value: object) -> float:
     # Only code can give a number, and gives millicores.
     if isinstance(value, int | float):
         return values.parse_number(value)
     return parse_quantity(_parse_amount(value), 10**9) / 10**6
+
+
+def _format_cpu(millicores: float) -> str:
+    return format_amount(CPU, int(millicores)) if millicores % 1 == 0 else f"{millicores:f}m"
 
 
 def _parse_kind(value: object) -> str:
@@ -59,25 +68,9 @@ OwnerKind = Annotated[str, Syntax(_parse_owner_kind)]
 SettingValues = Annotated[
     dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
 ]
-Quantity = Annotated[str, Syntax(_parse_amount, types=fields.NUMERIC)]
-Bytes = Annotated[
-    int,
-    Syntax(
-        lambda value: amount(MEMORY, _parse_amount(value)),
-        lambda value: format_amount(MEMORY, value),
-        types=fields.NUMERIC,
-        like=("512Mi",),
-    ),
-]
-Millicores = Annotated[
-    float,
-    Syntax(
-        _parse_cpu,
-        lambda value: format_amount(CPU, int(value)) if value % 1 == 0 else f"{value:f}m",
-        types=fields.NUMERIC,
-        like=("5m",),
-    ),
-]
+Quantity = Annotated[str, numeric(_parse_amount)]
+Bytes = Annotated[int, numeric(_parse_bytes, partial(format_amount, MEMORY), like=("512Mi",))]
+Millicores = Annotated[float, numeric(_parse_cpu, _format_cpu, like=("5m",))]
 
 
 class BehaviorEntry(Section):

@@ -26,7 +26,8 @@ from twin.reports.words import listing
 from twin.scenarios.documents import to_utf8
 
 _GATHER_TIME: Final = re.compile(rb"(?m)^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.\d]* ([+-]\d{4})")
-_DUMP_SIGNS: Final = frozenset({"NodeList", "ReplicationControllerList", "StatefulSetList"})
+# `kubectl cluster-info dump` is recognised by having these lists, and no StatefulSetList.
+_DUMP_LISTS: Final = frozenset({"NodeList", "ReplicationControllerList"})
 _EXPORT: Final = "save one with `twin snapshot` or `kubectl get nodes,pods,... -A -o json`"
 
 
@@ -98,7 +99,7 @@ class _Reader:
         if self._unreadable:
             names = listing(sorted(self._unreadable))
             builder.note(f"Skipped files that cannot be read and are not needed: {names}.")
-        if self._list_kinds & _DUMP_SIGNS == _DUMP_SIGNS - {"StatefulSetList"}:
+        if self._list_kinds >= _DUMP_LISTS and "StatefulSetList" not in self._list_kinds:
             builder.note(
                 "`kubectl cluster-info dump` leaves out StatefulSets, Jobs, budgets and volumes, "
                 "and, without --all-namespaces, all but two namespaces."
@@ -132,11 +133,11 @@ class _Reader:
 
     def _add_file(self, file: File, data: bytes) -> None:
         builder, place = self._builder, file.place
-        origin = Origin(
-            file.source, bundle_paths.kind_at(place or PurePosixPath(Path(file.source).name))
-        )
+        kind = bundle_paths.kind_at(place or PurePosixPath(Path(file.source).name))
+        origin = Origin(file.source, kind)
+        collected = place is not None and bundle_paths.is_collected(place)
         documents = split_documents(data, file.source)
-        if not documents and (place is None or bundle_paths.is_collected(place)):
+        if not documents and (place is None or collected):
             raise InputError(f"{file.source}: is empty; {_EXPORT}")
         objects = []
         for number, document in enumerate(documents, 1):
@@ -147,17 +148,13 @@ class _Reader:
                 builder.add_list(document, origin._replace(verbatim=HEADER_KEY in document))
             elif _is_array(document):
                 builder.add_all(document, origin)
-                if place and bundle_paths.is_collected(place):
-                    builder.collected(origin.kind)
+                if collected:
+                    builder.collected(kind)
             elif _is_object(document):
                 objects.append(document)
             elif version := _server_version(document):
                 self._version = version
-            elif (
-                place is None
-                or bundle_paths.is_collected(place)
-                or bundle_paths.names_needed_kind(data)
-            ):
+            elif place is None or collected or bundle_paths.names_needed_kind(data):
                 which = f"document {number} " if len(documents) > 1 else ""
                 raise InputError(f"{file.source}: {which}is not a Kubernetes object; {_EXPORT}")
             else:
@@ -214,14 +211,10 @@ def _is_array(document: Any) -> bool:
 def _sorted(snapshot: Snapshot) -> Snapshot:
     """Return a snapshot that does not depend on the order of the files in an archive."""
     by_key = attrgetter("metadata.namespace", "metadata.name")
-    return replace(
-        snapshot,
-        objects={kind: sorted(found, key=by_key) for kind, found in snapshot.objects.items()},
-        custom_resources=tuple(
-            sorted(snapshot.custom_resources, key=lambda c: (c.kind, by_key(c)))
-        ),
-        notes=tuple(sorted(snapshot.notes)),
-    )
+    objects = {kind: sorted(found, key=by_key) for kind, found in snapshot.objects.items()}
+    custom = tuple(sorted(snapshot.custom_resources, key=lambda c: (c.kind, by_key(c))))
+    notes = tuple(sorted(snapshot.notes))
+    return replace(snapshot, objects=objects, custom_resources=custom, notes=notes)
 
 
 def _is_manifest(raw: Json) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from twin.drivers.inputs.scheduler_format import ARGS, Configuration, PluginSet, ProfileEntry
+from twin.drivers.inputs.snapshot.fields import pruned
 from twin.engine.config import SECOND_MS
 from twin.errors import InputError
 from twin.scenarios.documents import load_located
@@ -54,16 +55,8 @@ def read_scheduler_config(path: str | Path) -> SchedulerConfig:
     with origin.locating_errors():
         if document.get("apiVersion") not in _API_VERSIONS:
             raise FieldError(f"is not supported; use {_API_VERSIONS[0]}", "apiVersion")
-        written = Configuration.model_validate(_without_nulls(document), context=FROM_FILE)
-        return _config(written, origin.folder)
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
-    return value
+        document = pruned(document, lambda _, item: item is None)
+        return _config(Configuration.model_validate(document, context=FROM_FILE), origin.folder)
 
 
 def _config(written: Configuration, folder: Path) -> SchedulerConfig:

@@ -4,15 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 from urllib.parse import urlsplit
 
+from twin.drivers.inputs.snapshot.fields import pruned
 from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.model.snapshot import Snapshot
+from twin.refs import kind_of
 from twin.scenarios.actions import Apply, Delete, Patch
 from twin.scenarios.documents import dump_documents, load_documents
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import dump_profile, dump_scenario
+from twin.scenarios.names import object_key
 from twin.scenarios.profile import Profile
 
 if TYPE_CHECKING:
@@ -60,7 +63,8 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
 
         arguments += ["-f", write("changes.yaml", dump_manifests(inputs.changes, salt))]
     if source := inputs.scheduler_config:
-        documents = _without_credentials(load_documents(source.read_bytes(), str(source)))
+        documents = load_documents(source.read_bytes(), str(source))
+        documents = pruned(documents, lambda key, _: key in _CREDENTIALS)
         arguments += ["--scheduler-config", write("scheduler.yaml", dump_documents(documents))]
     return arguments
 
@@ -73,24 +77,22 @@ def redacted(scenario: Scenario, salt: str) -> Scenario:
         if isinstance(action := step.action, Patch):
             from twin.drivers.saving.masking import masked
 
-            patch = masked(action.patch, action.object.split("/")[-2], salt, hidden)
-            step = step.model_copy(update={"action": action.model_copy(update={"patch": patch})})
+            kind = kind_of(object_key(action.object, scenario.namespace))
+            patch = masked(action.patch, kind, salt, hidden)
+            step = step.with_fields(action=action.with_fields(patch=patch))
         steps.append(step)
     traffic = []
     for entry in scenario.traffic:
         url = entry.url and _public(entry.url)
         if entry.url and url != entry.url:
             hidden.append(entry.url)
-        traffic.append(entry.model_copy(update={"url": url}))
-    # The values are filled in already; these only record them.
-    params = {
-        name: REDACTED
-        if any(text in str(value) or str(value) in text for text in hidden)
-        else value
-        for name, value in scenario.params.items()
-    }
-    update = {"steps": tuple(steps), "traffic": tuple(traffic), "params": params}
-    return scenario.model_copy(update=update)
+        traffic.append(entry.with_fields(url=url))
+    # The parameters are already filled in, so `params` is only a record and can be masked freely.
+    params = dict(scenario.params)
+    for name, value in scenario.params.items():
+        if any(text in str(value) or str(value) in text for text in hidden):
+            params[name] = REDACTED
+    return scenario.with_fields(steps=tuple(steps), traffic=tuple(traffic), params=params)
 
 
 def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]]:
@@ -107,9 +109,9 @@ def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]
             if taken or not _KEEPABLE.fullmatch(name):
                 name = f"step-{number}.yaml"
             files[name] = text
-            step = step.model_copy(update={"action": action.model_copy(update={"file": name})})
+            step = step.with_fields(action=action.with_fields(file=name))
         steps.append(step)
-    return scenario.model_copy(update={"steps": tuple(steps)}), files
+    return scenario.with_fields(steps=tuple(steps)), files
 
 
 def _manifests(path: Path, namespace: str, salt: str) -> str:
@@ -122,11 +124,3 @@ def _manifests(path: Path, namespace: str, salt: str) -> str:
 def _public(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
-def _without_credentials(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_credentials(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {k: _without_credentials(v) for k, v in value.items() if k not in _CREDENTIALS}

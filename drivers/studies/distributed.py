@@ -23,7 +23,7 @@ _CONNECT_SECONDS: Final = 10
 _WORKER_SECONDS: Final = 60
 
 
-class _StagePlugin(WorkerPlugin):
+class _ClusterPlugin(WorkerPlugin):
     """The scheduler hands it to each worker once, also to those that join later."""
 
     def __init__(self, prepared: PreparedCluster) -> None:
@@ -32,12 +32,12 @@ class _StagePlugin(WorkerPlugin):
 
     def setup(self, worker: object) -> None:
         # Runs share the stage's caches, so a worker's threads take turns.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def perform(self, trials: Sequence[Trial]) -> list[Outcome]:
         if code_digest() != self._code:
             raise InputError("--dask: a worker has another build of k8s-twin; install this one")
-        with self._turn:
+        with self._lock:
             if self._worker is None:
                 self._worker, self._pickled = Worker(pickle.loads(self._pickled)), b""
             return self._worker.perform(trials)
@@ -60,7 +60,7 @@ class Dask:
             self._client.close()
             problem = f"no worker has joined; start one with `dask worker {address}`"
             raise ClusterUnreachableError(f"--dask {address}: {problem}") from None
-        self._client.register_plugin(_StagePlugin(prepared), name=self._name)
+        self._client.register_plugin(_ClusterPlugin(prepared), name=self._name)
         self._executor = self._client.get_executor(pure=False)
 
     @property
@@ -88,5 +88,5 @@ def _perform(name: str, pickled: bytes) -> list[Outcome]:
         folder = trials[0].scenario.folder
         raise InputError(f"--dask: a worker lacks the files that steps apply; share {folder}")
     plugin = get_worker().plugins[name]
-    assert isinstance(plugin, _StagePlugin)
+    assert isinstance(plugin, _ClusterPlugin)
     return plugin.perform(trials)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Final
 
 from twin.drivers.simulated.targets import selector_hint
 from twin.engine.store import Store
@@ -11,6 +12,13 @@ from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector, Requirement
 from twin.reports.studies.sweep import Skipped
+
+_FEW_NODES: Final = 20
+
+
+def seeds_for(node_count: int, seeds: Sequence[int]) -> Sequence[int]:
+    """Return the seeds for work that grows with the nodes: in a large cluster, only the first."""
+    return seeds if node_count <= _FEW_NODES else seeds[:1]
 
 
 def natural(name: str) -> list[str | int]:

@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Final, Protocol
 
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.executors import Executor, InProcess
 from twin.drivers.studies.results import ResultsFile
-from twin.drivers.studies.trials import Trial
+from twin.drivers.studies.trials import Trial, first_refusal
 from twin.errors import ClusterUnreachableError, InputError
 from twin.reports.studies.outcome import Outcome
 
@@ -22,13 +22,6 @@ class Meter(Protocol):
     label: str
     total: int | None
     done: int
-
-
-@dataclass
-class _Unseen:
-    label: str = ""
-    total: int | None = None
-    done: int = 0
 
 
 class Interrupted(KeyboardInterrupt):
@@ -48,7 +41,7 @@ class Runner:
         meter: Meter | None = None,
     ) -> None:
         self.prepared = prepared
-        self.meter: Meter = meter or _Unseen()
+        self.meter: Meter = meter or SimpleNamespace(label="", total=None, done=0)
         # How many outcomes were asked for, and how many of them an earlier study had left.
         self.runs = self.resumed = 0
         self._executor = executor or InProcess(prepared)
@@ -79,9 +72,8 @@ class Runner:
     def must_run(self, trials: Sequence[Trial]) -> list[Outcome]:
         """As `run`, where a trial that is refused is the user's bad input."""
         outcomes = self.run(trials)
-        for outcome in outcomes:
-            if outcome.refusal:
-                raise InputError(outcome.refusal)
+        if refusal := first_refusal(outcomes):
+            raise InputError(refusal)
         return outcomes
 
     def _make(

@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import Final
 
 from twin.drivers.studies.nodes import movable, out_of_service, workers
-from twin.drivers.studies.setting import facts_of
+from twin.drivers.studies.skeleton import facts_of
 from twin.engine.store import Store
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, amounts
@@ -15,10 +15,14 @@ from twin.reports.studies.sweep import Slack, TargetResult
 from twin.scenarios.actions import DeleteNode, Wait
 from twin.scenarios.format import Scenario, Step
 
+# The categories of findings whose pods fit on no node.
+UNSCHEDULABLE: Final = frozenset(
+    {"no-capacity", "volume-zone", "anti-affinity", "topology-spread", "node-affinity", "no-node"}
+)
 _MOST_MOVED: Final = 1500
 
 
-def losses(store: Store, nodes: Sequence[Node]) -> list[str]:
+def removal_order(store: Store, nodes: Sequence[Node]) -> list[str]:
     """Return the workers to lose, largest first, up to the one after which pods cannot all fit."""
     room = {n.name: amounts(n.allocatable) for n in store.nodes if not out_of_service(n)}
     used = {name: _requested(store, name) for name in room}
@@ -39,20 +43,20 @@ def losses(store: Store, nodes: Sequence[Node]) -> list[str]:
     return lost
 
 
-def affordable(store: Store, names: Sequence[str]) -> list[str]:
+def quick_to_rehearse(store: Store, names: Sequence[str]) -> list[str]:
     """Return the first of them, as many as are quick to rehearse."""
     moved = accumulate((len(movable(store, name)) for name in names), initial=0)
     return [name for name, before in zip(names, moved, strict=False) if before < _MOST_MOVED]
 
 
-def losing(names: Sequence[str], like: Scenario) -> Scenario:
+def removal_scenario(names: Sequence[str], like: Scenario) -> Scenario:
     """Remove the nodes one after another, and let the cluster settle after each."""
     settle = Step(action=Wait())
     steps = [step for name in names for step in (Step(action=DeleteNode(node=name)), settle)]
-    return facts_of(like).model_copy(update={"name": "slack", "steps": (settle, *steps)})
+    return facts_of(like).with_fields(name="slack", steps=(settle, *steps))
 
 
-def slack_of(
+def count_spare(
     names: Sequence[str], pool: Sequence[Node], outcome: Outcome, results: Sequence[TargetResult]
 ) -> Slack:
     """The sweep's own runs may know a single node that is worse to lose than the largest."""
@@ -76,9 +80,7 @@ def slack_of(
 
 
 def _left_pending(result: TargetResult) -> tuple[str, ...]:
-    unplaced = {"no-capacity", "volume-zone", "anti-affinity", "topology-spread"}
-    unplaced |= {"node-affinity", "no-node"}
-    blamed = {f.workload for f in result.findings if f.category in unplaced}
+    blamed = {f.workload for f in result.findings if f.category in UNSCHEDULABLE}
     fared = (w for _, judgement in result.rehearsal.runs for w in judgement.workloads)
     return tuple({w.workload: 0 for w in fared if w.pending_at_end and w.workload in blamed})
 

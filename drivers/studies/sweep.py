@@ -15,7 +15,7 @@ from twin.drivers.studies.nodes import (
     workers,
 )
 from twin.drivers.studies.runner import Interrupted, Runner
-from twin.drivers.studies.trials import Proposal, Trial
+from twin.drivers.studies.trials import Proposal, Trial, first_refusal
 from twin.engine.store import Store
 from twin.errors import InputError, suggest
 from twin.model.meta import HOSTNAME, ZONE
@@ -63,13 +63,12 @@ def sweep(
     # Seed by seed, so that a worker rolls a change out once for all targets.
     trials = [Trial(s, seed, proposal, fail_on) for seed in seeds for s in scenarios]
     trials += [Trial(t.scenario, t.seed) for t in trials if proposal]
-    losses = spare_nodes.losses(store, nodes) if with_slack else []
-    if losses:
-        # The longest run goes first, lest it hold up the end.
-        losing = spare_nodes.losing(
-            losses if whole_slack else spare_nodes.affordable(store, losses), scenarios[0]
-        )
-        trials.insert(0, Trial(losing, seeds[0], proposal, watch_pending=True))
+    order = spare_nodes.removal_order(store, nodes) if with_slack else []
+    if order:
+        removed = order if whole_slack else spare_nodes.quick_to_rehearse(store, order)
+        removal = spare_nodes.removal_scenario(removed, scenarios[0])
+        # This is the longest run. It goes first, so that the sweep does not wait for it at the end.
+        trials.insert(0, Trial(removal, seeds[0], proposal, watch_pending=True))
     runner.begin("Sweeping", len(trials))
     outcomes: list[Outcome | None]
     try:
@@ -78,7 +77,7 @@ def sweep(
         if not partial:
             raise
         outcomes = interruption.outcomes
-    lost = outcomes.pop(0) if losses else None
+    lost = outcomes.pop(0) if order else None
 
     results, unfinished = [], []
     for index, target in enumerate(targets):
@@ -88,7 +87,7 @@ def sweep(
             unfinished.append(target.name)
             continue
         after, before = made[: len(seeds)], made[len(seeds) :]
-        if refusal := next((outcome.refusal for outcome in after if outcome.refusal), ""):
+        if refusal := first_refusal(after):
             raise InputError(refusal)
         results.append(TargetResult(target, together(after, before, fail_on)))
     ranked = worst_first(results)
@@ -101,7 +100,7 @@ def sweep(
         ranked,
         tuple(skipped),
         tuple(unfinished),
-        spare_nodes.slack_of(losses, workers(nodes), lost, ranked) if lost and known else None,
+        spare_nodes.count_spare(order, workers(nodes), lost, ranked) if lost and known else None,
         fail_on,
         str(among or ""),
     )
@@ -160,9 +159,8 @@ def _targets(
             value = str(selector_of(label, (values[each_name] for each_name in names)))
             value += f",{among}" if among and each != "node" else ""
         note = _note(members, counted=each != "node" and len(members) > 1)
-        targets.append(
-            Target(" + ".join(names), tuple(n.name for n in members), {name: value}, note)
-        )
+        member_names = tuple(node.name for node in members)
+        targets.append(Target(" + ".join(names), member_names, {name: value}, note))
     return targets, skipped
 
 
@@ -220,11 +218,6 @@ def _beside(first: Scenario, second: Scenario) -> Scenario:
     """Play both at once, for a pair whose scenario names one target."""
     steps = list(second.steps)
     if steps:
-        steps[0] = steps[0].model_copy(update={"at_ms": steps[0].at_ms or 0})
-    shifted = (
-        entry.model_copy(update={"step": entry.step + len(first.steps)})
-        for entry in second.expect
-        if entry.step
-    )
-    both = {"steps": (*first.steps, *steps), "expect": (*first.expect, *shifted)}
-    return first.model_copy(update=both)
+        steps[0] = steps[0].with_fields(at_ms=steps[0].at_ms or 0)
+    shifted = (e.with_fields(step=e.step + len(first.steps)) for e in second.expect if e.step)
+    return first.with_fields(steps=(*first.steps, *steps), expect=(*first.expect, *shifted))

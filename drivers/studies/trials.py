@@ -73,18 +73,22 @@ class Worker:
             prepared, rollout = self._roll_out(trial, trial.proposal)
         run, judgement = run_judged(prepared, trial.scenario, trial.seed, trial.fail_on)
         stranding = _stranding(run.timeline) if trial.watch_pending else None
-        return Outcome(trial.seed, _slim(judgement), run.ended_ms, rollout, stranding)
+        return Outcome(trial.seed, _without_info(judgement), run.ended_ms, rollout, stranding)
 
     def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[PreparedCluster, Judgement]:
-        setting = trial.scenario.written()
-        setting = {k: v for k, v in setting.items() if k not in {"steps", "params", "name"}}
-        key = digest([setting, trial.seed, proposal.digest, trial.fail_on])
+        fields = trial.scenario.written()
+        fields = {k: v for k, v in fields.items() if k not in {"steps", "params", "name"}}
+        key = digest([fields, trial.seed, proposal.digest, trial.fail_on])
         if key not in self._rolled_out:
             prepared, (_, judgement) = roll_out_judged(
                 self._prepared, proposal.manifests, trial.scenario, trial.seed, trial.fail_on
             )
-            self._rolled_out = {key: (prepared, _slim(judgement))}
+            self._rolled_out = {key: (prepared, _without_info(judgement))}
         return self._rolled_out[key]
+
+
+def first_refusal(outcomes: Sequence[Outcome]) -> str:
+    return next((outcome.refusal for outcome in outcomes if outcome.refusal), "")
 
 
 def digest(value: object) -> str:
@@ -107,14 +111,14 @@ def _content(path: Path) -> str:
         return ""
 
 
-def _slim(judgement: Judgement) -> Judgement:
+def _without_info(judgement: Judgement) -> Judgement:
     return replace(judgement, findings=tuple(f for f in judgement.findings if f.severity != "info"))
 
 
 def _stranding(timeline: Sequence[Event]) -> Stranding | None:
     waiting: dict[tuple[str, str], Event] = {}
     # What is Pending after the first wait was so before anything was done.
-    excused: list[str] | None = None
+    from_the_start: list[str] | None = None
     for event in timeline:
         if event.event == "unschedulable" and event.owner_kind != "DaemonSet":
             waiting[event.namespace, event.name] = event
@@ -122,8 +126,8 @@ def _stranding(timeline: Sequence[Event]) -> Stranding | None:
             waiting.pop((event.namespace, event.name), None)
         elif (event.kind, event.event, event.detail) == ("Step", "finished", "wait"):
             stuck = [each.workload for each in waiting.values()]
-            excused = stuck if excused is None else excused
-            if new := [w for w in dict.fromkeys(stuck) if stuck.count(w) > excused.count(w)]:
+            from_the_start = stuck if from_the_start is None else from_the_start
+            if new := [w for w in dict.fromkeys(stuck) if stuck.count(w) > from_the_start.count(w)]:
                 message = next(e.detail for e in waiting.values() if e.workload == new[0])
                 return Stranding(int(event.name), tuple(new), message)
     return None

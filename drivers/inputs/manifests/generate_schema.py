@@ -73,12 +73,8 @@ def main() -> None:
         schemas = _get(f"/openapi/v3/{prefix}/{cls.served_at}")["components"]["schemas"]
         version = cls.served_at.rpartition("/")[2]
         _add_type(next(n for n in schemas if n.endswith(f".{version}.{kind}")), schemas, types)
-    served = {
-        line.split()[-1]
-        for line in subprocess.check_output(
-            ["kubectl", "api-resources", "--no-headers"], text=True
-        ).splitlines()
-    }
+    resources = subprocess.check_output(["kubectl", "api-resources", "--no-headers"], text=True)
+    served = {line.split()[-1] for line in resources.splitlines()}
     rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(types[name])}" for name in sorted(types))
     head = json.dumps({"version": _get("/version")["gitVersion"], "kinds": sorted(served)})
     print(f'{head[:-1]}, "types": {{\n{rows}\n}}}}')

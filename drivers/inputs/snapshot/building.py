@@ -101,8 +101,7 @@ class SnapshotBuilder:
         self._collected.add(kind)
 
     def note(self, text: str) -> None:
-        if text not in self._notes:
-            self._notes.append(text)
+        self._notes.append(text)
 
     def salt(self) -> str:
         """Return a salt that stays the same for one cluster, as its first namespaces do."""
@@ -256,7 +255,5 @@ def _check_size(objects: dict[str, list[Object]]) -> None:
         if kind != "ReplicaSet" or not obj.metadata.owner_references
     ]
     if (wanted := sum(obj.spec.replicas for obj in controllers)) > MAX_PODS:
-        raise InputError(
-            f"the workloads want {wanted:,} replicas, over the limit of {MAX_PODS:,}; "
-            "lower their spec.replicas"
-        )
+        problem = f"the workloads want {wanted:,} replicas, over the limit of {MAX_PODS:,}"
+        raise InputError(f"{problem}; lower their spec.replicas")

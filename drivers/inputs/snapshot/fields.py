@@ -1,6 +1,6 @@
 """Fits a raw object to the model field by field, and names the field that does not fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, Final, TypeAlias
@@ -61,6 +61,15 @@ def with_value(raw: Json, path: tuple[str, ...], value: Any) -> Json:
 def to_raw(value: object) -> Any:
     """Return an object of the model, or a part of one, as the API would send it."""
     return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def pruned(value: Any, drop: Callable[[str, Any], bool]) -> Any:
+    """Return a copy without the entries for which `drop(key, item)` holds, at any depth."""
+    if isinstance(value, dict):
+        return {key: pruned(item, drop) for key, item in value.items() if not drop(key, item)}
+    if isinstance(value, list):
+        return [pruned(item, drop) for item in value if not drop("", item)]
+    return value
 
 
 def mappings(value: Any) -> list[Json]:

@@ -8,6 +8,7 @@ import msgspec
 from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.drivers.studies.fix.edits import Edit
 from twin.drivers.studies.nodes import chosen_nodes, workers
+from twin.drivers.studies.spare_nodes import UNSCHEDULABLE
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Node, Toleration
@@ -16,17 +17,14 @@ from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import CPU, MEMORY, amounts, scaled
 from twin.model.template import Template
 from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
-from twin.refs import key_of, kind_of
+from twin.refs import key_of, kind_of, ref_of
 from twin.reports.verdict.judgement import Finding
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
 from twin.start.base import Base
 
-_UNPLACED: Final = frozenset(
-    {"no-capacity", "volume-zone", "anti-affinity", "topology-spread", "node-affinity", "no-node"}
-    # A budget that blocks may be waiting for a pod that has nowhere to go.
-    | {"preempted", "budget-blocks"}
-)
+# A PodDisruptionBudget that blocks a drain may be waiting for a pod that fits on no node.
+_UNPLACED: Final = UNSCHEDULABLE | {"preempted", "budget-blocks"}
 # No edit of these kinds mends an application, an image or a step.
 _BEYOND_EDITS: Final = frozenset(
     {"image-pull", "out-of-memory", "job-failed", "bare-pod", "budgets-overlap", "control-plane"}
@@ -41,14 +39,14 @@ def candidate_edits(base: Base, scenario: Scenario, finding: Finding) -> list[Ed
     if finding.category in _BEYOND_EDITS:
         return []
     edits: list[Edit] = []
-    for ref in (*subjects(base, finding), *_gatekeepers(base, finding)):
+    for ref in (*subjects(base, finding), *_webhook_workloads(base, finding)):
         workload = base.store.find(ref)
         if isinstance(workload, Deployment | StatefulSet) and workload.spec.replicas:
             edits += _Editor(base, scenario, finding, workload).edits()
     for ref in finding.objects:
         budget = base.store.find(ref)
         if isinstance(budget, PodDisruptionBudget):
-            edits += _loosenings(base, budget)
+            edits += _budget_edits(base, budget)
     return list({(edit.ref, edit.text): edit for edit in edits}.values())
 
 
@@ -56,8 +54,8 @@ def subjects(base: Base, finding: Finding) -> list[str]:
     """Return the finding's workload, or else those behind its Services."""
     if finding.workload:
         return [finding.workload]
-    keys = (key_of(ref) for ref in finding.objects if kind_of(ref) == "Service")
-    return _behind(base, list(keys))
+    keys = [key_of(ref) for ref in finding.objects if kind_of(ref) == "Service"]
+    return _workloads_behind(base, keys)
 
 
 def node_edits(base: Base, scenario: Scenario, finding: Finding, number: int) -> list[Edit]:
@@ -76,9 +74,7 @@ def node_edits(base: Base, scenario: Scenario, finding: Finding, number: int) ->
 
 def _node_edit(like: Node, name: str) -> Edit:
     room = amounts(like.allocatable)
-    lasting = [
-        taint for taint in like.spec.taints if not taint.key.startswith("node.kubernetes.io")
-    ]
+    lasting = [t for t in like.spec.taints if not t.key.startswith("node.kubernetes.io")]
     body = {
         "metadata": {"labels": like.labels | {HOSTNAME: name}},
         "spec": {"taints": to_raw(lasting)},
@@ -89,40 +85,40 @@ def _node_edit(like: Node, name: str) -> Edit:
     return Edit(f"/Node/{name}", "node", text, body, room.get(CPU, 0), room.get(MEMORY, 0), caveat)
 
 
-def _behind(base: Base, keys: Sequence[str]) -> list[str]:
+def _workloads_behind(base: Base, keys: Sequence[str]) -> list[str]:
     services = filter(None, map(base.store.services.get, keys))
     pods = (pod for s in services for pod in base.store.selected(s.namespace, s.selector))
     return sorted({pod.workload for pod in pods})
 
 
-def _gatekeepers(base: Base, finding: Finding) -> list[str]:
+def _webhook_workloads(base: Base, finding: Finding) -> list[str]:
     """A pod that a webhook could not admit is mended at the webhook."""
     if finding.category != "create-refused":
         return []
     kinds = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
     hooks = (hook for kind in kinds for item in base.store.tables[kind] for hook in item.webhooks)
     services = (hook.client_config.service for hook in hooks if hook.name in finding.cause)
-    return _behind(base, [f"{s.namespace}/{s.name}" for s in services if s])
+    return _workloads_behind(base, [f"{s.namespace}/{s.name}" for s in services if s])
 
 
-def _loosenings(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
+def _budget_edits(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
     """Let one pod go, never all of several. Server-side apply cannot swap the two fields."""
     spec = budget.spec
     pods = sum(pod.active for pod in base.store.selected(budget.namespace, spec.selector))
 
-    def setting(field: str, value: object, old: object) -> Edit:
+    def edit(field: str, value: object, old: object) -> Edit:
         # Applied under kubectl's own field manager, a budget without its selector would lose it.
         text, whole = f"{field} {old} → {value}", {"spec": to_raw(spec)}
         return Edit(budget.ref, field, text, {"spec": {field: value}}, unchanged=whole)
 
     if spec.unhealthy_pod_eviction_policy != "AlwaysAllow" and base.version >= (1, 27):
-        yield setting("unhealthyPodEvictionPolicy", "AlwaysAllow", "IfHealthyBudget")
+        yield edit("unhealthyPodEvictionPolicy", "AlwaysAllow", "IfHealthyBudget")
     if spec.max_unavailable is not None:
         if not scaled(spec.max_unavailable, pods, round_up=True):
-            yield setting("maxUnavailable", 1, spec.max_unavailable)
+            yield edit("maxUnavailable", 1, spec.max_unavailable)
     elif spec.min_available is not None and spec.min_available != 1:
         if scaled(spec.min_available, pods, round_up=True) >= pods:
-            yield setting("minAvailable", max(pods - 1, 1), spec.min_available)
+            yield edit("minAvailable", max(pods - 1, 1), spec.min_available)
 
 
 class _Editor:
@@ -137,50 +133,45 @@ class _Editor:
         # A pod's template has been through admission, which may add requests.
         admitted = (pod.template for pod in base.pods_of(workload.ref))
         self._template = next(admitted, Template(workload.namespace, labels, self._spec))
+        owner = next(iter(workload.metadata.owner_references), None)
+        self._caveat = f"{owner.kind} {owner.name} owns it: change it there" if owner else ""
 
     def edits(self) -> Iterator[Edit]:
         category = self._finding.category
-        if self._plays(a.RolloutRestart, a.Apply, a.Patch):
+        if self._has_step(a.RolloutRestart, a.Apply, a.Patch):
             yield from self._rollout_limits()
-        if self._plays(a.Drain, a.UpgradeNodes, a.Deschedule):
+        if self._has_step(a.Drain, a.UpgradeNodes, a.Deschedule):
             yield from self._budget()
         if category in _UNPLACED:
             yield from self._honor_taints()
         if self._scenario.traffic and self._base.version >= (1, 30):
             yield from self._pre_stop()
-        if self._plays(a.FailNode) and isinstance(self._workload, Deployment):
+        if self._has_step(a.FailNode) and isinstance(self._workload, Deployment):
             yield from self._tolerations()
         if category in {"anti-affinity", "budget-blocks"}:
             yield from self._soften_anti_affinity()
-        elif self._plays(a.NodeAction):
-            yield from self._separations()
+        elif self._has_step(a.NodeAction):
+            yield from self._spreading()
         yield from self._replicas()
 
-    def _plays(self, *kinds: type[a.Action]) -> bool:
+    def _has_step(self, *kinds: type[a.Action]) -> bool:
         return any(isinstance(step.action, kinds) for step in self._scenario.steps)
 
-    def _edit(self, field: str, text: str, spec: dict[str, Any]) -> Edit:
-        return Edit(self._workload.ref, field, text, {"spec": spec}, caveat=self._owner_caveat())
-
     def _pod_edit(self, field: str, text: str, pod_spec: dict[str, Any]) -> Edit:
-        return self._edit(field, text, {"template": {"spec": pod_spec}})
-
-    def _owner_caveat(self) -> str:
-        owners = self._workload.metadata.owner_references
-        return f"{owners[0].kind} {owners[0].name} owns it: change it there" if owners else ""
+        body = {"spec": {"template": {"spec": pod_spec}}}
+        return Edit(self._workload.ref, field, text, body, caveat=self._caveat)
 
     def _replicas(self) -> Iterator[Edit]:
         workload, requests = self._workload, self._template.requests
         ref, field, now = workload.ref, "replicas", workload.spec.replicas
         old, most = now, 2 * now + 2
-        for scaler in self._base.store.table(HorizontalPodAutoscaler).in_namespace(
-            workload.namespace
-        ):
+        autoscalers = self._base.store.table(HorizontalPodAutoscaler)
+        for scaler in autoscalers.in_namespace(workload.namespace):
             target = scaler.spec.scale_target_ref
             if (target.kind, target.name) == (workload.kind(), workload.name):
                 ref, field = scaler.ref, "minReplicas"
                 old, most = scaler.spec.min_replicas, scaler.spec.max_replicas
-        caveats = [self._owner_caveat()]
+        caveats = [self._caveat]
         if now == 1 or isinstance(workload, StatefulSet):
             caveats.append("check that the application can run with that many replicas")
         for more in (1, 2):
@@ -193,11 +184,11 @@ class _Editor:
         workload, store = self._workload, self._base.store
         if store.budgets_of(self._template):
             return
-        name = workload.name + ("-twin" if workload.key in store.budgets else "")
+        key = workload.key + ("-twin" if workload.key in store.budgets else "")
         spec = {"selector": to_raw(workload.spec.selector), "maxUnavailable": 1}
         if self._base.version >= (1, 27):
             spec["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
-        ref = f"{workload.namespace}/{PodDisruptionBudget.kind()}/{name}"
+        ref = ref_of(key, PodDisruptionBudget.kind())
         yield Edit(ref, "new", "add it, with maxUnavailable: 1", {"spec": spec})
 
     def _rollout_limits(self) -> Iterator[Edit]:
@@ -208,10 +199,8 @@ class _Editor:
             limits = {"maxSurge": surge, "maxUnavailable": unavailable}
             body = {"spec": {"strategy": {"type": "RollingUpdate", "rollingUpdate": limits}}}
             text = f"roll with maxSurge: {surge} and maxUnavailable: {unavailable}"
-            caveat = "check that two versions may run at once" if recreates else ""
-            yield Edit(
-                self._workload.ref, "strategy", text, body, caveat=caveat or self._owner_caveat()
-            )
+            caveat = "check that two versions may run at once" if recreates else self._caveat
+            yield Edit(self._workload.ref, "strategy", text, body, caveat=caveat)
 
     def _honor_taints(self) -> Iterator[Edit]:
         constraints = [
@@ -224,7 +213,7 @@ class _Editor:
             text = "set nodeTaintsPolicy: Honor on its spread constraints"
             yield self._pod_edit("taints", text, {"topologySpreadConstraints": constraints})
 
-    def _separations(self) -> Iterator[Edit]:
+    def _spreading(self) -> Iterator[Edit]:
         spec, selector = self._spec, to_raw(self._workload.spec.selector)
         terms = spec.affinity.pod_anti_affinity.required
         hard = (c for c in spec.topology_spread_constraints if "Not" in c.when_unsatisfiable)

@@ -15,6 +15,7 @@ from twin.reports.studies.outcome import Outcome, together
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import FailOn, Finding
 from twin.scenarios.format import Scenario
+from twin.start.base import Base
 
 _MOST_EDITS: Final = 3
 _MOST_OF_A_SIZE: Final = 40
@@ -54,8 +55,8 @@ def find_fix(
         # The seed that shows the finding weeds out most candidates.
         seed = together(kept.outcomes).seed_of(finding)
         order = sorted(seeds, key=lambda each: each != seed)
-        for tier in _tiers(runner, scenario, finding, kept.edits):
-            if better := _best(runner, prover, kept.edits, tier, goal, order, rejected):
+        for tier in _tiers(runner.prepared.base, scenario, finding, kept.edits):
+            if better := _best(prover, kept.edits, tier, goal, order, rejected):
                 now_gone = left - {each.id for each in prover.failing(better.outcomes)}
                 for edit in better.edits:
                     if edit not in kept.edits:
@@ -84,26 +85,24 @@ def find_fix(
 
 
 def _tiers(
-    runner: Runner, scenario: Scenario, finding: Finding, earlier: Candidate
+    base: Base, scenario: Scenario, finding: Finding, earlier: Candidate
 ) -> Iterator[list[Candidate]]:
     """Yield single edits, then pairs, then threes; a machine is the last resort."""
-    base = runner.prepared.base
     edits = [edit for edit in candidate_edits(base, scenario, finding) if edit not in earlier]
     for size in range(1, _MOST_EDITS + 1):
         mixes = (mix for mix in combinations(edits, size) if len({e.slot for e in mix}) == size)
-        yield sorted(mixes, key=_price)[:_MOST_OF_A_SIZE]
+        yield sorted(mixes, key=_cost)[:_MOST_OF_A_SIZE]
     nodes = node_edits(base, scenario, finding, 1 + sum(edit.adds_node for edit in earlier))
     yield [(node,) for node in nodes]
     yield [(node, edit) for node in nodes[:1] for edit in edits]
 
 
-def _price(candidate: Candidate) -> tuple[int, int, int]:
+def _cost(candidate: Candidate) -> tuple[int, int, int]:
     cpu, memory = sum(e.cpu_millicores for e in candidate), sum(e.memory_bytes for e in candidate)
     return cpu, memory, sum(edit.restarts for edit in candidate)
 
 
 def _best(
-    runner: Runner,
     prover: Prover,
     earlier: Candidate,
     tier: Sequence[Candidate],
@@ -117,11 +116,12 @@ def _best(
     proof: dict[int, Proof] = {}
 
     def reject(index: int, objection: str) -> None:
-        texts = tuple(f"{edit.ref.removeprefix('/')}: {edit.text}" for edit in tier[index])
+        texts = tuple(f"{edit.shown_ref}: {edit.text}" for edit in tier[index])
         rejected.append(Rejection(texts, objection))
 
     for some in (seeds[:1], seeds[1:]):
-        outcomes = iter(runner.run([t for i in runs for t in prover.trials(proposals[i], some)]))
+        trials = [trial for index in runs for trial in prover.trials(proposals[index], some)]
+        outcomes = iter(prover.runner.run(trials))
         for index in list(runs):
             runs[index] += [next(outcomes) for _ in some]
             proof[index] = prover.in_scenario(runs[index], goal)
@@ -129,13 +129,13 @@ def _best(
                 reject(index, proof[index].objection)
                 del runs[index]
 
-    def flaws(index: int) -> tuple[int, int, int]:
+    def rank(index: int) -> tuple[int, int, int]:
         findings = together(runs[index]).findings
         own = sum(finding.workload in goal.workloads for finding in findings)
         return len(prover.failing(runs[index])), len(proof[index].warnings), own
 
     second_best = None
-    for index in sorted(runs, key=flaws):
+    for index in sorted(runs, key=rank):
         wider = prover.elsewhere(proposals[index], runs[index], goal)
         if wider.objection:
             reject(index, wider.objection)
@@ -150,7 +150,7 @@ def _best(
 
 def _amendment(edit: Edit, clears: Sequence[str]) -> Amendment:
     return Amendment(
-        edit.ref.removeprefix("/"),
+        edit.shown_ref,
         edit.text,
         tuple(clears),
         edit.cpu_millicores,

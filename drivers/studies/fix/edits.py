@@ -9,7 +9,7 @@ from typing import Any, Final
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.studies.trials import Proposal
 from twin.model.snapshot import KINDS
-from twin.refs import kind_of, split_ref
+from twin.refs import kind_of, namespace_of, short_name, split_ref
 from twin.reports.studies.fix import FIX_FILE, NODES_FILE
 from twin.scenarios.documents import dump_documents
 
@@ -43,6 +43,11 @@ class Edit:
     @property
     def slot(self) -> tuple[str, str]:
         return self.ref, self.field
+
+    @property
+    def shown_ref(self) -> str:
+        """The ref as reports show it: `Node/name` has no namespace in front."""
+        return self.ref if namespace_of(self.ref) else short_name(self.ref)
 
     @property
     def adds_node(self) -> bool:

@@ -6,10 +6,10 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
-from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, selector_of
+from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, seeds_for, selector_of
 from twin.drivers.studies.runner import Runner
-from twin.drivers.studies.setting import facts_of
-from twin.drivers.studies.trials import Proposal, Trial
+from twin.drivers.studies.skeleton import facts_of
+from twin.drivers.studies.trials import Proposal, Trial, first_refusal
 from twin.engine.config import MINUTE_MS
 from twin.model.selector import LabelSelector
 from twin.reports.rehearsal import ROLLOUT_SUFFIX
@@ -22,8 +22,6 @@ from twin.scenarios.findings import ERROR_RATES
 from twin.scenarios.format import Scenario, Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
-# Beyond this many nodes, each is drained on one seed only.
-_FEW_NODES: Final = 20
 
 
 class Goal(NamedTuple):
@@ -47,10 +45,10 @@ class Prover:
     def __init__(
         self, runner: Runner, scenario: Scenario, seeds: Sequence[int], fail_on: FailOn
     ) -> None:
-        self._runner, self._scenario, self._seeds, self._fail_on = runner, scenario, seeds, fail_on
+        self.runner, self._scenario, self._fail_on = runner, scenario, fail_on
         self._store = store = runner.prepared.base.store
         self._nodes = [n.name for n in chosen_nodes(store) if not nothing_to_lose(n, store)]
-        self.drain_seeds = seeds if len(self._nodes) <= _FEW_NODES else seeds[:1]
+        self.drain_seeds = seeds_for(len(self._nodes), seeds)
         self.before = runner.must_run(self.trials(None, seeds))
 
     def trials(self, proposal: Proposal | None, seeds: Sequence[int]) -> list[Trial]:
@@ -58,12 +56,12 @@ class Prover:
 
     def failing(self, outcomes: Sequence[Outcome]) -> list[Finding]:
         fails = {"error", "warning"} if self._fail_on == "warning" else {"error"}
-        return [f for f in together(outcomes).findings if f.severity in fails]
+        return [f for f in _findings(outcomes) if f.severity in fails]
 
     def in_scenario(self, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
         if objection := self._remaining(outcomes, goal):
             return Proof(objection)
-        return self._caused(together(self.before).findings, outcomes, goal, "")
+        return self._caused(_findings(self.before), outcomes, goal, "")
 
     def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
         """Drain every node, and aim the scenario at wherever the workload's pods now are."""
@@ -73,21 +71,19 @@ class Prover:
         known = [f for found in self._drained_before.values() for f in found]
         anywhere = [finding for finding in known if finding.severity != "error"]
         warnings: list[Finding] = []
+        doubts: dict[str, Finding] = {}
         for node, after in drains.items():
             before = [*anywhere, *self._drained_before.get(node, ())]
-            if _findings(after) or any(outcome.refusal for outcome in after):
+            found = _findings(after)
+            if unknown := [finding for finding in found if finding.severity == "unknown"]:
+                doubts[node] = unknown[-1]
+            if found or first_refusal(after):
                 proof = self._caused(before, after, goal, f"in a drain of {node}, ")
                 if proof.objection:
                     return proof
                 warnings += proof.warnings
-        if objection := self._hidden(proposal, outcomes, drains, goal):
+        if objection := self._only_moved(proposal, outcomes, drains, goal):
             return Proof(objection)
-        doubts = {
-            node: finding
-            for node, after in drains.items()
-            for finding in _findings(after)
-            if finding.severity == "unknown"
-        }
         doubt = next(iter(doubts.values()), None)
         return Proof("", tuple(warnings), len(drains), tuple(doubts), doubt)
 
@@ -97,18 +93,16 @@ class Prover:
 
     def _drains(self, nodes: Sequence[str], proposal: Proposal | None) -> dict[str, list[Outcome]]:
         """The scenario's traffic and behaviors hold; its expectations were for its own steps."""
-        setting = facts_of(self._scenario).model_copy(update={"traffic": self._scenario.traffic})
+        skeleton = facts_of(self._scenario).with_fields(traffic=self._scenario.traffic)
         steps = (Step(action=Drain(node=node, timeout_ms=DRAIN_TIMEOUT_MS)) for node in nodes)
-        scenarios = [setting.model_copy(update={"steps": (step,)}) for step in steps]
-        outcomes = self._runner.run(
-            [Trial(each, seed, proposal) for seed in self.drain_seeds for each in scenarios]
-        )
-        # The change's own rollout has been judged with the scenario.
-        outcomes = [replace(outcome, rollout=None) for outcome in outcomes]
+        scenarios = [skeleton.with_fields(steps=(step,)) for step in steps]
+        trials = [Trial(each, seed, proposal) for seed in self.drain_seeds for each in scenarios]
+        # The change's own rollout is left out, because `in_scenario` has already judged it.
+        outcomes = [replace(outcome, rollout=None) for outcome in self.runner.run(trials)]
         return {node: outcomes[index :: len(nodes)] for index, node in enumerate(nodes)}
 
     def _remaining(self, outcomes: Sequence[Outcome], goal: Goal) -> str:
-        if refusal := next((outcome.refusal for outcome in outcomes if outcome.refusal), ""):
+        if refusal := first_refusal(outcomes):
             return f"it is refused: {refusal}"
         doubted = [f for f in _findings(outcomes) if f.severity == "unknown"]
         for finding in (*self.failing(outcomes), *doubted):
@@ -119,7 +113,7 @@ class Prover:
     def _caused(
         self, before: Iterable[Finding], after: Sequence[Outcome], goal: Goal, where: str
     ) -> Proof:
-        if refusal := next((outcome.refusal for outcome in after if outcome.refusal), ""):
+        if refusal := first_refusal(after):
             return Proof(f"{where}it is refused: {refusal}")
         caused = [each.finding for each in compare_findings(before, _findings(after)).regressions]
         for finding in caused:
@@ -138,7 +132,7 @@ class Prover:
         lesser = finding.code in {"short", "emptydir-lost"} and finding.severity == "warning"
         return lesser and (own or finding.workload in goal.workloads) and self._fail_on != "warning"
 
-    def _hidden(
+    def _only_moved(
         self,
         proposal: Proposal,
         outcomes: Sequence[Outcome],
@@ -153,9 +147,8 @@ class Prover:
                 for seed in hosts:
                     aimed[seed, moved[0]] = Trial(moved[1], seed, proposal, self._fail_on)
         keys = sorted(aimed)
-        for (_, place), outcome in zip(
-            keys, self._runner.run([aimed[k] for k in keys]), strict=True
-        ):
+        reruns = self.runner.run([aimed[key] for key in keys])
+        for (_, place), outcome in zip(keys, reruns, strict=True):
             if not outcome.refusal and (objection := self._remaining([outcome], goal)):
                 return f"it only moves the trouble to {place}: {objection}"
         was_touched = any(_touches(outcome, goal.workloads) for outcome in self.before)
@@ -176,13 +169,11 @@ class Prover:
             if len(keys) != 1 or first.selector.match_expressions or keys[0] not in labels:
                 return None
             place, update["selector"] = labels[keys[0]], selector_of(keys[0], [labels[keys[0]]])
-        steps = tuple(
-            step.model_copy(update={"action": step.action.model_copy(update=update)})
-            if isinstance(step.action, NodeAction)
-            else step
-            for step in self._scenario.steps
-        )
-        return place, self._scenario.model_copy(update={"steps": steps})
+        steps = list(self._scenario.steps)
+        for index, step in enumerate(steps):
+            if isinstance(step.action, NodeAction):
+                steps[index] = step.with_fields(action=step.action.with_fields(**update))
+        return place, self._scenario.with_fields(steps=tuple(steps))
 
 
 def _findings(outcomes: Sequence[Outcome]) -> Sequence[Finding]:
@@ -191,6 +182,5 @@ def _findings(outcomes: Sequence[Outcome]) -> Sequence[Finding]:
 
 def _touches(outcome: Outcome, workloads: Collection[str]) -> bool:
     judgement = outcome.judgement
-    return any(each.workload in workloads for each in judgement.workloads) or any(
-        finding.workload in workloads for finding in judgement.findings
-    )
+    named = {each.workload for each in judgement.workloads + judgement.findings}
+    return not named.isdisjoint(workloads)

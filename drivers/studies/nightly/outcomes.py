@@ -32,22 +32,20 @@ class Setting:
 
 
 def outcome_of(member: Member, setting: Setting) -> Outcome:
-    prepared, file = setting.runner.prepared, member.file
+    runner, prepared, file = setting.runner, setting.runner.prepared, member.file
     rehearsals: list[tuple[Mapping[str, str], Rehearsal]]
     if member.each:
-        swept = sweep(
-            setting.runner, file, member.params, setting.namespace, member.each, setting.seeds
-        )
+        swept = sweep(runner, file, member.params, setting.namespace, member.each, setting.seeds)
         rehearsals = [(member.params | r.target.params, r.rehearsal) for r in swept.results]
     else:
-        setting.runner.begin(f"Rehearsing {file.name}")
+        runner.begin(f"Rehearsing {file.name}")
         scenario = file.fill(member.params, setting.namespace)
         rehearsals = [(member.params, rehearse(prepared, scenario, setting.seeds))]
 
     findings = worst_findings(f for _, rehearsal in rehearsals for f in rehearsal.findings)
     worst = {finding.id: finding for finding in findings if finding.severity != "info"}
     commands, spreads = {}, {}
-    private = _private(member, rehearsals[0][0]) if rehearsals else {}
+    private = _redacted_params(member, rehearsals[0][0]) if rehearsals else {}
     for given, rehearsal in rehearsals:
         params = {**given, **private}
         shortest: dict[str, float] = {}
@@ -73,17 +71,17 @@ def outcome_of(member: Member, setting: Setting) -> Outcome:
             "choice of seeds": digest(setting.seeds),
         },
         spread_seconds=spreads,
-        real_error_seconds=_error(rehearsals[0][1], member.real_runs),
+        real_error_seconds=_error_against_real(rehearsals[0][1], member.real_runs),
     )
 
 
-def _private(member: Member, params: Mapping[str, str]) -> dict[str, str]:
+def _redacted_params(member: Member, params: Mapping[str, str]) -> dict[str, str]:
     """Return stand-ins for the parameters that a run folder would not keep either."""
     kept = redacted(member.file.fill(params), salt="").params
     return {name: REDACTED for name in member.params if kept.get(name) == REDACTED}
 
 
-def _error(rehearsal: Rehearsal, real_runs: Sequence[Run]) -> float | None:
+def _error_against_real(rehearsal: Rehearsal, real_runs: Sequence[Run]) -> float | None:
     if not real_runs:
         return None
     from twin.reports.compare.comparison import Side, compare

@@ -31,7 +31,7 @@ def in_batches(batches: Batches) -> tuple[Stint, ...]:
 @dataclass(frozen=True)
 class Scripts:
     store: Store
-    setting: Scenario
+    skeleton: Scenario
     maintenance_ms: int
     drain_timeout_ms: int
     # The node that each surge node is like.
@@ -50,7 +50,7 @@ class Scripts:
         added = zip(self.surge, self.surge_names, strict=True)
         actions: list[a.Action] = [a.AddNode(like=like, node=name) for like, name in added]
         for number, (nodes, at_once) in enumerate(stints, 1):
-            naming, target = self.naming(nodes, str(number))
+            targeting, target = self.targeting(nodes, str(number))
             rolls = at_once < len(nodes)
             upgrade = a.UpgradeNodes(
                 **target,
@@ -61,7 +61,7 @@ class Scripts:
                 cordon_first=not rolls,
                 order=nodes if rolls else (),
             )
-            actions += [*naming, upgrade, a.Wait()]
+            actions += [*targeting, upgrade, a.Wait()]
         if whole:
             actions += [a.Cordon(node=name) for name in self.surge_names]
             for name in self.surge_names:
@@ -71,9 +71,9 @@ class Scripts:
 
     def of(self, actions: Sequence[a.Action]) -> Scenario:
         steps = tuple(Step(action=action) for action in actions)
-        return self.setting.model_copy(update={"name": "plan", "description": "", "steps": steps})
+        return self.skeleton.with_fields(name="plan", description="", steps=steps)
 
-    def naming(self, names: Sequence[str], value: str) -> tuple[list[a.Action], dict[str, Any]]:
+    def targeting(self, names: Sequence[str], value: str) -> tuple[list[a.Action], dict[str, Any]]:
         """Return a step's fields that name the nodes, and the steps that must label them first."""
         if not names[1:]:
             return [], {"node": names[0]}

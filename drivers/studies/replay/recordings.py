@@ -39,9 +39,8 @@ class Recording:
         declared = (self.played or Scenario()).config(self.profile).settings
         if self.prepared is None:
             return Settings(**declared)  # type: ignore[arg-type]
-        return effective_settings(
-            self.prepared.base.version, self.prepared.base.snapshot.flags, declared
-        )
+        base = self.prepared.base
+        return effective_settings(base.version, base.snapshot.flags, declared)
 
     @cached_property
     def evidence(self) -> RealRun:
@@ -66,13 +65,13 @@ class Recording:
             if dated and grace_ms not in (None, self.settings.node_monitor_grace_period_ms):
                 settings["node_monitor_grace_period_ms"] = grace_ms
         ended_ms = max([self.run.ended_ms, *(step.at_ms or 0 for step in derived.steps)])
+        # Only traffic and exiting containers need the recording's length. Any other replay runs
+        # until the cluster settles, even if the recording ended before that.
+        fixed_length = self.run.traffic or derived.behaviors
         scenario = Scenario(
             name=f"replay-{self.path.absolute().name}",
             description="What a recording shows was done to the cluster.",
-            # A recording that ended in the thick of things is no reason to stop the twin there.
-            duration_ms=ended_ms // SECOND_MS * SECOND_MS + SECOND_MS
-            if self.run.traffic or derived.behaviors
-            else None,
+            duration_ms=(ended_ms // SECOND_MS + 1) * SECOND_MS if fixed_length else None,
             steps=derived.steps,
             traffic=derived.traffic,
             behaviors=behaviors,

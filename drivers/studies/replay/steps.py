@@ -94,10 +94,8 @@ class _Reader:
             recoveries = recoveries or [e for e in self._of["Node", "ready"] if e.name in lost]
         for event in failures:
             cut_off = event.event == "partitioned" or self._ran_on(event)
-            yield (
-                event.time_ms,
-                a.FailNode(node=event.name, mode="partition" if cut_off else "crash"),
-            )
+            action = a.FailNode(node=event.name, mode="partition" if cut_off else "crash")
+            yield event.time_ms, action
         yield from ((event.time_ms, a.RecoverNode(node=event.name)) for event in recoveries)
 
     def _unreachable(self) -> Iterator[Event]:
@@ -203,8 +201,10 @@ class _Reader:
 
     def pod_changes(self) -> Iterator[tuple[int, a.Action]]:
         for event in self._of["Pod", "ungated"]:
-            if not self._released_with_another(event):
-                yield event.time_ms, a.ReleaseGate(**self._pod(event, self._ungated_with(event)))
+            group = self._ungated_with(event)
+            # New pods have other names in the twin, so one step releases their whole group.
+            if self._keeps_its_name(event) or group[0] == event:
+                yield event.time_ms, a.ReleaseGate(**self._pod(event, len(group)))
         for event in self._deleted_by_hand():
             if event.detail == BY_EVICTION:
                 self.notes.append(f"{event.name} was evicted without a drain; it is deleted here")
@@ -256,9 +256,6 @@ class _Reader:
             if each.workload == event.workload and abs(each.time_ms - event.time_ms) < _TOGETHER_MS
         ]
 
-    def _released_with_another(self, event: Event) -> bool:
-        return not self._keeps_its_name(event) and self._ungated_with(event)[0] != event
-
     def _deleted_by_hand(self) -> Iterator[Event]:
         """Yield the deletions that no drain, scaling or rollout accounts for."""
         workloads = self._run.initial.workloads
@@ -298,15 +295,14 @@ class _Reader:
         named = event.owner_kind in ("Pod", "StatefulSet")
         return named or (event.workload, event.name) in self._initial
 
-    def _pod(self, event: Event, together: list[Event] | None = None) -> dict[str, Any]:
+    def _pod(self, event: Event, count: int = 1) -> dict[str, Any]:
         """Return the fields that pick the pod, or one like it if the twin names it otherwise."""
         if self._keeps_its_name(event):
             return {"pod": f"{event.namespace}/{event.name}"}
         known = self._run.initial.workloads.get(event.workload)
         labels = (known.labels if known else self._run.new_workloads.get(event.workload)) or [{}]
         self.notes.append(f"{event.name} is new, so the seed picks a pod of {event.workload}")
-        selector, count = LabelSelector(labels[0]), len(together or [event])
-        return {"selector": selector, "namespace": event.namespace, "count": count}
+        return {"selector": LabelSelector(labels[0]), "namespace": event.namespace, "count": count}
 
 
 def _revisions(label_sets: list[dict[str, str]]) -> int:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from random import Random
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from twin.drivers.studies.nodes import movable
@@ -31,7 +30,7 @@ class Fault:
     target: str
     action: a.Action = field(compare=False)
     # How many of each workload's pods it reaches, as they are placed at time zero.
-    reach: dict[str, int] = field(compare=False)
+    pods_hit: dict[str, int] = field(compare=False)
 
     @property
     def on_node(self) -> bool:
@@ -63,12 +62,12 @@ def all_faults(base: Base, nodes: Sequence[Node], kinds: Collection[str] = KINDS
     return [fault for fault in faults if fault.kind in kinds]
 
 
-def arranged(timed: Sequence[Timed]) -> Attempt:
+def normalized(timed: Sequence[Timed]) -> Attempt:
     ordered = sorted(timed, key=lambda each: (each.at_seconds, each.fault.kind, each.fault.target))
     return tuple(Timed(at - ordered[0].at_seconds, fault) for at, fault in ordered)
 
 
-def clashes(attempt: Sequence[Timed], fault: Fault) -> bool:
+def is_redundant(attempt: Sequence[Timed], fault: Fault) -> bool:
     """Two faults on one node say nothing new: that a dead node cannot be drained, at most."""
     return fault.kind != "kill" and any(
         other.target == fault.target and (fault.on_node or other.kind == fault.kind)
@@ -76,25 +75,16 @@ def clashes(attempt: Sequence[Timed], fault: Fault) -> bool:
     )
 
 
-def random_attempt(faults: Sequence[Fault], length: int, random: Random) -> Attempt:
-    """Draw faults and their times uniformly."""
-    timed: list[Timed] = []
-    for fault in random.choices(faults, k=length):
-        if not clashes(timed, fault):
-            timed.append(Timed(random.randint(0, OUTAGE_MS // SECOND_MS) if timed else 0, fault))
-    return arranged(timed)
-
-
-def scenario_of(attempt: Attempt, setting: Scenario) -> Scenario:
+def scenario_of(attempt: Attempt, skeleton: Scenario) -> Scenario:
     steps = tuple(Step(at_ms=at * SECOND_MS, action=fault.action) for at, fault in attempt)
-    return setting.model_copy(update={"steps": steps})
+    return skeleton.with_fields(steps=steps)
 
 
 def _node_faults(base: Base, name: str) -> Iterator[Fault]:
-    reach = dict(Counter(pod.workload for pod in movable(base.store, name) if pod.ready))
-    yield Fault("drain", name, a.Drain(node=name, timeout_ms=DRAIN_TIMEOUT_MS), reach)
-    yield Fault("failure", name, a.FailNode(node=name, for_ms=OUTAGE_MS), reach)
-    yield Fault("taint", name, a.AddTaint(node=name, taint=_TAINT), reach)
+    pods_hit = dict(Counter(pod.workload for pod in movable(base.store, name) if pod.ready))
+    yield Fault("drain", name, a.Drain(node=name, timeout_ms=DRAIN_TIMEOUT_MS), pods_hit)
+    yield Fault("failure", name, a.FailNode(node=name, for_ms=OUTAGE_MS), pods_hit)
+    yield Fault("taint", name, a.AddTaint(node=name, taint=_TAINT), pods_hit)
 
 
 def _workload_faults(base: Base, ref: str) -> Iterator[Fault]:
@@ -103,7 +93,7 @@ def _workload_faults(base: Base, ref: str) -> Iterator[Fault]:
     if not pods or pods[0].mirror:
         return
     if any(pod.gates for pod in pods):
-        yield Fault("gate", ref, a.ReleaseGate(**_naming(pods[0], workload)), {ref: 0})
+        yield Fault("gate", ref, a.ReleaseGate(**_pod_fields(pods[0], workload)), {ref: 0})
     if not isinstance(workload, Deployment | StatefulSet | DaemonSet):
         return
     if not (ready := sum(pod.ready for pod in pods)):
@@ -112,11 +102,11 @@ def _workload_faults(base: Base, ref: str) -> Iterator[Fault]:
         yield Fault("rollout", ref, a.RolloutRestart(workload=ref), {ref: ready})
     containers = workload.spec.template.spec.containers
     for container in containers:
-        kill = a.KillContainer(**_naming(pods[0], workload), count=1, container=container.name)
+        kill = a.KillContainer(**_pod_fields(pods[0], workload), count=1, container=container.name)
         yield Fault("kill", f"{ref} ({container.name})" if containers[1:] else ref, kill, {ref: 1})
 
 
-def _naming(pod: Pod, workload: object) -> dict[str, Any]:
+def _pod_fields(pod: Pod, workload: object) -> dict[str, Any]:
     """A selector still holds once the pods have been replaced."""
     if isinstance(workload, Deployment | StatefulSet | DaemonSet):
         return {"selector": workload.spec.selector, "namespace": pod.namespace}

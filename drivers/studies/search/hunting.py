@@ -10,17 +10,17 @@ from typing import Final
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.nodes import chosen_nodes, left_alone, workers
 from twin.drivers.studies.runner import Interrupted, Runner
-from twin.drivers.studies.search.closeness import limits_of
 from twin.drivers.studies.search.faults import (
     KINDS,
     Attempt,
     Timed,
     all_faults,
-    arranged,
+    normalized,
     scenario_of,
 )
-from twin.drivers.studies.search.guides import Guide, Guided, Uniform
-from twin.drivers.studies.setting import setting_of
+from twin.drivers.studies.search.margins import headroom_of
+from twin.drivers.studies.search.strategies import GuidedStrategy, RandomStrategy
+from twin.drivers.studies.skeleton import skeleton_of
 from twin.drivers.studies.trials import Trial
 from twin.errors import InputError
 from twin.model.selector import LabelSelector
@@ -47,7 +47,7 @@ class Budget:
 
 def search(
     runner: Runner,
-    setting: Scenario | None = None,
+    scenario: Scenario | None = None,
     budget: Budget | None = None,
     max_faults: int = 2,
     seed: int = 1,
@@ -57,49 +57,54 @@ def search(
     guided: bool = True,
 ) -> Search:
     """Ctrl-C ends the search as the budget would, and marks it as interrupted."""
-    base, setting = runner.prepared.base, setting_of(setting or Scenario())
+    base, skeleton = runner.prepared.base, skeleton_of(scenario or Scenario())
     nodes = chosen_nodes(base.store, among)
     taken = workers(nodes, control_plane=among is not None)
     faults = all_faults(base, taken, kinds)
     if not faults:
         raise InputError(f"--faults: the cluster has nothing for {' or '.join(kinds)} to act on")
-    guide: Guide = Uniform(faults, max_faults, Random(seed))
+    strategy = RandomStrategy(faults, max_faults, seed)
     if guided:
-        guide = Guided(faults, limits_of(base, setting, faults), max_faults, Random(seed))
-    hunt = _Hunt(runner, setting, guide, budget or Budget(), Random(seed))
+        strategy = GuidedStrategy(faults, max_faults, seed, headroom_of(base, skeleton, faults))
+    searcher = _Searcher(runner, skeleton, strategy, budget or Budget(), seed)
     try:
-        ended_because = hunt.run()
+        ended_because = searcher.run()
     except Interrupted:
         ended_because = "interrupted"
-    alone = Counter(attempt[0].fault.kind for attempt in hunt.covered if len(attempt) == 1)
+    alone = Counter(attempt[0].fault.kind for attempt in searcher.covered if len(attempt) == 1)
     coverage = Coverage(
-        hunt.runs,
+        searcher.runs,
         {kind: (alone[kind], total) for kind, total in Counter(f.kind for f in faults).items()},
-        len({frozenset(f for _, f in attempt) for attempt in hunt.covered if attempt[1:]}),
-        sum(len(attempt) > 1 for attempt in hunt.covered),
-        hunt.unknown_runs,
+        len({frozenset(f for _, f in attempt) for attempt in searcher.covered if attempt[1:]}),
+        sum(len(attempt) > 1 for attempt in searcher.covered),
+        searcher.unknown_runs,
     )
     return Search(
         seed,
         max_faults,
-        tuple(hunt.failures),
+        tuple(searcher.failures),
         coverage,
         ended_because,
-        worst_findings(hunt.doubts),
+        worst_findings(searcher.doubts),
         left_alone(nodes, taken),
-        hunt.assumptions,
+        searcher.assumptions,
     )
 
 
-class _Hunt:
+class _Searcher:
     def __init__(
-        self, runner: Runner, setting: Scenario, guide: Guide, budget: Budget, random: Random
+        self,
+        runner: Runner,
+        skeleton: Scenario,
+        strategy: RandomStrategy,
+        budget: Budget,
+        seed: int,
     ) -> None:
-        self._runner, self._setting, self._guide = runner, setting, guide
-        self._budget, self._random = budget, random
+        self._runner, self._skeleton, self._strategy = runner, skeleton, strategy
+        self._budget, self._random = budget, Random(seed)
         # Runs use the seeds that `twin run` does, so that it shows whatever is found.
         self._seeds = default_seeds(runner.prepared)
-        self._known: set[str] = set()
+        self._known_errors: set[str] = set()
         self._on_all_seeds: dict[Attempt, list[Outcome]] = {}
         self.runs = self.unknown_runs = 0
         self.failures: list[Failure] = []
@@ -111,7 +116,7 @@ class _Hunt:
         """Return why it ended."""
         budget, began = self._budget, time.monotonic()
         self._runner.begin("Searching", budget.runs)
-        (idle,) = self._runner.must_run([Trial(self._setting, self._seeds[0])])
+        (idle,) = self._runner.must_run([Trial(self._skeleton, self._seeds[0])])
         self.runs += 1
         self._note(idle)
         if _errors(idle):
@@ -123,7 +128,7 @@ class _Hunt:
             size = size if budget.runs is None else min(size, budget.runs - self.runs)
             if size <= 0 or (budget.seconds and time.monotonic() - began >= budget.seconds):
                 return "budget"
-            attempts = list(filter(None, (self._guide.propose() for _ in range(size))))
+            attempts = list(filter(None, (self._strategy.propose() for _ in range(size))))
             if not attempts:
                 return "exhausted"
             self._round(attempts)
@@ -131,20 +136,20 @@ class _Hunt:
 
     def _round(self, attempts: Sequence[Attempt]) -> None:
         trials = [
-            Trial(scenario_of(attempt, self._setting), self._random.choice(self._seeds))
+            Trial(scenario_of(attempt, self._skeleton), self._random.choice(self._seeds))
             for attempt in attempts
         ]
         outcomes, first = self._runner.run(trials), self.runs + 1
         self.runs += len(trials)
         for number, (attempt, outcome) in enumerate(zip(attempts, outcomes, strict=True), first):
-            if _is_void(outcome):
+            if _missed(outcome):
                 continue
             self.covered.add(attempt)
             self._note(outcome)
             if not (errors := _errors(outcome)):
-                self._guide.learn(attempt, outcome.judgement)
-            elif errors <= self._known or len(self.failures) >= self._budget.failures:
-                self._guide.retire(attempt, ())
+                self._strategy.learn(attempt, outcome.judgement)
+            elif errors <= self._known_errors or len(self.failures) >= self._budget.failures:
+                self._strategy.retire(attempt, ())
             else:
                 self._shrink(attempt, number)
 
@@ -166,61 +171,53 @@ class _Hunt:
         seeds = self._failing_seeds(attempt)
         failing = [each for each in self._on_all_seeds[attempt] if each.seed in seeds]
         errors = [finding for finding in together(failing).findings if finding.severity == "error"]
-        self._guide.retire(
-            attempt, [finding.workload or "" for finding in errors if finding.workload]
-        )
-        if new := [finding for finding in errors if finding.id not in self._known]:
-            self._known.update(finding.id for finding in new)
+        self._strategy.retire(attempt, [f.workload for f in errors if f.workload])
+        if new := [finding for finding in errors if finding.id not in self._known_errors]:
+            self._known_errors.update(finding.id for finding in new)
             findings = (*new, *(finding for finding in errors if finding not in new))
             self.failures.append(self._failure(attempt, findings, seeds, found_at))
 
     def _failing_seeds(self, attempt: Attempt) -> list[int]:
         if attempt not in self._on_all_seeds:
-            scenario = scenario_of(attempt, self._setting)
-            self._on_all_seeds[attempt] = self._runner.run(
-                [Trial(scenario, s) for s in self._seeds]
-            )
-            self.runs += len(self._seeds)
+            scenario = scenario_of(attempt, self._skeleton)
+            trials = [Trial(scenario, seed) for seed in self._seeds]
+            self._on_all_seeds[attempt] = self._runner.run(trials)
+            self.runs += len(trials)
         outcomes = self._on_all_seeds[attempt]
-        return [each.seed for each in outcomes if _errors(each) and not _is_void(each)]
+        return [each.seed for each in outcomes if _errors(each) and not _missed(each)]
 
     def _failure(
         self, attempt: Attempt, findings: tuple[Finding, ...], seeds: list[int], found_at: int
     ) -> Failure:
         name = f"failure-{len(self.failures) + 1}"
         steps = tuple(f"at {span(at)}, {fault}" if at else str(fault) for at, fault in attempt)
-        said = (
-            f"{'; '.join(steps) or 'No fault'}. It fails on seed {seeds[0]} with {findings[0].id}."
-        )
-        update = {"name": name, "description": said[0].upper() + said[1:]}
-        text = dump_scenario(scenario_of(attempt, self._setting).model_copy(update=update))
-        return Failure(
-            f"{name}.yaml", steps, findings, tuple(seeds), len(self._seeds), found_at, text
-        )
+        done = "; ".join(steps) or "No fault"
+        said = f"{done[0].upper()}{done[1:]}. It fails on seed {seeds[0]} with {findings[0].id}."
+        scenario = scenario_of(attempt, self._skeleton).with_fields(name=name, description=said)
+        text, tried = dump_scenario(scenario), len(self._seeds)
+        return Failure(f"{name}.yaml", steps, findings, tuple(seeds), tried, found_at, text)
 
 
 def _errors(outcome: Outcome) -> set[str]:
     return {finding.id for finding in outcome.judgement.of("error")}
 
 
-def _is_void(outcome: Outcome) -> bool:
+def _missed(outcome: Outcome) -> bool:
     """A kill that finds no running container fails its step, and says nothing of the cluster."""
-    missed = (step for step in outcome.judgement.steps if step.outcome == "failed")
-    return bool(outcome.refusal) or any(
-        s.action in {"killContainer", "releaseGate"} for s in missed
-    )
+    failed = {step.action for step in outcome.judgement.steps if step.outcome == "failed"}
+    return bool(outcome.refusal or failed & {"killContainer", "releaseGate"})
 
 
 def _shortened(attempt: Attempt) -> list[Attempt]:
     """Return it less each one step: from time zero, and with the other steps left as they are."""
     rests = [attempt[:index] + attempt[index + 1 :] for index in range(len(attempt))]
-    return [each for rest in rests if rest for each in dict.fromkeys((arranged(rest), rest))]
+    return [each for rest in rests if rest for each in dict.fromkeys((normalized(rest), rest))]
 
 
 def _retimed(attempt: Attempt) -> list[Attempt]:
     """Return it with ever finer times, the first with all its faults at once."""
     rounded = (
-        arranged([Timed(round(at / unit) * unit, fault) for at, fault in attempt])
+        normalized([Timed(round(at / unit) * unit, fault) for at, fault in attempt])
         for unit in (10**6, 60, 10)
     )
     return [each for each in dict.fromkeys(rounded) if each != attempt]

@@ -11,23 +11,23 @@ from twin.engine.config import SECOND_MS
 from twin.model.quantity import scaled
 from twin.model.template import Template
 from twin.model.workloads import Deployment
-from twin.refs import kind_of
+from twin.refs import kind_of, namespace_of
 from twin.reports.verdict.judgement import WorkloadResult
 from twin.scenarios.format import Expectation, Scenario
 from twin.start.base import Base
 
 # A workload that is slow to recover, or has few nodes to go to, may break.
-_SUSPECT: Final = 0.1
+_AT_RISK: Final = 0.1
 # What one fault should break comes before what needs a second.
-_AT_ONCE: Final = -0.25
+_BREAKS_ALONE: Final = -0.25
 
 
 @dataclass(frozen=True)
-class Limits:
+class Headroom:
     """What one workload must keep, and what one fault can take from it."""
 
     replicas: int
-    floor: int
+    minimum: int
     recovery_seconds: float
     most_on_a_node: int
     # What its own rollout may take down at once.
@@ -36,41 +36,40 @@ class Limits:
     # The nodes that it may run on, and does not.
     spare_nodes: int
 
-    def foreseen(self, fault: Fault, ref: str, faults_left: int) -> float:
+    def estimated_margin(self, fault: Fault, ref: str, faults_left: int) -> float:
         """Guess from the cluster as it stands, before the fault has been tried."""
-        takes = self.rollout_takes if fault.kind == "rollout" else fault.reach[ref]
+        takes = self.rollout_takes if fault.kind == "rollout" else fault.pods_hit[ref]
         # A rollout that must add a pod before it removes one needs somewhere to put it.
         if fault.kind == "gate" or (fault.kind == "rollout" and not takes and not self.spare_nodes):
-            return _AT_ONCE
+            return _BREAKS_ALONE
         if fault.kind == "drain" and self.budget_allows is not None:
             if self.budget_allows <= 0:
-                return _AT_ONCE
+                return _BREAKS_ALONE
             takes = min(takes, self.budget_allows)
-        if not self._left(self.replicas - takes, 0):
-            return _AT_ONCE
+        if not self._margin(self.replicas - takes, 0):
+            return _BREAKS_ALONE
         cramped = fault.on_node and self.spare_nodes <= faults_left
-        return min(self._left(self.replicas - takes, faults_left), _SUSPECT if cramped else 1)
+        return min(self._margin(self.replicas - takes, faults_left), _AT_RISK if cramped else 1)
 
-    def observed(self, result: WorkloadResult, faults_left: int) -> float:
-        left = self._left(min(result.min_serving, result.min_ready), faults_left)
+    def observed_margin(self, result: WorkloadResult, faults_left: int) -> float:
+        left = self._margin(min(result.min_serving, result.min_ready), faults_left)
         took = result.recovered_after_seconds
         slow = took is None or self.spare_nodes <= faults_left
-        return min(
-            left, _SUSPECT if slow else max(1 - (took or 0) / self.recovery_seconds, _SUSPECT)
-        )
+        time_left = 0 if slow else 1 - (took or 0) / self.recovery_seconds
+        return min(left, max(time_left, _AT_RISK))
 
-    def _left(self, up: int, faults_left: int) -> float:
-        spare = up - faults_left * self.most_on_a_node - self.floor
+    def _margin(self, up: int, faults_left: int) -> float:
+        spare = up - faults_left * self.most_on_a_node - self.minimum
         return max((spare + 1) / max(self.replicas, 1), 0.0)
 
 
-def limits_of(base: Base, setting: Scenario, faults: Sequence[Fault]) -> dict[str, Limits]:
+def headroom_of(base: Base, skeleton: Scenario, faults: Sequence[Fault]) -> dict[str, Headroom]:
     most: dict[str, int] = {}
     for fault in faults:
-        for ref, reached in fault.reach.items():
-            most[ref] = max(most.get(ref, 1), reached if fault.on_node else 1)
+        for ref, hit in fault.pods_hit.items():
+            most[ref] = max(most.get(ref, 1), hit if fault.on_node else 1)
     eligible: dict[bytes, int] = {}
-    limits = {}
+    headroom = {}
     for ref, most_on_a_node in most.items():
         pods = [pod for pod in base.pods_of(ref) if pod.active]
         template, wanted = pods[0].template, base.initial.workloads[ref].desired
@@ -82,29 +81,31 @@ def limits_of(base: Base, setting: Scenario, faults: Sequence[Fault]) -> dict[st
             eligible[key] = sum(template.selects(n) and template.tolerates_node(n) for n in nodes)
         everywhere = kind_of(ref) == "DaemonSet"
         spare = len(base.store.nodes) if everywhere else eligible[key] - len({p.node for p in pods})
-        floor, recovery_ms = _expected(base, setting, ref, wanted)
-        limits[ref] = Limits(
+        minimum, recovery_ms = _expectations(base, skeleton, ref, wanted)
+        headroom[ref] = Headroom(
             sum(pod.ready for pod in pods),
-            floor,
+            minimum,
             recovery_ms / SECOND_MS,
             most_on_a_node,
             _rollout_takes(base, ref, wanted),
             _budget_allows(base, template),
             max(spare, 0),
         )
-    return limits
+    return headroom
 
 
-def _expected(base: Base, setting: Scenario, ref: str, wanted: int) -> tuple[int, int]:
-    floor, recovery_ms = 1, DRAIN_TIMEOUT_MS
-    for entry in setting.expect:
-        if _covers(entry, setting, base, ref):
+def _expectations(base: Base, skeleton: Scenario, ref: str, wanted: int) -> tuple[int, int]:
+    minimum, recovery_ms = 1, DRAIN_TIMEOUT_MS
+    for entry in skeleton.expect:
+        if _covers(entry, skeleton, base, ref):
             for least in filter(None, (entry.min_ready, entry.min_serving)):
-                floor = max(floor, scaled(least, wanted, round_up=True))
+                minimum = max(minimum, scaled(least, wanted, round_up=True))
             if entry.max_unavailable is not None:
-                floor = max(floor, wanted - scaled(entry.max_unavailable, wanted, round_up=False))
+                minimum = max(
+                    minimum, wanted - scaled(entry.max_unavailable, wanted, round_up=False)
+                )
             recovery_ms = min(recovery_ms, entry.recovers_within_ms or recovery_ms)
-    return floor, recovery_ms
+    return minimum, recovery_ms
 
 
 def _budget_allows(base: Base, template: Template) -> int | None:
@@ -128,8 +129,8 @@ def _rollout_takes(base: Base, ref: str, wanted: int) -> int:
     return scaled("25%" if limit is None else limit, wanted, round_up=False)
 
 
-def _covers(entry: Expectation, setting: Scenario, base: Base, ref: str) -> bool:
+def _covers(entry: Expectation, skeleton: Scenario, base: Base, ref: str) -> bool:
     if entry.selector is None:
-        return entry.workload_key(setting.namespace) == ref
-    inside = ref.startswith(f"{entry.namespace or setting.namespace}/")
+        return entry.workload_key(skeleton.namespace) == ref
+    inside = namespace_of(ref) == (entry.namespace or skeleton.namespace)
     return inside and any(map(entry.selector.matches, base.initial.workloads[ref].labels))
