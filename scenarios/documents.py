@@ -1,4 +1,4 @@
-"""Bytes to documents, as kubectl reads YAML and JSON, within stated limits."""
+"""Parses YAML and JSON as kubectl does, with limits on size, depth and aliases."""
 
 import codecs
 import re
@@ -43,7 +43,7 @@ def to_utf8(data: bytes, source: str) -> bytes:
 
 
 def load_documents(data: bytes, source: str) -> list[Any]:
-    """Return the documents that are not empty. Of two equal keys, the last wins."""
+    """Return the documents that are not empty. If a key is given twice, the last value wins."""
     data = to_utf8(data, source)
     if data[:256].lstrip()[:1] in (b"{", b"[") and (found := _load_json(data, source)) is not None:
         return found
@@ -169,7 +169,7 @@ class _Builder:
     def documents(self, next_event: Callable[[], Any]) -> Iterator[tuple[Any, dict[Place, int]]]:
         scalar, located, anchors = self._scalar, self._located, self._anchors
         scalar_event, mapping_start = yaml.ScalarEvent, yaml.MappingStartEvent
-        # Each open collection's parent: itself, its pending key, its merges; the child's anchor.
+        # For each open list or mapping: its parent, the parent's key and merges, and its anchor.
         stack: list[tuple[Any, Any, list[Any] | None, str | None]] = []
         root: list[Any] = []
         parent: Any = root
@@ -188,7 +188,7 @@ class _Builder:
                     if value == "<<" and key is _NO_KEY and type(parent) is dict:
                         key = _MERGE
                         continue
-                    # Dumps repeat most scalars: this saves both the work and the memory.
+                    # Dumps repeat most scalars, so caching them saves time and memory.
                     if value not in known:
                         known[value] = scalar(value)
                     value = known[value]
@@ -256,7 +256,7 @@ class _Builder:
         return merged | own
 
     def _copy(self, value: Any, depth: int, event: Any) -> Any:
-        """Expand an alias, so that no caller meets shared or endless structure."""
+        """Expand an alias into a copy, so that callers never get shared or cyclic values."""
         self._aliased_values += 1
         self._aliased_characters += len(value) if isinstance(value, str) else 0
         if (
@@ -281,5 +281,5 @@ def _line(event: Any) -> int:
 
 def _place(stack: list[tuple[Any, Any, Any, Any]], last: str | int) -> Place:
     steps = [len(parent) if type(parent) is list else key for parent, key, _, _ in stack]
-    # The first step only counts documents.
+    # The first step is the index in the list of documents, which is not part of a place.
     return tuple(step if isinstance(step, str | int) else "<<" for step in [*steps, last][1:])

@@ -25,7 +25,7 @@ from twin.scenarios import labels, names, values
 from twin.scenarios.places import Place
 from twin.scenarios.values import shown
 
-# The validation context of what was read from a file, where only the written names count.
+# The validation context for data from a file, which must use `drainTimeout`, not Python's names.
 FROM_FILE: Final = {"file": True}
 _UNITS: Final = ("_ms", "_bytes", "_per_second", "_millicores", "_")
 
@@ -50,7 +50,7 @@ def errors_under(*place: str | int) -> Iterator[None]:
 
 
 def first_error(error: ValidationError, *above: str | int) -> FieldError:
-    """Return pydantic's first complaint in our words."""
+    """Return pydantic's first error, reworded in the style of our messages."""
     first = error.errors(include_url=False)[0]
     place = (*above, *(step for step in first["loc"] if step != "[key]"))
     context, found = first.get("ctx", {}), shown(first["input"])
@@ -117,7 +117,7 @@ class Section(BaseModel):
 
     @classmethod
     def _rewrite(cls, data: dict[str, Any], context: Any) -> dict[str, Any]:
-        """Return `data`, which is by written names, with shorthands expanded."""
+        """Return `data` with its shorthands expanded. Its keys are spelled as in a file."""
         return data
 
     def _given(self, *fields: str) -> list[str]:
@@ -135,7 +135,7 @@ class Section(BaseModel):
         return self.model_copy(update=changes)
 
     def written(self) -> dict[str, Any]:
-        """Return the section as a file has it, without the fields that are at their defaults."""
+        """Return the section as it is written in a file, without fields that have their default."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
@@ -173,7 +173,7 @@ class Syntax:
         return dict(self.json_schema)
 
 
-# Each may be a string too, since a parameter can stand for it.
+# A number may also be written as a string, because `${parameter}` can stand in for it.
 NUMERIC: Final = ("number", "string")
 numeric: Final = partial(Syntax, types=NUMERIC)
 DURATION: Final = numeric(values.parse_duration, values.format_duration, like=("90s", "1m30s"))

@@ -32,7 +32,7 @@ F = TypeVar("F", bound=Facts)
 
 @dataclass(frozen=True)
 class ScenarioFile:
-    """A scenario as written: a sweep reads it once, and fills it for each target."""
+    """A scenario before its parameters are filled in. A sweep fills it once for each target."""
 
     origin: Origin
     name: str
@@ -201,7 +201,7 @@ def _parse(data: bytes, source: str, folder: Path, what: str) -> tuple[dict[str,
     if "apiVersion" in body and "kind" in body:
         problem = f"a Kubernetes manifest, not a {what}"
         raise InputError(f"{origin.locate(())}: {problem}; pass it to --snapshot or -f")
-    # A list whose entries are all commented out is null.
+    # YAML reads a list whose entries are all commented out as null.
     body = {
         key: value for key, value in body.items() if value is not None or key not in _MAY_BE_EMPTY
     }

@@ -20,7 +20,7 @@ def parse_name(value: object) -> str:
 
 
 def _parse_reference(value: object) -> str:
-    """Return the name of something that must exist, which a snapshot may spell in any way."""
+    """Parse the name of an existing object. A snapshot may hold names that are not valid."""
     name = parse_text(value).strip()
     return name if name.isprintable() and name and "," not in name else parse_name(name)
 
@@ -38,7 +38,7 @@ def parse_node(value: object) -> str:
 
 
 def parse_namespaced(value: object, kind: str) -> str:
-    """Return `[NAMESPACE/]NAME` for an object of `kind`, whether or not that was written too."""
+    """Return `[NAMESPACE/]NAME`. The value may include the kind, as in `shop/svc/web`."""
     *prefix, name = parse_text(value).strip().split("/")
     if prefix and find_kind(prefix[-1]) == kind:
         prefix.pop()

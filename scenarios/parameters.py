@@ -16,14 +16,14 @@ _DROPPED: Final = object()
 
 
 class Filler:
-    """Fills one document. A field that holds just an empty optional parameter is left out."""
+    """Fills one document. A field whose whole value is an unset optional parameter is left out."""
 
     def __init__(self, values: Mapping[str, Any], optional: frozenset[str]) -> None:
         self._values = values
         self._optional = optional
         self._characters = 0
         self.used: set[str] = set()
-        # The parameter behind each place that one filled.
+        # The name of the parameter that was filled in at each place.
         self.filled: dict[Place, str] = {}
 
     def fill(self, value: Any, place: Place = ()) -> Any:
@@ -74,7 +74,7 @@ class Filler:
 
 
 def as_written(value: object, default: object) -> Any:
-    """Return a flag's or caller's value as a file would have it: quoted only if `default` is."""
+    """Return a `--set` value as if it came from the file. It counts as quoted if `default` is."""
     if isinstance(value, str) and value and not (default and type(default) is str):
         return Plain(value)
     return _as_document(value)
@@ -91,7 +91,7 @@ def _as_document(value: object) -> Any:
 
 
 def escaped(value: Any) -> Any:
-    """Return a document that filling leaves as `value`."""
+    """Escape each `${` as `$${`, so that filling the result gives `value` back."""
     if isinstance(value, dict):
         return {escaped(key): escaped(item) for key, item in value.items()}
     if isinstance(value, list):

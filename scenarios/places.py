@@ -1,4 +1,4 @@
-"""Where a value stands in a document, as error messages say it."""
+"""The place of a value in a document, such as `steps[0].drain.node`, for error messages."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias, TypeVar
@@ -19,7 +19,7 @@ def format_place(place: Place) -> str:
 
 
 def locate(source: str, lines: dict[Place, int], place: Place) -> str:
-    """Return `drain.yaml:14: steps[0].drain.node`, by the line of the nearest value written."""
+    """Return `drain.yaml:14: steps[0].drain.node`. A missing value gets its parent's line."""
     known = (lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines)
     line = next(known, None)
     return ": ".join(filter(None, (f"{source}:{line}" if line else source, format_place(place))))

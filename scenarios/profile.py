@@ -44,7 +44,7 @@ def _parse_bytes(value: object) -> int:
 
 
 def _parse_cpu(value: object) -> float:
-    # Only code can give a number, and gives millicores.
+    # A file's values arrive as text. A number comes from code, and is in millicores.
     if isinstance(value, int | float):
         return values.parse_number(value)
     return parse_quantity(_parse_amount(value), 10**9) / 10**6
@@ -104,7 +104,7 @@ class BehaviorEntry(Section):
         return self
 
     def behavior(self, default_namespace: str) -> Behavior:
-        """Return it for the twin. Names get a namespace; a selector spans all unless given one."""
+        """Convert the entry for the simulator. A selector without a namespace matches in all."""
         given = {field: getattr(self, field) for field in type(self).model_fields}
         namespace = self.namespace or default_namespace
         if self.workload:
@@ -215,10 +215,10 @@ class Facts(Section):
 
     format: Annotated[int, Syntax(parse_format, types=("integer",))] = FORMAT
     behaviors: tuple[BehaviorEntry, ...] = ()
-    # By field of `twin.engine.config.Settings`.
+    # The keys are fields of `twin.engine.config.Settings`.
     settings: SettingValues = Field(default_factory=dict)
     owners: dict[fields.Name, OwnerKind] = Field(default_factory=dict)
-    # None if not declared; empty if declared to be none.
+    # None means that nothing was declared, and an empty tuple that the cluster has no groups.
     node_groups: tuple[NodeGroupEntry, ...] | None = None
     gate_rules: tuple[GateRuleEntry, ...] = ()
     assume_none: tuple[Annotated[str, Syntax(_parse_kind, like=("pdb",))], ...] = ()
@@ -228,7 +228,7 @@ class Facts(Section):
 
     @property
     def folder(self) -> Path:
-        """What relative file names start from."""
+        """The folder that relative file names are resolved against."""
         return self._origin.folder
 
     def locate(self, *place: str | int) -> str:

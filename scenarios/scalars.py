@@ -20,7 +20,7 @@ _FLOAT: Final = re.compile(r"[+-]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][+-]?\d+)?", re.
 
 
 class Plain(str):
-    """An unquoted scalar or a `--set` value: text whose type the field that takes it decides."""
+    """An unquoted scalar or a `--set` value. The field that receives it decides its type."""
 
     __slots__ = ()
 

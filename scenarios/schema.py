@@ -15,7 +15,7 @@ _PARAMETER: Final = {"type": "string", "pattern": r"\$\{"}
 
 
 class _AsWritten(GenerateJsonSchema):
-    """Leaves out what holds only in Python: None, and defaults in milliseconds."""
+    """Describes the file, not the model: it leaves out None, and defaults in milliseconds."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> dict[str, Any]:
         return self.generate_inner(schema["schema"])

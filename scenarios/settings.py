@@ -9,13 +9,13 @@ from twin.scenarios.fields import FieldError, Syntax, errors_under, written_name
 from twin.scenarios.values import shown
 
 _BY_TYPE: Final = {Span: fields.SPAN, bool: fields.FLAG, int: fields.COUNT, float: fields.NUMBER}
-# By field of Settings.
+# The keys are fields of Settings.
 SYNTAXES: Final[dict[str, Syntax]] = {
     field: fields.DURATION if field.endswith("_ms") else _BY_TYPE[annotation]
     for field, annotation in Settings.__annotations__.items()
 }
 _FIELDS: Final = {written_name(field).lower(): field for field in SYNTAXES}
-# The twin divides by these, or repeats something that often.
+# These cannot be 0, because the twin divides by them or uses them as a period.
 _POSITIVE: Final = frozenset(
     {
         "node_monitor_grace_period_ms",
@@ -30,7 +30,7 @@ _POSITIVE: Final = frozenset(
 
 
 def parse_settings(written: object) -> dict[str, Any]:
-    """Return the values by field of Settings, which is also how code may give them."""
+    """Return the values, keyed by field of Settings. Code may also use those names as input."""
     if not isinstance(written, dict):
         example = "{nodeMonitorGracePeriod: 40s}"
         raise InputError(f"expected a mapping, found {shown(written)}; write it like {example}")

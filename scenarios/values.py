@@ -57,7 +57,7 @@ def parse_integer(value: object, low: int = 0, high: int = MAX_INTEGER) -> int:
 
 
 def parse_percentage(value: object) -> float:
-    """Return a share from 0 to 1. A bare number could be either, so only 0 may go without %."""
+    """Return a share from 0 to 1. The % is required except on 0, because 0.5 is ambiguous."""
     text = str(value).strip()
     number = _fraction(text.removesuffix("%").rstrip())
     if number is None or number > 100 or (number and not text.endswith("%")):
@@ -76,7 +76,7 @@ def parse_integer_or_percent(value: object) -> IntOrPercent:
 
 
 def parse_duration(value: object) -> int:
-    """Return the milliseconds, rounded up, of one of Go's durations or of bare seconds."""
+    """Parse a Go duration (`1m30s`) or a number of seconds into milliseconds, rounded up."""
     seconds = _fraction(value)
     total = go_duration_ms(str(value).strip()) if seconds is None else seconds * SECOND_MS
     if total is None:
@@ -108,7 +108,7 @@ def parse_span(value: object) -> Span:
     if not dots:
         return Span(parse_duration(low), parse_duration(low))
     span = Span(parse_duration(low), parse_duration(high))
-    # `1..2m` would be read as from one second, and `1...2` in two ways.
+    # Refuse what is ambiguous: `1..2m` would start at one second, and `1...2` can split two ways.
     bare_low = _fraction(low) and _fraction(high) is None and not high.strip().endswith("s")
     if span.low_ms > span.high_ms or bare_low or "..." in str(value):
         raise InputError(f"{shown(value)} is not a range; write it like 10s..30s, shortest first")

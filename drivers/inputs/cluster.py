@@ -40,7 +40,7 @@ def read_snapshot(
     """
     paths = list(paths)
     reader = _Reader(namespace)
-    # Nothing that is decoded has a cycle, so collecting would only cost time.
+    # Decoded objects have no reference cycles, so garbage collection would only cost time.
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -186,7 +186,7 @@ class _Reader:
             self._builder.collected(kind)
 
     def _read_gather_time(self, data: bytes) -> None:
-        """A must-gather notes when it began and ended; nothing in it is newer than its end."""
+        """Take the snapshot's time from a must-gather, which records when it began and ended."""
         for time, offset in _GATHER_TIME.findall(data):
             try:
                 found = datetime.fromisoformat((time + offset).decode())

@@ -31,7 +31,7 @@ _MAX_FILE_BYTES: Final = 8 * 2**20
 _PREEMPTION: Final = "DefaultPreemption"
 _DYNAMIC_RESOURCES: Final = "DynamicResources"
 _GATES: Final = "SchedulingGates"
-# Built in, and without a class: they are part of the scheduler itself, or no longer do anything.
+# These built-in plugins have no class: they are part of the twin's scheduler, or are obsolete.
 _IMPLICIT: Final = (
     *(_GATES, "PrioritySort", _DYNAMIC_RESOURCES, _PREEMPTION, "DefaultBinder"),
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
@@ -130,7 +130,7 @@ class _ProfileBuilder:
         return list(names)
 
     def _check_spelling(self, name: str) -> None:
-        """Any other unknown name is taken for a plugin that only the real scheduler has."""
+        """Refuse a likely typo. Other unknown names may be plugins of the real scheduler."""
         known = {other.lower(): other for other in (*self._built_in, *self._installed)}
         close = get_close_matches(name.lower(), known, n=1, cutoff=0.9)
         if close and name not in known.values():
@@ -174,7 +174,7 @@ class _ProfileBuilder:
             raise FieldError(f"the plugin {name} ({point.value}) did not load: {error}") from error
 
     def _at_point(self, point: PluginSet) -> dict[str, int]:
-        """Return names and weights in running order: `multiPoint`, as this point amends it."""
+        """Return plugins and weights in running order: `multiPoint`, overridden by this point."""
         shared = self._entry.plugins.multi_point
         defaults = {p.name: weight for p, weight in DEFAULT_PLUGINS} | dict.fromkeys(_IMPLICIT, 1)
         inherited = _kept(_kept(defaults, shared) | _weights(shared), point)

@@ -61,7 +61,7 @@ class ProfileEntry(Section):
 
 
 class Unread(Section):
-    """A section whose `shorthands` are real fields that change no placement."""
+    """A section that accepts and ignores the fields in `shorthands`, which affect no placement."""
 
     @classmethod
     def _rewrite(cls, data: dict[str, Any], context: Any) -> dict[str, Any]:

@@ -14,9 +14,9 @@ __all__ = ["Inputs", "save_rehearsal", "saving", "write_inputs"]
 
 @contextmanager
 def saving(out: Path, inputs: Inputs) -> Iterator[Callable[[Rehearsal], None]]:
-    """Yield the function that saves the rehearsal. Nothing reaches `out` unless the block ends.
+    """Yield the function that saves the rehearsal. `out` is written only if the block succeeds.
 
-    The inputs are written meanwhile: compressing a large snapshot needs no GIL.
+    Meanwhile a thread writes the inputs, since compressing a large snapshot releases the GIL.
     """
     with staged(out) as folder, ThreadPoolExecutor(1) as pool:
         arguments = pool.submit(write_inputs, folder, inputs)

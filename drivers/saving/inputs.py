@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
 
 REDACTED: Final = "redacted"
-# What a KubeSchedulerConfiguration says of how to reach, and prove itself to, other programs.
+# These fields of a KubeSchedulerConfiguration hold addresses and credentials.
 _CREDENTIALS: Final = frozenset({"clientConnection", "tlsConfig", "urlPrefix"})
 _OURS: Final = frozenset({"scenario.yaml", "profile.yaml", "changes.yaml", "scheduler.yaml"})
-# A YAML file at or below the scenario's folder.
+# A file keeps its name if it is YAML, and is at or below the scenario's folder.
 _KEEPABLE: Final = re.compile(r"(\./)?(?!step-\d)([\w-]+/)*[\w-][\w.-]*\.ya?ml")
 
 

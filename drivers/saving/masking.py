@@ -1,4 +1,4 @@
-"""Hides a patch's private values, so that it still changes what it changed."""
+"""Replaces the private values in a patch by hashes, so that it still causes the same rollout."""
 
 import hashlib
 import re
@@ -11,18 +11,18 @@ from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.errors import InputError
 from twin.model.snapshot import KINDS
 
-# They say which entry of a list is meant, or how to merge it.
+# These keys say which entry of a list is meant, or how to merge it, so they are not masked.
 _MERGE_KEYS: Final = frozenset({"name", "mountPath", "devicePath", "$patch", "$retainKeys"})
-# The words of a hook that only sleeps, which the twin reads.
+# The words of a lifecycle hook that only sleeps are not masked, because the twin reads them.
 _SLEEPING: Final = re.compile(r"(/[a-z/]*/)?(sh|bash|ash|-c|sleep( \d{1,5}[smh]?)?)|\d{1,3}[smh]?")
 _MASK: Final = "redacted-"
 
 
 def masked(patch: dict[str, Any], kind: str, salt: str, hidden: list[str]) -> dict[str, Any]:
-    """Replace each text that the twin's model does not keep by a salted hash, and list it."""
+    """Replace each text that the model drops by a salted hash, and add the text to `hidden`."""
     kept: set[str] = set()
     if kind in KINDS:
-        # A patch that the API would refuse keeps nothing.
+        # If the patch is invalid, none of its values are known to be safe.
         with suppress(FieldError, InputError):
             kept.update(_texts(Manifest(kind, "", "", "", patch).reduce(salt)))
 

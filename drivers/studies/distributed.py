@@ -24,14 +24,14 @@ _WORKER_SECONDS: Final = 60
 
 
 class _ClusterPlugin(WorkerPlugin):
-    """The scheduler hands it to each worker once, also to those that join later."""
+    """Carries the cluster to each Dask worker once, including workers that join later."""
 
     def __init__(self, prepared: PreparedCluster) -> None:
         self._pickled, self._code = pickle.dumps(prepared), code_digest()
         self._worker: Worker | None = None
 
     def setup(self, worker: object) -> None:
-        # Runs share the stage's caches, so a worker's threads take turns.
+        # Runs share the prepared cluster's caches, so a worker's threads take turns.
         self._lock = threading.Lock()
 
     def perform(self, trials: Sequence[Trial]) -> list[Outcome]:
@@ -69,13 +69,13 @@ class Dask:
 
     def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
         files = [files_digest(trial.scenario) for trial in trials]
-        # As bytes, which Dask neither walks nor needs k8s-twin's types for.
+        # Trials are sent as bytes, so that Dask's scheduler does not need k8s-twin to read them.
         pickled = pickle.dumps((trials, files))
         future: Future[list[Outcome]] = self._executor.submit(_perform, self._name, pickled)
         return future
 
     def shutdown(self) -> None:
-        # The scheduler may be why we stop.
+        # This can fail, because losing the scheduler may be the reason for shutting down.
         with suppress(Exception):
             if self._client.status == "running":
                 self._client.unregister_worker_plugin(self._name)

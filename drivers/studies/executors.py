@@ -1,4 +1,4 @@
-"""Where runs are made: in this process, or in others on this machine."""
+"""Executors, which run a study's trials in this process or in a pool of processes."""
 
 import gc
 import math
@@ -23,7 +23,7 @@ _CPU_QUOTA: Final = Path("/sys/fs/cgroup/cpu.max")
 
 
 class Executor(Protocol):
-    """Holds one stage, and makes batches of runs on it."""
+    """Runs batches of trials on one prepared cluster."""
 
     @property
     def workers(self) -> int: ...
@@ -49,7 +49,7 @@ class InProcess:
 
 
 class Processes:
-    """On Linux the workers are forked, and share the stage; elsewhere each unpickles it once."""
+    """On Linux the workers are forked and share the cluster. Elsewhere each unpickles a copy."""
 
     def __init__(self, prepared: PreparedCluster, workers: int) -> None:
         self.workers = workers
@@ -58,7 +58,7 @@ class Processes:
 
     def submit(self, trials: Sequence[Trial]) -> Future[list[Outcome]]:
         if self._pool is None:
-            # What the first run builds is then shared too.
+            # A short run fills the caches before the fork, so that the workers share them too.
             run_judged(self._prepared, Scenario(duration_ms=1), seed=0)
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
             self._pool = ProcessPoolExecutor(self.workers, context, _begin, (self._prepared,))
@@ -95,10 +95,10 @@ _worker: Worker
 def _begin(prepared: PreparedCluster) -> None:
     global _worker
     _worker = Worker(prepared)
-    # Scanning the parent's objects would copy their pages.
+    # If the garbage collector scanned the parent's objects, their shared pages would be copied.
     gc.freeze()
     gc.enable()
-    # Ctrl-C reaches the whole process group; the parent does the talking.
+    # Ctrl-C reaches the whole process group. Workers exit silently, and the parent reports it.
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()

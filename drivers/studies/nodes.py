@@ -68,13 +68,13 @@ def selector_of(label: str, values: Iterable[str]) -> LabelSelector:
 
 
 def hostnames(store: Store) -> dict[str, str]:
-    """Return each node's hostname label, if those tell all nodes apart; else nothing."""
+    """Return each node's hostname label, or nothing if any label is missing or shared."""
     labels = {node.name: node.labels.get(HOSTNAME, "") for node in store.nodes}
     return labels if len(set(labels.values()) - {""}) == len(labels) else {}
 
 
 def workers(nodes: Sequence[Node], *, control_plane: bool = False) -> list[Node]:
-    """Return the nodes in service, less the control plane's unless that is all there is."""
+    """Return the nodes in service. Control plane nodes are left out, unless there are no others."""
     serving = [node for node in nodes if not out_of_service(node)]
     return [node for node in serving if control_plane or not node.is_control_plane] or serving
 

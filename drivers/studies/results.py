@@ -25,7 +25,7 @@ NAME: Final = "results.jsonl"
 
 class _Header(msgspec.Struct):
     format: int
-    # Of everything that an outcome depends on, but its trial.
+    # A digest of everything that outcomes depend on, other than their trials.
     inputs: str
 
 
@@ -35,7 +35,7 @@ class _Line(msgspec.Struct):
 
 
 class ResultsFile:
-    """A header, then a line for each run. Those of another cluster or build are dropped."""
+    """Holds a header and a line for each run. It is reset if the cluster or the code changed."""
 
     def __init__(self, out: Path, prepared: PreparedCluster) -> None:
         self._path = out / NAME
@@ -49,7 +49,7 @@ class ResultsFile:
         first, *lines = content.split(b"\n")
         if content and self._read_header(first) == header:
             for line in lines:
-                # A kill may have cut a line short.
+                # The last line may be cut short if the process was killed.
                 with suppress(msgspec.DecodeError):
                     entry = msgspec.json.decode(line, type=_Line)
                     self.outcomes[entry.trial] = entry.outcome
@@ -78,7 +78,7 @@ class ResultsFile:
 
 @cache
 def code_digest() -> str:
-    """Hash the source: builds of one version number may differ."""
+    """Hash the source code, because two builds with the same version number may differ."""
     root, hashed = Path(errors.__file__).parent, hashlib.blake2b()
     # Unlike Path.rglob, glob follows the links by which a checkout holds three of the layers.
     for name in sorted(glob.glob("**/*.py", root_dir=root, recursive=True)):  # noqa: PTH207

@@ -1,4 +1,4 @@
-"""What a study is given: a stage, and a way to have many runs made on it."""
+"""Runs a study's trials on an executor, counts progress, and reuses saved results."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _LARGEST_BATCH: Final = 8
 
 
 class Meter(Protocol):
-    """Whoever shows progress reads these."""
+    """The counters that a progress display reads."""
 
     label: str
     total: int | None
@@ -42,7 +42,7 @@ class Runner:
     ) -> None:
         self.prepared = prepared
         self.meter: Meter = meter or SimpleNamespace(label="", total=None, done=0)
-        # How many outcomes were asked for, and how many of them an earlier study had left.
+        # How many trials were asked for, and how many of those came from the results file.
         self.runs = self.resumed = 0
         self._executor = executor or InProcess(prepared)
         self._results = results
@@ -51,7 +51,7 @@ class Runner:
         self.meter.label, self.meter.total, self.meter.done = label, total, 0
 
     def run(self, trials: Sequence[Trial]) -> list[Outcome]:
-        """Return the outcomes in the trials' order, wherever and whenever they were made."""
+        """Return the outcomes in the order of the trials."""
         known = self._results.outcomes if self._results else {}
         outcomes = [known.get(trial.key) if known else None for trial in trials]
         waiting = deque(index for index, outcome in enumerate(outcomes) if outcome is None)
@@ -70,7 +70,7 @@ class Runner:
         return [outcome for outcome in outcomes if outcome]
 
     def must_run(self, trials: Sequence[Trial]) -> list[Outcome]:
-        """As `run`, where a trial that is refused is the user's bad input."""
+        """Like `run`, but raise InputError if a trial is refused."""
         outcomes = self.run(trials)
         if refusal := first_refusal(outcomes):
             raise InputError(refusal)

@@ -23,7 +23,7 @@ _MOST_MOVED: Final = 1500
 
 
 def removal_order(store: Store, nodes: Sequence[Node]) -> list[str]:
-    """Return the workers to lose, largest first, up to the one after which pods cannot all fit."""
+    """Return the workers, largest first, until the rest cannot hold the sum of all requests."""
     room = {n.name: amounts(n.allocatable) for n in store.nodes if not out_of_service(n)}
     used = {name: _requested(store, name) for name in room}
     spare = {
@@ -44,7 +44,7 @@ def removal_order(store: Store, nodes: Sequence[Node]) -> list[str]:
 
 
 def quick_to_rehearse(store: Store, names: Sequence[str]) -> list[str]:
-    """Return the first of them, as many as are quick to rehearse."""
+    """Return the first few nodes, up to a limit on the number of pods that have to move."""
     moved = accumulate((len(movable(store, name)) for name in names), initial=0)
     return [name for name, before in zip(names, moved, strict=False) if before < _MOST_MOVED]
 
@@ -59,14 +59,14 @@ def removal_scenario(names: Sequence[str], like: Scenario) -> Scenario:
 def count_spare(
     names: Sequence[str], pool: Sequence[Node], outcome: Outcome, results: Sequence[TargetResult]
 ) -> Slack:
-    """The sweep's own runs may know a single node that is worse to lose than the largest."""
+    """Count the nodes that can go. It is 0 if the sweep found one whose loss left pods Pending."""
     alone, of = {(node.name,) for node in pool}, len(pool)
     for result in results:
         if result.target.nodes in alone and (stuck := _left_pending(result)):
             cause = next((f.cause for f in result.findings if f.workload == stuck[0]), "")
             return Slack(0, of, result.target.name, stuck, cause)
     stranding = outcome.stranding
-    # Steps 2 and 3 remove the first node and wait.
+    # Step 1 is a wait. Each node then takes two steps: its removal, and another wait.
     ended = [step.number for step in outcome.judgement.steps if step.outcome == "finished"]
     lost = (stranding.step - 3) // 2 if stranding else max(len(ended) - 1, 0) // 2
     # A doubt about the pods that stayed Pending could only raise the number.
@@ -74,7 +74,7 @@ def count_spare(
     doubts = [f for f in outcome.judgement.of("unknown") if f.workload not in stuck]
     doubt = sentence(doubts[0]) if doubts and lost else ""
     if stranding is None:
-        # All but the last of `names` leave room for the requests.
+        # By the sum of requests alone, every node in `names` but the last could go.
         return Slack(lost, of, doubt=doubt, at_most=len(names) - 1 if names[lost + 1 :] else None)
     return Slack(lost, of, names[lost], stuck, stranding.message, doubt)
 

@@ -60,7 +60,7 @@ def sweep(
     scenarios = [_fill(file, params or {}, namespace, target) for target in targets]
     proposal = Proposal(tuple(changes)) if changes else None
 
-    # Seed by seed, so that a worker rolls a change out once for all targets.
+    # Trials are ordered by seed, so that a worker can reuse one rollout for all targets.
     trials = [Trial(s, seed, proposal, fail_on) for seed in seeds for s in scenarios]
     trials += [Trial(t.scenario, t.seed) for t in trials if proposal]
     order = spare_nodes.removal_order(store, nodes) if with_slack else []
@@ -107,7 +107,7 @@ def sweep(
 
 
 def check_sweep(file: ScenarioFile, params: Mapping[str, object], each: str | None) -> str:
-    """Refuse what can be told without the cluster, and return what to sweep over."""
+    """Check the arguments that need no cluster, and return what to sweep over."""
     each = each or file.each
     if not each:
         raise InputError("--each is missing; add --each node, --each zone or --each LABEL")
@@ -215,7 +215,7 @@ def _fill(
 
 
 def _beside(first: Scenario, second: Scenario) -> Scenario:
-    """Play both at once, for a pair whose scenario names one target."""
+    """Merge two scenarios to run at once. This is for a pair, if a scenario takes one target."""
     steps = list(second.steps)
     if steps:
         steps[0] = steps[0].with_fields(at_ms=steps[0].at_ms or 0)

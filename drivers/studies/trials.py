@@ -1,4 +1,4 @@
-"""One run that a study asks for, and the bench that makes it in any process."""
+"""A trial, which is one run that a study asks for, and the worker that runs trials."""
 
 import hashlib
 import json
@@ -45,14 +45,14 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        """Equal keys give equal outcomes on one stage."""
+        """Trials with equal keys have equal outcomes on the same cluster."""
         change = self.proposal and self.proposal.digest
         scenario = self.scenario.written(), files_digest(self.scenario)
         return digest([scenario, self.seed, change, self.fail_on, self.watch_pending])
 
 
 class Worker:
-    """Makes runs on one stage. It keeps the last rollout, which a sweep's targets share."""
+    """Runs trials on one cluster. It caches the last rollout, which a sweep's targets share."""
 
     def __init__(self, prepared: PreparedCluster) -> None:
         self._prepared = prepared
@@ -117,7 +117,7 @@ def _without_info(judgement: Judgement) -> Judgement:
 
 def _stranding(timeline: Sequence[Event]) -> Stranding | None:
     waiting: dict[tuple[str, str], Event] = {}
-    # What is Pending after the first wait was so before anything was done.
+    # Pods that are Pending after the first wait are not counted: no node had been removed yet.
     from_the_start: list[str] | None = None
     for event in timeline:
         if event.event == "unschedulable" and event.owner_kind != "DaemonSet":

@@ -10,7 +10,7 @@ from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.snapshot import KINDS
 from twin.scenarios.places import Place, format_place, locate
 
-# With these, and an image for every container, a manifest can stand alone.
+# A manifest is complete if it has these fields, and an image for every container.
 _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
     **dict.fromkeys(
         ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
@@ -31,18 +31,18 @@ _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
 
 @dataclass(frozen=True)
 class Manifest:
-    # Another group's namesake of a modelled kind reads `Service.serving.knative.dev`.
+    # A custom kind that shares a built-in's name has its group: `Service.serving.knative.dev`.
     kind: str
     namespace: str
     name: str
     # `FILE:LINE`
     source: str
-    # In the API version that the twin reads.
+    # The object, converted to the API version that the twin reads.
     body: Json
     warnings: tuple[str, ...] = ()
-    # Whether it could create its object, and so says all that the object should have.
+    # Whether it has enough to create the object. If not, it only makes sense merged into one.
     complete: bool = False
-    # Written by `dump_manifests`, so reduced to the model already.
+    # Whether `dump_manifests` wrote it, in which case it already has only the model's fields.
     reduced: bool = False
     lines: dict[Place, int] = field(default_factory=dict, repr=False, compare=False)
 
@@ -72,7 +72,7 @@ class Manifest:
         if not self.reduced:
             body = body if fragment else with_defaults(body, self.kind)
             body = redact(body, self.kind, salt, fragment=fragment)
-        reduced: Json = _private(fit(body, KINDS[self.kind], fragment=fragment))
+        reduced: Json = _redact_annotations(fit(body, KINDS[self.kind], fragment=fragment))
         return reduced
 
 
@@ -95,11 +95,11 @@ def is_complete(body: Json, kind: str) -> bool:
     return True
 
 
-def _private(value: Any, key: str = "") -> Any:
+def _redact_annotations(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
-        return [_private(entry) for entry in value]
+        return [_redact_annotations(entry) for entry in value]
     if not isinstance(value, dict):
         return value
     if key == "annotations":
         return {name: text for name, text in value.items() if name in KEPT_ANNOTATIONS}
-    return {name: _private(inner, name) for name, inner in value.items()}
+    return {name: _redact_annotations(inner, name) for name, inner in value.items()}

@@ -7,9 +7,9 @@ from twin.drivers.inputs.manifests.pod_rules import validate_merge
 from twin.drivers.inputs.manifests.rules import validate_object, validate_update
 from twin.drivers.inputs.manifests.strategic import merge
 from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
-from twin.drivers.inputs.snapshot.decoding import convert, place
+from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, to_raw, with_value
-from twin.drivers.inputs.snapshot.normalizing import finish
+from twin.drivers.inputs.snapshot.normalizing import normalize
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
 from twin.model.meta import RESTARTED_AT, Object
@@ -17,7 +17,7 @@ from twin.model.node import NOT_READY, UNREACHABLE
 from twin.model.snapshot import KINDS
 
 _INVALID: Final = 422
-# What others set, and a complete manifest therefore leaves alone unless it says otherwise.
+# Controllers and kubectl set these, so a complete manifest that omits them does not remove them.
 _OTHERS_FIELDS: Final = (
     ("metadata",),
     ("status",),
@@ -47,7 +47,7 @@ def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | N
             if manifest.kind == "Pod":
                 base, change = _for_pod(base, change, manifest.complete)
             elif manifest.complete:
-                base = _not_the_manifests(base, manifest.kind)
+                base = _set_by_others(base, manifest.kind)
         obj = _accepted(manifest.kind, current, merge(base, change, manifest.kind, apply=True))
         for error in () if manifest.reduced else validate_merge(obj, manifest.body, salt):
             raise error
@@ -82,9 +82,9 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
 def _accepted(kind: str, current: Object | None, raw: Json) -> Object:
     cls = KINDS[kind]
     obj = convert(raw | {"kind": kind, "apiVersion": cls.served_at}, cls)
-    finish(obj)
-    place(obj.metadata, "default" if cls.namespaced else "")
-    # A fault that the object had before is not the change's.
+    normalize(obj)
+    set_namespace(obj.metadata, "default" if cls.namespaced else "")
+    # An error that the object already had is not blamed on the change.
     known = {str(error) for error in validate_object(current)} if current else set()
     for error in (*(validate_update(current, obj) if current else ()), *validate_object(obj)):
         if str(error) not in known:
@@ -92,7 +92,7 @@ def _accepted(kind: str, current: Object | None, raw: Json) -> Object:
     return obj
 
 
-def _not_the_manifests(base: Json, kind: str) -> Json:
+def _set_by_others(base: Json, kind: str) -> Json:
     paths: list[tuple[str, ...]] = list(_OTHERS_FIELDS)
     if kind == "Job":
         paths += [(*TEMPLATE_PATHS[kind], "metadata", "labels", label) for label in _JOB_LABELS]
@@ -104,7 +104,7 @@ def _not_the_manifests(base: Json, kind: str) -> Json:
 
 
 def _for_pod(base: Json, change: Json, complete: bool) -> tuple[Json, Json]:
-    """Admission and the scheduler own much of a pod, so even a complete manifest only merges."""
+    """Admission and the scheduler set much of a pod, so even a complete manifest is only merged."""
     if complete:
         base["spec"].pop("schedulingGates", None)
     if wanted := mappings(dig(change, "spec", "tolerations")):

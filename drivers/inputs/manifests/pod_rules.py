@@ -66,7 +66,7 @@ def validate_pod_spec(spec: PodSpec, path: Place) -> FieldErrors:
 
 
 def validate_dropped_fields(spec: Any, path: Place, claims: list[str]) -> FieldErrors:
-    """Check a whole raw pod spec's fields that the model lacks. `claims` count as volumes."""
+    """Check the fields that the model drops. `claims` are names of volumeClaimTemplates."""
     volumes = list(claims)
     for here, volume in indexed(mappings(dig(spec, "volumes")), *path, "volumes"):
         name = str(volume.get("name"))

@@ -68,9 +68,9 @@ def read_manifests(
 def review_snapshot_manifests(
     data: bytes, source: str, objects: list[Json], is_manifest: Callable[[Json], bool]
 ) -> tuple[list[Json], list[str]]:
-    """Check those of a snapshot's objects that are manifests. Return those to use, and notes.
+    """Validate the manifests among a snapshot's objects. Return the objects to use, and notes.
 
-    What cannot change a rehearsal passes: a field that is like no known one, or a missing image.
+    Errors that cannot change a rehearsal, such as an unknown field or a missing image, are allowed.
     """
     try:
         located = load_located(data, source) if len(data) <= MAX_MANIFEST_BYTES else []
@@ -109,7 +109,7 @@ def _objects(data: bytes, source: str) -> Iterator[tuple[Json, _Lines]]:
     try:
         documents = load_located(data, source)
     except InputError:
-        # JSON that is not YAML: a stream of values, or indented with tabs.
+        # Some JSON is not valid YAML: a stream of values, or a file indented with tabs.
         if not data.lstrip().startswith((b"{", b"[")):
             raise
         documents = [(document, {}) for document in load_documents(data, source)]
@@ -222,14 +222,14 @@ def _converted(manifest: Manifest, warnings: list[FieldError]) -> Manifest:
             raise FieldError((HEADER_KEY, "format"), problem)
         del body[HEADER_KEY]
         return replace(manifest, body=body, reduced=True, complete=bool(header.get("complete")))
-    # Completeness goes by what was written: conversion may turn a selector into none.
+    # Check completeness before conversion too, because that may remove an empty selector.
     complete = manifest.complete or is_complete(body, manifest.kind)
     body = versions.current_version(body, cls)
     return replace(manifest, body=body, complete=complete or is_complete(body, manifest.kind))
 
 
 def _validate(manifest: Manifest, warnings: list[FieldError]) -> FieldErrors:
-    """Yield the faults, and add to `warnings`. A fault of structure must end the iteration."""
+    """Yield the errors, and add to `warnings`. The caller must stop at the first type error."""
     body, kind = manifest.body, manifest.kind
     path = pod_spec_path(kind)
     if manifest.reduced:

@@ -120,7 +120,7 @@ def validate_object(obj: Object) -> FieldErrors:
 
 
 def validate_unmodelled(body: Json, kind: str) -> FieldErrors:
-    """Check those fields of a complete manifest that the model lacks."""
+    """Check the fields of a complete manifest that the twin's model drops."""
     if path := pod_spec_path(kind):
         claims = mappings(dig(body, "spec", "volumeClaimTemplates"))
         names = [str(dig(claim, "metadata", "name")) for claim in claims]
@@ -133,7 +133,7 @@ def validate_unmodelled(body: Json, kind: str) -> FieldErrors:
 
 
 def validate_update(old: Object, new: Object) -> FieldErrors:
-    """Yield the changes that are forbidden. A pod's are the API's own to judge."""
+    """Yield an error for each immutable field that changed. The twin's API server checks pods."""
     kind = old.kind()
     fields = [*_IMMUTABLE.get(kind, ()), "metadata.name", "metadata.namespace"]
     fields += [name for name in _SET_ONCE.get(kind, ()) if attrgetter(name)(old)]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 
 class Field(Struct, frozen=True, rename="camel"):
-    # A scalar's name, a type's name, `[]ITEM` or `{}VALUE`.
+    # The type is a scalar such as `string`, a name such as `Container`, `[]ITEM` or `{}VALUE`.
     type: str
     enum: tuple[str, ...] = ()
     # What identifies a list's entries in a strategic merge patch, and in server-side apply.
@@ -21,14 +21,14 @@ class Field(Struct, frozen=True, rename="camel"):
 
     @property
     def inner(self) -> "Field":
-        """The entries of a list or a map."""
+        """The field that describes each entry of this list or map."""
         return Field(self.type[2:], self.enum)
 
 
 class Type(Struct, frozen=True):
     fields: dict[str, str | Field]
     required: tuple[str, ...] = ()
-    # Fields of later releases, by name only.
+    # The names of fields that only later Kubernetes releases have.
     newer: tuple[str, ...] = ()
     atomic: bool = False
 

@@ -38,7 +38,7 @@ class MissingFieldError(FieldError):
 def validate_structure(
     body: Json, kind: str, *, partial: bool, directives: bool = False
 ) -> FieldErrors:
-    """Yield the faults. A `partial` body may lack what a merge can supply."""
+    """Yield the errors. A `partial` body may lack required fields, which a merge can supply."""
     return _Walk(kind, directives).struct(body, schema().types[kind], (), partial)
 
 
@@ -140,7 +140,7 @@ def _nearest_home(kind: str, path: Place, name: str, value: Any) -> tuple[float,
     if not ranked:
         return float("inf"), ""
     _, steps, shared, home = min(ranked, key=lambda rank: rank[:3])
-    # The part in common keeps the user's indexes.
+    # The prefix that both paths share keeps the user's list indexes.
     ends = [i for i, step in enumerate(path) if isinstance(step, str)] + [len(path)]
     return steps, format_place((*path[: ends[-shared]], *home[-shared:], name))
 
@@ -162,7 +162,7 @@ def _misfits(value: Any, field: Field | None, depth: int = 2) -> int:
 
 @cache
 def _homes(kind: str) -> dict[str, list[tuple[tuple[str, ...], Field]]]:
-    """Return, by name, each place in a kind that takes a field of that name."""
+    """Map each field name to the places in this kind where such a field is valid."""
     homes: dict[str, list[tuple[tuple[str, ...], Field]]] = {}
 
     def visit(type_: Type, path: tuple[str, ...]) -> None:

@@ -1,4 +1,4 @@
-"""Finds what the API server accepts, but the author can hardly have meant."""
+"""Warns about what the API server accepts but is probably a mistake."""
 
 from difflib import get_close_matches
 from typing import Final
@@ -53,7 +53,7 @@ def pod_warnings(spec: PodSpec, labels: dict[str, str], path: Place) -> FieldErr
 
 
 def raw_pod_warnings(spec: Json, path: Place) -> FieldErrors:
-    """Look at a raw pod spec, whole or partial, whose structure is sound."""
+    """Check a raw pod spec, whole or partial, that has passed `validate_structure`."""
     for index, toleration in enumerate(mappings(spec.get("tolerations"))):
         key, here = toleration.get("key") or "", (*path, "tolerations", index)
         if meant := _meant(key, _TAINTS):
@@ -78,7 +78,7 @@ def _size_warnings(quantities: Json, path: Place) -> FieldErrors:
 
 
 def _meant(key: str, known: tuple[str, ...]) -> str | None:
-    """Return the well-known key that `key` garbles, unless it is from the user's own domain."""
+    """Return the well-known key that `key` probably misspells, if there is one."""
     domain, _, name = key.lower().rpartition("/")
     if key in known or key.startswith("failure-domain.beta."):
         return None

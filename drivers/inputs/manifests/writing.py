@@ -1,4 +1,4 @@
-"""Writes manifests without anything private, so that they read back to the same effect."""
+"""Writes manifests with private values removed. Applying them has the same effect on the twin."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ def dump_manifests(manifests: Iterable[Manifest], salt: str) -> str:
         else:
             document["metadata"] = {"name": manifest.name, "namespace": manifest.namespace}
             if manifest.makes_pods:
-                # All that matters of it is that it has pods.
+                # The twin only needs to know that this object makes pods.
                 document["spec"] = {"replicas": 1}
         documents.append(document)
     return dump_documents(documents)

@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from twin.drivers.inputs.snapshot.contents import is_list, item_kind
 from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, describe, identify
-from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, DirectDecoder, Head, read_head
+from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, Head, read_head
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
@@ -23,30 +23,30 @@ from twin.refs import group_of
 from twin.reports.words import listing
 
 MAX_PODS: Final = 1_000_000
-# Built-in kinds that run no pods. Nothing of them is kept, even if they own something.
+# These built-in kinds run no pods. They are never kept, even if they own another object.
 IGNORED_KINDS: Final = frozenset(
     {"Secret", "ConfigMap", "Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
 )
 
 
 class Origin(NamedTuple):
-    """Where items come from, and what their list says of those that do not say it themselves."""
+    """The source of some items, and the kind and API version for items that omit their own."""
 
     source: str = ""
     kind: str = ""
     api_version: str = ""
-    # Written by `write_snapshot`, so reduced already.
+    # Whether `write_snapshot` wrote the items, in which case they are already redacted.
     verbatim: bool = False
 
 
 class SnapshotBuilder:
-    """Of two objects with one name, the later wins."""
+    """Collects objects. If two have the same kind, namespace and name, the later one wins."""
 
     def __init__(self, namespace: str = "default") -> None:
         self._namespace = namespace
-        self._direct = DirectDecoder(namespace)
+        self._fast = FastDecoder(namespace)
         self._objects: dict[str, list[Object]] = {kind: [] for kind in KINDS}
-        # Templates wait for the salt, which a later namespace may give.
+        # Objects with a pod template are decoded last: the salt comes from a Namespace's UID.
         self._waiting: list[tuple[str, Json | Head, Origin]] = []
         self._custom: dict[tuple[str, str, str, str], CustomResource] = {}
         self._unmodelled: list[str] = []
@@ -60,7 +60,7 @@ class SnapshotBuilder:
         self.add_all([raw], Origin(source, kind_hint))
 
     def add_all(self, items: Iterable[Any], origin: Origin) -> None:
-        pods, read_pod, verbatim = self._objects["Pod"], self._direct.pod, origin.verbatim
+        pods, read_pod, verbatim = self._objects["Pod"], self._fast.pod, origin.verbatim
         for item in items:
             if isinstance(item, Raw | bytes):
                 try:
@@ -69,7 +69,7 @@ class SnapshotBuilder:
                     if kind == "Pod" and (head.api_version or origin.api_version) in ("v1", ""):
                         pods.append(read_pod(head, verbatim=verbatim))
                         continue
-                    if self._add_direct(kind, head, item, origin):
+                    if self._add_fast(kind, head, item, origin):
                         continue
                 except DECLINED:
                     pass
@@ -78,7 +78,7 @@ class SnapshotBuilder:
                 self._add_mapping(item, origin)
 
     def add_list(self, document: Json, origin: Origin) -> None:
-        """Add the items of a `List`. A typed one, as `PodList`, shows that its kind was listed."""
+        """Add the items of a `List`. A typed list, like `PodList`, marks its kind as collected."""
         items = document.get("items")
         if not isinstance(items, list | None):
             raise InputError(f"{origin.source}: items: must be a list; export the file again")
@@ -91,20 +91,20 @@ class SnapshotBuilder:
         self.add_all(items or (), origin)
 
     def incomplete(self, kind: str, why: str) -> None:
-        """Say that some objects of this kind are missing, whatever else says that none are."""
+        """Record that some objects of this kind are missing. This overrides `collected`."""
         self._incomplete.add(kind)
         what = KINDS[kind].plural if kind in KINDS else "objects"
         self.note(f"Some {what} may be missing from the dump: {why}.")
 
     def collected(self, kind: str) -> None:
-        """Say that every object of this kind has been, or will be, added."""
+        """Record that every object of this kind has been, or will be, added."""
         self._collected.add(kind)
 
     def note(self, text: str) -> None:
         self._notes.append(text)
 
     def salt(self) -> str:
-        """Return a salt that stays the same for one cluster, as its first namespaces do."""
+        """Return a salt that is stable for a cluster, derived from the UID of a Namespace."""
         uids = {ns.name: ns.metadata.uid for ns in self._objects["Namespace"] if ns.metadata.uid}
         uid = uids.get("kube-system") or uids.get("default") or uids.get(min(uids, default=""), "")
         return hashlib.sha256(f"k8s-twin/{uid}".encode()).hexdigest()[:32]
@@ -137,7 +137,7 @@ class SnapshotBuilder:
             tuple(dict.fromkeys((*notes, *self._notes))),
         )
 
-    def _add_direct(self, kind: str, head: Head, raw: Raw | bytes, origin: Origin) -> bool:
+    def _add_fast(self, kind: str, head: Head, raw: Raw | bytes, origin: Origin) -> bool:
         head.api_version = api_version = head.api_version or origin.api_version
         if kind in IGNORED_KINDS:
             return True
@@ -146,7 +146,7 @@ class SnapshotBuilder:
         if kind in TEMPLATE_PATHS:
             self._waiting.append((kind, head, origin))
         else:
-            self._objects[kind].append(self._direct.plain(kind, raw))
+            self._objects[kind].append(self._fast.plain(kind, raw))
         return True
 
     def _add_mapping(self, raw: Any, origin: Origin) -> None:
@@ -186,7 +186,7 @@ class SnapshotBuilder:
     def _with_template(self, kind: str, item: Json | Head, origin: Origin, salt: str) -> Object:
         if isinstance(item, Head):
             try:
-                return self._direct.controller(kind, item, None if origin.verbatim else salt)
+                return self._fast.controller(kind, item, None if origin.verbatim else salt)
             except DECLINED:
                 item = _parsed(msgspec.json.encode(item), origin)
         assert isinstance(item, dict)

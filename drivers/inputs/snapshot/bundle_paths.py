@@ -1,4 +1,4 @@
-"""Tells from a file's place in a bundle, and from a glance at it, whether the twin needs it."""
+"""Decides by path and first bytes which files of a support bundle or must-gather to read."""
 
 import re
 from pathlib import PurePosixPath
@@ -30,7 +30,7 @@ _NEEDED: Final = re.compile(
 
 
 def is_clutter(place: PurePosixPath) -> bool:
-    """Whether it is a log, a hidden file or an archiver's own."""
+    """Whether the file is a log, is hidden, or was added by git or an archiver."""
     hidden = place.name.startswith(".") or not {".git", "__MACOSX"}.isdisjoint(place.parts)
     return hidden or bool(_LOG.search(place.name))
 
@@ -39,13 +39,13 @@ def may_hold_objects(place: PurePosixPath, head: bytes) -> bool:
     """Whether a file is worth reading, by its place or else by its first bytes."""
     if _resource_at(place) in _UNNEEDED_IN_BUNDLES:
         return False
-    # Without its zeros and its mark, UTF-16 reads as ASCII.
+    # Once zero bytes and the byte order mark are removed, UTF-16 reads as ASCII.
     text = head.translate(None, b"\0\xff\xfe\xef\xbb\xbf")
     return _has_data_suffix(place) or bool(_OPENING.match(text))
 
 
 def is_unneeded(place: PurePosixPath, data: bytes) -> bool:
-    """Whether it holds events or the like. An application called `events` has a `spec`."""
+    """Whether the file holds Events or the like. A workload that is named `events` has a `spec`."""
     named = _stem(place) in _UNNEEDED or place.parent.name in _UNNEEDED
     return named and b"spec:" not in data and b'"spec"' not in data
 
@@ -63,7 +63,7 @@ def kind_at(place: PurePosixPath) -> str:
 
 
 def is_collected(place: PurePosixPath) -> bool:
-    """Whether it is where a support bundle keeps all objects of a modelled kind."""
+    """Whether a support bundle lists all objects of a modelled kind at this path."""
     return _SUPPORT_BUNDLE in place.parts and place.suffix == ".json" and bool(kind_at(place))
 
 
@@ -105,7 +105,7 @@ def _resource_at(place: PurePosixPath) -> str:
 
 
 def _gathered(place: PurePosixPath) -> tuple[str, str]:
-    """Return the API group and the resource, if the place is one in a must-gather."""
+    """Return the API group and the resource, if the path follows a must-gather's layout."""
     for marker, distance in (("cluster-scoped-resources", 1), ("namespaces", 2)):
         if marker in place.parts[: -distance - 1]:
             group, resource, *_ = place.parts[place.parts.index(marker) + distance :]

@@ -33,9 +33,9 @@ def split_documents(data: bytes, source: str) -> list[Any]:
     if data[:256].lstrip().startswith(b"{") and (listing := _as_listing(data, source)):
         return [listing]
     if data[:16].strip() == b"null":
-        return [[]]  # Go's empty array.
+        return [[]]  # Go writes an empty slice as null.
     if _LOGS_START in data:
-        # Its newlines stay, so that errors name the right line.
+        # The logs are blanked but their newlines are kept, so that errors name the right line.
         data = _LOGS.sub(lambda logs: b"\n" * logs[0].count(b"\n"), data)
     if sign_off := _SIGN_OFF.search(data, max(0, len(data) - 1024)):
         data = data[: sign_off.start()]

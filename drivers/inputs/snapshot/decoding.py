@@ -1,4 +1,4 @@
-"""Turns one raw object into the model, tolerating all that can be tolerated."""
+"""Decodes one raw object into the model. This is the slow path, which accepts unusual input."""
 
 from typing import Any, TypeVar
 
@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, fit
-from twin.drivers.inputs.snapshot.normalizing import finish, finish_metadata
+from twin.drivers.inputs.snapshot.normalizing import normalize, normalize_metadata
 from twin.drivers.inputs.snapshot.redacting import redact
 from twin.drivers.inputs.snapshot.versions import current_version, modelled, with_defaults
 from twin.errors import InputError
@@ -45,20 +45,20 @@ def describe(raw: Json, kind: str) -> str:
 
 
 def decode_as(cls: type[Object], raw: Json, salt: str | None, namespace: str) -> Object:
-    """Decode or raise FieldError. Without a `salt`, the object is one that we wrote ourselves."""
+    """Decode, or raise FieldError. `salt` is None for an object from a snapshot that we wrote."""
     raw = current_version(raw, cls)
     if salt is not None:
         raw = redact(with_defaults(raw, cls.kind()), cls.kind(), salt)
     obj = convert(raw | {"kind": cls.kind()}, cls)
-    finish(obj, verbatim=salt is None)
-    place(obj.metadata, namespace if cls.namespaced else "")
+    normalize(obj, verbatim=salt is None)
+    set_namespace(obj.metadata, namespace if cls.namespaced else "")
     if salt is not None:
         force_setattr(obj, "api_version", cls.served_at)
     return obj
 
 
-def place(metadata: ObjectMeta, namespace: str) -> None:
-    """Give an object its namespace; the empty one makes it cluster-scoped."""
+def set_namespace(metadata: ObjectMeta, namespace: str) -> None:
+    """Set the namespace if the object has none. An empty `namespace` makes it cluster-scoped."""
     if not metadata.name:
         raise FieldError(("metadata", "name"), "is required; add it")
     if not (namespace and metadata.namespace):
@@ -66,12 +66,12 @@ def place(metadata: ObjectMeta, namespace: str) -> None:
 
 
 def decode_custom(raw: Json, kind: str, api_version: str) -> CustomResource | None:
-    """Return the little that is kept of another kind; None if not even that can be read."""
+    """Return the metadata and replicas of a custom resource, or None if they cannot be read."""
     try:
         metadata = convert(raw.get("metadata"), ObjectMeta)
     except FieldError:
         return None
-    finish_metadata(metadata)
+    normalize_metadata(metadata)
     replicas = dig(raw, "spec", "replicas")
     spec = CustomSpec(replicas if type(replicas) is int else None)
     return CustomResource(kind, metadata, api_version, spec)

@@ -1,6 +1,6 @@
-"""Decodes the kinds that come in thousands straight from JSON, sharing what neighbours have alike.
+"""Decodes common objects straight from JSON. Replicas share their equal parts, to save memory.
 
-Whatever is unusual raises one of `DECLINED`, and then takes the tolerant path in `decoding`.
+Anything unusual raises one of `DECLINED`, and the caller then uses the slow path in `decoding`.
 """
 
 import re
@@ -13,13 +13,13 @@ from msgspec.json import Decoder
 from msgspec.structs import force_setattr, replace
 
 from twin.drivers.inputs.snapshot import flags
-from twin.drivers.inputs.snapshot.decoding import convert, place
+from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json
 from twin.drivers.inputs.snapshot.normalizing import (
-    finish,
-    finish_metadata,
-    finish_own_fields,
-    finish_pod_spec,
+    normalize,
+    normalize_metadata,
+    normalize_own_fields,
+    normalize_pod_spec,
 )
 from twin.drivers.inputs.snapshot.redacting import (
     TEMPLATE_PATHS,
@@ -44,7 +44,7 @@ class _Unusual(Exception):
 
 DECLINED: Final = (msgspec.ValidationError, UnicodeError, FieldError, _Unusual)
 
-# Lists are sorted by name, so alike objects are neighbours and a small cache is enough.
+# Lists are sorted by name, so replicas are next to each other and a small cache is enough.
 _CACHE_SIZE: Final = 2048
 _EMPTY: Final = Raw(b"{}")
 _NODE_NAME: Final = re.compile(rb'"nodeName": ?"([\w.-]+)"')
@@ -52,7 +52,7 @@ _TOKEN_VOLUME: Final = re.compile(rb'"kube-api-access-\w{5}"')
 
 
 class Head(Struct, rename="camel", gc=False):
-    """An item, with its bulk left undecoded."""
+    """An item whose spec and status are not decoded yet."""
 
     kind: str = ""
     api_version: str = ""
@@ -85,7 +85,7 @@ _PLAIN: Final = {
 }
 
 
-class DirectDecoder:
+class FastDecoder:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
         self._pod_specs: dict[bytes, PodSpec] = {}
@@ -99,9 +99,9 @@ class DirectDecoder:
         if metadata.namespace in flags.NAMESPACES and metadata.name.startswith(flags.COMPONENTS):
             raise _Unusual
         if metadata.annotations:
-            finish_metadata(metadata)
+            normalize_metadata(metadata)
         if not (metadata.namespace and metadata.name):
-            place(metadata, self._namespace)
+            set_namespace(metadata, self._namespace)
         if metadata.owner_references == neighbour.owner_references:
             force_setattr(metadata, "owner_references", neighbour.owner_references)
             if metadata.labels == neighbour.labels:
@@ -118,7 +118,7 @@ class DirectDecoder:
         return PodObject(metadata, version, spec=self._pod_spec(bytes(head.spec)), status=status)
 
     def _pod_spec(self, text: bytes) -> PodSpec:
-        # Replicas differ in their node, and in the name of a volume that is dropped.
+        # The cache key omits what differs between replicas: the node and the token volume's name.
         parts = _NODE_NAME.split(text)
         key = parts[0] + b"\0" + parts[2] if len(parts) == 3 else text
         if b"kube-api-access-" in key:
@@ -126,10 +126,10 @@ class DirectDecoder:
         spec = self._pod_specs.get(key)
         if spec is None:
             spec = convert(redact_pod_spec(_read_json(text)), PodSpec)
-            finish_pod_spec(spec, ("spec",))
+            normalize_pod_spec(spec, ("spec",))
             if len(self._pod_specs) > _CACHE_SIZE:
                 self._pod_specs.clear()
-            # The match could also be a key of `nodeSelector`.
+            # The spec is not cached if the match was a `nodeSelector` key, not `spec.nodeName`.
             if len(parts) != 3 or spec.node_name.encode() == parts[1]:
                 self._pod_specs[key] = spec
             return spec
@@ -155,16 +155,16 @@ class DirectDecoder:
             if salt is not None:
                 reduced = redact_template_spec(_read_json(text), metadata.annotations, salt)
                 pod_spec = convert(reduced, PodSpec)
-            finish_pod_spec(pod_spec, (), respell=salt is not None)
+            normalize_pod_spec(pod_spec, (), respell=salt is not None)
             self._template_specs[key] = pod_spec
-        finish_metadata(metadata)
+        normalize_metadata(metadata)
         force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))
         obj = cls(head.metadata, "apps/v1", spec=spec)
         if cls is ReplicaSet:
             force_setattr(obj, "status", _read_set_status(head.status))
-        finish_metadata(head.metadata)
-        finish_own_fields(obj)
-        place(head.metadata, self._namespace)
+        normalize_metadata(head.metadata)
+        normalize_own_fields(obj)
+        set_namespace(head.metadata, self._namespace)
         return obj
 
     def plain(self, kind: str, raw: Raw | bytes) -> Object:
@@ -173,7 +173,7 @@ class DirectDecoder:
         if kind == "HorizontalPodAutoscaler":
             raise _Unusual
         obj = read(raw)
-        finish(obj)
-        place(obj.metadata, self._namespace if cls.namespaced else "")
+        normalize(obj)
+        set_namespace(obj.metadata, self._namespace if cls.namespaced else "")
         force_setattr(obj, "api_version", cls.served_at)
         return obj

@@ -1,4 +1,4 @@
-"""Fits a raw object to the model field by field, and names the field that does not fit."""
+"""Helpers for raw objects, and `fit`, which names the field that does not match the model."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ _type_info: Final = cache(inspect.type_info)
 
 
 class FieldError(InputError):
-    """A fault at one place in an object. Whoever knows the file puts its name in front."""
+    """An error in one field of an object. The caller adds the name of the file."""
 
     def __init__(self, path: Place, problem: str) -> None:
         super().__init__(path, problem)
@@ -73,12 +73,12 @@ def pruned(value: Any, drop: Callable[[str, Any], bool]) -> Any:
 
 
 def mappings(value: Any) -> list[Json]:
-    """Return the mappings in what should be a list of them."""
+    """Return the mappings in a list. Anything that is not a list gives none."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def wrong_type(path: Place, value: Any, *wanted: type) -> FieldError:
-    """Describe a value of the wrong type, without quoting any text that it holds."""
+    """Describe a value of the wrong type. Text is never quoted, because it may be a secret."""
     found = _NAMES.get(type(value), "something else")
     if isinstance(value, bool | int | float):
         found = str(value).lower()
@@ -99,7 +99,8 @@ def wrong_type(path: Place, value: Any, *wanted: type) -> FieldError:
 def fit(raw: Json, cls: type, *, fragment: bool = False) -> Json:
     """Return `raw` without nulls and without the fields that `cls` lacks, or raise FieldError.
 
-    A `fragment` of a merge may lack required fields, and keeps its nulls and `$patch` directives.
+    A `fragment` is a patch or a partial manifest. It may lack required fields, and keeps its nulls
+    and `$patch` directives.
     """
     fitted: Json = _fit(raw, _type_info(cls), (), fragment)
     return fitted

@@ -1,4 +1,4 @@
-"""Lists the files in folders and archives, and reads them within limits. Nothing is unpacked."""
+"""Lists and reads the files in folders and archives, with size limits and without extracting."""
 
 import gzip
 import io
@@ -29,7 +29,7 @@ _TAR_MAGIC: Final = slice(257, 262)
 
 
 class LimitError(InputError):
-    """Too much input: an error even in a file that could be skipped."""
+    """The input is too large. This is an error even for a file that could otherwise be skipped."""
 
 
 class File(NamedTuple):
@@ -37,8 +37,8 @@ class File(NamedTuple):
     source: str
     # Its path in its folder or archive; None if the user named the file itself.
     place: PurePosixPath | None
-    # Returns the content, gunzipped; None, without reading on, if its start is not `wanted`.
-    # In an archive, it works only until the next file is listed.
+    # Returns the gunzipped content, or None if the given function rejects the first bytes. In an
+    # archive, it works only until the next file is listed.
     read: Callable[[Callable[[bytes], bool]], bytes | None]
 
 
@@ -144,17 +144,17 @@ def _list_tar(source: str, stream: IO[bytes], size: int) -> Iterator[File]:
     meter = _Meter(source, size)
     with _reading(source, tarfile.TarError), tarfile.open(fileobj=stream) as archive:
         for member in archive:
-            # Passing over a member costs the time to unpack it.
+            # Skipped members count towards the limits too, because skipping decompresses them.
             _Meter(source, size).add(member.offset_data + member.size)
             if member.isfile():
                 place = PurePosixPath(member.name)
                 yield File(f"{source}:{member.name}", place, partial(read, member))
-        # Only at its very end does gzip tell whether what it gave was intact.
+        # Read to the end, because that is where gzip verifies its checksum.
         archive.fileobj.read(_CHUNK_BYTES)
 
 
 class _Meter:
-    """Counts the bytes that come out of one file or archive of `packed` bytes."""
+    """Enforces the limits on how much a file or archive of `packed` bytes unpacks to."""
 
     def __init__(self, source: str, packed: int | None) -> None:
         self._source = source

@@ -1,7 +1,7 @@
-"""Fingerprints the fields that a pod template loses, so that a change to them still shows.
+"""Hashes the pod template fields that the model drops, so that a change still causes a rollout.
 
-A fingerprint's key is the field's path, as `securityContext.runAsUser` or `env[HASH]`: one for each
-thing that a merge can change alone. Names that users choose are hashed, as values are.
+There is one fingerprint for each value that a merge can change separately. Its key is the field's
+path, like `securityContext.runAsUser` or `env[HASH]`. Names that users choose are hashed too.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from twin.drivers.inputs.snapshot.fields import Json, mappings
 from twin.errors import InputError
 from twin.model.quantity import parse_quantity
 
-# In a fragment of a merge, None removes that path and all below it.
+# Fingerprints by path. In a patch, None removes that path and everything below it.
 Lost: TypeAlias = dict[str, str | None]
 
 _MERGE_KEYS: Final = {
@@ -27,7 +27,7 @@ _MERGE_KEYS: Final = {
     "hostAliases": "ip",
     "resourceClaims": "name",
 }
-# What the API server fills in, or leaves out when it is written.
+# The API server fills these defaults in or leaves them out, so they count as unset.
 _DEFAULTS: Final[dict[str, Any]] = {
     "terminationMessagePath": "/dev/termination-log",
     "terminationMessagePolicy": "File",
@@ -67,7 +67,7 @@ class Losses:
                     self.add(f"{path}.{key}", inner)
         elif isinstance(value, list) and name in _MERGE_KEYS:
             self._add_entries(path, mappings(value), _MERGE_KEYS[name])
-        elif (value := _essence(name, value)) in _EMPTY:
+        elif (value := _normalized(name, value)) in _EMPTY:
             self._remove(path)
         else:
             self.lost[path] = self._digest(value)
@@ -81,7 +81,7 @@ class Losses:
             if entry.get("$patch") == "delete":
                 self.add_entry(path, entry[merge_key], None)
             else:
-                by_key.setdefault(str(entry[merge_key]), []).append(_essence(path, entry))
+                by_key.setdefault(str(entry[merge_key]), []).append(_normalized(path, entry))
         for key, alike in by_key.items():
             self.add_entry(path, key, alike)
         if len(by_key) > 1 and not self._fragment:
@@ -113,13 +113,13 @@ def merge_lost(current: Mapping[str, str], changes: Lost) -> dict[str, str]:
     return kept | {path: digest for path, digest in changes.items() if digest is not None}
 
 
-def _essence(name: str, value: Any) -> Any:
-    """Return a value without all that the API server adds, drops or respells."""
+def _normalized(name: str, value: Any) -> Any:
+    """Normalize a value, so that it hashes the same before and after the API server stores it."""
     if isinstance(value, dict):
-        inner = ((str(key), _essence(key, item)) for key, item in value.items())
+        inner = ((str(key), _normalized(key, item)) for key, item in value.items())
         return {key: item for key, item in inner if item not in _EMPTY and key[:1] != "$"}
     if isinstance(value, list):
-        return [_essence("", item) for item in value]
+        return [_normalized("", item) for item in value]
     if name in _QUANTITIES and value is not None:
         try:
             value = parse_quantity(value, 1000)

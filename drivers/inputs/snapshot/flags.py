@@ -27,7 +27,7 @@ _ALLOWED: Final = {
     ),
 }
 COMPONENTS: Final = tuple(_ALLOWED)
-# Elsewhere, a pod of that name runs some other cluster's control plane.
+# In any other namespace, a pod of that name runs the control plane of another cluster.
 NAMESPACES: Final = frozenset({"kube-system", *(f"openshift-{name}" for name in COMPONENTS)})
 
 _SWITCH: Final = "disable-force-detach-on-timeout"

@@ -1,6 +1,6 @@
-"""Checks what types cannot, and gives a freshly decoded object its one canonical form.
+"""Checks the values of a newly decoded object, and puts them in canonical form.
 
-The objects are changed in place: nobody else has seen them yet.
+The frozen objects are changed in place, which is safe because nothing else refers to them yet.
 """
 
 from collections.abc import Iterator
@@ -28,16 +28,16 @@ _PROBE_DEFAULTS: Final = {
 }
 
 
-def finish(obj: Object, *, verbatim: bool = False) -> None:
-    """Finish a whole object. A `verbatim` template keeps its spellings."""
-    finish_metadata(obj.metadata)
+def normalize(obj: Object, *, verbatim: bool = False) -> None:
+    """Check and normalize an object. With `verbatim`, its template is left as it was written."""
+    normalize_metadata(obj.metadata)
     if isinstance(obj, PodObject):
-        finish_pod_spec(obj.spec, ("spec",))
+        normalize_pod_spec(obj.spec, ("spec",))
     elif template := template_of(obj):
-        finish_metadata(template.metadata)
+        normalize_metadata(template.metadata)
         path = (*TEMPLATE_PATHS[obj.kind()], "spec")
-        finish_pod_spec(template.spec, path, respell=not verbatim)
-    finish_own_fields(obj, verbatim=verbatim)
+        normalize_pod_spec(template.spec, path, respell=not verbatim)
+    normalize_own_fields(obj, verbatim=verbatim)
 
 
 def template_of(obj: Object) -> PodTemplateSpec | None:
@@ -46,30 +46,30 @@ def template_of(obj: Object) -> PodTemplateSpec | None:
     return getattr(getattr(obj, "spec", None), "template", None)
 
 
-def finish_metadata(metadata: ObjectMeta) -> None:
+def normalize_metadata(metadata: ObjectMeta) -> None:
     if annotations := metadata.annotations:
         kept = {key: value for key, value in annotations.items() if key in KEPT_ANNOTATIONS}
         force_setattr(metadata, "annotations", kept)
 
 
-def finish_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> None:
-    """With `respell`, specs that the API server would store alike become equal."""
+def normalize_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> None:
+    """With `respell`, write quantities and defaults one way, so that `0.5` equals `500m`."""
     for index, container in enumerate(spec.init_containers):
-        _finish_container(container, (*path, "initContainers", index), respell)
+        _normalize_container(container, (*path, "initContainers", index), respell)
     for index, container in enumerate(spec.containers):
-        _finish_container(container, (*path, "containers", index), respell)
+        _normalize_container(container, (*path, "containers", index), respell)
     if spec.resources:
-        _finish_resources(spec.resources, path, respell)
+        _normalize_resources(spec.resources, path, respell)
     if spec.overhead:
-        _finish_amounts(spec.overhead, (*path, "overhead"), respell)
+        _normalize_amounts(spec.overhead, (*path, "overhead"), respell)
     for index, volume in enumerate(spec.volumes):
         if volume.ephemeral:
             place = (*path, "volumes", index, "ephemeral", "volumeClaimTemplate")
-            _finish_claim(volume.ephemeral.volume_claim_template, place, respell)
+            _normalize_claim(volume.ephemeral.volume_claim_template, place, respell)
 
 
-def finish_own_fields(obj: Object, *, verbatim: bool = False) -> None:
-    """Finish all but the metadata and the pod template."""
+def normalize_own_fields(obj: Object, *, verbatim: bool = False) -> None:
+    """Check and normalize everything except the metadata and the pod template."""
     match obj:
         case workloads.ReplicaSet():
             _check_count(obj.spec.replicas, ("spec", "replicas"))
@@ -85,7 +85,7 @@ def finish_own_fields(obj: Object, *, verbatim: bool = False) -> None:
             _check_count(obj.spec.replicas, ("spec", "replicas"))
             _check_strategy(obj.spec.update_strategy, "updateStrategy")
             for index, claim in enumerate(obj.spec.volume_claim_templates):
-                _finish_claim(claim, ("spec", "volumeClaimTemplates", index), not verbatim)
+                _normalize_claim(claim, ("spec", "volumeClaimTemplates", index), not verbatim)
         case workloads.DaemonSet():
             _check_strategy(obj.spec.update_strategy, "updateStrategy")
         case workloads.Job():
@@ -94,7 +94,7 @@ def finish_own_fields(obj: Object, *, verbatim: bool = False) -> None:
             _check_job(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
         case _:
             for path, quantities in _quantities(obj):
-                _finish_amounts(quantities, path, False)
+                _normalize_amounts(quantities, path, False)
 
 
 def _quantities(obj: Object) -> Iterator[tuple[Place, dict[str, Quantity]]]:
@@ -133,8 +133,8 @@ def _given(**quantities: Quantity | None) -> dict[str, Quantity]:
     return {name: value for name, value in quantities.items() if value is not None}
 
 
-def _finish_container(container: Container, path: Place, respell: bool) -> None:
-    _finish_resources(container.resources, path, respell)
+def _normalize_container(container: Container, path: Place, respell: bool) -> None:
+    _normalize_resources(container.resources, path, respell)
     for probe in (container.startup_probe, container.liveness_probe, container.readiness_probe):
         if probe:
             for name, default in _PROBE_DEFAULTS.items():
@@ -147,19 +147,19 @@ def _finish_container(container: Container, path: Place, respell: bool) -> None:
         force_setattr(container, "image_pull_policy", "Always" if latest else "IfNotPresent")
 
 
-def _finish_claim(claim: storage.ClaimTemplate, path: Place, respell: bool) -> None:
-    finish_metadata(claim.metadata)
-    _finish_resources(claim.spec.resources, (*path, "spec"), respell)
+def _normalize_claim(claim: storage.ClaimTemplate, path: Place, respell: bool) -> None:
+    normalize_metadata(claim.metadata)
+    _normalize_resources(claim.spec.resources, (*path, "spec"), respell)
 
 
-def _finish_resources(resources: storage.Resources, path: Place, respell: bool) -> None:
+def _normalize_resources(resources: storage.Resources, path: Place, respell: bool) -> None:
     if resources.requests:
-        _finish_amounts(resources.requests, (*path, "resources", "requests"), respell)
+        _normalize_amounts(resources.requests, (*path, "resources", "requests"), respell)
     if resources.limits:
-        _finish_amounts(resources.limits, (*path, "resources", "limits"), respell)
+        _normalize_amounts(resources.limits, (*path, "resources", "limits"), respell)
 
 
-def _finish_amounts(quantities: dict[str, Quantity], path: Place, respell: bool) -> None:
+def _normalize_amounts(quantities: dict[str, Quantity], path: Place, respell: bool) -> None:
     for resource, quantity in quantities.items():
         try:
             canonical = _canonical(resource, quantity)

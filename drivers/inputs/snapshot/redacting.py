@@ -1,6 +1,6 @@
-"""Reduces a raw pod spec to what the twin may keep, fingerprinting what a template loses.
+"""Prepares a raw pod spec for the model, and fingerprints the template fields that are dropped.
 
-Nothing here changes its argument. A value of the wrong type passes through, for `fit` to report.
+No function changes its argument. A value of the wrong type is passed through, for `fit` to report.
 """
 
 import math
@@ -56,7 +56,7 @@ def redact_pod_spec(spec: Json, *, fragment: bool = False) -> Json:
         if isinstance(containers := spec.get(key), list):
             spec[key] = [_with_sleeps(container, fragment) for container in containers]
     if isinstance(volumes := spec.get("volumes"), list):
-        spec["volumes"] = [kept for volume in volumes if (kept := _known(volume, fragment))]
+        spec["volumes"] = [kept for volume in volumes if (kept := _kept_volume(volume, fragment))]
     return spec
 
 
@@ -133,17 +133,17 @@ def _without(value: Any, *keys: str) -> Any:
     return {k: v for k, v in value.items() if k not in keys} if isinstance(value, dict) else value
 
 
-def _known(volume: Any, fragment: bool) -> Any:
-    """Return a volume if the model knows its source."""
+def _kept_volume(volume: Any, fragment: bool) -> Any:
+    """Return the volume if the model knows its source, and None if it should be dropped."""
     if not isinstance(volume, dict) or "$patch" in volume:
         return volume
     sources = {key for key, value in volume.items() if value is not None} - {"name", "$retainKeys"}
     if sources & _VOLUME_SOURCES:
         return volume
     if fragment:
-        # It may take the place of one that is known.
+        # The patch may replace a volume that the model has, so that one must be deleted.
         return {"name": volume.get("name"), "$patch": "delete"} if sources else volume
-    # Without a source, it is an emptyDir.
+    # The API server defaults a volume without a source to an emptyDir.
     return None if sources else volume | {"emptyDir": {}}
 
 

@@ -1,4 +1,4 @@
-"""Tells built-in kinds from their namesakes, and reads each API version as it was meant."""
+"""Tells built-in kinds from custom ones of the same name, and converts old API versions."""
 
 import unicodedata
 from difflib import get_close_matches
@@ -17,12 +17,12 @@ def modelled(kind: str, api_version: str) -> type[Object] | None:
     """Return the model of a kind; None for another group's `Node` or `Service`."""
     cls = KINDS.get(kind)
     group = group_of(api_version)
-    # No custom resource may have a namesake in Kubernetes' own groups.
+    # Groups under k8s.io are Kubernetes' own, so a `Node` there is not a custom resource.
     return cls if is_built_in(api_version) or group.endswith(".k8s.io") else None
 
 
 def is_built_in(api_version: str) -> bool:
-    """Whether only Kubernetes itself can have this group: a custom resource's has a dot."""
+    """Whether the API group must be built in. The group of a custom resource always has a dot."""
     return "." not in group_of(api_version)
 
 
@@ -36,7 +36,7 @@ def misspelled_kind(kind: str, api_version: str) -> str | None:
 
 
 def current_version(raw: Json, cls: type[Object]) -> Json:
-    """Return an object in the version that the twin reads, meaning what it meant before."""
+    """Convert an object to the API version that the twin reads, keeping the old defaults."""
     version, spec = raw.get("apiVersion"), raw.get("spec")
     if not version or version == cls.served_at:
         return raw

@@ -22,7 +22,7 @@ _GZIP_WINDOW: Final = 31
 
 
 class Header(Shape, frozen=True):
-    """All of a Snapshot but its objects."""
+    """Everything in a Snapshot except its objects."""
 
     format: int
     collected: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class Header(Shape, frozen=True):
 
 
 def write_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
-    """Write JSON, gzipped if the name ends in `.gz`. An earlier file stays whole until the end."""
+    """Write JSON, gzipped if the name ends in `.gz`. An existing file is replaced atomically."""
     target = Path(path)
     chunks = encode_snapshot(snapshot)
     try:

@@ -25,7 +25,7 @@ from twin.start.base import Base
 
 # A PodDisruptionBudget that blocks a drain may be waiting for a pod that fits on no node.
 _UNPLACED: Final = UNSCHEDULABLE | {"preempted", "budget-blocks"}
-# No edit of these kinds mends an application, an image or a step.
+# These findings come from an application, an image or a step, which no edit here can fix.
 _BEYOND_EDITS: Final = frozenset(
     {"image-pull", "out-of-memory", "job-failed", "bare-pod", "budgets-overlap", "control-plane"}
     | {"gated", "data-loss", "misplaced", "no-endpoints", "deadline"}
@@ -59,7 +59,7 @@ def subjects(base: Base, finding: Finding) -> list[str]:
 
 
 def node_edits(base: Base, scenario: Scenario, finding: Finding, number: int) -> list[Edit]:
-    """One more node: like one that the scenario takes away, or one that the workload runs on."""
+    """Return edits that add a node, copied from one that is disrupted or runs the workload."""
     if finding.category not in _UNPLACED:
         return []
     nodes = base.store.nodes
@@ -92,7 +92,7 @@ def _workloads_behind(base: Base, keys: Sequence[str]) -> list[str]:
 
 
 def _webhook_workloads(base: Base, finding: Finding) -> list[str]:
-    """A pod that a webhook could not admit is mended at the webhook."""
+    """If a webhook refused the finding's pods, return the workloads that serve that webhook."""
     if finding.category != "create-refused":
         return []
     kinds = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
@@ -102,12 +102,16 @@ def _webhook_workloads(base: Base, finding: Finding) -> list[str]:
 
 
 def _budget_edits(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
-    """Let one pod go, never all of several. Server-side apply cannot swap the two fields."""
+    """Loosen a budget to allow one eviction, but never the eviction of all of several pods.
+
+    The budget keeps its field, because server-side apply cannot swap minAvailable for
+    maxUnavailable.
+    """
     spec = budget.spec
     pods = sum(pod.active for pod in base.store.selected(budget.namespace, spec.selector))
 
     def edit(field: str, value: object, old: object) -> Edit:
-        # Applied under kubectl's own field manager, a budget without its selector would lose it.
+        # The edit repeats the whole spec. Under kubectl's field manager, omitted fields are lost.
         text, whole = f"{field} {old} → {value}", {"spec": to_raw(spec)}
         return Edit(budget.ref, field, text, {"spec": {field: value}}, unchanged=whole)
 
@@ -122,7 +126,7 @@ def _budget_edits(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
 
 
 class _Editor:
-    """The edits of one workload that bear on what the scenario does."""
+    """Proposes the edits of one workload that could help against the scenario's steps."""
 
     def __init__(
         self, base: Base, scenario: Scenario, finding: Finding, workload: Deployment | StatefulSet
@@ -226,7 +230,7 @@ class _Editor:
             constraint["labelSelector"] = selector
             if self._base.version >= (1, 27):
                 constraint["nodeTaintsPolicy"] = "Honor"
-                # Else old pods count, and a rollout can end with the new ones together.
+                # Without this, old pods count too, and a rollout can leave the new pods together.
                 if isinstance(self._workload, Deployment):
                     constraint["matchLabelKeys"] = [TEMPLATE_HASH]
             text = f"spread its pods over {noun}"
@@ -245,7 +249,7 @@ class _Editor:
             yield self._pod_edit("nodes", text, {"affinity": affinity})
 
     def _tolerations(self) -> Iterator[Edit]:
-        """Without a key, a toleration covers every effect: it is kept for the other two."""
+        """Shorten the NoExecute tolerations. One that has no effect is kept for the other two."""
         kept, keys = [], (NOT_READY, UNREACHABLE)
         for old in self._spec.tolerations:
             if old.effect not in {"", NO_EXECUTE} or old.key not in {"", *keys}:

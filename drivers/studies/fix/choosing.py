@@ -36,7 +36,7 @@ def find_fix(
     fail_on: FailOn = "error",
     as_found: PreparedCluster | None = None,
 ) -> Fix:
-    """The lab's stage has settled, as for `-f`; `as_found` is what it was before that."""
+    """The runner's cluster has settled first, as with `-f`. `as_found` is the one before that."""
     seeds = seeds or default_seeds(runner.prepared)
     runner.begin("Rehearsing")
     prover = Prover(runner, scenario, seeds, fail_on)
@@ -52,7 +52,7 @@ def find_fix(
         gone = {each.id for each in original} - left
         goal = Goal(frozenset({*gone, finding.id}), subjects(runner.prepared.base, finding))
         rejected = rejections.setdefault(finding.id, [])
-        # The seed that shows the finding weeds out most candidates.
+        # The seed that shows the finding runs first, because it rejects most candidates.
         seed = together(kept.outcomes).seed_of(finding)
         order = sorted(seeds, key=lambda each: each != seed)
         for tier in _tiers(runner.prepared.base, scenario, finding, kept.edits):
@@ -66,7 +66,7 @@ def find_fix(
     outcomes = sorted(kept.outcomes, key=lambda outcome: outcome.seed)
     before = prover.before
     if not kept.edits and as_found and as_found is not runner.prepared:
-        # With no change, `twin run` does not wait for what is under way.
+        # Without a change, `twin run` does not let the cluster settle first, so match that.
         before = outcomes = Runner(as_found).must_run(prover.trials(None, seeds))
     return Fix(
         scenario.name,
@@ -87,7 +87,7 @@ def find_fix(
 def _tiers(
     base: Base, scenario: Scenario, finding: Finding, earlier: Candidate
 ) -> Iterator[list[Candidate]]:
-    """Yield single edits, then pairs, then threes; a machine is the last resort."""
+    """Yield single edits, then pairs, then triples. Adding a node is the last resort."""
     edits = [edit for edit in candidate_edits(base, scenario, finding) if edit not in earlier]
     for size in range(1, _MOST_EDITS + 1):
         mixes = (mix for mix in combinations(edits, size) if len({e.slot for e in mix}) == size)
@@ -110,7 +110,7 @@ def _best(
     seeds: Sequence[int],
     rejected: list[Rejection],
 ) -> _Kept | None:
-    """Return the candidate that leaves the least wrong, then the cheapest, of those that hold."""
+    """Return the proven candidate that leaves the fewest findings. The cheapest wins a tie."""
     proposals = [proposal_of(combined(earlier, candidate)) for candidate in tier]
     runs: dict[int, list[Outcome]] = {index: [] for index in range(len(tier))}
     proof: dict[int, Proof] = {}

@@ -35,9 +35,9 @@ class Edit:
     body: dict[str, Any]
     cpu_millicores: int = 0
     memory_bytes: int = 0
-    # What the twin cannot check.
+    # A note on what the user must check, because the twin cannot.
     caveat: str = ""
-    # What the object has already, and its manifest must repeat.
+    # Fields that the object already has, and that the manifest must repeat.
     unchanged: dict[str, Any] | None = None
 
     @property
@@ -71,7 +71,7 @@ def files_of(edits: Sequence[Edit]) -> dict[str, str]:
 
 
 def proposal_of(edits: Sequence[Edit]) -> Proposal:
-    """Read the files back as `-f` would: what is rehearsed is what is written."""
+    """Write the files and read them as `-f` would, so that we test exactly what the user gets."""
     manifests = []
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files_of(edits).items():

@@ -1,4 +1,4 @@
-"""Whether a change clears findings, hides none, and causes no other."""
+"""Checks by reruns that a change clears its findings, hides none, and causes no new ones."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -25,17 +25,17 @@ DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
 
 
 class Goal(NamedTuple):
-    # The ids that must be gone, and the workloads that the newest of them is about.
+    # The ids of the findings that must be gone, and the workloads of the one being fixed now.
     ids: frozenset[str]
     workloads: Collection[str]
 
 
 class Proof(NamedTuple):
-    # Why the change will not do; empty if it will.
+    # Why the change is rejected. It is empty if the change is accepted.
     objection: str
-    # The findings that it brings, and that `_tolerable` lets pass.
+    # New findings that the change causes, and that `_tolerable` allows.
     warnings: tuple[Finding, ...] = ()
-    # Of the drains: how many nodes, and those whose outcome the twin cannot tell, with one doubt.
+    # How many nodes were drained, which of those drains were UNKNOWN, and one doubt as an example.
     drained: int = 0
     unknown_nodes: tuple[str, ...] = ()
     doubt: Finding | None = None
@@ -67,7 +67,7 @@ class Prover:
         """Drain every node, and aim the scenario at wherever the workload's pods now are."""
         added = [m.name for m in proposal.manifests if m.kind == "Node"]
         drains = self._drains([*self._nodes, *added], proposal)
-        # A warning follows its workload from node to node; an error must have been on that node.
+        # A warning is not new if any drain had it before. An error must have been on the same node.
         known = [f for found in self._drained_before.values() for f in found]
         anywhere = [finding for finding in known if finding.severity != "error"]
         warnings: list[Finding] = []
@@ -92,7 +92,7 @@ class Prover:
         return {node: _findings(runs) for node, runs in self._drains(self._nodes, None).items()}
 
     def _drains(self, nodes: Sequence[str], proposal: Proposal | None) -> dict[str, list[Outcome]]:
-        """The scenario's traffic and behaviors hold; its expectations were for its own steps."""
+        """Drain each node, with the scenario's traffic and behaviors but not its expectations."""
         skeleton = facts_of(self._scenario).with_fields(traffic=self._scenario.traffic)
         steps = (Step(action=Drain(node=node, timeout_ms=DRAIN_TIMEOUT_MS)) for node in nodes)
         scenarios = [skeleton.with_fields(steps=(step,)) for step in steps]
@@ -122,9 +122,10 @@ class Prover:
         return Proof("", tuple(caused))
 
     def _tolerable(self, finding: Finding, goal: Goal) -> bool:
-        """What is left of a cleared error: short instead of dark, or the drain that now ends.
+        """Whether a new finding is an acceptable price for the fix.
 
-        Requests that fail in every rollout also fail in the one that brings the cure.
+        A workload that was dark may now be short, or lose an emptyDir in a drain that now finishes.
+        Requests that failed in every rollout still fail while the fix itself rolls out.
         """
         if finding.code in ERROR_RATES and finding.id.endswith(ROLLOUT_SUFFIX):
             return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.ids
@@ -139,7 +140,7 @@ class Prover:
         drains: dict[str, list[Outcome]],
         goal: Goal,
     ) -> str:
-        """A rollout moves pods, and so may only have moved them out of the scenario's way."""
+        """Return an objection if the rollout only moved the pods out of the scenario's way."""
         aimed: dict[tuple[int, str], Trial] = {}
         for node, runs in drains.items():
             hosts = [outcome.seed for outcome in runs if _touches(outcome, goal.workloads)]
@@ -157,7 +158,7 @@ class Prover:
         return ""
 
     def _aimed_at(self, node: str) -> tuple[str, Scenario] | None:
-        """Return the scenario on this node, or its zone or pool, if it has just one such target."""
+        """If the scenario has one target, return it aimed at this node, or at its zone or pool."""
         actions = [s.action for s in self._scenario.steps if isinstance(s.action, NodeAction)]
         if len({(each.node, each.zone_of, str(each.selector)) for each in actions}) != 1:
             return None

@@ -1,4 +1,4 @@
-"""Rehearses one scenario of a night, and reduces its runs to what the baseline needs."""
+"""Rehearses one scenario of `twin regress`, and reduces its runs to what the baseline needs."""
 
 import math
 import shlex
@@ -22,12 +22,12 @@ from twin.run import Run
 
 @dataclass(frozen=True)
 class Setting:
-    """What the scenarios of a night share."""
+    """What all scenarios of one `twin regress` command share."""
 
     runner: Runner
     namespace: str
     seeds: Sequence[int] | None
-    # Those that make `twin run` rehearse on the same cluster.
+    # The flags that make `twin run` use the same cluster.
     flags: Sequence[str]
 
 
@@ -76,7 +76,7 @@ def outcome_of(member: Member, setting: Setting) -> Outcome:
 
 
 def _redacted_params(member: Member, params: Mapping[str, str]) -> dict[str, str]:
-    """Return stand-ins for the parameters that a run folder would not keep either."""
+    """Return a placeholder for each parameter that a run folder would redact."""
     kept = redacted(member.file.fill(params), salt="").params
     return {name: REDACTED for name in member.params if kept.get(name) == REDACTED}
 

@@ -1,4 +1,4 @@
-"""Finds the scenarios of a night, and gives each its parameters and its real runs."""
+"""Finds the scenarios for `twin regress`, and gives each its parameters and its real runs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from twin.scenarios.loading import TARGET_PARAMS, ScenarioFile, library_names, r
 
 @dataclass(frozen=True)
 class Member:
-    # As `twin run` takes it.
+    # The file or library name, as it would be given to `twin run`.
     source: str
     file: ScenarioFile
     params: dict[str, str]
@@ -45,7 +45,7 @@ def load_suite(
         declared |= takes
         own = {name: value for name, value in params.items() if name in takes}
         members[file.name] = Member(source, file, own, swept)
-        # Before a large cluster is read.
+        # Check the scenario now, so that a mistake shows before a large cluster is read.
         if swept:
             check_sweep(file, own, swept)
         else:

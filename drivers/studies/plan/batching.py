@@ -39,7 +39,7 @@ class Batcher:
         size = math.ceil(len(self._nodes) / number)
         batches: list[list[str]] = [[] for _ in range(number)]
         shares: dict[str, Counter[int]] = {}
-        # The nodes of small workloads have the least choice, so they go first.
+        # Nodes that hold a large share of some workload are the hardest to place, so they go first.
         for name in sorted(self._pods, key=self._constraint, reverse=True):
             clashes: dict[int, float] = {}
             for workload, pods in self._pods[name].items():
@@ -71,7 +71,7 @@ class Batcher:
 
 
 def surge_models(nodes: Sequence[Node], number: int) -> list[Node]:
-    """Return the node that each surge node is like, from each zone in turn."""
+    """Return an existing node to copy for each surge node, taking the zones in turn."""
     zones: dict[str, list[Node]] = {}
     for node in nodes:
         zones.setdefault(node.zone, []).append(node)

@@ -31,7 +31,7 @@ class Terms:
     among: LabelSelector | None = None
     maintenance_ms: int = 5 * MINUTE_MS
     drain_timeout_ms: int = 10 * MINUTE_MS
-    # None is none, or what the provider has by default.
+    # How many extra nodes may be added. None means the provider's default, or else 0.
     surge: int | None = None
     # A preset of `pool-upgrade`, if a provider picks the order.
     provider: str | None = None
@@ -67,7 +67,7 @@ def plan(
         batches, serial = planner.batches(clear, surge)
         stints, overlap = planner.overlapped(batches, clear)
         timed = scripts.scenario(stints)
-        # They come last, so that what goes before them can be done as it is.
+        # Nodes whose drain fails come last, so that the rest of the plan can still be followed.
         last = in_name_order([node for node in pool if node.name in blocked], 1)
         batches, scenario = batches + last, scripts.scenario(stints + in_batches(last))
     runner.begin("Timing the plan")
@@ -106,7 +106,7 @@ class _Planner:
     def __init__(self, runner: Runner, scripts: Scripts, seeds: Sequence[int]) -> None:
         self._runner, self._scripts, self._seeds = runner, scripts, seeds
         self._outcomes: dict[str, Outcome] = {}
-        # What is in doubt however slowly one goes. A plan may add no other doubt.
+        # The doubts that come up even when nodes are drained alone. A plan must not add others.
         self._doubts: set[str] = set()
 
     def drain_alone(self, pool: Sequence[Node]) -> Sweep:
@@ -123,8 +123,8 @@ class _Planner:
         return Sweep("drain", "node", False, tuple(seeds), worst_first(results))
 
     def batches(self, nodes: Sequence[Node], surge: Sequence[Node]) -> tuple[Batches, Scenario]:
-        """Return the quickest batches that hold, and the scenario of one node at a time."""
-        # The control plane keeps its quorum only one node at a time, and goes first.
+        """Return the quickest batches that pass, and the scenario that takes one node at a time."""
+        # Control plane nodes go first, and one at a time to keep the quorum.
         first = in_name_order([node for node in nodes if node.is_control_plane], 1)
         rest = [node for node in nodes if not node.is_control_plane]
         best = (*first, *in_name_order(rest, 1))
@@ -141,9 +141,9 @@ class _Planner:
     def overlapped(
         self, batches: Batches, nodes: Sequence[Node]
     ) -> tuple[tuple[Stint, ...], int | None]:
-        """Let no batch wait for the slowest node of the one before, if that is quicker and holds.
+        """Try a rolling window, in which no node waits for the slowest of the batch before.
 
-        Return how many nodes may then be out at once; None if the batches stay apart.
+        Return the steps and the window's size, which is None if separate batches are better.
         """
         control_plane = sum(node.is_control_plane for node in nodes)
         first, rest = in_batches(batches[:control_plane]), batches[control_plane:]
@@ -159,7 +159,7 @@ class _Planner:
     def limits(
         self, upgrade: UpgradeNodes, pool: Sequence[Node], most_surge: int, blocked: bool
     ) -> tuple[Limits, Scenario, Scenario]:
-        """Return the best limits, their scenario, and that of one node at a time."""
+        """Return the best surge limits, their scenario, and the scenario for one node at a time."""
         nodes, surge = len(pool), min(most_surge, len(pool))
         targeting, target = self._scripts.targeting([node.name for node in pool], "pool")
         fixed = {"selector": None, **target, "down_for_ms": self._scripts.maintenance_ms}
@@ -169,7 +169,7 @@ class _Planner:
             return self._scripts.of([*targeting, upgrade.with_fields(**fixed, **update)])
 
         def ways(waves: int) -> list[Limits]:
-            # A surge node takes no room from the others, so those are used first.
+            # Surge nodes cost no capacity, so maxSurge is used up before maxUnavailable.
             at_once = math.ceil(nodes / waves)
             return [Limits(min(surge, at_once), max(at_once - surge, 0))]
 
@@ -185,14 +185,14 @@ class _Planner:
         likely: int,
         most: int,
     ) -> C | None:
-        """Find the fewest rounds that hold, from `likely`, for as long as that saves time."""
+        """Search from `likely` for the fewest rounds that pass, as long as fewer are quicker."""
         self._runner.begin("Trying plans")
         best: C | None = None
         best_ms = math.inf
-        # All nodes at once is tried only where there is room for that.
+        # A single round, with all nodes at once, is tried only if there is capacity for it.
         failed, fewest, rounds = min(likely - 1, 1), most + 1, likely
         while fewest - failed > 1:
-            # Past the room that there is, pods wait for nodes: only the best way may gain by it.
+            # Below `likely` rounds, pods have to wait for capacity, so only the best way is tried.
             choices = ways(rounds)[: 1 if rounds < likely else None]
             if passing := self._best_passing(choices, script, best_ms):
                 best, best_ms = passing

@@ -18,7 +18,7 @@ _BATCH: Final = "k8s-twin/batch"
 
 
 class Stint(NamedTuple):
-    """Nodes in order, so many at once: the next begins as soon as one is back."""
+    """Nodes to maintain in order, `at_once` at a time. The next starts as soon as one is back."""
 
     nodes: tuple[str, ...]
     at_once: int
@@ -34,7 +34,7 @@ class Scripts:
     skeleton: Scenario
     maintenance_ms: int
     drain_timeout_ms: int
-    # The node that each surge node is like.
+    # For each surge node, the existing node that it is a copy of.
     surge: Sequence[str] = ()
 
     @cached_property
@@ -46,7 +46,7 @@ class Scripts:
         return self.scenario(in_batches(batches), whole=whole)
 
     def scenario(self, stints: Sequence[Stint], *, whole: bool = True) -> Scenario:
-        """Unless it is `whole`, the surge nodes stay: emptying them is no part of a test."""
+        """Return the maintenance. Only a `whole` one also drains and deletes the surge nodes."""
         added = zip(self.surge, self.surge_names, strict=True)
         actions: list[a.Action] = [a.AddNode(like=like, node=name) for like, name in added]
         for number, (nodes, at_once) in enumerate(stints, 1):
@@ -74,7 +74,7 @@ class Scripts:
         return self.skeleton.with_fields(name="plan", description="", steps=steps)
 
     def targeting(self, names: Sequence[str], value: str) -> tuple[list[a.Action], dict[str, Any]]:
-        """Return a step's fields that name the nodes, and the steps that must label them first."""
+        """Return any steps needed to label the nodes, and the fields that then select them."""
         if not names[1:]:
             return [], {"node": names[0]}
         if self._hostnames:

@@ -12,7 +12,7 @@ from twin.scenarios.profile import Profile
 
 
 class Check(NamedTuple):
-    """A run's forecast, without and with a calibration that was made without it."""
+    """The forecast error for a run, before and after a calibration made from other runs."""
 
     run: str
     before: Error

@@ -23,7 +23,7 @@ from twin.scenarios.profile import Origin, Profile
 class Recording:
     path: Path
     run: Run
-    # None for a bare timeline.
+    # This is None if the recording has no snapshot.
     prepared: PreparedCluster | None
     # A game day's scenario, and the seed that picked its targets.
     played: Scenario | None
@@ -60,7 +60,8 @@ class Recording:
             timed = (each for each in measured.behaviors if each.workload in derived.workloads)
             behaviors = (*timed, *behaviors)
             grace_ms = measured.settings.get("node_monitor_grace_period_ms")
-            # The failures of a bare timeline were dated by the grace period that was known.
+            # If the failure times were not recorded, they were estimated from the old grace period,
+            # which must then stay.
             dated = any(event.event in ("crashed", "partitioned") for event in self.run.timeline)
             if dated and grace_ms not in (None, self.settings.node_monitor_grace_period_ms):
                 settings["node_monitor_grace_period_ms"] = grace_ms
@@ -80,7 +81,7 @@ class Recording:
         return scenario.with_origin(Origin(str(self.path), self.path / "inputs", {}, {}))
 
     def without_steps(self) -> Run:
-        """Return the run less its Step rows, which number other steps than a replay's."""
+        """Return the run without its Step rows, whose numbers do not match a replay's steps."""
         return replace(self.run, timeline=[e for e in self.run.timeline if e.kind != "Step"])
 
 

@@ -1,6 +1,6 @@
 """Works out from a recording what was done to the cluster, as a scenario's steps.
 
-A timeline mixes what was done with how Kubernetes answered. Only the first becomes steps.
+A timeline has both what people did and how Kubernetes reacted. Only the former becomes steps.
 """
 
 import statistics
@@ -34,12 +34,12 @@ _REBOOT_MS: Final = 30 * SECOND_MS
 
 class Derived(NamedTuple):
     steps: tuple[Step, ...]
-    # Of containers that exit by themselves.
+    # These describe the containers that exit by themselves.
     behaviors: tuple[BehaviorEntry, ...]
     traffic: tuple[TrafficEntry, ...]
-    # What the recording shows, and no step can say exactly.
+    # These tell the user what the steps cannot reproduce exactly.
     notes: tuple[str, ...]
-    # Those that the twin will have: at time zero, or from a manifest in the recording.
+    # The workloads that the twin will have, at time zero or from a recorded manifest.
     workloads: frozenset[str]
 
 
@@ -48,7 +48,7 @@ def derive(run: Run, settings: Settings) -> Derived:
     found = [*reader.failures(), *reader.node_changes(), *reader.cordons()]
     found += [*reader.workload_changes(), *reader.pod_changes()]
     found.sort(key=lambda each: each[0])
-    # To a tenth of a second: the recording knows no better.
+    # Times are rounded down to a tenth of a second, since a recording is no more exact.
     steps = tuple(Step(at_ms=at_ms // 100 * 100, action=action) for at_ms, action in found)
     behaviors, traffic = tuple(reader.exiting()), tuple(_traffic(run))
     return Derived(steps, behaviors, traffic, tuple(dict.fromkeys(reader.notes)), reader.workloads)
@@ -99,7 +99,7 @@ class _Reader:
         yield from ((event.time_ms, a.RecoverNode(node=event.name)) for event in recoveries)
 
     def _unreachable(self) -> Iterator[Event]:
-        """Date the failures of a bare timeline, by the time that detection usually takes."""
+        """Estimate when nodes failed: the unreachable taint's time, less the usual detection."""
         settings = self._settings
         usual_ms = settings.node_monitor_grace_period_ms - settings.node_monitor_period_ms // 2
         for event in self._of["Node", "tainted"]:
@@ -180,7 +180,7 @@ class _Reader:
             kind_of(ref) != "DaemonSet" and not (ref in workloads and workloads[ref].static)
             for ref, _ in staying
         )
-        # A drain that left pods behind was given up after its last eviction, at some time unseen.
+        # A drain that left pods behind must have timed out. Assume soon after its last eviction.
         timeout_ms = (last_ms - first_ms) // SECOND_MS * SECOND_MS + 4 * _TOGETHER_MS
         options: dict[str, Any] = {"timeout_ms": timeout_ms} if held else {}
         if any(event.owner_kind == "Pod" for event in evictions):
@@ -241,7 +241,7 @@ class _Reader:
 
     def _was_killed(self, event: Event) -> bool:
         initial = self._initial.get((event.workload, event.name))
-        # The twin finds a crash loop that had begun in the snapshot.
+        # A crash loop that is already in the snapshot needs no step, since the twin continues it.
         looping = initial and initial.node and not initial.ready
         rebooted = any(
             each.event == "recovered" and -_TOGETHER_MS < event.time_ms - each.time_ms < _REBOOT_MS
@@ -262,7 +262,7 @@ class _Reader:
         desired = {ref: each.desired for ref, each in workloads.items()}
         rolling = {ref for ref, each in workloads.items() if _revisions(each.labels) > 1}
         surplus: Counter[str] = Counter()
-        # A controller's own event can trail those of its pods.
+        # A workload's event can be recorded after those of its pods, so it is sorted earlier.
         ahead = {"desired": -_TOGETHER_MS, "rolloutStarted": -_TOGETHER_MS}
         for event in sorted(self._timeline, key=lambda e: e.time_ms + ahead.get(e.event, 0)):
             ref = event.workload
@@ -296,7 +296,7 @@ class _Reader:
         return named or (event.workload, event.name) in self._initial
 
     def _pod(self, event: Event, count: int = 1) -> dict[str, Any]:
-        """Return the fields that pick the pod, or one like it if the twin names it otherwise."""
+        """Return the fields that select the pod: its name, or its labels if the name is random."""
         if self._keeps_its_name(event):
             return {"pod": f"{event.namespace}/{event.name}"}
         known = self._run.initial.workloads.get(event.workload)

@@ -1,1 +1,1 @@
-"""Hunts for short sequences of faults that break an expectation."""
+"""Searches for short sequences of faults that break an expectation."""

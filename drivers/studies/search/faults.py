@@ -16,8 +16,8 @@ from twin.scenarios.format import Scenario, Step
 from twin.start.base import Base
 
 KINDS: Final = ("drain", "failure", "taint", "rollout", "gate", "kill")
-# A failed node is down long enough for the default toleration to run out. A drain waits longer,
-# so that it fails only if something other than that outage holds it.
+# A failed node stays down until the default toleration has run out. A drain's timeout is longer
+# still, so that a drain fails only if something other than that outage blocks it.
 OUTAGE_MS: Final = 8 * MINUTE_MS
 DRAIN_TIMEOUT_MS: Final = 15 * MINUTE_MS
 _TAINT: Final = Taint("k8s-twin/search", NO_EXECUTE)
@@ -29,7 +29,7 @@ class Fault:
     # A node, a workload, or a workload and one of its containers.
     target: str
     action: a.Action = field(compare=False)
-    # How many of each workload's pods it reaches, as they are placed at time zero.
+    # How many of each workload's pods it hits, as they are placed at time zero.
     pods_hit: dict[str, int] = field(compare=False)
 
     @property
@@ -52,7 +52,7 @@ class Timed(NamedTuple):
     fault: Fault
 
 
-# In order of time, from zero.
+# The faults of one run, sorted by time, with the first at zero.
 Attempt: TypeAlias = tuple[Timed, ...]
 
 
@@ -68,7 +68,7 @@ def normalized(timed: Sequence[Timed]) -> Attempt:
 
 
 def is_redundant(attempt: Sequence[Timed], fault: Fault) -> bool:
-    """Two faults on one node say nothing new: that a dead node cannot be drained, at most."""
+    """Whether the attempt already has a fault on that node, or the same fault on that workload."""
     return fault.kind != "kill" and any(
         other.target == fault.target and (fault.on_node or other.kind == fault.kind)
         for _, other in attempt
@@ -107,7 +107,7 @@ def _workload_faults(base: Base, ref: str) -> Iterator[Fault]:
 
 
 def _pod_fields(pod: Pod, workload: object) -> dict[str, Any]:
-    """A selector still holds once the pods have been replaced."""
+    """Return the fields that target the pods. A selector is best: it survives their replacement."""
     if isinstance(workload, Deployment | StatefulSet | DaemonSet):
         return {"selector": workload.spec.selector, "namespace": pod.namespace}
     if pod.owner and pod.labels:

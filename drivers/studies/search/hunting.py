@@ -1,4 +1,4 @@
-"""Runs what a guide proposes within a budget, and shrinks each failure."""
+"""Runs the attempts that a strategy proposes within a budget, and shrinks each failure."""
 
 import time
 from collections import Counter
@@ -38,7 +38,7 @@ _LARGEST_ROUND: Final = 256
 
 @dataclass(frozen=True)
 class Budget:
-    """The search ends with whichever runs out first. Shrinking a failure may overdraw it."""
+    """The search ends at the first limit that it reaches. Shrinking a failure may exceed it."""
 
     runs: int | None = 1000
     seconds: float | None = None
@@ -102,7 +102,7 @@ class _Searcher:
     ) -> None:
         self._runner, self._skeleton, self._strategy = runner, skeleton, strategy
         self._budget, self._random = budget, Random(seed)
-        # Runs use the seeds that `twin run` does, so that it shows whatever is found.
+        # Runs use the default seeds of `twin run`, so that it reproduces any failure found.
         self._seeds = default_seeds(runner.prepared)
         self._known_errors: set[str] = set()
         self._on_all_seeds: dict[Attempt, list[Outcome]] = {}
@@ -123,7 +123,7 @@ class _Searcher:
             self._shrink((), self.runs)
             return "noFault"
         while len(self.failures) < budget.failures:
-            # Rounds grow with what is known, and not with the workers: they must not matter.
+            # Rounds grow as the search goes on. They ignore --jobs, which must not change results.
             size = min(2 + self.runs // 8, _LARGEST_ROUND)
             size = size if budget.runs is None else min(size, budget.runs - self.runs)
             if size <= 0 or (budget.seconds and time.monotonic() - began >= budget.seconds):
@@ -160,7 +160,7 @@ class _Searcher:
         self.assumptions = merge_assumptions([self.assumptions, outcome.judgement.assumptions])
 
     def _shrink(self, attempt: Attempt, found_at: int) -> None:
-        """Drop steps while it fails on any seed; then simplify times while it fails as often."""
+        """Remove faults while any seed still fails. Then round the times, if as many seeds fail."""
         while shorter := next((a for a in _shortened(attempt) if self._failing_seeds(a)), None):
             attempt = shorter
         for simpler in _retimed(attempt):
@@ -203,19 +203,19 @@ def _errors(outcome: Outcome) -> set[str]:
 
 
 def _missed(outcome: Outcome) -> bool:
-    """A kill that finds no running container fails its step, and says nothing of the cluster."""
+    """Whether the run says nothing about the cluster, as when a kill found no running container."""
     failed = {step.action for step in outcome.judgement.steps if step.outcome == "failed"}
     return bool(outcome.refusal or failed & {"killContainer", "releaseGate"})
 
 
 def _shortened(attempt: Attempt) -> list[Attempt]:
-    """Return it less each one step: from time zero, and with the other steps left as they are."""
+    """Drop each fault in turn. Return the rest both shifted to time zero and as they were."""
     rests = [attempt[:index] + attempt[index + 1 :] for index in range(len(attempt))]
     return [each for rest in rests if rest for each in dict.fromkeys((normalized(rest), rest))]
 
 
 def _retimed(attempt: Attempt) -> list[Attempt]:
-    """Return it with ever finer times, the first with all its faults at once."""
+    """Return the attempt with all faults at once, then rounded to minutes, then to ten seconds."""
     rounded = (
         normalized([Timed(round(at / unit) * unit, fault) for at, fault in attempt])
         for unit in (10**6, 60, 10)

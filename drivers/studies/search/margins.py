@@ -1,4 +1,4 @@
-"""How close a workload is to breaking: 0 or less if it should, and 1 if it is far from it."""
+"""A workload's margin: 0 or less if faults should break it, and 1 if it is far from breaking."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,28 +16,28 @@ from twin.reports.verdict.judgement import WorkloadResult
 from twin.scenarios.format import Expectation, Scenario
 from twin.start.base import Base
 
-# A workload that is slow to recover, or has few nodes to go to, may break.
+# The margin of a workload that is slow to recover, or has few other nodes to move to.
 _AT_RISK: Final = 0.1
-# What one fault should break comes before what needs a second.
+# The margin if a single fault should break it. It is negative, so that the fault is tried first.
 _BREAKS_ALONE: Final = -0.25
 
 
 @dataclass(frozen=True)
 class Headroom:
-    """What one workload must keep, and what one fault can take from it."""
+    """How many pods a workload must keep, and how many a single fault can take from it."""
 
     replicas: int
     minimum: int
     recovery_seconds: float
     most_on_a_node: int
-    # What its own rollout may take down at once.
+    # How many pods its own rollout may take down at once.
     rollout_takes: int
     budget_allows: int | None
-    # The nodes that it may run on, and does not.
+    # How many nodes it could run on but does not use.
     spare_nodes: int
 
     def estimated_margin(self, fault: Fault, ref: str, faults_left: int) -> float:
-        """Guess from the cluster as it stands, before the fault has been tried."""
+        """Estimate the margin from the snapshot alone, before the fault has been tried."""
         takes = self.rollout_takes if fault.kind == "rollout" else fault.pods_hit[ref]
         # A rollout that must add a pod before it removes one needs somewhere to put it.
         if fault.kind == "gate" or (fault.kind == "rollout" and not takes and not self.spare_nodes):
@@ -74,7 +74,7 @@ def headroom_of(base: Base, skeleton: Scenario, faults: Sequence[Fault]) -> dict
         pods = [pod for pod in base.pods_of(ref) if pod.active]
         template, wanted = pods[0].template, base.initial.workloads[ref].desired
         spec = template.spec
-        # Few workloads differ in where they may run.
+        # Most workloads have the same placement rules, so the count of eligible nodes is cached.
         key = encode((spec.node_selector, spec.affinity.node_affinity, spec.tolerations))
         if key not in eligible:
             nodes = base.store.nodes

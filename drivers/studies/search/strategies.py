@@ -1,4 +1,4 @@
-"""What to try next: led by how close earlier runs came, or blindly, to measure that against."""
+"""Strategies that choose which faults to try next: guided by earlier runs, or at random."""
 
 import heapq
 import math
@@ -21,14 +21,14 @@ from twin.drivers.studies.search.margins import Headroom
 from twin.engine.config import SECOND_MS
 from twin.reports.verdict.judgement import Judgement
 
-# A lead with a third of its replicas to spare gets one run for 55 of one with none.
+# Cost grows exponentially with the margin: a margin of 1/3 gets 55 times fewer runs than one of 0.
 _STEEPNESS: Final = 12.0
-# Every so many runs is a blind one, for what the leads cannot see.
+# Every tenth run is random, to find failures that margins do not predict.
 _RANDOM_EVERY: Final = 10
 _FOLLOW_UPS_PER_RUN: Final = 4
 _DRAWS: Final = 30
 _LATEST_SECOND: Final = OUTAGE_MS // SECOND_MS
-# How much more often a second fault is of a kind that takes a pod away at once and for long.
+# The odds of each kind as an added fault. Kinds that remove a pod at once and for long are favored.
 _WEIGHTS: Final = {"drain": 3, "failure": 3, "taint": 2, "kill": 2, "rollout": 2, "gate": 1}
 
 
@@ -55,16 +55,17 @@ class RandomStrategy:
 
 @dataclass
 class _Candidate:
-    """A reason to run: each use costs `price` more, and the cheapest lead goes next."""
+    """A source of attempts. Each use adds `cost` to its total, and the lowest total goes next."""
 
-    # Try the fault alone; add one on the same workload, or on any other; or vary the last.
+    # `probe` tries one fault alone. `extend` adds a fault on the same workload, and `depend` on one
+    # that may depend on it. `vary` changes the last fault or its time.
     move: Literal["probe", "extend", "depend", "vary"]
     attempt: Attempt
     workload: str
     cost: float
-    # When the workload was not whole, in seconds.
+    # From when to when the workload was short or dark, in seconds.
     window: tuple[float, float] = (0, 0)
-    # The workloads that a `depend` lead has disturbed so far.
+    # How often this candidate's added faults have hit each workload.
     disturbed: Counter[str] = field(default_factory=Counter)
 
 
@@ -101,18 +102,18 @@ class GuidedStrategy(RandomStrategy):
         scored = [(self._headroom[r.workload].observed_margin(r, left), r) for r in results]
         scored.sort(key=lambda pair: pair[0])
         for rank, (margin, result) in enumerate(scored[:_FOLLOW_UPS_PER_RUN]):
-            # The verdict's own margin also knows of error rates and time limits.
+            # The closest workload also gets the verdict's margin, which covers errors and timeouts.
             margin = margin if rank else min(margin, judgement.margin)
             began = result.disrupted_at_seconds or 0
             window = began, began + (result.recovered_after_seconds or 60)
-            # Dark and not failed: the rules allow it, so that is less of a near miss than it looks.
+            # A workload that went dark and still passed is allowed to, so that is no near miss.
             cost = _cost(margin) * (4 if result.outages else 1)
             if left:
                 self._push(_Candidate("extend", attempt, result.workload, 2 * cost, window))
             elif len(attempt) > 1 and not result.outages:
                 self._push(_Candidate("vary", attempt, result.workload, 8 * cost, window))
             if left and result.outages:
-                # It may go dark, but others may need it: an admission webhook, a database.
+                # Other workloads may need it while it is dark, as with a webhook or a database.
                 dark = result.outages[0]
                 cost = 8 if dark[1] - dark[0] < 30 else 0.5
                 self._push(_Candidate("depend", attempt, result.workload, cost, dark))
@@ -130,7 +131,7 @@ class GuidedStrategy(RandomStrategy):
             if ref not in self._broken
         ]
         margin, ref = min(guesses, default=(1.0, ""))
-        # Every fault is tried alone before the pairs that nothing speaks for.
+        # The margin is capped, so that every single fault is tried before unpromising pairs.
         self._push(_Candidate("probe", (Timed(0, fault),), ref, _cost(min(margin, 0.3))))
 
     def _push(self, candidate: _Candidate, spent: float = 0) -> None:
@@ -171,7 +172,7 @@ class GuidedStrategy(RandomStrategy):
             def urgency(ref: str) -> tuple[int, float]:
                 return candidate.disturbed[ref], self._headroom[ref].recovery_seconds
 
-            # Each workload in turn has a pod made anew, those that must recover soonest first.
+            # Take the workloads in turn, starting with those that must recover soonest.
             other = min(random.sample(list(self._headroom), len(self._headroom)), key=urgency)
             choices = self._faults_on[other]
             choices = [fault for fault in choices if fault.kind != "kill"] or choices
@@ -179,7 +180,7 @@ class GuidedStrategy(RandomStrategy):
         candidate.disturbed.update(fault.pods_hit.keys())
         if is_redundant(kept, fault):
             return ()
-        # Early moments are drawn more often: windows begin with the loss, and differ in length.
+        # Early times are drawn more often, because the loss of pods is at the window's start.
         since, until = candidate.window
         at = math.ceil(since + math.expm1(random.random() * math.log1p(until - since)))
         return normalized([*kept, Timed(at, fault)])
