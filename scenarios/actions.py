@@ -1,4 +1,8 @@
-"""What a step can do: one frozen class for each action."""
+"""What a step can do: one frozen class for each action.
+
+A new action needs a class here, listed in `ACTIONS`, and a row in each of the two tables of
+handlers: drivers/simulated/handlers.py and drivers/live/gameday/handlers.py.
+"""
 
 from functools import partial
 from typing import Annotated, Any, ClassVar, Final, Literal, Self
@@ -18,6 +22,8 @@ MAX_ADDED_NODES: Final = 5000
 class Action(Section):
     # The action's key in a step.
     verb: ClassVar[str]
+    # Whether later steps may name a node, label, pod or object that only this action creates.
+    creates_targets: ClassVar[bool] = False
 
 
 class NodeAction(Action):
@@ -28,7 +34,7 @@ class NodeAction(Action):
     node: fields.NodeName | None = None
     selector: fields.Selector | None = None
     zone_of: fields.NodeName | None = None
-    # How many of the matches the seed picks; None for all.
+    # How many of the matches to act on, picked by the seed; None for all.
     count: fields.Ordinal | None = None
 
     @classmethod
@@ -67,6 +73,24 @@ class PodAction(Action):
         return self
 
 
+class ObjectAction(Action):
+    """Acts on what its field `object` or `workload` names, or on the manifests in its `file`."""
+
+    @property
+    def target_field(self) -> str:
+        return next(key for key in ("object", "workload", "file") if getattr(self, key, None))
+
+    @property
+    def target(self) -> str:
+        return str(getattr(self, self.target_field))
+
+    @model_validator(mode="after")
+    def _file_has_a_name(self) -> Self:
+        if getattr(self, "file", None) == "":
+            raise FieldError("is empty; write a file's name, relative to the scenario", "file")
+        return self
+
+
 class FailNode(NodeAction):
     """The node crashes, is cut off, or shuts down gracefully; it recovers after `for`."""
 
@@ -91,6 +115,7 @@ class AddNode(Action):
     """Empty copies of the node `like` join; `node` names one."""
 
     verb = "addNode"
+    creates_targets = True
     like: fields.NodeName
     count: Annotated[
         int,
@@ -123,6 +148,7 @@ class Label(NodeAction):
     """As `kubectl label --overwrite`: `key=value`, or `key-` to remove."""
 
     verb = "label"
+    creates_targets = True
     label: Annotated[labels.LabelChange, Syntax(labels.parse_label_change, str)]
 
 
@@ -150,6 +176,7 @@ class UpgradeNodes(NodeAction):
     """A provider's pool upgrade: nodes are drained, then replaced or rebooted."""
 
     verb = "upgradeNodes"
+    creates_targets = True
     max_surge: fields.CountOrPercent = 0
     max_unavailable: fields.CountOrPercent = 0
     drain_timeout_ms: fields.Timeout = None
@@ -162,9 +189,9 @@ class UpgradeNodes(NodeAction):
     surge_in_each_zone: fields.Flag = False
     # Every old node is cordoned before the first drain, so that no pod moves twice.
     cordon_first: fields.Flag = False
-    # These of its nodes go first, in this order; the others follow by name.
+    # The nodes to upgrade first, in this order. The others follow, sorted by name.
     order: tuple[fields.NodeName, ...] = ()
-    # The wait between a node's drain and its end.
+    # How long to wait after a node is drained, before it is replaced or rebooted.
     pause_ms: fields.Duration = 0
 
     @classmethod
@@ -202,10 +229,11 @@ class KillContainer(PodAction):
     exit_code: fields.ExitCode = 137
 
 
-class Scale(Action):
+class Scale(ObjectAction):
     """As `kubectl scale`."""
 
     verb = "scale"
+    creates_targets = True
     workload: fields.ObjectName
     replicas: Annotated[
         int, Syntax(partial(values.parse_integer, high=MAX_REPLICAS), types=fields.NUMERIC)
@@ -213,7 +241,7 @@ class Scale(Action):
     namespace: fields.Namespace | None = None
 
 
-class RolloutRestart(Action):
+class RolloutRestart(ObjectAction):
     """As `kubectl rollout restart`."""
 
     verb = "rolloutRestart"
@@ -227,24 +255,26 @@ def _parse_patch(value: object) -> object:
     return values.parse_json(value)
 
 
-class Patch(Action):
+class Patch(ObjectAction):
     """As `kubectl patch`, by strategic merge."""
 
     verb = "patch"
+    creates_targets = True
     object: fields.ObjectName
     patch: Annotated[dict[str, Any], Syntax(_parse_patch, types=("object", "string"))]
     namespace: fields.Namespace | None = None
 
 
-class Apply(Action):
+class Apply(ObjectAction):
     """As `kubectl apply -f`, with `file` relative to the scenario."""
 
     verb = "apply"
+    creates_targets = True
     file: fields.Text
     namespace: fields.Namespace | None = None
 
 
-class Delete(Action):
+class Delete(ObjectAction):
     """As `kubectl delete`, of `object` or of what is in `file`."""
 
     verb = "delete"

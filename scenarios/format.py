@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, model_serializer, model_validator
 from twin.engine.config import HORIZON_MS, SECOND_MS, Config, Traffic
 from twin.errors import InputError, suggest
 from twin.scenarios import fields, values
-from twin.scenarios.actions import ACTIONS, Action, FailNode, Wait
+from twin.scenarios.actions import ACTIONS, Action, Wait
 from twin.scenarios.fields import FieldError, Section, Syntax, first_error
 from twin.scenarios.findings import parse_finding
 from twin.scenarios.names import name_key, object_key
@@ -123,7 +123,7 @@ class Expectation(Section):
     workload: fields.ObjectName | None = None
     selector: fields.Selector | None = None
     service: fields.ServiceName | None = None
-    # From 1.
+    # The number of a step, counted from 1.
     step: fields.Ordinal | None = None
     namespace: fields.Namespace | None = None
 
@@ -133,7 +133,7 @@ class Expectation(Section):
     max_unavailable: fields.CountOrPercent | None = None
     max_downtime_ms: fields.Duration | None = None
     recovers_within_ms: fields.Duration | None = None
-    # From 0 to 1.
+    # A fraction from 0 to 1.
     max_error_rate: fields.Share | None = None
     window_ms: fields.Duration | None = None
     finishes_within_ms: fields.Duration | None = None
@@ -172,16 +172,16 @@ class Expectation(Section):
 class Scenario(Facts):
     """What to rehearse, with its parameters filled in."""
 
-    # Loading takes these out of the file.
+    # The loader handles these keys, and removes them before the scenario is validated.
     shorthands = ("presets", "oneOf")
 
     name: fields.Text = "scenario"
     description: fields.Text = ""
-    # The values that were filled in.
+    # The value that each parameter was given.
     params: dict[str, Any] = Field(default_factory=dict)
-    # Makes it a sweep: `node`, `zone` or a label.
+    # Makes the scenario a sweep, with a run for each `node`, `zone` or value of this label.
     each: fields.Key | None = None
-    # For the names that have none.
+    # The namespace of every name that is written without one.
     namespace: fields.Namespace = "default"
     # None runs until the cluster settles.
     duration_ms: fields.Duration | None = None
@@ -221,8 +221,8 @@ class Scenario(Facts):
             reached_ms = reached_ms if step.at_ms is None else step.at_ms
             if reached_ms < HORIZON_MS and isinstance(action, Wait):
                 reached_ms, place = reached_ms + (action.duration_ms or 0), [action.verb]
-            elif reached_ms < HORIZON_MS and isinstance(action, FailNode):
-                reached_ms, place = reached_ms + (action.for_ms or 0), [action.verb, "for"]
+            elif reached_ms < HORIZON_MS and (for_ms := getattr(action, "for_ms", None)):
+                reached_ms, place = reached_ms + for_ms, [action.verb, "for"]
             if reached_ms >= HORIZON_MS:
                 problem = f"reaches {values.format_duration(reached_ms)}, and {limit}; shorten it"
                 raise FieldError(problem, "steps", i, *place)
@@ -239,8 +239,16 @@ class Scenario(Facts):
     def locate(self, *place: str | int) -> str:
         return self._origin._replace(source=self._origin.source or self.name).locate(place)
 
+    def locate_step(self, number: int, *field: str) -> str:
+        """Return the file and line of a step's action, or of a field in it. Steps count from 1."""
+        return self.locate("steps", number - 1, self.steps[number - 1].action.verb, *field)
+
+    def namespace_of(self, number: int) -> str:
+        """Return the namespace of the step's action if it has one, else the scenario's."""
+        return getattr(self.steps[number - 1].action, "namespace", None) or self.namespace
+
     def config(self, profile: Profile | None = None) -> Config:
-        """Return the profile's facts and the scenario's, which win."""
+        """Merge the profile's facts with the scenario's. Where both set one, the scenario wins."""
         base, own = profile.config() if profile else Config(), self._config(self.namespace)
         rates: dict[str, float] = {}
         for entry in self.traffic:
@@ -258,6 +266,6 @@ class Scenario(Facts):
         )
 
     def ignores(self, profile: Profile | None = None) -> tuple[Ignore, ...]:
-        """Return the profile's entries and the scenario's, each workload with its namespace."""
+        """Return the `ignore` entries of the profile and the scenario, with namespaces added."""
         inherited = [entry.within("default") for entry in profile.ignore] if profile else []
         return (*inherited, *(entry.within(self.namespace) for entry in self.ignore))

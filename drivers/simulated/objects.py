@@ -18,6 +18,7 @@ from twin.model.storage import PersistentVolumeClaim
 from twin.run import Doubt
 from twin.simulation import Simulation
 from twin.start.base import Base
+from twin.words import listed
 
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
@@ -37,7 +38,7 @@ class Objects:
         # Classes, quotas and claims first, so that the order of a file does not matter.
         order = {kind: i for i, kind in enumerate(KINDS)}
         for manifest in sorted(manifests, key=lambda m: order.get(m.kind, -1)):
-            current = self.find(manifest)
+            current = self._find(manifest)
             try:
                 new = applied(self._as_object(current) if current else None, manifest, self._salt)
                 if new is None:
@@ -50,7 +51,7 @@ class Objects:
         if refusals:
             raise refusals[0]
 
-    def find(self, manifest: "Manifest") -> Object | Pod | None:
+    def _find(self, manifest: "Manifest") -> Object | Pod | None:
         if manifest.kind == PodObject.kind():
             return self._store.pods.get(f"{manifest.namespace}/{manifest.name}")
         return self._store.find(f"{manifest.namespace}/{manifest.kind}/{manifest.name}")
@@ -111,6 +112,15 @@ class Objects:
             self._world.history.doubt(Doubt("claim-in-use", None, summary, remedy))
         else:
             self._store.tables[current.kind()].remove(current.key)
+
+    def delete_all(self, manifests: "Iterable[Manifest]", cause: str) -> None:
+        """Delete the objects that exist, and then raise if any did not."""
+        found = [(m, self._find(m)) for m in manifests if m.modelled]
+        for _, current in found:
+            if current:
+                self.delete(current, cause)
+        if missing := [f"{m.kind}/{m.name}" for m, current in found if current is None]:
+            raise RefusedError(f"not found: {listed(missing)}", 404)
 
     def _is_in_use(self, claim: PersistentVolumeClaim) -> bool:
         store = self._store

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from twin.drivers.simulated.objects import Objects
 from twin.drivers.simulated.steps import Player
 from twin.drivers.simulated.subjects import check_subjects
-from twin.drivers.simulated.targets import check_scenario
 from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
 from twin.ending.to_snapshot import export
 from twin.engine.config import Config
@@ -88,8 +87,9 @@ def simulate(
 ) -> Run:
     """Play the scenario. `target_seed` fixes what `count` picks across seeds."""
     simulation = _simulation(prepared, scenario.config(prepared.profile), seed)
-    check_scenario(scenario, simulation.world.store)
-    Player(simulation, scenario, seed if target_seed is None else target_seed).start()
+    player = Player(simulation, scenario, seed if target_seed is None else target_seed)
+    player.check_targets()
+    player.start()
     run = simulation.run(scenario.duration_ms)
     check_subjects(scenario, simulation.world, run)
     return _with_preparation(run, prepared)

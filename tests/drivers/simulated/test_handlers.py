@@ -1,0 +1,83 @@
+"""Every action has a handler on the twin, and a step finds its targets or says why not."""
+
+import json
+
+import pytest
+
+from tests.twin.builders import deployment, nodes, play, pod, prepared_of, scenario_of
+from twin.drivers.cli.main import main
+from twin.drivers.simulated.handlers import HANDLERS
+from twin.drivers.simulated.steps import Player
+from twin.engine.config import Config
+from twin.errors import InputError
+from twin.scenarios import actions as a
+from twin.scenarios.format import Scenario, Step
+from twin.simulation import Simulation
+
+CLUSTER = [*nodes("a1", "b1"), deployment("web", 2)]
+DELETE_A1 = {"deleteNode": {"node": "a1"}}
+
+
+def ends(story):
+    return [row.event for row in story.run.timeline if row.kind == "Step"][1::2]
+
+
+def test_the_table_covers_exactly_the_actions():
+    assert set(HANDLERS) == set(a.ACTIONS.values())
+
+
+@pytest.mark.parametrize(
+    ("parent", "fields"),
+    [(a.Action, {}), (a.NodeAction, {"node": "a1"}), (a.Cordon, {"node": "a1"})],
+)
+def test_action_without_a_handler_is_not_recorded_as_finished(parent, fields):
+    class Unhandled(parent):
+        verb = "unhandled"
+
+    simulation = Simulation(prepared_of(CLUSTER).base, Config(), 1)
+    Player(simulation, Scenario(steps=(Step(action=Unhandled(**fields)),)), 1).start()
+    with pytest.raises(KeyError, match="Unhandled"):
+        simulation.run()
+    assert [row for row in simulation.world.history.timeline if row.kind == "Step"] == []
+
+
+def test_missing_handler_is_an_internal_error(tmp_path, monkeypatch, capsys):
+    cluster = tmp_path / "cluster.json"
+    cluster.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": CLUSTER}))
+    monkeypatch.delitem(HANDLERS, a.Drain)
+    assert main(["run", "drain", "--set", "node=a1", "--snapshot", str(cluster)]) == 4
+    assert "internal error" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("verb", ["apply", "delete"])
+def test_file_needs_a_name(verb):
+    with pytest.raises(InputError, match=rf"{verb}\.file: is empty"):
+        scenario_of({"steps": [{verb: {"file": ""}}]})
+
+
+def test_target_that_has_gone_fails_only_its_step():
+    story = play(CLUSTER, {"steps": [DELETE_A1, {"cordon": {"node": "a1"}}, {"wait": "1s"}]})
+    assert ends(story) == ["finished", "failed", "finished"]
+    assert story.rows("failed", "2")[0].cause == 'not found: no node "a1"'
+
+
+def test_node_that_has_gone_can_still_be_copied():
+    story = play(CLUSTER, {"steps": [DELETE_A1, {"addNode": {"like": "a1"}}]})
+    assert ends(story) == ["finished", "finished"]
+
+
+def test_step_may_name_what_another_creates_first():
+    add, cordon = {"addNode": {"like": "a1", "node": "a2"}}, {"cordon": {"node": "a2"}}
+    for steps in ([add, cordon], [{"at": "5s", **cordon}, {"at": "1s", **add}]):
+        assert ends(play(CLUSTER, {"steps": steps})) == ["finished", "finished"]
+    with pytest.raises(InputError, match=r'steps\[0\]\.cordon\.node: no node "a2"'):
+        play(CLUSTER, {"steps": [cordon, add]})
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_release_gate_picks_among_the_gated_pods(seed):
+    free = [pod(f"free-{i}", {"app": "job"}) for i in range(5)]
+    held = pod("held", {"app": "job"}, schedulingGates=[{"name": "example.com/go"}])
+    steps = [{"releaseGate": {"selector": "app=job", "count": 1}}]
+    story = play([*nodes("a1"), *free, held], {"steps": steps}, seed)
+    assert [row.name for row in story.rows("ungated")] == ["held"]
