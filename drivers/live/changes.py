@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Final, TypeAlias
+from typing import Final, TypeAlias, TypeVar
+
+from msgspec.structs import replace
 
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields
@@ -13,12 +15,12 @@ from twin.drivers.live.journal import Change, Changed, Created, Deleted, Faulted
 from twin.drivers.live.resources import RESOURCES, REVISIONS, Address
 from twin.model.meta import KEPT_ANNOTATIONS
 
+T = TypeVar("T")
 # Makes a patch for the object as it now is.
 Edit: TypeAlias = Callable[[Json], Json]
 
 CREATED_BY: Final = "k8s-twin/game-day"
-CONFLICT_TRIES: Final = 10
-DRY_RUN: Final = {"dryRun": "All"}
+_CONFLICT_TRIES: Final = 10
 _SET_BY_THE_SERVER: Final = ("uid", "resourceVersion", "managedFields", "creationTimestamp")
 _LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -64,14 +66,7 @@ class Changer:
 
     def patch(self, address: Address, edit: Edit, content_type: str = MERGE) -> bool:
         """Return whether the object changed."""
-        for tries_left in reversed(range(CONFLICT_TRIES)):
-            try:
-                with self.changing():
-                    return self._patch(address, edit, content_type)
-            except ApiError as error:
-                if error.status != 409 or not tries_left:
-                    raise
-        return False
+        return retry_on_conflict(lambda: self._patch(address, edit, content_type))
 
     def create(self, address: Address, body: Json) -> None:
         # A manifest may be what kubectl printed, with the marks of another object.
@@ -109,20 +104,19 @@ class Changer:
                     self._journal.mark(entry, "settled")
 
     def _patch(self, address: Address, edit: Edit, content_type: str) -> bool:
-        cluster, salt = self._cluster, self._journal.header.id
-        current = cluster.get(address.path)
-        patch = fields.at_version(edit(current), current)
-        # Only the API server knows what a patch comes to, once defaults and webhooks have acted.
-        trial = cluster.write(
-            "PATCH", address.path, patch, content_type=content_type, query=DRY_RUN
-        )
-        changed = undo_notes(cluster, current, trial, salt)
-        with self._journaled(Changed(address.path, str(address), changed)) as amend:
-            result = fields.editable(
-                cluster.write("PATCH", address.path, patch, content_type=content_type)
-            )
-            written = tuple(_as_written(field, result, salt) for field in changed)
-            amend(Changed(address.path, str(address), written))
+        cluster, path, salt = self._cluster, address.path, self._journal.header.id
+        with self.changing():
+            current = cluster.get(path)
+            patch = fields.at_version(edit(current), current)
+            notes = undo_notes(cluster, current, dry_run(cluster, path, patch, content_type), salt)
+            with self._journaled(Changed(path, str(address), notes)) as amend:
+                answer = cluster.write("PATCH", path, patch, content_type=content_type)
+                result = fields.editable(answer)
+                written = tuple(
+                    replace(note, after=fields.digest(note.path, dig(result, *note.path), salt))
+                    for note in notes
+                )
+                amend(Changed(path, str(address), written))
         return result != fields.editable(current)
 
     @contextmanager
@@ -137,6 +131,22 @@ class Changer:
                 self._journal.mark(entry, "settled")
             raise
         self._journal.mark(entry, "made", versions[-1])
+
+
+def retry_on_conflict(attempt: Callable[[], T]) -> T:
+    """Repeat a read followed by a write, for as long as others write in between (HTTP 409)."""
+    for _ in range(_CONFLICT_TRIES - 1):
+        try:
+            return attempt()
+        except ApiError as error:
+            if error.status != 409:
+                raise
+    return attempt()
+
+
+def dry_run(cluster: LiveCluster, path: str, patch: Json, content_type: str) -> Json:
+    """Return what the object would be after the patch, once defaults and webhooks have acted."""
+    return cluster.write("PATCH", path, patch, content_type=content_type, query={"dryRun": "All"})
 
 
 def undo_notes(cluster: LiveCluster, current: Json, result: Json, salt: str) -> tuple[Field, ...]:
@@ -197,8 +207,3 @@ def _revision_of(cluster: LiveCluster, workload: Json) -> str:
         "the cluster would keep no revision to roll this template back to; "
         "raise its revisionHistoryLimit, and let its rollout finish"
     )
-
-
-def _as_written(field: Field, result: Json, salt: str) -> Field:
-    after = fields.digest(field.path, dig(result, *field.path), salt)
-    return Field(field.path, after, field.before, field.revision)

@@ -31,6 +31,7 @@ _THROTTLED_TRIES: Final = 6
 # The API server takes the user agent for the manager of the fields that we write.
 FIELD_MANAGER: Final = "k8s-twin"
 _HEADERS: Final = {"User-Agent": FIELD_MANAGER, "Accept": "application/json"}
+_GZIP: Final = {"Accept-Encoding": "gzip"}
 
 
 class ApiError(Exception):
@@ -67,14 +68,17 @@ class LiveCluster:
     def read(
         self, path: str, query: Query | None = None, timeout_s: float = READ_TIMEOUT_S
     ) -> bytes:
-        for attempt in range(1, _THROTTLED_TRIES):
+        """Return the body of a GET, which is repeated while the server answers 429."""
+        attempt = 1
+        while True:
             try:
-                return self._exchange("GET", path, query, {}, None, timeout_s)
+                with self._request("GET", path, query, _GZIP, None, timeout_s) as response:
+                    return bytes(response.data)
             except ApiError as error:
-                if error.status != 429:
+                if error.status != 429 or attempt == _THROTTLED_TRIES:
                     raise
             time.sleep(attempt / 2)
-        return self._exchange("GET", path, query, {}, None, timeout_s)
+            attempt += 1
 
     def get(self, path: str, query: Query | None = None) -> Json:
         return msgspec.json.decode(self.read(path, query), type=Json)
@@ -96,23 +100,22 @@ class LiveCluster:
         content_type: str = "application/json",
         query: Query | None = None,
     ) -> Json:
-        headers = {"Content-Type": content_type}
-        data = msgspec.json.encode(body)
-        answer = self._exchange(method, path, query, headers, data, READ_TIMEOUT_S)
-        return msgspec.json.decode(answer, type=Json)
+        headers, data = {"Content-Type": content_type, **_GZIP}, msgspec.json.encode(body)
+        with self._request(method, path, query, headers, data, READ_TIMEOUT_S) as response:
+            return msgspec.json.decode(response.data, type=Json)
 
     @contextmanager
     def stream(self, path: str, query: Query, timeout_s: float) -> Iterator[Iterator[bytes]]:
-        """Open a response, and give its lines as they arrive."""
-        with self._reaching():
-            response = self._open("GET", path, query, {}, None, timeout_s)
+        """Open a response, and yield an iterator over its lines as they arrive."""
+        with self._request("GET", path, query, {}, None, timeout_s) as response:
             try:
                 yield _lines(response.stream(2**16))
             finally:
                 response.close()
                 response.release_conn()
 
-    def _exchange(
+    @contextmanager
+    def _request(
         self,
         method: str,
         path: str,
@@ -120,48 +123,30 @@ class LiveCluster:
         headers: dict[str, str],
         body: bytes | None,
         timeout_s: float,
-    ) -> bytes:
-        with self._reaching():
-            headers = headers | {"Accept-Encoding": "gzip"}
-            return bytes(self._open(method, path, query, headers, body, timeout_s).data)
-
-    def _open(
-        self,
-        method: str,
-        path: str,
-        query: Query | None,
-        headers: dict[str, str],
-        body: bytes | None,
-        timeout_s: float,
-    ) -> Any:
+    ) -> Iterator[Any]:
+        """Yield the response. Raise ClusterUnreachableError if it cannot be had or read."""
         import urllib3
 
-        response = self._client.rest_client.pool_manager.request(
-            method,
-            f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}",
-            body=body,
-            headers={**_HEADERS, **self.authorization(), **headers},
-            timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT_S, read=timeout_s),
-            retries=False,
-            preload_content=False,
-        )
-        if response.status == 401:
-            response.drain_conn()
-            raise ClusterUnreachableError(
-                f'cluster "{self.context}" at {self.server} refuses our credentials '
-                "(401 Unauthorized): they may have expired; log in again"
-            )
-        if response.status >= 300:
-            raise ApiError(response.status, explain_refusal(response.status, response.data))
-        return response
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        from urllib3.exceptions import HTTPError
-
         try:
-            yield
-        except (HTTPError, OSError) as error:
+            response = self._client.rest_client.pool_manager.request(
+                method,
+                f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}",
+                body=body,
+                headers={**_HEADERS, **self.authorization(), **headers},
+                timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT_S, read=timeout_s),
+                retries=False,
+                preload_content=False,
+            )
+            if response.status == 401:
+                response.drain_conn()
+                raise ClusterUnreachableError(
+                    f'cluster "{self.context}" at {self.server} refuses our credentials '
+                    "(401 Unauthorized): they may have expired; log in again"
+                )
+            if response.status >= 300:
+                raise ApiError(response.status, explain_refusal(response.status, response.data))
+            yield response
+        except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self.unreachable(_plain(error)) from None
 
     def unreachable(self, why: str) -> ClusterUnreachableError:

@@ -8,7 +8,7 @@ from typing import Final
 
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields, lock
-from twin.drivers.live.changes import CONFLICT_TRIES, CREATED_BY, NotUndoableError, template_in
+from twin.drivers.live.changes import CREATED_BY, NotUndoableError, retry_on_conflict, template_in
 from twin.drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.faults import FaultCommand, FaultError
 from twin.drivers.live.journal import (
@@ -119,13 +119,8 @@ def _undo_object(
         if isinstance(deleted := entries[count].change, Deleted) and current is None:
             cluster.write("POST", path.rpartition("/")[0], deleted.body)
             result.undone.append(f"{subject}: created again")
-    for tries_left in reversed(range(CONFLICT_TRIES if entries[:count] else 0)):
-        try:
-            return _undo_fields(cluster, entries[:count], game, result)
-        except ApiError as error:
-            if error.status != 409 or not tries_left:
-                raise
-    return None
+    if entries[:count]:
+        retry_on_conflict(lambda: _undo_fields(cluster, entries[:count], game, result))
 
 
 def _undo_fields(

@@ -19,6 +19,7 @@ from twin.drivers.live.folder import LiveFolder
 from twin.drivers.live.gameday import health, preflight
 from twin.drivers.live.gameday.plan import Plan
 from twin.drivers.live.gameday.player import Player
+from twin.drivers.live.gameday.step import Session
 from twin.drivers.live.gameday.view import LiveView
 from twin.drivers.live.load import Load
 from twin.drivers.live.recorder import Recorder, start_recording
@@ -68,7 +69,7 @@ class GameDay:
     def play(self) -> Outcome:
         """Whatever happens once the journal exists, `on_restored` hears of the clean-up."""
         scenario = self.plan.scenario
-        preflight.check_shells(self.cluster, self.plan, self.prepared.base.store)
+        preflight.probe_plan(self.cluster, self.plan, self.prepared.base.store)
         with Load(self.plan.streams) as load:
             health.check_traffic(load.warm_up(), scenario)
             # The question may have waited for its answer a long time.
@@ -108,7 +109,8 @@ class GameDay:
     ) -> tuple[Stop, Run]:
         view = LiveView([each.run for each in self.forecast.runs], recorder.base.initial, self.say)
         changer = Changer(self.cluster, journal, self.faults)
-        player = Player(self.plan.steps, self.cluster, changer, recorder, lambda t: view.say(t))
+        session = Session(self.cluster, changer, recorder, threading.Event())
+        player = Player(self.plan.steps, session, lambda text: view.say(text))
         over, lock_lost = threading.Event(), threading.Event()
         holding = (journal.header.id, over, lock_lost)
         with ExitStack() as exits:
@@ -178,7 +180,7 @@ class GameDay:
         ends_ms = [each.run.ended_ms for each in self.forecast.runs]
         if player.done and now_ms >= min(ends_ms) and recorder.settled():
             return Stop("settled")
-        if now_ms > self.plan.patience_ms + _OVERTIME_MS:
+        if now_ms > self.plan.expected_end_ms + _OVERTIME_MS:
             return Stop("horizon", "the cluster has not settled, long after the forecast did")
         return None
 

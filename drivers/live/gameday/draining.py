@@ -1,31 +1,56 @@
-"""Evicts a node's pods as `kubectl drain --ignore-daemonsets --delete-emptydir-data` does."""
+"""Drains nodes as `kubectl drain --ignore-daemonsets --delete-emptydir-data` does."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from twin.drivers.live.changes import Changer
-from twin.drivers.live.client import ApiError, Json, LiveCluster
-from twin.drivers.live.recorder import Recorder
+from twin.drivers.live.client import ApiError, Json
+from twin.drivers.live.gameday.patching import PatchStep
+from twin.drivers.live.gameday.step import Permission, Session, Target
 from twin.drivers.live.resources import PODS
 from twin.engine.config import SECOND_MS
-from twin.errors import RefusedError
+from twin.engine.store import Store
+from twin.errors import RefusedError, combined
 from twin.events import PodEvent, Reason
 from twin.model.meta import MIRROR
 from twin.model.pod import FAILED, SUCCEEDED
 from twin.reports.words import listing, span
 from twin.scenarios.actions import Drain
 
+EVICTED: Final = "evicted pods do not move back, and their emptyDir data is lost"
 _RETRY_S: Final = 5
 _POLL_S: Final = 1
+
+
+class DrainStep(PatchStep[Drain]):
+    def play(self, session: Session) -> None:
+        """Cordon all the nodes, then drain each in turn. A failure does not stop the later ones."""
+        self.patch_all(session.changer)
+        if problems := [p for node in self.nodes for p in drain(session, node, self.action)]:
+            raise combined(problems)
+
+    def patch(self, target: Target, current: Json) -> Json:
+        return {"spec": {"unschedulable": True}}
+
+    def irreversible(self) -> str:
+        return EVICTED
+
+    def timeout_ms(self) -> int:
+        return self.action.timeout_ms or 0
+
+    def permissions(self, store: Store) -> Iterator[Permission]:
+        yield from super().permissions(store)
+        for pod in (pod for node in self.nodes for pod in store.pods.on(node)):
+            if pod.owner_kind not in ("DaemonSet", "Node"):
+                yield Permission("create", PODS, pod.namespace, subresource="eviction")
 
 
 @dataclass
 class _Leaving:
     pod: Json
-    # When to ask for its eviction; never again once that was granted.
+    # When to ask for its eviction next. It is infinite once the eviction has been granted.
     ask_at: float = 0.0
     refusal: ApiError | None = None
 
@@ -38,92 +63,75 @@ class _Leaving:
         return self.refusal.reason if self.refusal else "StillTerminating"
 
 
-class NodeDrain:
-    def __init__(
-        self,
-        cluster: LiveCluster,
-        changer: Changer,
-        recorder: Recorder,
-        sleep: Callable[[float], None],
-    ) -> None:
-        self._cluster = cluster
-        self._changer = changer
-        self._recorder = recorder
-        self._sleep = sleep
+def drain(session: Session, node: str, action: Drain) -> Iterator[RefusedError]:
+    """Evict the pods of a cordoned node, and yield each reason why it could not be emptied."""
+    deadline = time.monotonic() + (action.timeout_ms or math.inf) / SECOND_MS
+    waiting = {uid: _Leaving(p) for uid, p in _pods_on(session, node).items() if _must_leave(p)}
+    bare = [each.name for each in waiting.values() if not (_owner(each.pod) or _ended(each.pod))]
+    if bare and not action.force:
+        message = f"cannot delete Pods that declare no controller (use force): {listing(bare)}"
+        yield RefusedError(message, reason="NoController")
+        return
+    while waiting:
+        for uid, leaving in list(waiting.items()):
+            if leaving.ask_at <= time.monotonic() and not _evict(session, uid, leaving):
+                yield RefusedError(f"{leaving.name}: {leaving.refusal}", reason=leaving.reason)
+                del waiting[uid]
+        if time.monotonic() >= deadline and waiting:
+            held = (f"{each.name} ({each.refusal or 'stopping'})" for each in waiting.values())
+            after = span((action.timeout_ms or 0) / SECOND_MS)
+            message = f"timed out after {after} on {listing(held)}"
+            yield from (RefusedError(message, reason=each.reason) for each in waiting.values())
+            return
+        session.sleep(min(_POLL_S, deadline - time.monotonic()))
+        present = _pods_on(session, node)
+        waiting = {uid: leaving for uid, leaving in waiting.items() if uid in present}
 
-    def run(self, node: str, action: Drain) -> list[RefusedError]:
-        """Return why the node, which is cordoned already, could not be emptied."""
-        deadline = time.monotonic() + (action.timeout_ms or math.inf) / SECOND_MS
-        pods = {uid: pod for uid, pod in self._pods_on(node).items() if _must_leave(pod)}
-        bare = [p["metadata"]["name"] for p in pods.values() if not (_owner(p) or _ended(p))]
-        if bare and not action.force:
-            message = f"cannot delete Pods that declare no controller (use force): {listing(bare)}"
-            return [RefusedError(message, reason="NoController")]
-        waiting = {uid: _Leaving(pod) for uid, pod in pods.items()}
-        problems = []
-        while waiting:
-            for uid, leaving in list(waiting.items()):
-                if leaving.ask_at <= time.monotonic() and not self._evict(uid, leaving):
-                    problems.append(
-                        RefusedError(f"{leaving.name}: {leaving.refusal}", reason=leaving.reason)
-                    )
-                    del waiting[uid]
-            if time.monotonic() >= deadline and waiting:
-                held = (f"{each.name} ({each.refusal or 'stopping'})" for each in waiting.values())
-                after = span((action.timeout_ms or 0) / SECOND_MS)
-                message = f"timed out after {after} on {listing(held)}"
-                return [
-                    *problems,
-                    *(RefusedError(message, reason=e.reason) for e in waiting.values()),
-                ]
-            self._sleep(min(_POLL_S, deadline - time.monotonic()))
-            present = self._pods_on(node)
-            waiting = {uid: leaving for uid, leaving in waiting.items() if uid in present}
-        return problems
 
-    def _pods_on(self, node: str) -> dict[str, Json]:
-        pods = self._cluster.get(PODS.path(), {"fieldSelector": f"spec.nodeName={node}"})["items"]
-        return {pod["metadata"]["uid"]: pod for pod in pods}
+def _pods_on(session: Session, node: str) -> dict[str, Json]:
+    pods = session.cluster.get(PODS.path(), {"fieldSelector": f"spec.nodeName={node}"})["items"]
+    return {pod["metadata"]["uid"]: pod for pod in pods}
 
-    def _evict(self, uid: str, leaving: _Leaving) -> bool:
-        """Ask once; return False if asking again is pointless."""
-        metadata = leaving.pod["metadata"]
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {key: metadata[key] for key in ("name", "namespace")},
-            # A StatefulSet's replacement has the same name.
-            "deleteOptions": {"preconditions": {"uid": uid}},
-        }
-        path = f"{PODS.path(metadata['namespace'], leaving.name)}/eviction"
-        try:
-            with self._changer.changing():
-                self._cluster.write("POST", path, eviction)
-        except ApiError as error:
-            if error.status not in (404, 409) and not leaving.refusal:
-                self._note_blocked(uid, metadata, error)
-            leaving.ask_at, leaving.refusal = time.monotonic() + _RETRY_S, error
-            return error.status in (404, 409, 429)
-        leaving.ask_at, leaving.refusal = math.inf, None
-        volumes = [v["name"] for v in leaving.pod["spec"].get("volumes", ()) if "emptyDir" in v]
-        if volumes and not _ended(leaving.pod):
-            self._note(uid, "emptyDirLost", " ".join(volumes))
-        return True
 
-    def _note_blocked(self, uid: str, metadata: Json, error: ApiError) -> None:
-        budgets = sorted(
-            budget.name
-            for budget in self._recorder.base.store.budgets
-            if budget.namespace == metadata["namespace"]
-            and budget.selector
-            and budget.selector.matches(metadata.get("labels", {}))
-        )
-        if "budget" in str(error).lower():
-            self._note(uid, "evictionBlocked", " ".join(budgets), str(error))
+def _evict(session: Session, uid: str, leaving: _Leaving) -> bool:
+    """Ask for the eviction once. Return False if the refusal is final."""
 
-    def _note(self, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
-        with self._recorder.observing() as observer:
-            observer.note(self._recorder.now_ms, uid, event, detail, cause)
+    def note(event: PodEvent, detail: str, cause: str = "") -> None:
+        with session.recorder.observing() as observer:
+            observer.note(session.recorder.now_ms, uid, event, detail, cause)
+
+    metadata = leaving.pod["metadata"]
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {key: metadata[key] for key in ("name", "namespace")},
+        # The UID protects a StatefulSet's replacement pod, which has the same name.
+        "deleteOptions": {"preconditions": {"uid": uid}},
+    }
+    path = f"{PODS.path(metadata['namespace'], leaving.name)}/eviction"
+    try:
+        with session.changer.changing():
+            session.cluster.write("POST", path, eviction)
+    except ApiError as error:
+        if (
+            error.status not in (404, 409)
+            and not leaving.refusal
+            and "budget" in str(error).lower()
+        ):
+            note("evictionBlocked", _budgets_of(metadata, session.recorder.base.store), str(error))
+        leaving.ask_at, leaving.refusal = time.monotonic() + _RETRY_S, error
+        return error.status in (404, 409, 429)
+    leaving.ask_at, leaving.refusal = math.inf, None
+    volumes = [v["name"] for v in leaving.pod["spec"].get("volumes", ()) if "emptyDir" in v]
+    if volumes and not _ended(leaving.pod):
+        note("emptyDirLost", " ".join(volumes))
+    return True
+
+
+def _budgets_of(metadata: Json, store: Store) -> str:
+    labels = metadata.get("labels", {})
+    budgets = (budget for budget in store.budgets if budget.namespace == metadata["namespace"])
+    return " ".join(sorted(b.name for b in budgets if b.selector and b.selector.matches(labels)))
 
 
 def _owner(pod: Json) -> str:

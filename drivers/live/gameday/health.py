@@ -33,7 +33,7 @@ def check_workloads(initial: Initial, scenario: Scenario, profile: Profile) -> N
 
 def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
     """The user agreed to a blast radius, which must not have grown since."""
-    nodes = {node for step in plan.steps for node in step.nodes}
+    nodes = plan.nodes
 
     def residents(initial: Initial) -> set[str]:
         return {

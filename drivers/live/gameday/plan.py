@@ -1,115 +1,49 @@
-"""What a game day will do, to which targets, and what of it cannot be undone."""
+"""Plans a game day: its steps with their targets, and its traffic."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Final, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from twin.drivers.inputs.manifests.manifest import Manifest
-from twin.drivers.inputs.manifests.reading import read_manifests
+from twin.drivers.live.gameday.handlers import HANDLERS
+from twin.drivers.live.gameday.step import Step, Target
 from twin.drivers.live.load import Stream
-from twin.drivers.live.resources import RESOURCES, Address
+from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
+from twin.drivers.simulated.steps import read_step_files
 from twin.engine.config import SECOND_MS
 from twin.engine.store import Store
-from twin.errors import InputError
+from twin.errors import InputError, RefusedError
 from twin.refs import kind_of, split_ref
 from twin.run import Run
 from twin.scenarios import actions as a
 from twin.scenarios.format import Scenario
 from twin.scenarios.names import name_key, object_key
 
-_NEEDS_THE_PROVIDER: Final = "it needs the provider's API; do that yourself under `twin record`"
-_NOT_PLAYABLE: Final[dict[type[a.Action], str]] = {
-    a.AddNode: _NEEDS_THE_PROVIDER,
-    a.UpgradeNodes: _NEEDS_THE_PROVIDER,
-    a.DeleteNode: "a Node object cannot be put back as it was; use failNode or drain",
-    a.Deschedule: "it needs a descheduler; run yours under `twin record`",
-}
-PLAYABLE: Final = (
-    *(a.FailNode, a.RecoverNode, a.AddTaint, a.Untaint, a.Label, a.Cordon, a.Uncordon, a.Drain),
-    *(a.ReleaseGate, a.DeletePod, a.KillContainer),
-    *(a.Scale, a.RolloutRestart, a.Patch, a.Apply, a.Delete, a.Wait),
-)
-_KILLED: Final = 137
-
-
-class Target(NamedTuple):
-    address: Address
-    manifest: Manifest | None = None
-
-
-class PodTarget(NamedTuple):
-    namespace: str
-    # Empty for a pod that an earlier step brings about: only its workload can be known.
-    name: str
-    workload: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}" if self.name else f"a new pod of {self.workload}"
-
-
-class PlannedStep(NamedTuple):
-    number: int
-    at_ms: int | None
-    action: a.Action
-    nodes: tuple[str, ...] = ()
-    pods: tuple[PodTarget, ...] = ()
-    objects: tuple[Target, ...] = ()
-
-    @property
-    def targets(self) -> list[str]:
-        return [*self.nodes, *map(str, self.pods), *(str(each.address) for each in self.objects)]
-
-    @property
-    def irreversible(self) -> str:
-        """What restoring will not bring back, if anything."""
-        kinds = {each.address.resource.kind for each in self.objects}
-        match self.action:
-            case a.Drain():
-                return "evicted pods do not move back, and their emptyDir data is lost"
-            case a.AddTaint(taint=taint) if taint.effect == "NoExecute":
-                return "evicted pods do not move back, and their emptyDir data is lost"
-            case a.FailNode(mode="crash"):
-                return "whatever its processes held in memory is lost"
-            case a.FailNode():
-                return "pods evicted meanwhile do not move back"
-            case a.ReleaseGate():
-                return "the API never lets a gate be put back"
-            case a.KillContainer():
-                return "whatever the container held in memory is lost"
-            case a.RolloutRestart():
-                return "the pods are replaced, and the mark of the restart stays"
-            case a.DeletePod() | a.Delete() if self.pods or "Pod" in kinds:
-                return "a deleted pod is gone, and only a controller replaces it"
-            case a.Patch() if "Pod" in kinds:
-                return "a pod's spec cannot be changed back"
-            case a.Scale() | a.Apply() | a.Patch() if "StatefulSet" in kinds:
-                return "the volume claims of new replicas stay"
-        return ""
-
 
 @dataclass(frozen=True)
 class Plan:
     scenario: Scenario
-    steps: tuple[PlannedStep, ...]
+    steps: tuple[Step[Any], ...]
     streams: tuple[Stream, ...]
-    # By when the forecast has settled, and the real steps have had their timeouts.
-    patience_ms: int
+    # The length of the forecast, plus the timeouts of the steps.
+    expected_end_ms: int
+
+    @property
+    def nodes(self) -> set[str]:
+        return {node for step in self.steps for node in step.nodes}
 
 
 def check_playable(scenario: Scenario, *, has_fault_command: bool) -> None:
-    """Refuse what no cluster would let us play. Needs no connection."""
+    """Refuse a scenario that could not be played on any cluster. This needs no connection."""
     if scenario.each:
         raise InputError(f"{scenario.locate('each')}: a game day is one run; remove each")
-    for index, step in enumerate(scenario.steps):
-        action = step.action
-        if why := _why_unplayable(action, has_fault_command):
-            place = scenario.locate("steps", index, action.verb)
-            raise InputError(f"{place}: cannot be played live: {why}")
-        list(_objects(scenario, index))
+    for step in _steps(scenario):
+        if step.needs_fault_command and not has_fault_command:
+            why = "it needs the host; give --fault-command 'CMD {action} {node}'"
+            raise unplayable(scenario, step.number, why)
+    only_waits = all(isinstance(step.action, a.Wait) for step in scenario.steps)
     for index, entry in enumerate(scenario.behaviors):
-        enacted = any(not isinstance(step.action, a.Wait) for step in scenario.steps)
-        if (entry.exit_after or entry.unhealthy_after) and not enacted:
+        if (entry.exit_after or entry.unhealthy_after) and only_waits:
             raise InputError(
                 f"{scenario.locate('behaviors', index)}: cannot be played live: a behavior only "
                 "tells the twin what containers do; add a killContainer step, or apply a pod "
@@ -121,88 +55,80 @@ def check_playable(scenario: Scenario, *, has_fault_command: bool) -> None:
             raise InputError(f"{place}: no such file; it is relative to the scenario")
 
 
-def _why_unplayable(action: a.Action, has_fault_command: bool) -> str:
-    if not isinstance(action, PLAYABLE):
-        return _NOT_PLAYABLE.get(type(action), "only the twin can do that")
-    if isinstance(action, a.FailNode) and action.mode == "shutdown":
-        return "a fault command knows crash and partition; use one of those"
-    if isinstance(action, a.FailNode | a.RecoverNode) and not has_fault_command:
-        return "it needs the host; give --fault-command 'CMD {action} {node}'"
-    if isinstance(action, a.Patch) and re.search(r"redacted-[0-9a-f]{6}", str(action.patch)):
-        return "this is a copy from a run folder, with its values redacted; play the original"
-    if isinstance(action, a.KillContainer) and action.exit_code != _KILLED:
-        return "a real process chooses its own exit code; remove exitCode"
-    return ""
+def unplayable(scenario: Scenario, number: int, why: str) -> InputError:
+    return InputError(f"{scenario.locate_step(number)}: cannot be played live: {why}")
 
 
 def make_plan(scenario: Scenario, store: Store, forecast: Run) -> Plan:
-    """Take each step's targets from the forecast, so that both hit the same ones."""
+    """Take the nodes and pods that selectors pick from the forecast, so both runs hit the same."""
     if scenario.duration_ms is None and forecast.ended_because != "settled":
         raise InputError(
             f"{scenario.locate()}: the forecast never settles ({'; '.join(forecast.unsettled)}), "
             "so the game day would not end; give the scenario a duration"
         )
-    started = {
+    picked = {
         int(event.name): event.detail.split()[1:]
         for event in forecast.timeline
         if event.kind == "Step" and event.event == "started"
     }
-    born = {
+    # The twin makes up the names of new pods, except for bare pods and those of a StatefulSet.
+    made_up = {
         f"{event.namespace}/{event.name}": event.workload
         for event in forecast.timeline
-        if event.kind == "Pod" and event.event == "created"
+        if (event.kind, event.event) == ("Pod", "created")
+        and kind_of(event.workload) not in ("Pod", "StatefulSet")
     }
     steps = []
-    for index, step in enumerate(scenario.steps):
-        action, planned = step.action, PlannedStep(index + 1, step.at_ms, step.action)
-        names = started.get(planned.number, [])
+    for step in _steps(scenario):
+        action, names, targets = step.action, picked.get(step.number, []), list(step.targets)
         if isinstance(action, a.NodeAction):
-            planned = planned._replace(nodes=(action.node,) if action.node else tuple(names))
+            names = [action.node] if action.node else names
+            targets = [Target(name, Address(NODES, "", name)) for name in names]
+        elif isinstance(action, a.PodAction) and action.pod:
+            targets = [_pod(name_key(action.pod, scenario.namespace_of(step.number)), "")]
         elif isinstance(action, a.PodAction):
-            if action.pod:
-                names = [name_key(action.pod, action.namespace or scenario.namespace)]
-            pods = (_pod(key, born.get(key, "") if action.selector else "") for key in names)
-            planned = planned._replace(pods=tuple(pods))
-        else:
-            planned = planned._replace(objects=tuple(_objects(scenario, index)))
-        steps.append(planned)
-    timeouts_ms = sum(s.action.timeout_ms or 0 for s in steps if isinstance(s.action, a.Drain))
-    streams = tuple(_streams(scenario, store))
-    return Plan(scenario, tuple(steps), streams, forecast.ended_ms + timeouts_ms)
+            targets = [_pod(key, made_up.get(key, "")) for key in names]
+        steps.append(replace(step, targets=tuple(targets)))
+    end_ms = forecast.ended_ms + sum(step.timeout_ms() for step in steps)
+    return Plan(scenario, tuple(steps), tuple(_streams(scenario, store)), end_ms)
 
 
-def _pod(key: str, new_in: str) -> PodTarget:
+def _steps(scenario: Scenario) -> Iterator[Step[Any]]:
+    """Yield each step with the objects that it names, or raise InputError if it is unplayable."""
+    files = dict(read_step_files(scenario))
+    for number, written in enumerate(scenario.steps, 1):
+        action, handler = written.action, HANDLERS[type(written.action)]
+        if isinstance(handler, str):
+            raise unplayable(scenario, number, handler)
+        try:
+            targets = [_object(m.namespace, m.kind, m.name, m) for m in files.get(number, ())]
+            if isinstance(action, a.ObjectAction) and number not in files:
+                ref = object_key(action.target, scenario.namespace_of(number))
+                namespace, kind, name = split_ref(ref)
+                targets = [_object(namespace, kind, name)]
+        except RefusedError as error:
+            raise unplayable(scenario, number, str(error)) from None
+        step = handler(number, written.at_ms, action, tuple(targets))
+        if why := step.refusal():
+            raise unplayable(scenario, number, why)
+        yield step
+
+
+def _object(namespace: str, kind: str, name: str, manifest: Manifest | None = None) -> Target:
+    if kind not in RESOURCES:
+        raise RefusedError(
+            f"the twin does not model {kind}/{name}, so it could forecast nothing of it; "
+            "make that change beforehand"
+        )
+    address = Address(RESOURCES[kind], namespace, name)
+    return Target(str(address), address, manifest)
+
+
+def _pod(key: str, new_pod_of: str) -> Target:
     namespace, _, name = key.partition("/")
-    # The twin makes up the names of all but bare pods and those of a StatefulSet.
-    made_up = new_in and kind_of(new_in) not in ("Pod", "StatefulSet")
-    return PodTarget(namespace, "", new_in) if made_up else PodTarget(namespace, name)
-
-
-def _objects(scenario: Scenario, index: int) -> Iterator[Target]:
-    action = scenario.steps[index].action
-    if not isinstance(action, a.Scale | a.RolloutRestart | a.Patch | a.Apply | a.Delete):
-        return
-    namespace = action.namespace or scenario.namespace
-    found: list[tuple[str, str, str, Manifest | None]] = []
-    if isinstance(action, a.Apply | a.Delete) and action.file:
-        manifests = read_manifests([str(scenario.folder / action.file)], namespace)
-        found += [(each.namespace, each.kind, each.name, each) for each in manifests]
-    elif named := getattr(action, "workload", None) or getattr(action, "object", None):
-        space, kind, name = split_ref(object_key(named, namespace))
-        found.append((space, kind, name, None))
-    refusal = f"{scenario.locate('steps', index, action.verb)}: cannot be played live"
-    for space, kind, name, manifest in found:
-        if kind not in RESOURCES:
-            raise InputError(
-                f"{refusal}: the twin does not model {kind}/{name}, so it could forecast nothing "
-                "of it; make that change beforehand"
-            )
-        if manifest and manifest.reduced and isinstance(action, a.Apply):
-            raise InputError(
-                f"{refusal}: {kind}/{name} is a copy from a run folder, without its commands and "
-                "environment; apply the original manifest"
-            )
-        yield Target(Address(RESOURCES[kind], space, name), manifest)
+    if new_pod_of:
+        return Target(f"a new pod of {new_pod_of}", Address(PODS, namespace, ""), None, new_pod_of)
+    return Target(key, Address(PODS, namespace, name))
 
 
 def _streams(scenario: Scenario, store: Store) -> Iterator[Stream]:

@@ -15,8 +15,6 @@ from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import unpack
 from twin.reports.words import count, listing, span
 from twin.run import Initial, Run, TrafficRow
-from twin.scenarios import actions as a
-from twin.scenarios.labels import format_taint
 from twin.words import plain
 
 if TYPE_CHECKING:
@@ -31,10 +29,11 @@ def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
     for step in plan.steps:
         when = "then" if step.at_ms is None else f"at {span(step.at_ms / SECOND_MS)}"
         when = "first" if when == "then" and step.number == 1 else when
-        what = f"{step.action.verb} {listing(step.targets, most=20)}{_particulars(step.action)}"
+        targets = listing((target.name for target in step.targets), most=20)
+        what = f"{step.action.verb} {targets} {step.details()}"
         yield f"  {step.number}. {when}: {' '.join(what.split())}"
-        if step.irreversible:
-            yield f"     cannot be undone: {step.irreversible}"
+        if irreversible := step.irreversible():
+            yield f"     cannot be undone: {irreversible}"
     for stream in plan.streams:
         load = stream.locustfile.name if stream.locustfile else "Locust"
         yield f"  Throughout, {load} sends {stream.rate_per_second:g} a second to {stream.service}"
@@ -43,11 +42,10 @@ def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
     results = forecast.worst.judgement.workloads
     workloads = sorted(forecast.spreads)
     pods = max(len(_disrupted(each.run)) for each in forecast.runs)
-    nodes = {node for step in plan.steps for node in step.nodes}
     namespaces = {namespace_of(ref) for ref in workloads}
     yield ""
     yield (
-        f"Blast radius: {count(len(nodes), 'node')}, {count(pods, 'pod')} disrupted, "
+        f"Blast radius: {count(len(plan.nodes), 'node')}, {count(pods, 'pod')} disrupted, "
         f"{count(len(workloads), 'workload')} in {count(len(namespaces), 'namespace')}"
     )
     for result in results[:_MOST_WORKLOADS]:
@@ -57,54 +55,33 @@ def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
         yield f"  and {len(results) - _MOST_WORKLOADS:,} more"
 
 
-def _particulars(action: a.Action) -> str:
-    match action:
-        case a.FailNode():
-            return f" ({action.mode})"
-        case a.AddTaint():
-            return f" {format_taint(action.taint)}"
-        case a.Untaint():
-            return f" {action.taint}"
-        case a.Label():
-            return f" {action.label}"
-        case a.Scale():
-            return f" to {action.replicas}"
-        case a.Wait():
-            waited = action.duration_ms
-            return " until settled" if waited is None else f" {span(waited / SECOND_MS)}"
-    return ""
-
-
 def _disrupted(run: Run) -> set[tuple[str, str]]:
     losses = ("notServing", "terminating", "exited")
     return {(event.namespace, event.name) for event in run.timeline if event.event in losses}
 
 
-class _Counts:
-    """A run's serving pods and failed requests, as far as it has been fed."""
+def _serving(reader: TimelineReader, workload: str) -> int:
+    return unpack(reader.track(workload).counts)[1]
 
-    def __init__(self, initial: Initial) -> None:
-        self.evidence = TimelineReader(initial, infer_serving=False)
 
-    def serving(self, workload: str) -> int:
-        return unpack(self.evidence.track(workload).counts)[1]
-
-    def failures(self, service: str, until_s: int) -> float:
-        return sum(row.failures for row in self.evidence.traffic[service] if row.time_s < until_s)
+def _failures(reader: TimelineReader, service: str, until_s: int) -> float:
+    return sum(row.failures for row in reader.traffic[service] if row.time_s < until_s)
 
 
 class LiveView:
-    """A line for each step and node event, and on a terminal a table under them."""
+    """Prints a line for each step and node event. On a terminal it keeps a table under them."""
 
     def __init__(
         self, forecast: Sequence[Run], initial: Initial, say: Callable[[str], None]
     ) -> None:
         self._forecast = forecast
         self.say = say
-        self._real = _Counts(initial)
-        self._twins = [(_Counts(run.initial), deque(run.timeline)) for run in forecast]
-        for run, (twin, _) in zip(forecast, self._twins, strict=True):
-            twin.evidence.add_traffic(run.traffic)
+        self._real = TimelineReader(initial, infer_serving=False)
+        self._twins = [TimelineReader(run.initial, infer_serving=False) for run in forecast]
+        # The events of each forecast that its reader has not been given yet.
+        self._ahead = [deque(run.timeline) for run in forecast]
+        for twin, run in zip(self._twins, forecast, strict=True):
+            twin.add_traffic(run.traffic)
         self._workloads = {e.workload: None for e in forecast[0].timeline if e.kind == "Pod"}
         self._seen: dict[tuple[str, str, str], int] = {}
         self._seconds = 0
@@ -127,8 +104,8 @@ class LiveView:
                 self.say, self._draw = say, None
 
     def show(self, now_ms: int, events: list[Event], rows: list[TrafficRow]) -> None:
-        self._real.evidence.add_events(events)
-        self._real.evidence.add_traffic(rows)
+        self._real.add_events(events)
+        self._real.add_traffic(rows)
         self._seconds = rows[-1].time_s + 1 if rows else self._seconds
         for event in events:
             if event.kind == "Pod":
@@ -142,23 +119,23 @@ class LiveView:
     def table(self, now_ms: int) -> "Table":
         from rich.table import Table
 
-        for twin, ahead in self._twins:
+        for twin, ahead in zip(self._twins, self._ahead, strict=True):
             while ahead and ahead[0].time_ms <= now_ms:
-                twin.evidence.add_events([ahead.popleft()])
+                twin.add_events([ahead.popleft()])
         table = Table(f"At {span(now_ms // SECOND_MS)}", "Real", "Forecast", "", box=None)
         rows = [
-            (ref, self._real.serving(ref), [twin.serving(ref) for twin, _ in self._twins])
+            (ref, _serving(self._real, ref), [_serving(twin, ref) for twin in self._twins])
             for ref in self._workloads
         ]
-        # Surprises first.
+        # Workloads with fewer serving pods than in any forecast come first.
         rows.sort(key=lambda row: min(row[2]) <= row[1])
         for ref, real, expected in rows[:_MOST_WORKLOADS]:
             style = "red" if real < min(expected) else None
-            wanted = f"of {self._real.evidence.track(ref).desired} serving"
+            wanted = f"of {self._real.track(ref).desired} serving"
             table.add_row(plain(ref), str(real), _range(expected), wanted, style=style)
-        for service in list(self._real.evidence.traffic):
-            failed = self._real.failures(service, self._seconds)
-            expected_failed = [twin.failures(service, self._seconds) for twin, _ in self._twins]
+        for service in list(self._real.traffic):
+            failed = _failures(self._real, service, self._seconds)
+            expected_failed = [_failures(twin, service, self._seconds) for twin in self._twins]
             table.add_row(service, f"{failed:,.0f}", _range(expected_failed), "requests failed")
         return table
 

@@ -9,7 +9,8 @@ from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.live import lock
 from twin.drivers.live.changes import Changer, NotUndoableError, StoppedError
 from twin.drivers.live.client import ApiError, connect
-from twin.drivers.live.gameday import edits
+from twin.drivers.live.gameday.handlers import HANDLERS
+from twin.drivers.live.gameday.step import Target
 from twin.drivers.live.journal import FORMAT, Header, Journal
 from twin.drivers.live.resources import RESOURCES, Address
 from twin.drivers.live.restoring import cluster_uid, restore
@@ -35,13 +36,13 @@ class Game:
         self.journal = Journal.create(self.folder, header)
         self.changer = Changer(self.cluster, self.journal, None)
 
-    def do(self, target, action):
-        self.changer.patch(address(target), *edits.patching(action))
+    def do(self, target, action, manifest=None):
+        step = HANDLERS[type(action)](1, None, action)
+        step.patch_one(self.changer, Target(target, address(target), manifest))
 
     def apply(self, body):
         (manifest,) = read_manifests([shop.write(self.folder.parent / "manifest.json", body)])
-        target = address(f"{manifest.kind}/{manifest.name}")
-        self.changer.patch(target, *edits.patching(a.Apply(file="x"), manifest))
+        self.do(f"{manifest.kind}/{manifest.name}", a.Apply(file="x"), manifest)
 
     def undo(self):
         self.journal.close()
