@@ -4,31 +4,16 @@ import time
 from datetime import UTC, datetime
 from typing import Final, Self
 
-import msgspec
-
 from twin.drivers.inputs.snapshot.decoding import decode
 from twin.drivers.live.client import LiveCluster
-from twin.drivers.live.resources import Listing
+from twin.drivers.live.resources import Listing, decode_identity
 from twin.drivers.live.snapshot import collect, owner_kinds
 from twin.drivers.live.watching import Change, Relisted, Watches
 from twin.errors import InputError
-from twin.model.meta import Shape
 from twin.model.snapshot import KINDS, Snapshot
 
 # A cluster that is never quiet is rehearsed after this many quiet periods all the same.
 _MOST_PERIODS: Final = 12
-
-
-class _Name(Shape, frozen=True):
-    name: str
-    namespace: str = ""
-
-
-class _Named(Shape, frozen=True):
-    metadata: _Name
-
-
-_named = msgspec.json.Decoder(_Named).decode
 
 
 class Mirror:
@@ -99,7 +84,7 @@ class Mirror:
 
 
 def _key(body: bytes) -> str:
-    metadata = _named(body).metadata
+    metadata = decode_identity(body).metadata
     return f"{metadata.namespace}/{metadata.name}"
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from twin.drivers.live.client import ApiError, LiveCluster
+from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import KINDS
 from twin.refs import group_of
 
@@ -78,6 +79,20 @@ class _PageMeta(msgspec.Struct, rename={"version": "resourceVersion", "token": "
 class _Page(msgspec.Struct):
     metadata: _PageMeta
     items: list[msgspec.Raw] | None = None
+
+
+class _Metadata(Shape, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    owner_references: tuple[OwnerReference, ...] = ()
+
+
+class _AnyObject(Shape, frozen=True):
+    metadata: _Metadata
+
+
+# Reads only the identity and the owners from an object's JSON.
+decode_identity: Final = msgspec.json.Decoder(_AnyObject).decode
 
 
 def list_objects(

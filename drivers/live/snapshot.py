@@ -6,13 +6,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
-import msgspec
-
 from twin.drivers.inputs.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
 from twin.drivers.live.client import ApiError, LiveCluster, connect
-from twin.drivers.live.resources import RESOURCES, Listing, Resource, discover, list_objects
+from twin.drivers.live.resources import (
+    RESOURCES,
+    Listing,
+    Resource,
+    decode_identity,
+    discover,
+    list_objects,
+)
 from twin.errors import ClusterUnreachableError
-from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing as in_words
 
@@ -42,14 +46,6 @@ class Collection(NamedTuple):
             if resource in RESOURCES.values():
                 builder.collected(resource.kind)
         return builder.build(taken_at=self.taken_at, version=self.version, notes=self.notes)
-
-
-class _Owners(Shape, frozen=True):
-    owner_references: tuple[OwnerReference, ...] = ()
-
-
-class _Owned(Shape, frozen=True):
-    metadata: _Owners
 
 
 def take_snapshot(
@@ -103,13 +99,12 @@ def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Co
 
 
 def owner_kinds(listings: Iterable[Listing]) -> set[tuple[str, str]]:
-    decode = msgspec.json.Decoder(_Owned).decode
     return {
         (owner.api_version, owner.kind)
         for resource, items, _ in listings
         if resource.kind in _OWNED or resource not in RESOURCES.values()
         for item in items
-        for owner in decode(item).metadata.owner_references
+        for owner in decode_identity(item).metadata.owner_references
         if owner.controller and owner.kind not in IGNORED_KINDS
     }
 

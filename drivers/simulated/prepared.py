@@ -99,9 +99,10 @@ def roll_out(
     prepared: PreparedCluster, manifests: "Sequence[Manifest]", scenario: Scenario, seed: int
 ) -> tuple[PreparedCluster, Run]:
     """Apply a proposed change, and return the settled cluster with the run that got it there."""
-    simulation = _simulation(
-        prepared, _for_rollout(scenario.config(prepared.profile), prepared), seed
-    )
+    config = scenario.config(prepared.profile)
+    # Traffic goes only to the Services that exist before the change.
+    traffic = tuple(t for t in config.traffic if t.service in prepared.base.store.services)
+    simulation = _simulation(prepared, replace(config, traffic=traffic, rolling_out=True), seed)
     history = simulation.world.history
     history.step(1, "started", "apply")
     try:
@@ -135,12 +136,6 @@ def _for_install(config: Config) -> Config:
         for b in config.behaviors
     )
     return replace(config, behaviors=behaviors, installing=True)
-
-
-def _for_rollout(config: Config, prepared: PreparedCluster) -> Config:
-    """Traffic goes only to the Services that are there before the change."""
-    traffic = tuple(t for t in config.traffic if t.service in prepared.base.store.services)
-    return replace(config, traffic=traffic, rolling_out=True)
 
 
 def _simulation(prepared: PreparedCluster, config: Config, seed: int) -> Simulation:

@@ -54,7 +54,8 @@ def rehearse(
     if not changes:
         return rehearsal
     try:
-        without = rehearse(prepared, scenario, seeds, (), _alone(fail_on), on_run)
+        alone: FailOn = "error" if fail_on == "new" else fail_on
+        without = rehearse(prepared, scenario, seeds, (), alone, on_run)
     except InputError:
         # The scenario ran with the change, so it names what only the change creates.
         return _all_new(rehearsal).against(None, worst_first(rollouts)[0])
@@ -99,10 +100,6 @@ def _for_rollout(scenario: Scenario) -> Scenario:
         if entry.step is None and (entry.workload or entry.selector or entry.service)
     )
     return scenario.model_copy(update={"steps": (), "abort": (), "expect": kept, "defaults": True})
-
-
-def _alone(fail_on: FailOn) -> FailOn:
-    return "error" if fail_on == "new" else fail_on
 
 
 def _all_new(rehearsal: Rehearsal) -> Rehearsal:

@@ -17,34 +17,29 @@ from twin.world import World
 
 def check_subjects(scenario: Scenario, world: World, run: Run) -> None:
     """Check against the cluster before and after the run, since steps may create things."""
-    services = (
-        {*world.base.store.services.keys(), *world.store.services.keys()}
-        if scenario.traffic or scenario.behaviors
-        else set()
-    )
+
+    def check_service(key: str, *place: str | int) -> None:
+        if key not in world.store.services and key not in world.base.store.services:
+            known = {*world.base.store.services.keys(), *world.store.services.keys()}
+            raise InputError(
+                f'{scenario.locate(*place)}: no Service "{key}"{name_hint(key, known)}'
+            )
+
     for i, entry in enumerate(scenario.traffic):
-        if (key := entry.service_key(scenario.namespace)) not in services:
-            place = scenario.locate("traffic", i, "service")
-            raise InputError(f'{place}: no Service "{key}"{name_hint(key, services)}')
+        check_service(entry.service_key(scenario.namespace), "traffic", i, "service")
     for i, written in enumerate(scenario.behaviors):
         behavior = written.behavior(scenario.namespace)
         for key in behavior.needs or ():
-            if key not in services:
-                place = scenario.locate("behaviors", i, "needs")
-                raise InputError(f'{place}: no Service "{key}"{name_hint(key, services)}')
+            check_service(key, "behaviors", i, "needs")
         if problem := _mismatch(behavior, world):
             raise InputError(f"{scenario.locate('behaviors', i, problem[0])}: {problem[1]}")
     _check_expectations(scenario, world, run)
     for i, group in enumerate(scenario.config().node_groups or ()):
         labels = [node.labels for node in world.base.store.nodes]
         if not any(map(group.selector.matches, labels)):
-            place, hint = (
-                scenario.locate("nodeGroups", i, "selector"),
-                selector_hint(group.selector, labels),
-            )
-            raise InputError(
-                f'{place}: no node matches "{group.selector}", so none can be copied{hint}'
-            )
+            place = scenario.locate("nodeGroups", i, "selector")
+            message = f'no node matches "{group.selector}", so none can be copied'
+            raise InputError(f"{place}: {message}{selector_hint(group.selector, labels)}")
 
 
 def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
@@ -78,11 +73,8 @@ def _mismatch(behavior: Behavior, world: World) -> tuple[str, str] | None:
                     return None
                 names.add(container.name if behavior.image is None else container.image)
     if names:
-        field, value = (
-            ("container", behavior.container)
-            if behavior.image is None
-            else ("image", behavior.image)
-        )
+        field = "container" if behavior.image is None else "image"
+        value = getattr(behavior, field)
         return field, f'the matching pods have no {field} "{value}"{suggest(value or "", names)}'
     if behavior.workload:
         ref = f"{behavior.namespace}/{behavior.workload}"

@@ -45,11 +45,6 @@ class Stop(NamedTuple):
     why: str = ""
 
 
-class Outcome(NamedTuple):
-    run: Run
-    ending: Stop
-
-
 @dataclass
 class GameDay:
     cluster: LiveCluster
@@ -66,7 +61,7 @@ class GameDay:
     on_restored: Callable[[Restoration], None]
     color: bool = False
 
-    def play(self) -> Outcome:
+    def play(self) -> tuple[Run, Stop]:
         """Whatever happens once the journal exists, `on_restored` hears of the clean-up."""
         scenario = self.plan.scenario
         preflight.probe_plan(self.cluster, self.plan, self.prepared.base.store)
@@ -91,7 +86,7 @@ class GameDay:
                     )
             time.sleep(max(0, (run.ended_ms - recorder.now_ms) / SECOND_MS + load.lag_s))
             run.traffic.extend(load.rows(recorder.zero, range(run.ended_ms // SECOND_MS)))
-        return Outcome(run, ending)
+        return run, ending
 
     def _header(self) -> journals.Header:
         return journals.Header(

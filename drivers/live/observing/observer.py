@@ -5,7 +5,6 @@ to stop with its node: when we fail that node, else half a heartbeat after the n
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
@@ -14,7 +13,7 @@ import msgspec
 from twin.drivers.live.observing import workloads
 from twin.drivers.live.observing.pods import INFERRED, pod_events
 from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
-from twin.drivers.live.observing.workloads import Happening, Workloads
+from twin.drivers.live.observing.workloads import Workloads
 from twin.engine.config import SECOND_MS
 from twin.events import (
     Basis,
@@ -23,6 +22,7 @@ from twin.events import (
     NodeEvent,
     PodEvent,
     Reason,
+    WorkloadEvent,
     cluster_event,
     unschedulable_reason,
     workload_event,
@@ -65,7 +65,7 @@ class Observer:
     def __init__(self, ownership: Ownership, detection_ms: int) -> None:
         """`detection_ms` dates a failure when the node's heartbeats were not seen."""
         self._detection_ms = detection_ms
-        self.workloads = Workloads(ownership)
+        self.workloads = Workloads(ownership, self._workload_event)
         # By UID.
         self.pods: dict[str, WatchedPod] = {}
         self.pods_on: dict[str, dict[str, WatchedPod]] = defaultdict(dict)
@@ -90,7 +90,9 @@ class Observer:
         self.workloads.cron_jobs.update((meta.namespace, meta.name) for meta in cron_jobs)
         for kind in workloads.KINDS:
             for body in items.get(kind, ()):
-                list(self.workloads.see(kind, _controller(body)))
+                self.workloads.see(kind, _controller(body))
+        # What exists at time zero is not an event.
+        self._events.clear()
         for seen in map(_pod, items.get("Pod", ())):
             serving = seen.ready and not seen.terminal and seen.node not in self.down
             self._keep(WatchedPod(seen, self.workloads.of_pod(seen.metadata), serving))
@@ -119,8 +121,7 @@ class Observer:
         else:
             controller = _controller(body)
             ref = f"{controller.metadata.namespace}/{kind}/{controller.metadata.name}"
-            known = self.workloads
-            self._happen(known.forget(ref) if deleted else known.see(kind, controller))
+            self.workloads.forget(ref) if deleted else self.workloads.see(kind, controller)
 
     def see_all(self, time_ms: int, kind: str, items: list[bytes]) -> None:
         """Catch up after missed changes. They are dated now, and marked as inferred."""
@@ -137,7 +138,7 @@ class Observer:
         else:
             for ref, known in list(self.workloads.known.items()):
                 if kind_of(ref) == kind and known.uid not in present:
-                    self._happen(self.workloads.forget(ref))
+                    self.workloads.forget(ref)
         for body in items:
             self.see(time_ms, kind, body)
         self._basis = "observed"
@@ -153,9 +154,8 @@ class Observer:
         if action == "recover":
             self._node_returns(node)
         else:
-            self._node_fails(
-                node, "crashed" if action == "crash" else "partitioned", time_ms, ours=True
-            )
+            event: NodeEvent = "crashed" if action == "crash" else "partitioned"
+            self._node_fails(node, event, time_ms, ours=True)
 
     def note(self, time_ms: int, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
         """Note what only a step knows of a pod."""
@@ -192,9 +192,8 @@ class Observer:
     def _bare_pod_wanted(self, pod: WatchedPod, wanted: bool) -> None:
         if wanted or not pod.seen.terminating:
             self._bare_labels[pod.workload] = pod.seen.metadata.labels
-            self._happen(
-                [Happening(pod.workload, "desired", str(int(wanted)), "Created" if wanted else "")]
-            )
+            reason: Reason = "Created" if wanted else ""
+            self._workload_event(pod.workload, "desired", str(int(wanted)), reason)
 
     def _keep(self, pod: WatchedPod) -> None:
         uid = pod.seen.metadata.uid
@@ -297,15 +296,13 @@ class Observer:
         at_ms: int | None = None,
     ) -> None:
         self.changed_nodes[name] = self._now_ms
-        at_ms, basis = (
-            self._now_ms if at_ms is None else at_ms,
-            "inferred" if inferred else self._basis,
-        )
+        at_ms = self._now_ms if at_ms is None else at_ms
+        basis: Basis = "inferred" if inferred else self._basis
         self._events.append(
             Event(at_ms, "Node", "", name, "", name, event, detail, "", cause, basis, reason)
         )
 
-    def _happen(self, happenings: Iterable[Happening]) -> None:
-        for ref, event, detail, reason in happenings:
-            cause = reason.lower()
-            self._events.append(workload_event(self._now_ms, ref, event, detail, cause, reason))
+    def _workload_event(self, ref: str, event: WorkloadEvent, detail: str, reason: Reason) -> None:
+        self._events.append(
+            workload_event(self._now_ms, ref, event, detail, reason.lower(), reason)
+        )

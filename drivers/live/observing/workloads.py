@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Final, NamedTuple
+from collections.abc import Callable
+from typing import Final, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -16,13 +16,8 @@ from twin.model.ownership import Ownership
 from twin.refs import kind_of
 
 KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
-
-
-class Happening(NamedTuple):
-    workload: str
-    event: WorkloadEvent
-    detail: str = ""
-    reason: Reason = ""
+# Writes a workload's event to the timeline, with its detail and reason.
+Record: TypeAlias = Callable[[str, WorkloadEvent, str, Reason], None]
 
 
 class _Known(NamedTuple):
@@ -37,8 +32,8 @@ class _Known(NamedTuple):
 
 
 class Workloads:
-    def __init__(self, ownership: Ownership) -> None:
-        self._ownership = ownership
+    def __init__(self, ownership: Ownership, record: Record) -> None:
+        self._ownership, self._record = ownership, record
         # By the controller's `NAMESPACE/Kind/name`.
         self.known: dict[str, _Known] = {}
         self._desired: dict[str, int] = defaultdict(int)
@@ -47,7 +42,7 @@ class Workloads:
         self.cron_jobs: set[tuple[str, str]] = set()
         self.labels: dict[str, dict[str, str]] = {}
 
-    def see(self, kind: str, seen: SeenController) -> Iterator[Happening]:
+    def see(self, kind: str, seen: SeenController) -> None:
         meta = seen.metadata
         ref = f"{meta.namespace}/{kind}/{meta.name}"
         if kind in ("ReplicaSet", "Job"):
@@ -71,19 +66,19 @@ class Workloads:
         self.labels[workload] = template.get("metadata", {}).get("labels", {})
         if old is None or old.desired != new.desired:
             self._desired[workload] += new.desired - (old.desired if old else 0)
-            yield Happening(
+            self._record(
                 workload, "desired", str(self._desired[workload]), "" if old else "Created"
             )
         if old and kind in ROLLED_OUT and old.template != new.template:
             self.rolling.add(workload)
-            yield Happening(workload, "rolloutStarted", RESTART * (old.content == new.content))
+            self._record(workload, "rolloutStarted", RESTART * (old.content == new.content), "")
         elif workload in self.rolling and seen.rolled_out(kind):
             self.rolling.remove(workload)
-            yield Happening(workload, "rolloutFinished")
+            self._record(workload, "rolloutFinished", "", "")
         if new.refusal not in ("", old and old.refusal):
-            yield Happening(workload, "createRefused", new.refusal)
+            self._record(workload, "createRefused", new.refusal, "")
         if new.outcome and not (old and old.outcome):
-            yield Happening(workload, *new.outcome)
+            self._record(workload, *new.outcome, "")
 
     def of_pod(self, pod: ObjectMeta) -> str:
         """Return a pod's workload. Its Job comes by another watch, which may be behind."""
@@ -93,12 +88,12 @@ class Workloads:
             return f"{scheduled[1]}/CronJob/{scheduled[2]}"
         return workload
 
-    def forget(self, ref: str) -> Iterator[Happening]:
+    def forget(self, ref: str) -> None:
         old = self.known.pop(ref, None)
         if old and (old.desired or old.workload == ref):
             self.rolling.discard(ref)
             self._desired[old.workload] -= old.desired
-            yield Happening(old.workload, "desired", str(self._desired[old.workload]), "Deleted")
+            self._record(old.workload, "desired", str(self._desired[old.workload]), "Deleted")
 
 
 def _refusal(seen: SeenController) -> str:
