@@ -138,7 +138,7 @@ class DeletePodStep(Step[a.DeletePod]):
             session.changer.delete(pod.address, force=self.action.force)
 
     def irreversible(self) -> str:
-        return _POD_IS_GONE
+        return _POD_IS_GONE if self.targets else ""
 
 
 class ScaleStep(PatchStep[a.Scale]):

@@ -133,6 +133,44 @@ def test_forecast_and_real_run_hit_the_same_targets(game, monkeypatch):
     assert shop.files_with(game.out, PASSWORD) == []
 
 
+def test_objects_are_applied_patched_restarted_and_deleted(game):
+    game.plane.create(shop.budget("idle", maxUnavailable=1))
+    items = [shop.workload("fresh", 0), shop.budget("idle", maxUnavailable=2)]
+    shop.write(game.folder / "more.json", {"apiVersion": "v1", "kind": "List", "items": items})
+    steps = [
+        {"apply": {"file": "more.json"}},
+        {"patch": {"object": "deploy/idle", "patch": {"spec": {"minReadySeconds": 3}}}},
+        {"rolloutRestart": {"workload": "deploy/fresh"}},
+        {"delete": {"object": "pdb/idle"}},
+        {"scale": {"workload": "Service/web", "replicas": 2}},
+    ]
+    game.before = shop.state(game.plane)
+
+    # The role that we ship leaves it to its user to allow creating and deleting.
+    main(game.argv(steps, "--seed", "1", "--kubeconfig", str(game.plane.kubeconfig)))
+
+    as_before = game.as_before
+    game.plane.request("DELETE", "/apis/policy/v1/namespaces/default/poddisruptionbudgets/idle")
+    outcomes = [step.outcome for step in read_run(game.out).judgement.steps]
+    assert outcomes == ["finished"] * 4 + ["failed"]
+    assert as_before
+
+
+def test_rollouts_that_would_outrun_the_revision_history_are_refused(game, capsys):
+    brief = shop.workload("brief", 0)
+    brief["spec"]["revisionHistoryLimit"] = 1
+    game.plane.create(brief)
+    until(lambda: game.plane.get(f"{shop.APPS}/replicasets?labelSelector=app%3Dbrief")["items"])
+    relabel = {"spec": {"template": {"metadata": {"labels": {"track": "next"}}}}}
+    steps = [
+        {"patch": {"object": "deploy/brief", "patch": relabel}},
+        {"scale": {"workload": "deploy/brief", "replicas": 0}},
+        {"rolloutRestart": {"workload": "deploy/brief"}},
+    ]
+    assert main(game.argv(steps, "--seed", "1")) == 2
+    assert "raise its revisionHistoryLimit to 2" in capsys.readouterr().err
+
+
 def test_drain_is_held_by_a_budget(game):
     game.plane.create(shop.budget("web", minAvailable=2))
     path = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web"
