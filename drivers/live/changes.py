@@ -1,4 +1,4 @@
-"""Every write of a game day goes through here, so that none escapes the journal."""
+"""Makes a game day's writes, and first records in the journal how to undo each of them."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -45,14 +45,14 @@ class Changer:
         self._closed = False
 
     def close(self) -> None:
-        """Refuse new changes, and wait for those under way: only then is undoing final."""
+        """Refuse new changes and wait for those under way, so that none lands after the restore."""
         with self._idle:
             self._closed = True
             self._idle.wait_for(lambda: not self._under_way)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Hold back `close`. Alone, it is for what no journal could undo, such as an eviction."""
+        """Make `close` wait for a write. Writes that have no undo, such as evictions, use it."""
         with self._idle:
             if self._closed:
                 raise StoppedError
@@ -69,7 +69,7 @@ class Changer:
         return retry_on_conflict(lambda: self._patch(address, edit, content_type))
 
     def create(self, address: Address, body: Json) -> None:
-        # A manifest may be what kubectl printed, with the marks of another object.
+        # A manifest may come from `kubectl get -o yaml`, and so carry another object's UID.
         metadata = {k: v for k, v in body["metadata"].items() if k not in _SET_BY_THE_SERVER}
         mark = {CREATED_BY: self._journal.header.id}
         metadata["annotations"] = (metadata.get("annotations") or {}) | mark
@@ -93,7 +93,7 @@ class Changer:
                 self._cluster.write("DELETE", address.path, options)
 
     def fault(self, action: str, node: str) -> None:
-        """Crash, partition or recover a host. A command that fails may have done half of it."""
+        """Crash, partition or recover a host. Even a failed crash or partition is undone later."""
         assert self._faults is not None
         with self.changing():
             if action != "recover":
@@ -150,13 +150,13 @@ def dry_run(cluster: LiveCluster, path: str, patch: Json, content_type: str) -> 
 
 
 def undo_notes(cluster: LiveCluster, current: Json, result: Json, salt: str) -> tuple[Field, ...]:
-    """Return what undoing a write takes, or raise NotUndoableError."""
+    """Return what the journal needs to undo each changed field, or raise NotUndoableError."""
     kind = current["kind"]
     before, after = fields.editable(current), fields.editable(result)
     notes = []
     for path in fields.differences(before, after):
         if kind == "Pod" and path[0] == "spec":
-            # One-way by the API's rules; the plan names such steps as irreversible.
+            # The API does not let a pod's spec be changed back. The plan warns of such steps.
             continue
         value = dig(before, *path)
         written = fields.digest(path, dig(after, *path), salt)
@@ -193,16 +193,18 @@ def template_in(revision: Json) -> Json:
 
 def _revision_of(cluster: LiveCluster, workload: Json) -> str:
     metadata, spec = workload["metadata"], workload["spec"]
-    keeper = RESOURCES["ReplicaSet"] if workload["kind"] == "Deployment" else REVISIONS
+    resource = RESOURCES["ReplicaSet"] if workload["kind"] == "Deployment" else REVISIONS
     wanted = fields.comparable_template(spec["template"])
     labels = ",".join(f"{k}={v}" for k, v in spec["selector"].get("matchLabels", {}).items())
-    revisions = cluster.get(keeper.path(metadata["namespace"]), {"labelSelector": labels})["items"]
+    revisions = cluster.get(resource.path(metadata["namespace"]), {"labelSelector": labels})[
+        "items"
+    ]
     for revision in revisions if spec.get("revisionHistoryLimit") != 0 else ():
         owners = {owner["uid"] for owner in revision["metadata"].get("ownerReferences", ())}
         if metadata["uid"] in owners and wanted == fields.comparable_template(
             template_in(revision)
         ):
-            return keeper.path(metadata["namespace"], revision["metadata"]["name"])
+            return resource.path(metadata["namespace"], revision["metadata"]["name"])
     raise NotUndoableError(
         "the cluster would keep no revision to roll this template back to; "
         "raise its revisionHistoryLimit, and let its rollout finish"

@@ -1,4 +1,4 @@
-"""Requests to an API server, over the `kubernetes` client's connections and credentials.
+"""Sends requests to an API server, with the `kubernetes` client's connections and credentials.
 
 The client's typed methods are slow to deserialize and retry behind the caller's back, so bodies
 travel as JSON bytes, and only reads are ever repeated.
@@ -28,7 +28,7 @@ STRATEGIC: Final = "application/strategic-merge-patch+json"
 CONNECT_TIMEOUT_S: Final = 4.0
 READ_TIMEOUT_S: Final = 35.0
 _THROTTLED_TRIES: Final = 6
-# The API server takes the user agent for the manager of the fields that we write.
+# The API server records the user agent as the field manager of what we write.
 FIELD_MANAGER: Final = "k8s-twin"
 _HEADERS: Final = {"User-Agent": FIELD_MANAGER, "Accept": "application/json"}
 _GZIP: Final = {"Accept-Encoding": "gzip"}
@@ -156,7 +156,7 @@ class LiveCluster:
 
 
 def connect(kubeconfig: Path | str | None, context: str | None) -> LiveCluster:
-    """Return a cluster that has just answered."""
+    """Load the credentials, and check that the API server answers."""
     cluster = LiveCluster(load_credentials(kubeconfig, context))
     try:
         answer = cluster.read("/version", timeout_s=CONNECT_TIMEOUT_S + 1)
@@ -185,7 +185,7 @@ class _Status(msgspec.Struct):
 
 
 def explain_refusal(code: int, body: bytes) -> str:
-    """Return the API's reason, less whatever may echo a value: it ends up in the timeline."""
+    """Return the API's reason without any value that it quotes, since it goes into the timeline."""
     try:
         status = msgspec.json.decode(body, type=_Status)
     except msgspec.DecodeError:

@@ -18,8 +18,8 @@ class Credentials(NamedTuple):
     kubeconfig: str
 
 
-class _Complaints(logging.Handler):
-    """The client only logs a credential plugin's failure, and carries on without credentials."""
+class _LoggedErrors(logging.Handler):
+    """Collects logged errors. When a credential plugin fails, the client logs it and carries on."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -49,8 +49,8 @@ def load_credentials(kubeconfig: Path | str | None, context: str | None) -> Cred
 
     joined = os.pathsep.join(map(str, files))
     context = _choose_context(files, context)
-    complaints = _Complaints()
-    logging.getLogger().addHandler(complaints)
+    errors = _LoggedErrors()
+    logging.getLogger().addHandler(errors)
     try:
         config.load_kube_config(joined, context, configuration)
     except (config.ConfigException, OSError, ValueError, TypeError, KeyError) as error:
@@ -60,10 +60,10 @@ def load_credentials(kubeconfig: Path | str | None, context: str | None) -> Cred
             f'{joined}: cannot use context "{context}": {why}; check its cluster and user'
         ) from None
     finally:
-        logging.getLogger().removeHandler(complaints)
-    if complaints.lines:
+        logging.getLogger().removeHandler(errors)
+    if errors.lines:
         raise ClusterUnreachableError(
-            f'cannot get credentials for "{context}": {complaints.lines[0][:200]}; log in again'
+            f'cannot get credentials for "{context}": {errors.lines[0][:200]}; log in again'
         )
     return Credentials(configuration, context, joined)
 

@@ -40,10 +40,10 @@ class FaultCommand(NamedTuple):
 
     def run(self, action: str, node: str) -> None:
         argv = [word.replace("{action}", action).replace("{node}", node) for word in self.words]
-        # A file, because a pipe would stay open in any daemon that the command starts.
+        # Output goes to a file, because any daemon that the command starts would keep a pipe open.
         with tempfile.TemporaryFile() as log:
             try:
-                # In its own session, so that Ctrl-C does not cut it off half-way.
+                # The command gets its own session, so that Ctrl-C does not cut it off half-way.
                 status = subprocess.run(
                     argv,
                     stdin=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""Which fields of an object a write changes, and whether they can be put back without a secret."""
+"""Finds the fields that a write changes, and says whose old values the journal may store."""
 
 import copy
 import hashlib
@@ -17,9 +17,9 @@ FieldPath: TypeAlias = tuple[str, ...]
 
 TEMPLATE: Final = ("spec", "template")
 TAINTS: Final = ("spec", "taints")
-# Their controllers keep earlier templates in the cluster.
+# The controllers of these kinds keep earlier pod templates in the cluster, as revisions.
 ROLLED_OUT: Final = frozenset({"Deployment", "StatefulSet", "DaemonSet"})
-# Outside the templates, their specs hold only counts, names and selectors, and can be changed back.
+# The specs of these kinds hold only counts, names and selectors, so the journal may store them.
 PLAIN_SPECS: Final = frozenset(
     {"PodDisruptionBudget", "HorizontalPodAutoscaler", "ResourceQuota", "LimitRange"}
 )
@@ -27,7 +27,7 @@ _REVERSIBLE_SPECS: Final = (
     PLAIN_SPECS | ROLLED_OUT | {"Node", "Service", "ReplicaSet", "Job", "CronJob"}
 )
 _MAY_HOLD_SECRETS: Final = frozenset({"template", "jobTemplate", "volumeClaimTemplates"})
-# Maps whose keys come and go one by one.
+# These maps are compared key by key, even if one side lacks the whole map.
 _OPEN_MAPS: Final = frozenset({("metadata", "labels"), ("metadata", "annotations"), TAINTS})
 _METADATA: Final = ("labels", "annotations", "finalizers", "ownerReferences")
 
@@ -48,7 +48,7 @@ def taint_name(taint: Json) -> str:
 
 
 def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Yield the paths at which two editable views differ. Lists and templates count as one."""
+    """Yield the paths at which two editable views differ. A list or a template is one value."""
     if path in _OPEN_MAPS:
         before, after = before or {}, after or {}
     if path == TEMPLATE:
@@ -62,7 +62,7 @@ def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[Field
 
 
 def comparable_template(template: Json) -> Json:
-    """Return a template less what a revision adds to it, and less the mark of a restart."""
+    """Return a template without its `pod-template-hash` label and `restartedAt` annotation."""
     metadata = template.get("metadata") or {}
     labels, annotations = (metadata.get(key) or {} for key in ("labels", "annotations"))
     return {

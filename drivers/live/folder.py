@@ -34,11 +34,11 @@ class LiveFolder:
         self._extra = extra
 
     def begin(self, initial: Initial, forecast: Rehearsal | None = None) -> None:
-        """Write a run that has no events yet, and that says that it was interrupted."""
+        """Write a run without events. It is marked as interrupted until `finish` replaces it."""
         unfinished = Run("live", None, initial, [], 0, "interrupted")
         with staged(self.path) as folder:
             write_inputs(folder, self._inputs)
-            # Without an end, a reader takes the last row's time for it.
+            # Without `endedSeconds`, a reader takes the time of the last row as the end.
             write_run(folder, unfinished, None, {**self._extra, "endedSeconds": None})
             if forecast:
                 save_rehearsal(folder / FORECAST, forecast, self._inputs)
@@ -56,11 +56,11 @@ class LiveFolder:
             self._append("traffic.csv", tables.traffic_lines(rows))
 
     def finish(self, real: Rehearsal) -> None:
-        """Replace the tables with whole and ordered ones, and add the verdict and the report."""
+        """Replace the tables with complete, sorted ones, and add the verdict and the report."""
         with tempfile.TemporaryDirectory(prefix=".twin-writing-", dir=self.path) as name:
             folder = Path(name)
             write_rehearsal(folder, real, self._extra)
-            # run.json last: it vouches for the rest.
+            # run.json is moved last, because it says that the other files are complete.
             for file in sorted(folder.iterdir(), key=lambda file: file.name == "run.json"):
                 file.replace(self.path / file.name)
         write_page(self.path / "report.html", render_run(real))

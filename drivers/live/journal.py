@@ -1,7 +1,7 @@
-"""The journal: each change to a cluster, on disk before it is made.
+"""The journal records each change to a cluster on disk, before the change is made.
 
-One JSON object a line: the header, then entries. A later line with the same number replaces an
-earlier one. It holds no value that could be a secret; `fields.py` decides which those are.
+Each line is a JSON object: first the header, then entries. An entry replaces any earlier one with
+the same number. The journal holds no value that could be a secret; `fields.py` decides which could.
 """
 
 import os
@@ -26,11 +26,11 @@ class _Version(Struct):
 
 class Header(Struct, frozen=True, rename="camel"):
     format: int
-    # Names this game day in the lock and on the objects that it creates; salts the digests.
+    # Identifies this game day in the lock and on the objects that it creates. Also salts digests.
     id: str
     kubeconfig: str
     context: str
-    # The UID of the kube-system namespace: contexts and addresses get reused.
+    # The UID of the kube-system namespace. It identifies a cluster; a context's name does not.
     cluster_uid: str
     fault_command: tuple[str, ...] = ()
     working_directory: str = ""
@@ -40,7 +40,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     path: tuple[str, ...]
     # A digest of the value that we wrote.
     after: str
-    # None if the field was absent.
+    # The earlier value; None if the field was absent.
     before: Any = None
     # For a pod template: the ReplicaSet or ControllerRevision in which the cluster keeps it.
     revision: str = ""
@@ -102,7 +102,7 @@ class Journal:
         journal.header = header
         journal._append(header)
         if sys.platform != "win32":
-            # The file's name must outlive a power cut too.
+            # Sync the directory too, so that the new file survives a power cut.
             directory = os.open(folder, os.O_RDONLY)
             os.fsync(directory)
             os.close(directory)
@@ -141,7 +141,7 @@ class Journal:
 
     def _load(self) -> None:
         data = self.path.read_bytes()
-        # A line without its end was never synced, so its change was never made.
+        # A last line without a newline was never synced, so its change was never made.
         whole = data[: data.rfind(b"\n") + 1]
         number = 1
         try:

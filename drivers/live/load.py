@@ -24,7 +24,7 @@ _REPORT_LAG_S: Final = 0.5
 
 
 class Stream(NamedTuple):
-    """One traffic entry, with its address settled."""
+    """One traffic entry, with its URL resolved."""
 
     namespace: str
     service: str
@@ -74,7 +74,7 @@ class _Locust:
         taken, self.results[:count] = self.results[:count], []
         return taken
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").strip().splitlines()
         return lines[-1][:200] if lines else "it said nothing"
@@ -92,7 +92,7 @@ class _Locust:
 
 
 class Load:
-    """All of a scenario's traffic. A request counts in the second in which it began."""
+    """Sends all of a scenario's traffic. A request counts in the second in which it began."""
 
     def __init__(self, streams: Sequence[Stream]) -> None:
         self._streams = streams
@@ -112,7 +112,7 @@ class Load:
                 while not locust.running.wait(0.05):
                     if locust.process.poll() is not None or time.monotonic() > deadline:
                         place = locust.stream.locustfile or f"traffic to {locust.stream.service}"
-                        raise InputError(f"{place}: Locust did not start: {locust.last_words()}")
+                        raise InputError(f"{place}: Locust did not start: {locust.last_log_line()}")
             self._exits = exits.pop_all()
         return self
 
@@ -120,7 +120,7 @@ class Load:
         self._exits.close()
 
     def warm_up(self) -> dict[str, tuple[int, int]]:
-        """Return the requests and failures of a first moment, by `NAMESPACE/service`."""
+        """Wait for the first results, and return the requests and failures by `NAMESPACE/NAME`."""
         time.sleep(self.lag_s + _REPORT_LAG_S * bool(self._locusts))
         deadline = time.monotonic() + _START_TIMEOUT_S / 6
         while not all(each.results for each in self._locusts) and time.monotonic() < deadline:
@@ -138,7 +138,7 @@ class Load:
         return next((each.stream.service for each in dead), None)
 
     def rows(self, zero: float, seconds: range) -> list[TrafficRow]:
-        """Return those seconds, counted from the monotonic time `zero`."""
+        """Return a row for each Service and second. `zero` is time zero on the monotonic clock."""
         for locust in self._locusts:
             for began, latency_ms, failed in locust.take():
                 key = math.floor(began - zero), locust.stream.namespace, locust.stream.service

@@ -1,7 +1,7 @@
 """The Lease that keeps two game days off one cluster.
 
-It never lapses by itself: a game day that died has left changes behind, and another must not
-take those for the cluster's own state.
+The lock never expires. A game day that died has left changes behind, and the next one must not
+mistake those for the cluster's normal state.
 """
 
 from datetime import UTC, datetime
@@ -53,7 +53,7 @@ def acquire(cluster: LiveCluster, journal: Journal) -> None:
 
 
 def renew(cluster: LiveCluster, holder: str) -> bool:
-    """Show that the holder lives; return False if the lock is no longer its own."""
+    """Update the Lease's `renewTime`. Return False if the holder has lost the lock."""
     if (lease := _own(cluster, holder)) is None:
         return False
     patch = {"metadata": {"uid": lease["metadata"]["uid"]}, "spec": {"renewTime": _now()}}

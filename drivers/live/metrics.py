@@ -16,7 +16,7 @@ from twin.reports.verdict.judgement import EXIT_CODES, SEVERITY_RANK
 class Metrics(Collector):
     def __init__(self, in_step: Callable[[], bool]) -> None:
         self._in_step = in_step
-        # By scenario: when it was rehearsed, and how; None if it could not be.
+        # By scenario: the time of its last rehearsal, and the result, which is None after an error.
         self._latest: dict[str, tuple[float, Rehearsal | None]] = {}
 
     def update(self, scenario: str, rehearsal: Rehearsal | None) -> None:
@@ -32,7 +32,7 @@ class Metrics(Collector):
         rehearsed = gauge("rehearsed_timestamp_seconds", "When it was last rehearsed.")
         in_step = self._in_step()
         for name, (moment, rehearsal) in self._latest.items():
-            # A verdict on a cluster that we cannot see is no PASS.
+            # While the watches are disconnected, the last verdict may be out of date.
             verdict = rehearsal.verdict if rehearsal and in_step else "UNKNOWN"
             for each in EXIT_CODES:
                 verdicts.add_metric([name, each], each == verdict)
@@ -49,7 +49,7 @@ class Metrics(Collector):
 
 @contextmanager
 def serving(metrics: Metrics, address: str) -> Iterator[str]:
-    """Serve at `[HOST:]PORT`, on loopback unless it says otherwise, and give the URL."""
+    """Serve at `[HOST:]PORT`, and yield the URL. The default host is loopback."""
     host, _, port = address.rpartition(":")
     if not port.isdecimal() or int(port) > 2**16 - 1:
         raise InputError(f'--listen: "{address}" is not [HOST:]PORT; write it like 127.0.0.1:9464')

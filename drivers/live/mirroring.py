@@ -12,7 +12,7 @@ from twin.drivers.live.watching import Change, Relisted, Watches
 from twin.errors import InputError
 from twin.model.snapshot import KINDS, Snapshot
 
-# A cluster that is never quiet is rehearsed after this many quiet periods all the same.
+# A cluster that never stops changing is rehearsed anyway, after this many times `quiet_s`.
 _MOST_PERIODS: Final = 12
 
 
@@ -33,7 +33,7 @@ class Mirror:
         self.watches.__exit__()
 
     def follow(self, wait_s: float) -> bool:
-        """Take in what has arrived, and return whether there are changes that have settled."""
+        """Apply the watch events that have arrived. Return whether a new rehearsal is due."""
         for message in self.watches.messages(wait_s):
             if isinstance(message, Relisted):
                 self._objects[message.resource] = _by_key(message.items)
@@ -46,7 +46,7 @@ class Mirror:
         return last >= self._quiet_s or first >= _MOST_PERIODS * self._quiet_s
 
     def snapshot(self) -> Snapshot:
-        """Return what `take_snapshot` would now."""
+        """Return the snapshot that `take_snapshot` would read now."""
         if not owner_kinds(self._listings()) <= self._collection.owner_kinds:
             # Pods have a new kind of owner, which needs a watch of its own.
             stale = self.watches
@@ -70,7 +70,7 @@ class Mirror:
         ]
 
     def _apply(self, change: Change) -> bool:
-        """Return whether the twin could tell the difference."""
+        """Store the change, and return whether it touches anything that the twin reads."""
         objects, key = self._objects[change.resource], _key(change.body)
         old = objects.pop(key, None)
         if change.deleted:

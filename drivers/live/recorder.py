@@ -1,4 +1,4 @@
-"""Watches a cluster from time zero, and keeps what it sees as a run."""
+"""Watches a cluster from time zero, and records what happens as a run."""
 
 import threading
 import time
@@ -40,7 +40,7 @@ class Applied(NamedTuple):
 
 
 class Recorder:
-    """`pump` is for one thread; the rest is safe from any."""
+    """Only one thread may call `pump`. The other methods are safe to call from any thread."""
 
     def __init__(
         self, cluster: LiveCluster, collection: Collection, base: Base, settings: Settings
@@ -89,10 +89,10 @@ class Recorder:
             self._last_event_ms = self.now_ms
 
     def pump(self, wait_s: float) -> list[Event]:
-        """Take in what has arrived, and return the events that are new since the last call."""
+        """Process the watch messages that have arrived, and return the new timeline events."""
         for message in self.watches.messages(wait_s):
             with self._lock:
-                self._digest(message)
+                self._process(message)
         with self._lock:
             fresh, self._fresh = self._fresh, []
             self._timeline += fresh
@@ -138,7 +138,7 @@ class Recorder:
     def _ms(self, moment: float) -> int:
         return max(0, round((moment - self.zero) * SECOND_MS))
 
-    def _digest(self, message: Message) -> None:
+    def _process(self, message: Message) -> None:
         time_ms = self._ms(message.at)
         if isinstance(message, Gap):
             self._observer.gap(self._ms(message.since), time_ms, message.reason)
@@ -164,7 +164,7 @@ class Recorder:
     def _collect(self) -> list[Event]:
         events = self._observer.take()
         self._fresh += events
-        # Restarts and CronJobs go on in a cluster that has settled.
+        # Container restarts and CronJob runs go on even in a cluster that has settled.
         if any(_is_foreground(event) for event in events):
             self._last_event_ms = self.now_ms
         return events
@@ -173,7 +173,7 @@ class Recorder:
 def start_recording(
     cluster: LiveCluster, config: Config, progress: Progress = lambda count: None
 ) -> Recorder:
-    """Read the cluster. Time zero is when the recorder is entered; nothing between is missed."""
+    """List the cluster. Entering the recorder sets time zero, and watches from that listing."""
     collection = collect(cluster, progress)
     base = Base(collection.snapshot(), config.owners)
     settings = effective_settings(base.version, base.snapshot.flags, config.settings)
@@ -181,7 +181,7 @@ def start_recording(
 
 
 def _heartbeats(cluster: LiveCluster) -> list[Listing]:
-    """Without them, a failure is dated by the usual time that detection takes."""
+    """List the node Leases. Without them, a failure's time is estimated from its detection."""
     try:
         return [list_objects(cluster, NODE_LEASES)]
     except ApiError:
@@ -201,7 +201,7 @@ def _is_foreground(event: Event) -> bool:
 def _as_submitted(body: Json, kind: str) -> Json:
     metadata = {k: body["metadata"].get(k) for k in ("name", "namespace", "labels")}
     spec = body["spec"]
-    # A pod that we first see after a gap was not submitted with its node.
+    # A pod first seen after a gap may have been scheduled since, so leave its node out.
     conditions = dig(body, "status", "conditions") or ()
     if kind == "Pod" and any(each["type"] == "PodScheduled" for each in conditions):
         spec = {key: value for key, value in spec.items() if key != "nodeName"}

@@ -1,4 +1,4 @@
-"""Where each kind is served, and how to list it a page at a time."""
+"""Knows the API path of each kind, and lists its objects a page at a time."""
 
 from collections.abc import Callable
 from typing import Final, NamedTuple
@@ -35,7 +35,7 @@ class Resource(NamedTuple):
 
 
 class Address(NamedTuple):
-    """One object."""
+    """Identifies one object in a cluster."""
 
     resource: Resource
     namespace: str
@@ -98,14 +98,14 @@ decode_identity: Final = msgspec.json.Decoder(_AnyObject).decode
 def list_objects(
     cluster: LiveCluster, resource: Resource, on_page: Callable[[int], None] = lambda count: None
 ) -> Listing:
-    """List one consistent version of a resource; `on_page` hears how many objects have come."""
+    """List one consistent version of a resource; `on_page` gets the count so far."""
     items: list[bytes] = []
     token, expiries = "", 0
     while True:
         try:
             body = cluster.read(resource.path(), {"limit": PAGE_SIZE, "continue": token})
         except ApiError as error:
-            # The version being paged through was compacted away.
+            # 410 Gone: etcd has compacted the version that we were paging through.
             expiries += 1
             if error.status != 410 or expiries == _EXPIRED_LIST_TRIES:
                 raise

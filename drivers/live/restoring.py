@@ -1,4 +1,4 @@
-"""Undoes a journal: our own changes, and only where they are still as we left them."""
+"""Undoes the changes in a journal, except where someone else has changed the same field since."""
 
 import time
 from collections import defaultdict
@@ -31,9 +31,9 @@ _RETRY_PERIOD_S: Final = 1.0
 @dataclass
 class Restoration:
     undone: list[str] = field(default_factory=list)
-    # Changed by someone else since, and so no longer ours to undo.
+    # The fields that were left alone, because someone else has changed them since.
     left: list[str] = field(default_factory=list)
-    # Still in the cluster and in the journal.
+    # The changes that could not be undone. They stay pending in the journal.
     failed: list[str] = field(default_factory=list)
 
 
@@ -47,17 +47,17 @@ def restore(
     faults: FaultCommand | None,
     patience_s: float,
 ) -> Restoration:
-    """Undo what is pending, trying a cluster that does not answer for up to `patience_s`."""
+    """Undo the pending changes. If the cluster does not answer, retry for up to `patience_s`."""
     result = Restoration()
-    # Hosts first, and without the API: one of them may be why it does not answer.
+    # Hosts are recovered first, without the API server, which may run on one of them.
     _recover_hosts(journal, faults, result)
     deadline = time.monotonic() + patience_s
     while any(not isinstance(entry.change, Faulted) for entry in journal.pending):
         try:
-            failed, passing = _undo_objects(journal, connect(), result)
+            failed, transient = _undo_objects(journal, connect(), result)
         except (ClusterUnreachableError, ApiError) as error:
-            failed, passing = [str(error)], _may_pass(error)
-        if not passing or time.monotonic() > deadline:
+            failed, transient = [str(error)], _is_transient(error)
+        if not transient or time.monotonic() > deadline:
             result.failed += failed
             break
         time.sleep(_RETRY_PERIOD_S)
@@ -80,34 +80,34 @@ def _recover_hosts(journal: Journal, faults: FaultCommand | None, result: Restor
 def _undo_objects(
     journal: Journal, cluster: LiveCluster, result: Restoration
 ) -> tuple[list[str], bool]:
-    """Return what failed, and whether any of that may work a moment later."""
+    """Return what failed, and whether any of those failures may be transient."""
     header = journal.header
     if cluster_uid(cluster) != header.cluster_uid:
         raise InputError(
             f'{journal.path}: context "{cluster.context}" is not the cluster of this game day; '
             f'give the --kubeconfig and --context of the one then called "{header.context}"'
         )
-    failed, passing = [], False
+    failed, transient = [], False
     for entries in reversed(_by_target(journal, (Changed, Created, Deleted)).values()):
         try:
             _undo_object(cluster, entries, header.id, result)
         except (ApiError, NotUndoableError) as error:
             failed.append(f"{entries[0].change.subject}: {error}")
-            passing |= _may_pass(error)
+            transient |= _is_transient(error)
         else:
             _settle(journal, entries)
-    # The lock stays for as long as any change does.
+    # The lock is released only when every change has been undone.
     if all(isinstance(entry.change, Locked) for entry in journal.pending):
         lock.release(cluster, header.id)
         _settle(journal, journal.pending)
-    return failed, passing
+    return failed, transient
 
 
 def _undo_object(
     cluster: LiveCluster, entries: list[Entry], game: str, result: Restoration
 ) -> None:
     path, subject = entries[0].change.target, entries[0].change.subject
-    # Once we created or deleted it, later changes were to an object that is not the user's.
+    # After we created or deleted the object, later patches were to our own copy, and need no undo.
     count = next((i for i, e in enumerate(entries) if not isinstance(e.change, Changed)), None)
     if count is not None:
         current = cluster.find(path)
@@ -126,7 +126,7 @@ def _undo_object(
 def _undo_fields(
     cluster: LiveCluster, entries: list[Entry], salt: str, result: Restoration
 ) -> None:
-    """Walk back in memory and write once: a taint that came and went must not come again."""
+    """Undo in memory and write once, so that a taint that we added and removed never returns."""
     target, subject = entries[0].change.target, entries[0].change.subject
     if (current := cluster.find(target)) is None:
         return
@@ -166,7 +166,7 @@ def _earlier(cluster: LiveCluster, note: Field) -> object:
 
 
 def _written_by_another(current: Json, path: fields.FieldPath) -> bool:
-    """Tell our cordon from an equal one that someone has set since, by who manages the field."""
+    """Whether `managedFields` shows that someone else set the field, even to the same value."""
     if path == fields.TEMPLATE:
         return False
     managed = tuple(f"f:{key}" for key in path)
@@ -191,7 +191,7 @@ def _settle(journal: Journal, entries: list[Entry]) -> None:
         journal.mark(entry, "settled")
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     # An API server that has just started answers 403 until it has read its roles.
     if isinstance(error, ApiError):
         return error.status >= 500 or error.status in (403, 409, 429)

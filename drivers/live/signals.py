@@ -11,7 +11,7 @@ _NAMES: Final = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 
 @contextmanager
 def caught_signals() -> Iterator[list[int]]:
-    """Give a list that gains the number of each signal. Only the main thread gets signals."""
+    """Yield a list to which each signal's number is added. It stays empty off the main thread."""
     caught: list[int] = []
     main = threading.current_thread() is threading.main_thread()
     kinds = [getattr(signal, name) for name in _NAMES if main and hasattr(signal, name)]

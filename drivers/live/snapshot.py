@@ -1,4 +1,4 @@
-"""Reads a live cluster into a Snapshot. It only lists, and never Secrets or ConfigMaps."""
+"""Reads a live cluster into a Snapshot. It only lists objects, and never Secrets or ConfigMaps."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +20,7 @@ from twin.errors import ClusterUnreachableError
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing as in_words
 
-# Hears how many objects have come so far.
+# Is called with the number of objects that have been listed so far.
 Progress: TypeAlias = Callable[[int], None]
 
 _LISTS_AT_ONCE: Final = 4
@@ -53,7 +53,7 @@ def take_snapshot(
     context: str | None = None,
     progress: Progress = lambda count: None,
 ) -> Snapshot:
-    """Read the cluster that kubectl would."""
+    """Read the cluster that kubectl would use with the same kubeconfig and context."""
     return collect(connect(kubeconfig, context), progress).snapshot()
 
 

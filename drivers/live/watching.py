@@ -16,7 +16,7 @@ from twin.errors import ClusterUnreachableError
 # The server ends each watch after this long, so a longer silence means a dead connection.
 _WATCH_S: Final = 30
 _WATCH: Final[Query] = {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_S}
-# A watch from an expired version opens, and only then says so, within this time.
+# A watch from an expired version opens and then reports 410, so trust it only after this long.
 _PROBATION_S: Final = 0.5
 _PULSE_PERIOD_S: Final = 1.0
 _PULSE_TIMEOUT_S: Final = 6.0
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
 
 class Relisted(NamedTuple):
-    """The watch could not resume, so changes were missed: this is all that there is now."""
+    """The watch could not resume and missed changes, so `items` is a fresh list of all objects."""
 
     at: float
     resource: Resource
@@ -41,7 +41,7 @@ class Relisted(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Sight was lost from `since`, and is back."""
+    """The watches were disconnected from `since` until `at`."""
 
     at: float
     since: float
@@ -68,7 +68,7 @@ class _Envelope(msgspec.Struct):
 
 
 class Watches:
-    """A thread per resource, each starting where its listing ended; read with `messages`."""
+    """Watches each resource in a thread, from its listing's version. Read it with `messages`."""
 
     def __init__(self, cluster: LiveCluster, listings: Iterable[Listing]) -> None:
         self._cluster = cluster
@@ -76,7 +76,7 @@ class Watches:
         self._queue: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._stopped = threading.Event()
         self._lock = threading.Lock()
-        # What has failed, and since when it has been answering again.
+        # Each watch or pulse that has failed, and when it recovered; infinite until it does.
         self._blind: dict[object, float] = {}
         self._blind_since: float | None = None
         self.reason = ""
@@ -92,11 +92,11 @@ class Watches:
 
     @property
     def blind_since(self) -> float | None:
-        """When sight was lost, if it still is; `reason` says why."""
+        """When the watches were disconnected, or None if they work. `reason` says why."""
         return self._blind_since
 
     def messages(self, wait_s: float) -> Iterator[Message]:
-        """Give what has arrived, waiting up to `wait_s` for the first."""
+        """Yield the messages that have arrived, waiting up to `wait_s` for the first."""
         try:
             yield self._queue.get(timeout=wait_s)
             for _ in range(self._queue.qsize()):
@@ -128,7 +128,7 @@ class Watches:
                 # 504: a restored etcd is behind the version that we know.
                 if isinstance(error, ApiError) and error.status in (410, 504):
                     version = ""
-                # A connection that broke loudly, and reopens at its version, has lost nothing.
+                # A watch that broke with an error, and resumes at its version, misses nothing.
                 silent = now - heard > _WATCH_S
                 if silent or not (opened and version):
                     self._lose(resource, heard if silent or not opened else now, str(error))
@@ -146,7 +146,7 @@ class Watches:
         return envelope.metadata.resource_version
 
     def _take_pulse(self) -> None:
-        """Tell a quiet cluster from a silent network, sooner than a watch's timeout would."""
+        """Poll /version, to notice a dead connection sooner than a watch's timeout would."""
         answered = time.monotonic()
         while not self._stopped.wait(_PULSE_PERIOD_S):
             try:

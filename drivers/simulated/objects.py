@@ -31,11 +31,11 @@ class Objects:
         self._api, self._store, self._salt = world.api, world.store, world.base.snapshot.salt
 
     def apply(self, manifests: "Iterable[Manifest]", cause: str) -> None:
-        """Apply all that can be, and then raise the first refusal."""
+        """Apply every manifest that the API server accepts, and then raise the first refusal."""
         from twin.drivers.inputs.manifests.merging import applied
 
         refusals = []
-        # Classes, quotas and claims first, so that the order of a file does not matter.
+        # Classes, quotas and claims go first, so that the order within a file does not matter.
         order = {kind: i for i, kind in enumerate(KINDS)}
         for manifest in sorted(manifests, key=lambda m: order.get(m.kind, -1)):
             current = self._find(manifest)
@@ -149,7 +149,7 @@ class Objects:
         return pod_object(self._world, current) if isinstance(current, Pod) else current
 
     def _doubt_unmodelled(self, manifest: "Manifest") -> None:
-        """A change to an operator's resource can do anything to the pods below it."""
+        """Record a doubt if the object may own pods: what its operator would do is unknown."""
         owners = self._world.base.derived(_owner_kinds) - BUILT_IN
         if manifest.makes_pods or manifest.kind in owners:
             summary = f"{manifest.kind}/{manifest.name} changes, and its operator is not modelled"

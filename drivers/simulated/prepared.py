@@ -1,4 +1,4 @@
-"""Makes a stage of a snapshot, and runs scenarios and proposed changes on it."""
+"""Prepares a snapshot for runs, and plays scenarios and proposed changes on it."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -39,17 +39,17 @@ class PreparedCluster:
     base: Base
     profile: Profile
     scheduler: SchedulerConfig | None = None
-    # What was assumed or doubted in getting it ready, which holds for every run on it.
+    # The assumptions and doubts from preparing it. They apply to every run on it.
     assumptions: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    # Why each workload of a plain manifest that is on no node is not.
+    # The workloads of plain manifests that got no pod onto a node, each with the reason.
     unplaced: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 def prepare(
     snapshot: Snapshot, profile: Profile | None = None, scheduler: SchedulerConfig | None = None
 ) -> PreparedCluster:
-    """Index the snapshot. Pods and controllers given as manifests are created, and settle."""
+    """Index the snapshot. If it holds plain manifests, create their pods and let them settle."""
     profile = profile or Profile()
     prepared = PreparedCluster(Base(snapshot, profile.owners), profile, scheduler)
     if not (prepared.base.pod_manifests or _has_manifests(snapshot)):
@@ -65,14 +65,14 @@ def prepare(
             raise InputError(f"Pod {manifest.key} would be refused: {error}") from None
     run = simulation.run()
     note = "The pods of plain manifests were created and placed by the twin before time zero"
-    # A guess at what a behavior would have said decided nothing yet, and a scenario may supply it.
+    # Defaults that stood in for a missing behavior are left out: a scenario may yet supply it.
     lasting = simulation.world.history.assumptions(stand_ins=False)
-    prepared = _after(prepared, simulation, (note, *lasting), _of_install(run, simulation))
+    prepared = _after(prepared, simulation, (note, *lasting), _install_doubts(run, simulation))
     return dataclasses.replace(prepared, unplaced=unplaced_by(run, prepared.base.initial))
 
 
 def settle(prepared: PreparedCluster) -> PreparedCluster:
-    """Let what the snapshot has under way finish, so that no change gets the credit or blame."""
+    """Let rollouts and the like finish first, so that their effects are not put on a change."""
     config = replace(_for_install(prepared.profile.config()), installing=False, rolling_out=True)
     simulation = Simulation(prepared.base, config, _PLACEMENT_SEED, prepared.scheduler)
     run = simulation.run()
@@ -118,8 +118,8 @@ def roll_out(
     return _after(prepared, simulation, (), lasting), _with_preparation(run, prepared)
 
 
-def _of_install(run: Run, simulation: Simulation) -> tuple[Doubt, ...]:
-    """A workload that a doubt kept off the nodes can be hit by no fault, so all runs doubt."""
+def _install_doubts(run: Run, simulation: Simulation) -> tuple[Doubt, ...]:
+    """No fault can hit a pod that an unknown scheduler left Pending, so doubt the whole run."""
     unplaced = {pod.workload for pod in simulation.world.store.pods.on("") if not pod.gates}
     return tuple(
         doubt._replace(workload=None, summary=f"{doubt.workload} was not placed: {doubt.summary}")
@@ -130,7 +130,7 @@ def _of_install(run: Run, simulation: Simulation) -> tuple[Doubt, ...]:
 
 
 def _for_install(config: Config) -> Config:
-    """What ends or harms a container counts from time zero, not from before it."""
+    """Switch off exits, failing probes and memory use, which must not begin before time zero."""
     behaviors = tuple(
         replace(b, exit_after=None, exit_code=None, unhealthy_after=None, memory_bytes=None)
         for b in config.behaviors
@@ -184,7 +184,7 @@ def _with_preparation(run: Run, prepared: PreparedCluster) -> Run:
 
 
 def _has_manifests(snapshot: Snapshot) -> bool:
-    """Whether a controller has yet to make its pods: it was never stored, or no pod was dumped."""
+    """Whether a controller has yet to create its pods: it has no UID, or the dump has no pods."""
     metas = [item.metadata for kind in BUILT_IN for item in snapshot.objects.get(kind, ())]
     if not snapshot.of(PodObject) and PodObject.kind() not in snapshot.collected:
         return bool(metas)

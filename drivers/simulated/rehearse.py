@@ -18,7 +18,7 @@ from twin.scenarios.format import Scenario
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
 
-# How many seeds a cluster gets by default, below each number of pods; one beyond them.
+# The default number of seeds for a cluster with fewer pods than the key. Larger ones get one.
 _RUNS_BELOW_PODS: Final = {10_000: 5, 30_000: 3, 100_000: 2}
 
 
@@ -36,7 +36,7 @@ def rehearse(
     fail_on: FailOn = "error",
     on_run: Callable[[], None] = lambda: None,
 ) -> Rehearsal:
-    """`on_run` is called after each run: once a seed, or three times with `changes`."""
+    """`on_run` is called after each run: once for each seed, or three times with `changes`."""
     seeds = seeds or default_seeds(prepared)
     if fail_on == "new" and not changes:
         raise InputError("--fail-on new judges a change; name one with -f, or use --fail-on error")
@@ -57,7 +57,7 @@ def rehearse(
         alone: FailOn = "error" if fail_on == "new" else fail_on
         without = rehearse(prepared, scenario, seeds, (), alone, on_run)
     except InputError:
-        # The scenario ran with the change, so it names what only the change creates.
+        # The scenario runs only with the change, so it must name an object that the change creates.
         return _all_new(rehearsal).against(None, worst_first(rollouts)[0])
     return rehearsal.against(without, worst_first(rollouts)[0])
 
@@ -76,7 +76,7 @@ def roll_out_judged(
     seed: int,
     fail_on: FailOn = "error",
 ) -> tuple[PreparedCluster, Judged]:
-    """Return the changed cluster, and the rollout with the findings that it is to blame for."""
+    """Return the changed cluster, and the rollout's run with only the findings that it caused."""
     changed, run = roll_out(prepared, changes, scenario, seed)
     judgement = judge(run, _for_rollout(scenario), scenario.ignores(prepared.profile), fail_on)
     affected = {result.workload for result in judgement.workloads}
@@ -93,7 +93,7 @@ def roll_out_judged(
 
 
 def _for_rollout(scenario: Scenario) -> Scenario:
-    """Its floors and limits hold in a rollout too; its steps and recovery times do not."""
+    """Keep limits such as `minReady`, which apply to a rollout too; drop steps and recovery."""
     kept = tuple(
         entry.model_copy(update={"finding": None, "recovers_within_ms": None})
         for entry in scenario.expect

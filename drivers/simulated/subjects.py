@@ -1,4 +1,4 @@
-"""Refuses behaviors, traffic and expectations that name nothing: a typo must not PASS."""
+"""Refuses behaviors, traffic and expectations that match nothing, so that a typo cannot PASS."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -86,7 +86,7 @@ def _mismatch(behavior: Behavior, world: World) -> tuple[str, str] | None:
 
 
 def _candidates(world: World) -> Iterator[tuple[Template, str]]:
-    """Yield the template and workload of every pod that there was, is or could be."""
+    """Yield the template and workload of every past and present pod, and of every controller."""
     for pod in chain(world.base.store.pods, world.store.pods):
         yield pod.template, pod.workload
     for template in world.store.templates:

@@ -1,4 +1,4 @@
-"""Workloads of plain manifests that got no pod onto a node. No fault can hit them."""
+"""Finds the workloads of plain manifests that got no pod onto a node, so no fault can hit them."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ _REMEDY = "add what it needs to the input, such as a node that it fits (--nodes)
 
 
 def unplaced_by(install: Run, after: Initial) -> dict[str, str]:
-    """Return each such workload with the reason. What was Pending in a snapshot is no news."""
+    """Return each such workload with the reason, unless it had pods in the snapshot already."""
     found = install.initial.workloads
     reasons = {
         event.workload: event.detail
@@ -24,7 +24,7 @@ def unplaced_by(install: Run, after: Initial) -> dict[str, str]:
 
 
 def unplaced_doubts(unplaced: Mapping[str, str], run: Run) -> tuple[Doubt, ...]:
-    """Doubt the whole run, unless a change or a step has placed them since."""
+    """Return a doubt about the whole run, unless a change or a step has placed them since."""
     absent = {ref for ref in unplaced if _is_absent(run.initial.workloads.get(ref))}
     if absent:
         absent -= {event.workload for event in run.timeline if event.event == "scheduled"}

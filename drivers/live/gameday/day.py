@@ -53,7 +53,7 @@ class GameDay:
     forecast: Rehearsal
     folder: LiveFolder
     faults: FaultCommand | None
-    # How long the cluster may be out of sight.
+    # How long the watches may be disconnected before the game day stops.
     max_gap_ms: int
     # Gains an entry when the user wants us to stop.
     signals: list[int]
@@ -62,12 +62,12 @@ class GameDay:
     color: bool = False
 
     def play(self) -> tuple[Run, Stop]:
-        """Whatever happens once the journal exists, `on_restored` hears of the clean-up."""
+        """Once the journal exists, a restore is always attempted, and `on_restored` is called."""
         scenario = self.plan.scenario
         preflight.probe_plan(self.cluster, self.plan, self.prepared.base.store)
         with Load(self.plan.streams) as load:
             health.check_traffic(load.warm_up(), scenario)
-            # The question may have waited for its answer a long time.
+            # The user may have taken long to confirm, so read and check the cluster again.
             recorder = start_recording(self.cluster, scenario.config(self.prepared.profile))
             health.check_workloads(recorder.base.initial, scenario, self.prepared.profile)
             health.check_as_forecast(self.plan, self.prepared.base.initial, recorder.base.initial)
@@ -138,7 +138,7 @@ class GameDay:
             complete_s = max(counted_s, int(now_ms / SECOND_MS - load.lag_s))
             rows, counted_s = load.rows(recorder.zero, range(counted_s, complete_s)), complete_s
             for event in events:
-                # The judge takes events in order, and some are inferred after the fact.
+                # The judge needs events in time order, but inferred ones can lie in the past.
                 fed_ms = max(fed_ms, event.time_ms)
                 judge.observe(event._replace(time_ms=fed_ms))
             for row in rows:
@@ -171,7 +171,7 @@ class GameDay:
         now_ms = recorder.now_ms
         if (duration_ms := self.plan.scenario.duration_ms) is not None:
             return Stop("duration") if now_ms >= duration_ms else None
-        # What the twin expects of containers is no timer that the API would show.
+        # Run at least as long as the forecast: the API cannot show that a container is yet to exit.
         ends_ms = [each.run.ended_ms for each in self.forecast.runs]
         if player.done and now_ms >= min(ends_ms) and recorder.settled():
             return Stop("settled")
@@ -185,5 +185,5 @@ class GameDay:
                 if not lock.renew(self.cluster, holder):
                     lost.set()
             except (ApiError, ClusterUnreachableError):
-                # The watches notice this too, and decide how long to bear it.
+                # The watches fail too, and `max_gap_ms` decides when that stops the game day.
                 continue

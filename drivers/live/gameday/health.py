@@ -14,7 +14,7 @@ from twin.scenarios.profile import Profile
 
 
 def check_workloads(initial: Initial, scenario: Scenario, profile: Profile) -> None:
-    # A workload that is short, behind a gate perhaps, may yet recover within its time.
+    # `recoversWithin` is left out: a workload that is short now may still recover in time.
     standing = tuple(
         entry.model_copy(update={"recovers_within_ms": None, "finding": None})
         for entry in (*scenario.expect, *scenario.abort)
@@ -32,10 +32,10 @@ def check_workloads(initial: Initial, scenario: Scenario, profile: Profile) -> N
 
 
 def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
-    """The user agreed to a blast radius, which must not have grown since."""
+    """Refuse if a target node has gone or has gained a workload since the user saw the plan."""
     nodes = plan.nodes
 
-    def residents(initial: Initial) -> set[str]:
+    def workloads_on_targets(initial: Initial) -> set[str]:
         return {
             ref
             for ref, workload in initial.workloads.items()
@@ -43,7 +43,10 @@ def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
         }
 
     changes = [f"{node} is gone" for node in sorted(nodes - now.nodes.keys())]
-    changes += [f"{ref} has come to a target" for ref in sorted(residents(now) - residents(then))]
+    changes += [
+        f"{ref} has come to a target"
+        for ref in sorted(workloads_on_targets(now) - workloads_on_targets(then))
+    ]
     if changes:
         raise InputError(
             f"the cluster has changed since the forecast: {listing(changes)}; "
@@ -61,7 +64,7 @@ def check_traffic(counts: Mapping[str, tuple[int, int]], scenario: Scenario) -> 
         ]
         if not requests:
             raise InputError(f"Locust sent no request to {service}; check its locustfile")
-        # One failure in so few requests says little.
+        # A warm-up has few requests, so a single failure among them is tolerated.
         stray = failures == 1 < requests
         if failures / requests > min(limits, default=DEFAULT_ERROR_RATE) and not stray:
             raise InputError(

@@ -15,7 +15,7 @@ _lines: list[str] = []
 
 def _note(response_time: float | None = None, exception: object = None, **_: Any) -> None:
     latency_ms = response_time or 0
-    # The monotonic clock is the machine's, so the parent reads the same one.
+    # All processes on a machine share the monotonic clock, so the parent can use this time.
     began = time.monotonic() - latency_ms / 1000
     _lines.append(f"{began:.4f} {latency_ms:.2f} {int(exception is not None)}\n")
 
@@ -25,7 +25,7 @@ def _report() -> None:
         while True:
             batch, _lines[:] = "".join(_lines), []
             try:
-                # The empty line says that Locust is running, and finds out if nobody listens.
+                # The empty line tells the parent that Locust runs. Writing it fails if it is gone.
                 pipe.write(f"{batch}\n")
                 pipe.flush()
             except OSError:

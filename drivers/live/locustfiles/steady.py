@@ -1,6 +1,6 @@
 """Sends GET requests at a fixed rate, each in its own greenlet so that slow ones delay none.
 
-Locust's own clients repeat some failed requests unseen, which would hide what we count.
+Locust's own HTTP clients silently retry some failed requests, which would hide those failures.
 """
 
 import itertools
@@ -18,7 +18,7 @@ _PATH = (_URL.path or "/") + (f"?{_URL.query}" if _URL.query else "")
 _RATE = float(os.environ["TWIN_RATE"])
 _TIMEOUT_S = float(os.environ["TWIN_TIMEOUT_SECONDS"])
 _KEEP_ALIVE = os.environ["TWIN_KEEP_ALIVE"] == "1"
-# No certificate names a cluster IP, and these requests carry nothing to protect.
+# Certificates are not verified: none names a cluster IP, and these requests hold no secret.
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _TLS.check_hostname, _TLS.verify_mode = False, ssl.CERT_NONE
 _idle: list[HTTPConnection] = []
@@ -54,7 +54,7 @@ def _get() -> int:
         try:
             return _exchange(_idle.pop())
         except ConnectionError:
-            # The server had closed it while it was idle, as any pool must expect.
+            # The server closed the idle connection. That is normal, so try a new one.
             pass
     host = _URL.netloc.rpartition("@")[2]
     secure = _URL.scheme == "https"

@@ -1,7 +1,7 @@
-"""Keeps the last sighting of every object, and writes down what changes.
+"""Keeps the last seen state of every object, and turns each change into timeline events.
 
-A watch cannot see that a pod has stopped answering. It is taken to serve while it is Ready, and
-to stop with its node: when we fail that node, else half a heartbeat after the node's last one.
+A watch cannot see that a pod has stopped answering. So a pod counts as serving while it is Ready
+and its node is up. A node is down once we fail it, or else half a period after its last heartbeat.
 """
 
 from collections import defaultdict
@@ -57,13 +57,13 @@ class WatchedPod:
 class Outage:
     # Whether we caused it, and so know when it ends.
     ours: bool
-    # The pods that run on behind a partition, by UID.
+    # The UIDs of the pods that keep running behind a partition, and serve again when it heals.
     survivors: list[str]
 
 
 class Observer:
     def __init__(self, ownership: Ownership, detection_ms: int) -> None:
-        """`detection_ms` dates a failure when the node's heartbeats were not seen."""
+        """If a node's heartbeats were not seen, it failed `detection_ms` before it was noticed."""
         self._detection_ms = detection_ms
         self.workloads = Workloads(ownership, self._workload_event)
         # By UID.
@@ -71,7 +71,7 @@ class Observer:
         self.pods_on: dict[str, dict[str, WatchedPod]] = defaultdict(dict)
         self.nodes: dict[str, SeenNode] = {}
         self.down: dict[str, Outage] = {}
-        # The pods and nodes that have changed, the latter with the time of their last event.
+        # The pods and nodes that have changed since time zero; for a node, when it last did.
         self.changed_pods: dict[str, WatchedPod] = {}
         self.changed_nodes: dict[str, int] = {}
         # The time and the period of each node's heartbeats.
@@ -83,7 +83,7 @@ class Observer:
         self._basis: Basis = "observed"
 
     def begin(self, items: dict[str, list[bytes]]) -> None:
-        """Take in the cluster at time zero, by kind."""
+        """Store the objects of time zero, which are given by kind."""
         self.nodes = {node.metadata.name: node for node in map(_node, items.get("Node", ()))}
         self.down = {name: Outage(False, []) for name, node in self.nodes.items() if node.silent}
         cron_jobs = (_controller(body).metadata for body in items.get("CronJob", ()))
@@ -117,14 +117,14 @@ class Observer:
             self._forget_node(node.metadata.name) if deleted else self._see_node(node)
         elif kind == "Lease":
             if not deleted:
-                self._hear(_lease(body))
+                self._see_lease(_lease(body))
         else:
             controller = _controller(body)
             ref = f"{controller.metadata.namespace}/{kind}/{controller.metadata.name}"
             self.workloads.forget(ref) if deleted else self.workloads.see(kind, controller)
 
     def see_all(self, time_ms: int, kind: str, items: list[bytes]) -> None:
-        """Catch up after missed changes. They are dated now, and marked as inferred."""
+        """Catch up with a fresh list. The missed changes get this time, and are marked inferred."""
         if kind == "Lease":
             return
         self._now_ms, self._basis = time_ms, "inferred"
@@ -149,7 +149,7 @@ class Observer:
         self._events.append(cluster_event(since_ms, "gap", seconds, reason))
 
     def fault(self, time_ms: int, action: str, node: str) -> None:
-        """Note what we did to a node's host."""
+        """Record that the fault command crashed, partitioned or recovered a node's host."""
         self._now_ms = time_ms
         if action == "recover":
             self._node_returns(node)
@@ -158,7 +158,7 @@ class Observer:
             self._node_fails(node, event, time_ms, ours=True)
 
     def note(self, time_ms: int, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
-        """Note what only a step knows of a pod."""
+        """Record a pod's event that only a step knows of, such as a refused eviction."""
         if pod := self.pods.get(uid):
             self._now_ms = time_ms
             self._pod_event(pod, event, detail, cause, inferred=True)
@@ -239,7 +239,7 @@ class Observer:
             self._node_event(name, "deleted")
             del self.changed_nodes[name]
 
-    def _hear(self, lease: SeenLease) -> None:
+    def _see_lease(self, lease: SeenLease) -> None:
         name = lease.metadata.name
         period_ms = lease.spec.lease_duration_seconds * SECOND_MS // _RENEWALS
         self._heartbeats[name] = self._now_ms, period_ms

@@ -1,4 +1,4 @@
-"""What happened to a pod between two sightings of it."""
+"""Derives a pod's events from two versions of it."""
 
 from collections.abc import Iterator
 from typing import Final
@@ -15,7 +15,7 @@ _PULL_FAILURES: Final = ("ErrImagePull", "ImagePullBackOff")
 
 
 def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, str]]:
-    """Yield each event with its detail, but for `serving`, which hangs on the node too."""
+    """Yield each event with its detail, except `serving`, which also depends on the node."""
     if old is None:
         yield "created", "gated" if new.spec.scheduling_gates else ""
         old = SeenPod(new.metadata, replace(new.spec, node_name=""))
@@ -27,7 +27,7 @@ def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, st
         yield "unschedulable", new.unschedulable
     if new.node and not old.node:
         yield "scheduled", ""
-    # An unbound or ended pod goes at once, with no grace period to speak of.
+    # A pod that is unscheduled or has ended is deleted at once, so it is never `terminating`.
     if new.terminating and not old.terminating and new.node and not old.terminal:
         yield "terminating", _disruption(new)
     before = old.containers

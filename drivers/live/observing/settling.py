@@ -1,4 +1,4 @@
-"""What is still under way in a watched cluster."""
+"""Says what is still under way in a watched cluster, and so whether it has settled."""
 
 from collections.abc import Iterator
 from typing import Final, NamedTuple
@@ -8,7 +8,7 @@ from twin.engine.config import SECOND_MS
 from twin.model.node import NO_EXECUTE, NOT_READY, OUT_OF_SERVICE, UNREACHABLE
 from twin.refs import kind_of
 
-# The node controller taints one node in this time; past its turn, it has chosen not to.
+# The node controller taints one node in this time. A node that has waited longer gets no taint.
 _TAINT_TURN_MS: Final = 12 * SECOND_MS
 
 
@@ -19,7 +19,7 @@ class UnderWay(NamedTuple):
 
 
 def under_way(observer: Observer, now_ms: int) -> list[UnderWay]:
-    """Crash loops, CronJobs and pods that no node can take are as settled as they will get."""
+    """Crash loops, CronJobs and unschedulable pods do not count: waiting would not end them."""
     rollouts = (
         UnderWay(f"the rollout of {ref}", frozenset([ref]))
         for ref in sorted(observer.workloads.rolling)

@@ -1,4 +1,4 @@
-"""The little of a watched pod, node or controller that a timeline is made from."""
+"""The few fields of a watched pod, node or controller that the timeline is made from."""
 
 from typing import Any, Final
 
@@ -80,7 +80,7 @@ class SeenPod(Shape, frozen=True):
 
     @property
     def stuck(self) -> bool:
-        """Whether it keeps crashing or cannot get its image, which waiting will not mend."""
+        """Whether it keeps crashing or cannot get its image, which waiting will not fix."""
         return any(
             (each.state.waiting and each.state.waiting.reason in _STUCK)
             or (each.state.terminated and each.restart_count)
@@ -150,7 +150,7 @@ class SeenController(Shape, frozen=True):
     def desired(self, kind: str) -> int:
         spec, status = self.spec, self.status
         if kind == "DaemonSet":
-            # A pod that stays on a node which would take no new one is still wanted.
+            # A misscheduled pod still counts, although its node would not get a new one.
             return status.desired_number_scheduled + status.number_misscheduled
         if kind != "Job":
             return spec.replicas
@@ -159,7 +159,7 @@ class SeenController(Shape, frozen=True):
         return pods_wanted(spec.parallelism, spec.completions, status.succeeded, status.active)
 
     def rolled_out(self, kind: str) -> bool:
-        """As `kubectl rollout status` judges it."""
+        """Whether `kubectl rollout status` would call the rollout complete."""
         status = self.status
         if status.observed_generation < self.metadata.generation:
             return False

@@ -24,7 +24,7 @@ class _Known(NamedTuple):
     uid: str
     workload: str
     desired: int
-    # Hashes of the template, with and without the mark of a restart: it may hold secrets.
+    # Hashes of the template, with and without `restartedAt`. The template itself may hold secrets.
     template: int
     content: int
     refusal: str
@@ -38,7 +38,7 @@ class Workloads:
         self.known: dict[str, _Known] = {}
         self._desired: dict[str, int] = defaultdict(int)
         self.rolling: set[str] = set()
-        # Namespace and name of those at time zero.
+        # The namespace and name of each CronJob at time zero.
         self.cron_jobs: set[tuple[str, str]] = set()
         self.labels: dict[str, dict[str, str]] = {}
 
@@ -49,19 +49,19 @@ class Workloads:
             self._ownership.learn(ref, meta)
         workload = self._ownership.workload_of_controller(ref, meta)
         template = seen.spec.template
-        # A Deployment speaks for its ReplicaSets.
-        speaks = workload == ref or kind_of(workload) != "Deployment"
+        # A Deployment's ReplicaSets record nothing, because the Deployment does.
+        records = workload == ref or kind_of(workload) != "Deployment"
         new = _Known(
             meta.uid,
             workload,
-            seen.desired(kind) if speaks else 0,
+            seen.desired(kind) if records else 0,
             hash(msgspec.json.encode(template, order="sorted")),
             hash(msgspec.json.encode(comparable_template(template), order="sorted")),
-            _refusal(seen) if speaks else "",
+            _refusal(seen) if records else "",
             _outcome(seen) if kind == "Job" else None,
         )
         old, self.known[ref] = self.known.get(ref), new
-        if not speaks:
+        if not records:
             return
         self.labels[workload] = template.get("metadata", {}).get("labels", {})
         if old is None or old.desired != new.desired:
@@ -81,7 +81,7 @@ class Workloads:
             self._record(workload, *new.outcome, "")
 
     def of_pod(self, pod: ObjectMeta) -> str:
-        """Return a pod's workload. Its Job comes by another watch, which may be behind."""
+        """Return a pod's workload. If the watch on Jobs lags, the Job's name tells its CronJob."""
         workload = self._ownership.workload_of(pod)
         scheduled = re.fullmatch(r"(.+)/Job/(.+)-\d{8,}", workload)
         if scheduled and workload not in self.known and scheduled.groups() in self.cron_jobs:
@@ -98,7 +98,7 @@ class Workloads:
 
 def _refusal(seen: SeenController) -> str:
     failure = seen.status.condition("ReplicaFailure")
-    # After the name of the pod, which differs with each try.
+    # Leave out the start of the message, which has the pod's name and differs with each try.
     reason = failure.message.partition("forbidden: ")[2] or failure.message if failure else ""
     return without_values(reason)
 
