@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Final
 
+from twin.scheduler import features
 from twin.scheduler.cause import cause_of
 from twin.scheduler.filtering import Filtering
 from twin.scheduler.plugin import Filter
@@ -36,14 +37,13 @@ class FitError:
         if not total:
             return NO_NODES
         counts = filtering.counts()
-        if cluster.version < (1, 32) and len(counts) > 1:
-            # Nodes that were never looked at went unmentioned.
+        if cluster.version < features.PRE_FILTERED_NODES_IN_MESSAGE and len(counts) > 1:
             del counts[REASON_PINNED]
         message = _tally(total, filtering.veto or _listed(counts))
         if preemption.candidate:
             return message
         notes = []
-        if profile.dynamic_resources and cluster.version >= (1, 34):
+        if profile.dynamic_resources and cluster.version >= features.DYNAMIC_RESOURCE_ALLOCATION:
             if filtering.veto:
                 # The veto came before DynamicResources had its turn, so it finds no state.
                 return f"{message} not found"

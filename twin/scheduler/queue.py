@@ -9,6 +9,7 @@ from twin.engine.clock import Clock
 from twin.engine.config import SECOND_MS
 from twin.model.pod import Pod
 from twin.run import QueueRow
+from twin.scheduler import features
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile
 
 
@@ -35,10 +36,9 @@ class Entry:
 
 
 class Queue:
-    def __init__(self, clock: Clock, config: SchedulerConfig, pops_backoff: bool) -> None:
+    def __init__(self, clock: Clock, config: SchedulerConfig, version: tuple[int, int]) -> None:
         self._clock, self._config = clock, config
-        # From 1.33, an idle scheduler does not wait for a back-off to end.
-        self._pops_backoff = pops_backoff
+        self._pops_backoff = version >= features.POP_FROM_BACKOFF_Q
         self.entries: dict[str, Entry] = {}
         self._active: list[tuple[int, int, int, Entry]] = []
         self._backoff: list[tuple[int, int, int, int, Entry]] = []

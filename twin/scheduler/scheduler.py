@@ -33,7 +33,7 @@ class Scheduler:
     def __init__(self, world: World, config: SchedulerConfig | None = None) -> None:
         self._world, self._clock, self._pods = world, world.clock, world.store.pods
         self._config = config = config or SchedulerConfig()
-        self._queue = Queue(world.clock, config, pops_backoff=world.base.version >= (1, 33))
+        self._queue = Queue(world.clock, config, world.base.version)
         self._draws = world.draws("scheduler")
         self._chooser = Chooser(world.draws("node-choice"))
         self._binder = Binder(world, config, self._binding_failed)

@@ -6,6 +6,7 @@ import numpy as np
 
 from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, PODS
+from twin.scheduler import features
 from twin.scheduler.arrays import Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
@@ -22,7 +23,8 @@ class BalancedAllocation(Score):
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
         room, charge = cluster.room, cluster.room.charge(pod.template)
         resources = [r for r in self.resources if r in NATIVE or (r in charge and r != PODS)]
-        if cluster.version >= (1, 33) and charge.keys().isdisjoint(resources):
+        best_effort = charge.keys().isdisjoint(resources)
+        if best_effort and cluster.version >= features.BALANCE_SKIPS_BEST_EFFORT:
             return 0
         if len(resources) < 2:
             return MAX_NODE_SCORE

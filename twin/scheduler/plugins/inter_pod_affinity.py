@@ -9,6 +9,7 @@ import numpy as np
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.template import Template
+from twin.scheduler import features
 from twin.scheduler.arrays import Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import (
@@ -106,9 +107,9 @@ class InterPodAffinity(BuiltInFilter, Score):
             return helpful_if(placed and sought and _sought(pod.template, cluster) in groups)
         # Before queueing hints, any deletion woke the pod.
         avoided = [group for group, _ in _avoided(pod.template, cluster)]
-        if cluster.version < (1, 32) or (avoided and all(group in groups for group in avoided)):
-            return Hint.HELPFUL
-        return Hint.UNNOTICED
+        noticed = avoided and all(group in groups for group in avoided)
+        missed = not noticed and cluster.version >= features.QUEUEING_HINTS
+        return Hint.UNNOTICED if missed else Hint.HELPFUL
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
         if rejection.reason == REASON_ANTI_AFFINITY:

@@ -10,6 +10,7 @@ import numpy as np
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, PODS, format_amount
+from twin.scheduler import features
 from twin.scheduler.arrays import Ints, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.node_resources import SCORED
@@ -60,7 +61,7 @@ class NodeResourcesFit(BuiltInFilter, Score):
 
     def refine(self, pod: Pod, cluster: Cluster, rejection: Rejection) -> Rejection:
         resource = str(rejection.detail)
-        if resource == PODS or cluster.version < (1, 34):
+        if resource == PODS or cluster.version < features.OVERSIZED_IS_UNRESOLVABLE:
             return rejection
         oversized = cluster.room.allocatable[resource] < cluster.room.charge(pod.template)[resource]
         return rejection._replace(unresolvable=oversized)

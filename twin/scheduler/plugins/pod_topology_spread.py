@@ -15,6 +15,7 @@ from twin.model.podspec import TopologySpreadConstraint
 from twin.model.selector import LabelSelector, Requirement
 from twin.model.template import Template
 from twin.model.workloads import ReplicaSet, StatefulSet
+from twin.scheduler import features
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import Domains, NodeTable
@@ -110,7 +111,7 @@ class PodTopologySpread(BuiltInFilter, Score):
 
     def pod_hint(self, pod: Pod, other: Pod, change: PodChange, cluster: Cluster) -> Hint:
         # Before queueing hints, any update to a placed pod woke it.
-        missed = change is PodChange.TERMINATING and cluster.version >= (1, 32)
+        missed = change is PodChange.TERMINATING and cluster.version >= features.QUEUEING_HINTS
         return Hint.UNNOTICED if missed else Hint.HELPFUL
 
     def minds_new_taints(self, pod: Pod) -> bool:

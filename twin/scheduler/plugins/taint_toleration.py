@@ -16,6 +16,7 @@ from twin.model.node import (
 )
 from twin.model.pod import Pod
 from twin.model.template import Template
+from twin.scheduler import features
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import NodeTable
@@ -97,6 +98,6 @@ def _barring(template: Template, taints: tuple[Taint, ...]) -> list[Taint]:
 
 def _reason(template: Template, taints: tuple[Taint, ...], version: tuple[int, int]) -> str:
     barring = _barring(template, taints)
-    if barring and version < (1, 34):
+    if barring and version < features.NEW_TAINT_MESSAGE:
         return f"node(s) had untolerated taint {{{barring[0].key}: {barring[0].value}}}"
     return REASON if barring else ""

@@ -16,13 +16,14 @@ from twin.model.storage import (
     StorageClass,
 )
 from twin.run import Doubt
+from twin.scheduler import features
 from twin.scheduler.arrays import Mask
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some, Tie
 
 REASON_IMMEDIATE: Final = "pod has unbound immediate PersistentVolumeClaims"
 REASON_AFFINITY: Final = "node(s) didn't match PersistentVolume's node affinity"
-_REASON_AFFINITY_BEFORE_1_33: Final = "node(s) had volume node affinity conflict"
+_OLD_REASON_AFFINITY: Final = "node(s) had volume node affinity conflict"
 REASON_NONE_TO_BIND: Final = "node(s) didn't find available persistent volumes to bind"
 REASON_NO_VOLUME: Final = (
     "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
@@ -68,7 +69,8 @@ class VolumeBinding(BuiltInFilter):
                 rule = next((r for r in rules if "zone" in r.key), rules[0] if rules else None)
                 places = [v for r in rules if rule and r.key == rule.key for v in r.values]
                 ties.append(Tie(claim.name, rule.key if rule else "", tuple(places)))
-        reason = _REASON_AFFINITY_BEFORE_1_33 if cluster.version < (1, 33) else REASON_AFFINITY
+        old = cluster.version < features.NEW_VOLUME_AFFINITY_MESSAGE
+        reason = _OLD_REASON_AFFINITY if old else REASON_AFFINITY
         found = [Rejection(reason, away, True, ties[0])] if ties else []
         if orphan:
             return [*found, Rejection(REASON_NO_VOLUME, ~away, True, orphan)]

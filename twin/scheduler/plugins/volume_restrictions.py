@@ -5,6 +5,7 @@ from typing import Final
 
 from twin.model.pod import Pod
 from twin.model.storage import PersistentVolumeClaim
+from twin.scheduler import features
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
 from twin.scheduler.pod_constraints import Claim, Disk, disks
@@ -15,7 +16,7 @@ REASON_ONCE_POD: Final = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
     "already in-use by another pod"
 )
-_REASON_ONCE_POD_BEFORE_1_34: Final = (
+_OLD_REASON_ONCE_POD: Final = (
     "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 )
 
@@ -37,8 +38,8 @@ class VolumeRestrictions(BuiltInFilter):
         found = [Rejection(REASON_DISK, clashing)]
         for key in _exclusive_claims(pod, cluster):
             if cluster.hosts_of([cluster.topology.holding(Claim(key))]).any():
-                old = cluster.version < (1, 34)
-                reason = _REASON_ONCE_POD_BEFORE_1_34 if old else REASON_ONCE_POD
+                old = cluster.version < features.NEW_READ_WRITE_ONCE_POD_MESSAGE
+                reason = _OLD_REASON_ONCE_POD if old else REASON_ONCE_POD
                 return [*found, Rejection(reason, ~clashing, False, key)]
         return found
 
