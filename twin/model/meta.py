@@ -1,4 +1,7 @@
-"""What every Kubernetes object has."""
+"""What every Kubernetes object has.
+
+Upstream: k8s.io/apimachinery/pkg/apis/meta/v1/controller_ref.go.
+"""
 
 from datetime import datetime
 from typing import ClassVar, Final, Self
@@ -58,6 +61,7 @@ class ObjectMeta(Shape, frozen=True):
 
     @property
     def controller(self) -> OwnerReference | None:
+        """Upstream: GetControllerOf."""
         for owner in self.owner_references:
             if owner.controller:
                 return owner

@@ -1,4 +1,7 @@
-"""Nodes, taints and tolerations."""
+"""Nodes, taints and tolerations.
+
+Upstream: k8s.io/api/core/v1/toleration.go, k8s.io/component-helpers/node/topology/helpers.go.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -46,6 +49,7 @@ class Toleration(Shape, frozen=True):
     toleration_seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
+        """Upstream: Toleration.ToleratesTaint."""
         return (
             (not self.effect or self.effect == taint.effect)
             and (not self.key or self.key == taint.key)
@@ -107,7 +111,7 @@ class Node(Object, frozen=True):
 
     @property
     def failure_domain(self) -> tuple[str, str]:
-        """Region and zone: what the control plane groups nodes by."""
+        """The region and zone, by which the control plane groups nodes. Upstream: GetZoneKey."""
         labels = self.metadata.labels
         region = labels.get("failure-domain.beta.kubernetes.io/region") or labels.get(REGION, "")
         return region, self.zone

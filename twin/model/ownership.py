@@ -13,8 +13,8 @@ BUILT_IN: Final = frozenset(
 # The stand-in owner of OpenShift's guard pods, which their operator manages without owning.
 GUARD: Final = "Guard"
 
-# API group and kind of common operators' resources, and what each acts like.
-_SHIPPED: Final = {
+# Common owners that the twin has no controller for, by group and kind, and what each acts like.
+_WELL_KNOWN: Final = {
     ("", "ReplicationController"): "Deployment",
     ("argoproj.io", "Rollout"): "Deployment",
     ("apps.kruise.io", "CloneSet"): "Deployment",
@@ -37,7 +37,7 @@ class Ownership:
     def acts_like(self, owner: OwnerReference) -> str | None:
         """Return the built-in kind that an operator's resource stands for, if that is known."""
         group = group_of(owner.api_version)
-        return self._declared.get(owner.kind) or _SHIPPED.get((group, owner.kind))
+        return self._declared.get(owner.kind) or _WELL_KNOWN.get((group, owner.kind))
 
     def owner_of(self, pod: ObjectMeta) -> str:
         """Return the pod's controller as `NAMESPACE/Kind/name`; empty for a bare pod."""
@@ -79,7 +79,7 @@ def _qualified_kind(owner: OwnerReference) -> str:
 
 
 def implied_parent(pod: ObjectMeta) -> OwnerReference | None:
-    """Return the owner of the pod's ReplicaSet, going by the hash that ends that set's name."""
+    """Infer the owner of the pod's ReplicaSet from its name: `web-5d8f` belongs to `web`."""
     controller = pod.controller
     if controller is None or controller.kind != "ReplicaSet":
         return None

@@ -1,4 +1,7 @@
-"""A pod during a run."""
+"""A pod during a run.
+
+Upstream: pkg/controller/controller_utils.go, pkg/api/v1/pod/util.go.
+"""
 
 from typing import Final
 
@@ -31,7 +34,7 @@ class Pod(Struct, frozen=True, gc=False):
     # `NAMESPACE/Kind/name` of its controller (empty for a bare pod), and of its workload.
     owner: str
     workload: str
-    # The key of its random draws: unlike its name, the same in a run with and without a change.
+    # Keys its random draws. Unlike its name, it is the same in runs with and without a change.
     draw_key: str
     created_ms: int
     node: str = ""
@@ -67,6 +70,7 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def terminal(self) -> bool:
+        """Upstream: IsPodTerminal."""
         return self.phase in (SUCCEEDED, FAILED)
 
     @property
@@ -75,12 +79,12 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def active(self) -> bool:
-        """Whether its controller counts it."""
+        """Whether its controller counts it. Upstream: IsPodActive."""
         return self.deleted_ms is None and self.phase not in (SUCCEEDED, FAILED)
 
     @property
     def occupies(self) -> bool:
-        """Whether it holds room on a node; terminating pods do."""
+        """Whether its requests count against a node. Those of a terminating pod do."""
         return bool(self.node) and self.phase not in (SUCCEEDED, FAILED)
 
     @property

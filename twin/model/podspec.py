@@ -1,4 +1,7 @@
-"""A pod's specification, and the pod as the API stores it."""
+"""A pod's specification, and the pod as the API stores it.
+
+Upstream: pkg/controller/job/pod_failure_policy.go.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -56,6 +59,7 @@ class ExitCodes(Shape, frozen=True):
     container_name: str = ""
 
     def matches(self, code: int) -> bool:
+        """Upstream: isOnExitCodesOperatorMatching."""
         return (code in self.values) == (self.operator == "In")
 
 

@@ -1,4 +1,8 @@
-"""Resource quantities and int-or-percent values."""
+"""Resource quantities and int-or-percent values.
+
+Upstream: k8s.io/apimachinery/pkg/api/resource/quantity.go,
+k8s.io/apimachinery/pkg/util/intstr/intstr.go.
+"""
 
 import math
 import re
@@ -29,7 +33,7 @@ _QUANTITY: Final = re.compile(
 
 @lru_cache(maxsize=8192)
 def parse_quantity(quantity: Quantity, scale: int = 1) -> int:
-    """Return `quantity` times `scale`, rounded up as the API server does."""
+    """Return `quantity` times `scale`, rounded up. Upstream: ParseQuantity, ScaledValue."""
     match = _QUANTITY.fullmatch(str(quantity).strip())
     if match is None:
         raise InputError(f'"{quantity}" is not a quantity; write it like 500m, 2 or 1.5Gi')
@@ -58,7 +62,7 @@ def format_amount(resource: str, value: int) -> str:
 
 
 def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
-    """Resolve an integer, or a percentage of `total`."""
+    """Resolve an integer, or a percentage of `total`. Upstream: GetScaledValueFromIntOrPercent."""
     if isinstance(value, int):
         return value
     if not re.fullmatch(r"\d{1,9}%", value, re.ASCII):

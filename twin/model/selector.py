@@ -1,4 +1,9 @@
-"""Label selectors and node selectors."""
+"""Label selectors and node selectors.
+
+Upstream: k8s.io/apimachinery/pkg/labels/selector.go,
+k8s.io/apimachinery/pkg/apis/meta/v1/helpers.go,
+k8s.io/component-helpers/scheduling/corev1/nodeaffinity/nodeaffinity.go.
+"""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -14,6 +19,7 @@ class Requirement(Shape, frozen=True):
     values: tuple[str, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Upstream: Requirement.Matches."""
         value = labels.get(self.key)
         match self.operator:
             case "In":
@@ -42,7 +48,7 @@ class Requirement(Shape, frozen=True):
 
 
 class LabelSelector(Shape, frozen=True):
-    """Empty, it matches everything. Where the API allows null, that matches nothing."""
+    """An empty selector matches all, a null one nothing. Upstream: LabelSelectorAsSelector."""
 
     match_labels: dict[str, str] = field(default_factory=dict)
     match_expressions: tuple[Requirement, ...] = ()
@@ -72,7 +78,7 @@ class NodeSelectorTerm(Shape, frozen=True):
     match_fields: tuple[Requirement, ...] = ()
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        """An empty term matches no node."""
+        """An empty term matches no node. Upstream: nodeSelectorTerm.match."""
         return (
             bool(self.match_expressions or self.match_fields)
             and all(r.matches(labels) for r in self.match_expressions)
@@ -84,4 +90,5 @@ class NodeSelector(Shape, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        """Upstream: NodeSelector.Match."""
         return any(term.matches(name, labels) for term in self.node_selector_terms)

@@ -68,9 +68,9 @@ class Snapshot:
     custom_resources: tuple[workloads.CustomResource, ...] = ()
     # Kinds known to be complete, even if empty: listed by us, or present as an empty typed list.
     collected: frozenset[str] = frozenset()
-    # None unless the source says; the newest timestamp in it then stands in.
+    # None if the source does not say. The newest timestamp in the snapshot is then used.
     taken_at: datetime | None = None
-    # The API server's, as `v1.34.3`; if empty, the kubelets' stands in.
+    # The API server's version, such as `v1.34.3`. If it is empty, the newest kubelet's is used.
     version: str = ""
     salt: str = ""
     # Timing flags of kube-controller-manager and kube-apiserver, by name without dashes in front.

@@ -1,4 +1,7 @@
-"""Claims, volumes and their drivers."""
+"""Claims, volumes and their drivers.
+
+Upstream: k8s.io/csi-translation-lib/translate.go.
+"""
 
 from msgspec import field
 
@@ -79,7 +82,7 @@ class PersistentVolume(Object, frozen=True):
 
     @property
     def driver(self) -> str:
-        """The CSI driver that serves it, in-tree sources being migrated; empty if none does."""
+        """Its CSI driver, even for an in-tree source. Upstream: GetCSINameFromInTreeName."""
         spec = self.spec
         migrated = (
             (spec.aws_elastic_block_store, "ebs.csi.aws.com"),

@@ -1,4 +1,11 @@
-"""What many pods have in common, interned so that it is judged once."""
+"""What identical pods have in common, stored once so that it is evaluated once.
+
+Upstream: k8s.io/component-helpers/resource/helpers.go,
+k8s.io/component-helpers/scheduling/corev1/helpers.go,
+k8s.io/component-helpers/scheduling/corev1/nodeaffinity/nodeaffinity.go,
+k8s.io/component-helpers/storage/ephemeral/ephemeral.go, pkg/apis/core/v1/helper/qos/qos.go,
+pkg/scheduler/util/utils.go, pkg/scheduler/framework/types.go.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,13 +16,14 @@ from twin.model.podspec import Container, PodSpec
 from twin.model.quantity import CPU, MEMORY, amounts
 
 # What a container without a request counts for when nodes are scored.
+# Upstream constant: DefaultMilliCPURequest, DefaultMemoryRequest.
 _SCORING_DEFAULTS: Final = {CPU: 100, MEMORY: 200 * 2**20}
 
 
 class Template:
     """An admitted pod's namespace, labels and spec, less its node and its gates.
 
-    Pods that were written alike share one object, which is hashed by identity and never changed.
+    Pods in which these are equal share one object, which is hashed by identity and never changed.
     """
 
     def __init__(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> None:
@@ -26,25 +34,27 @@ class Template:
 
     @cached_property
     def requests(self) -> dict[str, int]:
-        """What the pod takes from a node: millicores of CPU, whole units of the rest."""
+        """Millicores of CPU, and whole units of the other resources. Upstream: PodRequests."""
         return self._total(lambda container: amounts(container.resources.requests))
 
     @cached_property
     def scoring_requests(self) -> dict[str, int]:
-        """As `requests`, with stand-ins for each container's absent CPU and memory."""
+        """As `requests`, with defaults for CPU and memory. Upstream: PodInfo.CalculateResource."""
         return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
 
     @cached_property
     def limits(self) -> dict[str, int]:
+        """Upstream: PodLimits."""
         return self._total(lambda container: amounts(container.resources.limits), "limits")
 
     @property
     def best_effort(self) -> bool:
+        """Upstream: ComputePodQOS."""
         return not any(self.requests.get(r) or self.limits.get(r) for r in (CPU, MEMORY))
 
     @cached_property
     def host_ports(self) -> tuple[tuple[str, int, str], ...]:
-        """Protocol, port and address of each port that the pod holds on its node."""
+        """The protocol, port and address of each host port. Upstream: GetHostPorts."""
         return tuple(
             (port.protocol, port.host_port, port.host_ip or "0.0.0.0")
             for container in self.long_running
@@ -59,7 +69,7 @@ class Template:
         return (*sidecars, *self.spec.containers)
 
     def claims(self, pod_name: str) -> list[str]:
-        """Return the keys of the claims that a pod of this template mounts."""
+        """Return the keys of the claims that the pod mounts. Upstream: VolumeClaimName."""
         keys = []
         for volume in self.spec.volumes:
             if volume.persistent_volume_claim:
@@ -69,10 +79,12 @@ class Template:
         return keys
 
     def tolerates(self, taint: Taint) -> bool:
+        """Upstream: TolerationsTolerateTaint."""
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
 
     def tolerates_node(self, node: Node, *, running: bool = False) -> bool:
         """Whether the node's taints let the pod in, or, if it is `running` there, let it stay."""
+        # Upstream: FindMatchingUntoleratedTaint.
         return all(
             self.tolerates(taint)
             for taint in node.spec.taints
@@ -80,7 +92,7 @@ class Template:
         )
 
     def selects(self, node: Node) -> bool:
-        """Whether the node meets `nodeSelector` and the required node affinity."""
+        """Check `nodeSelector` and required affinity. Upstream: RequiredNodeAffinity.Match."""
         required = self.spec.affinity.node_affinity.required
         return self.spec.node_selector.items() <= node.labels.items() and (
             required is None or required.matches(node.name, node.labels)

@@ -1,4 +1,7 @@
-"""The objects that own pods."""
+"""The objects that own pods.
+
+Upstream: pkg/controller/job/util/utils.go.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -154,6 +157,7 @@ class Job(Object, frozen=True, kw_only=True):
 
     @property
     def finished(self) -> bool:
+        """Upstream: IsJobFinished."""
         ends = ("Complete", "Failed")
         return any(c.type in ends and c.status == "True" for c in self.status.conditions)
 
