@@ -1,11 +1,14 @@
-"""The arrays in which plugins answer for all nodes at once."""
+"""The arrays in which plugins answer for all nodes at once.
+
+No upstream file: kube-scheduler asks a plugin about one node at a time.
+"""
 
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-# One entry for each row of the node table.
+# One entry for each row of the node table. On masks, `a > b` is a fast form of `a & ~b`.
 Mask: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.int64]
 # Row numbers.

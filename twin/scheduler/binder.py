@@ -1,4 +1,7 @@
-"""The binding cycle: gives an assumed pod its volumes, then its node, at the client's pace."""
+"""The binding cycle: binds an assumed pod's volumes, then the pod, within the rate limit.
+
+Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/plugins/volumebinding/binder.go.
+"""
 
 from collections.abc import Callable
 from typing import Final
@@ -14,8 +17,10 @@ from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.plugins.volume_binding import late_claims
 from twin.world import World
 
-# One request to the API server.
+# Assumed: the time of one request to the API server, or of one watch event from it.
 REQUEST_LATENCY: Final = Span(5, 25)
+# Upstream constant: how often BindPodVolumes checks whether the claims are bound.
+_VOLUME_POLL_MS: Final = SECOND_MS
 
 
 class Binder:
@@ -28,15 +33,16 @@ class Binder:
         self._draws = world.draws("binding")
 
     def start(self, pod: Pod, cluster: Cluster, row: int) -> None:
+        """Upstream: Scheduler.bindingCycle."""
         world, node = self._world, cluster.nodes.names[row]
         cluster.assume(pod, row)
-        if pod.template.spec.volumes and (wait_ms := self._claim_volumes(pod, cluster, node)):
+        if pod.template.spec.volumes and (wait_ms := self._bind_volumes(pod, cluster, node)):
             world.clock.after(wait_ms, self._request, pod, node)
         else:
             self._request(pod, node)
 
-    def _claim_volumes(self, pod: Pod, cluster: Cluster, name: str) -> int:
-        """Bind or order a volume for each claim that waits; return how long until all are there."""
+    def _bind_volumes(self, pod: Pod, cluster: Cluster, name: str) -> int:
+        """Bind or provision volumes, and return the wait. Upstream: volumeBinder.BindPodVolumes."""
         world, store = self._world, cluster.store
         node, wait_ms = store.nodes[name], 0
         for claim in late_claims(pod, cluster):
@@ -51,8 +57,7 @@ class Binder:
                 )
                 delay_ms = self._draws.span_ms(world.settings.volume_provision_latency, claim.key)
                 world.clock.after(delay_ms, self._provision, claim.key, name)
-            # The scheduler looks at the claims once a second.
-            wait_ms = max(wait_ms, (delay_ms // SECOND_MS + 1) * SECOND_MS)
+            wait_ms = max(wait_ms, (delay_ms // _VOLUME_POLL_MS + 1) * _VOLUME_POLL_MS)
         return wait_ms
 
     def _provision(self, key: str, name: str) -> None:
@@ -61,7 +66,7 @@ class Binder:
         if claim is None or claim.spec.volume_name:
             return
         if node is None or self._world.provision(claim, node) is None:
-            # The provisioner hands the choice of node back.
+            # A provisioner that fails removes the annotation, so that another node can be chosen.
             kept = {k: v for k, v in claim.metadata.annotations.items() if k != SELECTED_NODE}
             store.claims.put(claim.with_metadata(annotations=kept))
 
@@ -70,6 +75,7 @@ class Binder:
         self._world.clock.after(delay_ms, self._bind, pod, node)
 
     def _bind(self, assumed: Pod, node: str) -> None:
+        """Upstream: Scheduler.bind."""
         world = self._world
         pod = world.store.pods.get(assumed.key)
         if pod is None or pod.uid != assumed.uid or pod.node or not pod.active:

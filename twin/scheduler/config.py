@@ -1,4 +1,7 @@
-"""A scheduler's profiles: which plugins run, in what order and with what weights."""
+"""A scheduler's profiles: which plugins run, in what order and with what weights.
+
+Upstream: pkg/scheduler/apis/config/v1/default_plugins.go, pkg/scheduler/apis/config/v1/defaults.go.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +24,7 @@ from twin.scheduler.plugins.volume_restrictions import VolumeRestrictions
 from twin.scheduler.plugins.volume_zone import VolumeZone
 
 DEFAULT_SCHEDULER: Final = "default-scheduler"
-# In their default order, each with the weight of its score.
+# In their default order, each with the weight of its score. Upstream: getDefaultPlugins.
 DEFAULT_PLUGINS: Final[tuple[tuple[Plugin, int], ...]] = (
     (NodeUnschedulable(), 1),
     (NodeName(), 1),
@@ -42,14 +45,14 @@ DEFAULT_PLUGINS: Final[tuple[tuple[Plugin, int], ...]] = (
 
 @dataclass(frozen=True)
 class PreemptionLimits:
-    """How many candidate nodes to gather before choosing."""
+    """How many candidate nodes to find. Upstream: SetDefaults_DefaultPreemptionArgs."""
 
     percentage: int = 10
     absolute: int = 100
 
 
 class Unmodelled(NamedTuple):
-    """A plugin or extender that has a say in the real scheduler, but not in the twin."""
+    """A plugin or extender that the real scheduler runs, and the twin does not have."""
 
     name: str
     # If any are named, it is asked only about pods that request one of them.
@@ -81,9 +84,10 @@ class SchedulerProfile:
 @dataclass(frozen=True)
 class SchedulerConfig:
     profiles: tuple[SchedulerProfile, ...] = (SchedulerProfile(),)
+    # Upstream constant: podInitialBackoffSeconds, podMaxBackoffSeconds.
     initial_backoff_ms: int = 1000
     max_backoff_ms: int = 10_000
-    # The client's rate limit, which paces bindings.
+    # The rate limit of bindings. Upstream constant: clientConnection.qps, clientConnection.burst.
     qps: float = 50
     burst: int = 100
 

@@ -1,4 +1,7 @@
-"""What the twin cannot know about a pod's scheduling."""
+"""What the twin cannot know about a pod's scheduling.
+
+No upstream file: these are limits of the twin.
+"""
 
 from collections.abc import Iterator
 
@@ -22,14 +25,12 @@ def doubts_about(pod: Pod, filtering: Filtering) -> Iterator[Doubt]:
         summary = f"Its pods need resource claims ({claims}), whose devices are not modelled"
         remedy = "Check that the remaining nodes have the devices, or ignore it in the profile"
         yield Doubt("resource-claims", pod.workload, summary, remedy, excuses=True)
-    if profile.unmodelled and (
-        unasked := [
-            part.name
-            for part in profile.unmodelled
-            if not part.resources or pod.template.requests.keys() & part.resources
-        ]
-    ):
-        summary = f"Where its pods go also depends on {listed(unasked)}, which is not modelled"
+    missing = []
+    for part in profile.unmodelled:
+        if not part.resources or pod.template.requests.keys() & part.resources:
+            missing.append(part.name)
+    if missing:
+        summary = f"Where its pods go also depends on {listed(missing)}, which is not modelled"
         remedy = "Supply it as a Python plugin, or take it out of --scheduler-config"
         yield Doubt("unmodelled-plugin", pod.workload, summary, remedy, excuses=True)
     if spec.volumes:

@@ -1,4 +1,7 @@
-"""Judges one pod against every node, with the scheduler's own code, and places nothing."""
+"""Judges one pod against every node, with the scheduler's own code, and places nothing.
+
+No upstream file: kube-scheduler has no dry run.
+"""
 
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
@@ -40,7 +43,7 @@ class Explanation:
 
 
 def explain(pod: Pod, cluster: Cluster, config: SchedulerConfig) -> Explanation:
-    """A pod of the same name that is already on a node is lifted off it first."""
+    """If a pod of the same name is on a node, it is taken off that node for the dry run."""
     profile = config.profile(pod.template.spec.scheduler_name)
     if profile is None:
         doubt = no_profile(pod)

@@ -1,9 +1,12 @@
-"""Runs a profile's filters for one pod, and says which of them each node failed first."""
+"""Runs a profile's filters for one pod, and says which of them each node failed first.
+
+Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/runtime/framework.go.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -12,11 +15,14 @@ from twin.scheduler.arrays import Mask
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerProfile
 from twin.scheduler.plugin import Filter, Rejection
-from twin.scheduler.pod_constraints import ATTACHMENT
+from twin.scheduler.pod_info import ATTACHMENT
 from twin.scheduler.topology_counts import Group
 
+# Stands for all pods in `Filtering.groups`.
+ANY_POD: Final = Group()
 
-class Blame(NamedTuple):
+
+class Status(NamedTuple):
     """A rejection, and the nodes that report it: those that no earlier plugin rejected."""
 
     plugin: Filter
@@ -26,27 +32,32 @@ class Blame(NamedTuple):
 
 
 class Filtering:
-    """One pod against every node, as the cluster stands now."""
+    """One pod against every node, as the cluster stands now.
+
+    Every plugin judges every node, so a cordoned node that is also full is in two `rejections`.
+    kube-scheduler stops at the first failure, so in `statuses` that node is only cordoned.
+    Upstream: Scheduler.findNodesThatFitPod.
+    """
 
     def __init__(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> None:
         self.pod, self.cluster, self.profile = pod, cluster, profile
         template = pod.template
-        mounts = template.spec.volumes and ATTACHMENT in cluster.topology.constraints_of(template)
+        mounts = template.spec.volumes and ATTACHMENT in cluster.topology.uses_of(template)
         self.plugins = profile.filters if mounts else profile.filters_without_storage
-        # Why no node was looked at, if none was.
-        self.veto = ""
-        self.verdicts: list[tuple[Filter, Sequence[Rejection]]] = []
+        # Set if a PreFilter plugin rejected the pod outright, so that no filter ran.
+        self.pre_filter_message = ""
+        self.rejections: list[tuple[Filter, Sequence[Rejection]]] = []
         for plugin in self.plugins:
             if early := plugin.pre_filter(pod, cluster):
                 if isinstance(early, str):
-                    self.veto = early
-                    self.verdicts = [(plugin, [Rejection(early, cluster.nodes.filled(True), True)])]
+                    self.pre_filter_message, everywhere = early, cluster.nodes.filled(True)
+                    self.rejections = [(plugin, [Rejection(early, everywhere, True)])]
                     break
-                self.verdicts.append((plugin, [early]))
+                self.rejections.append((plugin, [early]))
         else:
             self._filter()
         rejected = cluster.nodes.absent.copy()
-        for _, rejections in self.verdicts:
+        for _, rejections in self.rejections:
             for rejection in rejections:
                 rejected |= rejection.nodes
         self.feasible: Mask = ~rejected
@@ -58,69 +69,64 @@ class Filtering:
         for plugin in self.plugins:
             for group in plugin.groups(self.pod, self.cluster):
                 readers.setdefault(group, []).append(plugin)
+            if plugin.reads_all_pods:
+                readers.setdefault(ANY_POD, []).append(plugin)
         return readers
 
-    def minds(self, other: Pod) -> bool:
-        """Whether another pod can change the answer by more than the room that it takes."""
-        return self._minds_all or not self.groups.keys().isdisjoint(
-            self.cluster.topology.groups_of(other.template)
-        )
+    def depends_on(self, other: Pod) -> bool:
+        """Whether another pod can change the result by more than its resource requests."""
+        read, groups_of = self.groups.keys(), self.cluster.topology.groups_of
+        return ANY_POD in read or not read.isdisjoint(groups_of(other.template))
 
     @cached_property
-    def blames(self) -> list[Blame]:
+    def statuses(self) -> list[Status]:
+        """Upstream: frameworkImpl.RunFilterPlugins."""
         left = ~self.cluster.nodes.absent
-        blames = []
-        for plugin, rejections in self.verdicts:
+        statuses = []
+        for plugin, rejections in self.rejections:
             own = [(rejection, rejection.nodes & left) for rejection in rejections]
             for rejection, nodes in own:
                 if number := int(np.count_nonzero(nodes)):
                     refined = plugin.refine(self.pod, self.cluster, rejection)
-                    blames.append(Blame(plugin, refined, nodes, number))
+                    statuses.append(Status(plugin, refined, nodes, number))
                     left = left > nodes
-        return blames
+        return statuses
 
     @cached_property
     def resolvable(self) -> Mask:
         """The rejected nodes on which removing pods might help."""
         resolvable = ~(self.feasible | self.cluster.nodes.absent)
-        for blame in self.blames:
-            resolvable = resolvable > (blame.nodes & blame.rejection.unresolvable)
+        for status in self.statuses:
+            resolvable = resolvable > (status.nodes & status.rejection.unresolvable)
         return resolvable
 
     def counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for blame in self.blames:
-            counts[blame.rejection.reason] += blame.number
+        for status in self.statuses:
+            counts[status.rejection.reason] += status.number
         return counts
 
     def reasons(self, row: int) -> list[str]:
-        return [blame.rejection.reason for blame in self.blames if blame.nodes[row]]
-
-    @cached_property
-    def _minds_all(self) -> bool:
-        return any(plugin.reads_all_pods for plugin in self.plugins)
+        return [status.rejection.reason for status in self.statuses if status.nodes[row]]
 
     def _filter(self) -> None:
         """A node must pass both with and without the pods that are nominated to it."""
         pod, cluster = self.pod, self.cluster
-        if cluster.nominations:
-            for row, nominees in self._nominees().items():
-                with cluster.hosting(nominees, row):
-                    self.verdicts += self._on(row)
+        # Upstream: frameworkImpl.RunFilterPluginsWithNominatedPods.
+        nominees: dict[int, list[Pod]] = {}
+        for other, row in cluster.nominations.values():
+            outranks = other.template.priority >= pod.template.priority
+            # If only its requests matter, it need not be added: `free_for` subtracts them.
+            if outranks and other.key != pod.key and self.depends_on(other):
+                nominees.setdefault(row, []).append(other)
+        for row, others in nominees.items():
+            with cluster.hosting(others, row):
+                self.rejections += self._first_failure(row)
         for plugin in self.plugins:
             if rejections := plugin.filter(pod, cluster):
-                self.verdicts.append((plugin, rejections))
+                self.rejections.append((plugin, rejections))
 
-    def _nominees(self) -> dict[int, list[Pod]]:
-        """Only those that matter by more than their room: `free_for` sees to that."""
-        by_row: dict[int, list[Pod]] = {}
-        for other, row in self.cluster.nominations.values():
-            outranks = other.template.priority >= self.pod.template.priority
-            if outranks and other.key != self.pod.key and self.minds(other):
-                by_row.setdefault(row, []).append(other)
-        return by_row
-
-    def _on(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
+    def _first_failure(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
         only = self.cluster.nodes.only([row])
         for plugin in self.plugins:
             rejections = plugin.filter(self.pod, self.cluster)

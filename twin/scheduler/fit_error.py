@@ -1,4 +1,7 @@
-"""What follows when a pod fits nowhere: the search for victims, and the scheduler's message."""
+"""What follows when a pod fits nowhere: the search for victims, and the scheduler's message.
+
+Upstream: pkg/scheduler/framework/types.go, pkg/scheduler/framework/runtime/framework.go.
+"""
 
 from collections import Counter
 from functools import cached_property
@@ -15,22 +18,23 @@ NO_NODES: Final = "no nodes available to schedule pods"
 
 
 class FitError:
-    """Valid until the cluster changes."""
+    """Why a pod is unschedulable. It is valid only until the cluster changes."""
 
     def __init__(self, filtering: Filtering) -> None:
         self.filtering = filtering
         limits = filtering.profile.preemption
         self.preemption = preempt(filtering, limits) if limits else Preemption()
         self.message = self._message()
-        # Only a change that one of these cares about can help.
-        blamed = [*(blame.plugin for blame in filtering.blames), *self.preemption.plugins]
-        self.plugins: list[Filter] = list({plugin.name: plugin for plugin in blamed}.values())
+        # The plugins that rejected the pod. Only their queueing hints can retry it.
+        failed = [*(status.plugin for status in filtering.statuses), *self.preemption.plugins]
+        self.plugins: list[Filter] = list({plugin.name: plugin for plugin in failed}.values())
 
     @cached_property
     def cause(self) -> str:
         return cause_of(self.filtering, self.preemption)
 
     def _message(self) -> str:
+        """Upstream: FitError.Error, frameworkImpl.RunPostFilterPlugins."""
         filtering, preemption = self.filtering, self.preemption
         cluster, profile = filtering.cluster, filtering.profile
         total = cluster.nodes.count
@@ -39,25 +43,22 @@ class FitError:
         counts = filtering.counts()
         if cluster.version < features.PRE_FILTERED_NODES_IN_MESSAGE and len(counts) > 1:
             del counts[REASON_PINNED]
-        message = _tally(total, filtering.veto or _listed(counts))
+        message = _unavailable(total, counts, filtering.pre_filter_message)
         if preemption.candidate:
             return message
         notes = []
         if profile.dynamic_resources and cluster.version >= features.DYNAMIC_RESOURCE_ALLOCATION:
-            if filtering.veto:
-                # The veto came before DynamicResources had its turn, so it finds no state.
+            if filtering.pre_filter_message:
+                # DynamicResources' PreFilter never ran, so its PostFilter finds no cycle state.
                 return f"{message} not found"
             notes.append("no new claims to deallocate")
         if profile.preemption:
-            outcome = preemption.ineligible or _tally(total, _listed(preemption.reasons))
+            outcome = preemption.ineligible or _unavailable(total, preemption.reasons)
             notes.append(f"preemption: {outcome}")
         return f"{message} {', '.join(notes)}".rstrip()
 
 
-def _tally(total: int, reasons: str) -> str:
-    return f"0/{total} nodes are available: {reasons}."
-
-
-def _listed(counts: Counter[str]) -> str:
+def _unavailable(total: int, counts: Counter[str], pre_filter_message: str = "") -> str:
     """Upstream sorts the finished strings, so 10 comes before 2."""
-    return ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items() if count))
+    reasons = sorted(f"{count} {reason}" for reason, count in counts.items() if count)
+    return f"0/{total} nodes are available: {pre_filter_message or ', '.join(reasons)}."

@@ -1,4 +1,7 @@
-"""What each node has, and what pods have taken of it."""
+"""Each node's allocatable resources, and what its pods request of them.
+
+Upstream: pkg/scheduler/framework/types.go.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,10 +15,10 @@ from twin.model.quantity import CPU, MEMORY, PODS, amounts
 from twin.model.template import Template
 from twin.scheduler.arrays import Ints
 
-# CPU and memory once more, with stand-ins for absent requests, as NodeResourcesFit scores them.
+# Extra columns for NodeResourcesFit's score, in which a missing request counts as a default one.
 SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
 # Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
-_MOST: Final = 2**55
+_MAX_AMOUNT: Final = 2**55
 
 
 class Columns(dict[str, Ints]):
@@ -36,9 +39,11 @@ class Columns(dict[str, Ints]):
 
 
 class NodeResources:
+    """For example, `free["cpu"][3]` is the millicores on row 3 that no placed pod requests."""
+
     def __init__(self, nodes: list[Node], placed: dict[Template, list[int]]) -> None:
         self._size = size = len(nodes)
-        self._found_charges = {template: _charge(template) for template in placed}
+        self._initial_charges = {template: _requests(template) for template in placed}
         self._charges: dict[Template, dict[str, int]] = {}
         self.allocatable = Columns(size)
         for row, node in enumerate(nodes):
@@ -46,22 +51,22 @@ class NodeResources:
                 self.allocatable[resource][row] = value
         self.free = self.allocatable.resized(size)
         self._everywhere: dict[str, bool] = {}
-        # Counts the changes, and notes each node's last.
+        # Changes are numbered. `changed_at` has each node's latest, to find outdated scores.
         self.changes = 0
         self.changed_at: Ints = np.zeros(size, np.int64)
-        # By priority: what placed pods take, how many they are, and what nominated pods await.
-        self._taken: dict[int, Columns] = {}
+        # By priority: the requests of placed pods, their number, and those of nominated pods.
+        self._requested: dict[int, Columns] = {}
         self._pods: defaultdict[int, int] = defaultdict(int)
-        self._reserved: dict[int, Columns] = {}
+        self._nominated: dict[int, Columns] = {}
         entries: dict[tuple[int, str], tuple[list[int], list[int]]] = {}
         for template, rows in placed.items():
             self._pods[template.priority] += len(rows)
-            for resource, value in self._found_charges[template].items():
+            for resource, value in self._initial_charges[template].items():
                 where, values = entries.setdefault((template.priority, resource), ([], []))
                 where += rows
                 values += [value] * len(rows)
         for (priority, resource), (where, values) in entries.items():
-            taken = self._taken.setdefault(priority, Columns(size))[resource]
+            taken = self._requested.setdefault(priority, Columns(size))[resource]
             np.add.at(taken, np.array(where, np.intp), np.array(values, np.int64))
             self.free[resource] -= taken
 
@@ -72,10 +77,10 @@ class NodeResources:
         return fork
 
     def charge(self, template: Template) -> dict[str, int]:
-        """Return what a pod takes, its slot included. Nothing in it is zero."""
-        charge = self._found_charges.get(template) or self._charges.get(template)
+        """Return a pod's non-zero requests, and `pods: 1`. Upstream: PodInfo.CalculateResource."""
+        charge = self._initial_charges.get(template) or self._charges.get(template)
         if charge is None:
-            charge = self._charges[template] = _charge(template)
+            charge = self._charges[template] = _requests(template)
         return charge
 
     def everywhere(self, resource: str) -> bool:
@@ -96,8 +101,8 @@ class NodeResources:
             self.allocatable[resource][row] = value
 
     def take(self, template: Template, row: int, sign: int) -> None:
-        """Charge a pod to a node, or with a sign of -1 refund it."""
-        free, taken = self.free, self._of(self._taken, template.priority)
+        """Add a pod to a node, or with a sign of -1 remove it. Upstream: NodeInfo.update."""
+        free, taken = self.free, self._of(self._requested, template.priority)
         self._pods[template.priority] += sign
         self.changes = self.changed_at[row] = self.changes + 1
         for resource, value in self.charge(template).items():
@@ -105,7 +110,7 @@ class NodeResources:
             taken[resource][row] += sign * value
 
     def reserve(self, template: Template, row: int, sign: int) -> None:
-        reserved = self._of(self._reserved, template.priority)
+        reserved = self._of(self._nominated, template.priority)
         for resource, value in self.charge(template).items():
             reserved[resource][row] += sign * value
 
@@ -113,43 +118,44 @@ class NodeResources:
         return any(count and other < priority for other, count in self._pods.items())
 
     def taken_below(self, priority: int, resource: str) -> Ints:
-        return self._sum((c for p, c in self._taken.items() if p < priority), resource)
+        return self._sum((c for p, c in self._requested.items() if p < priority), resource)
 
     def reserved_from(self, priority: int, resource: str) -> Ints:
-        return self._sum((c for p, c in self._reserved.items() if p >= priority), resource)
+        return self._sum((c for p, c in self._nominated.items() if p >= priority), resource)
 
     def could_hold(self, template: Template, row: int) -> bool:
         """Whether the node has room for the pod, if need be without its lower-priority pods."""
-        lower = [c for p, c in self._taken.items() if p < template.priority]
+        lower = [c for p, c in self._requested.items() if p < template.priority]
         return all(
             value <= self.free[resource][row] + sum(taken[resource][row] for taken in lower)
             for resource, value in self.charge(template).items()
             if resource in (PODS, CPU, MEMORY)
         )
 
-    def _sum(self, ledgers: Iterable[Columns], resource: str) -> Ints:
-        return sum((ledger[resource] for ledger in ledgers), np.zeros(self._size, np.int64))
+    def _sum(self, columns: Iterable[Columns], resource: str) -> Ints:
+        return sum((each[resource] for each in columns), np.zeros(self._size, np.int64))
 
-    def _of(self, ledgers: dict[int, Columns], priority: int) -> Columns:
-        if priority not in ledgers:
-            ledgers[priority] = Columns(self._size)
-        return ledgers[priority]
+    def _of(self, by_priority: dict[int, Columns], priority: int) -> Columns:
+        if priority not in by_priority:
+            by_priority[priority] = Columns(self._size)
+        return by_priority[priority]
 
     def _resize(self, size: int) -> None:
         self._size, self.changed_at = size, np.resize(self.changed_at, size)
         self.allocatable, self.free = self.allocatable.resized(size), self.free.resized(size)
-        self._taken = {p: columns.resized(size) for p, columns in self._taken.items()}
-        self._reserved = {p: columns.resized(size) for p, columns in self._reserved.items()}
+        self._requested = {p: columns.resized(size) for p, columns in self._requested.items()}
+        self._nominated = {p: columns.resized(size) for p, columns in self._nominated.items()}
 
 
 def _allocatable(node: Node) -> dict[str, int]:
-    own = {resource: min(value, _MOST) for resource, value in amounts(node.allocatable).items()}
+    own = {
+        resource: min(value, _MAX_AMOUNT) for resource, value in amounts(node.allocatable).items()
+    }
     return own | {scored: own.get(resource, 0) for resource, scored in SCORED.items()}
 
 
-def _charge(template: Template) -> dict[str, int]:
-    requests = template.requests
-    charge = {PODS: 1, CPU: 0, MEMORY: 0} | requests
+def _requests(template: Template) -> dict[str, int]:
+    charge = {PODS: 1, CPU: 0, MEMORY: 0} | template.requests
     for resource, scored in SCORED.items():
         charge[scored] = template.scoring_requests.get(resource, 0)
-    return {resource: min(value, _MOST) for resource, value in charge.items() if value > 0}
+    return {resource: min(value, _MAX_AMOUNT) for resource, value in charge.items() if value > 0}

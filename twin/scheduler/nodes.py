@@ -1,4 +1,8 @@
-"""The nodes as columns, with what is derived from them kept until they change."""
+"""The node table: each node is a row of NumPy arrays, so that plugins judge all nodes at once.
+
+Upstream: pkg/scheduler/backend/cache/node_tree.go,
+k8s.io/component-helpers/scheduling/corev1/nodeaffinity/nodeaffinity.go.
+"""
 
 from collections.abc import Hashable, Iterable
 from copy import copy
@@ -9,14 +13,14 @@ from typing import Any, Final
 import numpy as np
 
 from twin.model.node import Node, Taint
-from twin.model.selector import NodeSelector, NodeSelectorTerm, Requirement
+from twin.model.selector import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from twin.scheduler.arrays import Ints, Mask, Rows
 
 _MEMO_SIZE: Final = 1024
 
 
 class Memo(dict[Hashable, Any]):
-    """A cache that starts again when it is full, since each value is as long as the table."""
+    """A cache that is emptied when it is full, since each value is as long as the node table."""
 
     def keep(self, key: Hashable, value: Any) -> Any:
         if len(self) >= _MEMO_SIZE:
@@ -26,7 +30,10 @@ class Memo(dict[Hashable, Any]):
 
 
 class Domains:
-    """Numbers the values of one label from 1; a node without it has 0. Never changed."""
+    """The domains of one topology key, numbered from 1. It is immutable.
+
+    For nodes in the zones a, b, a and none, `ids` is [1, 2, 1, 0] and `numbers` {"a": 1, "b": 2}.
+    """
 
     def __init__(self, ids: Rows, numbers: dict[str, int]) -> None:
         self.ids = ids
@@ -35,13 +42,13 @@ class Domains:
 
     @cached_property
     def missing(self) -> Mask | None:
-        """The nodes without the label, unless there are none."""
+        """The nodes that lack the label, or None if all have it."""
         missing: Mask = self.ids == 0
         return missing if missing.any() else None
 
     @cached_property
     def populated(self) -> Rows:
-        """The numbers that some node has."""
+        """The numbers of the domains that have a node."""
         return np.bincount(self.ids)[1:].nonzero()[0] + 1
 
     @cached_property
@@ -52,8 +59,8 @@ class Domains:
     def _one_to_one(self) -> bool:
         return bool(np.array_equal(self.ids, np.arange(1, self.size)))
 
-    def by_node(self, by_domain: Any) -> Any:
-        """Give each node its domain's entry. The result may be a view: only read it."""
+    def by_node(self, by_domain: Mask) -> Mask:
+        """Turn a mask by domain into one by node. The caller must not change the result."""
         return by_domain[1:] if self._one_to_one else by_domain.take(self.ids)
 
     def among(self, eligible: Mask) -> "Domains":
@@ -64,17 +71,19 @@ class Domains:
         numbers = self.numbers
         if value is not None and value not in numbers:
             numbers = numbers | {value: self.size}
-        ids = _with(self.ids, row, 0 if value is None else numbers[value])
-        return Domains(ids, numbers)
+        return Domains(_with(self.ids, row, 0 if value is None else numbers[value]), numbers)
 
 
 class NodeTable:
-    """A node keeps its row even when deleted. Forks share arrays, so none is written in place."""
+    """A deleted node keeps its row and is `absent`: `size` counts rows, and `count` live nodes.
+
+    Forks share their arrays, so a change replaces an array and never writes into it.
+    """
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self._arrivals = {node.name: node.failure_domain for node in nodes}
+        self._zones = {node.name: node.failure_domain for node in nodes}
         by_name = {node.name: node for node in nodes}
-        self.names = _zone_order(self._arrivals)
+        self.names = _zone_order(self._zones)
         self.objects = [by_name[name] for name in self.names]
         self.row_of = {name: row for row, name in enumerate(self.names)}
         self.size = self.count = len(self.names)
@@ -86,38 +95,38 @@ class NodeTable:
         self._domains: dict[str, Domains] = {}
         self._order: Rows | None = None
         self._reordered = False
-        # What plugins derive from names, labels and images; and from those, taints and cordons.
+        # Plugins' caches. Nodes, labels and images reset both; taints and cordons, the second.
         self.by_labels = Memo()
         self.by_taints = Memo()
 
     def fork(self) -> "NodeTable":
         fork = copy(self)
         fork.names, fork.objects = self.names.copy(), self.objects.copy()
-        fork.row_of, fork._arrivals = self.row_of.copy(), self._arrivals.copy()
+        fork.row_of, fork._zones = self.row_of.copy(), self._zones.copy()
         fork.taint_lists = self.taint_lists.copy()
         return fork
 
     @property
     def order(self) -> Rows | None:
-        """The rows in the order of the search; None while that is the table's own."""
+        """The rows in the order in which they are searched, or None if that is 0, 1, 2..."""
         if self._reordered:
-            rows = [self.row_of[name] for name in _zone_order(self._arrivals)]
+            rows = [self.row_of[name] for name in _zone_order(self._zones)]
             self._order, self._reordered = np.array(rows, np.intp), False
         return self._order
 
     def put(self, name: str, node: Node) -> int:
         """Add or update a node, and return its row."""
         row = self.row_of.setdefault(name, self.size)
-        old = self.objects[row] if name in self._arrivals else None
+        old = self.objects[row] if name in self._zones else None
         if row == self.size:
             self.size += 1
             self.names.append(name)
             self.objects.append(node)
         self.objects[row] = node
         if old is None or old.labels != node.labels or old.status.images != node.status.images:
-            if self._arrivals.get(name) != node.failure_domain:
-                self._arrivals.pop(name, None)
-                self._arrivals[name], self._reordered = node.failure_domain, True
+            if self._zones.get(name) != node.failure_domain:
+                self._zones.pop(name, None)
+                self._zones[name], self._reordered = node.failure_domain, True
             self._relabel(row, node.labels, absent=False)
         if old is None or old.spec != node.spec:
             self.cordoned = _with(self.cordoned, row, node.spec.unschedulable)
@@ -126,7 +135,7 @@ class NodeTable:
         return row
 
     def remove(self, name: str) -> None:
-        del self._arrivals[name]
+        del self._zones[name]
         self._reordered = True
         self._relabel(self.row_of[name], {}, absent=True)
 
@@ -175,15 +184,23 @@ class NodeTable:
             meets = np.array([*map(requirement.matches, labels)])
         return meets.take(domains.ids)
 
-    def matching_term(self, term: NodeSelectorTerm) -> Mask:
-        mask = self.filled(bool(term.match_expressions or term.match_fields))
-        for requirement in term.match_expressions:
+    def selected_by(self, selector: LabelSelector) -> Mask:
+        equal = (Requirement(key, "In", (value,)) for key, value in selector.match_labels.items())
+        mask = self.filled(True)
+        for requirement in (*equal, *selector.match_expressions):
             mask &= self.meeting(requirement)
+        return mask
+
+    def matching_term(self, term: NodeSelectorTerm) -> Mask:
+        """Upstream: nodeSelectorTerm.match."""
+        mask = self.selected_by(LabelSelector({}, term.match_expressions))
+        mask &= bool(term.match_expressions or term.match_fields)
         for field in term.match_fields:
             mask &= self.named(field.values) == (field.operator == "In")
         return mask
 
     def matching(self, selector: NodeSelector) -> Mask:
+        """Upstream: NodeSelector.Match."""
         mask: Mask | None = self.by_labels.get(selector)
         if mask is None:
             mask = self.filled(False)
@@ -193,7 +210,7 @@ class NodeTable:
         return mask
 
     def _relabel(self, row: int, labels: dict[str, str], absent: bool) -> None:
-        self.count = len(self._arrivals)
+        self.count = len(self._zones)
         self.absent = _with(self.absent, row, absent)
         self._domains = {k: d.with_value(row, labels.get(k)) for k, d in self._domains.items()}
         self.by_labels, self.by_taints = Memo(), Memo()
@@ -211,7 +228,7 @@ def _with(array: Any, row: int, value: int) -> Any:
 
 
 def _zone_order(zones: dict[str, tuple[str, str]]) -> list[str]:
-    """Deal the nodes out zone by zone in turn, so that a sample spans the zones."""
+    """Order the nodes round-robin by zone, so that a sample spans them. Upstream: nodeTree.list."""
     by_zone: dict[tuple[str, str], list[str]] = {}
     for name, zone in zones.items():
         by_zone.setdefault(zone, []).append(name)

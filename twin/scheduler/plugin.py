@@ -1,4 +1,8 @@
-"""What a scheduler plugin is, whether built in or a user's."""
+"""What a scheduler plugin is, whether built in or a user's.
+
+Upstream: pkg/scheduler/framework/interface.go,
+pkg/scheduler/framework/plugins/helper/normalize_score.go.
+"""
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, IntEnum
@@ -21,16 +25,16 @@ Scores: TypeAlias = Ints | int
 
 class Rejection(NamedTuple):
     reason: str
-    # True for each node that is rejected. Only ever read, so a plugin may cache it.
+    # True for each node that is rejected. Nothing writes to it, so a plugin may cache it.
     nodes: Mask
-    # Whether removing pods could not help: for all of those nodes, or node by node.
+    # UnschedulableAndUnresolvable: preemption cannot help. One value for all nodes, or one each.
     unresolvable: bool | Mask = False
     # Anything that the plugin's `explain` needs.
     detail: Any = None
 
 
 class Tie(NamedTuple):
-    """As a rejection's detail: the pod is tied to where a claim's volume is."""
+    """A rejection's detail for a pod that must run where its claim's volume is, such as zone a."""
 
     claim: str
     label: str
@@ -38,7 +42,7 @@ class Tie(NamedTuple):
 
 
 class Hint(IntEnum):
-    """What a change means for a pod that the plugin rejected."""
+    """A queueing hint: what a change means for a pod that the plugin rejected."""
 
     USELESS = 0
     # It may help, but kube-scheduler does not see that: the pod waits for the periodic flush.
@@ -53,7 +57,7 @@ class PodChange(Enum):
 
 
 class Some(NamedTuple):
-    """The nodes that a sentence is about. As text: `the 2 remaining nodes`, `1 node`."""
+    """The nodes that a clause of `explain` is about, as in `the 2 remaining nodes` or `1 node`."""
 
     text: str
     mask: Mask
@@ -84,19 +88,19 @@ class Filter(Plugin):
 
     # Whether any placed pod, and not only those of `groups`, can change its answer.
     reads_all_pods: ClassVar[bool] = True
-    # If so, it is asked only about pods that have claims or disks.
+    # If true, it is asked only about pods that have claims or disks.
     reads_storage: ClassVar[bool] = False
 
     def pre_filter(self, pod: Pod, cluster: "Cluster") -> str | Rejection | None:
-        """Return why no node can do, or a rejection that comes before every filter's."""
+        """Return a message that rejects all nodes, or a rejection that precedes every filter."""
         return None
 
     def filter(self, pod: Pod, cluster: "Cluster") -> Sequence[Rejection]:
-        """A node reports every one of these that rejects it."""
+        """Return a rejection for each reason. A node that is in several reports them all."""
         raise NotImplementedError
 
     def refine(self, pod: Pod, cluster: "Cluster", rejection: Rejection) -> Rejection:
-        """Work out what is only needed once no node has passed."""
+        """Complete a rejection with what is needed only if no node is feasible."""
         return rejection
 
     def groups(self, pod: Pod, cluster: "Cluster") -> Iterable[Group]:
@@ -124,7 +128,7 @@ class Filter(Plugin):
 
 
 class BuiltInFilter(Filter):
-    """A filter that says exactly what it reads. By default only a node's labels can help."""
+    """A filter that says what it reads. By default, new labels and removed pods can help."""
 
     reads_all_pods = False
 
@@ -136,7 +140,7 @@ class BuiltInFilter(Filter):
 
 
 class Score(Plugin):
-    # Whether a node's score depends only on its own room and on the pod's requests.
+    # Whether a node's score depends only on its own resources and on the pod's requests.
     reads_room_only: ClassVar[bool] = False
 
     def score(self, pod: Pod, cluster: "Cluster", rows: Rows) -> Scores:
@@ -149,5 +153,6 @@ def helpful_if(condition: object) -> Hint:
 
 
 def scaled_to_best(raw: Ints) -> Scores:
+    """Upstream: DefaultNormalizeScore."""
     best = int(raw.max())
     return raw * MAX_NODE_SCORE // best if best else 0

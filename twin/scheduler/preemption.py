@@ -1,8 +1,14 @@
-"""DefaultPreemption: finds the node where the least important pods would make room."""
+"""DefaultPreemption: finds the node where the least important pods would make room.
+
+Upstream: pkg/scheduler/framework/preemption/preemption.go,
+pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go,
+pkg/scheduler/util/utils.go.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -11,7 +17,7 @@ from twin.model.pod import BY_PREEMPTION, Pod
 from twin.scheduler.arrays import Mask, true_rows
 from twin.scheduler.config import PreemptionLimits
 from twin.scheduler.filtering import Filtering
-from twin.scheduler.plugin import Filter, Rejection
+from twin.scheduler.plugin import Filter
 from twin.scheduler.plugins.node_resources_fit import NodeResourcesFit, reason
 
 NOT_HELPFUL: Final = "Preemption is not helpful for scheduling"
@@ -28,19 +34,20 @@ class Candidate(NamedTuple):
 
 @dataclass
 class Preemption:
-    """Its outcome: a candidate, why the pod may not preempt, or why each node would not do."""
+    """The result: a candidate node, or why the pod may not preempt, or why no node would do."""
 
     candidate: Candidate | None = None
     ineligible: str = ""
     reasons: Counter[str] = field(default_factory=Counter)
-    # The plugins that still rejected a node without its lower-priority pods.
+    # For each node that failed even without its lower-priority pods, the plugin that rejected it.
     plugins: list[Filter] = field(default_factory=list)
 
 
 def preempt(filtering: Filtering, limits: PreemptionLimits) -> Preemption:
-    """Plan a preemption for a pod that fits nowhere. The cluster is left as it was."""
+    """Plan a preemption, and leave the cluster as it was. Upstream: Evaluator.Preempt."""
     pod, cluster = filtering.pod, filtering.cluster
     priority, resolvable = pod.template.priority, filtering.resolvable
+    # Upstream: DefaultPreemption.PodEligibleToPreemptOthers.
     if pod.template.spec.preemption_policy == "Never":
         return Preemption(ineligible=NEVER)
     _, nominated = cluster.nominations.get(pod.key, (pod, None))
@@ -57,20 +64,25 @@ def preempt(filtering: Filtering, limits: PreemptionLimits) -> Preemption:
     if potential and cluster.room.any_below(priority):
         hosts = resolvable & (cluster.room.taken_below(priority, "pods") > 0)
         outcome.reasons[NO_VICTIMS] -= int(np.count_nonzero(hosts))
+        # Upstream: DefaultPreemption.calculateNumCandidates.
         wanted = max(potential * limits.percentage // 100, limits.absolute)
-        outcome.candidate = _Search(filtering, outcome).best(hosts, wanted)
+        outcome.candidate = _DryRun(filtering, outcome).best(hosts, wanted)
     return outcome
 
 
-class _Search:
-    """Most victims matter only by their room, so for them the trial is arithmetic."""
+class _DryRun:
+    """Tries each node without its lower-priority pods.
+
+    Most pods matter only by their requests, which are simply subtracted. Filters run again only
+    for the pods that interact with the preemptor, as through anti-affinity or a host port.
+    """
 
     def __init__(self, filtering: Filtering, outcome: Preemption) -> None:
         self._filtering, self._outcome = filtering, outcome
         self._pod, self._cluster = pod, cluster = filtering.pod, filtering.cluster
         self._priority = priority = pod.template.priority
         self._fit = next((p for p in filtering.plugins if isinstance(p, NodeResourcesFit)), None)
-        # What each node would have to spare with the pod, and without any of lower priority.
+        # What each node would have left with the pod on it, and all lower-priority pods gone.
         self._spare = {
             name: cluster.free_for(pod, name) + cluster.room.taken_below(priority, name) - value
             for name, value in (self._fit.needs(pod, cluster) if self._fit else ())
@@ -78,56 +90,58 @@ class _Search:
         self._allowed: dict[str, int] = {}
 
     def best(self, hosts: Mask, wanted: int) -> Candidate | None:
+        """Upstream: Evaluator.DryRunPreemption."""
         rows = true_rows(hosts > self._too_small(hosts))
         if not rows:
             return None
         start = self._cluster.world.draws("preemption").below(len(rows), self._pod.draw_key)
         candidates: list[Candidate] = []
-        harmless = False
+        keeps_budgets = False
         for row in rows[start:] + rows[:start]:
-            if candidate := self._try(row):
+            if candidate := self._select_victims(row):
                 candidates.append(candidate)
-                harmless |= not candidate.violations
-                if harmless and len(candidates) >= wanted:
+                keeps_budgets |= not candidate.violations
+                if keeps_budgets and len(candidates) >= wanted:
                     break
-        return min(candidates, key=self._harm, default=None)
+        return min(candidates, key=self._rank, default=None)
 
     def _too_small(self, hosts: Mask) -> Mask:
-        """Set aside, all at once, the nodes that lack room now and would still lack it."""
+        """Return the nodes that lack resources now, and would without lower-priority pods too."""
         small = self._cluster.nodes.filled(False)
-        cramped = small.copy()
-        for blame in self._filtering.blames:
-            if blame.plugin is self._fit:
-                cramped |= blame.nodes
+        lacking = small.copy()
+        for status in self._filtering.statuses:
+            if status.plugin is self._fit:
+                lacking |= status.nodes
         for resource, spare in self._spare.items():
-            short = hosts & cramped & (spare < 0)
+            short = hosts & lacking & (spare < 0)
             self._outcome.reasons[reason(resource)] += int(np.count_nonzero(short))
             small |= short
         return small
 
-    def _try(self, row: int) -> Candidate | None:
+    def _select_victims(self, row: int) -> Candidate | None:
+        """Upstream: DefaultPreemption.SelectVictimsOnNode, MoreImportantPod."""
         cluster = self._cluster
         lower = [p for p in cluster.pods_on(row) if p.template.priority < self._priority]
         lower.sort(key=lambda p: (-p.template.priority, self._started_ms(p)))
-        entangled = {p.key: p for p in lower if self._filtering.minds(p)}
-        for other in entangled.values():
+        interacting = {p.key: p for p in lower if self._filtering.depends_on(p)}
+        for other in interacting.values():
             cluster.lift(other, row)
-        filtering = self._again() if entangled else self._filtering
-        if not self._passes_when_emptied(filtering, row):
-            for other in entangled.values():
+        filtering = self._filter_again() if interacting else self._filtering
+        if not self._fits_without_lower(filtering, row):
+            for other in interacting.values():
                 cluster.put_back(other, row)
             return None
 
         spare = {resource: int(column[row]) for resource, column in self._spare.items()}
         violating = self._violating(lower)
         victims = []
-        # Pods whose budget would break are offered their place back first.
+        # Reprieve each pod that can stay, starting with those whose budget would be violated.
         for other in sorted(lower, key=lambda p: p.key not in violating):
             charge = cluster.room.charge(other.template)
             stays = all(left >= charge.get(resource, 0) for resource, left in spare.items())
-            if stays and other.key in entangled:
+            if stays and other.key in interacting:
                 cluster.put_back(other, row)
-                stays = self._obstacle(self._again(), row) is None
+                stays = not any(self._failures(self._filter_again(), row))
                 if not stays:
                     cluster.lift(other, row)
             if stays:
@@ -135,40 +149,33 @@ class _Search:
             else:
                 victims.append(other)
         for other in victims:
-            if other.key in entangled:
+            if other.key in interacting:
                 cluster.put_back(other, row)
-        return (
-            Candidate(row, victims, sum(p.key in violating for p in victims)) if victims else None
-        )
+        violations = sum(p.key in violating for p in victims)
+        return Candidate(row, victims, violations) if victims else None
 
-    def _again(self) -> Filtering:
+    def _filter_again(self) -> Filtering:
         return Filtering(self._pod, self._cluster, self._filtering.profile)
 
-    def _obstacle(
-        self, filtering: Filtering, row: int
-    ) -> tuple[Filter, Sequence[Rejection]] | None:
-        """Return the first plugin that rejects the node for anything but room."""
-        for plugin, rejections in filtering.verdicts:
-            if plugin is not self._fit and (own := [r for r in rejections if r.nodes[row]]):
-                return plugin, own
-        return None
+    def _failures(self, filtering: Filtering, row: int) -> Iterator[tuple[Filter, list[str]]]:
+        """Yield each plugin that rejects the node, except NodeResourcesFit, with its reasons."""
+        for plugin, rejections in filtering.rejections:
+            if plugin is not self._fit and (own := [r.reason for r in rejections if r.nodes[row]]):
+                yield plugin, own
 
-    def _passes_when_emptied(self, filtering: Filtering, row: int) -> bool:
-        failures = []
-        if obstacle := self._obstacle(filtering, row):
-            failures.append((obstacle[0], [rejection.reason for rejection in obstacle[1]]))
+    def _fits_without_lower(self, filtering: Filtering, row: int) -> bool:
+        failures = list(islice(self._failures(filtering, row), 1))
         short = [reason(resource) for resource, spare in self._spare.items() if spare[row] < 0]
         if short and self._fit:
             failures.append((self._fit, short))
         if failures:
             plugin, reasons = min(failures, key=lambda failure: filtering.plugins.index(failure[0]))
             self._outcome.reasons.update(reasons)
-            if plugin not in self._outcome.plugins:
-                self._outcome.plugins.append(plugin)
+            self._outcome.plugins.append(plugin)
         return not failures
 
     def _violating(self, pods: list[Pod]) -> set[str]:
-        """Return the pods that would overdraw a budget, were all of them taken in this order."""
+        """Return the pods that exceed a budget. Upstream: filterPodsWithPDBViolation."""
         world = self._cluster.world
         used: Counter[str] = Counter()
         violating = set()
@@ -186,7 +193,8 @@ class _Search:
     def _started_ms(self, pod: Pod) -> int:
         return self._cluster.world.clock.now_ms if pod.started_ms is None else pod.started_ms
 
-    def _harm(self, candidate: Candidate) -> tuple[int, ...]:
+    def _rank(self, candidate: Candidate) -> tuple[int, ...]:
+        """The lowest rank wins. Upstream: pickOneNodeForPreemption."""
         priorities = [victim.template.priority for victim in candidate.victims]
         top = max(priorities)
         oldest = min(self._started_ms(v) for v in candidate.victims if v.template.priority == top)

@@ -1,9 +1,15 @@
-"""The scheduling queue: active, backing off, unschedulable and gated pods."""
+"""The scheduling queue: active, backing off, unschedulable and gated pods.
+
+Upstream: pkg/scheduler/backend/queue/scheduling_queue.go,
+pkg/scheduler/backend/queue/backoff_queue.go, pkg/scheduler/backend/queue/active_queue.go,
+pkg/scheduler/framework/plugins/queuesort/priority_sort.go.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, groupby
+from typing import Final
 
 from twin.engine.clock import Clock
 from twin.engine.config import SECOND_MS
@@ -12,26 +18,29 @@ from twin.run import QueueRow
 from twin.scheduler import features
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile
 
+# Upstream constant: backoffQOrderingWindowDuration.
+_BACKOFF_FLUSH_MS: Final = SECOND_MS
 
-class Place(IntEnum):
+
+class SubQueue(IntEnum):
     ACTIVE = 0
     BACKOFF = 1
     UNSCHEDULABLE = 2
     GATED = 3
-    # Being tried, being bound, or gone.
-    OUT = 4
+    # The pod is being scheduled or bound, or is gone.
+    NONE = 4
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class QueuedPod:
     key: str
     priority: int
     profile: SchedulerProfile
     # When it was created, or last failed.
     since_ms: int
     failures: int = 0
-    place: Place = Place.OUT
-    # Heaps cannot drop an item, so one whose ticket is out of date is skipped.
+    sub_queue: SubQueue = SubQueue.NONE
+    # Each move gives a new ticket. An item in a heap with an older ticket is stale, and is skipped.
     ticket: int = -1
 
 
@@ -39,69 +48,67 @@ class Queue:
     def __init__(self, clock: Clock, config: SchedulerConfig, version: tuple[int, int]) -> None:
         self._clock, self._config = clock, config
         self._pops_backoff = version >= features.POP_FROM_BACKOFF_Q
-        self.entries: dict[str, Entry] = {}
-        self._active: list[tuple[int, int, int, Entry]] = []
-        self._backoff: list[tuple[int, int, int, int, Entry]] = []
+        self.entries: dict[str, QueuedPod] = {}
+        self._active: list[tuple[int, int, int, QueuedPod]] = []
+        self._backoff: list[tuple[int, int, int, int, QueuedPod]] = []
         self._tickets = count()
-        self._sizes = [0] * len(Place)
+        self._sizes = [0] * len(SubQueue)
         self._history: dict[int, list[int]] = {}
 
     @property
     def rows(self) -> list[QueueRow]:
-        rows: list[QueueRow] = []
-        for time_ms, sizes in self._history.items():
-            if not rows or list(rows[-1][1:]) != sizes:
-                rows.append(QueueRow(time_ms, *sizes))
-        return rows
+        unchanged = groupby(self._history, self._history.__getitem__)
+        return [QueueRow(next(times_ms), *sizes) for sizes, times_ms in unchanged]
 
     def add(self, pod: Pod, profile: SchedulerProfile) -> None:
-        entry = Entry(pod.key, pod.template.priority, profile, pod.created_ms)
-        self.entries[pod.key] = entry
+        """Add a pod, or check the gates of a gated one again. Upstream: PriorityQueue.Add."""
+        new = QueuedPod(pod.key, pod.template.priority, profile, pod.created_ms)
+        entry = self.entries.setdefault(pod.key, new)
         if pod.gates:
-            self._move(entry, Place.GATED)
+            self._move(entry, SubQueue.GATED)
         else:
             self.activate(entry)
 
     def remove(self, key: str) -> None:
         entry = self.entries.pop(key)
-        if entry.place is not Place.OUT:
-            self._move(entry, Place.OUT)
+        if entry.sub_queue is not SubQueue.NONE:
+            self._move(entry, SubQueue.NONE)
 
-    def activate(self, entry: Entry) -> None:
-        self._move(entry, Place.ACTIVE)
+    def activate(self, entry: QueuedPod) -> None:
+        """Upstream: PriorityQueue.moveToActiveQ, PrioritySort.Less."""
+        self._move(entry, SubQueue.ACTIVE)
         heappush(self._active, (-entry.priority, entry.since_ms, entry.ticket, entry))
 
-    def fail(self, entry: Entry) -> None:
+    def add_unschedulable(self, entry: QueuedPod) -> None:
+        """Upstream: PriorityQueue.AddUnschedulableIfNotPresent."""
         entry.failures += 1
         entry.since_ms = self._clock.now_ms
-        self._move(entry, Place.UNSCHEDULABLE)
+        self._move(entry, SubQueue.UNSCHEDULABLE)
 
-    def release(self, entry: Entry) -> None:
-        """Let an unschedulable pod try again, once its back-off has passed."""
-        config = self._config
-        wait_ms = min(
-            config.initial_backoff_ms << min(entry.failures - 1, 32), config.max_backoff_ms
-        )
-        if entry.since_ms + wait_ms <= self._clock.now_ms:
+    def requeue(self, entry: QueuedPod) -> None:
+        """Retry a pod once its back-off has passed. Upstream: backoffQueue.getBackoffTime."""
+        doubled_ms = self._config.initial_backoff_ms << min(entry.failures - 1, 32)
+        ends_ms = entry.since_ms + min(doubled_ms, self._config.max_backoff_ms)
+        if ends_ms <= self._clock.now_ms:
             self.activate(entry)
             return
-        self._move(entry, Place.BACKOFF)
-        due_ms = -(-(entry.since_ms + wait_ms) // SECOND_MS) * SECOND_MS
+        self._move(entry, SubQueue.BACKOFF)
+        due_ms = -(-ends_ms // _BACKOFF_FLUSH_MS) * _BACKOFF_FLUSH_MS
         heappush(self._backoff, (due_ms, -entry.priority, entry.since_ms, entry.ticket, entry))
 
-    def pop(self) -> Entry | None:
-        """Return the next pod to try now."""
+    def pop(self) -> QueuedPod | None:
+        """Return the next pod to try now. Upstream: flushBackoffQCompleted, activeQueue.pop."""
         while (due_ms := self.backoff_ends_ms()) is not None and due_ms <= self._clock.now_ms:
             self.activate(heappop(self._backoff)[-1])
         while self._active:
             _, _, ticket, entry = heappop(self._active)
             if ticket == entry.ticket:
-                self._move(entry, Place.OUT)
+                self._move(entry, SubQueue.NONE)
                 return entry
         if due_ms is None or not self._pops_backoff:
             return None
         entry = heappop(self._backoff)[-1]
-        self._move(entry, Place.OUT)
+        self._move(entry, SubQueue.NONE)
         return entry
 
     def backoff_ends_ms(self) -> int | None:
@@ -110,9 +117,9 @@ class Queue:
             heappop(backoff)
         return backoff[0][0] if backoff else None
 
-    def _move(self, entry: Entry, place: Place) -> None:
+    def _move(self, entry: QueuedPod, sub_queue: SubQueue) -> None:
         sizes = self._sizes
-        sizes[entry.place] -= 1
-        sizes[place] += 1
-        entry.place, entry.ticket = place, next(self._tickets)
+        sizes[entry.sub_queue] -= 1
+        sizes[sub_queue] += 1
+        entry.sub_queue, entry.ticket = sub_queue, next(self._tickets)
         self._history[self._clock.now_ms] = sizes[:4]

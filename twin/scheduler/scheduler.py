@@ -1,4 +1,8 @@
-"""The scheduler's loop: hears of changes, takes pods from the queue and places them."""
+"""The scheduler's loop: watches the store, takes pods from the queue and places them.
+
+Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/eventhandlers.go,
+pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/framework/preemption/preemption.go.
+"""
 
 from collections.abc import Hashable
 from typing import Any, Final
@@ -18,13 +22,15 @@ from twin.scheduler.filtering import Filtering
 from twin.scheduler.fit_error import FitError
 from twin.scheduler.plugin import Hint, PodChange
 from twin.scheduler.preemption import Candidate
-from twin.scheduler.queue import Entry, Place, Queue
+from twin.scheduler.queue import Queue, QueuedPod, SubQueue
 from twin.scheduler.queueing_hints import QueueingHints
-from twin.scheduler.scoring import Chooser
+from twin.scheduler.scoring import HostSelector
 from twin.world import World
 
-# Every 30 s, the pods that have been unschedulable for over five minutes are tried again.
+# Upstream constant: how often flushUnschedulablePodsLeftover runs.
 _FLUSH_PERIOD_MS: Final = 30 * SECOND_MS
+# A flush retries the pods that have been unschedulable for longer than this.
+# Upstream constant: DefaultPodMaxInUnschedulablePodsDuration.
 _FLUSH_AFTER_MS: Final = 5 * MINUTE_MS
 _ENDED: Final = (SUCCEEDED, FAILED)
 
@@ -35,24 +41,23 @@ class Scheduler:
         self._config = config = config or SchedulerConfig()
         self._queue = Queue(world.clock, config, world.base.version)
         self._draws = world.draws("scheduler")
-        self._chooser = Chooser(world.draws("node-choice"))
+        self._hosts = HostSelector(world.draws("node-choice"))
         self._binder = Binder(world, config, self._binding_failed)
         self._timer: Timer | None = None
-        # The cache is built when a pod first needs it; until then, changes are only noted.
-        self._cluster: Cluster | None = None
-        self._waiting: QueueingHints | None = None
+        # The hints and the cache are built when first needed, and then the backlog is replayed.
+        self._hints: QueueingHints | None = None
         self._backlog: list[tuple[Any, Any]] = []
-        # Pods that are alike fail alike, until something changes.
+        # Identical pods fail identically, so a failure is reused until the cluster changes.
         self._failures: dict[Hashable, FitError] = {}
         self._failures_generation = -1
-        self._to_review: dict[str, None] = {}
+        self._unnoticed: dict[str, None] = {}
         self._flushes: dict[str, Timer] = {}
 
         store = world.store
         store.pods.watch(self._on_pod)
         store.nodes.watch(self._on_node)
-        store.namespaces.watch(self._on_namespace)
-        store.services.watch(self._on_service)
+        store.namespaces.watch(self._on_selection)
+        store.services.watch(self._on_selection)
         for cls in (
             storage.PersistentVolumeClaim,
             storage.PersistentVolume,
@@ -63,7 +68,7 @@ class Scheduler:
         ):
             store.tables[cls.kind()].watch(self._on_storage)
         for pod in store.pods.on(""):
-            self._requeue(None, pod)
+            self._update_queue(None, pod)
 
     @property
     def queue_rows(self) -> list[QueueRow]:
@@ -81,7 +86,7 @@ class Scheduler:
     def resume(self) -> None:
         """A restarted scheduler tries every pod afresh."""
         for entry in list(self._queue.entries.values()):
-            if entry.place in (Place.UNSCHEDULABLE, Place.BACKOFF):
+            if entry.sub_queue in (SubQueue.UNSCHEDULABLE, SubQueue.BACKOFF):
                 entry.failures = 0
                 self._stop_waiting(entry.key)
                 self._queue.activate(entry)
@@ -98,37 +103,36 @@ class Scheduler:
             and (new.node or (old.gates, old.nominated_node) == (new.gates, new.nominated_node))
         ):
             return
-        cluster, waiting = self._cluster, self._waiting
-        if cluster is None or waiting is None:
+        if self._hints is None:
             self._backlog.append((old, new))
-        elif waiting.pods:
-            self._note_and_hint(old, new, cluster, waiting)
+        elif self._hints.pods:
+            self._cache_and_hint(old, new, self._hints)
         else:
-            cluster.on_pod(old, new)
+            self._hints.cluster.on_pod(old, new)
         if (old is not None and not old.node) or (new is not None and not new.node):
-            self._requeue(old, new)
+            self._update_queue(old, new)
 
-    def _note_and_hint(
-        self, old: Pod | None, new: Pod | None, cluster: Cluster, waiting: QueueingHints
-    ) -> None:
+    def _cache_and_hint(self, old: Pod | None, new: Pod | None, hints: QueueingHints) -> None:
+        cluster = hints.cluster
         before = None if old is None else cluster.claimed_row(old)
         cluster.on_pod(old, new)
         after = None if new is None else cluster.claimed_row(new)
         relabelled = old is not None and new is not None and old.template is not new.template
         if old is not None and before is not None and (before != after or relabelled):
-            waiting.on_pod(old, PodChange.GONE, before)
+            hints.on_pod(old, PodChange.GONE, before)
         if new is not None and new.occupies:
             placed = old is None or not old.node or relabelled
-            waiting.on_pod(new, PodChange.PLACED if placed else PodChange.TERMINATING, after)
+            hints.on_pod(new, PodChange.PLACED if placed else PodChange.TERMINATING, after)
 
-    def _requeue(self, old: Pod | None, new: Pod | None) -> None:
+    def _update_queue(self, old: Pod | None, new: Pod | None) -> None:
+        """Upstream: addPodToSchedulingQueue, PriorityQueue.Update, PriorityQueue.Delete."""
         queue = self._queue
         entry = None if old is None else queue.entries.get(old.key)
         if new is None or new.node or not new.active:
             if entry is not None:
                 self._stop_waiting(entry.key)
                 queue.remove(entry.key)
-        elif entry is None:
+        elif entry is None or entry.sub_queue is SubQueue.GATED:
             profile = self._config.profile(new.template.spec.scheduler_name)
             if profile is not None:
                 queue.add(new, profile)
@@ -136,63 +140,55 @@ class Scheduler:
                     self._wake(new.draw_key)
             elif not new.gates:
                 self._world.history.doubt(no_profile(new))
-        elif entry.place is Place.GATED:
-            if not new.gates:
-                queue.activate(entry)
-                self._wake(new.draw_key)
         elif old is not None and old.template is not new.template:
             self._hinted(new.key, Hint.HELPFUL)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if self._cluster is None or self._waiting is None:
+        if self._hints is None:
             self._backlog.append((old, new))
             return
-        self._cluster.on_node(old, new)
-        if self._waiting.pods:
-            self._waiting.on_node(old, new)
+        self._hints.cluster.on_node(old, new)
+        if self._hints.pods:
+            self._hints.on_node(old, new)
 
     def _on_storage(self, old: object, new: object) -> None:
-        if self._cluster is not None and self._waiting is not None:
-            self._cluster.generation += 1
+        if self._hints is not None:
+            self._hints.cluster.generation += 1
             item, claim = new or old, None
             if isinstance(item, storage.PersistentVolumeClaim):
                 claim = item.key
             elif isinstance(item, storage.PersistentVolume) and (ref := item.spec.claim_ref):
                 claim = f"{ref.namespace}/{ref.name}"
-            self._waiting.on_storage(claim)
+            self._hints.on_storage(claim)
 
-    def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
-        if self._cluster is not None and self._waiting is not None:
-            self._cluster.generation += 1
-            self._cluster.topology.forget()
-            self._waiting.hint_all(Hint.UNNOTICED)
-
-    def _on_service(self, old: object, new: object) -> None:
-        """Services select the pods that default spread constraints count."""
-        if self._cluster is not None and self._waiting is not None:
-            self._cluster.generation += 1
-            self._waiting.hint_all(Hint.UNNOTICED)
+    def _on_selection(self, old: object, new: object) -> None:
+        """Namespaces decide which pods affinity terms select, and Services do for spreading."""
+        if self._hints is not None:
+            self._hints.cluster.generation += 1
+            if isinstance(new or old, Namespace):
+                self._hints.cluster.topology.reset()
+            self._hints.hint_all(Hint.UNNOTICED)
 
     def _hinted(self, key: str, hint: Hint) -> None:
         entry = self._queue.entries.get(key)
-        if entry is None or entry.place is not Place.UNSCHEDULABLE or hint is Hint.USELESS:
+        if entry is None or entry.sub_queue is not SubQueue.UNSCHEDULABLE or hint is Hint.USELESS:
             return
         if hint is Hint.HELPFUL:
             self._stop_waiting(key)
-            self._queue.release(entry)
+            self._queue.requeue(entry)
         else:
-            self._to_review[key] = None
+            self._unnoticed[key] = None
         self._wake()
 
     def _stop_waiting(self, key: str) -> None:
-        if self._waiting is not None and key in self._waiting.pods:
-            self._waiting.remove(key)
-            self._to_review.pop(key, None)
+        if self._hints is not None and key in self._hints.pods:
+            self._hints.remove(key)
+            self._unnoticed.pop(key, None)
             if flush := self._flushes.pop(key, None):
                 flush.cancel()
 
     def _wake(self, key: str = "") -> None:
-        """Run the loop once the news has had time to arrive."""
+        """Run the loop after the time that a watch event takes to reach the scheduler."""
         timer = self._timer
         if timer is None or timer.due_ms > self._clock.now_ms + REQUEST_LATENCY.high_ms:
             if timer is not None:
@@ -200,13 +196,13 @@ class Scheduler:
             self._timer = self._clock.after(self._draws.span_ms(REQUEST_LATENCY, key), self._run)
 
     def _cache(self) -> tuple[Cluster, QueueingHints]:
-        if self._cluster is None or self._waiting is None:
+        if self._hints is None:
             cluster = Cluster(self._world, self._world.base.derived(survey_base))
             for old, new in self._backlog:
                 (cluster.on_node if isinstance(old or new, Node) else cluster.on_pod)(old, new)
-            self._cluster, self._waiting = cluster, QueueingHints(cluster, self._hinted)
+            self._hints = QueueingHints(cluster, self._hinted)
             self._backlog.clear()
-        return self._cluster, self._waiting
+        return self._hints.cluster, self._hints
 
     def _run(self) -> None:
         self._timer = None
@@ -214,47 +210,49 @@ class Scheduler:
             return
         queue = self._queue
         while entry := queue.pop():
-            self._attempt(entry)
-        while self._to_review:
-            self._review(queue.entries[self._to_review.popitem()[0]])
+            self._schedule_one(entry)
+        while self._unnoticed:
+            self._arm_flush(queue.entries[self._unnoticed.popitem()[0]])
         if self._timer is None and (due_ms := queue.backoff_ends_ms()) is not None:
             self._timer = self._clock.after(due_ms - self._clock.now_ms, self._run)
 
-    def _attempt(self, entry: Entry) -> None:
-        cluster, waiting = self._cache()
+    def _schedule_one(self, entry: QueuedPod) -> None:
+        """Upstream: Scheduler.schedulingCycle, Scheduler.handleSchedulingFailure."""
+        cluster, hints = self._cache()
         pod, api = self._pods[entry.key], self._world.api
         if self._failures_generation != cluster.generation:
             self._failures.clear()
         own = pod.name if pod.template.spec.volumes or pod.nominated_node else ""
-        likeness = pod.template, pod.owner, own
-        failure = self._failures.get(likeness)
+        signature = pod.template, pod.owner, own
+        failure = self._failures.get(signature)
         filtering = failure.filtering if failure else Filtering(pod, cluster, entry.profile)
         for doubt in doubts_about(pod, filtering):
             self._world.history.doubt(doubt)
         if failure is None:
-            row = self._chooser.choose(pod, cluster, entry.profile, filtering.feasible)
+            row = self._hosts.select(pod, cluster, entry.profile, filtering.feasible)
             if row is not None:
                 nomination = cluster.nominations.get(pod.key)
                 self._binder.start(pod, cluster, row)
                 if nomination and nomination[1] != row:
-                    waiting.on_pod(pod, PodChange.GONE, nomination[1])
+                    hints.on_pod(pod, PodChange.GONE, nomination[1])
                 return
             failure = FitError(filtering)
             self._failures_generation = cluster.generation
             if not failure.preemption.candidate:
-                self._failures[likeness] = failure
+                self._failures[signature] = failure
 
         if failure.message != pod.unschedulable:
             api.mark_unschedulable(pod, failure.message, failure.cause)
         candidate = failure.preemption.candidate
         if candidate or (pod.nominated_node and not failure.preemption.ineligible):
             api.nominate(pod, cluster.nodes.names[candidate.row] if candidate else "")
-        self._queue.fail(entry)
-        waiting.add(pod, failure)
+        self._queue.add_unschedulable(entry)
+        hints.add(pod, failure)
         if candidate:
             self._preempt(pod, candidate, cluster)
 
     def _preempt(self, pod: Pod, candidate: Candidate, cluster: Cluster) -> None:
+        """Upstream: Evaluator.prepareCandidate, getLowerPriorityNominatedPods."""
         api = self._world.api
         cause = f"preempted by {pod.key}, whose priority is {pod.template.priority:,}"
         for victim in candidate.victims:
@@ -264,24 +262,26 @@ class Scheduler:
                 api.nominate(other, "")
                 self._hinted(other.key, Hint.HELPFUL)
 
-    def _review(self, entry: Entry) -> None:
-        """After a change that the real scheduler misses, await its flush only if that will help."""
-        cluster, waiting = self._cache()
+    def _arm_flush(self, entry: QueuedPod) -> None:
+        """After a change that kube-scheduler misses, time its next flush if a retry would work."""
+        cluster, hints = self._cache()
         pod = self._pods[entry.key]
         failure = FitError(Filtering(pod, cluster, entry.profile))
         placeable = bool(failure.filtering.feasible.any() or failure.preemption.candidate)
-        waiting.add(pod, failure, overdue=placeable)
+        hints.add(pod, failure, placeable)
+        # Upstream: PriorityQueue.flushUnschedulablePodsLeftover.
         if placeable and entry.key not in self._flushes:
             phase_ms = self._draws.below(_FLUSH_PERIOD_MS, "flush")
             first_ms = next_tick_ms(entry.since_ms + _FLUSH_AFTER_MS, _FLUSH_PERIOD_MS, phase_ms)
-            # The flushes since then each failed, and so started the five minutes again.
+            # Earlier flushes were not simulated. Each would have failed and restarted the wait.
             now_ms, cycle_ms = self._clock.now_ms, _FLUSH_AFTER_MS + _FLUSH_PERIOD_MS
             due_ms = max(first_ms, next_tick_ms(now_ms, cycle_ms, first_ms))
             flush = self._clock.after(due_ms - now_ms, self._hinted, entry.key, Hint.HELPFUL)
             self._flushes[entry.key] = flush
 
     def _binding_failed(self, pod: Pod) -> None:
-        cluster, waiting = self._cache()
-        waiting.on_pod(pod, PodChange.GONE, cluster.forget(pod.key))
+        """Upstream: Scheduler.handleBindingCycleError."""
+        cluster, hints = self._cache()
+        hints.on_pod(pod, PodChange.GONE, cluster.forget(pod.key))
         self._queue.activate(self._queue.entries[pod.key])
         self._wake()

@@ -1,4 +1,7 @@
-"""Chooses among the feasible nodes: samples them, scores them and breaks ties."""
+"""Chooses among the feasible nodes: samples them, scores them and breaks ties.
+
+Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/runtime/framework.go.
+"""
 
 from typing import Final
 
@@ -12,20 +15,21 @@ from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerProfile
 from twin.scheduler.plugin import MAX_NODE_SCORE, Scores
 
-_LEAST_SAMPLE: Final = 100
-# After this many pods that are alike, it pays to score every node once.
-_RUN: Final = 4
+_MIN_FEASIBLE_NODES: Final = 100
+# After this many pods in a row with equal requests, it pays to score every node and cache that.
+_CACHE_AFTER_PODS: Final = 4
 
 
 def sample_size(nodes: int, percentage: int) -> int:
-    """Return how many feasible nodes end the search."""
-    return max(_LEAST_SAMPLE, nodes * (percentage or max(5, 50 - nodes // 125)) // 100)
+    """Return how many feasible nodes end the search. Upstream: numFeasibleNodesToFind."""
+    return max(_MIN_FEASIBLE_NODES, nodes * (percentage or max(5, 50 - nodes // 125)) // 100)
 
 
 def scores_by_plugin(
     pod: Pod, cluster: Cluster, profile: SchedulerProfile, rows: Rows, by_room: bool | None = None
 ) -> dict[str, Scores]:
-    """Return weighted scores: all, or only of the plugins that do or do not go by room alone."""
+    """Return weighted scores. If `by_room` is given, a plugin's `reads_room_only` must match."""
+    # Upstream: frameworkImpl.RunScorePlugins.
     weighted = {}
     for plugin, weight in profile.scores:
         if by_room is not None and plugin.reads_room_only is not by_room:
@@ -46,30 +50,29 @@ def _checked(name: str, answer: object, count: int) -> Ints:
     return scores.astype(np.int64)
 
 
-class _RoomScores:
-    """For a run of pods with equal requests, scores by room are kept until their node changes."""
+class _ResourceScores:
+    """Caches the scores of `reads_room_only` plugins while pods with equal requests follow."""
 
     def __init__(self) -> None:
-        self._subject: object = None
+        self._requests: object = None
         self._repeats = 0
         self._scores: Ints = np.zeros(0, np.int64)
         self._as_of = -1
 
     def of(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile, rows: Rows) -> Scores:
         room = cluster.room
-        subject = profile.name, room.charge(pod.template), cluster.nodes.size
-        if subject != self._subject:
-            self._subject, self._repeats = subject, 0
+        requests = profile.name, room.charge(pod.template), cluster.nodes.size
+        if requests != self._requests:
+            self._requests, self._repeats = requests, 0
         self._repeats += 1
-        if self._repeats < _RUN:
+        if self._repeats < _CACHE_AFTER_PODS:
             return _total(scores_by_plugin(pod, cluster, profile, rows, by_room=True))
-        if self._repeats == _RUN:
+        if self._repeats == _CACHE_AFTER_PODS:
             self._scores, self._as_of = cluster.nodes.zeros(), -1
         if room.changed_at.take(rows).max() > self._as_of:
             stale = (room.changed_at > self._as_of).nonzero()[0]
-            self._scores[stale] = _total(
-                scores_by_plugin(pod, cluster, profile, stale, by_room=True)
-            )
+            fresh = scores_by_plugin(pod, cluster, profile, stale, by_room=True)
+            self._scores[stale] = _total(fresh)
             self._as_of = room.changes
         return self._scores.take(rows)
 
@@ -82,39 +85,41 @@ def _total(by_plugin: dict[str, Scores], total: Scores = 0) -> Scores:
     return total
 
 
-class Chooser:
+class HostSelector:
     def __init__(self, draws: Draws) -> None:
         self._draws = draws
         # Each search starts where the last one stopped.
         self._start = 0
-        self._room_scores = _RoomScores()
+        self._resource_scores = _ResourceScores()
 
-    def choose(
+    def select(
         self, pod: Pod, cluster: Cluster, profile: SchedulerProfile, feasible: Mask
     ) -> int | None:
-        """Return the best node's row, or None if none is feasible."""
+        """Return the best node's row, if any is feasible. Upstream: schedulePod, selectHost."""
+        # Upstream: Scheduler.evaluateNominatedNode.
         nominated = cluster.nominations.get(pod.key)
         if nominated and feasible[nominated[1]]:
             return nominated[1]
         rows = self._sample(cluster, profile, feasible)
         if len(rows) < 2:
             return int(rows[0]) if len(rows) else None
-        by_room = self._room_scores.of(pod, cluster, profile, rows)
+        by_room = self._resource_scores.of(pod, cluster, profile, rows)
         total = _total(scores_by_plugin(pod, cluster, profile, rows, by_room=False), by_room)
         if not isinstance(total, int):
             rows = rows[total == total[total.argmax()]]
         return int(rows[self._draws.below(len(rows), pod.draw_key)])
 
     def _sample(self, cluster: Cluster, profile: SchedulerProfile, feasible: Mask) -> Rows:
+        """Upstream: Scheduler.findNodesThatPassFilters."""
         order = cluster.nodes.order
-        places = (feasible if order is None else feasible.take(order)).nonzero()[0]
+        positions = (feasible if order is None else feasible.take(order)).nonzero()[0]
         wanted = sample_size(cluster.nodes.count, profile.percentage_of_nodes_to_score)
-        if len(places) > wanted:
-            first = int(places.searchsorted(self._start))
+        if len(positions) > wanted:
+            first = int(positions.searchsorted(self._start))
             end = first + wanted
-            self._start = int(places[end % len(places)])
-            if end <= len(places):
-                places = places[first:end]
+            self._start = int(positions[end % len(positions)])
+            if end <= len(positions):
+                positions = positions[first:end]
             else:
-                places = np.concatenate((places[first:], places[: end - len(places)]))
-        return places if order is None else order.take(places)
+                positions = np.concatenate((positions[first:], positions[: end - len(positions)]))
+        return positions if order is None else order.take(positions)

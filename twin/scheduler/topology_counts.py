@@ -1,4 +1,7 @@
-"""Where the pods of each group of interest are, counted once and then kept up to date."""
+"""Counts groups of pods by node and by topology domain, and keeps the counts up to date.
+
+No upstream file: kube-scheduler counts the matching pods again in every scheduling cycle.
+"""
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
@@ -6,136 +9,132 @@ from typing import Final
 
 import numpy as np
 
-from twin.engine.indexes import SelectorIndex
 from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
 from twin.scheduler.arrays import Ints
 from twin.scheduler.nodes import Domains
-from twin.scheduler.pod_constraints import ANY_NAMESPACE, ConstraintIndex, Target, Term
+from twin.scheduler.pod_info import AffinityTerm, PodInfoIndex, PodSelector, PodSelectorIndex
 
-# A tally can be as long as the node table, so only the newest are kept.
-_TALLIES: Final = 256
+# An array of counts by domain can be as long as the node table, so only the newest are kept.
+_MAX_ARRAYS: Final = 256
+_Selectors = tuple[PodSelector, ...]
 
 
 class Group:
-    """The placed pods that a selector matches, or that hold a mark."""
+    """The placed pods that a selector matches, or that use one port, disk, claim or term.
 
-    __slots__ = ("counts_terminating", "rows", "tallies")
+    With two of them on row 0 in zone a, and one on row 5 in zone b, `rows` is {0: 2, 5: 1}.
+    `by_domain[zones]` is then [0, 2, 1], indexed by the numbers that `Domains` gives to the zones.
+    """
+
+    __slots__ = ("by_domain", "counts_terminating", "rows")
 
     def __init__(self, counts_terminating: bool = True) -> None:
         self.counts_terminating = counts_terminating
         self.rows: dict[int, int] = {}
-        self.tallies: dict[Domains, Ints] = {}
+        self.by_domain: dict[Domains, Ints] = {}
 
     def count(self, row: int, sign: int) -> None:
         if total := self.rows.get(row, 0) + sign:
             self.rows[row] = total
         else:
             del self.rows[row]
-        for domains, tally in self.tallies.items():
-            # Tallies made before a node arrived are never read again.
+        for domains, counts in self.by_domain.items():
+            # An array from before the node was added is too short, and is never read again.
             if row < len(domains.ids) and (domain := domains.ids[row]):
-                tally[domain] += sign
+                counts[domain] += sign
 
 
 class TopologyCounts:
     def __init__(
-        self, store: Store, found: ConstraintIndex, locate: Callable[[Pod], int | None]
+        self, store: Store, initial: PodInfoIndex, locate: Callable[[Pod], int | None]
     ) -> None:
         self._store = store
         self._locate = locate
-        self._initial_constraints, self._new_constraints = found, ConstraintIndex()
-        self.nobody = Group()
-        self.forget()
+        # All runs share the index of time zero, so later templates go into a second one.
+        self._initial, self._added = initial, PodInfoIndex()
+        self.empty = Group()
+        self.reset()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Drop every count, as when a namespace's labels change what selectors mean."""
-        self._selected: dict[tuple[tuple[Target, ...], bool], Group] = {}
-        self._marked: dict[Hashable, Group] = {}
-        self._selectors: SelectorIndex[tuple[tuple[Target, ...], Group]] = SelectorIndex()
-        self._scopes: set[str] = set()
+        self._selected: dict[tuple[_Selectors, bool], Group] = {}
+        self._using: dict[Hashable, Group] = {}
+        self._selectors: PodSelectorIndex[tuple[_Selectors, Group]] = PodSelectorIndex()
         self._groups_of: dict[Template, list[Group]] = {}
-        self._tallies: deque[tuple[Group, Domains]] = deque()
+        self._arrays: deque[tuple[Group, Domains]] = deque()
         self._last_question: object = None
-        self._last_answer: list[Term] = []
+        self._last_answer: list[AffinityTerm] = []
 
-    def selected(self, *targets: Target, terminating: bool = True) -> Group:
-        """Return the group of the pods that match every target."""
-        group = self._selected.get((targets, terminating))
+    def selected(self, *selectors: PodSelector, terminating: bool = True) -> Group:
+        """Return the group of the pods that match every selector."""
+        group = self._selected.get((selectors, terminating))
         if group is None:
-            group = self._selected[targets, terminating] = Group(terminating)
-            first, store = targets[0], self._store
-            selector = first.selector.thaw()
-            for scope in first.scopes:
-                self._scopes.add(scope)
-                self._selectors.add(scope, selector, (targets, group))
+            group = self._selected[selectors, terminating] = Group(terminating)
+            first, store = selectors[0], self._store
+            self._selectors.add(first, (selectors[1:], group))
             templates: Iterable[Template] = store.templates
-            unchecked = targets
+            unchecked = selectors
             if first.namespace_selector is None:
-                templates = [t for s in first.scopes for t in store.templates.matching(s, selector)]
-                unchecked = targets[1:]
+                selector, namespaces = first.selector.thaw(), dict.fromkeys(first.namespaces)
+                templates = [t for n in namespaces for t in store.templates.matching(n, selector)]
+                unchecked = selectors[1:]
             if unchecked:
-                templates = [t for t in templates if all(x.matches(t, store) for x in unchecked)]
-            self._enrol(group, templates)
+                templates = [t for t in templates if all(s.matches(t, store) for s in unchecked)]
+            self._count_existing(group, templates)
         return group
 
-    def holding(self, constraint: Hashable) -> Group:
-        """Return the group of the pods that hold a mark, each as often as it holds it."""
-        group = self._marked.get(constraint)
+    def using(self, item: Hashable) -> Group:
+        """Return the group of the pods that use `item`. A pod that uses it twice counts twice."""
+        group = self._using.get(item)
         if group is None:
-            group = self._marked[constraint] = Group()
-            self._enrol(group, self._initial_constraints.holders.get(constraint, ()))
-            self._enrol(group, self._new_constraints.holders.get(constraint, ()))
+            group = self._using[item] = Group()
+            for index in (self._initial, self._added):
+                self._count_existing(group, index.users.get(item, ()))
         return group
 
-    def constraints_of(self, template: Template) -> list[Hashable]:
-        held = self._initial_constraints.held.get(template)
-        if held is None:
-            held = self._new_constraints.held.get(template)
-        return (
-            self._new_constraints.add(template, self._initial_constraints) if held is None else held
-        )
+    def uses_of(self, template: Template) -> list[Hashable]:
+        used = self._initial.uses.get(template)
+        if used is None:
+            used = self._added.uses.get(template)
+        return self._added.add(template, self._initial) if used is None else used
 
-    def terms_of(self, template: Template) -> list[Term]:
-        held = self.constraints_of(template)
-        return [constraint for constraint in held if isinstance(constraint, Term)] if held else []
+    def terms_of(self, template: Template) -> list[AffinityTerm]:
+        used = self.uses_of(template)
+        return [item for item in used if isinstance(item, AffinityTerm)] if used else []
 
-    def terms_about(self, template: Template) -> list[Term]:
+    def terms_matching(self, template: Template) -> list[AffinityTerm]:
         """Return the affinity terms of other pods that match this template."""
-        question = template, len(self._new_constraints.holders)
+        question = template, len(self._added.users)
         if question != self._last_question:
-            found = self._initial_constraints.terms_about(template, self._store)
-            self._last_answer = found + self._new_constraints.terms_about(template, self._store)
+            found = self._initial.terms.matching(template, self._store)
+            self._last_answer = found + self._added.terms.matching(template, self._store)
             self._last_question = question
         return self._last_answer
 
-    def tally(self, group: Group, domains: Domains) -> Ints:
-        """Return the group's pods in each domain; entry 0 stays 0. Only read it."""
-        tally = group.tallies.get(domains)
-        if tally is None:
-            tally = group.tallies[domains] = np.zeros(domains.size, np.int64)
+    def per_domain(self, group: Group, domains: Domains) -> Ints:
+        """Return how many of the group's pods each domain has. The caller must not change it."""
+        counts = group.by_domain.get(domains)
+        if counts is None:
+            counts = group.by_domain[domains] = np.zeros(domains.size, np.int64)
             ids = domains.ids
             for row, count in group.rows.items():
-                tally[ids[row]] += count
-            tally[0] = 0
-            self._tallies.append((group, domains))
-            if len(self._tallies) > _TALLIES:
-                oldest, key = self._tallies.popleft()
-                del oldest.tallies[key]
-        return tally
+                counts[ids[row]] += count
+            counts[0] = 0
+            self._arrays.append((group, domains))
+            if len(self._arrays) > _MAX_ARRAYS:
+                oldest, key = self._arrays.popleft()
+                del oldest.by_domain[key]
+        return counts
 
     def groups_of(self, template: Template) -> list[Group]:
         groups = self._groups_of.get(template)
         if groups is None:
-            groups = [self._marked[m] for m in self.constraints_of(template) if m in self._marked]
-            for scope in (template.namespace, ANY_NAMESPACE):
-                if scope in self._scopes:
-                    groups += [
-                        group
-                        for targets, group in self._selectors.matching(scope, template.labels)
-                        if all(target.matches(template, self._store) for target in targets)
-                    ]
+            groups = [self._using[item] for item in self.uses_of(template) if item in self._using]
+            for unchecked, group in self._selectors.matching(template, self._store):
+                if not unchecked or all(s.matches(template, self._store) for s in unchecked):
+                    groups.append(group)
             self._groups_of[template] = groups
         return groups
 
@@ -149,7 +148,7 @@ class TopologyCounts:
             if not group.counts_terminating:
                 group.count(row, -1)
 
-    def _enrol(self, group: Group, templates: Iterable[Template]) -> None:
+    def _count_existing(self, group: Group, templates: Iterable[Template]) -> None:
         rows, locate = group.rows, self._locate
         for template in templates:
             if template in self._groups_of:

@@ -1,4 +1,7 @@
-"""NodeResourcesBalancedAllocation: prefers nodes whose resources would be evenly used."""
+"""NodeResourcesBalancedAllocation: prefers nodes whose resources would be evenly used.
+
+Upstream: pkg/scheduler/framework/plugins/noderesources/balanced_allocation.go.
+"""
 
 from dataclasses import dataclass
 
@@ -21,6 +24,7 @@ class BalancedAllocation(Score):
     resources: tuple[str, ...] = (CPU, MEMORY)
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        """Upstream: BalancedAllocation.PreScore, balancedResourceScorer."""
         room, charge = cluster.room, cluster.room.charge(pod.template)
         resources = [r for r in self.resources if r in NATIVE or (r in charge and r != PODS)]
         best_effort = charge.keys().isdisjoint(resources)
@@ -38,7 +42,7 @@ class BalancedAllocation(Score):
         if plain:
             deviation = np.abs(shares[0] - shares[1]) / 2
         else:
-            # Each node is judged on the resources that it has; for two, by half their gap.
+            # Only the resources that a node has count. The deviation of two is half their gap.
             has, share = np.array(capacities) > 0, np.array(shares)
             count = np.maximum(has.sum(axis=0), 1)
             mean = (share * has).sum(axis=0) / count

@@ -1,41 +1,44 @@
-"""ImageLocality: prefers nodes that have the pod's images already."""
+"""ImageLocality: prefers nodes that have the pod's images already.
+
+Upstream: pkg/scheduler/framework/plugins/imagelocality/image_locality.go.
+"""
 
 from typing import Final
 
 import numpy as np
 
 from twin.model.pod import Pod
-from twin.scheduler.arrays import Rows
+from twin.scheduler.arrays import Ints, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import NodeTable
 from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
 
-_LEAST_BYTES: Final = 23 * 2**20
-_MOST_BYTES_PER_CONTAINER: Final = 1000 * 2**20
+_MIN_BYTES: Final = 23 * 2**20
+_MAX_BYTES_PER_CONTAINER: Final = 1000 * 2**20
 
 
 class ImageLocality(Score):
     name = "ImageLocality"
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        """Upstream: sumImageScores, scaledImageScore, calculatePriority."""
         nodes, spec = cluster.nodes, pod.template.spec
         images = _images(nodes)
         if not images:
             return 0
-        names = tuple(_with_tag(c.image) for c in spec.init_containers + spec.containers)
+        names = tuple(_normalized(c.image) for c in spec.init_containers + spec.containers)
         if not any(name in images for name in names):
             return 0
-        scores = nodes.by_labels.get((self.name, names))
+        scores: Ints | None = nodes.by_labels.get((self.name, names))
         if scores is None:
             present = nodes.zeros()
             for size_bytes, holders in filter(None, map(images.get, names)):
                 # An image that few nodes have counts for less, or they would draw every pod.
                 present[holders] += int(size_bytes * (len(holders) / nodes.count))
-            span = _MOST_BYTES_PER_CONTAINER * len(names) - _LEAST_BYTES
-            scores = MAX_NODE_SCORE * np.clip(present - _LEAST_BYTES, 0, span) // span
+            span = _MAX_BYTES_PER_CONTAINER * len(names) - _MIN_BYTES
+            scores = MAX_NODE_SCORE * np.clip(present - _MIN_BYTES, 0, span) // span
             nodes.by_labels.keep((self.name, names), scores)
-        chosen: Scores = scores.take(rows)
-        return chosen
+        return scores.take(rows)
 
 
 def _images(nodes: NodeTable) -> dict[str, tuple[int, list[int]]]:
@@ -52,5 +55,6 @@ def _images(nodes: NodeTable) -> dict[str, tuple[int, list[int]]]:
     return images
 
 
-def _with_tag(image: str) -> str:
+def _normalized(image: str) -> str:
+    """Upstream: normalizedImageName."""
     return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"

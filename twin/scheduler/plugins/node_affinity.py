@@ -1,4 +1,7 @@
-"""NodeAffinity: a pod's node selector, and its required and preferred node affinity."""
+"""NodeAffinity: a pod's node selector, and its required and preferred node affinity.
+
+Upstream: pkg/scheduler/framework/plugins/nodeaffinity/node_affinity.go.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +10,7 @@ from typing import Final
 from twin.model import podspec
 from twin.model.node import Node
 from twin.model.pod import Pod
-from twin.model.selector import Requirement
+from twin.model.selector import LabelSelector
 from twin.model.template import Template
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
@@ -27,7 +30,7 @@ class NodeAffinity(BuiltInFilter, Score):
     added: podspec.NodeAffinity = field(default_factory=podspec.NodeAffinity)
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> str | Rejection | None:
-        """If every term names its nodes, the others are never looked at."""
+        """If every term names its nodes, skip all others. Upstream: NodeAffinity.PreFilter."""
         required = pod.template.spec.affinity.node_affinity.required
         if required is None or not required.node_selector_terms:
             return None
@@ -42,6 +45,7 @@ class NodeAffinity(BuiltInFilter, Score):
         return Rejection(REASON_PINNED, ~cluster.nodes.named(names), True)
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: NodeAffinity.Filter."""
         own = unselected(pod.template, cluster.nodes)
         if self.added.required is None:
             return () if own is None else [Rejection(REASON, own, True)]
@@ -50,6 +54,7 @@ class NodeAffinity(BuiltInFilter, Score):
         return [enforced] if own is None else [enforced, Rejection(REASON, own & allowed, True)]
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        """Upstream: NodeAffinity.Score."""
         preferred = pod.template.spec.affinity.node_affinity.preferred + self.added.preferred
         if not preferred:
             return 0
@@ -78,15 +83,15 @@ def unselected(template: Template, nodes: NodeTable) -> Mask | None:
     key = tuple(labels.items()), required
     mask: Mask | None = nodes.by_labels.get(key)
     if mask is None:
-        mask = nodes.filled(False) if required is None else ~nodes.matching(required)
-        for label, value in labels.items():
-            mask |= ~nodes.meeting(Requirement(label, "In", (value,)))
+        mask = ~nodes.selected_by(LabelSelector(labels))
+        if required is not None:
+            mask |= ~nodes.matching(required)
         nodes.by_labels.keep(key, mask)
     return mask
 
 
 def describe(template: Template, node: Node | None = None) -> str:
-    """Return the pod's rule for nodes, in words; given a node, the part that it breaks."""
+    """Describe the pod's node selector and affinity; given a node, only what that fails."""
     labels, required = template.spec.node_selector, template.spec.affinity.node_affinity.required
     parts = []
     if labels and not (node and labels.items() <= node.labels.items()):

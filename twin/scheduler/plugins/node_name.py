@@ -1,4 +1,7 @@
-"""NodeName: holds a pod that names its node to that node."""
+"""NodeName: holds a pod that names its node to that node.
+
+Upstream: pkg/scheduler/framework/plugins/nodename/node_name.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -11,11 +14,12 @@ REASON: Final = "node(s) didn't match the requested node name"
 
 
 class NodeName(BuiltInFilter):
-    """Such a pod never enters the queue, so only `twin explain` meets one."""
+    """A pod with a nodeName never enters the queue, so only `twin explain` needs this."""
 
     name = "NodeName"
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: NodeName.Filter."""
         return [Rejection(REASON, ~cluster.nodes.named([pod.node]), True)] if pod.node else ()
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:

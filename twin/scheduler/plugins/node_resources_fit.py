@@ -1,4 +1,9 @@
-"""NodeResourcesFit: a node must have what the pod requests, and is rated by what would be left."""
+"""NodeResourcesFit: a node must have what the pod requests, and is rated by what would be left.
+
+Upstream: pkg/scheduler/framework/plugins/noderesources/fit.go,
+pkg/scheduler/framework/plugins/noderesources/resource_allocation.go,
+pkg/scheduler/framework/plugins/helper/shape_score.go.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -50,6 +55,7 @@ class NodeResourcesFit(BuiltInFilter, Score):
                 yield resource, value
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: fitsRequest."""
         found: list[Rejection] = []
         if not cluster.nodes.size:
             return found
@@ -67,6 +73,7 @@ class NodeResourcesFit(BuiltInFilter, Score):
         return rejection._replace(unresolvable=oversized)
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        """Upstream: leastResourceScorer, mostResourceScorer, requestedToCapacityRatioScorer."""
         room, charge = cluster.room, cluster.room.charge(pod.template)
         total: Ints | int = 0
         weights: Ints | int = 0
@@ -95,6 +102,7 @@ class NodeResourcesFit(BuiltInFilter, Score):
         return total // weights
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        """Upstream: Fit.isSchedulableAfterNodeChange."""
         return helpful_if(old and new and old.allocatable != new.allocatable)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
@@ -117,6 +125,7 @@ class NodeResourcesFit(BuiltInFilter, Score):
         return extended and (resource in self.ignored_resources or group in self.ignored_groups)
 
     def _along_shape(self, utilization: Ints) -> Ints:
+        """Upstream: BuildBrokenLinearFunction."""
         points = [(percent, score * 10) for percent, score in self.shape]
         scores = np.where(utilization <= points[0][0], points[0][1], points[-1][1])
         for (left, low), (right, high) in pairwise(points):

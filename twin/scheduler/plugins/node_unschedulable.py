@@ -1,4 +1,7 @@
-"""NodeUnschedulable: keeps pods off cordoned nodes."""
+"""NodeUnschedulable: keeps pods off cordoned nodes.
+
+Upstream: pkg/scheduler/framework/plugins/nodeunschedulable/node_unschedulable.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -16,6 +19,7 @@ class NodeUnschedulable(BuiltInFilter):
     name = "NodeUnschedulable"
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: NodeUnschedulable.Filter."""
         nodes = cluster.nodes
         found: Sequence[Rejection] | None = nodes.by_taints.get(self.name)
         if found is None:
@@ -24,6 +28,7 @@ class NodeUnschedulable(BuiltInFilter):
         return () if found and pod.template.tolerates(_CORDON) else found
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        """Upstream: NodeUnschedulable.isSchedulableAfterNodeChange."""
         return helpful_if(old and new and old.spec.unschedulable and not new.spec.unschedulable)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:

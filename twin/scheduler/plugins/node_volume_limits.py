@@ -1,4 +1,7 @@
-"""NodeVolumeLimits: a node can attach only so many volumes of each driver."""
+"""NodeVolumeLimits: a node can attach only so many volumes of each driver.
+
+Upstream: pkg/scheduler/framework/plugins/nodevolumelimits/csi.go.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Final
@@ -12,7 +15,7 @@ from twin.model.storage import CSINode
 from twin.scheduler.arrays import Ints, true_rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
-from twin.scheduler.pod_constraints import ATTACHMENT
+from twin.scheduler.pod_info import ATTACHMENT
 from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) exceed max volume count"
@@ -24,14 +27,15 @@ class NodeVolumeLimits(BuiltInFilter):
     reads_storage = True
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: CSILimits.Filter."""
         nodes, topology = cluster.nodes, cluster.topology
         full = nodes.filled(False)
         for driver, wanted in _volumes([pod], cluster).items():
             limits = _limits(driver, cluster)
             if limits is None:
                 continue
-            # Mounts bound distinct volumes from above, so few nodes need counting.
-            mounts = topology.tally(topology.holding(ATTACHMENT), nodes.each_alone())[1:]
+            # A node has no more volumes than mounts, so only nodes with many need a real count.
+            mounts = topology.per_domain(topology.using(ATTACHMENT), nodes.each_alone())[1:]
             for row in true_rows(mounts + len(wanted) > limits):
                 attached = _volumes(cluster.pods_on(row), cluster).get(driver, set())
                 full[row] |= not wanted <= attached and len(wanted | attached) > limits[row]
@@ -39,7 +43,7 @@ class NodeVolumeLimits(BuiltInFilter):
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
         limited = any(_limits(driver, cluster) is not None for driver in _volumes([pod], cluster))
-        return [cluster.topology.holding(ATTACHMENT)] if limited else []
+        return [cluster.topology.using(ATTACHMENT)] if limited else []
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
         return f"{nodes} cannot attach another volume"
@@ -47,6 +51,7 @@ class NodeVolumeLimits(BuiltInFilter):
 
 def _volumes(pods: Iterable[Pod], cluster: Cluster) -> dict[str, set[str]]:
     """Return the distinct volumes by driver; a claim stands in for one yet to be provisioned."""
+    # Upstream: CSILimits.filterAttachableVolumes.
     store = cluster.store
     found: dict[str, set[str]] = {}
     for pod in pods:
@@ -77,6 +82,7 @@ def _limits(driver: str, cluster: Cluster) -> Ints | None:
 
 
 def _declared(csi_nodes: Table[CSINode]) -> dict[str, dict[str, int]]:
+    """Upstream: getVolumeLimits."""
     limits: dict[str, dict[str, int]] = {}
     for node in csi_nodes:
         for driver in node.spec.drivers:

@@ -1,4 +1,11 @@
-"""PodTopologySpread: evens a workload's pods out over zones, hosts or any other label."""
+"""PodTopologySpread: evens a workload's pods out over zones, hosts or any other label.
+
+Upstream: pkg/scheduler/framework/plugins/podtopologyspread/filtering.go,
+pkg/scheduler/framework/plugins/podtopologyspread/scoring.go,
+pkg/scheduler/framework/plugins/podtopologyspread/common.go,
+pkg/scheduler/framework/plugins/podtopologyspread/plugin.go,
+pkg/scheduler/framework/plugins/helper/spread.go.
+"""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +39,7 @@ from twin.scheduler.plugin import (
 )
 from twin.scheduler.plugins.node_affinity import unselected
 from twin.scheduler.plugins.taint_toleration import tolerated
-from twin.scheduler.pod_constraints import Selector, Target
+from twin.scheduler.pod_info import FrozenSelector, PodSelector
 from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) didn't match pod topology spread constraints"
@@ -46,11 +53,11 @@ _SYSTEM_DEFAULTS: Final = (
 _NOUNS: Final = {ZONE: "zone", HOSTNAME: "host"}
 
 
-class Rule(NamedTuple):
-    constraint: TopologySpreadConstraint
+class _Constraint(NamedTuple):
+    spec: TopologySpreadConstraint
     group: Group
-    # 1 if the pod would itself be counted.
-    itself: int
+    # 1 if the selector matches the incoming pod, else 0.
+    self_match: int
 
 
 @dataclass(frozen=True)
@@ -61,21 +68,21 @@ class PodTopologySpread(BuiltInFilter, Score):
     defaults: tuple[TopologySpreadConstraint, ...] | None = None
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: PodTopologySpread.calPreFilterState, PodTopologySpread.Filter."""
         if not (pod.template.spec.topology_spread_constraints or self.defaults):
             return ()
-        rules = self._rules(pod, cluster, HARD)
-        keys = tuple(rule.constraint.topology_key for rule in rules)
+        constraints = self._constraints(pod, cluster, HARD)
+        keys = tuple(c.spec.topology_key for c in constraints)
         found: list[Rejection] = []
-        for rule in rules:
-            constraint = rule.constraint
+        for constraint, group, self_match in constraints:
             domains = cluster.nodes.domains(constraint.topology_key)
-            counted = _counted(pod.template, constraint, keys, cluster.nodes)
-            tally = cluster.topology.tally(rule.group, counted)
+            eligible = _eligible_domains(pod.template, constraint, keys, cluster.nodes)
+            counts = cluster.topology.per_domain(group, eligible)
             least = 0
-            if len(counted.populated) >= max(constraint.min_domains, 1):
-                least = int(tally.take(counted.populated).min())
-            skewed = domains.by_node(tally > constraint.max_skew + least - rule.itself)
-            detail = constraint, counted, tally, least
+            if len(eligible.populated) >= max(constraint.min_domains, 1):
+                least = int(counts.take(eligible.populated).min())
+            skewed = domains.by_node(counts > constraint.max_skew + least - self_match)
+            detail = constraint, eligible, counts, least
             for reason, nodes in ((REASON_NO_LABEL, domains.missing), (REASON, skewed)):
                 if nodes is not None:
                     # A node reports only the first constraint that it breaks.
@@ -85,32 +92,34 @@ class PodTopologySpread(BuiltInFilter, Score):
         return found
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
-        rules, nodes = self._rules(pod, cluster, SOFT), cluster.nodes
-        if not rules:
+        """Upstream: PodTopologySpread.PreScore."""
+        constraints, nodes = self._constraints(pod, cluster, SOFT), cluster.nodes
+        if not constraints:
             return 0
-        # Under the system's defaults, a node that lacks one key is still rated on the other.
-        strict = bool(pod.template.spec.topology_spread_constraints) or self.defaults is not None
-        keys = tuple(rule.constraint.topology_key for rule in rules) if strict else ()
+        # Under the system's defaults, a node that lacks one key is still scored on the other.
+        system = self.defaults is None and not pod.template.spec.topology_spread_constraints
+        keys = () if system else tuple(c.spec.topology_key for c in constraints)
         lacking = [mask for key in keys if (mask := nodes.domains(key).missing) is not None]
         if not lacking:
-            return _rate(pod.template, rules, keys, cluster, rows)
-        rated = ~np.logical_or.reduce(lacking)[rows]
+            return _scores(pod.template, constraints, keys, cluster, rows)
+        scored = ~np.logical_or.reduce(lacking)[rows]
         scores = np.zeros(len(rows), np.int64)
-        if rated.any():
-            scores[rated] = _rate(pod.template, rules, keys, cluster, rows[rated])
+        if scored.any():
+            scores[scored] = _scores(pod.template, constraints, keys, cluster, rows[scored])
         return scores
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
-        return [rule.group for rule in self._rules(pod, cluster, HARD)]
+        return [constraint.group for constraint in self._constraints(pod, cluster, HARD)]
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        """Upstream: PodTopologySpread.isSchedulableAfterNodeChange."""
         if old is None or new is None or old.labels != new.labels:
             return Hint.HELPFUL
         tolerates = pod.template.tolerates_node
         return helpful_if(self.minds_new_taints(pod) and tolerates(old) != tolerates(new))
 
     def pod_hint(self, pod: Pod, other: Pod, change: PodChange, cluster: Cluster) -> Hint:
-        # Before queueing hints, any update to a placed pod woke it.
+        """The hint misses a pod that starts terminating. Upstream: isSchedulableAfterPodChange."""
         missed = change is PodChange.TERMINATING and cluster.version >= features.QUEUEING_HINTS
         return Hint.UNNOTICED if missed else Hint.HELPFUL
 
@@ -119,108 +128,107 @@ class PodTopologySpread(BuiltInFilter, Score):
         return any(constraint.node_taints_policy == "Honor" for constraint in constraints)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
-        constraint, counted, tally, least = rejection.detail
+        constraint, eligible, counts, least = rejection.detail
         noun = _NOUNS.get(constraint.topology_key, constraint.topology_key)
         spread = f"its hard {noun} spread"
         if rejection.reason == REASON_NO_LABEL:
             return f"{spread} needs the label {constraint.topology_key}, missing on {nodes}"
-        if len(counted.populated) < constraint.min_domains:
-            have = len(counted.populated)
+        if len(eligible.populated) < constraint.min_domains:
+            have = len(eligible.populated)
             return f"{spread} wants {constraint.min_domains} domains (minDomains) and has {have}"
         table = cluster.nodes
-        emptiest = counted.populated[tally[counted.populated] == least]
+        emptiest = eligible.populated[counts[eligible.populated] == least]
         usable = tolerated(pod.template, table) & ~table.cordoned
-        closed = emptiest[np.bincount(counted.ids, usable, counted.size)[emptiest] == 0]
+        unusable = emptiest[np.bincount(eligible.ids, usable, eligible.size)[emptiest] == 0]
         if not len(emptiest):
             return f"{spread} bars {nodes}"
-        if not len(closed):
-            return f"{spread} bars {nodes} until {noun} {counted.values[emptiest[0]]} takes a pod"
-        members = counted.ids == closed[0]
+        if not len(unusable):
+            return f"{spread} bars {nodes} until {noun} {eligible.values[emptiest[0]]} takes a pod"
+        members = eligible.ids == unusable[0]
         state = "cordoned" if table.cordoned[members].all() else "tainted"
         if not any(table.objects[row].ready for row in members.nonzero()[0]):
             state = "dead"
-        return f"{spread} still counts the {state} {noun} {counted.values[closed[0]]}"
+        return f"{spread} still counts the {state} {noun} {eligible.values[unusable[0]]}"
 
-    def _rules(self, pod: Pod, cluster: Cluster, kind: str) -> list[Rule]:
+    def _constraints(self, pod: Pod, cluster: Cluster, kind: str) -> list[_Constraint]:
+        """Upstream: filterTopologySpreadConstraints, buildDefaultConstraints."""
         template = pod.template
         if own := template.spec.topology_spread_constraints:
             return [
-                Rule(constraint, *_group(template, _own_selector(constraint, template), cluster))
-                for constraint in own
-                if constraint.when_unsatisfiable == kind
+                _Constraint(c, *_group(template, _own_selector(c, template), cluster))
+                for c in own
+                if c.when_unsatisfiable == kind
             ]
         defaults = _SYSTEM_DEFAULTS if self.defaults is None else self.defaults
         wanted = [constraint for constraint in defaults if constraint.when_unsatisfiable == kind]
         selector = _default_selector(pod, cluster.store) if wanted else None
         if selector is None:
             return []
-        group, itself = _group(template, selector, cluster)
-        return [Rule(constraint, group, itself) for constraint in wanted]
+        group, self_match = _group(template, selector, cluster)
+        return [_Constraint(constraint, group, self_match) for constraint in wanted]
 
 
-def _rate(
-    template: Template, rules: list[Rule], keys: tuple[str, ...], cluster: Cluster, rows: Rows
+def _scores(
+    template: Template, soft: list[_Constraint], keys: tuple[str, ...], cluster: Cluster, rows: Rows
 ) -> Ints:
+    """Upstream: scoreForCount, topologyNormalizingWeight, PodTopologySpread.NormalizeScore."""
     nodes = cluster.nodes
     # Adding a half makes the truncation below round.
-    crowding: Any = 0.5
-    for constraint, group, _ in rules:
+    total: Any = 0.5
+    for constraint, group, _ in soft:
         domains = nodes.domains(constraint.topology_key)
         if constraint.topology_key == HOSTNAME:
             size = len(rows)
-            counts = cluster.topology.tally(group, nodes.each_alone())[1:].take(rows)
+            counts = cluster.topology.per_domain(group, nodes.each_alone())[1:].take(rows)
         else:
             ids = domains.ids.take(rows)
             size = int(np.count_nonzero(np.bincount(ids)))
-            counted = _counted(template, constraint, keys, nodes)
-            counts = cluster.topology.tally(group, counted).take(ids)
-        share, slack = counts * math.log(size + 2), constraint.max_skew - 1
+            eligible = _eligible_domains(template, constraint, keys, nodes)
+            counts = cluster.topology.per_domain(group, eligible).take(ids)
+        share, offset = counts * math.log(size + 2), constraint.max_skew - 1
         if domains.missing is None:
-            crowding = crowding + slack + share
+            total = total + offset + share
         else:
-            crowding = crowding + (share + slack) * ~domains.missing.take(rows)
-    raw: Ints = crowding.astype(np.int64)
+            total = total + (share + offset) * ~domains.missing.take(rows)
+    raw: Ints = total.astype(np.int64)
     most = int(raw[raw.argmax()])
     if not most:
         return raw + MAX_NODE_SCORE
     return (most + int(raw[raw.argmin()]) - raw) * MAX_NODE_SCORE // most
 
 
-def _counted(
-    template: Template,
-    constraint: TopologySpreadConstraint,
-    keys: tuple[str, ...],
-    nodes: NodeTable,
+def _eligible_domains(
+    template: Template, spread: TopologySpreadConstraint, keys: tuple[str, ...], nodes: NodeTable
 ) -> Domains:
-    """Return the constraint's domains over the nodes whose pods it counts."""
+    """Return the domains of the nodes whose pods count. Upstream: matchNodeInclusionPolicies."""
     spec = template.spec
     selection = tolerations = None
-    if constraint.node_affinity_policy == "Honor":
+    if spread.node_affinity_policy == "Honor":
         selection = tuple(spec.node_selector.items()), spec.affinity.node_affinity.required
-    if constraint.node_taints_policy == "Honor":
+    if spread.node_taints_policy == "Honor":
         tolerations = spec.tolerations
     memo = nodes.by_labels if tolerations is None else nodes.by_taints
-    key = constraint.topology_key, keys, selection, tolerations
-    counted: Domains | None = memo.get(key)
-    if counted is None:
+    key = spread.topology_key, keys, selection, tolerations
+    domains: Domains | None = memo.get(key)
+    if domains is None:
         eligible: Mask = nodes.filled(True) if tolerations is None else tolerated(template, nodes)
         if selection and (outside := unselected(template, nodes)) is not None:
             eligible &= ~outside
         for label in keys:
             eligible &= nodes.domains(label).ids > 0
-        counted = nodes.domains(constraint.topology_key).among(eligible)
-        memo.keep(key, counted)
-    return counted
+        domains = nodes.domains(spread.topology_key).among(eligible)
+        memo.keep(key, domains)
+    return domains
 
 
 def _group(
     template: Template, selector: LabelSelector | None, cluster: Cluster
 ) -> tuple[Group, int]:
-    """An empty selector matches the pod itself, yet counts no other."""
+    """An empty selector matches the pod but counts no other. Upstream: countPodsMatchSelector."""
     if selector is None or selector.empty:
-        return cluster.topology.nobody, int(selector is not None)
-    target = Target(Selector.of(selector), (template.namespace,))
-    group = cluster.topology.selected(target, terminating=False)
+        return cluster.topology.empty, int(selector is not None)
+    pods = PodSelector(FrozenSelector.of(selector), (template.namespace,))
+    group = cluster.topology.selected(pods, terminating=False)
     return group, int(selector.matches(template.labels))
 
 
@@ -230,13 +238,12 @@ def _own_selector(constraint: TopologySpreadConstraint, template: Template) -> L
     if selector is None or not constraint.match_label_keys:
         return selector
     own = [Requirement(k, "In", (labels[k],)) for k in constraint.match_label_keys if k in labels]
-    return LabelSelector(
-        selector.match_labels, (*dict.fromkeys([*selector.match_expressions, *own]),)
-    )
+    expressions = dict.fromkeys([*selector.match_expressions, *own])
+    return LabelSelector(selector.match_labels, tuple(expressions))
 
 
 def _default_selector(pod: Pod, store: Store) -> LabelSelector | None:
-    """Return what the pod's Services and its controller select, all together."""
+    """Combine the selectors of the pod's Services and controller. Upstream: DefaultSelector."""
     labels: dict[str, str] = {}
     for service in store.services_of(pod.template):
         labels |= service.spec.selector

@@ -1,4 +1,7 @@
-"""TaintToleration: steers pods away from taints that they do not tolerate."""
+"""TaintToleration: steers pods away from taints that they do not tolerate.
+
+Upstream: pkg/scheduler/framework/plugins/tainttoleration/taint_toleration.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -45,6 +48,7 @@ class TaintToleration(BuiltInFilter, Score):
     name = "TaintToleration"
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: TaintToleration.Filter."""
         nodes, template = cluster.nodes, pod.template
         if len(nodes.taint_lists) == 1:
             return ()
@@ -61,6 +65,7 @@ class TaintToleration(BuiltInFilter, Score):
         return found
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+        """Upstream: countIntolerableTaintsPreferNoSchedule, TaintToleration.NormalizeScore."""
         nodes, template = cluster.nodes, pod.template
         if len(nodes.taint_lists) == 1:
             return MAX_NODE_SCORE
@@ -75,6 +80,7 @@ class TaintToleration(BuiltInFilter, Score):
         return MAX_NODE_SCORE - (0 if counts is None else scaled_to_best(counts[rows]))
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+        """Upstream: TaintToleration.isSchedulableAfterNodeChange."""
         tolerates = pod.template.tolerates_node
         return helpful_if(old and new and tolerates(new) and not tolerates(old))
 
@@ -82,22 +88,22 @@ class TaintToleration(BuiltInFilter, Score):
         lists = list(cluster.nodes.taint_lists)
         states: dict[str, None] = {}
         for number in np.bincount(cluster.nodes.taint_ids[nodes.mask]).nonzero()[0]:
-            taint = _barring(pod.template, lists[number])[0]
+            taint = _untolerated(pod.template, lists[number])[0]
             states[_STATES.get(taint.key, f"tainted {taint}")] = None
         return f"{nodes.verb('is', 'are')} {' or '.join(list(states)[:3])}"
 
 
 def tolerated(template: Template, nodes: NodeTable) -> Mask:
-    by_list = np.array([not _barring(template, taints) for taints in nodes.taint_lists])
+    by_list = np.array([not _untolerated(template, taints) for taints in nodes.taint_lists])
     return by_list.take(nodes.taint_ids)
 
 
-def _barring(template: Template, taints: tuple[Taint, ...]) -> list[Taint]:
+def _untolerated(template: Template, taints: tuple[Taint, ...]) -> list[Taint]:
     return [t for t in taints if t.effect != PREFER_NO_SCHEDULE and not template.tolerates(t)]
 
 
 def _reason(template: Template, taints: tuple[Taint, ...], version: tuple[int, int]) -> str:
-    barring = _barring(template, taints)
-    if barring and version < features.NEW_TAINT_MESSAGE:
-        return f"node(s) had untolerated taint {{{barring[0].key}: {barring[0].value}}}"
-    return REASON if barring else ""
+    untolerated = _untolerated(template, taints)
+    if untolerated and version < features.NEW_TAINT_MESSAGE:
+        return f"node(s) had untolerated taint {{{untolerated[0].key}: {untolerated[0].value}}}"
+    return REASON if untolerated else ""

@@ -1,4 +1,8 @@
-"""VolumeBinding: a pod goes where its volumes are, or where they can be found or made."""
+"""VolumeBinding: a pod goes where its volumes are, or where they can be found or made.
+
+Upstream: pkg/scheduler/framework/plugins/volumebinding/volume_binding.go,
+pkg/scheduler/framework/plugins/volumebinding/binder.go.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Final
@@ -7,7 +11,6 @@ from twin.apiserver import volume_binding
 from twin.model.meta import SELECTED_NODE
 from twin.model.pod import Pod
 from twin.model.quantity import parse_quantity
-from twin.model.selector import Requirement
 from twin.model.storage import (
     CSIDriver,
     CSIStorageCapacity,
@@ -36,6 +39,7 @@ class VolumeBinding(BuiltInFilter):
     reads_storage = True
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> str | None:
+        """Upstream: VolumeBinding.podHasPVCs, volumeBinder.GetPodVolumeClaims."""
         store, claims = cluster.store, cluster.claims_of(pod)
         for key in pod.template.claims(pod.name):
             if key not in store.claims and cluster.saw(PersistentVolumeClaim.kind()):
@@ -48,41 +52,38 @@ class VolumeBinding(BuiltInFilter):
             if claim.metadata.deletion_timestamp:
                 return f'persistentvolumeclaim "{claim.name}" is being deleted'
         for claim in claims:
-            bindable = volume_binding.is_bound(claim) or volume_binding.waits_for_consumer(
-                store, claim
-            )
-            if not bindable and not _unseen(claim, cluster):
+            late = volume_binding.waits_for_consumer(store, claim)
+            if not (late or volume_binding.is_bound(claim) or _uncollected_kind(claim, cluster)):
                 return REASON_IMMEDIATE
         return None
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: volumeBinder.FindPodVolumes, volumeBinder.checkBoundClaims."""
         nodes, store = cluster.nodes, cluster.store
-        away, ties, orphan = nodes.filled(False), [], ""
+        conflicting, ties, dangling = nodes.filled(False), [], ""
         for claim in cluster.claims_of(pod):
             volume = store.volumes.get(claim.spec.volume_name)
-            if claim.spec.volume_name and volume is None and not _unseen(claim, cluster):
-                orphan = claim.name
+            if claim.spec.volume_name and volume is None and not _uncollected_kind(claim, cluster):
+                dangling = claim.name
                 break
             if volume and (required := volume.spec.node_affinity.required):
-                away |= ~nodes.matching(required)
+                conflicting |= ~nodes.matching(required)
                 rules = [r for t in required.node_selector_terms for r in t.match_expressions]
                 rule = next((r for r in rules if "zone" in r.key), rules[0] if rules else None)
                 places = [v for r in rules if rule and r.key == rule.key for v in r.values]
                 ties.append(Tie(claim.name, rule.key if rule else "", tuple(places)))
         old = cluster.version < features.NEW_VOLUME_AFFINITY_MESSAGE
         reason = _OLD_REASON_AFFINITY if old else REASON_AFFINITY
-        found = [Rejection(reason, away, True, ties[0])] if ties else []
-        if orphan:
-            return [*found, Rejection(REASON_NO_VOLUME, ~away, True, orphan)]
+        found = [Rejection(reason, conflicting, True, ties[0])] if ties else []
+        if dangling:
+            return [*found, Rejection(REASON_NO_VOLUME, ~conflicting, True, dangling)]
         if waiting := late_claims(pod, cluster):
             found += _unbindable(waiting, cluster)
         return found
 
     def doubts(self, pod: Pod, cluster: Cluster) -> Iterator[Doubt]:
         for key in pod.template.claims(pod.name):
-            claim = cluster.store.claims.get(key)
-            kind = _unseen(claim, cluster)
-            if kind:
+            if kind := _uncollected_kind(cluster.store.claims.get(key), cluster):
                 summary = (
                     f"Claim {key} may limit where the pod can go, "
                     f"but the snapshot has no {kind} objects"
@@ -99,35 +100,34 @@ class VolumeBinding(BuiltInFilter):
 
 
 def late_claims(pod: Pod, cluster: Cluster) -> list[PersistentVolumeClaim]:
-    """Return the claims that wait for this pod's node, in the order in which they choose."""
+    """Return the pod's unbound WaitForFirstConsumer claims, smallest first. Upstream: byPVCSize."""
     claims = {claim.key: claim for claim in cluster.claims_of(pod)}.values()
     waiting = [claim for claim in claims if volume_binding.waits_for_consumer(cluster.store, claim)]
     return sorted(waiting, key=volume_binding.requested_bytes)
 
 
-def _unseen(claim: PersistentVolumeClaim | None, cluster: Cluster) -> str:
+def _uncollected_kind(claim: PersistentVolumeClaim | None, cluster: Cluster) -> str:
     """Return the kind that would say where the claim can be used, if it was not collected."""
-    store = cluster.store
-    kinds: list[str] = []
+    kind = ""
     if claim is None:
-        kinds = [PersistentVolumeClaim.kind()]
+        kind = PersistentVolumeClaim.kind()
     elif claim.spec.volume_name:
-        kinds = [] if claim.spec.volume_name in store.volumes else [PersistentVolume.kind()]
-    elif volume_binding.class_of(store, claim) is None:
-        named = claim.spec.storage_class_name != ""
-        kinds = [StorageClass.kind() if named else PersistentVolume.kind()]
-    return next((kind for kind in kinds if not cluster.saw(kind)), "")
+        kind = "" if claim.spec.volume_name in cluster.store.volumes else PersistentVolume.kind()
+    elif volume_binding.class_of(cluster.store, claim) is None:
+        kind = (PersistentVolume if claim.spec.storage_class_name == "" else StorageClass).kind()
+    return kind if kind and not cluster.saw(kind) else ""
 
 
 def _unbindable(claims: list[PersistentVolumeClaim], cluster: Cluster) -> list[Rejection]:
+    """Upstream: volumeBinder.findMatchingVolumes, volumeBinder.checkVolumeProvisions."""
     nodes, store = cluster.nodes, cluster.store
-    unfound, cramped = nodes.filled(False), nodes.filled(False)
+    no_volume, no_space = nodes.filled(False), nodes.filled(False)
     # For each volume, the nodes on which an earlier claim of this pod would have taken it.
     taken: dict[str, Mask] = {}
     for claim in claims:
         lacking = nodes.filled(True)
         if selected := claim.metadata.annotations.get(SELECTED_NODE):
-            unfound |= ~nodes.named([selected])
+            no_volume |= ~nodes.named([selected])
         else:
             for volume in volume_binding.matching_volumes(store, claim):
                 required = volume.spec.node_affinity.required
@@ -138,38 +138,34 @@ def _unbindable(claims: list[PersistentVolumeClaim], cluster: Cluster) -> list[R
                 taken[volume.name] = takes if before is None else takes | before
                 lacking &= ~takes
         # The first claim that cannot be provisioned gives the reason.
-        lacking &= ~(unfound | cramped)
+        lacking &= ~(no_volume | no_space)
         storage_class = volume_binding.class_of(store, claim)
         if storage_class is None or not volume_binding.driver_of(storage_class):
-            unfound |= lacking
+            no_volume |= lacking
             continue
         if allowed := volume_binding.allowed_nodes(storage_class):
-            unfound |= lacking & ~nodes.matching(allowed)
-        cramped |= lacking & ~unfound & ~_with_space(claim, storage_class, cluster)
+            no_volume |= lacking & ~nodes.matching(allowed)
+        no_space |= lacking & ~no_volume & ~_with_capacity(claim, storage_class, cluster)
     names = ", ".join(claim.name for claim in claims)
     return [
-        Rejection(REASON_NONE_TO_BIND, unfound, True, names),
-        Rejection(REASON_NO_SPACE, cramped, True, names),
+        Rejection(REASON_NONE_TO_BIND, no_volume, True, names),
+        Rejection(REASON_NO_SPACE, no_space, True, names),
     ]
 
 
-def _with_space(
+def _with_capacity(
     claim: PersistentVolumeClaim, storage_class: StorageClass, cluster: Cluster
 ) -> Mask:
+    """Upstream: volumeBinder.hasEnoughCapacity."""
     nodes, store = cluster.nodes, cluster.store
     driver = store.table(CSIDriver).get(storage_class.provisioner)
     if not (driver and driver.spec.storage_capacity and cluster.saw(CSIStorageCapacity.kind())):
         return nodes.filled(True)
-    roomy = nodes.filled(False)
+    enough = nodes.filled(False)
     for pool in store.table(CSIStorageCapacity):
         limit = pool.capacity if pool.maximum_volume_size is None else pool.maximum_volume_size
         if pool.storage_class_name != storage_class.name or limit is None:
             continue
         if pool.node_topology and parse_quantity(limit) >= volume_binding.requested_bytes(claim):
-            served = nodes.filled(True)
-            for key, value in pool.node_topology.match_labels.items():
-                served &= nodes.meeting(Requirement(key, "In", (value,)))
-            for requirement in pool.node_topology.match_expressions:
-                served &= nodes.meeting(requirement)
-            roomy |= served
-    return roomy
+            enough |= nodes.selected_by(pool.node_topology)
+    return enough

@@ -1,4 +1,7 @@
-"""VolumeRestrictions: some disks and claims serve only one pod at a time."""
+"""VolumeRestrictions: some disks and claims serve only one pod at a time.
+
+Upstream: pkg/scheduler/framework/plugins/volumerestrictions/volume_restrictions.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -8,7 +11,7 @@ from twin.model.storage import PersistentVolumeClaim
 from twin.scheduler import features
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Some
-from twin.scheduler.pod_constraints import Claim, Disk, disks
+from twin.scheduler.pod_info import Claim, Disk, disks
 from twin.scheduler.topology_counts import Group
 
 REASON_DISK: Final = "node(s) had no available disk"
@@ -26,6 +29,7 @@ class VolumeRestrictions(BuiltInFilter):
     reads_storage = True
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> str | None:
+        """Upstream: VolumeRestrictions.readWriteOncePodPVCsForPod."""
         for volume in pod.template.spec.volumes:
             source = volume.persistent_volume_claim
             missing = source and f"{pod.namespace}/{source.claim_name}" not in cluster.store.claims
@@ -34,18 +38,19 @@ class VolumeRestrictions(BuiltInFilter):
         return None
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
-        clashing = cluster.hosts_of(_disk_rivals(pod, cluster))
+        """Upstream: satisfyVolumeConflicts, satisfyReadWriteOncePod."""
+        clashing = cluster.hosts_of(_disk_conflicts(pod, cluster))
         found = [Rejection(REASON_DISK, clashing)]
         for key in _exclusive_claims(pod, cluster):
-            if cluster.hosts_of([cluster.topology.holding(Claim(key))]).any():
+            if cluster.hosts_of([cluster.topology.using(Claim(key))]).any():
                 old = cluster.version < features.NEW_READ_WRITE_ONCE_POD_MESSAGE
                 reason = _OLD_REASON_ONCE_POD if old else REASON_ONCE_POD
                 return [*found, Rejection(reason, ~clashing, False, key)]
         return found
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
-        users = [cluster.topology.holding(Claim(key)) for key in _exclusive_claims(pod, cluster)]
-        return users + _disk_rivals(pod, cluster)
+        users = [cluster.topology.using(Claim(key)) for key in _exclusive_claims(pod, cluster)]
+        return users + _disk_conflicts(pod, cluster)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
         if rejection.reason == REASON_DISK:
@@ -53,10 +58,10 @@ class VolumeRestrictions(BuiltInFilter):
         return f"another pod still uses its ReadWriteOncePod claim {rejection.detail}"
 
 
-def _disk_rivals(pod: Pod, cluster: Cluster) -> list[Group]:
-    """A pod that will not share a disk clashes with every user; one that will, with the others."""
+def _disk_conflicts(pod: Pod, cluster: Cluster) -> list[Group]:
+    """Two users of a disk conflict unless both can share it. Upstream: isVolumeConflict."""
     return [
-        cluster.topology.holding(Disk(disk.identity, not disk.exclusive))
+        cluster.topology.using(Disk(disk.identity, not disk.exclusive))
         for volume in pod.template.spec.volumes
         for disk in disks(volume)
     ]

@@ -1,4 +1,7 @@
-"""VolumeZone: a volume labelled with a zone or region holds its pod there."""
+"""VolumeZone: a volume labelled with a zone or region holds its pod there.
+
+Upstream: pkg/scheduler/framework/plugins/volumezone/volume_zone.go.
+"""
 
 from collections.abc import Sequence
 from typing import Final
@@ -11,7 +14,7 @@ from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import BuiltInFilter, Rejection, Tie
 
 REASON: Final = "node(s) had no available volume zone"
-# Each label, and the one that a node may have in its place.
+# Each label, and the newer one that a node may have in its place. Upstream: translateToGALabel.
 _LABELS: Final = {
     ZONE: ZONE,
     REGION: REGION,
@@ -25,6 +28,7 @@ class VolumeZone(BuiltInFilter):
     reads_storage = True
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> str | None:
+        """Upstream: VolumeZone.getPVbyPod."""
         for claim in cluster.claims_of(pod):
             name = claim.spec.volume_name
             if name and name not in cluster.store.volumes and cluster.saw(PersistentVolume.kind()):
@@ -32,6 +36,7 @@ class VolumeZone(BuiltInFilter):
         return None
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
+        """Upstream: VolumeZone.Filter."""
         nodes = cluster.nodes
         elsewhere, ties = nodes.filled(False), []
         for claim in cluster.claims_of(pod):
@@ -41,9 +46,8 @@ class VolumeZone(BuiltInFilter):
                     places = tuple(place.strip() for place in value.split("__"))
                     unlabelled = nodes.domains(key).ids == 0
                     there = nodes.meeting(Requirement(key, "In", places))
-                    elsewhere |= ~(
-                        there | unlabelled & nodes.meeting(Requirement(newer, "In", places))
-                    )
+                    there |= unlabelled & nodes.meeting(Requirement(newer, "In", places))
+                    elsewhere |= ~there
                     ties.append(Tie(claim.name, key, places))
         if not ties:
             return ()
