@@ -25,7 +25,7 @@ from twin.world import World
 
 
 def sample_pod(item: Object, world: World) -> Pod | None:
-    """Return None unless the object owns pods. Stores the ReplicaSet or claims that it needs."""
+    """Return the object's next pod, if it makes pods. Store the ReplicaSet or claims it needs."""
     name, workload = item.name, item.ref
     if isinstance(item, Deployment):
         item = _replica_set(item, world)
@@ -48,7 +48,7 @@ def sample_pod(item: Object, world: World) -> Pod | None:
 
 
 def _replica_set(deployment: Deployment, world: World) -> ReplicaSet:
-    """Default spreading counts a pod among those of its own ReplicaSet only."""
+    """Find or create the current ReplicaSet, whose selector default spreading uses."""
     wanted, selector = deployment.spec.template, deployment.spec.selector
     for existing in world.store.replica_sets.in_namespace(deployment.namespace):
         template = existing.spec.template

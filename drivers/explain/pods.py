@@ -41,7 +41,7 @@ def explain_pods(
 
 
 def _proposed(manifests: Sequence[Manifest], world: World) -> list[Pod]:
-    """Store what the manifests hold beside pods, and return a pod for each pod or workload."""
+    """Store the manifests' other objects, and return a pod for each pod or workload."""
     store = world.store
     items = [(manifest, item) for manifest in manifests if (item := _applied(manifest, world))]
     claims = []
@@ -52,20 +52,22 @@ def _proposed(manifests: Sequence[Manifest], world: World) -> list[Pod]:
             store.tables[item.kind()].put(item)
     for claim in claims:
         create_claim(claim, world)
-    pods = []
-    for manifest, item in items:
-        try:
-            pod = world.api.admit(item) if isinstance(item, PodObject) else sample_pod(item, world)
-        except RefusedError as error:
-            raise InputError(f"{manifest.source}: {item.kind()} {item.name}: {error}") from None
-        if pod:
-            create_ephemeral_claims(pod, world)
-            pods.append(pod)
-    return pods
+    pods = (_pod_of(item, f"{m.source}: {item.kind()} {item.name}", world) for m, item in items)
+    return [pod for pod in pods if pod]
+
+
+def _pod_of(item: Object, where: str, world: World) -> Pod | None:
+    try:
+        pod = world.api.admit(item) if isinstance(item, PodObject) else sample_pod(item, world)
+    except RefusedError as error:
+        raise InputError(f"{where}: {error}") from None
+    if pod:
+        create_ephemeral_claims(pod, world)
+    return pod
 
 
 def _applied(manifest: Manifest, world: World) -> Object | None:
-    """A whole pod is a new one, even if the cluster has a pod of its name."""
+    """Apply the manifest. A Pod is never merged with an existing pod of the same name."""
     current = world.store.find(f"{manifest.namespace}/{manifest.kind}/{manifest.name}")
     try:
         return applied(current, manifest, world.base.snapshot.salt)
@@ -80,14 +82,10 @@ def _named(text: str, namespace: str, proposed: list[Pod], world: World) -> Pod:
     if kind not in (None, "Pod") and text not in pods:
         ref = object_key(parse_object(text), namespace)
         item = world.store.find(ref)
-        try:
-            pod = sample_pod(item, world) if item else None
-        except RefusedError as error:
-            raise InputError(f"{ref}: {error}") from None
+        pod = _pod_of(item, ref, world) if item else None
         if pod is None:
             workloads = {other.workload for other in pods}
             raise InputError(f'no workload "{ref}"{suggest(ref, workloads)}')
-        create_ephemeral_claims(pod, world)
         return pod
     key = name_key(parse_namespaced(text, "Pod"), namespace)
     pod = next((pod for pod in proposed if pod.key == key), None) or pods.get(key)
