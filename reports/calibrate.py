@@ -223,8 +223,8 @@ class _Sampler:
             self._lost.add(name)
             for key in [k for k, e in self._open.items() if e.kind == "Pod" and e.node == name]:
                 del self._open[key]
-        # A real failure with a cause was inferred from its detection, so it cannot measure that.
-        known = self._run.source == "twin" or not event.cause
+        # A failure that was dated from its own detection cannot measure that detection.
+        known = event.reason != "HeartbeatsStopped"
         if what == "lastHeartbeat" or (what in ("crashed", "partitioned") and known):
             self._open["heard" if what == "lastHeartbeat" else "failed", name] = event
         elif what == "unready":

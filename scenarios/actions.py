@@ -25,6 +25,11 @@ class Action(Section):
     # Whether later steps may name a node, label, pod or object that only this action creates.
     creates_targets: ClassVar[bool] = False
 
+    @property
+    def manifest_file(self) -> str:
+        """The file of manifests that it acts on, relative to the scenario; else empty."""
+        return getattr(self, "file", None) or ""
+
 
 class NodeAction(Action):
     """Acts on `node`, on the zone of the node `zone_of`, or on what `selector` matches."""

@@ -5,16 +5,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Annotated, Any, ClassVar, Final, Self
 
-from pydantic import (
-    AliasGenerator,
-    BaseModel,
-    ConfigDict,
-    GetCoreSchemaHandler,
-    GetJsonSchemaHandler,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+import pydantic
 from pydantic_core import core_schema
 
 from twin.engine.config import Span
@@ -43,13 +34,13 @@ def errors_under(*place: str | int) -> Iterator[None]:
     """Turn any input error in the block into a `FieldError` whose place starts with `place`."""
     try:
         yield
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise first_error(error, *place) from None
     except InputError as error:
         raise FieldError(str(error), *place, *getattr(error, "place", ())) from None
 
 
-def first_error(error: ValidationError, *above: str | int) -> FieldError:
+def first_error(error: pydantic.ValidationError, *above: str | int) -> FieldError:
     """Return pydantic's first error, reworded in the style of our messages."""
     first = error.errors(include_url=False)[0]
     place = (*above, *(step for step in first["loc"] if step != "[key]"))
@@ -73,23 +64,23 @@ def written_name(field: str) -> str:
     return head + "".join(word.capitalize() for word in tail)
 
 
-class Section(BaseModel):
+class Section(pydantic.BaseModel):
     """A mapping with fixed keys. Code builds one by field names, with durations in milliseconds."""
 
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         frozen=True,
         extra="forbid",
         defer_build=True,
-        alias_generator=AliasGenerator(
+        alias_generator=pydantic.AliasGenerator(
             validation_alias=written_name, serialization_alias=written_name
         ),
     )
     # Keys that `_rewrite` turns into fields.
     shorthands: ClassVar[tuple[str, ...]] = ()
 
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
-    def _read(cls, data: Any, info: ValidationInfo) -> Any:
+    def _read(cls, data: Any, info: pydantic.ValidationInfo) -> Any:
         if isinstance(data, cls):
             return data
         if not isinstance(data, dict):
@@ -162,13 +153,13 @@ class Syntax:
             self.json_schema["examples"] = list(like)
 
     def __get_pydantic_core_schema__(
-        self, source: Any, handler: GetCoreSchemaHandler
+        self, source: Any, handler: pydantic.GetCoreSchemaHandler
     ) -> core_schema.CoreSchema:
         writer = core_schema.plain_serializer_function_ser_schema(self.write)
         return core_schema.no_info_plain_validator_function(self.parse, serialization=writer)
 
     def __get_pydantic_json_schema__(
-        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+        self, schema: core_schema.CoreSchema, handler: pydantic.GetJsonSchemaHandler
     ) -> dict[str, Any]:
         return dict(self.json_schema)
 

@@ -1,7 +1,8 @@
 """The errors that callers can act on."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from twin.words import listed
@@ -34,6 +35,15 @@ def combined(errors: Sequence[RefusedError]) -> RefusedError:
     """Return one refusal for several, with the first reason that any of them gives."""
     telling = next((error for error in errors if error.reason), errors[0])
     return telling.reworded(listed(dict.fromkeys(map(str, errors)), 3, "; "))
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place, such as a flag, in front of the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

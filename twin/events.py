@@ -36,6 +36,7 @@ Reason = Literal[
     "VolumeZone", "AntiAffinity", "TopologySpread", "NoCapacity", "NodeAffinity",
     "NoController", "WebhookFailed", "StillTerminating",  # A step has `failed`.
     "Created", "Deleted",  # A workload's `desired` count changed, and not by scaling.
+    "HeartbeatsStopped",  # A node has `crashed`, as far as a watch can tell.
     "WithValue",  # A node is `tainted`, and the last word of `cause` is the taint with its value.
 ]
 # fmt: on

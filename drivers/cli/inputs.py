@@ -11,7 +11,7 @@ from twin.drivers.cli import options
 from twin.drivers.cli.output import note
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
-from twin.errors import InputError
+from twin.errors import InputError, located
 
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
@@ -45,10 +45,8 @@ class ClusterFlags:
             raise InputError("--nodes supplies nodes for manifests; name those with --snapshot")
         if (self.snapshot or []).count("-") > 1:
             raise InputError("standard input can be read once; give --snapshot - once")
-        try:
+        with located("-n"):
             parse_namespace(self.namespace)
-        except InputError as error:
-            raise InputError(f"-n: {error}") from None
 
     @cached_property
     def loaded_snapshot(self) -> "Snapshot":
@@ -141,17 +139,13 @@ def load_profile(path: Path | None, assume_none: Sequence[str] | None = None) ->
     from twin.scenarios import loading
 
     profile = loading.load_profile(path)
-    try:
+    with located("--assume-none"):
         return profile.assuming_none(k for given in assume_none or () for k in given.split(","))
-    except InputError as error:
-        raise InputError(f"--assume-none: {error}") from None
 
 
 def parse_duration_flag(flag: str, text: str) -> int:
     """Return milliseconds."""
     from twin.scenarios.values import parse_duration
 
-    try:
+    with located(flag):
         return parse_duration(text)
-    except InputError as error:
-        raise InputError(f"{flag}: {error}") from None

@@ -37,7 +37,7 @@ def plan(
     surge: Surge = None,
     drain_timeout: DrainTimeout = "10m",
     provider: Provider = None,
-    scenario: studying.Setting = None,
+    scenario: studying.FactsScenario = None,
     params: options.Params = None,
     *,
     seeds: SeedFlags,
@@ -51,7 +51,7 @@ def plan(
         from twin.drivers.studies.plan import planning
         from twin.reports.studies.plan import PLAN_FILE, plan_brief
 
-    terms = planning.Terms(
+    terms = planning.PlanOptions(
         studying.parse_node_selector(selector),
         parse_duration_flag("--maintenance", maintenance),
         parse_duration_flag("--drain-timeout", drain_timeout),
@@ -62,7 +62,7 @@ def plan(
         raise InputError("--drain-timeout: a plan cannot wait for ever; give a time like 10m")
     if provider:
         planning.provider_upgrade(provider)
-    setting = studying.load_setting(cluster, scenario, params)
+    setting = studying.load_facts(cluster, scenario, params)
     study = studying.Study("plan", cluster, flags)
     with study.runner() as runner:
         found = planning.plan(runner, terms, setting, seeds.chosen)

@@ -62,7 +62,7 @@ def regress(
     With --out, write report.html, report.md, junit.xml and nightly.json.
     """
     from twin.drivers.studies.executors import open_executor
-    from twin.drivers.studies.nightly.outcomes import Setting, outcome_of
+    from twin.drivers.studies.nightly.outcomes import NightlyJob, outcome_of
     from twin.drivers.studies.nightly.suite import load_suite
     from twin.drivers.studies.runner import Runner
     from twin.reports.folder import staged
@@ -89,8 +89,8 @@ def regress(
     try:
         with progress("Rehearsing") as bar:
             runner = Runner(prepared, executor, meter=bar)
-            setting = Setting(runner, cluster.namespace, seeds.chosen, _flags(cluster))
-            outcomes = [outcome_of(member, setting) for member in suite]
+            job = NightlyJob(runner, cluster.namespace, seeds.chosen, _flags(cluster))
+            outcomes = [outcome_of(member, job) for member in suite]
     finally:
         executor.shutdown()
     nightly = hold_against(

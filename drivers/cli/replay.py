@@ -55,7 +55,7 @@ def replay(
     if out.resolve() == recording.path.resolve():
         raise InputError(f"--out {out}: would replace the recording; choose another")
     check_destination(out)
-    scenario = recording.scenario(fit([recording.evidence], recording.settings))
+    scenario = recording.scenario(fit([recording.real_run], recording.settings))
     with progress("Rehearsing"):
         rehearsal = rehearse(prepared, scenario, seeds.chosen)
         twin = Side("replay", [each.run for each in rehearsal.runs])

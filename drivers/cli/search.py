@@ -33,7 +33,7 @@ SearchSeed = Annotated[
 
 def search(
     cluster: ClusterFlags,
-    scenario: studying.Setting = None,
+    scenario: studying.FactsScenario = None,
     params: options.Params = None,
     max_faults: MaxFaults = 2,
     budget: BudgetText = "1000",
@@ -60,7 +60,7 @@ def search(
         if kind not in KINDS:
             raise InputError(f'--faults: no kind "{kind}"{suggest(kind, KINDS)}')
     among = studying.parse_node_selector(selector)
-    setting = studying.load_setting(cluster, scenario, params)
+    setting = studying.load_facts(cluster, scenario, params)
     study = studying.Study("search", cluster, flags)
     with study.runner() as runner:
         limits = hunting.Budget(runs, seconds, max_failures)

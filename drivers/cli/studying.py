@@ -14,7 +14,7 @@ from twin.drivers.cli.inputs import ClusterFlags
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
-from twin.errors import InputError
+from twin.errors import InputError, located
 
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
@@ -36,7 +36,7 @@ NodeSelector = Annotated[
     str | None,
     Option("-l", "--selector", metavar="SELECTOR", help="Only the nodes with these labels."),
 ]
-Setting = Annotated[
+FactsScenario = Annotated[
     str | None,
     Option(
         "--scenario",
@@ -151,13 +151,11 @@ class Study:
 def parse_node_selector(text: str | None) -> "LabelSelector | None":
     from twin.scenarios.labels import parse_selector
 
-    try:
+    with located("-l"):
         return None if text is None else parse_selector(text)
-    except InputError as error:
-        raise InputError(f"-l: {error}") from None
 
 
-def load_setting(cluster: ClusterFlags, name: str | None, params: list[str] | None) -> "Scenario":
+def load_facts(cluster: ClusterFlags, name: str | None, params: list[str] | None) -> "Scenario":
     """Read `--scenario`."""
     from twin.scenarios.format import Scenario
 

@@ -61,8 +61,8 @@ def sweep(
             among=among,
             changes=manifests,
             fail_on=fail_on.value,
-            with_slack=True,
-            whole_slack=exact_room,
+            count_spare=True,
+            exact_spare=exact_room,
             partial=True,
         )
     return study.conclude(sweep_brief(found), {}, interrupted=bool(found.unfinished))

@@ -5,21 +5,12 @@ from msgspec.structs import replace
 from twin.apiserver.admission.injection import with_injections
 from twin.apiserver.volume_binding import bind, find_volume, waits_for_consumer
 from twin.controllers.podcontrol import template_hash
+from twin.model import workloads as w
 from twin.model.meta import Object, ObjectMeta
 from twin.model.pod import Pod
 from twin.model.podspec import ClaimSource, PodSpec, Volume
 from twin.model.selector import LabelSelector
 from twin.model.storage import PersistentVolumeClaim
-from twin.model.workloads import (
-    TEMPLATE_HASH,
-    CronJob,
-    DaemonSet,
-    Deployment,
-    Job,
-    ReplicaSet,
-    ReplicaSetSpec,
-    StatefulSet,
-)
 from twin.start.daemonset_nodes import daemon_template
 from twin.world import World
 
@@ -27,39 +18,39 @@ from twin.world import World
 def sample_pod(item: Object, world: World) -> Pod | None:
     """Return the object's next pod, if it makes pods. Store the ReplicaSet or claims it needs."""
     name, workload = item.name, item.ref
-    if isinstance(item, Deployment):
+    if isinstance(item, w.Deployment):
         item = _replica_set(item, world)
-    if isinstance(item, CronJob):
+    if isinstance(item, w.CronJob):
         source = item.spec.job_template.spec.template
-    elif isinstance(item, ReplicaSet | StatefulSet | DaemonSet | Job):
+    elif isinstance(item, w.ReplicaSet | w.StatefulSet | w.DaemonSet | w.Job):
         source = item.spec.template
     else:
         return None
-    if isinstance(item, StatefulSet):
+    if isinstance(item, w.StatefulSet):
         name = f"{name}-{item.spec.ordinals.start}"
     labels, spec = with_injections(world.base, workload, item.ref, name, source)
-    if isinstance(item, DaemonSet):
+    if isinstance(item, w.DaemonSet):
         spec = replace(spec, tolerations=daemon_template(item).spec.tolerations)
-    elif isinstance(item, StatefulSet):
+    elif isinstance(item, w.StatefulSet):
         spec = _with_claims(item, name, spec, world)
     template = world.api.admission.mutate(item.namespace, labels, spec)
     pod = world.api.new_pod(name, template, item.ref, workload)
     return replace(pod, node=spec.node_name, gates=tuple(g.name for g in spec.scheduling_gates))
 
 
-def _replica_set(deployment: Deployment, world: World) -> ReplicaSet:
+def _replica_set(deployment: w.Deployment, world: World) -> w.ReplicaSet:
     """Find or create the current ReplicaSet, whose selector default spreading uses."""
     wanted, selector = deployment.spec.template, deployment.spec.selector
     for existing in world.store.replica_sets.in_namespace(deployment.namespace):
         template = existing.spec.template
-        labels = {k: v for k, v in template.metadata.labels.items() if k != TEMPLATE_HASH}
+        labels = {k: v for k, v in template.metadata.labels.items() if k != w.TEMPLATE_HASH}
         if (labels, template.spec) == (wanted.metadata.labels, wanted.spec):
             return existing
-    hashed = {TEMPLATE_HASH: template_hash(wanted)}
+    hashed = {w.TEMPLATE_HASH: template_hash(wanted)}
     metadata = replace(wanted.metadata, labels=wanted.metadata.labels | hashed)
-    created = ReplicaSet(
-        metadata=replace(deployment.metadata, name=f"{deployment.name}-{hashed[TEMPLATE_HASH]}"),
-        spec=ReplicaSetSpec(
+    created = w.ReplicaSet(
+        metadata=replace(deployment.metadata, name=f"{deployment.name}-{hashed[w.TEMPLATE_HASH]}"),
+        spec=w.ReplicaSetSpec(
             replace(wanted, metadata=metadata),
             LabelSelector(selector.match_labels | hashed, selector.match_expressions),
         ),
@@ -68,7 +59,7 @@ def _replica_set(deployment: Deployment, world: World) -> ReplicaSet:
     return created
 
 
-def _with_claims(stateful: StatefulSet, pod_name: str, spec: PodSpec, world: World) -> PodSpec:
+def _with_claims(stateful: w.StatefulSet, pod_name: str, spec: PodSpec, world: World) -> PodSpec:
     volumes = {volume.name: volume for volume in spec.volumes}
     for template in stateful.spec.volume_claim_templates:
         own = template.metadata.name

@@ -7,15 +7,8 @@ from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
 from twin.drivers.inputs.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
+from twin.drivers.live import resources
 from twin.drivers.live.client import ApiError, LiveCluster, connect
-from twin.drivers.live.resources import (
-    RESOURCES,
-    Listing,
-    Resource,
-    decode_identity,
-    discover,
-    list_objects,
-)
 from twin.errors import ClusterUnreachableError
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing as in_words
@@ -32,7 +25,7 @@ _OWNED: Final = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", 
 class Collection(NamedTuple):
     """A cluster's objects as the API sent them. They hold secrets, so they stay in memory."""
 
-    listings: list[Listing]
+    listings: list[resources.Listing]
     version: str
     taken_at: datetime
     notes: tuple[str, ...]
@@ -43,7 +36,7 @@ class Collection(NamedTuple):
         builder = SnapshotBuilder()
         for resource, items, _ in self.listings:
             builder.add_all(items, Origin("the cluster", resource.kind, resource.api_version))
-            if resource in RESOURCES.values():
+            if resource in resources.RESOURCES.values():
                 builder.collected(resource.kind)
         return builder.build(taken_at=self.taken_at, version=self.version, notes=self.notes)
 
@@ -59,25 +52,25 @@ def take_snapshot(
 
 def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Collection:
     """List every modelled kind, and then the other kinds that own pods."""
-    counts: dict[Resource, int] = {}
+    counts: dict[resources.Resource, int] = {}
     forbidden: list[str] = []
 
-    def fetch(resource: Resource) -> Listing | None:
+    def fetch(resource: resources.Resource) -> resources.Listing | None:
         def on_page(count: int) -> None:
             counts[resource] = count
             progress(sum(list(counts.values())))
 
         try:
-            return list_objects(cluster, resource, on_page)
+            return resources.list_objects(cluster, resource, on_page)
         except ApiError as error:
-            modelled = resource in RESOURCES.values()
+            modelled = resource in resources.RESOURCES.values()
             if resource.kind in _ESSENTIAL or (modelled and error.status not in (403, 404)):
                 raise _cannot_list(cluster, resource, error) from None
             forbidden.append(".".join(filter(None, (resource.plural, resource.group))))
             return None
 
-    listings: list[Listing] = []
-    wanted: list[Resource] = list(RESOURCES.values())
+    listings: list[resources.Listing] = []
+    wanted: list[resources.Resource] = list(resources.RESOURCES.values())
     asked: set[tuple[str, str]] = set()
     pool = ThreadPoolExecutor(_LISTS_AT_ONCE)
     try:
@@ -93,33 +86,33 @@ def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Co
             wanted = list(new.values())
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    names = in_words(sorted(forbidden), most=len(RESOURCES))
+    names = in_words(sorted(forbidden), most=len(resources.RESOURCES))
     notes = (f"Not collected, as the cluster would not list them: {names}.",) if forbidden else ()
     return Collection(listings, cluster.version, datetime.now(UTC), notes, frozenset(asked))
 
 
-def owner_kinds(listings: Iterable[Listing]) -> set[tuple[str, str]]:
+def owner_kinds(listings: Iterable[resources.Listing]) -> set[tuple[str, str]]:
     return {
         (owner.api_version, owner.kind)
         for resource, items, _ in listings
-        if resource.kind in _OWNED or resource not in RESOURCES.values()
+        if resource.kind in _OWNED or resource not in resources.RESOURCES.values()
         for item in items
-        for owner in decode_identity(item).metadata.owner_references
+        for owner in resources.decode_identity(item).metadata.owner_references
         if owner.controller and owner.kind not in IGNORED_KINDS
     }
 
 
-def _served(cluster: LiveCluster, api_version: str, kind: str) -> Resource | None:
+def _served(cluster: LiveCluster, api_version: str, kind: str) -> resources.Resource | None:
     try:
-        resource = discover(cluster, api_version, kind)
+        resource = resources.discover(cluster, api_version, kind)
     except ApiError:
         return None
-    known = RESOURCES.get(kind)
+    known = resources.RESOURCES.get(kind)
     return None if resource and known and resource.group == known.group else resource
 
 
 def _cannot_list(
-    cluster: LiveCluster, resource: Resource, error: ApiError
+    cluster: LiveCluster, resource: resources.Resource, error: ApiError
 ) -> ClusterUnreachableError:
     fix = "; bind the role in examples/rbac/read.yaml" if error.status == 403 else ""
     return ClusterUnreachableError(

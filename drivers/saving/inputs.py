@@ -11,7 +11,7 @@ from twin.drivers.inputs.snapshot.fields import pruned
 from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.model.snapshot import Snapshot
 from twin.refs import kind_of
-from twin.scenarios.actions import Apply, Delete, Patch
+from twin.scenarios.actions import Patch
 from twin.scenarios.documents import dump_documents, load_documents
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import dump_profile, dump_scenario
@@ -100,11 +100,9 @@ def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]
     files: dict[str, str] = {}
     steps = []
     for number, step in enumerate(scenario.steps, 1):
-        if isinstance(action := step.action, Apply | Delete) and action.file:
-            namespace = action.namespace or scenario.namespace
-            text = _manifests(scenario.folder / action.file, namespace, salt)
+        if name := (action := step.action).manifest_file:
+            text = _manifests(scenario.folder / name, scenario.namespace_of(number), salt)
             # The timeline has the file's name, so it is kept where that is possible.
-            name = action.file
             taken = Path(name).name in _OURS or files.get(name, text) != text
             if taken or not _KEEPABLE.fullmatch(name):
                 name = f"step-{number}.yaml"

@@ -10,7 +10,6 @@ from twin.drivers.simulated.handlers import HANDLERS, Step
 from twin.drivers.simulated.targets import Search, TargetError, name_of
 from twin.errors import InputError, RefusedError
 from twin.operations.upgrade import Process
-from twin.scenarios.actions import ObjectAction
 from twin.scenarios.format import Scenario
 from twin.simulation import Simulation
 
@@ -97,10 +96,10 @@ class Player:
 def read_step_files(scenario: Scenario) -> "Iterator[tuple[int, list[Manifest]]]":
     """Yield the number of each step that names a file, with the manifests in that file."""
     for number, step in enumerate(scenario.steps, 1):
-        if isinstance(step.action, ObjectAction) and step.action.target_field == "file":
+        if step.action.manifest_file:
             from twin.drivers.inputs.manifests.reading import read_manifests
 
-            path = scenario.folder / step.action.target
+            path = scenario.folder / step.action.manifest_file
             if not path.exists():
                 place = scenario.locate_step(number, "file")
                 raise InputError(f'{place}: no file "{path}"; its name is relative to the scenario')

@@ -17,7 +17,7 @@ from twin.reports.studies.outcome import Outcome
 try:
     from distributed import Client, WorkerPlugin, get_worker
 except ImportError:
-    raise InputError('--dask needs Dask: pip install "k8s-twin[dask]"') from None
+    raise InputError('--dask needs Dask: pip install "dask[distributed]"') from None
 
 _CONNECT_SECONDS: Final = 10
 _WORKER_SECONDS: Final = 60

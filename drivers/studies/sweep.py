@@ -46,8 +46,8 @@ def sweep(
     among: LabelSelector | None = None,
     changes: "Sequence[Manifest]" = (),
     fail_on: FailOn = "error",
-    with_slack: bool = False,
-    whole_slack: bool = False,
+    count_spare: bool = False,
+    exact_spare: bool = False,
     partial: bool = False,
 ) -> Sweep:
     """With `partial`, Ctrl-C returns what has finished, and the rest as `unfinished`."""
@@ -63,9 +63,9 @@ def sweep(
     # Trials are ordered by seed, so that a worker can reuse one rollout for all targets.
     trials = [Trial(s, seed, proposal, fail_on) for seed in seeds for s in scenarios]
     trials += [Trial(t.scenario, t.seed) for t in trials if proposal]
-    order = spare_nodes.removal_order(store, nodes) if with_slack else []
+    order = spare_nodes.removal_order(store, nodes) if count_spare else []
     if order:
-        removed = order if whole_slack else spare_nodes.quick_to_rehearse(store, order)
+        removed = order if exact_spare else spare_nodes.quick_to_rehearse(store, order)
         removal = spare_nodes.removal_scenario(removed, scenarios[0])
         # This is the longest run. It goes first, so that the sweep does not wait for it at the end.
         trials.insert(0, Trial(removal, seeds[0], proposal, watch_pending=True))

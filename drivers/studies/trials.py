@@ -16,7 +16,6 @@ from twin.errors import InputError
 from twin.events import Event
 from twin.reports.studies.outcome import Outcome, Stranding
 from twin.reports.verdict.judgement import FailOn, Judgement
-from twin.scenarios.actions import Apply, Delete
 from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
@@ -99,7 +98,7 @@ def digest(value: object) -> str:
 def files_digest(scenario: Scenario) -> str:
     """Hash the files that the steps apply or delete; empty if there are none."""
     actions = (step.action for step in scenario.steps)
-    named = [scenario.folder / a.file for a in actions if isinstance(a, Apply | Delete) and a.file]
+    named = [scenario.folder / a.manifest_file for a in actions if a.manifest_file]
     files = [file for path in named for file in (path, *sorted(path.rglob("*")))]
     return digest([_content(file) for file in files]) if files else ""
 

@@ -6,16 +6,7 @@ from twin.reports.compare.comparison import Comparison, Pair, Side, records
 from twin.reports.compare.events import DISAGREEMENTS
 from twin.reports.downtime.parts import LABELS, PARTS
 from twin.reports.downtime.split import Split
-from twin.reports.render.brief import (
-    UNLIMITED,
-    Brief,
-    Item,
-    Items,
-    JunitCase,
-    Notes,
-    Section,
-    Table,
-)
+from twin.reports.render import brief as b
 from twin.reports.words import count, listing, span
 
 FORMAT: Final = 1
@@ -24,17 +15,17 @@ _MOST_PROBLEMS: Final = 8
 _MOST_WORKLOADS: Final = 4
 
 
-def comparison_brief(comparison: Comparison) -> Brief:
+def comparison_brief(comparison: Comparison) -> b.Brief:
     pairs = comparison.pairs
     requests = [("", failures(p, row), row["status"]) for p in pairs for row in records(p.traffic)]
     outages = [_outage(ref, comparison.sides, each) for ref, each in comparison.downtime.items()]
-    sections: list[Section] = [
-        Items("", [*map(_item, pairs)], UNLIMITED),
-        Table("Requests", ("", "Service", "Status"), requests, folded=True, only="markdown"),
-        Items("Outages", outages, _MOST_WORKLOADS, folded=True),
-        Notes("Left out", "note", notes(comparison)),
+    sections: list[b.Section] = [
+        b.Items("", [*map(_item, pairs)], b.UNLIMITED),
+        b.Table("Requests", ("", "Service", "Status"), requests, folded=True, only="markdown"),
+        b.Items("Outages", outages, _MOST_WORKLOADS, folded=True),
+        b.Notes("Left out", "note", notes(comparison)),
     ]
-    return Brief(
+    return b.Brief(
         sections,
         lambda: _document(comparison),
         lambda: {f"{p.first.label} against {p.other.label}": _cases(p) for p in pairs},
@@ -109,23 +100,27 @@ def notes(comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(note for pair in comparison.pairs for note in pair.notes))
 
 
-def _item(pair: Pair) -> Item:
+def _item(pair: Pair) -> b.Item:
     lines = problems(pair, _MOST_PROBLEMS)
     if lines:
         lines[0] = f"they part first at {lines[0]}"
     agreeing = pair.traffic[pair.traffic["status"] == "agrees"]
     lines += [failures(pair, row) for row in records(agreeing.head(_MOST_WORKLOADS))]
     label = {"PASS": "ok", "FAIL": "error", "UNKNOWN": "unknown"}[pair.verdict]
-    return Item(label, f"{pair.other.label}: {summary(pair)}", [("", line) for line in lines])
+    return b.Item(label, f"{pair.other.label}: {summary(pair)}", [("", line) for line in lines])
 
 
-def _outage(ref: str, sides: list[Side], splits: list[Split | None]) -> Item:
+def _outage(ref: str, sides: list[Side], splits: list[Split | None]) -> b.Item:
     width = max(len(side.label) for side in sides) + 2
     labels = (f"{side.label}:".ljust(width) for side in sides)
-    return Item("outage", ref, [("", a + _parts(b)) for a, b in zip(labels, splits, strict=True)])
+    return b.Item(
+        "outage",
+        ref,
+        [("", label + _parts(split)) for label, split in zip(labels, splits, strict=True)],
+    )
 
 
-def _cases(pair: Pair) -> list[JunitCase]:
+def _cases(pair: Pair) -> list[b.JunitCase]:
     """Return a test case for each subject and Service, and one if the pair fails as a whole."""
     differences: dict[str, list[str]] = {}
     for row in records(pair.events):
@@ -133,22 +128,22 @@ def _cases(pair: Pair) -> list[JunitCase]:
         if row["status"] in DISAGREEMENTS:
             lines.append(difference(pair, row))
     cases = [
-        JunitCase(subject, "failure", lines[0], lines) if lines else JunitCase(subject)
+        b.JunitCase(subject, "failure", lines[0], lines) if lines else b.JunitCase(subject)
         for subject, lines in differences.items()
     ]
     for row in records(pair.traffic):
         name, text = f"requests to {row['service']}", failures(pair, row)
         if row["status"] == "agrees":
-            cases.append(JunitCase(name, lines=[text]))
+            cases.append(b.JunitCase(name, lines=[text]))
         else:
             cases.append(
-                JunitCase(name, "failure" if row["status"] == "differs" else "skipped", text)
+                b.JunitCase(name, "failure" if row["status"] == "differs" else "skipped", text)
             )
     lines = [summary(pair), *pair.notes]
     if pair.verdict == "UNKNOWN":
-        return [*cases, JunitCase("overall", "error", "too little in common to tell", lines)]
+        return [*cases, b.JunitCase("overall", "error", "too little in common to tell", lines)]
     if pair.unrelated:
-        return [*cases, JunitCase("overall", "failure", problems(pair, 0)[0], lines)]
+        return [*cases, b.JunitCase("overall", "failure", problems(pair, 0)[0], lines)]
     return cases
 
 

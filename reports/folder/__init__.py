@@ -1,13 +1,10 @@
 """The run folder, format 1: docs/run-folder.md describes it."""
 
-from twin.reports.folder.reading import StoredRun, read_rehearsal, read_run, read_runs
+from twin.reports.folder.reading import read_rehearsal, read_run, read_runs
 from twin.reports.folder.staging import check_destination, staged
-from twin.reports.folder.summary import FORMAT
 from twin.reports.folder.writing import write_rehearsal, write_run, write_runs
 
 __all__ = [
-    "FORMAT",
-    "StoredRun",
     "check_destination",
     "read_rehearsal",
     "read_run",

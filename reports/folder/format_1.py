@@ -15,6 +15,7 @@ _SENTENCES: Final[dict[str, dict[str, Reason]]] = {
         "still Terminating": "StillTerminating",
     },
     "desired": {"created": "Created", "deleted": "Deleted"},
+    "crashed": {"its heartbeats stopped": "HeartbeatsStopped"},
     "tainted": {"set as ": "WithValue"},
 }
 

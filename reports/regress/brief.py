@@ -5,42 +5,33 @@ from typing import Final
 
 from twin.reports.regress.nightly import STATUSES, Entry, Nightly
 from twin.reports.regress.store import FORMAT
-from twin.reports.render.brief import (
-    UNLIMITED,
-    Brief,
-    Item,
-    Items,
-    JunitCase,
-    Notes,
-    Section,
-    Table,
-)
+from twin.reports.render import brief as b
 from twin.reports.render.outline import sentence
 from twin.reports.words import count
 
 _MOST_REGRESSIONS: Final = 12
 
 
-def nightly_brief(nightly: Nightly) -> Brief:
+def nightly_brief(nightly: Nightly) -> b.Brief:
     regressions = [
-        Item(entry.status, f"{entry.finding.severity}: {_title(entry)}", _details(entry))
+        b.Item(entry.status, f"{entry.finding.severity}: {_title(entry)}", _details(entry))
         for entry in nightly.regressions
     ]
     waived = [f"{_title(entry)}; waived {waiver(entry)}" for entry in nightly.of("waived")]
     same = [(entry.finding.severity, _title(entry)) for entry in nightly.of("unchanged")]
     changes = [(each.object.lstrip("/"), each.change) for each in nightly.changes]
-    sections: list[Section] = [
-        Items("", regressions, _MOST_REGRESSIONS, ("changed", "fix")),
-        Notes("Waived", "waived", waived, UNLIMITED),
-        Notes("Fixed", "fixed", [*map(_title, nightly.of("fixed"))], UNLIMITED),
-        Notes("Better", "better", [*map(_title, nightly.of("better"))], UNLIMITED),
-        Table("Unchanged", ("", "Finding"), same, folded=True, only="markdown"),
-        Table(
+    sections: list[b.Section] = [
+        b.Items("", regressions, _MOST_REGRESSIONS, ("changed", "fix")),
+        b.Notes("Waived", "waived", waived, b.UNLIMITED),
+        b.Notes("Fixed", "fixed", [*map(_title, nightly.of("fixed"))], b.UNLIMITED),
+        b.Notes("Better", "better", [*map(_title, nightly.of("better"))], b.UNLIMITED),
+        b.Table("Unchanged", ("", "Finding"), same, folded=True, only="markdown"),
+        b.Table(
             "Changes in the cluster", ("Object", "Change"), changes, folded=True, only="markdown"
         ),
-        Notes("Notes", "note", notes(nightly), UNLIMITED),
+        b.Notes("Notes", "note", notes(nightly), b.UNLIMITED),
     ]
-    return Brief(
+    return b.Brief(
         sections,
         lambda: _document(nightly),
         lambda: {each.name: _cases(nightly, each.name) for each in nightly.scenarios},
@@ -96,18 +87,18 @@ def notes(nightly: Nightly) -> list[str]:
     return [*nightly.notes, *([hint] if nightly.of("fixed") and not nightly.updated else [])]
 
 
-def _cases(nightly: Nightly, scenario: str) -> list[JunitCase]:
+def _cases(nightly: Nightly, scenario: str) -> list[b.JunitCase]:
     entries = [entry for entry in nightly.entries if entry.scenario == scenario]
-    return [_case(entry, nightly.updated) for entry in entries] or [JunitCase("no findings")]
+    return [_case(entry, nightly.updated) for entry in entries] or [b.JunitCase("no findings")]
 
 
-def _case(entry: Entry, accepted: bool) -> JunitCase:
+def _case(entry: Entry, accepted: bool) -> b.JunitCase:
     message = f"{entry.status}: {_title(entry)}"
     lines = [message, *(f"{label}: {text}" for label, text in _details(entry))]
     if entry.regressed and not accepted:
-        return JunitCase(entry.finding.id, "failure", message, lines)
+        return b.JunitCase(entry.finding.id, "failure", message, lines)
     waived = entry.status == "waived"
-    return JunitCase(entry.finding.id, "skipped" if waived else "passed", message, lines)
+    return b.JunitCase(entry.finding.id, "skipped" if waived else "passed", message, lines)
 
 
 def _document(nightly: Nightly) -> dict[str, object]:

@@ -83,7 +83,7 @@ def _problem(rehearsal: Rehearsal, findings: Sequence[Finding]) -> b.Item:
     result = rehearsal.result_of(worst)
     return _item(rehearsal, worst, say.sentence(worst))._replace(
         figures=say.figures(rehearsal, result) if result and result.desired else "",
-        related=[_item(rehearsal, each, f"it also {each.summary}") for each in others],
+        related=[_item(rehearsal, each, f"also, it {each.summary}") for each in others],
         kind=f"{worst.code} ({worst.severity})",
     )
 

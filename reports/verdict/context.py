@@ -56,32 +56,28 @@ class Context:
         self,
         code: Code,
         severity: Severity,
-        track: Track,
+        subject: Track | str,
         summary: str,
         cause: Cause,
         at_ms: int | None = None,
         **details: Any,
     ) -> None:
-        details.setdefault("fix", "" if severity == "info" else REMEDIES.get(cause.category, ""))
-        self.findings.append(
-            Finding(
-                finding_id(code, track.ref, track.initial),
-                severity,
-                track.ref,
-                summary,
-                cause.text,
-                category=cause.category,
-                at_seconds=None if at_ms is None else at_ms / 1000,
-                **details,
-            )
-        )
+        """The subject is a workload's track, or a name such as `step-2`, or empty for the run."""
+        if isinstance(subject, Track):
+            key = finding_id(code, subject.ref, subject.initial)
+            details["workload"] = subject.ref
+        else:
+            key = f"{code}:{subject}" if subject else code
+        fix = "" if severity == "info" else REMEDIES.get(cause.category, "")
+        details = {"workload": None, "fix": fix, "category": cause.category} | details
+        details["at_seconds"] = None if at_ms is None else at_ms / 1000
+        self.findings.append(Finding(key, severity, summary=summary, cause=cause.text, **details))
 
     def report_unobserved(
         self, code: Code, summary: str, cause: str, fix: str, subject: str = ""
     ) -> None:
         """Report a doubt that is about no one workload."""
-        key = f"{code}:{subject}" if subject else code
-        self.findings.append(Finding(key, "unknown", None, summary, cause, fix, "unobserved"))
+        self.report(code, "unknown", subject, summary, Cause(cause, "unobserved"), fix=fix)
 
     def note_margin(self, margin: float) -> None:
         """Note how far one rule was from being broken, from 1 (untouched) to 0."""

@@ -12,14 +12,8 @@ from twin.reports.verdict.change import weight, worst_findings
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
 from twin.reports.verdict.results import workload_results
-from twin.reports.verdict.rules import whole_run
+from twin.reports.verdict.rules import steps, whole_run
 from twin.reports.verdict.rules.expectations import check_workloads
-from twin.reports.verdict.rules.steps import (
-    check_step,
-    check_step_expectation,
-    step_logs,
-    step_result,
-)
 from twin.reports.verdict.rules.time_zero import already_short
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
 from twin.reports.verdict.rules.workloads import check_workload
@@ -104,7 +98,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
         merged,
         workload_results(context, findings),
         tuple(service_result(*each) for each in sorted(timeline.traffic.items())),
-        tuple(map(step_result, step_logs(context))),
+        tuple(map(steps.step_result, steps.step_logs(context))),
         (*context.run.assumptions, *assumptions),
         1.0 - errors if errors else round(max(margin, 0.001), 3),
     )
@@ -123,7 +117,7 @@ def _check(context: Context, entry: Expectation) -> dict[str, set[Code]]:
     if service and entry.max_error_rate is not None:
         check_service(context, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
     elif entry.step and (entry.fails is not None or entry.finishes_within_ms is not None):
-        check_step_expectation(context, step_logs(context)[entry.step - 1], entry)
+        steps.check_step_expectation(context, steps.step_logs(context)[entry.step - 1], entry)
     return {}
 
 
@@ -134,9 +128,9 @@ def _check_defaults(context: Context, replaced: dict[str, set[Code]]) -> list[Fi
             check_workload(context, track)
     may_fail = {entry.step for entry in scenario.expect if entry.fails}
     findings = []
-    for step in step_logs(context):
+    for step in steps.step_logs(context):
         findings += _take(context)
-        check_step(context, step)
+        steps.check_step(context, step)
         if step.number in may_fail:
             findings += [waiving.noted(finding, "as expected") for finding in _take(context)]
     limited = {

@@ -12,22 +12,12 @@ from msgspec.structs import replace
 from twin.engine.draws import Draws
 from twin.engine.history import History
 from twin.engine.store import Store, Table
+from twin.model import storage
 from twin.model.meta import DEFAULT_STORAGE_CLASS, HOSTNAME, ZONE, ObjectMeta
 from twin.model.node import Node
 from twin.model.quantity import parse_quantity
 from twin.model.selector import NodeSelector, NodeSelectorTerm, Requirement
-from twin.model.storage import (
-    NO_PROVISIONER,
-    ClaimReference,
-    CSINode,
-    PersistentVolume,
-    PersistentVolumeClaim,
-    PersistentVolumeSpec,
-    Phase,
-    StorageClass,
-    VolumeNodeAffinity,
-    VolumeSource,
-)
+from twin.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from twin.start.base import Base
 
 # The CSI driver that has replaced each in-tree provisioner.
@@ -69,7 +59,7 @@ def waits_for_consumer(store: Store, claim: PersistentVolumeClaim) -> bool:
 def driver_of(storage_class: StorageClass) -> str:
     """Return the driver that provisions the class's volumes; empty if none does."""
     provisioner = storage_class.provisioner
-    return "" if provisioner == NO_PROVISIONER else _MIGRATED.get(provisioner, provisioner)
+    return "" if provisioner == storage.NO_PROVISIONER else _MIGRATED.get(provisioner, provisioner)
 
 
 def requested_bytes(claim: PersistentVolumeClaim) -> int:
@@ -106,7 +96,7 @@ def matching_volumes(store: Store, claim: PersistentVolumeClaim) -> list[Persist
         and set(spec.access_modes) <= set(volume.spec.access_modes)
         and spec.volume_name in ("", volume.name)
     ]
-    own = ClaimReference(claim.namespace, claim.name)
+    own = storage.ClaimReference(claim.namespace, claim.name)
     return [volume for volume in suitable if volume.spec.claim_ref == own][:1] or [
         volume
         for volume in suitable
@@ -148,14 +138,16 @@ def provision(
     keys = _topology_keys(storage_class, claim, node, store, base, history)
     term = tuple(Requirement(key, "In", (node.labels[key],)) for key in keys if key in node.labels)
     local = driver in _LOCAL
-    spec = PersistentVolumeSpec(
+    spec = storage.PersistentVolumeSpec(
         access_modes=claim.spec.access_modes,
         capacity={"storage": requested_bytes(claim)},
-        node_affinity=VolumeNodeAffinity(NodeSelector((NodeSelectorTerm(term),)) if term else None),
+        node_affinity=storage.VolumeNodeAffinity(
+            NodeSelector((NodeSelectorTerm(term),)) if term else None
+        ),
         storage_class_name=storage_class.name,
         volume_mode=claim.spec.volume_mode,
-        csi=None if local else VolumeSource(driver),
-        local=VolumeSource() if local else None,
+        csi=None if local else storage.VolumeSource(driver),
+        local=storage.VolumeSource() if local else None,
     )
     name = f"pvc-{claim.namespace}-{claim.name}"
     while name in store.volumes:
@@ -166,8 +158,8 @@ def provision(
 
 def bind(store: Store, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
     """Store the claim and the volume as Bound to each other. Upstream: GetBindVolumeToClaim."""
-    bound = Phase("Bound")
-    own = ClaimReference(claim.namespace, claim.name)
+    bound = storage.Phase("Bound")
+    own = storage.ClaimReference(claim.namespace, claim.name)
     store.volumes.put(replace(volume, spec=replace(volume.spec, claim_ref=own), status=bound))
     store.claims.put(
         replace(claim, spec=replace(claim.spec, volume_name=volume.name), status=bound)
@@ -184,7 +176,7 @@ def _topology_keys(
 ) -> Iterable[str]:
     """Return the node labels that tie a new volume to a place, such as the zone's."""
     driver = driver_of(storage_class)
-    csi_node = store.table(CSINode).get(node.name)
+    csi_node = store.table(storage.CSINode).get(node.name)
     for installed in csi_node.spec.drivers if csi_node else ():
         if installed.name == driver:
             return installed.topology_keys

@@ -1,19 +1,8 @@
 """Records what happens in a run, and what the run had to assume."""
 
+from twin import events
 from twin.engine.clock import Clock
-from twin.events import (
-    Basis,
-    ClusterEvent,
-    Event,
-    NodeEvent,
-    PodEvent,
-    Reason,
-    StepEvent,
-    WorkloadEvent,
-    cluster_event,
-    step_event,
-    workload_event,
-)
+from twin.events import Basis, Event, NodeEvent, PodEvent, Reason, StepEvent, WorkloadEvent
 from twin.model.pod import Pod
 from twin.refs import namespace_of, short_name
 from twin.run import Doubt
@@ -67,16 +56,16 @@ class History:
         )
 
     def workload(self, ref: str, event: WorkloadEvent, detail: str = "", cause: str = "") -> None:
-        self.timeline.append(workload_event(self._clock.now_ms, ref, event, detail, cause))
+        self.timeline.append(events.workload_event(self._clock.now_ms, ref, event, detail, cause))
 
     def step(
         self, number: int, event: StepEvent, detail: str, cause: str = "", reason: Reason = ""
     ) -> None:
         self.disturbed_ms = now = self._clock.now_ms
-        self.timeline.append(step_event(now, number, event, detail, cause, reason))
+        self.timeline.append(events.step_event(now, number, event, detail, cause, reason))
 
-    def cluster(self, event: ClusterEvent, cause: str = "") -> None:
-        self.timeline.append(cluster_event(self._clock.now_ms, event, "", cause))
+    def cluster(self, event: events.ClusterEvent, cause: str = "") -> None:
+        self.timeline.append(events.cluster_event(self._clock.now_ms, event, "", cause))
 
     def assume(self, text: str, subject: str | None = None, *, stand_in: bool = False) -> None:
         """Note an assumption. It is reported once, with a list of its subjects, such as workloads.

@@ -51,7 +51,6 @@ class AutoscalerStatus(Shape, frozen=True):
 
 class HorizontalPodAutoscaler(Object, frozen=True, kw_only=True):
     served_at = "autoscaling/v2"
-    plural = "horizontalpodautoscalers"
 
     spec: AutoscalerSpec
     status: AutoscalerStatus = AutoscalerStatus()

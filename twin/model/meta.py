@@ -82,10 +82,14 @@ class Object(Shape, frozen=True, tag_field="kind", tag=True):
     namespaced: ClassVar[bool] = True
     # The group and version that the twin reads this kind from, and its plural in URLs.
     served_at: ClassVar[str] = "v1"
-    plural: ClassVar[str] = ""
+    plural: ClassVar[str]
 
     metadata: ObjectMeta
     api_version: str = ""
+
+    def __init_subclass__(cls) -> None:
+        kind = cls.__name__.removesuffix("Object").lower()
+        cls.plural = kind.removesuffix("y") + {"s": "es", "y": "ies"}.get(kind[-1], "s")
 
     @classmethod
     def kind(cls) -> str:

@@ -81,7 +81,6 @@ class NodeStatus(Shape, frozen=True):
 
 class Node(Object, frozen=True):
     namespaced = False
-    plural = "nodes"
 
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = field(default_factory=NodeStatus)

@@ -236,7 +236,5 @@ class PodStatus(Shape, frozen=True):
 class PodObject(Object, frozen=True, kw_only=True, tag="Pod"):
     """A pod in the API's shape. One without a phase is a manifest, yet to be created."""
 
-    plural = "pods"
-
     spec: PodSpec
     status: PodStatus = PodStatus()

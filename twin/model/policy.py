@@ -10,7 +10,6 @@ from twin.model.selector import LabelSelector
 
 class Namespace(Object, frozen=True):
     namespaced = False
-    plural = "namespaces"
 
 
 class ServicePort(Shape, frozen=True):
@@ -26,8 +25,6 @@ class ServiceSpec(Shape, frozen=True):
 
 
 class Service(Object, frozen=True):
-    plural = "services"
-
     spec: ServiceSpec = field(default_factory=ServiceSpec)
 
     @property
@@ -46,7 +43,6 @@ class PodDisruptionBudget(Object, frozen=True):
     """Its status is never read: the twin computes it from the pods."""
 
     served_at = "policy/v1"
-    plural = "poddisruptionbudgets"
 
     spec: BudgetSpec = BudgetSpec()
 
@@ -58,7 +54,6 @@ class PodDisruptionBudget(Object, frozen=True):
 class PriorityClass(Object, frozen=True):
     namespaced = False
     served_at = "scheduling.k8s.io/v1"
-    plural = "priorityclasses"
 
     value: int = 0
     global_default: bool = False
@@ -77,7 +72,6 @@ class RuntimeScheduling(Shape, frozen=True):
 class RuntimeClass(Object, frozen=True):
     namespaced = False
     served_at = "node.k8s.io/v1"
-    plural = "runtimeclasses"
 
     overhead: Overhead = field(default_factory=Overhead)
     scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
@@ -100,8 +94,6 @@ class QuotaSpec(Shape, frozen=True):
 
 
 class ResourceQuota(Object, frozen=True):
-    plural = "resourcequotas"
-
     spec: QuotaSpec = field(default_factory=QuotaSpec)
 
 
@@ -119,8 +111,6 @@ class LimitRangeSpec(Shape, frozen=True):
 
 
 class LimitRange(Object, frozen=True):
-    plural = "limitranges"
-
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
@@ -160,10 +150,9 @@ class Webhook(Shape, frozen=True):
 class ValidatingWebhookConfiguration(Object, frozen=True):
     namespaced = False
     served_at = "admissionregistration.k8s.io/v1"
-    plural = "validatingwebhookconfigurations"
 
     webhooks: tuple[Webhook, ...] = ()
 
 
 class MutatingWebhookConfiguration(ValidatingWebhookConfiguration, frozen=True):
-    plural = "mutatingwebhookconfigurations"
+    """It has the same fields, as far as the twin reads them."""

@@ -37,8 +37,6 @@ class Phase(Shape, frozen=True):
 
 
 class PersistentVolumeClaim(Object, frozen=True):
-    plural = "persistentvolumeclaims"
-
     spec: ClaimSpec = field(default_factory=ClaimSpec)
     status: Phase = Phase()
 
@@ -75,7 +73,6 @@ class PersistentVolumeSpec(Shape, frozen=True):
 
 class PersistentVolume(Object, frozen=True):
     namespaced = False
-    plural = "persistentvolumes"
 
     spec: PersistentVolumeSpec = field(default_factory=PersistentVolumeSpec)
     status: Phase = Phase()
@@ -108,7 +105,6 @@ class TopologyTerm(Shape, frozen=True):
 class StorageClass(Object, frozen=True):
     namespaced = False
     served_at = "storage.k8s.io/v1"
-    plural = "storageclasses"
 
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
@@ -132,7 +128,6 @@ class CSINodeSpec(Shape, frozen=True):
 class CSINode(Object, frozen=True):
     namespaced = False
     served_at = "storage.k8s.io/v1"
-    plural = "csinodes"
 
     spec: CSINodeSpec = CSINodeSpec()
 
@@ -145,14 +140,12 @@ class CSIDriverSpec(Shape, frozen=True):
 class CSIDriver(Object, frozen=True):
     namespaced = False
     served_at = "storage.k8s.io/v1"
-    plural = "csidrivers"
 
     spec: CSIDriverSpec = CSIDriverSpec()
 
 
 class CSIStorageCapacity(Object, frozen=True):
     served_at = "storage.k8s.io/v1"
-    plural = "csistoragecapacities"
 
     storage_class_name: str = ""
     node_topology: LabelSelector | None = None

@@ -44,7 +44,6 @@ class ReplicaSetStatus(Shape, frozen=True):
 
 class ReplicaSet(Object, frozen=True, kw_only=True):
     served_at = "apps/v1"
-    plural = "replicasets"
 
     spec: ReplicaSetSpec
     status: ReplicaSetStatus = ReplicaSetStatus()
@@ -58,7 +57,6 @@ class DeploymentSpec(ReplicaSetSpec, frozen=True):
 
 class Deployment(Object, frozen=True, kw_only=True):
     served_at = "apps/v1"
-    plural = "deployments"
 
     spec: DeploymentSpec
 
@@ -83,7 +81,6 @@ class StatefulSetStatus(Shape, frozen=True):
 
 class StatefulSet(Object, frozen=True, kw_only=True):
     served_at = "apps/v1"
-    plural = "statefulsets"
 
     spec: StatefulSetSpec
     status: StatefulSetStatus = StatefulSetStatus()
@@ -106,7 +103,6 @@ class DaemonSetStatus(Shape, frozen=True):
 
 class DaemonSet(Object, frozen=True, kw_only=True):
     served_at = "apps/v1"
-    plural = "daemonsets"
 
     spec: DaemonSetSpec
     status: DaemonSetStatus = DaemonSetStatus()
@@ -150,7 +146,6 @@ class JobStatus(Shape, frozen=True):
 
 class Job(Object, frozen=True, kw_only=True):
     served_at = "batch/v1"
-    plural = "jobs"
 
     spec: JobSpec
     status: JobStatus = JobStatus()
@@ -177,7 +172,6 @@ class CronJobSpec(Shape, frozen=True):
 
 class CronJob(Object, frozen=True, kw_only=True):
     served_at = "batch/v1"
-    plural = "cronjobs"
 
     spec: CronJobSpec
 

@@ -13,15 +13,10 @@ from twin.drivers.inputs.manifests.names import (
     validate_selector,
 )
 from twin.drivers.inputs.manifests.structure import MissingFieldError
+from twin.drivers.inputs.snapshot import redacting
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.fingerprints import Losses
 from twin.drivers.inputs.snapshot.normalizing import template_of
-from twin.drivers.inputs.snapshot.redacting import (
-    HOOKS,
-    PROBES,
-    TEMPLATE_PATHS,
-    raw_containers,
-)
 from twin.errors import suggest
 from twin.model.meta import Object
 from twin.model.node import NO_EXECUTE, Toleration
@@ -76,7 +71,7 @@ def validate_dropped_fields(spec: Any, path: Place, claims: list[str]) -> FieldE
         if len(sources := [k for k, v in volume.items() if k != "name" and v is not None]) > 1:
             yield FieldError(here, f"has both {' and '.join(sources)}; keep one")
         volumes.append(name)
-    for here, container in raw_containers(spec, path):
+    for here, container in redacting.raw_containers(spec, path):
         yield from _validate_dropped_container(container, here, volumes)
 
 
@@ -87,15 +82,15 @@ def validate_merge(obj: Object, change: Json, salt: str) -> FieldErrors:
     """
     if not (template := template_of(obj)):
         return
-    spec, path = template.spec, (*TEMPLATE_PATHS[obj.kind()], "spec")
+    spec, path = template.spec, (*redacting.TEMPLATE_PATHS[obj.kind()], "spec")
     templates = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
     claims = [claim.metadata.name for claim in templates]
     entry_path = Losses(salt, fragment=False).entry_path
     merged = {c.name: c for c in (*spec.init_containers, *spec.containers)}
-    for place, raw in raw_containers(dig(change, *path), path):
+    for place, raw in redacting.raw_containers(dig(change, *path), path):
         if (container := merged.get(raw.get("name", ""))) is None:
             continue
-        for probe in filter(raw.get, PROBES):
+        for probe in filter(raw.get, redacting.PROBES):
             handlers = {p.split(".")[1]: True for p in container.lost if p.startswith(f"{probe}.")}
             if dig(raw, probe, "$patch") != "delete":
                 yield from _validate_handler(handlers, (*place, probe), _PROBE_HANDLERS)
@@ -120,9 +115,9 @@ def _validate_dropped_container(container: Json, path: Place, volumes: list[str]
     for index, port in enumerate(mappings(container.get("ports"))):
         if port.get("name"):
             yield from validate_name(port["name"], (*path, "ports", index, "name"), most=15)
-    for probe in PROBES:
+    for probe in redacting.PROBES:
         yield from _validate_handler(container.get(probe), (*path, probe), _PROBE_HANDLERS)
-    for hook in HOOKS:
+    for hook in redacting.HOOKS:
         handler = dig(container, "lifecycle", hook)
         yield from _validate_handler(handler, (*path, "lifecycle", hook), _HOOK_HANDLERS)
 
@@ -150,7 +145,7 @@ def _validate_container(container: Container, path: Place, *, init: bool) -> Fie
         problem = f'"{policy}" is not supported{suggest(policy, _RESTART_POLICIES)}'
         yield FieldError((*path, "restartPolicy"), problem)
     probes = (container.startup_probe, container.liveness_probe, container.readiness_probe)
-    for name, probe in zip(PROBES, probes, strict=True):
+    for name, probe in zip(redacting.PROBES, probes, strict=True):
         if probe is None:
             continue
         here = (*path, name)
@@ -161,7 +156,9 @@ def _validate_container(container: Container, path: Place, *, init: bool) -> Fie
             problem = "is not allowed in a readiness probe; remove it"
             yield FieldError((*here, "terminationGracePeriodSeconds"), problem)
     if init and policy != "Always":
-        for name, value in zip((*PROBES, "lifecycle"), (*probes, container.lifecycle), strict=True):
+        for name, value in zip(
+            (*redacting.PROBES, "lifecycle"), (*probes, container.lifecycle), strict=True
+        ):
             if value is not None:
                 fix = "remove it, or make this a sidecar with restartPolicy: Always"
                 yield FieldError((*path, name), f"is not allowed in an init container; {fix}")

@@ -7,15 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Final
 
+from twin.drivers.inputs.manifests import structure
 from twin.drivers.inputs.manifests.manifest import Manifest, is_complete, pod_spec_path
 from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
 from twin.drivers.inputs.manifests.schema import schema
-from twin.drivers.inputs.manifests.structure import (
-    MissingFieldError,
-    NewerFieldError,
-    UnknownFieldError,
-    validate_structure,
-)
 from twin.drivers.inputs.manifests.warnings import object_warnings, pod_warnings, raw_pod_warnings
 from twin.drivers.inputs.snapshot import versions
 from twin.drivers.inputs.snapshot.bundle_paths import is_clutter, may_hold_objects
@@ -179,11 +174,11 @@ def _checked(manifest: Manifest, *, lenient: bool = False) -> Manifest:
         if manifest.modelled:
             manifest = _converted(manifest, warnings)
             for error in _validate(manifest, warnings):
-                if isinstance(error, NewerFieldError):
+                if isinstance(error, structure.NewerFieldError):
                     warnings.append(error)
-                elif lenient and isinstance(error, UnknownFieldError):
+                elif lenient and isinstance(error, structure.UnknownFieldError):
                     warnings.append(FieldError(error.path, "is unknown to the twin, and ignored"))
-                elif not (lenient and isinstance(error, MissingFieldError)):
+                elif not (lenient and isinstance(error, structure.MissingFieldError)):
                     raise error
             manifest = replace(manifest, body=_submitted(manifest))
         else:
@@ -236,8 +231,8 @@ def _validate(manifest: Manifest, warnings: list[FieldError]) -> FieldErrors:
         manifest.reduce("")
         return
     # A misplaced field explains a missing one, so it comes first.
-    errors = validate_structure(body, kind, partial=not manifest.complete)
-    yield from sorted(errors, key=lambda error: isinstance(error, MissingFieldError))
+    errors = structure.validate_structure(body, kind, partial=not manifest.complete)
+    yield from sorted(errors, key=lambda error: isinstance(error, structure.MissingFieldError))
     if not manifest.name:
         raise FieldError(("metadata", "name"), "is required; add it")
     if path:

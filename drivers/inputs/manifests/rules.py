@@ -22,6 +22,7 @@ from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.model import workloads as w
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.node import Node
@@ -29,16 +30,6 @@ from twin.model.podspec import NodeAffinity, PodObject, PodSpec
 from twin.model.policy import PodDisruptionBudget, PriorityClass, Service
 from twin.model.quantity import IntOrPercent, scaled
 from twin.model.storage import PersistentVolumeClaim
-from twin.model.workloads import (
-    CronJob,
-    DaemonSet,
-    Deployment,
-    Job,
-    JobSpec,
-    ReplicaSet,
-    RollingUpdate,
-    StatefulSet,
-)
 from twin.scenarios.places import Place, indexed
 
 _HIGHEST_USER_PRIORITY: Final = 1_000_000_000
@@ -91,12 +82,12 @@ def validate_object(obj: Object) -> FieldErrors:
             if obj.spec.node_name and obj.spec.scheduling_gates:
                 problem = "cannot be set while there are schedulingGates; remove one of the two"
                 yield FieldError(("spec", "nodeName"), problem)
-        case Deployment() | ReplicaSet() | StatefulSet() | DaemonSet():
+        case w.Deployment() | w.ReplicaSet() | w.StatefulSet() | w.DaemonSet():
             yield from _validate_controller(obj)
             yield from _validate_strategy(obj)
-        case Job():
+        case w.Job():
             yield from _validate_job(obj.spec, ("spec",))
-        case CronJob():
+        case w.CronJob():
             yield from _validate_schedule(obj.spec.schedule)
             yield from _validate_job(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
         case PodDisruptionBudget():
@@ -137,7 +128,7 @@ def validate_update(old: Object, new: Object) -> FieldErrors:
     kind = old.kind()
     fields = [*_IMMUTABLE.get(kind, ()), "metadata.name", "metadata.namespace"]
     fields += [name for name in _SET_ONCE.get(kind, ()) if attrgetter(name)(old)]
-    if isinstance(old, Job) and isinstance(new, Job):
+    if isinstance(old, w.Job) and isinstance(new, w.Job):
         if old.spec.completion_mode != "Indexed":
             fields.append("spec.completions")
         not_started = old.spec.suspend and old.status.start_time is None
@@ -150,7 +141,7 @@ def validate_update(old: Object, new: Object) -> FieldErrors:
             yield FieldError(tuple(spelled.split(".")), problem)
 
 
-def _immutable_part(spec: JobSpec) -> PodSpec:
+def _immutable_part(spec: w.JobSpec) -> PodSpec:
     """Return a Job's pod spec without the scheduling fields, which may change until it starts."""
     pod = spec.template.spec
     return replace(
@@ -163,7 +154,9 @@ def _immutable_part(spec: JobSpec) -> PodSpec:
     )
 
 
-def _validate_controller(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> FieldErrors:
+def _validate_controller(
+    obj: w.Deployment | w.ReplicaSet | w.StatefulSet | w.DaemonSet,
+) -> FieldErrors:
     spec, pod = obj.spec, ("spec", "template", "spec")
     yield from validate_selector(spec.selector, ("spec", "selector"))
     if spec.selector.empty:
@@ -180,10 +173,12 @@ def _validate_controller(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet)
     yield from validate_range(spec.min_ready_seconds, ("spec", "minReadySeconds"), 0)
 
 
-def _validate_strategy(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -> FieldErrors:
-    if isinstance(obj, ReplicaSet):
+def _validate_strategy(
+    obj: w.Deployment | w.ReplicaSet | w.StatefulSet | w.DaemonSet,
+) -> FieldErrors:
+    if isinstance(obj, w.ReplicaSet):
         return
-    if isinstance(obj, Deployment):
+    if isinstance(obj, w.Deployment):
         strategy, path = obj.spec.strategy, ("spec", "strategy", "rollingUpdate")
         if obj.spec.progress_deadline_seconds <= obj.spec.min_ready_seconds:
             problem = "must be greater than minReadySeconds; raise it"
@@ -192,16 +187,16 @@ def _validate_strategy(obj: Deployment | ReplicaSet | StatefulSet | DaemonSet) -
         strategy, path = obj.spec.update_strategy, ("spec", "updateStrategy", "rollingUpdate")
     limits = strategy.rolling_update
     if strategy.type != "RollingUpdate":
-        if limits != RollingUpdate() and not isinstance(obj, DaemonSet):
+        if limits != w.RollingUpdate() and not isinstance(obj, w.DaemonSet):
             yield FieldError(path, f"is not allowed with {strategy.type}; set it to null")
         return
     yield from validate_range(limits.partition, (*path, "partition"), 0)
     yield from _validate_percent(limits.max_unavailable, (*path, "maxUnavailable"))
-    surges = _is_positive(limits.max_surge, default=isinstance(obj, Deployment))
+    surges = _is_positive(limits.max_surge, default=isinstance(obj, w.Deployment))
     dips = _is_positive(limits.max_unavailable, default=True)
     if not (surges or dips):
         yield FieldError((*path, "maxUnavailable"), "cannot be 0 when maxSurge is 0; raise one")
-    elif surges and dips and isinstance(obj, DaemonSet):
+    elif surges and dips and isinstance(obj, w.DaemonSet):
         yield FieldError((*path, "maxSurge"), "needs maxUnavailable: 0; set one of them to 0")
 
 
@@ -214,7 +209,7 @@ def _validate_percent(value: IntOrPercent | None, path: Place) -> FieldErrors:
         yield FieldError(path, f"{value} is over 100%; write 100% or less")
 
 
-def _validate_job(spec: JobSpec, path: Place) -> FieldErrors:
+def _validate_job(spec: w.JobSpec, path: Place) -> FieldErrors:
     policy, here = spec.template.spec.restart_policy, (*path, "template", "spec", "restartPolicy")
     if policy == "Always":
         problem = '"Always", the default, is not allowed in a Job; use "OnFailure" or "Never"'

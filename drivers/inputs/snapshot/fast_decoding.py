@@ -12,30 +12,13 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import force_setattr, replace
 
-from twin.drivers.inputs.snapshot import flags
+from twin.drivers.inputs.snapshot import flags, normalizing, redacting
 from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json
-from twin.drivers.inputs.snapshot.normalizing import (
-    normalize,
-    normalize_metadata,
-    normalize_own_fields,
-    normalize_pod_spec,
-)
-from twin.drivers.inputs.snapshot.redacting import (
-    TEMPLATE_PATHS,
-    redact_pod_spec,
-    redact_template_spec,
-)
+from twin.model import workloads as w
 from twin.model.meta import Object, ObjectMeta
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
 from twin.model.snapshot import KINDS
-from twin.model.workloads import (
-    Deployment,
-    DeploymentSpec,
-    ReplicaSet,
-    ReplicaSetSpec,
-    ReplicaSetStatus,
-)
 
 
 class _Unusual(Exception):
@@ -72,16 +55,16 @@ class _Controller(Struct, gc=False):
 read_head: Final = Decoder(Head).decode
 _read_json: Final = Decoder(Json).decode
 _read_status: Final = Decoder(PodStatus).decode
-_read_set_status: Final = Decoder(ReplicaSetStatus).decode
+_read_set_status: Final = Decoder(w.ReplicaSetStatus).decode
 _read_controller: Final = Decoder(_Controller).decode
-_CONTROLLERS: Final[dict[str, tuple[Callable[..., Object], Callable[[Raw], ReplicaSetSpec]]]] = {
-    "Deployment": (Deployment, Decoder(DeploymentSpec).decode),
-    "ReplicaSet": (ReplicaSet, Decoder(ReplicaSetSpec).decode),
+_CONTROLLERS: Final[dict[str, tuple[Callable[..., Object], Callable[[Raw], w.ReplicaSetSpec]]]] = {
+    "Deployment": (w.Deployment, Decoder(w.DeploymentSpec).decode),
+    "ReplicaSet": (w.ReplicaSet, Decoder(w.ReplicaSetSpec).decode),
 }
 _PLAIN: Final = {
     kind: (cls, Decoder(cls).decode)
     for kind, cls in KINDS.items()
-    if kind != "Pod" and kind not in TEMPLATE_PATHS
+    if kind != "Pod" and kind not in redacting.TEMPLATE_PATHS
 }
 
 
@@ -99,7 +82,7 @@ class FastDecoder:
         if metadata.namespace in flags.NAMESPACES and metadata.name.startswith(flags.COMPONENTS):
             raise _Unusual
         if metadata.annotations:
-            normalize_metadata(metadata)
+            normalizing.normalize_metadata(metadata)
         if not (metadata.namespace and metadata.name):
             set_namespace(metadata, self._namespace)
         if metadata.owner_references == neighbour.owner_references:
@@ -125,8 +108,8 @@ class FastDecoder:
             key = _TOKEN_VOLUME.sub(b"\1", key)
         spec = self._pod_specs.get(key)
         if spec is None:
-            spec = convert(redact_pod_spec(_read_json(text)), PodSpec)
-            normalize_pod_spec(spec, ("spec",))
+            spec = convert(redacting.redact_pod_spec(_read_json(text)), PodSpec)
+            normalizing.normalize_pod_spec(spec, ("spec",))
             if len(self._pod_specs) > _CACHE_SIZE:
                 self._pod_specs.clear()
             # The spec is not cached if the match was a `nodeSelector` key, not `spec.nodeName`.
@@ -153,17 +136,19 @@ class FastDecoder:
         if pod_spec is None:
             pod_spec = spec.template.spec
             if salt is not None:
-                reduced = redact_template_spec(_read_json(text), metadata.annotations, salt)
+                reduced = redacting.redact_template_spec(
+                    _read_json(text), metadata.annotations, salt
+                )
                 pod_spec = convert(reduced, PodSpec)
-            normalize_pod_spec(pod_spec, (), respell=salt is not None)
+            normalizing.normalize_pod_spec(pod_spec, (), respell=salt is not None)
             self._template_specs[key] = pod_spec
-        normalize_metadata(metadata)
+        normalizing.normalize_metadata(metadata)
         force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))
         obj = cls(head.metadata, "apps/v1", spec=spec)
-        if cls is ReplicaSet:
+        if cls is w.ReplicaSet:
             force_setattr(obj, "status", _read_set_status(head.status))
-        normalize_metadata(head.metadata)
-        normalize_own_fields(obj)
+        normalizing.normalize_metadata(head.metadata)
+        normalizing.normalize_own_fields(obj)
         set_namespace(head.metadata, self._namespace)
         return obj
 
@@ -173,7 +158,7 @@ class FastDecoder:
         if kind == "HorizontalPodAutoscaler":
             raise _Unusual
         obj = read(raw)
-        normalize(obj)
+        normalizing.normalize(obj)
         set_namespace(obj.metadata, self._namespace if cls.namespaced else "")
         force_setattr(obj, "api_version", cls.served_at)
         return obj

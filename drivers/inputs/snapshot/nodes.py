@@ -4,7 +4,7 @@ import string
 from dataclasses import replace
 from typing import Final
 
-from twin.errors import InputError, suggest
+from twin.errors import InputError, located, suggest
 from twin.model.meta import DEFAULT_STORAGE_CLASS, HOSTNAME, ZONE, Condition, Object, ObjectMeta
 from twin.model.node import Node, NodeStatus
 from twin.model.quantity import Quantity, amount
@@ -27,10 +27,8 @@ _PLATFORM: Final = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
 
 def with_nodes(snapshot: Snapshot, text: str) -> Snapshot:
     """Add the nodes that `--nodes` describes, named `node-1`, `node-2`, ..."""
-    try:
+    with located(f'--nodes "{text}"'):
         count, zones, room = _parse(text)
-    except InputError as error:
-        raise InputError(f'--nodes "{text}": {error}') from None
     taken = {node.name for node in snapshot.of(Node)}
     names = (f"node-{number}" for number in range(1, count + len(taken) + 1))
     status = NodeStatus(room, room, (Condition("Ready", "True"),))

@@ -107,14 +107,9 @@ class LabelStep(PatchStep[a.Label]):
         return str(self.action.label)
 
 
-class CordonStep(PatchStep[a.Cordon]):
+class CordonStep(PatchStep[a.Cordon | a.Uncordon]):
     def patch(self, target: Target, current: Json) -> Json:
-        return {"spec": {"unschedulable": True}}
-
-
-class UncordonStep(PatchStep[a.Uncordon]):
-    def patch(self, target: Target, current: Json) -> Json:
-        return {"spec": {"unschedulable": None}}
+        return {"spec": {"unschedulable": isinstance(self.action, a.Cordon) or None}}
 
 
 class ReleaseGateStep(PatchStep[a.ReleaseGate]):
@@ -257,7 +252,7 @@ HANDLERS: Final[dict[type[a.Action], type[Step[Any]] | str]] = {
     a.Untaint: UntaintStep,
     a.Label: LabelStep,
     a.Cordon: CordonStep,
-    a.Uncordon: UncordonStep,
+    a.Uncordon: CordonStep,
     a.Drain: DrainStep,
     a.UpgradeNodes: _NEEDS_PROVIDER,
     a.ReleaseGate: ReleaseGateStep,

@@ -258,7 +258,8 @@ class Observer:
         serving = {uid: pod for uid, pod in self.pods_on[name].items() if pod.serving}
         self.down[name] = Outage(ours, list(serving) if event == "partitioned" else [])
         why = "" if ours else "its heartbeats stopped; a partition would look the same"
-        self._node_event(name, event, cause=why, inferred=True, at_ms=at_ms)
+        reason: Reason = "" if ours else "HeartbeatsStopped"
+        self._node_event(name, event, cause=why, reason=reason, inferred=True, at_ms=at_ms)
         for pod in serving.values():
             self._serve(pod, False, f"node {name} {event}", at_ms)
 

@@ -21,7 +21,7 @@ from twin.run import Run
 
 
 @dataclass(frozen=True)
-class Setting:
+class NightlyJob:
     """What all scenarios of one `twin regress` command share."""
 
     runner: Runner
@@ -31,16 +31,16 @@ class Setting:
     flags: Sequence[str]
 
 
-def outcome_of(member: Member, setting: Setting) -> Outcome:
-    runner, prepared, file = setting.runner, setting.runner.prepared, member.file
+def outcome_of(member: Member, job: NightlyJob) -> Outcome:
+    runner, prepared, file = job.runner, job.runner.prepared, member.file
     rehearsals: list[tuple[Mapping[str, str], Rehearsal]]
     if member.each:
-        swept = sweep(runner, file, member.params, setting.namespace, member.each, setting.seeds)
+        swept = sweep(runner, file, member.params, job.namespace, member.each, job.seeds)
         rehearsals = [(member.params | r.target.params, r.rehearsal) for r in swept.results]
     else:
         runner.begin(f"Rehearsing {file.name}")
-        scenario = file.fill(member.params, setting.namespace)
-        rehearsals = [(member.params, rehearse(prepared, scenario, setting.seeds))]
+        scenario = file.fill(member.params, job.namespace)
+        rehearsals = [(member.params, rehearse(prepared, scenario, job.seeds))]
 
     findings = worst_findings(f for _, rehearsal in rehearsals for f in rehearsal.findings)
     worst = {finding.id: finding for finding in findings if finding.severity != "info"}
@@ -55,7 +55,7 @@ def outcome_of(member: Member, setting: Setting) -> Outcome:
             if worst.get(finding.id) is finding:
                 sets = (word for name in params for word in ("--set", f"{name}={params[name]}"))
                 seed = "--seed", str(rehearsal.seed_of(finding))
-                words = "twin", "run", member.source, *sets, *setting.flags, *seed
+                words = "twin", "run", member.source, *sets, *job.flags, *seed
                 commands[finding.id] = shlex.join(words)
                 spreads[finding.id] = round(finding.downtime_seconds - shortest[finding.id], 3)
     scheduler = msgspec.to_builtins(prepared.scheduler, order="deterministic", enc_hook=repr)
@@ -68,7 +68,7 @@ def outcome_of(member: Member, setting: Setting) -> Outcome:
             "scenario": digest([file.body, file.params, member.params, member.each]),
             "profile": digest(prepared.profile.written()),
             "scheduler's configuration": digest(scheduler),
-            "choice of seeds": digest(setting.seeds),
+            "choice of seeds": digest(job.seeds),
         },
         spread_seconds=spreads,
         real_error_seconds=_error_against_real(rehearsals[0][1], member.real_runs),

@@ -8,12 +8,12 @@ from typing import TypeVar
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.nodes import chosen_nodes, left_alone, seeds_for, workers
 from twin.drivers.studies.plan.batching import Batcher, Batches, in_name_order, surge_models
-from twin.drivers.studies.plan.scripts import Scripts, Stint, in_batches
+from twin.drivers.studies.plan.scripts import NodeBatch, Scripts, in_batches
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.skeleton import skeleton_of
 from twin.drivers.studies.trials import Trial
 from twin.engine.config import MINUTE_MS
-from twin.errors import InputError
+from twin.errors import InputError, located
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
 from twin.reports.studies.outcome import Outcome, together
@@ -27,7 +27,7 @@ C = TypeVar("C")
 
 
 @dataclass(frozen=True)
-class Terms:
+class PlanOptions:
     among: LabelSelector | None = None
     maintenance_ms: int = 5 * MINUTE_MS
     drain_timeout_ms: int = 10 * MINUTE_MS
@@ -39,7 +39,7 @@ class Terms:
 
 def plan(
     runner: Runner,
-    terms: Terms,
+    terms: PlanOptions,
     given: Scenario | None = None,
     seeds: Sequence[int] | None = None,
 ) -> Plan:
@@ -65,11 +65,11 @@ def plan(
     else:
         clear = [node for node in pool if node.name not in blocked]
         batches, serial = planner.batches(clear, surge)
-        stints, overlap = planner.overlapped(batches, clear)
-        timed = scripts.scenario(stints)
+        node_batches, overlap = planner.overlapped(batches, clear)
+        timed = scripts.scenario(node_batches)
         # Nodes whose drain fails come last, so that the rest of the plan can still be followed.
         last = in_name_order([node for node in pool if node.name in blocked], 1)
-        batches, scenario = batches + last, scripts.scenario(stints + in_batches(last))
+        batches, scenario = batches + last, scripts.scenario(node_batches + in_batches(last))
     runner.begin("Timing the plan")
     outcomes, timings = planner.run([scenario, timed], seeds)
     (slow,) = planner.run([serial], seeds_for(len(pool), seeds))
@@ -93,10 +93,8 @@ def plan(
 
 def provider_upgrade(preset: str) -> UpgradeNodes:
     """A drain that times out counts as a failure, even where the provider would force it."""
-    try:
+    with located("--provider"):
         scenario = load_scenario("pool-upgrade", {"preset": preset, "onTimeout": "fail"})
-    except InputError as error:
-        raise InputError(f"--provider: {error}") from None
     action = scenario.steps[0].action
     assert isinstance(action, UpgradeNodes)
     return action
@@ -140,7 +138,7 @@ class _Planner:
 
     def overlapped(
         self, batches: Batches, nodes: Sequence[Node]
-    ) -> tuple[tuple[Stint, ...], int | None]:
+    ) -> tuple[tuple[NodeBatch, ...], int | None]:
         """Try a rolling window, in which no node waits for the slowest of the batch before.
 
         Return the steps and the window's size, which is None if separate batches are better.
@@ -150,7 +148,7 @@ class _Planner:
         if not rest[1:] or (size := max(map(len, rest))) == 1:
             return in_batches(batches), None
         order = tuple(name for batch in rest for name in batch)
-        rolling = (*first, Stint(order, size))
+        rolling = (*first, NodeBatch(order, size))
         (apart,) = self.run([self._scripts.batched(batches)], self._seeds)
         if self._best_passing([rolling], self._scripts.scenario, apart[0].ended_ms):
             return rolling, size

@@ -17,15 +17,15 @@ from twin.scenarios.labels import LabelChange
 _BATCH: Final = "k8s-twin/batch"
 
 
-class Stint(NamedTuple):
+class NodeBatch(NamedTuple):
     """Nodes to maintain in order, `at_once` at a time. The next starts as soon as one is back."""
 
     nodes: tuple[str, ...]
     at_once: int
 
 
-def in_batches(batches: Batches) -> tuple[Stint, ...]:
-    return tuple(Stint(batch, len(batch)) for batch in batches)
+def in_batches(batches: Batches) -> tuple[NodeBatch, ...]:
+    return tuple(NodeBatch(batch, len(batch)) for batch in batches)
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Scripts:
     def batched(self, batches: Batches, *, whole: bool = True) -> Scenario:
         return self.scenario(in_batches(batches), whole=whole)
 
-    def scenario(self, stints: Sequence[Stint], *, whole: bool = True) -> Scenario:
+    def scenario(self, node_batches: Sequence[NodeBatch], *, whole: bool = True) -> Scenario:
         """Return the maintenance. Only a `whole` one also drains and deletes the surge nodes."""
         added = zip(self.surge, self.surge_names, strict=True)
         actions: list[a.Action] = [a.AddNode(like=like, node=name) for like, name in added]
-        for number, (nodes, at_once) in enumerate(stints, 1):
+        for number, (nodes, at_once) in enumerate(node_batches, 1):
             targeting, target = self.targeting(nodes, str(number))
             rolls = at_once < len(nodes)
             upgrade = a.UpgradeNodes(

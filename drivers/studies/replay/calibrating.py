@@ -20,7 +20,7 @@ class Check(NamedTuple):
 
 
 def calibrate(recordings: Sequence[Recording]) -> Calibration:
-    return fit([each.evidence for each in recordings], recordings[0].settings)
+    return fit([each.real_run for each in recordings], recordings[0].settings)
 
 
 def checks(

@@ -43,7 +43,7 @@ class Recording:
         return effective_settings(base.version, base.snapshot.flags, declared)
 
     @cached_property
-    def evidence(self) -> RealRun:
+    def real_run(self) -> RealRun:
         pods = {pod.workload: pod for pod in self.prepared.base.store.pods} if self.prepared else {}
         touched = {event.workload for event in self.run.timeline}
         return RealRun(self.run, {ref: PodFacts.of(pods[ref]) for ref in touched & pods.keys()})

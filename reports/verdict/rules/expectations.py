@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
-from msgspec.structs import replace
-
 from twin.errors import suggest
 from twin.model.quantity import scaled
 from twin.reports.timeline.availability import Level, Period, levels
@@ -158,11 +156,11 @@ def _check_count(
     cause = _cause_at(context, track, level.time_ms)
     if level is slacks[0][2] and not starting:
         cause = Cause("it was so before the run began", "pre-existing")
-    context.report(code, severity, track, summary, cause, first_ms, missing_replicas=-slack)
+    subject: Track | str = track
     if len(group) > 1:
-        summary = f"with the rest of {entry.selector}, {summary}"
-        key = f"{code}:{_selector_key(entry)}"
-        context.findings[-1] = replace(context.findings[-1], id=key, summary=summary)
+        subject, summary = _selector_key(entry), f"with the rest of {entry.selector}, {summary}"
+    details = {"workload": track.ref, "missing_replicas": -slack}
+    context.report(code, severity, subject, summary, cause, first_ms, **details)
 
 
 def _cause_at(context: Context, track: Track, time_ms: int) -> Cause:

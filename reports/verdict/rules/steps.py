@@ -7,7 +7,7 @@ from twin.events import Event
 from twin.reports.timeline.reader import DRAINS, StepLog
 from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.context import CUT_SHORT, Context
-from twin.reports.verdict.judgement import Category, Finding, Severity, StepResult
+from twin.reports.verdict.judgement import Category, Severity, StepResult
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_not_ready
 from twin.reports.words import listing, span
@@ -217,15 +217,4 @@ def _report(
     context: Context, code: Code, severity: Severity, step: StepLog, outcome: str, cause: Cause
 ) -> None:
     at_ms = step.end.time_ms if step.end else step.started_ms
-    context.findings.append(
-        Finding(
-            f"{code}:step-{step.number}",
-            severity,
-            None,
-            f"{_title(step)} {outcome}",
-            cause.text,
-            REMEDIES.get(cause.category, ""),
-            cause.category,
-            None if at_ms is None else at_ms / 1000,
-        )
-    )
+    context.report(code, severity, f"step-{step.number}", f"{_title(step)} {outcome}", cause, at_ms)

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from twin.refs import ref_of
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
-from twin.reports.verdict.judgement import Finding, ServiceResult, Severity
+from twin.reports.verdict.judgement import ServiceResult, Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import percent, span
@@ -78,20 +78,11 @@ def check_service(
     why = _why(context, hurt, rows)
     if why.category == "traffic":
         why = _overload(context, behind) or why
-    context.findings.append(
-        Finding(
-            f"{code}:{subject}",
-            severity,
-            workload,
-            summary if workload else f"the cluster {summary}",
-            why.text,
-            REMEDIES.get(why.category, REMEDIES["traffic"]),
-            why.category,
-            float(began.time_s),
-            round(sum(row.failures / row.requests for row in rows if row.requests), 3),
-            objects=(ref,),
-        )
-    )
+    summary = summary if workload else f"the cluster {summary}"
+    fix = REMEDIES.get(why.category, REMEDIES["traffic"])
+    lost = round(sum(row.failures / row.requests for row in rows if row.requests), 3)
+    details = {"workload": workload, "fix": fix, "downtime_seconds": lost, "objects": (ref,)}
+    context.report(code, severity, subject, summary, why, began.time_s * 1000, **details)
 
 
 def _goes_on(run: Run, rows: Sequence[TrafficRow], by_default: bool) -> bool:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from twin.reports.verdict.context import Context
-from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import count, listing, span
@@ -33,13 +33,8 @@ def check_control_plane(context: Context) -> None:
         severity, summary = "warning", f"the control plane is down for {lasted}"
     if not context.timeline.may_have_caused(downs[0], context.run.source):
         severity = "unknown"
-    cause, fix = downs[0].cause or downs[0].detail, REMEDIES["control-plane"]
-    at_seconds = downs[0].time_ms / 1000
-    context.findings.append(
-        Finding(
-            "control-plane-down", severity, None, summary, cause, fix, "control-plane", at_seconds
-        )
-    )
+    cause = Cause(downs[0].cause or downs[0].detail, "control-plane")
+    context.report("control-plane-down", severity, "", summary, cause, downs[0].time_ms)
 
 
 def check_doubts(context: Context, named: set[str]) -> list[str]:
@@ -96,8 +91,8 @@ def check_ending(context: Context) -> None:
         fix = REMEDIES["unsettled"]
     else:
         return
-    cause = listing(run.unsettled)
-    context.findings.append(Finding("unsettled", "unknown", None, summary, cause, fix, "unsettled"))
+    cause = Cause(listing(run.unsettled), "unsettled")
+    context.report("unsettled", "unknown", "", summary, cause, fix=fix)
     if run.ended_because in {"horizon", "eventLimit"}:
         _report_loops(context)
 

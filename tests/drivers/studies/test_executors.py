@@ -36,7 +36,7 @@ def swept(prepared, executor, meter=None):
     try:
         runner, file = Runner(prepared, executor, meter=meter), read_scenario_file("node-failure")
         return render(
-            sweep_brief(sweep(runner, file, each="node", seeds=[1, 2], with_slack=True)), "json"
+            sweep_brief(sweep(runner, file, each="node", seeds=[1, 2], count_spare=True)), "json"
         )
     finally:
         executor.shutdown()

@@ -37,7 +37,7 @@ def test_a_zone_takes_down_its_single_replicas_and_neither_pairs_nor_the_control
 
 
 def test_budgets_let_every_node_drain_and_what_has_nowhere_to_go_waits(runner):
-    found = sweep(runner, read_scenario_file("drain"), each="node", seeds=[1], with_slack=True)
+    found = sweep(runner, read_scenario_file("drain"), each="node", seeds=[1], count_spare=True)
 
     on = {c.finding.id: sorted(t.removeprefix(PREFIX) for t in c.targets) for c in found.causes}
     assert sum(result.target.note == "control plane" for result in found.results) == 3

@@ -7,8 +7,8 @@ from tests.drivers.studies import clusters as c
 from twin.drivers.simulated.rehearse import rehearse
 from twin.drivers.studies.nodes import chosen_nodes
 from twin.drivers.studies.plan.batching import in_name_order
-from twin.drivers.studies.plan.planning import Terms, plan
-from twin.drivers.studies.plan.scripts import Scripts, Stint
+from twin.drivers.studies.plan.planning import PlanOptions, plan
+from twin.drivers.studies.plan.scripts import NodeBatch, Scripts
 from twin.drivers.studies.runner import Runner
 from twin.errors import InputError
 from twin.scenarios.format import Scenario
@@ -37,7 +37,7 @@ def test_plan_for_100_nodes_beats_fixed_batches_and_holds_on_other_seeds(tmp_pat
     prepared = c.prepared_of(
         c.write(tmp_path / "big.json", bigcluster.cluster(100, 30, 0, "basic", 100))
     )
-    terms, store = Terms(), prepared.base.store
+    terms, store = PlanOptions(), prepared.base.store
 
     found = plan(Runner(prepared), terms, seeds=[1])
 
@@ -52,7 +52,10 @@ def test_plan_for_100_nodes_beats_fixed_batches_and_holds_on_other_seeds(tmp_pat
     assert slowest_ms < 4 * terms.maintenance_ms
     scripts = Scripts(store, Scenario(), terms.maintenance_ms, terms.drain_timeout_ms)
     order = tuple(sorted(store.nodes.keys()))
-    for fixed in (scripts.batched(in_name_order(nodes, 35)), scripts.scenario([Stint(order, 35)])):
+    for fixed in (
+        scripts.batched(in_name_order(nodes, 35)),
+        scripts.scenario([NodeBatch(order, 35)]),
+    ):
         assert slowest_ms < rehearse(prepared, fixed, [101]).worst.run.ended_ms
 
 

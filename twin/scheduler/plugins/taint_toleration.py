@@ -8,15 +8,7 @@ from typing import Final
 
 import numpy as np
 
-from twin.model.node import (
-    NOT_READY,
-    OUT_OF_SERVICE,
-    PREFER_NO_SCHEDULE,
-    UNREACHABLE,
-    UNSCHEDULABLE,
-    Node,
-    Taint,
-)
+from twin.model import node as n
 from twin.model.pod import Pod
 from twin.model.template import Template
 from twin.scheduler import features
@@ -37,10 +29,10 @@ from twin.scheduler.plugin import (
 
 REASON: Final = "node(s) had untolerated taint(s)"
 _STATES: Final = {
-    UNREACHABLE: "unreachable",
-    NOT_READY: "not ready",
-    OUT_OF_SERVICE: "out of service",
-    UNSCHEDULABLE: "cordoned",
+    n.UNREACHABLE: "unreachable",
+    n.NOT_READY: "not ready",
+    n.OUT_OF_SERVICE: "out of service",
+    n.UNSCHEDULABLE: "cordoned",
 }
 
 
@@ -69,17 +61,17 @@ class TaintToleration(BuiltInFilter, Score):
         nodes, template = cluster.nodes, pod.template
         if len(nodes.taint_lists) == 1:
             return MAX_NODE_SCORE
-        key = PREFER_NO_SCHEDULE, template.spec.tolerations
+        key = n.PREFER_NO_SCHEDULE, template.spec.tolerations
         if key not in nodes.by_taints:
             by_list = [
-                sum(t.effect == PREFER_NO_SCHEDULE and not template.tolerates(t) for t in taints)
+                sum(t.effect == n.PREFER_NO_SCHEDULE and not template.tolerates(t) for t in taints)
                 for taints in nodes.taint_lists
             ]
             nodes.by_taints.keep(key, np.array(by_list)[nodes.taint_ids] if any(by_list) else None)
         counts: Ints | None = nodes.by_taints[key]
         return MAX_NODE_SCORE - (0 if counts is None else scaled_to_best(counts[rows]))
 
-    def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
+    def node_hint(self, pod: Pod, old: n.Node | None, new: n.Node | None) -> Hint:
         """Upstream: TaintToleration.isSchedulableAfterNodeChange."""
         tolerates = pod.template.tolerates_node
         return helpful_if(old and new and tolerates(new) and not tolerates(old))
@@ -98,11 +90,11 @@ def tolerated(template: Template, nodes: NodeTable) -> Mask:
     return by_list.take(nodes.taint_ids)
 
 
-def _untolerated(template: Template, taints: tuple[Taint, ...]) -> list[Taint]:
-    return [t for t in taints if t.effect != PREFER_NO_SCHEDULE and not template.tolerates(t)]
+def _untolerated(template: Template, taints: tuple[n.Taint, ...]) -> list[n.Taint]:
+    return [t for t in taints if t.effect != n.PREFER_NO_SCHEDULE and not template.tolerates(t)]
 
 
-def _reason(template: Template, taints: tuple[Taint, ...], version: tuple[int, int]) -> str:
+def _reason(template: Template, taints: tuple[n.Taint, ...], version: tuple[int, int]) -> str:
     untolerated = _untolerated(template, taints)
     if untolerated and version < features.NEW_TAINT_MESSAGE:
         return f"node(s) had untolerated taint {{{untolerated[0].key}: {untolerated[0].value}}}"

@@ -18,7 +18,7 @@ from twin.scenarios.loading import load_profile
 def fitted(case):
     snapshot = [str(CASES / case / "cluster.json.gz")]
     runs = [read_recording(path, snapshot) for path in sorted((CASES / case).glob("real-*"))]
-    values = fit([run.evidence for run in runs], Settings()).values
+    values = fit([run.real_run for run in runs], Settings()).values
     return {(each.workload.rpartition("/")[2], each.field): each.value for each in values}
 
 
@@ -42,10 +42,10 @@ def test_container_that_ignores_sigterm_never_stops():
         Event(0, "Pod", "shop", "web-1", "Deployment/web", "a1", "terminating", "Deleted"),
         Event(30_400, "Pod", "shop", "web-1", "Deployment/web", "a1", "failed"),
     ]
-    assert [each.value for each in fit([evidence(events)], Settings()).values] == [NEVER]
+    assert [each.value for each in fit([real_run(events)], Settings()).values] == [NEVER]
 
 
-def evidence(events):
+def real_run(events):
     return RealRun(Run("live", None, Initial(), events, 60_000, "duration"), {})
 
 
@@ -77,7 +77,7 @@ def node(time_ms, event, cause=""):
     ],
 )
 def test_grace_period(events, grace_ms):
-    settings = fit([evidence(events)], Settings()).settings
+    settings = fit([real_run(events)], Settings()).settings
     assert settings.get("node_monitor_grace_period_ms") == grace_ms
 
 

@@ -29,7 +29,7 @@ def watched(case):
 )
 def test_replay_finds_the_steps_that_were_played_and_agrees(case):
     recording = watched(case)
-    scenario = recording.scenario(fit([recording.evidence], recording.settings))
+    scenario = recording.scenario(fit([recording.real_run], recording.settings))
     played = load_scenario(CASES / case / "scenario.yaml")
 
     def deeds(steps):
