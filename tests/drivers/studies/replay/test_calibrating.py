@@ -49,8 +49,8 @@ def real_run(events):
     return RealRun(Run("live", None, Initial(), events, 60_000, "duration"), {})
 
 
-def node(time_ms, event, cause=""):
-    return Event(time_ms, "Node", "", "a1", "", "a1", event, cause=cause)
+def node(time_ms, event, reason=""):
+    return Event(time_ms, "Node", "", "a1", "", "a1", event, reason=reason)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def node(time_ms, event, cause=""):
         pytest.param([node(0, "crashed"), node(17_000, "unready")], 20_000, id="no heartbeats"),
         pytest.param([node(0, "crashed"), node(41_000, "unready")], 50_000, id="as known"),
         pytest.param(
-            [node(0, "crashed", "inferred from its detection"), node(47_500, "unready")],
+            [node(0, "crashed", "HeartbeatsStopped"), node(47_500, "unready")],
             None,
             id="circular",
         ),
