@@ -31,10 +31,11 @@ class RefusedError(Exception):
         return RefusedError(message, self.status, self.reason)
 
 
-def combined(errors: Sequence[RefusedError]) -> RefusedError:
-    """Return one refusal for several, with the first reason that any of them gives."""
-    telling = next((error for error in errors if error.reason), errors[0])
-    return telling.reworded(listed(dict.fromkeys(map(str, errors)), 3, "; "))
+def combined(errors: Sequence[RefusedError], most: int = 3) -> RefusedError:
+    """Return one refusal for several. A reason that waiting cannot mend comes first."""
+    order = ("NoController", "WebhookFailed", "StillTerminating")
+    telling = next((error for each in order for error in errors if error.reason == each), errors[0])
+    return telling.reworded(listed(dict.fromkeys(map(str, errors)), most, "; "))
 
 
 @contextmanager

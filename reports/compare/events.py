@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
-from twin.model.node import NO_EXECUTE, UNREACHABLE
+from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE
 from twin.refs import namespace_of
 from twin.reports.compare.sides import Side
 from twin.reports.frames import timeline_frame
@@ -20,7 +20,7 @@ _POD_EVENTS: Final = (
     *("created", "ungated", "scheduled", "ready", "unready", "restarted"),
     *("succeeded", "failed", "terminating", "deleted"),
 )
-_NOT_READY: Final = "node.kubernetes.io/not-ready:NoExecute"
+_NOT_READY: Final = f"{NOT_READY}:{NO_EXECUTE}"
 _UNREACHABLE: Final = f"{UNREACHABLE}:{NO_EXECUTE}"
 # A kubelet that starts may or may not report NotReady once, until its next status update.
 _FLICKER_SECONDS: Final = 12.0

@@ -24,6 +24,7 @@ _NEAREST_FIRST: Final[tuple[Part, ...]] = (
     "termination",
 )
 _NOT_CREATED: Final = "no pod has been created"
+_NO_CONTROLLER: Final = "nothing replaces a pod that has no controller"
 _NOT_TAINTED: Final = "the node controller taints slowly, or not at all, while many nodes are down"
 _GATED: Final = "held by a scheduling gate"
 
@@ -122,7 +123,8 @@ class _Workload:
                 missing -= self.counts[part]
         refusal = self.track.refusal()
         if not standing or (refusal and (missing > 0 or standing == ["termination"])):
-            return "pending", refusal.detail if refusal else _NOT_CREATED
+            absent = _NO_CONTROLLER if self.track.bare else _NOT_CREATED
+            return "pending", refusal.detail if refusal else absent
         part = min(standing, key=PARTS.index)
         return part, next(reversed(self.reasons[part].values()), "")
 

@@ -5,7 +5,7 @@ That release said these things in its `cause` alone. Its sentences are fixed, so
 
 from typing import Final
 
-from twin.events import Reason, unschedulable_reason
+from twin.events import Event, Reason, unschedulable_reason
 
 _SENTENCES: Final[dict[str, dict[str, Reason]]] = {
     "terminating": {"was drained": "Drained", "was forced": "DrainForced"},
@@ -20,7 +20,8 @@ _SENTENCES: Final[dict[str, dict[str, Reason]]] = {
 }
 
 
-def reason_of(event: str, detail: str, cause: str) -> Reason:
-    if event == "unschedulable":
-        return unschedulable_reason(detail)
-    return next((code for words, code in _SENTENCES.get(event, {}).items() if words in cause), "")
+def with_reason(row: Event) -> Event:
+    if row.event == "unschedulable":
+        return row._replace(reason=unschedulable_reason(row.detail))
+    sentences = _SENTENCES.get(row.event, {}).items()
+    return next((row._replace(reason=code) for words, code in sentences if words in row.cause), row)

@@ -49,7 +49,8 @@ def timeline_lines(timeline: Iterable[Event]) -> Iterator[str]:
 
 
 def read_timeline(path: Path) -> list[Event]:
-    return sorted(read_table(path, TIMELINE, 8, _event), key=attrgetter("time_ms"))
+    timeline = sorted(read_table(path, TIMELINE, 8, _event), key=attrgetter("time_ms"))
+    return timeline if any(e.reason for e in timeline) else [*map(format_1.with_reason, timeline)]
 
 
 def _event(cells: Sequence[str]) -> Event:
@@ -66,10 +67,9 @@ def _event(cells: Sequence[str]) -> Event:
     if kind == "Step":
         name = str(round(number(name, "a step's name")))
     detail, cause, basis = sys.intern(detail), sys.intern(cause), sys.intern(basis or "observed")
-    reason = reason.strip() or format_1.reason_of(event, detail, cause)
     # An event or reason that this release does not know is kept, and no rule acts on it.
     where = kind, namespace, name, owner, node
-    return Event._make((_ms(time), *where, event, detail, uid, cause, basis, reason))
+    return Event._make((_ms(time), *where, event, detail, uid, cause, basis, reason.strip()))
 
 
 def _ms(cell: str) -> int:

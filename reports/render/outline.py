@@ -36,7 +36,7 @@ def provenance(rehearsal: Rehearsal) -> str:
     split = f" ({split})" if len(verdicts) > 1 else ""
     text += f" on the worst of {runs} seeds{split}; --seed {run.seed} repeats it."
     if rehearsal.change is None and _counts(rehearsal.findings) != _counts(judgement.findings):
-        text += " Findings are counted over all seeds, and workloads on that one."
+        text += " Findings are from all seeds; the count of workloads is from that seed."
     return text
 
 

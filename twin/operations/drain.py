@@ -21,8 +21,8 @@ from twin.words import listed
 from twin.world import World
 
 # Upstream constant: the wait after a 429, and the interval between polls, both in evictPods.
-_RETRY_MS: Final = 5 * SECOND_MS
-_POLL_MS: Final = SECOND_MS
+RETRY_MS: Final = 5 * SECOND_MS
+POLL_MS: Final = SECOND_MS
 # Assumed: the time of one request from kubectl.
 _REQUEST_MS: Final = 20
 # Upstream constant: DefaultQPS and DefaultBurst of client-go.
@@ -92,7 +92,7 @@ class Drain:
                 history.inside_pod(current, "evictionBlocked", " ".join(error.budgets), str(error))
             self._blocked[pod.key] = error
             if error.status == TOO_MANY_REQUESTS:
-                self._later(_RETRY_MS + _REQUEST_MS, self._queue_eviction, pod)
+                self._later(RETRY_MS + _REQUEST_MS, self._queue_eviction, pod)
             else:
                 self._finish(pod, error.reworded(f"pod {pod.key} cannot be evicted: {error}"))
             return
@@ -126,7 +126,7 @@ class Drain:
         elif self._is_gone(pod):
             self._finish(pod)
         elif not self._timed_out(pod):
-            self._later(max(_POLL_MS, self._polls.reserve_ms()), self._poll, pod)
+            self._later(max(POLL_MS, self._polls.reserve_ms()), self._poll, pod)
 
     def _is_gone(self, pod: Pod) -> bool:
         current = self._world.store.pods.get(pod.key)

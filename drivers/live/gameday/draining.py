@@ -16,12 +16,11 @@ from twin.errors import RefusedError, combined
 from twin.events import PodEvent, Reason
 from twin.model.meta import MIRROR
 from twin.model.pod import FAILED, SUCCEEDED
+from twin.operations.drain import POLL_MS, RETRY_MS
 from twin.reports.words import listing, span
 from twin.scenarios.actions import Drain
 
 EVICTED: Final = "evicted pods do not move back, and their emptyDir data is lost"
-_RETRY_S: Final = 5
-_POLL_S: Final = 1
 
 
 class DrainStep(PatchStep[Drain]):
@@ -29,7 +28,7 @@ class DrainStep(PatchStep[Drain]):
         """Cordon all the nodes, then drain each in turn. A failure does not stop the later ones."""
         self.patch_all(session.changer)
         if problems := [p for node in self.nodes for p in drain(session, node, self.action)]:
-            raise combined(problems)
+            raise combined(problems, most=len(problems))
 
     def patch(self, target: Target, current: Json) -> Json:
         return {"spec": {"unschedulable": True}}
@@ -83,7 +82,7 @@ def drain(session: Session, node: str, action: Drain) -> Iterator[RefusedError]:
             message = f"timed out after {after} on {listing(held)}"
             yield from (RefusedError(message, reason=each.reason) for each in waiting.values())
             return
-        session.sleep(min(_POLL_S, deadline - time.monotonic()))
+        session.sleep(min(POLL_MS / SECOND_MS, deadline - time.monotonic()))
         present = _pods_on(session, node)
         waiting = {uid: leaving for uid, leaving in waiting.items() if uid in present}
 
@@ -119,7 +118,7 @@ def _evict(session: Session, uid: str, leaving: _Leaving) -> bool:
             and "budget" in str(error).lower()
         ):
             note("evictionBlocked", _budgets_of(metadata, session.recorder.base.store), str(error))
-        leaving.ask_at, leaving.refusal = time.monotonic() + _RETRY_S, error
+        leaving.ask_at, leaving.refusal = time.monotonic() + RETRY_MS / SECOND_MS, error
         return error.status in (404, 409, 429)
     leaving.ask_at, leaving.refusal = math.inf, None
     volumes = [v["name"] for v in leaving.pod["spec"].get("volumes", ()) if "emptyDir" in v]

@@ -76,7 +76,7 @@ def mixed():
 
 @pytest.mark.parametrize("output", ["text", "markdown"])
 def test_head_says_when_its_counts_come_from_several_seeds(mixed, output):
-    note = "Findings are counted over all seeds, and workloads on that one."
+    note = "Findings are from all seeds; the count of workloads is from that seed."
 
     assert note in render(run_brief(mixed), output)
     assert note not in render(run_brief(Rehearsal("drill", mixed.runs[:1] * 2)), output)

@@ -75,6 +75,7 @@ def test_a_bare_pod_that_a_forced_upgrade_deletes_is_dark_by_both(tmp_path):
     judged, split = dark_seconds(run, scenario)
 
     assert split == judged == {"default/Pod/solo": pytest.approx(540, abs=5)}
+    assert "has no controller" in split_downtime(run)[0].reasons["pending"]
     assert "drain-forced" in {finding.code for finding in judge(run, scenario).findings}
     assert_no_rule_reads_prose(run, scenario)
     assert_format_1_gets_its_reasons(run, tmp_path / "timeline.csv")

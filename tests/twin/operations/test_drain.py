@@ -29,3 +29,15 @@ def test_drain_names_the_scratch_data_that_it_destroys():
     web = b.deployment("web", 2, volumes=[{"name": "cache", "emptyDir": {}}])
     story = b.play([*b.nodes("a1", "b1"), web], "steps: [drain: {node: a1}]")
     assert [row.detail for row in story.rows("emptyDirLost")] == ["cache"]
+
+
+def test_drain_that_fails_in_several_ways_names_the_one_that_waiting_cannot_mend():
+    slow, bare = b.web_on("a1"), b.pod("solo", nodeName="a2")
+    scenario = """
+behaviors: [{selector: app=web, stopAfter: never}]
+steps: [drain: {selector: "kubernetes.io/hostname in (a1,a2)", timeout: 10s}]
+"""
+    story = b.play([*b.nodes("a1", "a2", "b1"), slow, bare], scenario)
+    (failed,) = (row for row in story.rows("failed") if row.kind == "Step")
+    assert failed.cause.index("still Terminating") < failed.cause.index("no controller")
+    assert failed.reason == "NoController"
