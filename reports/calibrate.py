@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 import pandas as pd
 
-from twin.engine.config import EXIT_NOTICE_MS, NEVER, SECOND_MS, Settings, Span
+from twin.engine.config import EXIT_NOTICE_MS, NEVER, RENEWALS_PER_LEASE, SECOND_MS, Settings, Span
 from twin.events import DELETED, Event
 from twin.model.meta import find_condition
 from twin.model.pod import Pod
@@ -18,7 +18,6 @@ from twin.scenarios.profile import BehaviorEntry, Profile
 # A replacement that takes longer than this was waiting for something other than its controller.
 _LONGEST_REACTION_MS: Final = 2 * SECOND_MS
 _RESOLUTION_MS: Final = 100
-_RENEWALS_PER_LEASE: Final = 4
 # From this many samples on, the lowest and the highest tenth are left out.
 _ENOUGH: Final = 10
 
@@ -147,7 +146,7 @@ def _grace_period(samples: pd.DataFrame, settings: Settings) -> Iterator[Fitted]
         ticks = (heard.median() + _RESOLUTION_MS) // tick_ms
     elif len(failed):
         # The last heartbeat came up to a renewal period before the failure.
-        renewal_ms = settings.node_lease_duration_seconds * SECOND_MS / _RENEWALS_PER_LEASE
+        renewal_ms = settings.node_lease_duration_seconds * SECOND_MS / RENEWALS_PER_LEASE
         ticks = round((failed.mean() + (renewal_ms - tick_ms) / 2) / tick_ms)
         if failed.between(known_ms - renewal_ms - SECOND_MS, known_ms + tick_ms + SECOND_MS).all():
             ticks = known_ms / tick_ms

@@ -1,13 +1,12 @@
 """A run is the record of what happened, whether on the twin or on a live cluster."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
+from twin.derived import DerivedCache
 from twin.events import Event
-
-V = TypeVar("V")
 
 # What the twin did not see or does not model. docs/verdict.md explains each.
 DoubtCode = Literal[
@@ -53,20 +52,13 @@ class InitialNode(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Initial:
+class Initial(DerivedCache):
     """The cluster at time zero. Runs on one base share it, so never walk it once per run."""
 
     # By `NAMESPACE/Kind/name`; `labels` holds the distinct label sets of its pods or template.
     workloads: dict[str, InitialWorkload] = field(default_factory=dict)
     nodes: dict[str, InitialNode] = field(default_factory=dict)
     _derived: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
-
-    def derived(self, build: Callable[["Initial"], V]) -> V:
-        """Return `build(self)`, computed once for all runs."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        value: V = self._derived[build]
-        return value
 
     @cached_property
     def short(self) -> list[str]:

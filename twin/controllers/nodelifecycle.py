@@ -13,14 +13,12 @@ from twin.controllers.workqueue import WorkQueue
 from twin.controllers.zones import Zone
 from twin.engine import features
 from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import LEASE_JITTER_PERCENT, Span
+from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE, Span
 from twin.model import node as n
 from twin.start.base import Base
 from twin.world import World
 
 _EXCLUDED: Final = "node.kubernetes.io/exclude-disruption"
-# Upstream constant: nodeLeaseRenewIntervalFraction, which is 0.25.
-_RENEWALS_PER_LEASE: Final = 4
 _BY_READINESS: Final = {"False": n.NOT_READY, "Unknown": n.UNREACHABLE}
 _BY_CONDITION: Final = {
     "MemoryPressure": n.MEMORY_PRESSURE,
@@ -58,7 +56,7 @@ class NodeLifecycleController:
     def heartbeats_stopped(self, name: str) -> None:
         """Start the grace period from the node's last lease renewal, up to one period ago."""
         if name not in self._silent:
-            period_ms = self._settings.node_lease_duration_seconds * 1000 // _RENEWALS_PER_LEASE
+            period_ms = self._settings.node_lease_duration_seconds * 1000 // RENEWALS_PER_LEASE
             period_ms += period_ms * LEASE_JITTER_PERCENT // 100
             age_ms = self._draws.span_ms(Span(0, period_ms), name, self._clock.now_ms)
             self._await_heartbeat(name, self._clock.now_ms - age_ms)

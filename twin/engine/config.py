@@ -123,6 +123,8 @@ LONG_OUTAGE_MS: Final = 75 * SECOND_MS
 PROMPT_RECONNECT: Final = Reconnect(Span(0, 3000), Span(500, 6000), Span(500, 7000))
 # Measured: node-partition-heals, node-partition-lengths. Pods are back in 5 to 38 s, once in 57 s.
 LATE_RECONNECT: Final = Reconnect(Span(0, 7000), Span(5000, 35_000), Span(2000, 14_000))
+# Upstream constant: nodeLeaseRenewIntervalFraction, which is 0.25.
+RENEWALS_PER_LEASE: Final = 4
 # Upstream constant: the jitter of 0.04 in the lease controller's Run, which adds 2% on average.
 LEASE_JITTER_PERCENT: Final = 2
 # Assumed: a kubelet's watch delivers a change to a pod in this time.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from twin.derived import DerivedCache
 from twin.engine.indexes import Index, SelectorIndex, Templates
 from twin.model import policy, storage, workloads
 from twin.model.meta import Object
@@ -23,7 +24,7 @@ V = TypeVar("V")
 Watcher: TypeAlias = Callable[[V | None, V | None], None]
 
 
-class Table(Generic[T]):
+class Table(DerivedCache, Generic[T]):
     """The objects of one kind, by key."""
 
     def __init__(self, rows: dict[str, T]) -> None:
@@ -34,7 +35,7 @@ class Table(Generic[T]):
 
     def fork(self) -> "Table[T]":
         fork = Table(self._rows)
-        fork._derived = self._derived
+        fork._derived = self._derived  # Shared until either table is written to.
         self._shared = fork._shared = True
         return fork
 
@@ -61,13 +62,6 @@ class Table(Generic[T]):
 
     def watch(self, watcher: Watcher[T]) -> None:
         self._watchers.append(watcher)
-
-    def derived(self, build: Callable[["Table[T]"], V]) -> V:
-        """Return `build(self)`. Forks share the cached result, each until it is written to."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        value: V = self._derived[build]
-        return value
 
     def put(self, new: T) -> None:
         key = new.key

@@ -1,9 +1,10 @@
 """A cluster at time zero, loaded and indexed once for any number of runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+from twin.derived import DerivedCache
 from twin.engine.indexes import Templates
 from twin.engine.store import Pods, Store, Table
 from twin.engine.versions import MODELLED, version_of
@@ -20,8 +21,6 @@ from twin.start.missing_owners import rebuild_owners
 from twin.start.snapshot_pods import snapshot_pods
 from twin.start.time_zero import Offsets, time_zero_of
 
-V = TypeVar("V")
-
 
 class Provenance(NamedTuple):
     """What the real snapshot showed. A snapshot that a run exports keeps this unchanged."""
@@ -33,7 +32,7 @@ class Provenance(NamedTuple):
     originals: Mapping[str, list[Pod]]
 
 
-class Base:
+class Base(DerivedCache):
     """Each run works on a fork of `store`, so the base itself never changes."""
 
     def __init__(
@@ -77,13 +76,6 @@ class Base:
     @cached_property
     def initial(self) -> Initial:
         return describe(self.store, self.ownership)
-
-    def derived(self, build: Callable[["Base"], V]) -> V:
-        """Return `build(self)`, computed once for all runs."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        value: V = self._derived[build]
-        return value
 
     def pods_of(self, workload: str) -> list[Pod]:
         """Return the workload's pods at time zero, except those that had Succeeded or Failed."""

@@ -14,7 +14,7 @@ from twin.drivers.live.observing import workloads
 from twin.drivers.live.observing.pods import INFERRED, pod_events
 from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
 from twin.drivers.live.observing.workloads import Workloads
-from twin.engine.config import SECOND_MS
+from twin.engine.config import RENEWALS_PER_LEASE, SECOND_MS
 from twin.events import (
     Basis,
     Event,
@@ -33,8 +33,6 @@ from twin.refs import kind_of, short_name
 from twin.scenarios.labels import format_taint
 
 KINDS: Final = ("Node", *workloads.KINDS, "Pod")
-# A kubelet renews its Lease four times in the Lease's duration.
-_RENEWALS: Final = 4
 
 _pod = msgspec.json.Decoder(SeenPod).decode
 _node = msgspec.json.Decoder(SeenNode).decode
@@ -241,7 +239,7 @@ class Observer:
 
     def _see_lease(self, lease: SeenLease) -> None:
         name = lease.metadata.name
-        period_ms = lease.spec.lease_duration_seconds * SECOND_MS // _RENEWALS
+        period_ms = lease.spec.lease_duration_seconds * SECOND_MS // RENEWALS_PER_LEASE
         self._heartbeats[name] = self._now_ms, period_ms
         if (outage := self.down.get(name)) and not outage.ours:
             self._node_returns(name)

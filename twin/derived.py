@@ -1,0 +1,17 @@
+"""Caches what is worked out from a value that many runs share."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+V = TypeVar("V")
+
+
+class DerivedCache:
+    _derived: dict[object, Any]
+
+    def derived(self, build: Callable[[Self], V]) -> V:
+        """Return `build(self)`, which is computed only the first time."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        value: V = self._derived[build]
+        return value
