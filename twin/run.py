@@ -10,11 +10,11 @@ from twin.events import Event
 
 # What the twin did not see or does not model. docs/verdict.md explains each.
 DoubtCode = Literal[
-    "autoscaler", "budget-scale", "capacity-unseen", "claim-in-use", "daemonset-emptied",
-    "finalizer", "job", "never-placed", "no-selector", "pdb-unseen", "pods-unseen",
-    "resource-claims", "run-time", "service-emptied", "unknown-scheduler", "unmodelled-change",
-    "unmodelled-owner", "unmodelled-plugin", "volumes-not-collected", "was-failing",
-    "webhook-conditions", "webhook-unseen",
+    "autoscaler", "blind-spot", "budget-scale", "capacity-unseen", "claim-in-use",
+    "daemonset-emptied", "finalizer", "job", "never-placed", "no-selector", "pdb-unseen",
+    "pods-unseen", "resource-claims", "run-time", "service-emptied", "unknown-scheduler",
+    "unmodelled-change", "unmodelled-owner", "unmodelled-plugin", "volumes-not-collected",
+    "was-failing", "webhook-conditions", "webhook-unseen",
 ]  # fmt: skip
 Ending = Literal[
     "settled", "duration", "horizon", "eventLimit", "aborted", "interrupted", "lostSight"
