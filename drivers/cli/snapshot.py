@@ -19,6 +19,9 @@ def snapshot(
     ],
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
+    secrets: Annotated[
+        bool, Option("--secrets", help="List Secrets too. Only their names and keys are kept.")
+    ] = False,
 ) -> None:
     """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
     from twin.drivers.inputs.snapshot.writing import write_snapshot
@@ -27,7 +30,7 @@ def snapshot(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")
     with long_lived(), progress("Reading the live cluster") as bar:
-        taken = take_snapshot(kubeconfig, context, bar.update)
+        taken = take_snapshot(kubeconfig, context, bar.update, secrets=secrets)
     write_snapshot(taken, out)
     for text in taken.notes:
         note(f"warning: {text}")

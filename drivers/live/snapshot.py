@@ -1,4 +1,4 @@
-"""Reads a live cluster into a Snapshot. It only lists objects, and never Secrets or ConfigMaps."""
+"""Reads a live cluster into a Snapshot. It only lists objects, and Secrets only on request."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ from twin.drivers.inputs.snapshot.building import IGNORED_KINDS, Origin, Snapsho
 from twin.drivers.live import resources
 from twin.drivers.live.client import ApiError, LiveCluster, connect
 from twin.errors import ClusterUnreachableError
+from twin.model.configuration import Secret
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing as in_words
 
@@ -45,12 +46,16 @@ def take_snapshot(
     kubeconfig: Path | str | None = None,
     context: str | None = None,
     progress: Progress = lambda count: None,
+    *,
+    secrets: bool = False,
 ) -> Snapshot:
     """Read the cluster that kubectl would use with the same kubeconfig and context."""
-    return collect(connect(kubeconfig, context), progress).snapshot()
+    return collect(connect(kubeconfig, context), progress, secrets=secrets).snapshot()
 
 
-def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Collection:
+def collect(
+    cluster: LiveCluster, progress: Progress = lambda count: None, *, secrets: bool = False
+) -> Collection:
     """List every modelled kind, and then the other kinds that own pods."""
     counts: dict[resources.Resource, int] = {}
     forbidden: list[str] = []
@@ -70,7 +75,7 @@ def collect(cluster: LiveCluster, progress: Progress = lambda count: None) -> Co
             return None
 
     listings: list[resources.Listing] = []
-    wanted: list[resources.Resource] = list(resources.RESOURCES.values())
+    wanted = [r for r in resources.RESOURCES.values() if secrets or r.kind != Secret.kind()]
     asked: set[tuple[str, str]] = set()
     pool = ThreadPoolExecutor(_LISTS_AT_ONCE)
     try:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Final
 
 from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.snapshot.excerpts import DATA_FIELDS
 from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.errors import InputError
 from twin.model.snapshot import KINDS
@@ -31,7 +32,7 @@ def masked(patch: dict[str, Any], kind: str, salt: str, hidden: list[str]) -> di
             return {key: mask(inner, (*path, key)) for key, inner in value.items()}
         if isinstance(value, list):
             return [mask(inner, path) for inner in value]
-        private = "env" in path and path[-1] == "value"
+        private = ("env" in path and path[-1] == "value") or path[0] in DATA_FIELDS
         if isinstance(value, int | float) and (private or path[-1] in {"args", "command"}):
             hidden.append(str(value))
             return 0

@@ -1,5 +1,5 @@
 # All that `twin snapshot`, `record` and `mirror` need, and any command without --snapshot.
-# It cannot read Secrets or ConfigMaps. Bind it with:
+# It cannot read Secrets. Bind it with:
 #   kubectl create clusterrolebinding twin-read --clusterrole=twin-read --user=NAME
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -8,8 +8,10 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [namespaces, nodes, pods, services, persistentvolumes, persistentvolumeclaims,
-              resourcequotas, limitranges]
+              resourcequotas, limitranges, serviceaccounts, configmaps]
   verbs: [list, watch]
+# For `twin snapshot --secrets`. The twin keeps only names and keys, but this reveals the values:
+# - {apiGroups: [""], resources: [secrets], verbs: [list]}
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets, daemonsets]
   verbs: [list, watch]

@@ -206,9 +206,11 @@ class ApiServer:
         if not self.up:
             raise RefusedError(UNREACHABLE_API, 503)
 
-    def check_write(self, operation: str, item: Object) -> None:
+    def check_write(self, operation: str, item: Object, subresource: str = "") -> None:
         """Raise if a client's write to this object would not get through."""
         self.check_reachable()
         group = group_of(item.served_at)
-        labels = item.metadata.labels
-        self.admission.webhooks.check(operation, item.plural, item.namespace, labels, group=group)
+        # A subresource, such as a Scale, is an object of its own, and has no labels.
+        resource = f"{item.plural}/{subresource}" if subresource else item.plural
+        labels = {} if subresource else item.metadata.labels
+        self.admission.webhooks.check(operation, resource, item.namespace, labels, group=group)

@@ -34,7 +34,7 @@ def hashed(text: bytes, length: int) -> str:
 
 def template_hash(template: PodTemplateSpec) -> str:
     """Upstream: ComputeHash."""
-    return hashed(msgspec.msgpack.encode(template), 10)
+    return hashed(msgspec.msgpack.encode(template.without_excerpts()), 10)
 
 
 class PodControl:

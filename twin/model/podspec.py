@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
+from twin.model.excerpt import ContainerExcerpt, PodExcerpt
 from twin.model.meta import Condition, Object, ObjectMeta, Shape
 from twin.model.node import Toleration
 from twin.model.quantity import Quantity
@@ -82,6 +84,7 @@ class Container(Shape, frozen=True):
     restart_policy_rules: tuple[RestartRule, ...] = ()
     # In a controller's template: a salted hash of each field that was dropped.
     lost: dict[str, str] = field(default_factory=dict)
+    excerpt: ContainerExcerpt = ContainerExcerpt()
 
 
 class PreferredNodeTerm(Shape, frozen=True):
@@ -195,11 +198,23 @@ class PodSpec(Shape, frozen=True):
     host_network: bool = False
     # In a controller's template: a salted hash of each field and annotation that was dropped.
     lost: dict[str, str] = field(default_factory=dict)
+    # None if the snapshot was saved by a release that kept no excerpts.
+    excerpt: PodExcerpt | None = None
+
+    def without_excerpts(self) -> "PodSpec":
+        def plain(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+            return tuple(replace(each, excerpt=ContainerExcerpt()) for each in containers)
+
+        regular, init = plain(self.containers), plain(self.init_containers)
+        return replace(self, containers=regular, init_containers=init, excerpt=None)
 
 
 class PodTemplateSpec(Shape, frozen=True):
     metadata: ObjectMeta = field(default_factory=ObjectMeta)
     spec: PodSpec = field(default_factory=PodSpec)
+
+    def without_excerpts(self) -> "PodTemplateSpec":
+        return replace(self, spec=self.spec.without_excerpts())
 
 
 class StateDetail(Shape, frozen=True):

@@ -15,6 +15,8 @@ class Namespace(Object, frozen=True):
 class ServicePort(Shape, frozen=True):
     port: int
     protocol: str = "TCP"
+    # The number or name of a port of the pods. It defaults to `port`.
+    target_port: int | str | None = None
 
 
 class ServiceSpec(Shape, frozen=True):

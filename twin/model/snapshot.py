@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Final, TypeVar, cast
 
 from twin.errors import InputError, suggest
-from twin.model import policy, storage, workloads
+from twin.model import configuration, policy, storage, workloads
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.node import Node
@@ -25,6 +25,9 @@ _SHORT_NAMES: Final[dict[type[Object], str]] = {
     storage.CSIStorageCapacity: "",
     storage.PersistentVolume: "pv",
     storage.PersistentVolumeClaim: "pvc",
+    configuration.ServiceAccount: "sa",
+    configuration.ConfigMap: "cm",
+    configuration.Secret: "",
     policy.ResourceQuota: "quota",
     policy.LimitRange: "limits",
     policy.Service: "svc",

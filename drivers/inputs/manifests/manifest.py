@@ -3,8 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from twin.drivers.inputs.snapshot.excerpts import keys_only
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, fit, mappings
-from twin.drivers.inputs.snapshot.redacting import CONTAINER_LISTS, TEMPLATE_PATHS, redact
+from twin.drivers.inputs.snapshot.redacting import (
+    CONTAINER_LISTS,
+    DATA_KINDS,
+    TEMPLATE_PATHS,
+    redact,
+)
 from twin.drivers.inputs.snapshot.versions import with_defaults
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.snapshot import KINDS
@@ -83,6 +89,8 @@ def pod_spec_path(kind: str) -> tuple[str, ...] | None:
 
 
 def is_complete(body: Json, kind: str) -> bool:
+    if kind in DATA_KINDS:
+        return "data" in keys_only(body)
     if kind not in _ESSENTIALS:
         return False
     if any(dig(body, *path.split(".")) is None for path in _ESSENTIALS[kind]):

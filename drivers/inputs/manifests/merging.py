@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from msgspec.structs import force_setattr
+
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.pod_rules import validate_merge
 from twin.drivers.inputs.manifests.rules import validate_object, validate_update
@@ -9,11 +11,12 @@ from twin.drivers.inputs.manifests.strategic import merge
 from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
 from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, to_raw, with_value
-from twin.drivers.inputs.snapshot.normalizing import normalize
+from twin.drivers.inputs.snapshot.normalizing import normalize, template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
 from twin.model.meta import RESTARTED_AT, Object
 from twin.model.node import NOT_READY, UNREACHABLE
+from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
 
 _INVALID: Final = 422
@@ -48,7 +51,8 @@ def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | N
                 base, change = _for_pod(base, change, manifest.complete)
             elif manifest.complete:
                 base = _set_by_others(base, manifest.kind)
-        obj = _accepted(manifest.kind, current, merge(base, change, manifest.kind, apply=True))
+        merged = merge(base, change, manifest.kind, apply=True)
+        obj = _accepted(manifest.kind, current, merged, complete=manifest.complete)
         for error in () if manifest.reduced else validate_merge(obj, manifest.body, salt):
             raise error
         return obj
@@ -79,17 +83,30 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
         raise RefusedError(f'{kind} "{current.name}" is invalid: {error}', _INVALID) from None
 
 
-def _accepted(kind: str, current: Object | None, raw: Json) -> Object:
+def _accepted(kind: str, current: Object | None, raw: Json, *, complete: bool = False) -> Object:
     cls = KINDS[kind]
     obj = convert(raw | {"kind": kind, "apiVersion": cls.served_at}, cls)
     normalize(obj)
     set_namespace(obj.metadata, "default" if cls.namespaced else "")
+    if current:
+        _settle_excerpts(current, obj, complete)
     # An error that the object already had is not blamed on the change.
     known = {str(error) for error in validate_object(current)} if current else set()
     for error in (*(validate_update(current, obj) if current else ()), *validate_object(obj)):
         if str(error) not in known:
             raise error
     return obj
+
+
+def _settle_excerpts(current: Object, new: Object, complete: bool) -> None:
+    """Keep excerpts from making a change of their own, as they would where a snapshot has none."""
+    was, now = (obj if isinstance(obj, PodObject) else template_of(obj) for obj in (current, new))
+    if was is None or now is None:
+        return
+    if was.spec.without_excerpts() == now.spec.without_excerpts():
+        force_setattr(now, "spec", was.spec)
+    elif was.spec.excerpt is None and not complete:
+        force_setattr(now, "spec", now.spec.without_excerpts())
 
 
 def _set_by_others(base: Json, kind: str) -> Json:

@@ -21,6 +21,7 @@ from twin.drivers.inputs.snapshot.files import File, list_files
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
 from twin.errors import InputError, suggest
+from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
 from twin.refs import group_of
@@ -227,7 +228,7 @@ def _validate(manifest: Manifest, warnings: list[FieldError]) -> FieldErrors:
     """Yield the errors, and add to `warnings`. The caller must stop at the first type error."""
     body, kind = manifest.body, manifest.kind
     path = pod_spec_path(kind)
-    if manifest.reduced:
+    if manifest.reduced or kind in CONFIGURATION_KINDS:
         manifest.reduce("")
         return
     # A misplaced field explains a missing one, so it comes first.

@@ -143,7 +143,7 @@ def validate_update(old: Object, new: Object) -> FieldErrors:
 
 def _immutable_part(spec: w.JobSpec) -> PodSpec:
     """Return a Job's pod spec without the scheduling fields, which may change until it starts."""
-    pod = spec.template.spec
+    pod = spec.template.spec.without_excerpts()
     return replace(
         pod,
         affinity=replace(pod.affinity, node_affinity=NodeAffinity()),

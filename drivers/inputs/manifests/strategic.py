@@ -42,6 +42,8 @@ def _merge_map(base: Json, change: Json, field: Field, apply: bool) -> Json:
             merged.pop(key, None)
         elif key == "lost" and type_ and isinstance(value, dict):
             merged[key] = merge_lost(merged.get(key, {}), value)
+        elif key == "excerpt" and type_:
+            merged[key] = _merge(merged.get(key), value, Field(field.type), apply)
         else:
             inner = type_.field(key) if type_ else None
             merged[key] = _merge(merged.get(key), value, inner or _UNTYPED, apply)

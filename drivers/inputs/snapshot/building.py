@@ -25,7 +25,7 @@ from twin.reports.words import listing
 MAX_PODS: Final = 1_000_000
 # These built-in kinds run no pods. They are never kept, even if they own another object.
 IGNORED_KINDS: Final = frozenset(
-    {"Secret", "ConfigMap", "Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
+    {"Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
 )
 
 

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Final
 
+from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.snapshot import KINDS, find_kind
 from twin.refs import group_of
 
@@ -11,7 +12,7 @@ _DATA_SUFFIXES: Final = (".json", ".yaml", ".yml")
 _LOG: Final = re.compile(r"(\.log([.-][\w.-]*\d)?(\.gz)?|^logs\.txt|\.md)$")
 _SUPPORT_BUNDLE: Final = "cluster-resources"
 _GROUPS: Final = frozenset(group_of(cls.served_at) for cls in KINDS.values())
-_UNNEEDED: Final = frozenset({"events", "endpoints", "endpointslices", "secrets", "configmaps"})
+_UNNEEDED: Final = frozenset({"events", "endpoints", "endpointslices"})
 _UNNEEDED_IN_BUNDLES: Final = _UNNEEDED | {
     "image-pull-secrets",
     "custom-resource-definitions",
@@ -24,7 +25,7 @@ _OPENING: Final = re.compile(
 )
 _NEEDED: Final = re.compile(
     rb"""(?m)(?:^(?:- |  )?[Kk]ind: *["']?|"kind": ?")(?:%b)(?:List)?\b"""
-    % "|".join(KINDS).encode()
+    % "|".join(kind for kind in KINDS if kind not in CONFIGURATION_KINDS).encode()
     + rb"|^(?:- )?apiVersion: *(?:apps|policy|batch)/"
 )
 
@@ -75,8 +76,8 @@ def failed_kind(place: PurePosixPath) -> str:
 
 def is_needed(place: PurePosixPath, data: bytes) -> bool:
     """Whether an unreadable file may hold something that the twin models."""
-    if kind_at(place):
-        return True
+    if kind := kind_at(place):
+        return kind not in CONFIGURATION_KINDS
     if _is_custom(place) or _SUPPORT_BUNDLE in place.parts:
         return False
     # Without `data`, the file could not even be opened, and only its name is left to go by.

@@ -98,9 +98,10 @@ class FastDecoder:
                 self._statuses.clear()
             status = self._statuses[text] = _read_status(text)
         version = head.api_version and "v1" if verbatim else "v1"
-        return PodObject(metadata, version, spec=self._pod_spec(bytes(head.spec)), status=status)
+        spec = self._pod_spec(bytes(head.spec), verbatim)
+        return PodObject(metadata, version, spec=spec, status=status)
 
-    def _pod_spec(self, text: bytes) -> PodSpec:
+    def _pod_spec(self, text: bytes, verbatim: bool) -> PodSpec:
         # The cache key omits what differs between replicas: the node and the token volume's name.
         parts = _NODE_NAME.split(text)
         key = parts[0] + b"\0" + parts[2] if len(parts) == 3 else text
@@ -108,7 +109,8 @@ class FastDecoder:
             key = _TOKEN_VOLUME.sub(b"\1", key)
         spec = self._pod_specs.get(key)
         if spec is None:
-            spec = convert(redacting.redact_pod_spec(_read_json(text)), PodSpec)
+            raw = _read_json(text)
+            spec = convert(raw if verbatim else redacting.redact_pod_spec(raw), PodSpec)
             normalizing.normalize_pod_spec(spec, ("spec",))
             if len(self._pod_specs) > _CACHE_SIZE:
                 self._pod_specs.clear()
@@ -155,7 +157,7 @@ class FastDecoder:
     def plain(self, kind: str, raw: Raw | bytes) -> Object:
         """Decode a kind that has no pod spec."""
         cls, read = _PLAIN[kind]
-        if kind == "HorizontalPodAutoscaler":
+        if kind in ("HorizontalPodAutoscaler", *redacting.DATA_KINDS):
             raise _Unusual
         obj = read(raw)
         normalizing.normalize(obj)

@@ -114,7 +114,9 @@ def _fit_struct(raw: Json, info: inspect.StructType, path: Place, fragment: bool
         if value == "" and isinstance(field.default, str):
             value = None  # Go reads the empty string as unset.
         if value is not None:
-            fitted[name] = _fit(value, field.type, (*path, name), fragment)
+            # The fields of an excerpt are named as the user wrote them, beside it.
+            place = path if name == "excerpt" else (*path, name)
+            fitted[name] = _fit(value, field.type, place, fragment)
         elif fragment and name in raw:
             fitted[name] = None
         elif field.required and not fragment:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
+from twin.drivers.inputs.snapshot.excerpts import container_excerpt, keys_only, pod_excerpt
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings, with_value
 from twin.drivers.inputs.snapshot.fingerprints import Losses, Lost
 from twin.model.meta import KEPT_ANNOTATIONS
@@ -20,6 +21,7 @@ TEMPLATE_PATHS: Final[dict[str, tuple[str, ...]]] = {
     ),
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
 }
+DATA_KINDS: Final = ("ConfigMap", "Secret")
 CONTAINER_LISTS: Final = ("initContainers", "containers")
 PROBES: Final = ("startupProbe", "livenessProbe", "readinessProbe")
 HOOKS: Final = ("postStart", "preStop")
@@ -37,8 +39,11 @@ _SECONDS: Final = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 def redact(raw: Json, kind: str, salt: str, *, fragment: bool = False) -> Json:
     """Return an object, or a `fragment` to merge into one, with its pod spec reduced."""
+    if kind in DATA_KINDS:
+        return keys_only(raw)
     if kind == "Pod" and isinstance(raw.get("spec"), dict):
-        return raw | {"spec": redact_pod_spec(raw["spec"], fragment=fragment)}
+        annotations = dig(raw, "metadata", "annotations")
+        return raw | {"spec": redact_pod_spec(raw["spec"], annotations, fragment=fragment)}
     path = TEMPLATE_PATHS.get(kind)
     if path is None or not isinstance(template := dig(raw, *path), dict):
         return raw
@@ -50,11 +55,11 @@ def redact(raw: Json, kind: str, salt: str, *, fragment: bool = False) -> Json:
     return with_value(raw, (*path, "spec"), spec)
 
 
-def redact_pod_spec(spec: Json, *, fragment: bool = False) -> Json:
-    spec = dict(spec)
+def redact_pod_spec(spec: Json, annotations: Any = None, *, fragment: bool = False) -> Json:
+    spec = spec | {"excerpt": pod_excerpt(spec, annotations, fragment=fragment)}
     for key in CONTAINER_LISTS:
         if isinstance(containers := spec.get(key), list):
-            spec[key] = [_with_sleeps(container, fragment) for container in containers]
+            spec[key] = [_redact_container(container, fragment) for container in containers]
     if isinstance(volumes := spec.get("volumes"), list):
         spec["volumes"] = [kept for volume in volumes if (kept := _kept_volume(volume, fragment))]
     return spec
@@ -88,7 +93,7 @@ def redact_template_spec(
                 _with_lost(c, _container_losses(c, salt, fragment)) if isinstance(c, dict) else c
                 for c in containers
             ]
-    return redact_pod_spec(spec, fragment=fragment)
+    return redact_pod_spec(spec, annotations, fragment=fragment)
 
 
 def raw_containers(spec: Any, path: Place = ()) -> Iterator[tuple[Place, Json]]:
@@ -147,8 +152,15 @@ def _kept_volume(volume: Any, fragment: bool) -> Any:
     return None if sources else volume | {"emptyDir": {}}
 
 
-def _with_sleeps(container: Any, fragment: bool) -> Any:
-    if not isinstance(lifecycle := dig(container, "lifecycle"), dict):
+def _redact_container(container: Any, fragment: bool) -> Any:
+    if not isinstance(container, dict):
+        return container
+    excerpt = container_excerpt(container, fragment=fragment)
+    return _with_sleeps(container, fragment) | ({"excerpt": excerpt} if excerpt else {})
+
+
+def _with_sleeps(container: Json, fragment: bool) -> Json:
+    if not isinstance(lifecycle := container.get("lifecycle"), dict):
         return container
     lifecycle = dict(lifecycle)
     for hook in HOOKS:

@@ -13,6 +13,7 @@ from twin.drivers.simulated.steps import read_step_files
 from twin.engine.config import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import InputError, RefusedError
+from twin.model.configuration import CONFIGURATION_KINDS
 from twin.refs import kind_of, split_ref
 from twin.run import Run
 from twin.scenarios import actions as a
@@ -118,6 +119,11 @@ def _object(namespace: str, kind: str, name: str, manifest: Manifest | None = No
     if kind not in RESOURCES:
         raise RefusedError(
             f"the twin does not model {kind}/{name}, so it could forecast nothing of it; "
+            "make that change beforehand"
+        )
+    if kind in CONFIGURATION_KINDS:
+        raise RefusedError(
+            f"a change to {kind}/{name} cannot be undone without storing what may be a secret; "
             "make that change beforehand"
         )
     address = Address(RESOURCES[kind], namespace, name)

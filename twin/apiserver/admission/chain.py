@@ -1,12 +1,13 @@
 """The admission plugins that a new pod passes, in order.
 
 Upstream: pkg/kubeapiserver/options/plugins.go, plugin/pkg/admission/priority/admission.go,
-plugin/pkg/admission/runtimeclass/admission.go.
+plugin/pkg/admission/runtimeclass/admission.go, plugin/pkg/admission/serviceaccount/admission.go,
+k8s.io/pod-security-admission/admission/admission.go.
 """
 
 from msgspec.structs import replace
 
-from twin.apiserver.admission import defaults
+from twin.apiserver.admission import defaults, pod_security
 from twin.apiserver.admission.limits import check_limit_ranges, check_quotas
 from twin.apiserver.admission.webhooks import Webhooks
 from twin.engine.config import Settings
@@ -14,8 +15,10 @@ from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
 from twin.model import policy
+from twin.model.configuration import ServiceAccount
 from twin.model.podspec import PodSpec
 from twin.model.template import Template
+from twin.start.absence import is_absent
 from twin.start.base import Base
 
 
@@ -27,6 +30,7 @@ class Admission:
         self._history = history
         self._ranges = store.table(policy.LimitRange)
         self._quotas = store.table(policy.ResourceQuota)
+        self._violations: dict[tuple[Template, pod_security.Standard], list[str]] = {}
         self.webhooks = Webhooks(base, store, history)
 
     def mutate(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> Template:
@@ -44,11 +48,47 @@ class Admission:
 
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
         namespace = template.namespace
+        self._check_service_account(template)
         self.webhooks.check("CREATE", "pods", namespace, template.labels, workload=workload)
+        self._check_pod_security(template)
         if ranges := self._range_items(namespace):
             check_limit_ranges(template, ranges)
         if quotas := self._quotas.in_namespace(namespace):
             check_quotas(template, quotas, self._store, now_ms)
+
+    def _check_service_account(self, template: Template) -> None:
+        """Upstream: Plugin.getServiceAccount."""
+        excerpt, namespace = template.spec.excerpt, template.namespace
+        name = excerpt.service_account_name if excerpt else ""
+        # A namespace's `default` account is made again as soon as it is deleted.
+        if name in ("", "default"):
+            return
+        absent = is_absent(self._base, self._store, ServiceAccount, namespace, name)
+        if absent:
+            raise RefusedError(f"error looking up service account {namespace}/{name}: not found")
+        if absent is None:
+            self._history.assume(
+                "ServiceAccounts that the snapshot does not list exist", f"{namespace}/{name}"
+            )
+
+    def _check_pod_security(self, template: Template) -> None:
+        """Upstream: Admission.ValidatePod."""
+        namespace, minor = template.namespace, self._base.version[1]
+        standard = pod_security.enforced(self._store.namespace_labels(namespace), minor)
+        if standard is None:
+            return
+        if template.spec.excerpt is None:
+            text = (
+                "Pods meet their namespace's Pod Security level, which a fresh snapshot would check"
+            )
+            self._history.assume(text, namespace)
+        if (template, standard) not in self._violations:
+            self._violations[template, standard] = pod_security.violations(
+                template.spec, standard, minor
+            )
+        if failed := self._violations[template, standard]:
+            self._history.assume("The API server exempts no pod from Pod Security", namespace)
+            raise RefusedError(f'violates PodSecurity "{standard}": {", ".join(failed)}')
 
     def _range_items(self, namespace: str) -> list[policy.LimitRangeItem]:
         ranges = self._ranges.in_namespace(namespace)

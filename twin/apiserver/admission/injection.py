@@ -4,19 +4,20 @@ No upstream file: mutating webhooks are not called, so their effect is copied fr
 snapshot.
 """
 
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from twin.model import workloads as w
-from twin.model.node import Toleration
 from twin.model.pod import Pod
-from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec, ReadinessGate
+from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec
 from twin.refs import namespace_of
 from twin.start.base import Base
 from twin.start.missing_owners import PER_POD_LABELS
 
-T = TypeVar("T", bound=Toleration | ReadinessGate)
+T = TypeVar("T")
+V = TypeVar("V")
 # What one sibling shows: the labels that it gained, its spec before admission, and its spec after.
 _Example: TypeAlias = tuple[dict[str, str], PodSpec, PodSpec]
 
@@ -97,7 +98,19 @@ def _with_additions(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
         priority=real.priority if same_class else new.priority,
         priority_class_name=(real if same_class else new).priority_class_name,
         preemption_policy=(real if same_class else new).preemption_policy,
+        excerpt=_as_admitted(new.excerpt, old.excerpt, real.excerpt) if new.excerpt else None,
     )
+
+
+def _as_admitted(new: V, old: V, real: V) -> V:
+    """Give `new` what admission added to `old` to make `real`, wherever it is still like `old`."""
+    if old == real:
+        return new
+    if isinstance(new, Struct) and isinstance(old, Struct) and isinstance(real, Struct):
+        return type(new)(*map(_as_admitted, astuple(new), astuple(old), astuple(real)))
+    if isinstance(new, tuple) and isinstance(old, tuple) and isinstance(real, tuple):
+        return cast("V", _extended(new, old, real))
+    return real if new == old and real not in (None, "", {}) else new
 
 
 def _extended(new: tuple[T, ...], old: tuple[T, ...], real: tuple[T, ...]) -> tuple[T, ...]:
@@ -107,13 +120,16 @@ def _extended(new: tuple[T, ...], old: tuple[T, ...], real: tuple[T, ...]) -> tu
 def _containers(
     new: tuple[Container, ...], old: tuple[Container, ...], real: tuple[Container, ...]
 ) -> tuple[Container, ...]:
-    before = {container.name: container.resources for container in old}
-    admitted = {container.name: container.resources for container in real}
-    own = [
-        replace(c, resources=admitted.get(c.name, c.resources))
-        if before.get(c.name) == c.resources
-        else c
-        for c in new
-    ]
+    before = {container.name: container for container in old}
+    admitted = {container.name: container for container in real}
+
+    def mutated(container: Container) -> Container:
+        was, became = before.get(container.name), admitted.get(container.name)
+        if not (was and became):
+            return container
+        resources = (became if was.resources == container.resources else container).resources
+        excerpt = _as_admitted(container.excerpt, was.excerpt, became.excerpt)
+        return replace(container, resources=resources, excerpt=excerpt)
+
     names = {container.name for container in new}
-    return (*own, *(c for c in real if c.name not in before and c.name not in names))
+    return (*map(mutated, new), *(c for c in real if c.name not in before and c.name not in names))

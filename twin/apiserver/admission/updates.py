@@ -13,6 +13,7 @@ from twin.model.selector import NodeSelector
 def check_pod_update(old: PodSpec, new: PodSpec) -> None:
     """Only images, tolerations, the deadline, gates and a gated pod's placement may change."""
     # Upstream: ValidatePodUpdate.
+    old, new = old.without_excerpts(), new.without_excerpts()
     for gate in new.scheduling_gates:
         if gate not in old.scheduling_gates:
             reason = f"only deletion is allowed, but found new scheduling gate '{gate.name}'"

@@ -1,5 +1,7 @@
 """Manifests and changes, each held against both the twin and a real API server."""
 
+import re
+
 import pytest
 import yaml
 
@@ -452,3 +454,8 @@ def rows(table):
         pytest.param(*(row if isinstance(row, tuple) else (row,)), id=name)
         for name, row in table.items()
     ]
+
+
+def leaks(text):
+    """Return the private values of RICH in `text`. The names of objects are not private."""
+    return set(re.findall(r"hush[\w-]*", text)) - {"hush-account", "hush-pull", "hush-map"}

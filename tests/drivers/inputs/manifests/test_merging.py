@@ -56,7 +56,7 @@ def test_a_stored_change_is_private_and_has_the_same_effect(tmp_path, live, chan
     text = dump_manifests([manifest], SALT)
 
     assert (after.spec.template != live.spec.template) is rolls
-    assert "hush" not in text
+    assert not cases.leaks(text)
     assert applied(live, manifest_of(tmp_path, text), SALT) == after
 
 

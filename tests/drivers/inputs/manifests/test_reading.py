@@ -79,17 +79,17 @@ def test_helms_tests_are_skipped_and_other_kinds_change_nothing(tmp_path):
         return cases.job() | {"metadata": metadata}
 
     others = [
-        thing("v1", "Secret", "data: {a: b}"),
+        thing("v1", "Endpoints", "subsets: []"),
         thing("serving.knative.dev/v1", "Service", "spec: {}"),
     ]
     text = dump_documents([hook("test"), hook("test-success"), hook("pre-install"), *others])
     (tmp_path / "chart.yaml").write_text(f"---\n# Source: empty.yaml\n---\n{text}")
 
-    job, secret, knative = read_manifests([tmp_path], "shop")
+    job, endpoints, knative = read_manifests([tmp_path], "shop")
 
     assert (job.name, job.namespace) == ("pre-install", "shop")
     assert knative.kind == "Service.serving.knative.dev"
-    assert applied(None, secret, SALT) is applied(None, knative, SALT) is None
+    assert applied(None, endpoints, SALT) is applied(None, knative, SALT) is None
 
 
 @pytest.mark.parametrize(

@@ -39,12 +39,13 @@ def test_nothing_private_survives(tmp_path, dump):
         cases.workload(spec=f"volumeClaimTemplates: [{json.dumps(claim)}]", kind="StatefulSet"),
         item("v1", "Service", "web", {"annotations": {"a": "hush"}, "ownerReferences": [owner]}),
         item("example.com/v1", "Cache", "c", {"annotations": {"a": "hush"}}, spec={"a": "hush"}),
-        item("v1", "Secret", "hush", data={"a": "hush"}),
+        item("v1", "Secret", "s", data={"a": "hush"}, stringData={"b": "hush"}),
+        item("v1", "ConfigMap", "c", data={"a": "hush"}, binaryData={"b": "hush"}),
         dump=dump,
     )
     text = b"".join(encode_snapshot(snapshot)).decode()
     assert all(kind in text for kind in ("Deployment", "Pod", "StatefulSet", "Service", "Cache"))
-    assert "hush" not in text
+    assert not cases.leaks(text)
     assert "TOKEN" not in text
 
 

@@ -11,6 +11,8 @@ import pytest
 from tests.drivers.inputs.manifests import cases
 from tests.drivers.inputs.snapshot.objects import pod, read_items, write
 from twin.drivers.inputs.cluster import read_snapshot
+from twin.drivers.inputs.manifests.merging import applied
+from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.errors import InputError
 from twin.model.podspec import PodObject
@@ -46,7 +48,9 @@ def test_format_1_opens(tmp_path):
     assert [custom.kind for custom in snapshot.custom_resources] == ["Cache"]
     assert snapshot.of(PodObject)[0].spec.node_name == "a"
     # Were fingerprints to change, an unchanged manifest would roll an old snapshot out.
-    assert snapshot.of(Deployment) == read_items(tmp_path, cases.RICH).of(Deployment)
+    (old,) = snapshot.of(Deployment)
+    (manifest,) = read_manifests([write(tmp_path / "web.json", json.dumps(cases.RICH))])
+    assert applied(old, manifest, snapshot.salt).spec == old.spec
 
 
 def test_a_newer_format_is_refused(tmp_path):

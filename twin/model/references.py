@@ -1,0 +1,58 @@
+"""The ServiceAccount, ConfigMaps and Secrets that a pod cannot do without.
+
+Upstream: pkg/kubelet/kubelet_pods.go,
+pkg/kubelet/volumemanager/populator/desired_state_of_world_populator.go.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from twin.model.configuration import ConfigMap, Secret, ServiceAccount
+from twin.model.excerpt import Projection, Reference
+from twin.model.meta import Object
+from twin.model.podspec import Container, PodSpec
+
+
+class Required(NamedTuple):
+    cls: type[Object]
+    name: str
+    keys: tuple[str, ...] = ()
+
+
+def references(spec: PodSpec) -> Iterator[Required]:
+    if spec.excerpt and spec.excerpt.service_account_name:
+        yield Required(ServiceAccount, spec.excerpt.service_account_name)
+    yield from volume_references(spec)
+    for container in (*spec.init_containers, *spec.containers):
+        yield from env_references(container)
+
+
+def volume_references(spec: PodSpec) -> Iterator[Required]:
+    """A volume that no container mounts is not set up. Upstream: processPodVolumes."""
+    containers = (*spec.init_containers, *spec.containers)
+    mounted = {mount.name for container in containers for mount in container.excerpt.volume_mounts}
+    for volume in spec.excerpt.volumes if spec.excerpt else ():
+        sources: tuple[Projection, ...] = {
+            "configMap": (Projection(config_map=volume.config_map),),
+            "secret": (Projection(secret=volume.secret),),
+            "projected": volume.projected.sources,
+        }.get(volume.source, ())
+        for source in sources if volume.name in mounted else ():
+            yield from _required(source.config_map, source.secret)
+
+
+def env_references(container: Container) -> Iterator[Required]:
+    """Upstream: makeEnvironmentVariables."""
+    for source in container.excerpt.env_from:
+        yield from _required(source.config_map_ref, source.secret_ref)
+    for variable in container.excerpt.env:
+        yield from _required(
+            variable.value_from.config_map_key_ref, variable.value_from.secret_key_ref
+        )
+
+
+def _required(config_map: Reference | None, secret: Reference | None) -> Iterator[Required]:
+    for cls, reference in ((ConfigMap, config_map), (Secret, secret)):
+        if reference and not reference.optional:
+            keys = (reference.key,) if reference.key else tuple(i.key for i in reference.items)
+            yield Required(cls, reference.name or reference.secret_name, keys)

@@ -1,0 +1,64 @@
+"""Tells an object that the cluster lacks from one that the snapshot merely left out."""
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from twin.engine.store import Store
+from twin.model.configuration import ConfigMap, Secret, ServiceAccount
+from twin.model.meta import Object
+from twin.model.references import references
+from twin.start.base import Base
+
+# The control plane keeps an object of this name in every namespace.
+_IN_EVERY_NAMESPACE: Final[dict[type[Object], str]] = {
+    ConfigMap: "kube-root-ca.crt",
+    ServiceAccount: "default",
+}
+# Our own: a dump is an extract if it lacks this many objects of a kind that Ready pods name, and
+# those are over half of all that they name.
+_MANY_MISSING: Final = 3
+
+
+class _Coverage(NamedTuple):
+    everywhere: bool = False
+    namespaces: frozenset[str] = frozenset()
+
+
+def is_absent(
+    base: Base, store: Store, cls: type[Object], namespace: str, name: str
+) -> bool | None:
+    """Whether the ConfigMap, Secret or ServiceAccount does not exist; None if that is unknown."""
+    key = f"{namespace}/{name}"
+    if key in store.table(cls):
+        return False
+    if key in base.store.table(cls):
+        return True
+    if name == _IN_EVERY_NAMESPACE.get(cls):
+        return False
+    coverage = base.derived(_coverage)[cls]
+    return True if coverage.everywhere or namespace in coverage.namespaces else None
+
+
+def _coverage(base: Base) -> dict[type[Object], _Coverage]:
+    return {cls: _coverage_of(base, cls) for cls in (ConfigMap, Secret, ServiceAccount)}
+
+
+def _coverage_of(base: Base, cls: type[Object]) -> _Coverage:
+    table = base.store.table(cls)
+    # A manifest has no UID, and says nothing of what else the cluster has.
+    stored = [item for item in table if item.metadata.uid or item.metadata.creation_timestamp]
+    if marked := {item.namespace for item in stored if item.name == _IN_EVERY_NAMESPACE.get(cls)}:
+        return _Coverage(namespaces=frozenset(marked))
+    if not (stored or cls.kind() in base.snapshot.collected):
+        return _Coverage()
+    named = set(_named_by_ready_pods(base.store, cls))
+    missing = sum(key not in table for key in named)
+    return _Coverage(everywhere=missing < _MANY_MISSING or 2 * missing <= len(named))
+
+
+def _named_by_ready_pods(store: Store, cls: type[Object]) -> Iterator[str]:
+    for template in store.templates:
+        if any(pod.ready for pod in store.pods.made_from(template)):
+            for reference in references(template.spec):
+                if reference.cls is cls:
+                    yield f"{template.namespace}/{reference.name}"
