@@ -24,6 +24,7 @@ from twin.controllers.tainteviction import TaintEvictionController
 from twin.ending.assumptions import general_assumptions, headroom
 from twin.ending.emptied_services import EmptiedServices
 from twin.ending.missing_inputs import doubt_missing_inputs
+from twin.ending.webhook_outages import WebhookOutages
 from twin.engine.config import HORIZON_MS, Config
 from twin.kubelet.kubelets import Kubelets
 from twin.model.pod import BY_EVICTION, FAILED, Pod
@@ -61,6 +62,7 @@ class Simulation:
         self._traffic = TrafficModel(world, kubelets.behaviors)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
         self._emptied_services = EmptiedServices(world)
+        WebhookOutages(world)
         ControlPlane(world, kubelets, self.faults)
         HorizontalController(world, self._traffic, kubelets.behaviors)
         record_desired_counts(world)

@@ -5,6 +5,7 @@ Upstream: k8s.io/autoscaler/cluster-autoscaler/core/scaleup/orchestrator/orchest
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
@@ -163,12 +164,12 @@ class NodeGroupController:
         self._upcoming.append(upcoming)
         boot_time = upcoming.group.boot_time
         boot_ms = self._draws.span_ms(boot_time, upcoming.like.name, len(self._upcoming))
-        self._world.clock.after(boot_ms, self._join, upcoming)
+        self._world.clock.after(boot_ms, self._world.api.keep_trying, partial(self._join, upcoming))
 
     def _join(self, upcoming: _Upcoming) -> None:
-        self._upcoming = [other for other in self._upcoming if other is not upcoming]
         if self._world.api.up:
             self._nodes.add(upcoming.like, cause="its node group grew")
+        self._upcoming = [other for other in self._upcoming if other is not upcoming]
 
 
 def _conflict(a: Template, b: Template) -> bool:

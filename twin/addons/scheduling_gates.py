@@ -4,11 +4,9 @@ No upstream file: Kubernetes only honours gates; this is a simple model of what 
 """
 
 from collections import Counter
-from functools import partial
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.config import GateRule
-from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.quantity import PODS
 from twin.world import World
@@ -47,22 +45,11 @@ class SchedulingGateController:
             after = used + _usage(waiting)
             if all(after[name] <= most for name, most in rule.quota.items()):
                 used = after
-                self._release(key, rule, waiting)
+                self._release(rule, waiting)
 
-    def _release(self, key: str, rule: GateRule, pods: list[Pod]) -> None:
-        api = self._world.api
-        try:
-            for pod in pods:
-                api.release_gate(pod, rule.gate, f"the quota behind {rule.gate} had room")
-        except RefusedError:
-            self._queue.retry(key, partial(self._may_update, pods[0]))
-
-    def _may_update(self, pod: Pod) -> bool:
-        try:
-            self._world.api.admission.webhooks.check("UPDATE", "pods", pod.namespace, pod.labels)
-        except RefusedError:
-            return False
-        return True
+    def _release(self, rule: GateRule, pods: list[Pod]) -> None:
+        for pod in pods:
+            self._world.api.release_gate(pod, rule.gate, f"the quota behind {rule.gate} had room")
 
 
 def _is_incomplete(rule: GateRule, group: list[Pod]) -> bool:

@@ -1,20 +1,22 @@
-"""The API server: every write to pods and nodes is admitted, stored and recorded here.
+"""The API server: writes are admitted and stored here, and those to pods and nodes recorded.
 
 Upstream: pkg/registry/core/pod/strategy.go, pkg/registry/core/pod/storage/storage.go,
 pkg/registry/core/pod/storage/eviction.go, pkg/apis/core/validation/validation.go.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Final
 
 from msgspec.structs import replace
 
 from twin.apiserver.admission.chain import Admission
 from twin.apiserver.admission.updates import check_pod_update
+from twin.apiserver.admission.webhooks import Request, WebhookError
 from twin.apiserver.disruption_budgets import Budgets
 from twin.apiserver.eviction import check_eviction
 from twin.engine.clock import Clock
-from twin.engine.config import Config, Settings
+from twin.engine.config import SECOND_MS, Config, Settings
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
@@ -29,6 +31,8 @@ from twin.refs import group_of
 from twin.start.base import Base
 
 UNREACHABLE_API: Final = "the API server cannot be reached"
+# Assumed: kubelets and cloud controllers repeat a refused write about this often.
+_RETRY_MS: Final = 10 * SECOND_MS
 
 
 class ApiServer:
@@ -93,7 +97,7 @@ class ApiServer:
 
     def update_pod(self, pod: Pod, labels: dict[str, str], spec: PodSpec, cause: str = "") -> None:
         check_pod_update(self.spec_of(pod), spec)
-        self.admission.webhooks.check("UPDATE", "pods", pod.namespace, labels)
+        self._call_webhooks("UPDATE", pod)
         shared = replace(spec, node_name="", scheduling_gates=())
         template = pod.template
         if (labels, shared) != (template.labels, template.spec):
@@ -113,6 +117,7 @@ class ApiServer:
         pod = self._pods[pod.key]
         if pod.gates or pod.node or pod.terminating:
             raise RefusedError(f"pod {pod.name} is gated, bound or being deleted", 409)
+        self._call_webhooks("CREATE", pod, "binding")
         bound = replace(pod, node=node, nominated_node="", unschedulable="")
         self._history.pod(bound, "scheduled")
         self._pods.put(bound)
@@ -149,10 +154,18 @@ class ApiServer:
         force: bool = False,
     ) -> None:
         """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
-        # Upstream: CheckGracefulDelete.
         current = self._pods.get(pod.key)
-        if current is None or current.uid != pod.uid:
-            return
+        if current and current.uid == pod.uid:
+            self.check_deletion(current)
+            self._delete(current, disruption, cause, reason, force=force)
+
+    def check_deletion(self, pod: Pod) -> None:
+        self._call_webhooks("DELETE", pod)
+
+    def _delete(
+        self, current: Pod, disruption: str, cause: str, reason: Reason, *, force: bool
+    ) -> None:
+        """Upstream: CheckGracefulDelete."""
         if current.mirror and current.node in self._store.nodes:
             # Deleting a mirror pod does nothing, since the kubelet recreates it at once.
             return
@@ -183,9 +196,10 @@ class ApiServer:
         # Upstream: EvictionREST.Create.
         pod = self._pods[pod.key]
         self.check_reachable()
-        self.admission.webhooks.check("CREATE", "pods/eviction", pod.namespace, {})
+        self._call_webhooks("CREATE", pod, "eviction")
         check_eviction(pod, self._store, self.budgets, self._history)
-        self.delete_pod(pod, BY_EVICTION, cause, reason)
+        # The deletion that follows is internal, so webhooks on DELETE do not see it.
+        self._delete(pod, BY_EVICTION, cause, reason, force=False)
 
     def update_node(self, node: Node, cause: str = "") -> None:
         old = self._store.nodes.get(node.name)
@@ -206,11 +220,32 @@ class ApiServer:
         if not self.up:
             raise RefusedError(UNREACHABLE_API, 503)
 
-    def check_write(self, operation: str, item: Object, subresource: str = "") -> None:
+    def check_write(
+        self, operation: str, item: Object, subresource: str = "", workload: str | None = None
+    ) -> None:
         """Raise if a client's write to this object would not get through."""
         self.check_reachable()
         group = group_of(item.served_at)
-        # A subresource, such as a Scale, is an object of its own, and has no labels.
-        resource = f"{item.plural}/{subresource}" if subresource else item.plural
-        labels = {} if subresource else item.metadata.labels
-        self.admission.webhooks.check(operation, resource, item.namespace, labels, group=group)
+        request = Request(operation, item.plural, item.namespace, item.metadata.labels, group)
+        self.admission.webhooks.call(request.to(subresource), workload)
+
+    def put(self, item: Object, workload: str | None = None, subresource: str = "") -> None:
+        """A controller creates or updates an object, for the sake of `workload`."""
+        table = self._store.tables[item.kind()]
+        self.check_write("UPDATE" if item.key in table else "CREATE", item, subresource, workload)
+        table.put(item)
+
+    def remove(self, item: Object) -> None:
+        self.check_write("DELETE", item)
+        self._store.tables[item.kind()].remove(item.key)
+
+    def keep_trying(self, write: Callable[[], object]) -> None:
+        """Write for a client that has no work queue, and again while a webhook is down."""
+        try:
+            write()
+        except WebhookError as error:
+            self._clock.retry(_RETRY_MS, error.lifted, self.keep_trying, write)
+
+    def _call_webhooks(self, operation: str, pod: Pod, subresource: str = "") -> None:
+        request = Request(operation, PodObject.plural, pod.namespace, pod.labels)
+        self.admission.webhooks.call(request.to(subresource), pod.workload)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Final
 
-from twin.apiserver.endpoints import endpoints
+from twin.apiserver.endpoints import endpoints, listens
 from twin.application.behaviors import Behaviors
 from twin.engine.config import SECOND_MS
 from twin.model.pod import Pod
@@ -26,6 +26,8 @@ class _Flow:
     # The key and uid of each pod in kube-proxy's rules, and how many of those pods answer.
     routes: dict[str, str] = field(default_factory=dict)
     answering: float = 0
+    # The keys of those pods that do not listen on the target port.
+    refusing: set[str] = field(default_factory=set)
     # Each time at which the share of failing requests changed, with the new share.
     failing: list[tuple[int, float]] = field(default_factory=list)
     synced_ms: int = -_MIN_SYNC_MS
@@ -114,7 +116,7 @@ class TrafficModel:
             self._measure(keys)
             return
         for flow in (self._flows[key] for key in dict.fromkeys(keys)):
-            if flow.routes.get(pod.key) == pod.uid:
+            if flow.routes.get(pod.key) == pod.uid and pod.key not in flow.refusing:
                 flow.count(flow.answering + change, self._world.clock.now_ms)
 
     def _sync_soon(self, *keys: str) -> None:
@@ -141,7 +143,13 @@ class TrafficModel:
             world.history.doubt(Doubt("no-selector", None, summary, remedy))
             flow.failing = [(0, 0)]
             return
-        routes = {pod.key: pod.uid for pod in endpoints(world.store, service)} if service else {}
+        routes, flow.refusing = {}, set()
+        if service:
+            pods = endpoints(world.store, service, port := service.main_port)
+            routes = {pod.key: pod.uid for pod in pods}
+            alike = {pod.template: pod for pod in pods}
+            closed = {t for t, pod in alike.items() if not listens(world.base, service, port, pod)}
+            flow.refusing = {pod.key for pod in pods if pod.template in closed}
         if routes != flow.routes:
             flow.routes, flow.synced_ms = routes, world.clock.now_ms
         self._measure([key])
@@ -155,7 +163,8 @@ class TrafficModel:
                 for key in flow.routes:
                     load[key] += flow.rate_per_second / len(flow.routes)
         for flow in (self._flows[key] for key in keys):
-            shares = (self._answered_share(key, uid, load[key]) for key, uid in flow.routes.items())
+            open_ = (route for route in flow.routes.items() if route[0] not in flow.refusing)
+            shares = (self._answered_share(key, uid, load[key]) for key, uid in open_)
             flow.count(sum(shares), self._world.clock.now_ms)
 
     def _answered_share(self, key: str, uid: str, load: float) -> float:

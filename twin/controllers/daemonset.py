@@ -127,13 +127,14 @@ class DaemonSetController:
                 # Pods that are bound to a deleted node are left to the pod garbage collector.
                 unwanted = [pod for pod in pods if not pod.terminating and (node or not pod.node)]
                 self._pods.delete(key, unwanted, f"DaemonSet {daemon_set.name} left the node")
+                if unwanted:
+                    self._check_again(key, name)
                 continue
             wanted.add(name)
             self._delete_ended(key, name, [pod for pod in pods if pod.terminal])
             if not pods:
                 makers.append(partial(self._make, daemon_set, name))
-                # Check the node again at the next sync, in case the pod is refused.
-                self._dirty.setdefault(key, {})[name] = None
+                self._check_again(key, name)
         if len(wanted) != before:
             self._world.history.workload(ref, "desired", str(len(wanted)))
             if not wanted:
@@ -141,6 +142,10 @@ class DaemonSetController:
                 remedy = "check its selector and tolerations; if that is meant, add it to `ignore`"
                 self._world.history.doubt(Doubt("daemonset-emptied", ref, summary, remedy))
         self._pods.create(key, ref, makers)
+
+    def _check_again(self, key: str, node: str) -> None:
+        """Look at the node at the next sync too, in case a write is refused or has to wait."""
+        self._dirty.setdefault(key, {})[node] = None
 
     def _pods_on(self, nodes: Iterable[str], ref: str) -> Iterator[tuple[str, list[Pod]]]:
         """Yield each node with the set's pods that are bound or pinned to it."""
@@ -160,8 +165,8 @@ class DaemonSetController:
             return
         now_ms = self._world.clock.now_ms
         due_ms = self._retry_at_ms.get((key, node), now_ms)
+        self._check_again(key, node)
         if due_ms > now_ms:
-            self._dirty.setdefault(key, {})[node] = None
             self._queue.add_at(key, due_ms)
             return
         doublings = min(self._failures[key, node], 20)

@@ -176,7 +176,10 @@ class DeploymentController:
         changed = replica_set.spec.replicas != replicas
         if changed:
             spec = replace(replica_set.spec, replicas=replicas)
-            self._store.replica_sets.put(replace(replica_set, spec=spec))
+            workload = self._world.base.ownership.workload_of_controller(
+                replica_set.ref, replica_set.metadata
+            )
+            self._world.api.put(replace(replica_set, spec=spec), workload)
         return changed
 
     def _create_set(self, deployment: Deployment, sets: list[ReplicaSet]) -> None:
@@ -188,12 +191,13 @@ class DeploymentController:
         meta = ObjectMeta(
             f"{deployment.name}-{suffix}",
             deployment.namespace,
+            labels=spec.template.metadata.labels | {TEMPLATE_HASH: suffix},
             annotations={REVISION: str(revision)},
             owner_references=reference_to(deployment.ref),
         )
         selector = replace(spec.selector, match_labels=labels)
         own = ReplicaSetSpec(with_hash(spec.template, suffix), selector, 0, spec.min_ready_seconds)
-        self._store.replica_sets.put(ReplicaSet(meta, spec=own))
+        self._world.api.put(ReplicaSet(meta, spec=own), deployment.ref)
 
 
 def rollout_limits(deployment: Deployment) -> tuple[int, int]:

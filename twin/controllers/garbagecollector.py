@@ -33,7 +33,7 @@ class GarbageCollector:
             # Upstream: deleteAllContent.
             for table in store.tables.values():
                 for item in table.in_namespace(name):
-                    table.remove(item.key)
+                    self._world.api.remove(item)
             pods = [p for t in store.templates.in_namespace(name) for p in store.pods.made_from(t)]
         else:
             # Upstream: attemptToDeleteItem.
@@ -41,7 +41,7 @@ class GarbageCollector:
                 for item in table.in_namespace(namespace):
                     owner = item.metadata.controller
                     if owner and (owner.kind, owner.name) == (kind, name):
-                        table.remove(item.key)
+                        self._world.api.remove(item)
             pods = store.pods.owned_by(ref)
         for pod in pods:
             self._world.api.delete_pod(pod, cause=f"{short_name(ref)} was deleted")

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from twin.apiserver.admission.injection import with_injections
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter
 from twin.engine.config import NEVER_MS
@@ -115,12 +116,19 @@ class PodControl:
                 return
 
     def delete(self, key: str, pods: Iterable[Pod], cause: str) -> None:
-        delete = self._world.api.delete_pod
         for pod in pods:
             if wait_ms := self._limiter.reserve_ms():
-                self._later(key, wait_ms, delete, pod, "", cause)
-            else:
-                delete(pod, "", cause)
+                self._later(key, wait_ms, self._delete, key, pod, cause)
+            elif not self._delete(key, pod, cause):
+                return
+
+    def _delete(self, key: str, pod: Pod, cause: str) -> bool:
+        try:
+            self._world.api.delete_pod(pod, "", cause)
+        except WebhookError as error:
+            self._queue.refused(key, error)
+            return False
+        return True
 
     def _create(self, key: str, workload: str, make: Callable[[], Pod]) -> bool:
         try:

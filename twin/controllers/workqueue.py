@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Final
 
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer
 from twin.engine.config import SECOND_MS
 from twin.world import World
@@ -29,6 +30,8 @@ class WorkQueue:
         self._waiting: set[str] = set()
         self._later: dict[str, Timer] = {}
         self._failures: Counter[str] = Counter()
+        # The message and time of the last refusal. Several in one sync count as one failure.
+        self._refusals: dict[str, tuple[str, int]] = {}
         self._held: dict[str, None] = {}  # Keys that came due while the control plane was down.
         world.on_resume.append(self._resume)
 
@@ -56,6 +59,16 @@ class WorkQueue:
         self._failures[key] += 1
         self._replace(key, self._clock.retry(delay_ms, may_work, self.add, key))
 
+    def refused(self, key: str, error: WebhookError) -> None:
+        """A webhook that is down has failed the sync, which is tried again."""
+        message, now_ms = str(error), self._clock.now_ms
+        last_message, last_ms = self._refusals.get(key, ("", -1))
+        self._refusals[key] = message, now_ms
+        if message != last_message and error.workload:
+            self._world.history.workload(error.workload, "createRefused", message)
+        if now_ms != last_ms:
+            self.retry(key, error.lifted)
+
     def succeeded(self, key: str) -> None:
         self._failures.pop(key, None)
 
@@ -71,7 +84,14 @@ class WorkQueue:
             return
         if self._later and (timer := self._later.pop(key, None)):
             timer.cancel()
-        self._reconcile(key)
+        try:
+            self._reconcile(key)
+        except WebhookError as error:
+            self.refused(key, error)
+        else:
+            if key in self._refusals and key not in self._later:
+                del self._refusals[key]
+                self.succeeded(key)
 
     def _resume(self) -> None:
         held, self._held = self._held, {}

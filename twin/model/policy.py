@@ -18,6 +18,10 @@ class ServicePort(Shape, frozen=True):
     # The number or name of a port of the pods. It defaults to `port`.
     target_port: int | str | None = None
 
+    @property
+    def target(self) -> int | str:
+        return self.target_port or self.port
+
 
 class ServiceSpec(Shape, frozen=True):
     selector: dict[str, str] = field(default_factory=dict)
@@ -32,6 +36,11 @@ class Service(Object, frozen=True):
     @property
     def selector(self) -> LabelSelector | None:
         return LabelSelector(self.spec.selector) if self.spec.selector else None
+
+    @property
+    def main_port(self) -> ServicePort | None:
+        """The port that traffic is sent to: the first for TCP."""
+        return next((port for port in self.spec.ports if port.protocol == "TCP"), None)
 
 
 class BudgetSpec(Shape, frozen=True):
@@ -147,6 +156,12 @@ class Webhook(Shape, frozen=True):
     object_selector: LabelSelector = field(default_factory=LabelSelector)
     match_conditions: tuple[MatchCondition, ...] = ()
     timeout_seconds: int = 10
+
+    @property
+    def service_key(self) -> str:
+        """`NAMESPACE/NAME` of the Service that answers it; empty if it is called by URL."""
+        service = self.client_config.service
+        return f"{service.namespace}/{service.name}" if service else ""
 
 
 class ValidatingWebhookConfiguration(Object, frozen=True):

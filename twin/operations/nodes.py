@@ -3,6 +3,8 @@
 Upstream: k8s.io/kubectl/pkg/drain/cordon.go.
 """
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from twin.errors import RefusedError
@@ -39,6 +41,7 @@ class NodeOperations:
             if name is None:
                 return self.add(like, None, cause)
             raise RefusedError(f'nodes "{node.name}" already exists', 409)
+        self._world.api.check_write("CREATE", node)
         if drivers := store.table(CSINode).get(like.name):
             store.table(CSINode).put(drivers.with_metadata(name=node.name))
         self._world.api.update_node(node, cause)
@@ -58,5 +61,11 @@ class NodeOperations:
     def retire(self, name: str, cause: str) -> None:
         """Destroy the machine and its Node, as a provider does when it replaces one."""
         self._faults.crash(name, cause)
-        if name in self._world.store.nodes:
-            self._world.api.delete_node(name, cause, "replaced")
+        self._world.api.keep_trying(partial(self._delete, name, cause))
+
+    def _delete(self, name: str, cause: str) -> None:
+        api = self._world.api
+        if node := self._world.store.nodes.get(name):
+            if api.up:
+                api.check_write("DELETE", node)
+            api.delete_node(name, cause, "replaced")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Final
 
 from twin.apiserver import volume_binding
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import RateLimiter
 from twin.engine.config import SECOND_MS, Span
 from twin.errors import RefusedError
@@ -25,7 +26,10 @@ _VOLUME_POLL_MS: Final = SECOND_MS
 
 class Binder:
     def __init__(
-        self, world: World, config: SchedulerConfig, failed: Callable[[Pod], None]
+        self,
+        world: World,
+        config: SchedulerConfig,
+        failed: Callable[[Pod, WebhookError | None], None],
     ) -> None:
         self._world = world
         self._failed = failed
@@ -36,7 +40,12 @@ class Binder:
         """Upstream: Scheduler.bindingCycle."""
         world, node = self._world, cluster.nodes.names[row]
         cluster.assume(pod, row)
-        if pod.template.spec.volumes and (wait_ms := self._bind_volumes(pod, cluster, node)):
+        try:
+            wait_ms = self._bind_volumes(pod, cluster, node) if pod.template.spec.volumes else 0
+        except WebhookError as error:
+            self._failed(pod, error)
+            return
+        if wait_ms:
             world.clock.after(wait_ms, self._request, pod, node)
         else:
             self._request(pod, node)
@@ -46,6 +55,7 @@ class Binder:
         world, store = self._world, cluster.store
         node, wait_ms = store.nodes[name], 0
         for claim in late_claims(pod, cluster):
+            world.api.check_write("UPDATE", claim, workload=pod.workload)
             annotations = claim.metadata.annotations
             volume = volume_binding.find_volume(store, claim, node)
             delay_ms = 0
@@ -81,9 +91,9 @@ class Binder:
         if pod is None or pod.uid != assumed.uid or pod.node or not pod.active:
             return
         if not world.control_plane_up or node not in world.store.nodes:
-            self._failed(pod)
+            self._failed(pod, None)
             return
         try:
             world.api.bind(pod, node)
-        except RefusedError:
-            self._failed(pod)
+        except RefusedError as error:
+            self._failed(pod, error if isinstance(error, WebhookError) else None)

@@ -85,10 +85,14 @@ class Queue:
         entry.since_ms = self._clock.now_ms
         self._move(entry, SubQueue.UNSCHEDULABLE)
 
+    def backoff_ms(self, entry: QueuedPod) -> int:
+        """Upstream: backoffQueue.calculateBackoffDuration."""
+        doubled_ms = self._config.initial_backoff_ms << min(entry.failures - 1, 32)
+        return min(doubled_ms, self._config.max_backoff_ms)
+
     def requeue(self, entry: QueuedPod) -> None:
         """Retry a pod once its back-off has passed. Upstream: backoffQueue.getBackoffTime."""
-        doubled_ms = self._config.initial_backoff_ms << min(entry.failures - 1, 32)
-        ends_ms = entry.since_ms + min(doubled_ms, self._config.max_backoff_ms)
+        ends_ms = entry.since_ms + self.backoff_ms(entry)
         if ends_ms <= self._clock.now_ms:
             self.activate(entry)
             return

@@ -4,9 +4,11 @@ Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/eventhandlers.go,
 pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/framework/preemption/preemption.go.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, Final
 
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import MINUTE_MS, SECOND_MS
 from twin.model import storage
@@ -52,6 +54,8 @@ class Scheduler:
         self._failures_generation = -1
         self._unnoticed: dict[str, None] = {}
         self._flushes: dict[str, Timer] = {}
+        # By pod UID, what a webhook last answered to its binding or its preemption.
+        self._refusals: dict[str, str] = {}
 
         store = world.store
         store.pods.watch(self._on_pod)
@@ -255,8 +259,11 @@ class Scheduler:
         """Upstream: Evaluator.prepareCandidate, getLowerPriorityNominatedPods."""
         api = self._world.api
         cause = f"preempted by {pod.key}, whose priority is {pod.template.priority:,}"
-        for victim in candidate.victims:
-            api.delete_pod(victim, BY_PREEMPTION, cause)
+        try:
+            for victim in candidate.victims:
+                api.delete_pod(victim, BY_PREEMPTION, cause)
+        except WebhookError as error:
+            self._back_off(pod, error, partial(self._hinted, pod.key, Hint.HELPFUL))
         for other, row in list(cluster.nominations.values()):
             if row == candidate.row and other.template.priority < pod.template.priority:
                 api.nominate(other, "")
@@ -279,9 +286,25 @@ class Scheduler:
             flush = self._clock.after(due_ms - now_ms, self._hinted, entry.key, Hint.HELPFUL)
             self._flushes[entry.key] = flush
 
-    def _binding_failed(self, pod: Pod) -> None:
+    def _binding_failed(self, pod: Pod, error: WebhookError | None) -> None:
         """Upstream: Scheduler.handleBindingCycleError."""
         cluster, hints = self._cache()
         hints.on_pod(pod, PodChange.GONE, cluster.forget(pod.key))
-        self._queue.activate(self._queue.entries[pod.key])
-        self._wake()
+        entry = self._queue.entries[pod.key]
+        if error:
+            entry.failures += 1
+            self._back_off(pod, error, partial(self._retry, entry))
+        else:
+            self._retry(entry)
+
+    def _retry(self, entry: QueuedPod) -> None:
+        if self._queue.entries.get(entry.key) is entry:
+            self._queue.activate(entry)
+            self._wake()
+
+    def _back_off(self, pod: Pod, error: WebhookError, retry: Callable[[], None]) -> None:
+        """An error is not a lack of room: no autoscaler acts on it, and no event is awaited."""
+        if self._refusals.get(pod.uid) != (message := str(error)):
+            self._refusals[pod.uid] = message
+            self._world.history.pod(pod, "unschedulable", message, reason=error.reason)
+        self._clock.retry(self._queue.backoff_ms(self._queue.entries[pod.key]), error.lifted, retry)

@@ -160,5 +160,5 @@ def _cluster_url(store: Store, key: str) -> str | None:
         return None
     address = service.spec.cluster_ip
     host = f"[{address}]" if ":" in address else address
-    port = next((port.port for port in service.spec.ports if port.protocol == "TCP"), None)
+    port = service.main_port and service.main_port.port
     return None if port is None else f"{'https' if port == 443 else 'http'}://{host}:{port}"

@@ -5,13 +5,41 @@ k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules/rules.go,
 k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/namespace/matcher.go.
 """
 
+from collections.abc import Callable, Iterator
+from typing import Final, NamedTuple
+
 from twin.apiserver.endpoints import is_serving
 from twin.engine.history import History
 from twin.engine.store import Store, Table
 from twin.errors import RefusedError
 from twin.model import policy
+from twin.refs import group_of
 from twin.run import Doubt
 from twin.start.base import Base
+
+_ADMISSION_GROUP: Final = group_of(policy.ValidatingWebhookConfiguration.served_at)
+
+
+class Request(NamedTuple):
+    operation: str
+    # The plural, and any subresource: `pods/binding`.
+    resource: str
+    namespace: str
+    labels: dict[str, str]
+    group: str = ""
+
+    def to(self, subresource: str) -> "Request":
+        """A subresource, such as a Scale or a Binding, is an object of its own, without labels."""
+        resource = f"{self.resource}/{subresource}"
+        return self._replace(resource=resource, labels={}) if subresource else self
+
+
+class WebhookError(RefusedError):
+    """A webhook could not be called. `lifted()` says whether the write would get through by now."""
+
+    def __init__(self, message: str, workload: str | None, lifted: Callable[[], bool]) -> None:
+        super().__init__(message, 500, "WebhookFailed")
+        self.workload, self.lifted = workload, lifted
 
 
 class Webhooks:
@@ -32,49 +60,67 @@ class Webhooks:
         namespace: str,
         labels: dict[str, str],
         *,
-        group: str = "",
         workload: str | None = None,
     ) -> None:
-        """Raise if a webhook that covers this request cannot be reached."""
-        # Upstream: ShouldCallHook.
-        for table in self._tables if self.enforced else ():
-            for hook in table.derived(_fail_closed):
-                target = hook.client_config.service
-                if (
-                    target is not None
-                    and any(_covers(r, operation, group, resource, namespace) for r in hook.rules)
-                    and hook.object_selector.matches(labels)
-                    and self._selects_namespace(hook, namespace)
-                    and not self._reachable(hook, target, workload)
-                ):
-                    self._doubt_conditions(hook, workload)
-                    raise RefusedError(
-                        f'failed calling webhook "{hook.name}": no endpoints available for '
-                        f'service "{target.namespace}/{target.name}"',
-                        500,
-                        "WebhookFailed",
-                    )
+        self.call(Request(operation, resource, namespace, labels), workload)
 
-    def _selects_namespace(self, hook: policy.Webhook, namespace: str) -> bool:
+    def call(self, request: Request, workload: str | None = None) -> None:
+        """Raise if a webhook that covers this request cannot be reached."""
+        if hook := self.unreachable(request, workload):
+            self._doubt_conditions(hook, workload)
+            raise WebhookError(
+                f'failed calling webhook "{hook.name}": no endpoints available for '
+                f'service "{hook.service_key}"',
+                workload,
+                lambda: not self.unreachable(request, workload),
+            )
+
+    def unreachable(self, request: Request, workload: str | None = None) -> policy.Webhook | None:
+        """Upstream: ShouldCallHook."""
+        for hook in self.covering(request) if self.enforced else ():
+            if (
+                hook.object_selector.matches(request.labels)
+                and self._selects_namespace(hook, request)
+                and not self._reachable(hook, workload)
+            ):
+                return hook
+        return None
+
+    def covering(self, request: Request) -> Iterator[policy.Webhook]:
+        """Yield the fail-closed webhooks in the cluster whose rules match, whatever they select."""
+        # No webhook sees a change to admission itself, so a broken one can always be deleted.
+        # Upstream: IsExemptAdmissionConfigurationResource.
+        if request.group == _ADMISSION_GROUP:
+            return
+        key = request.operation, request.group, request.resource, bool(request.namespace)
+        for table in self._tables:
+            known = table.derived(_hooks_by_rule)
+            if key not in known:
+                hooks = table.derived(_fail_closed)
+                known[key] = [hook for hook in hooks if any(_covers(r, *key) for r in hook.rules)]
+            yield from known[key]
+
+    def _selects_namespace(self, hook: policy.Webhook, request: Request) -> bool:
         """Upstream: MatchNamespaceSelector."""
-        selector = hook.namespace_selector
+        selector, namespace = hook.namespace_selector, request.namespace
+        if request.resource == policy.Namespace.plural:
+            return selector.matches(request.labels)
         if not namespace or selector.empty:
             return True
         if namespace not in self._store.namespaces:
             self._history.assume("Namespaces missing from the snapshot have no labels", namespace)
         return selector.matches(self._store.namespace_labels(namespace))
 
-    def _reachable(
-        self, hook: policy.Webhook, target: policy.ServiceReference, workload: str | None
-    ) -> bool:
-        key = f"{target.namespace}/{target.name}"
+    def _reachable(self, hook: policy.Webhook, workload: str | None) -> bool:
+        key = hook.service_key
+        namespace = key.partition("/")[0]
         service = self._store.services.get(key)
         if service is not None:
-            return service.selector is None or is_serving(self._store, service)
-        if key in self._base.store.services or self._sees_services_in(target.namespace):
+            return service.selector is None or is_serving(self._store, service, self._base)
+        if key in self._base.store.services or self._sees_services_in(namespace):
             return False
         summary = f"depends on webhook {hook.name}, whose Service {key} is not in the snapshot"
-        remedy = f"add the Services and pods of namespace {target.namespace} with --snapshot"
+        remedy = f"add the Services and pods of namespace {namespace} with --snapshot"
         self._history.doubt(Doubt("webhook-unseen", workload, summary, remedy))
         return True
 
@@ -90,11 +136,16 @@ class Webhooks:
 
 
 def _fail_closed(table: Table[policy.ValidatingWebhookConfiguration]) -> list[policy.Webhook]:
-    return [hook for config in table for hook in config.webhooks if hook.failure_policy == "Fail"]
+    hooks = (hook for config in table for hook in config.webhooks)
+    return [hook for hook in hooks if hook.failure_policy == "Fail" and hook.service_key]
+
+
+def _hooks_by_rule(table: object) -> dict[tuple[str, str, str, bool], list[policy.Webhook]]:
+    return {}
 
 
 def _covers(
-    rule: policy.WebhookRule, operation: str, group: str, resource: str, namespace: str
+    rule: policy.WebhookRule, operation: str, group: str, resource: str, namespaced: bool
 ) -> bool:
     """Upstream: Matcher.Matches."""
     main, _, sub = resource.partition("/")
@@ -103,5 +154,5 @@ def _covers(
         not {"*", operation}.isdisjoint(rule.operations)
         and not {"*", group}.isdisjoint(rule.api_groups)
         and not patterns.isdisjoint(rule.resources)
-        and rule.scope in ("*", "Namespaced" if namespace else "Cluster")
+        and rule.scope in ("*", "Namespaced" if namespaced else "Cluster")
     )

@@ -1,0 +1,107 @@
+"""A fail-closed webhook that is down refuses every write that it covers, whoever makes it."""
+
+import pytest
+
+from tests.twin import builders as b
+
+ADMISSION = "admissionregistration.k8s.io/v1"
+# The webhook's only pod is on c1, which is down from the start until 200 s.
+OUTAGE = {"failNode": {"node": "c1", "for": "200s"}}
+POLICY = [
+    b.node("c1", taints=[{"key": "policy", "effect": "NoSchedule"}]),
+    b.deployment("hook", nodeSelector={b.HOST: "c1"}, tolerations=[{"operator": "Exists"}]),
+    b.service("hook"),
+]
+
+
+def hook(operation, resource, group="*", **fields):
+    rule = {"apiGroups": [group], "apiVersions": ["*"], "operations": [operation]}
+    webhook = {
+        "name": "policy.example.com",
+        "clientConfig": {"service": {"namespace": "default", "name": "hook"}},
+        "rules": [rule | {"resources": [resource]}],
+        **fields,
+    }
+    return b.stored(b.item(ADMISSION, "ValidatingWebhookConfiguration", "p", webhooks=[webhook]))
+
+
+def play(webhook, step, *objects):
+    cluster = [*b.TWO_NODES, *POLICY, b.deployment("web", 2), webhook, *objects]
+    return b.play(cluster, {"steps": [OUTAGE, {"at": 10, **step}]})
+
+
+RESTART = {"rolloutRestart": {"workload": "deploy/web"}}
+AGENT = b.workload("DaemonSet", "agent", nodeSelector={b.ZONE: "a"})
+RELABEL = {"label": {"node": "a1", "label": f"{b.ZONE}=x"}}
+
+
+@pytest.mark.parametrize(
+    ("operation", "resource", "step", "event", "owner"),
+    [
+        ("CREATE", "pods/binding", b.scale_web(3), "scheduled", "Deployment/web"),
+        ("CREATE", "replicasets", RESTART, "created", "Deployment/web"),
+        ("UPDATE", "replicasets", b.scale_web(3), "created", "Deployment/web"),
+        ("DELETE", "pods", b.scale_web(1), "terminating", "Deployment/web"),
+        ("DELETE", "pods", RELABEL, "terminating", "DaemonSet/agent"),
+        (
+            "DELETE",
+            "replicasets",
+            {"delete": {"object": "deploy/web"}},
+            "deleted",
+            "Deployment/web",
+        ),
+    ],
+)
+def test_a_controllers_write_waits_for_the_webhook(operation, resource, step, event, owner):
+    assert play(hook(operation, "secrets"), step, AGENT).times(event, owner)[0] < 20
+    assert play(hook(operation, resource), step, AGENT).times(event, owner)[0] > 200
+
+
+@pytest.mark.parametrize(
+    ("operation", "resource", "step"),
+    [
+        ("CREATE", "nodes", {"addNode": {"like": "a1"}}),
+        ("UPDATE", "nodes", b.DRAIN_A1),
+        ("CREATE", "pods/eviction", b.DRAIN_A1),
+        ("DELETE", "pods", {"deletePod": {"selector": "app=web"}}),
+        ("UPDATE", "deployments/scale", b.scale_web(3)),
+    ],
+)
+def test_a_steps_write_fails(operation, resource, step):
+    (failure,) = play(hook(operation, resource), step).rows("failed", "2")
+    assert failure.reason == "WebhookFailed"
+
+
+def test_an_eviction_passes_a_webhook_on_deletions_but_its_pod_stays_terminating():
+    story = play(hook("DELETE", "pods"), b.DRAIN_A1)
+    assert story.times("terminating", "Deployment/web")[0] < 11
+    assert story.times("deleted", "Deployment/web")[0] > 200
+
+
+def test_preemption_waits_for_the_webhook():
+    urgent = b.item("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=9)
+    big = b.deployment("big", 0, cpu="4", priorityClassName="urgent")
+    step = {"scale": {"workload": "deploy/big", "replicas": 1}}
+    assert play(hook("DELETE", "pods"), step, urgent, big).time("scheduled", "Deployment/big") > 200
+
+
+def test_a_webhook_on_everything_can_still_be_deleted():
+    story = play(hook("*", "*"), {"delete": {"object": "validatingwebhookconfiguration/p"}})
+    assert story.time("finished", "2") == 10
+
+
+def test_a_binding_that_is_refused_for_good_is_an_error_that_names_the_webhook():
+    cluster = [*b.TWO_NODES, *POLICY, b.deployment("web", 0), hook("CREATE", "pods/binding")]
+    steps = [{"failNode": {"node": "c1"}}, {"at": 10, **b.scale_web(1)}]
+    story = b.play(cluster, {"steps": steps})
+    assert story.run.ended_because == "settled"
+    assert "policy.example.com" in story.rows("unschedulable", "Deployment/web")[0].detail
+
+
+@pytest.mark.parametrize(
+    ("resource", "doubted"),
+    [("leases", True), ("nodes/status", True), ("pods/status", True), ("configmaps", False)],
+)
+def test_a_dead_webhook_on_writes_that_the_twin_never_makes_is_a_doubt(resource, doubted):
+    story = play(hook("UPDATE", resource), b.scale_web(3))
+    assert any(doubt.code == "blind-spot" for doubt in story.run.doubts) == doubted

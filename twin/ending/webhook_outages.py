@@ -1,0 +1,49 @@
+"""Doubts a run in which a dead webhook would refuse writes that the twin never makes."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from twin.apiserver.admission.webhooks import Request
+from twin.model.pod import Pod
+from twin.run import Doubt
+from twin.world import World
+
+_LEASES: Final = "coordination.k8s.io"
+# These writes go on all the time.
+_CONSTANT: Final = {
+    "the nodes' heartbeats": Request("UPDATE", "leases", "kube-node-lease", {}, _LEASES),
+    "the controllers' leader leases": Request("UPDATE", "leases", "kube-system", {}, _LEASES),
+    "the nodes' status": Request("UPDATE", "nodes/status", "", {}),
+}
+
+
+class WebhookOutages:
+    def __init__(self, world: World) -> None:
+        self._world, self._webhooks = world, world.api.admission.webhooks
+        requests = (*_CONSTANT.values(), *_on_readiness("any", {}).values())
+        self._backends = {h.service_key for each in requests for h in self._webhooks.covering(each)}
+        if self._backends:
+            world.store.pods.watch(self._pod_changed)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None:
+            return
+        if new and old.ready != new.ready:
+            self._doubt(_on_readiness(new.namespace, new.labels), new.workload)
+        if any(each.key in self._backends for each in self._world.store.services_of(old.template)):
+            self._doubt(_CONSTANT, None)
+
+    def _doubt(self, writes: Mapping[str, Request], workload: str | None) -> None:
+        for what, request in writes.items():
+            if hook := self._webhooks.unreachable(request, workload):
+                summary = f"webhook {hook.name} is down, and would refuse updates of {what} too"
+                remedy = f"leave {request.resource} out of its rules, or set failurePolicy: Ignore"
+                self._world.history.doubt(Doubt("blind-spot", workload, summary, remedy))
+
+
+def _on_readiness(namespace: str, labels: dict[str, str]) -> dict[str, Request]:
+    """Return the writes that follow when a pod turns Ready or unready."""
+    return {
+        "its pods' status": Request("UPDATE", "pods/status", namespace, labels),
+        "its endpoints": Request("UPDATE", "endpointslices", namespace, {}, "discovery.k8s.io"),
+    }
