@@ -1,31 +1,29 @@
 """The HorizontalPodAutoscaler controller, driven by the CPU that simulated traffic uses.
 
-Upstream: pkg/controller/podautoscaler/horizontal.go,
-pkg/controller/podautoscaler/replica_calculator.go.
+Upstream: pkg/controller/podautoscaler/horizontal.go.
 """
 
 import math
 from dataclasses import dataclass, field
-from typing import Final
+from functools import partial
+from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
 from twin.application.behaviors import Behaviors
+from twin.application.cpu_usage import WINDOW_MS, CpuUsage
 from twin.application.traffic import TrafficModel
+from twin.controllers.replica_calculator import MetricError, ReplicaCalculator, starting_until_ms
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.clock import next_tick_ms
+from twin.engine import features
+from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import SECOND_MS
 from twin.engine.store import Table
-from twin.model.autoscaling import (
-    HorizontalPodAutoscaler,
-    Metric,
-    ResourceMetric,
-    ScalingPolicy,
-    ScalingRules,
-)
+from twin.errors import RefusedError
+from twin.model.autoscaling import HorizontalPodAutoscaler, ScalingBehavior, ScalingPolicy
 from twin.model.meta import Object
 from twin.model.pod import Pod
-from twin.model.quantity import CPU, amount
+from twin.model.quantity import CPU, parse_quantity
 from twin.model.workloads import Deployment, ReplicaSet, StatefulSet
 from twin.world import World
 
@@ -33,125 +31,193 @@ from twin.world import World
 _DEFAULT_UP: Final = (ScalingPolicy("Percent", 100, 15), ScalingPolicy("Pods", 4, 15))
 _DEFAULT_DOWN: Final = (ScalingPolicy("Percent", 100, 15),)
 
+_Target: TypeAlias = Deployment | StatefulSet | ReplicaSet
+
 
 @dataclass
 class _History:
-    latest: int  # The latest recommendation.
+    """What the controller keeps in memory about one autoscaler."""
+
+    latest: int | None  # The latest sync's recommendation, if it made one.
     # Each replica count that was recommended, and the last time that it was.
     recommended: dict[int, int] = field(default_factory=dict)
     # When it scaled, and by how much.
     changes: list[tuple[int, int]] = field(default_factory=list)
+    retry: Timer | None = None
 
 
 class HorizontalController:
     def __init__(self, world: World, traffic: TrafficModel, behaviors: Behaviors) -> None:
-        self._world, self._traffic, self._behaviors = world, traffic, behaviors
+        self._world, self._usage = world, CpuUsage(world, traffic, behaviors)
         self._table = world.store.table(HorizontalPodAutoscaler)
         self._queue = WorkQueue(world, "horizontal", self.reconcile)
         self._draws = world.draws("horizontal")
         self._histories: dict[str, _History] = {}
-        self._table.watch(lambda _, new: self._next_sync(new.key) if new else None)
+        self._table.watch(self._autoscaler_changed)
         world.store.pods.watch(self._pod_changed)
         for cls in (Deployment, StatefulSet, ReplicaSet):
             world.store.tables[cls.kind()].watch(self._target_changed)
-        if any(b.cpu_per_request_millicores is not None for b in world.config.behaviors):
+        world.on_resume.append(self._start)
+        self._start()
+
+    def _start(self) -> None:
+        """A restarted controller has forgotten its recommendations, so its windows begin afresh."""
+        self._histories.clear()
+        if any(b.cpu_per_request_millicores is not None for b in self._world.config.behaviors):
             for autoscaler in self._table:
                 self._next_sync(autoscaler.key)
 
+    def _autoscaler_changed(
+        self, old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None
+    ) -> None:
+        if old and new is None:
+            self._histories.pop(old.key, None)
+        for autoscaler in filter(None, (old, new)):
+            self._wake(_target_ref(autoscaler))
+
     def _target_changed(self, old: Object | None, new: Object | None) -> None:
-        if new and self._table and (key := self._table.derived(_by_target).get(new.ref)):
-            self._next_sync(key)
+        if new and self._table:
+            self._wake(new.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old and new and old.ready != new.ready and self._table:
-            if key := self._table.derived(_by_target).get(new.workload):
-                self._next_sync(key)
+        if old and self._table and not (new and _as_measured(old) == _as_measured(new)):
+            self._wake(old.workload)
 
-    def _next_sync(self, key: str, after_ms: int = 0) -> None:
+    def _wake(self, target: str) -> None:
+        for key in self._table.derived(_by_target).get(target, ()):
+            self._next_sync(key)
+
+    def _tick_ms(self, key: str, after_ms: int = 0) -> int:
         period_ms = self._world.settings.horizontal_pod_autoscaler_sync_period_ms
         after_ms = max(after_ms, self._world.clock.now_ms)
-        phase_ms = self._draws.below(period_ms, key)
-        self._queue.add_at(key, next_tick_ms(after_ms, period_ms, phase_ms))
+        return next_tick_ms(after_ms, period_ms, self._draws.below(period_ms, key))
+
+    def _next_sync(self, key: str, after_ms: int = 0) -> None:
+        self._queue.add_at(key, self._tick_ms(key, after_ms))
 
     def reconcile(self, key: str) -> None:
         """Upstream: reconcileAutoscaler."""
-        store, autoscaler = self._world.store, self._table.get(key)
+        store, clock, autoscaler = self._world.store, self._world.clock, self._table.get(key)
         target = autoscaler and store.find(_target_ref(autoscaler))
-        if not (autoscaler and isinstance(target, Deployment | StatefulSet | ReplicaSet)):
+        if not (autoscaler and isinstance(target, _Target) and target.spec.replicas):
             return
         spec, current = autoscaler.spec, target.spec.replicas
-        if not current:
-            return
-        pods = [p for p in store.selected(target.namespace, target.spec.selector) if p.active]
-        wanted = self._recommend(autoscaler, pods, current)
         past = self._histories.setdefault(key, _History(latest=current))
-        if spec.min_replicas <= current <= spec.max_replicas:
-            wanted = self._stabilized(autoscaler, past, wanted, current)
+        if past.retry:
+            past.retry.cancel()
+        # Syncs are skipped while nothing changes, so the last recommendation has held until now.
+        if past.latest is not None:
+            past.recommended[past.latest] = clock.now_ms - 1
+        in_range = spec.min_replicas <= current <= spec.max_replicas
+        past.latest = self._recommend(autoscaler, target) if in_range else None
+        wanted = current
+        if past.latest is not None:
+            wanted = self._stabilized(autoscaler, past, past.latest, current)
             wanted = self._rate_limited(autoscaler, past, wanted, current)
-        else:
-            wanted = current
         wanted = max(spec.min_replicas, min(spec.max_replicas, wanted))
-        if wanted != current:
-            past.changes.append((self._world.clock.now_ms, wanted - current))
+        if wanted == current:
+            return
+        if self._may_scale(target):
+            past.changes.append((clock.now_ms, wanted - current))
             scaled = replace(target, spec=replace(target.spec, replicas=wanted))
             store.tables[target.kind()].put(scaled)
-
-    def _recommend(self, autoscaler: HorizontalPodAutoscaler, pods: list[Pod], current: int) -> int:
-        """Upstream: GetResourceReplicas, calcPlainMetricReplicas."""
-        metric, history = _cpu_metric(autoscaler.spec.metrics), self._world.history
-        ready = sum(pod.ready for pod in pods)
-        if not ready:
-            return current
-        costs = [c.cpu_per_request_millicores for c in self._behaviors.of(pods[0]).values()]
-        used = sum(cost or 0 for cost in costs) * self._traffic.rate_to(pods)
-        if metric is None or not used:
-            text = "Autoscalers hold their counts, for want of `traffic` and `cpuPerRequest`"
-            history.assume(text, autoscaler.key, stand_in=True)
-            return current
-        if metric.target.average_value is not None:
-            target_per_pod: float = amount(CPU, metric.target.average_value)
         else:
-            percent = metric.target.average_utilization or 80
-            target_per_pod = pods[0].template.requests.get(CPU, 0) * percent / 100
-        if not target_per_pod:
+            wait_ms, may_work = self._tick_ms(key) - clock.now_ms, partial(self._may_scale, target)
+            past.retry = clock.retry(wait_ms, may_work, self._queue.add, key)
+
+    def _may_scale(self, target: Object) -> bool:
+        try:
+            self._world.api.check_write("UPDATE", target)
+        except RefusedError as error:
+            self._world.history.assume(
+                f"An autoscaler could not scale, because {error}", target.ref
+            )
+            return False
+        return True
+
+    def _recommend(self, autoscaler: HorizontalPodAutoscaler, target: _Target) -> int | None:
+        """Return the most that any metric asks for, or None if the sync ends in an error."""
+        # Upstream: computeReplicasForMetrics, validateAndParseSelector.
+        world, key, current = self._world, autoscaler.key, target.spec.replicas
+        if len(self._table.derived(_by_target)[target.ref]) > 1:
+            world.history.assume("Autoscalers that share a target do not scale it", key)
+            return None
+        pods = world.store.selected(target.namespace, target.spec.selector)
+        measured = (
+            metric.resource or metric.container_resource for metric in autoscaler.spec.metrics
+        )
+        metrics = [metric for metric in measured if metric and metric.name == CPU]
+        if not (metrics and self._usage.is_known(pods)):
+            text = "Autoscalers hold their counts, for want of `traffic` and `cpuPerRequest`"
+            if any(pod.ready for pod in pods):
+                world.history.assume(text, key, stand_in=True)
             return current
-        ratio = used / ready / target_per_pod
-        if ratio > 1:
-            # On the way up, pods that are not Ready count as idle.
-            ratio = max(1, used / len(pods) / target_per_pod)
-        if abs(ratio - 1) <= self._world.settings.horizontal_pod_autoscaler_tolerance:
-            return current
-        wanted = math.ceil(round(used / target_per_pod, 6))
-        if len(autoscaler.spec.metrics) > 1:
-            history.assume("Autoscalers' metrics other than CPU ask for no change", autoscaler.key)
-            return max(wanted, current)
-        return wanted
+        self._await_samples(key, pods)
+        calculator = ReplicaCalculator(
+            pods,
+            self._usage.samples(pods),
+            current,
+            self._tolerated(autoscaler.spec.behavior or ScalingBehavior()),
+            world.base.enabled(features.POD_LEVEL_RESOURCES),
+            world.clock.now_ms,
+        )
+        counts = []
+        for metric in metrics:
+            try:
+                counts.append(calculator.replicas(metric))
+            except MetricError as error:
+                if error.args:
+                    world.history.assume(f"Autoscalers cannot scale on CPU, because {error}", key)
+        # While one metric fails, the others may scale up, but not down.
+        failed = len(counts) < len(metrics)
+        if len(metrics) < len(autoscaler.spec.metrics):
+            world.history.assume("Autoscalers' metrics other than CPU ask for no change", key)
+            counts.append(current)
+        return None if failed and max(counts, default=0) < current else max(counts)
+
+    def _await_samples(self, key: str, pods: list[Pod]) -> None:
+        """Sync again when time alone changes how a pod is measured."""
+        for pod in pods:
+            for at_ms in (starting_until_ms(pod), pod.ready_since_ms + WINDOW_MS):
+                if self._world.clock.now_ms < at_ms < math.inf:
+                    self._next_sync(key, int(at_ms) - 1)
+
+    def _tolerated(self, behavior: ScalingBehavior) -> tuple[float, float]:
+        """Upstream: tolerancesForHpa."""
+        configurable = self._world.base.enabled(features.HPA_CONFIGURABLE_TOLERANCE)
+        down, up = (
+            parse_quantity(rules.tolerance, 10**9) / 10**9
+            if configurable and rules.tolerance is not None
+            else self._world.settings.horizontal_pod_autoscaler_tolerance
+            for rules in (behavior.scale_down, behavior.scale_up)
+        )
+        return 1 - down, 1 + up
 
     def _stabilized(
         self, autoscaler: HorizontalPodAutoscaler, past: _History, wanted: int, current: int
     ) -> int:
         """Upstream: stabilizeRecommendation, stabilizeRecommendationWithBehaviors."""
-        now_ms, behavior = self._world.clock.now_ms, autoscaler.spec.behavior
-        # Syncs are skipped while nothing changes, so the last recommendation has held until now.
-        past.recommended[past.latest] = now_ms - 1
-        past.latest = wanted
+        behavior = autoscaler.spec.behavior
+        # Going up, the window's lowest recommendation counts; else its highest.
+        up = behavior is not None and wanted > current
         window_ms = self._world.settings.horizontal_pod_autoscaler_downscale_stabilization_ms
-        rules = behavior and (behavior.scale_up if wanted > current else behavior.scale_down)
-        if rules and rules.stabilization_window_seconds is not None:
-            window_ms = rules.stabilization_window_seconds * SECOND_MS
-        elif wanted > current:
-            return wanted
-        low, high = sorted((wanted, current))
-        recent = {
-            count: at_ms
+        rules = behavior and (behavior.scale_up if up else behavior.scale_down)
+        if rules and (up or rules.stabilization_window_seconds is not None):
+            window_ms = (rules.stabilization_window_seconds or 0) * SECOND_MS
+        holding = {
+            count: at_ms + window_ms
             for count, at_ms in past.recommended.items()
-            if at_ms + window_ms > now_ms
-            and (count < wanted if wanted > current else count > wanted)
+            if at_ms + window_ms > self._world.clock.now_ms
+            and (count < wanted if up else count > wanted)
         }
-        if not recent or wanted == current:
+        if not holding:
             return wanted
-        self._next_sync(autoscaler.key, min(recent.values()) + window_ms)
-        return max(low, min(high, (min if wanted > current else max)(recent)))
+        if wanted != current:
+            self._next_sync(autoscaler.key, min(holding.values()))
+        if behavior is None:
+            # Without a behavior, an earlier recommendation may even raise the count.
+            return max(holding)
+        return max(current, min(holding)) if up else min(current, max(holding))
 
     def _rate_limited(
         self, autoscaler: HorizontalPodAutoscaler, past: _History, wanted: int, current: int
@@ -160,24 +226,32 @@ class HorizontalController:
         behavior, up = autoscaler.spec.behavior, wanted > current
         if behavior is None:
             return min(wanted, max(2 * current, 4))
-        rules: ScalingRules = behavior.scale_up if up else behavior.scale_down
+        rules = behavior.scale_up if up else behavior.scale_down
         if rules.select_policy == "Disabled" or wanted == current:
             return current
         steps = []
         for policy in rules.policies or (_DEFAULT_UP if up else _DEFAULT_DOWN):
-            since_ms = self._world.clock.now_ms - policy.period_seconds * SECOND_MS
-            moved = sum(change for at_ms, change in past.changes if at_ms > since_ms)
-            start = current - moved
-            step = policy.value if policy.type == "Pods" else math.ceil(start * policy.value / 100)
-            steps.append(max(0, step - (moved if up else -moved)))
+            period_ms = policy.period_seconds * SECOND_MS
+            recent = [c for c in past.changes if c[0] + period_ms > self._world.clock.now_ms]
+            if recent:
+                self._next_sync(autoscaler.key, recent[0][0] + period_ms - 1)
+            limit = _limit(policy, current - sum(change for _, change in recent), up=up)
+            steps.append(max(0, limit - current if up else current - limit))
         allowed = min(steps) if rules.select_policy == "Min" else max(steps)
-        if not allowed and past.changes:
-            self._next_sync(autoscaler.key)
         return min(wanted, current + allowed) if up else max(wanted, current - allowed)
 
 
-def _cpu_metric(metrics: tuple[Metric, ...]) -> ResourceMetric | None:
-    return next((m.resource for m in metrics if m.resource and m.resource.name == CPU), None)
+def _limit(policy: ScalingPolicy, start: int, *, up: bool) -> int:
+    """Return how far a policy lets the count go from where it was when the period began."""
+    # Upstream: calculateScaleUpLimitWithScalingRules, calculateScaleDownLimitWithBehaviors.
+    if policy.type == "Pods":
+        return start + policy.value if up else start - policy.value
+    share = policy.value / 100
+    return math.ceil(start * (1 + share)) if up else int(start * (1 - share))
+
+
+def _as_measured(pod: Pod) -> tuple[object, ...]:
+    return pod.ready, pod.serving, pod.phase, pod.terminating
 
 
 def _target_ref(autoscaler: HorizontalPodAutoscaler) -> str:
@@ -185,5 +259,8 @@ def _target_ref(autoscaler: HorizontalPodAutoscaler) -> str:
     return f"{autoscaler.namespace}/{target.kind}/{target.name}"
 
 
-def _by_target(table: Table[HorizontalPodAutoscaler]) -> dict[str, str]:
-    return {_target_ref(autoscaler): autoscaler.key for autoscaler in table}
+def _by_target(table: Table[HorizontalPodAutoscaler]) -> dict[str, list[str]]:
+    keys: dict[str, list[str]] = {}
+    for autoscaler in table:
+        keys.setdefault(_target_ref(autoscaler), []).append(autoscaler.key)
+    return keys

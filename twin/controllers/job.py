@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from twin.application.behaviors import Behaviors
 from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
+from twin.engine import features
 from twin.engine.clock import Timer
 from twin.engine.config import SECOND_MS
 from twin.events import WorkloadEvent
 from twin.model.meta import Condition
-from twin.model.pod import SUCCEEDED, Pod
+from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.workloads import Job, JobSpec, PodFailureRule
 from twin.refs import key_of, kind_of
 from twin.run import Doubt
@@ -32,6 +33,9 @@ _FIRST_BACKOFF_MS: Final = 10 * SECOND_MS
 _LONGEST_BACKOFF_MS: Final = 600 * SECOND_MS
 # Assumed: a container's `finishedAt`, in whole seconds, is this long before its pod shows the exit.
 _STATUS_LAG_MS: Final = SECOND_MS
+# The controller takes this finalizer off a pod once the Job's status counts the pod.
+_TRACKING: Final = "batch.kubernetes.io/job-tracking"
+_OWN_MANAGERS: Final = ("", "kubernetes.io/job-controller")
 
 
 @dataclass
@@ -39,7 +43,8 @@ class _Progress:
     succeeded: int
     failed: int
     wanted: int
-    started_ms: int
+    started_ms: int | None  # None until the Job is first seen not to be suspended.
+    suspended: bool
     counted: set[str]  # The UIDs of the pods that `succeeded` and `failed` have accounted for.
     # The keys of its pods that have not ended. Syncs skip the others, which may be thousands.
     live: dict[str, None]
@@ -67,26 +72,42 @@ class JobController:
         self._progress: dict[str, _Progress] = {}
         world.store.jobs.watch(self._job_changed)
         world.store.pods.watch(self._pod_changed)
+        world.on_resume.append(self._restart)
         for job in world.base.derived(_unfinished):
             self._track(job, at_time_zero=True)
 
     def _track(self, job: Job, *, at_time_zero: bool) -> None:
         status, pods = job.status, self._store.pods.owned_by(job.ref)
-        started_ms = self._world.clock.now_ms
+        started_ms = None
         if at_time_zero and status.start_time:
             started_ms = self._world.base.offsets[status.start_time]
         active = sum(pod.active for pod in pods)
         wanted = job_wants(job, status.succeeded, active) if at_time_zero else 0
         only_failed = _only_replaces_failed(job.spec)
-        counted = [pod for pod in pods if (pod.terminal if only_failed else not pod.active)]
+        ended = [pod for pod in pods if (pod.terminal if only_failed else not pod.active)]
+        counted = [pod for pod in ended if not _is_tracked(pod)]
         live = {pod.key: None for pod in pods if not pod.terminal}
         progress = self._progress[job.key] = _Progress(
-            status.succeeded, status.failed, wanted, started_ms, {p.uid for p in counted}, live
+            status.succeeded,
+            status.failed,
+            wanted,
+            started_ms,
+            job.spec.suspend,
+            {pod.uid for pod in counted},
+            live,
+            {pod.uid: (pod, _snapshot_end_ms(pod)) for pod in ended if _is_tracked(pod)},
         )
         # The pods that had ended in the snapshot tell how far the back-off has grown.
         for ended_ms, phase in sorted((_snapshot_end_ms(p), p.phase) for p in counted):
             progress.note_end(ended_ms, succeeded=phase == SUCCEEDED)
         self._queue.add(job.key)
+
+    def _restart(self) -> None:
+        """The back-off lives in the controller's memory. Deadlines and counts are in the Job."""
+        for key, progress in self._progress.items():
+            if progress.failures_in_a_row:
+                progress.failures_in_a_row = 0
+                self._queue.add(key)
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
         if old is None and new:
@@ -123,21 +144,23 @@ class JobController:
         spec, now_ms = job.spec, self._world.clock.now_ms
         pods = [self._store.pods[name] for name in progress.live]
         active = [pod for pod in pods if pod.active]
-        reason = self._count_ended(job, progress) or self._limit_reached(job, progress, active)
-        if reason:
-            self._pods.delete(key, active, f"Job {job.name} failed: {reason}")
-            self._finish(job, "Failed", reason)
+        if progress.started_ms is None and not spec.suspend:
+            progress.started_ms = now_ms
+        if outcome := self._outcome(job, progress, pods):
+            condition, reason = outcome
+            verb = "failed" if condition == "Failed" else "succeeded"
+            self._pods.delete(key, active, f"Job {job.name} {verb}: {reason}")
+            self._finish(job, condition, reason)
             return
+        self._note_suspension(job, progress)
+        self._watch_deadline(job, progress)
         wanted = job_wants(job, progress.succeeded, len(active))
-        if not (wanted or active or spec.suspend or spec.parallelism == 0):
-            self._finish(job, "Complete", "")
-            return
         self._record_wanted(job, progress, wanted)
-        surplus = active[wanted:]
+        surplus = sorted(active, key=_worth_keeping, reverse=True)[wanted:]
         progress.counted.update(pod.uid for pod in surplus)
         self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
         taken = len(pods if _only_replaces_failed(spec) else active)
-        if wanted <= taken:
+        if wanted <= taken or job.metadata.deletion_timestamp:
             return
         # Upstream: getRemainingTimeForFailuresCount.
         failures = progress.failures_in_a_row
@@ -148,6 +171,35 @@ class JobController:
         workload = self._workload(job)
         make = partial(self._pods.make, job.ref, workload, spec.template)
         self._pods.create(key, workload, [make] * (wanted - taken))
+
+    def _outcome(self, job: Job, progress: _Progress, pods: list[Pod]) -> tuple[str, str] | None:
+        """Return the condition and the reason that the Job ends with now, if it does."""
+        for decided in job.status.conditions:
+            # The snapshot's controller had decided, and was waiting for the pods to stop.
+            if decided.status == "True" and decided.type in ("FailureTarget", "SuccessCriteriaMet"):
+                return "Failed" if decided.type == "FailureTarget" else "Complete", decided.reason
+        if reason := self._count_ended(job, progress) or self._limit_reached(job, progress, pods):
+            return "Failed", reason
+        enough = 1 if job.spec.completions is None else job.spec.completions
+        done = progress.succeeded >= enough and not any(pod.active for pod in pods)
+        return ("Complete", "") if done else None
+
+    def _note_suspension(self, job: Job, progress: _Progress) -> None:
+        """Resuming restarts the deadline, but only after the same sync has checked the old one."""
+        if progress.suspended and not job.spec.suspend:
+            progress.started_ms = self._world.clock.now_ms
+        elif job.spec.suspend and self._world.base.enabled(features.MUTABLE_SUSPENDED_JOBS):
+            progress.started_ms = None
+        progress.suspended = job.spec.suspend
+
+    def _watch_deadline(self, job: Job, progress: _Progress) -> None:
+        clock, timer, due_ms = self._world.clock, progress.deadline, _deadline_ms(job, progress)
+        if timer and timer.due_ms != due_ms:
+            timer.cancel()
+        if due_ms is not None and not (timer and timer.armed):
+            # The run waits for the deadline only if the Job is stuck; else it may end in time.
+            stuck = partial(self._is_stuck, job)
+            progress.deadline = clock.retry(due_ms - clock.now_ms, stuck, self._queue.add, job.key)
 
     def _count_ended(self, job: Job, progress: _Progress) -> str:
         """Count each pod once, and return the reason if one of them fails the Job."""
@@ -173,27 +225,32 @@ class JobController:
                 reason = "PodFailurePolicy"
         return reason
 
-    def _limit_reached(self, job: Job, progress: _Progress, active: list[Pod]) -> str:
+    def _limit_reached(self, job: Job, progress: _Progress, pods: list[Pod]) -> str:
         """Upstream: pastBackoffLimitOnFailure, pastActiveDeadline."""
-        spec, clock = job.spec, self._world.clock
-        if spec.backoff_limit_per_index is not None or spec.managed_by.startswith("kueue"):
+        spec = job.spec
+        if spec.backoff_limit_per_index is not None or spec.managed_by not in _OWN_MANAGERS:
             if progress.failed:
                 summary = "has per-index limits or an outside manager, which are not modelled"
                 remedy = "play it with `twin gameday`, or add it to the profile's `ignore`"
                 self._world.history.doubt(Doubt("job", self._workload(job), summary, remedy, True))
-        restarts = sum(pod.restarts for pod in active)
+        on_failure = spec.template.spec.restart_policy == "OnFailure"
+        restarts = sum(map(self._restarts, pods)) if on_failure else 0
         if progress.failed > spec.backoff_limit or restarts >= max(1, spec.backoff_limit):
             return "BackoffLimitExceeded"
-        if spec.active_deadline_seconds is not None and not spec.suspend:
-            left_ms = progress.started_ms + spec.active_deadline_seconds * 1000 - clock.now_ms
-            if left_ms <= 0:
-                self._doubt_run_time(active)
-                return "DeadlineExceeded"
-            if progress.deadline is None:
-                # The run waits for the deadline only if the Job is stuck; else it may end in time.
-                stuck = partial(self._is_stuck, job)
-                progress.deadline = clock.retry(left_ms, stuck, self._queue.add, job.key)
+        due_ms = _deadline_ms(job, progress)
+        if due_ms is not None and due_ms <= self._world.clock.now_ms:
+            self._doubt_run_time([pod for pod in pods if pod.active])
+            return "DeadlineExceeded"
         return ""
+
+    def _restarts(self, pod: Pod) -> int:
+        """Return the restarts of all its containers. At time zero, a pod shows only the highest."""
+        first = self._world.base.store.pods.get(pod.key)
+        if first is None or pod.snapshot_pod is None:
+            return pod.restarts
+        status = pod.snapshot_pod.status
+        containers = (*status.init_container_statuses, *status.container_statuses)
+        return sum(c.restart_count for c in containers) + pod.restarts - first.restarts
 
     def _doubt_run_time(self, active: list[Pod]) -> None:
         """The twin lets pods of unknown run time run for ever; real ones may finish in time."""
@@ -238,6 +295,31 @@ class JobController:
 
     def _workload(self, job: Job) -> str:
         return self._world.base.ownership.workload_of_controller(job.ref, job.metadata)
+
+
+def _deadline_ms(job: Job, progress: _Progress) -> int | None:
+    seconds = job.spec.active_deadline_seconds
+    if seconds is None or progress.started_ms is None or job.spec.suspend:
+        return None
+    return progress.started_ms + seconds * SECOND_MS
+
+
+def _worth_keeping(pod: Pod) -> tuple[int, ...]:
+    """A Job with too many pods keeps those that have got furthest."""
+    # Upstream: activePodsForRemoval.
+    since_ms = pod.ready_since_ms if pod.ready else 0
+    return (
+        bool(pod.node),
+        pod.phase != PENDING,
+        pod.ready,
+        -since_ms,
+        -pod.restarts,
+        -pod.created_ms,
+    )
+
+
+def _is_tracked(pod: Pod) -> bool:
+    return pod.snapshot_pod is not None and _TRACKING in pod.snapshot_pod.metadata.finalizers
 
 
 def _ended_ms(pod: Pod, otherwise_ms: int) -> int:

@@ -83,6 +83,10 @@ class StatefulSetController:
             return
         condemned = sorted((ordinal for ordinal in pods if ordinal not in wanted), reverse=True)
         leaving = [pods[ordinal] for ordinal in (condemned[:1] if ordered else condemned)]
+        broken = [ordinal for ordinal in condemned if ordinal not in available]
+        if ordered and len(broken) > 1 and broken[0] == condemned[0]:
+            # A pod that is not available may go only if every pod below it is.
+            return
         cause = f"StatefulSet {stateful.name} scaled down"
         self._pods.delete(key, [pod for pod in leaving if not pod.terminating], cause)
         if not (ordered and condemned) and spec.update_strategy.type != "OnDelete":
@@ -108,17 +112,35 @@ class StatefulSetController:
                 done = replace(status, current_revision=status.update_revision)
                 self._store.stateful_sets.put(replace(stateful, status=done))
             return
-        gate_on = self._world.base.version >= features.MAX_UNAVAILABLE_STATEFUL_SET
-        if gate_on and limits.max_unavailable is not None:
-            # Upstream: updateStatefulSetAfterInvariantEstablished.
-            most = max(1, scaled(limits.max_unavailable, len(wanted), round_up=False))
-            allowed = most - sum(ordinal not in available for ordinal in wanted)
-            next_up = [i for i in outdated if not pods[i].terminating][: max(0, allowed)]
-        else:
-            # Replace the highest outdated ordinal, once every pod above it is available.
-            next_up = [i for i in outdated[:1] if all(above <= i for above in unavailable)]
+        next_up = self._next_up(stateful, pods, wanted, outdated, available)
         to_delete = [pods[ordinal] for ordinal in next_up if not pods[ordinal].terminating]
         self._pods.delete(stateful.key, to_delete, f"StatefulSet {stateful.name} rolled out")
+
+    def _next_up(
+        self,
+        stateful: StatefulSet,
+        pods: dict[int, Pod],
+        wanted: range,
+        outdated: list[int],
+        available: set[int],
+    ) -> list[int]:
+        """Return those of the outdated ordinals, highest first, that may be replaced now."""
+        base, spec = self._world.base, stateful.spec
+        if base.version < features.PARALLEL_WAITS_MIN_READY:
+            # Ready is enough here. An OrderedReady set has already waited for all to be available.
+            available = {i for i, pod in pods.items() if pod.ready and not pod.terminating}
+        unavailable = [ordinal for ordinal in wanted if ordinal not in available]
+        if not base.enabled(features.MAX_UNAVAILABLE_STATEFUL_SET):
+            # Replace the highest outdated ordinal, once every pod above it is available.
+            return [i for i in outdated[:1] if all(other <= i for other in unavailable)]
+        # Upstream: updateStatefulSetAfterInvariantEstablished.
+        limit = spec.update_strategy.rolling_update.max_unavailable or 1
+        allowed = max(0, max(1, scaled(limit, len(wanted), round_up=False)) - len(unavailable))
+        staying = [ordinal for ordinal in outdated if not pods[ordinal].terminating]
+        if base.version < features.PARALLEL_REPLACES_BROKEN_PODS:
+            return staying[:allowed]
+        broken = [ordinal for ordinal in staying if ordinal not in available]
+        return broken + [ordinal for ordinal in staying if ordinal in available][:allowed]
 
     def _update_revision(self, stateful: StatefulSet) -> str:
         pods = self._store.pods.owned_by(stateful.ref)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.clock import RateLimiter, Timer
+from twin.engine.clock import RateLimiter, Timer, cancel_all
 from twin.engine.config import NEVER_MS, TAINT_EVICTION_REQUEST_MS
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
@@ -48,7 +48,7 @@ class TaintEvictionController:
         self._queue = WorkQueue(world, "taint-eviction", self.reconcile)
         self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
         self._timers: dict[str, Timer] = {}
-        self._deleting: set[str] = set()
+        self._deleting: dict[str, Timer] = {}
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
         world.store.pods.watch(self._pod_changed)
@@ -100,17 +100,20 @@ class TaintEvictionController:
         if not self._world.control_plane_up:
             return
         del self._timers[pod.key]
-        # From here on, lifting the taint no longer saves the pod.
-        self._deleting.add(pod.uid)
         wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD)
         wait_ms += _REQUESTS_PER_POD * TAINT_EVICTION_REQUEST_MS
-        self._clock.after(wait_ms, self._world.api.delete_pod, pod, BY_TAINT_MANAGER, cause)
+        # From here on, lifting the taint no longer saves the pod.
+        self._deleting[pod.uid] = self._clock.after(wait_ms, self._send_deletion, pod, cause)
+
+    def _send_deletion(self, pod: Pod, cause: str) -> None:
+        if self._world.control_plane_up:
+            self._world.api.delete_pod(pod, BY_TAINT_MANAGER, cause)
 
     def _restart(self) -> None:
         """Timers live in the controller's memory, so a restart begins them afresh."""
-        for timer in self._timers.values():
-            timer.cancel()
-        self._timers.clear()
+        for timers in (self._timers, self._deleting):
+            cancel_all(list(timers.values()))
+            timers.clear()
         self._queue.add_all(self._tainted)
 
 

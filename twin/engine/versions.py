@@ -14,17 +14,38 @@ from twin.model.snapshot import Snapshot
 
 MODELLED: Final = (1, 34)
 OLDEST: Final = (1, 29)
-NEWEST: Final = (1, 35)
+NEWEST: Final = (1, 37)
+# A snapshot has this flag if the API server reaches etcd at other addresses than its own loopback.
+REMOTE_ETCD: Final = "remote-etcd"
+_RELEASE: Final = re.compile(r"v?(\d+)\.(\d+)(?:\.(\d+))?")
+
+
+def release_of(snapshot: Snapshot) -> tuple[int, int, int] | None:
+    """Return the API server's release, else the newest kubelet's."""
+    kubelets = {node.status.node_info.kubelet_version for node in snapshot.of(Node)}
+    for texts in ([snapshot.version], kubelets):
+        found = [match for text in texts if (match := _RELEASE.match(text))]
+        if found:
+            return max((int(match[1]), int(match[2]), int(match[3] or 0)) for match in found)
+    return None
 
 
 def version_of(snapshot: Snapshot) -> tuple[int, int] | None:
-    """Return the API server's version, else the newest kubelet's."""
-    kubelets = {node.status.node_info.kubelet_version for node in snapshot.of(Node)}
-    for texts in ([snapshot.version], kubelets):
-        found = [match for text in texts if (match := re.match(r"v?(\d+)\.(\d+)", text))]
-        if found:
-            return max((int(match[1]), int(match[2])) for match in found)
-    return None
+    release = release_of(snapshot)
+    return release[:2] if release else None
+
+
+def gate_flag(program: str, gate: features.Gate) -> str:
+    """Return the name under which a snapshot's flags hold one program's value of a gate."""
+    return f"{program}/{gate.name}"
+
+
+def is_enabled(gate: features.Gate, release: tuple[int, ...], flags: Mapping[str, str]) -> bool:
+    """The controller manager's --feature-gates win, then the API server's, then the default."""
+    for program in ("kube-controller-manager", "kube-apiserver"):
+        if value := flags.get(gate_flag(program, gate)):
+            return value == "true"
+    return sum(flip <= release for flip in gate.flips) % 2 == 1
 
 
 def effective_settings(

@@ -13,11 +13,13 @@ class ResourceMetric(Shape, frozen=True):
     name: str
     target: MetricValue = MetricValue()
     current: MetricValue = MetricValue()
+    container: str = ""  # Only a ContainerResource metric names one.
 
 
 class Metric(Shape, frozen=True):
     type: str = ""
     resource: ResourceMetric | None = None
+    container_resource: ResourceMetric | None = None
 
 
 class ScalingPolicy(Shape, frozen=True):
@@ -30,6 +32,7 @@ class ScalingRules(Shape, frozen=True):
     stabilization_window_seconds: int | None = None
     select_policy: str = "Max"
     policies: tuple[ScalingPolicy, ...] = ()
+    tolerance: Quantity | None = None
 
 
 class ScalingBehavior(Shape, frozen=True):

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from twin.derived import DerivedCache
+from twin.engine.features import Gate
 from twin.engine.indexes import Templates
 from twin.engine.store import Pods, Store, Table
-from twin.engine.versions import MODELLED, version_of
+from twin.engine.versions import MODELLED, is_enabled, release_of
 from twin.model.node import Node
 from twin.model.ownership import Ownership
 from twin.model.pod import Pod
@@ -44,7 +45,8 @@ class Base(DerivedCache):
         """A snapshot that a run exported comes with the `provenance` of that run's base."""
         self.snapshot = snapshot
         self.owners = dict(owners or {})
-        self.version = version_of(snapshot) or MODELLED
+        self.release = release_of(snapshot) or (*MODELLED, 0)
+        self.version = self.release[:2]
         self.time_zero = time_zero_of(snapshot)
         self.offsets = Offsets(self.time_zero)
         self.ownership = Ownership(self.owners)
@@ -86,6 +88,9 @@ class Base(DerivedCache):
     def observed_pods(self, workload: str) -> list[Pod]:
         """Return the real pods whose timestamps tell how long the workload's containers take."""
         return self.provenance.originals.get(workload) or self.pods_of(workload)
+
+    def enabled(self, gate: Gate) -> bool:
+        return is_enabled(gate, self.release, self.snapshot.flags)
 
     def saw(self, kind: str) -> bool:
         """Whether the snapshot can be trusted to hold every object of this kind."""

@@ -1,9 +1,11 @@
-"""Finds the control plane's timing flags in its own pods."""
+"""Finds the control plane's timing flags and feature gates in its own pods."""
 
 import re
 from typing import Final
 
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
+from twin.engine.features import GATES
+from twin.engine.versions import REMOTE_ETCD, gate_flag
 
 _ALLOWED: Final = {
     "kube-controller-manager": frozenset(
@@ -34,6 +36,9 @@ _SWITCH: Final = "disable-force-detach-on-timeout"
 _FLAG: Final = re.compile(
     r"""(?<![\w-])--([a-z-]+)(?:(?:=|\s+)["']?(true|false|\d[\d.hmsun]*)(?![^\s"';\\])|(?!\S))"""
 )
+_GATES: Final = re.compile(r"--feature-gates[=\s]+(\S+)")
+_ETCD_SERVERS: Final = re.compile(r"--etcd-servers[=\s]+(\S+)")
+_LOOPBACK: Final = re.compile(r"//(?:localhost|127\.0\.0\.1|\[::1\])")
 
 
 def timing_flags(pod: Json) -> dict[str, str]:
@@ -53,4 +58,10 @@ def timing_flags(pod: Json) -> dict[str, str]:
         for flag, value in _FLAG.findall(line):
             if flag in _ALLOWED[component] and (value or flag == _SWITCH):
                 found[flag] = value or "true"
+        gates = dict(re.findall(r"(\w+)=(true|false)", ",".join(_GATES.findall(line)).lower()))
+        for gate in GATES:
+            if value := gates.get(gate.name.lower()):
+                found[gate_flag(component, gate)] = value
+        if (servers := _ETCD_SERVERS.search(line)) and not _LOOPBACK.search(servers[1]):
+            found[REMOTE_ETCD] = "true"
     return found

@@ -119,14 +119,24 @@ def _quantities(obj: Object) -> Iterator[tuple[Place, dict[str, Quantity]]]:
                 for name, key in list(names)[1:]:  # All fields but `type` hold quantities.
                     yield ("spec", "limits", index, key), getattr(item, name)
         case HorizontalPodAutoscaler():
-            for path, side, metrics in (
-                (("spec", "metrics"), "target", obj.spec.metrics),
-                (("status", "currentMetrics"), "current", obj.status.current_metrics),
-            ):
-                for index, metric in enumerate(metrics):
-                    if metric.resource:
-                        value = getattr(metric.resource, side).average_value
-                        yield (*path, index, "resource", side), _given(averageValue=value)
+            yield from _autoscaler_quantities(obj)
+
+
+def _autoscaler_quantities(
+    obj: HorizontalPodAutoscaler,
+) -> Iterator[tuple[Place, dict[str, Quantity]]]:
+    for path, side, metrics in (
+        (("spec", "metrics"), "target", obj.spec.metrics),
+        (("status", "currentMetrics"), "current", obj.status.current_metrics),
+    ):
+        for index, metric in enumerate(metrics):
+            if source := metric.resource or metric.container_resource:
+                key = "resource" if metric.resource else "containerResource"
+                value = getattr(source, side).average_value
+                yield (*path, index, key, side), _given(averageValue=value)
+    if behavior := obj.spec.behavior:
+        for key, rules in (("scaleUp", behavior.scale_up), ("scaleDown", behavior.scale_down)):
+            yield ("spec", "behavior", key), _given(tolerance=rules.tolerance)
 
 
 def _given(**quantities: Quantity | None) -> dict[str, Quantity]:

@@ -105,11 +105,15 @@ def _autoscaler(version: str, spec: Json, status: Any) -> Json:
 
 
 def _beta_metric(metric: Json, side: str) -> Json:
-    resource = metric.get("resource")
+    resource = metric.get("resource") or metric.get("containerResource")
     if not isinstance(resource, dict):
         return {"type": metric.get("type")}
     percent, value = (resource.get(f"{side}Average{what}") for what in ("Utilization", "Value"))
-    return _resource_metric(resource.get("name"), side, percent, value)
+    converted = _resource_metric(resource.get("name"), side, percent, value)
+    if "container" in resource:
+        source = converted["resource"] | {"container": resource["container"]}
+        return {"type": "ContainerResource", "containerResource": source}
+    return converted
 
 
 def _resource_metric(name: Any, side: str, percent: Any, value: Any) -> Json:
