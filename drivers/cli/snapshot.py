@@ -22,15 +22,22 @@ def snapshot(
     secrets: Annotated[
         bool, Option("--secrets", help="List Secrets too. Only their names and keys are kept.")
     ] = False,
+    probe: Annotated[
+        bool,
+        Option(
+            "--probe-admission",
+            help="Create each workload's pod as a dry run, and keep what admission answers.",
+        ),
+    ] = False,
 ) -> None:
-    """Save a live cluster for --snapshot. It only lists, and keeps nothing that may be secret."""
+    """Save a live cluster for --snapshot. It changes nothing, and keeps no secret."""
     from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.snapshot import take_snapshot
 
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")
     with long_lived(), progress("Reading the live cluster") as bar:
-        taken = take_snapshot(kubeconfig, context, bar.update, secrets=secrets)
+        taken = take_snapshot(kubeconfig, context, bar.update, secrets=secrets, probe=probe)
     write_snapshot(taken, out)
     for text in taken.notes:
         note(f"warning: {text}")

@@ -110,6 +110,7 @@ class _Reader:
             salt=header.salt,
             flags=header.flags,
             notes=header.notes,
+            answers=header.answers,
         )
         return _sorted(snapshot) if self._bundled_files > 1 and not self._header else snapshot
 

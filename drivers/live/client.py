@@ -37,9 +37,11 @@ _GZIP: Final = {"Accept-Encoding": "gzip"}
 class ApiError(Exception):
     """The API server refused a request. The message never quotes an object's values."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, original: str = "") -> None:
         super().__init__(message)
         self.status = status
+        # The API server's own words. They can quote a secret, so they are never shown or saved.
+        self.original = original
         # The API server says only in its message that it could not reach a webhook.
         self.reason: Reason = "WebhookFailed" if "failed calling webhook" in message else ""
 
@@ -144,7 +146,8 @@ class LiveCluster:
                     "(401 Unauthorized): they may have expired; log in again"
                 )
             if response.status >= 300:
-                raise ApiError(response.status, explain_refusal(response.status, response.data))
+                explained = explain_refusal(response.status, response.data)
+                raise ApiError(response.status, explained, _message_of(response.data))
             yield response
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self.unreachable(_plain(error)) from None
@@ -182,6 +185,13 @@ class _Status(msgspec.Struct):
     reason: str = ""
     message: str = ""
     details: _Details = msgspec.field(default_factory=_Details)
+
+
+def _message_of(body: bytes) -> str:
+    try:
+        return msgspec.json.decode(body, type=_Status).message
+    except msgspec.DecodeError:
+        return ""
 
 
 def explain_refusal(code: int, body: bytes) -> str:

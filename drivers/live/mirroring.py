@@ -77,6 +77,9 @@ class Mirror:
             return True
         objects[key] = change.body
         kind = change.resource.kind
+        # A ConfigMap's values, which the model lacks, may be a policy's params.
+        if kind == "ConfigMap" and ("v1", kind) in self._collection.owner_kinds:
+            return True
         try:
             return not (old and kind in KINDS and decode(old, kind) == decode(change.body, kind))
         except InputError:

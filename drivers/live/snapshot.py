@@ -1,12 +1,15 @@
 """Reads a live cluster into a Snapshot. It only lists objects, and Secrets only on request."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
+import msgspec
+
 from twin.drivers.inputs.snapshot.building import IGNORED_KINDS, Origin, SnapshotBuilder
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import resources
 from twin.drivers.live.client import ApiError, LiveCluster, connect
 from twin.errors import ClusterUnreachableError
@@ -20,6 +23,7 @@ Progress: TypeAlias = Callable[[int], None]
 _LISTS_AT_ONCE: Final = 4
 # Without these there is nothing to rehearse on.
 _ESSENTIAL: Final = ("Node", "Pod")
+_POLICY: Final = "ValidatingAdmissionPolicy"
 _OWNED: Final = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob")
 
 
@@ -33,12 +37,14 @@ class Collection(NamedTuple):
     # The API version and kind of every owner that was met.
     owner_kinds: frozenset[tuple[str, str]]
 
-    def snapshot(self) -> Snapshot:
-        builder = SnapshotBuilder()
+    def snapshot(self, builder: SnapshotBuilder | None = None) -> Snapshot:
+        builder = builder or SnapshotBuilder()
         for resource, items, _ in self.listings:
             builder.add_all(items, Origin("the cluster", resource.kind, resource.api_version))
             if resource in resources.RESOURCES.values():
                 builder.collected(resource.kind)
+            else:
+                builder.originals.listed.add((resource.api_version, resource.kind))
         return builder.build(taken_at=self.taken_at, version=self.version, notes=self.notes)
 
 
@@ -48,15 +54,22 @@ def take_snapshot(
     progress: Progress = lambda count: None,
     *,
     secrets: bool = False,
+    probe: bool = False,
 ) -> Snapshot:
     """Read the cluster that kubectl would use with the same kubeconfig and context."""
-    return collect(connect(kubeconfig, context), progress, secrets=secrets).snapshot()
+    cluster, builder = connect(kubeconfig, context), SnapshotBuilder()
+    snapshot = collect(cluster, progress, secrets=secrets).snapshot(builder)
+    if not probe:
+        return snapshot
+    from twin.drivers.live.probing import probe_admission
+
+    return probe_admission(cluster, snapshot, builder.originals, progress)
 
 
 def collect(
     cluster: LiveCluster, progress: Progress = lambda count: None, *, secrets: bool = False
 ) -> Collection:
-    """List every modelled kind, and then the other kinds that own pods."""
+    """List every modelled kind, and then the other kinds that own pods or are a policy's params."""
     counts: dict[resources.Resource, int] = {}
     forbidden: list[str] = []
 
@@ -71,7 +84,9 @@ def collect(
             modelled = resource in resources.RESOURCES.values()
             if resource.kind in _ESSENTIAL or (modelled and error.status not in (403, 404)):
                 raise _cannot_list(cluster, resource, error) from None
-            forbidden.append(".".join(filter(None, (resource.plural, resource.group))))
+            # A release before 1.30 has no policies to miss.
+            if not (error.status == 404 and resource.kind.startswith(_POLICY)):
+                forbidden.append(".".join(filter(None, (resource.plural, resource.group))))
             return None
 
     listings: list[resources.Listing] = []
@@ -96,8 +111,11 @@ def collect(
     return Collection(listings, cluster.version, datetime.now(UTC), notes, frozenset(asked))
 
 
-def owner_kinds(listings: Iterable[resources.Listing]) -> set[tuple[str, str]]:
-    return {
+def owner_kinds(listings: Sequence[resources.Listing]) -> set[tuple[str, str]]:
+    """Return the API version and kind of each owner, and of each policy's params."""
+    policies = (item for each in listings if each.resource.kind == _POLICY for item in each.items)
+    params = (dig(msgspec.json.decode(item), "spec", "paramKind") for item in policies)
+    return {(each["apiVersion"], each["kind"]) for each in params if each} | {
         (owner.api_version, owner.kind)
         for resource, items, _ in listings
         if resource.kind in _OWNED or resource not in resources.RESOURCES.values()

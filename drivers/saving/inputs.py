@@ -50,7 +50,7 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
 
     arguments = []
     if inputs.scenario is not None:
-        scenario, files = _with_files(redacted(inputs.scenario, salt), salt)
+        scenario, files = _with_files(redacted(inputs.scenario, salt), inputs)
         arguments.append(write("scenario.yaml", dump_scenario(scenario)))
         for name, text in files.items():
             write(name, text)
@@ -59,9 +59,7 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
     if inputs.profile is not None:
         arguments += ["--profile", write("profile.yaml", dump_profile(inputs.profile))]
     if inputs.changes:
-        from twin.drivers.inputs.manifests.writing import dump_manifests
-
-        arguments += ["-f", write("changes.yaml", dump_manifests(inputs.changes, salt))]
+        arguments += ["-f", write("changes.yaml", _dumped(inputs.changes, inputs))]
     if source := inputs.scheduler_config:
         documents = load_documents(source.read_bytes(), str(source))
         documents = pruned(documents, lambda key, _: key in _CREDENTIALS)
@@ -95,13 +93,18 @@ def redacted(scenario: Scenario, salt: str) -> Scenario:
     return scenario.with_fields(steps=tuple(steps), traffic=tuple(traffic), params=params)
 
 
-def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]]:
+def _with_files(scenario: Scenario, inputs: Inputs) -> tuple[Scenario, dict[str, str]]:
     """Return the scenario as it runs from `inputs/`, and the files that it applies, by name."""
     files: dict[str, str] = {}
     steps = []
+    earlier = list(inputs.changes)
     for number, step in enumerate(scenario.steps, 1):
         if name := (action := step.action).manifest_file:
-            text = _manifests(scenario.folder / name, scenario.namespace_of(number), salt)
+            from twin.drivers.inputs.manifests.reading import read_manifests
+
+            manifests = read_manifests([scenario.folder / name], scenario.namespace_of(number))
+            text = _dumped(manifests, inputs, earlier)
+            earlier += manifests
             # The timeline has the file's name, so it is kept where that is possible.
             taken = Path(name).name in _OURS or files.get(name, text) != text
             if taken or not _KEEPABLE.fullmatch(name):
@@ -112,11 +115,14 @@ def _with_files(scenario: Scenario, salt: str) -> tuple[Scenario, dict[str, str]
     return scenario.with_fields(steps=tuple(steps)), files
 
 
-def _manifests(path: Path, namespace: str, salt: str) -> str:
-    from twin.drivers.inputs.manifests.reading import read_manifests
+def _dumped(
+    manifests: "Sequence[Manifest]", inputs: Inputs, earlier: "Sequence[Manifest]" = ()
+) -> str:
+    from twin.drivers.inputs.manifests.answering import with_answers
     from twin.drivers.inputs.manifests.writing import dump_manifests
 
-    return dump_manifests(read_manifests([str(path)], namespace), salt)
+    judged = with_answers(manifests, inputs.snapshot, earlier)
+    return dump_manifests(judged, inputs.snapshot.salt)
 
 
 def _public(url: str) -> str:

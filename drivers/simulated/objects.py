@@ -29,19 +29,26 @@ class Objects:
         self._simulation = simulation
         self._world = world = simulation.world
         self._api, self._store, self._salt = world.api, world.store, world.base.snapshot.salt
+        self._policies = world.api.admission.policies
+        self._applied: list[Manifest] = []
 
     def apply(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Apply every manifest that the API server accepts, and then raise the first refusal."""
+        from twin.drivers.inputs.manifests.answering import with_answers
         from twin.drivers.inputs.manifests.merging import applied
 
         refusals = []
+        manifests = with_answers(list(manifests), self._world.base.snapshot, self._applied)
+        self._applied += manifests
         # Classes, quotas and claims go first, so that the order within a file does not matter.
         order = {kind: i for i, kind in enumerate(KINDS)}
         for manifest in sorted(manifests, key=lambda m: order.get(m.kind, -1)):
             current = self._find(manifest)
+            self._policies.answers.update(manifest.answers)
             try:
                 new = applied(self._as_object(current) if current else None, manifest, self._salt)
                 if new is None:
+                    self._policies.note_written(manifest.kind, manifest.name)
                     self._doubt_unmodelled(manifest)
                 else:
                     self.write(current, new, cause)
@@ -64,7 +71,11 @@ class Objects:
     def scale(self, current: Object | Pod, replicas: int) -> None:
         if not isinstance(current, w.Deployment | w.StatefulSet | w.ReplicaSet):
             raise RefusedError("only Deployments, StatefulSets and ReplicaSets have a scale", 404)
-        self.write(current, replace(current, spec=replace(current.spec, replicas=replicas)), "")
+        new = replace(current, spec=replace(current.spec, replicas=replicas))
+        self._api.check_write("UPDATE", current, "scale")
+        self._policies.check_write("UPDATE", new, current, "scale")
+        if new != current:
+            self._store.tables[new.kind()].put(new)
 
     def restart(self, current: Object | Pod) -> None:
         if not isinstance(current, w.Deployment | w.StatefulSet | w.DaemonSet):
@@ -85,7 +96,10 @@ class Objects:
             else:
                 self.create_pod(new, cause)
             return
-        self._api.check_write("UPDATE" if current else "CREATE", new)
+        operation = "UPDATE" if current else "CREATE"
+        self._api.check_write(operation, new)
+        self._policies.check_write(operation, new, self._as_object(current) if current else None)
+        self._policies.note_written(new.kind(), new.name)
         if isinstance(new, Node):
             self._api.update_node(new, cause)
         elif new != current:
@@ -99,11 +113,13 @@ class Objects:
         self._api.create_pod(pod, cause)
 
     def delete(self, current: Object | Pod, cause: str, *, force: bool = False) -> None:
+        item = self._as_object(current)
+        self._api.check_write("DELETE", item)
+        self._policies.check_write("DELETE", None, item)
         if isinstance(current, Pod):
-            self._api.check_write("DELETE", self._as_object(current))
             self._api.delete_pod(current, cause=cause, force=force)
             return
-        self._api.check_write("DELETE", current)
+        self._policies.note_written(current.kind(), current.name)
         if isinstance(current, Node):
             self._api.delete_node(current.name, cause)
         elif isinstance(current, PersistentVolumeClaim) and self._is_in_use(current):
@@ -115,7 +131,12 @@ class Objects:
 
     def delete_all(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Delete the objects that exist, and then raise if any did not."""
-        found = [(m, self._find(m)) for m in manifests if m.modelled]
+        found = []
+        for manifest in manifests:
+            if manifest.modelled:
+                found.append((manifest, self._find(manifest)))
+            else:
+                self._policies.note_written(manifest.kind, manifest.name)
         for _, current in found:
             if current:
                 self.delete(current, cause)
@@ -132,6 +153,7 @@ class Objects:
         return any(pod.occupies and claim.key in pod.template.claims(pod.name) for pod in pods)
 
     def _update_pod(self, current: Pod, new: PodObject, cause: str) -> None:
+        self._policies.check_write("UPDATE", new, self._as_object(current))
         self._api.update_pod(current, new.metadata.labels, new.spec, cause)
         updated = replace(
             self._store.pods[current.key], annotations=new.metadata.annotations or None

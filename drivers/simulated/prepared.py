@@ -162,7 +162,10 @@ def _after(
     world, provenance = simulation.world, prepared.base.provenance
     changed = dict.fromkeys(event.workload for event in world.history.timeline if event.owner)
     originals = {**provenance.originals, **{ref: world.base.observed_pods(ref) for ref in changed}}
-    base = Base(export(world), prepared.base.owners, provenance._replace(originals=originals))
+    snapshot = dataclasses.replace(
+        export(world), answers=dict(world.api.admission.policies.answers)
+    )
+    base = Base(snapshot, prepared.base.owners, provenance._replace(originals=originals))
     return dataclasses.replace(
         prepared,
         base=base,

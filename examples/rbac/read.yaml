@@ -34,11 +34,12 @@ rules:
   resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
   verbs: [list, watch]
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations,
+              validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list, watch]
 # The nodes' heartbeats, which date a failure in a recording.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list, watch]
-# Add each operator's kind that owns pods, for example:
+# Add each kind that owns pods or is an admission policy's params, for example:
 # - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}

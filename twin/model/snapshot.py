@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Final, TypeVar, cast
 
 from twin.errors import InputError, suggest
-from twin.model import configuration, policy, storage, workloads
+from twin.model import admission_policy, configuration, policy, storage, workloads
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.node import Node
@@ -42,6 +42,8 @@ _SHORT_NAMES: Final[dict[type[Object], str]] = {
     HorizontalPodAutoscaler: "hpa",
     policy.ValidatingWebhookConfiguration: "",
     policy.MutatingWebhookConfiguration: "",
+    admission_policy.ValidatingAdmissionPolicy: "",
+    admission_policy.ValidatingAdmissionPolicyBinding: "",
 }
 KINDS: Final[dict[str, type[Object]]] = {cls.kind(): cls for cls in _SHORT_NAMES}
 _SPELLINGS: Final = {
@@ -80,6 +82,8 @@ class Snapshot:
     flags: dict[str, str] = field(default_factory=dict)
     # What the reader skipped or guessed; each becomes one of a run's assumptions.
     notes: tuple[str, ...] = ()
+    # What admission makes of requests, found while their private fields were at hand.
+    answers: dict[str, admission_policy.Answer] = field(default_factory=dict)
 
     def of(self, cls: type[T]) -> Sequence[T]:
         return cast("Sequence[T]", self.objects.get(cls.kind(), ()))

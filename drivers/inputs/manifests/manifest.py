@@ -12,6 +12,7 @@ from twin.drivers.inputs.snapshot.redacting import (
     redact,
 )
 from twin.drivers.inputs.snapshot.versions import with_defaults
+from twin.model.admission_policy import Answer
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.snapshot import KINDS
 from twin.scenarios.places import Place, format_place, locate
@@ -32,6 +33,8 @@ _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
     "PriorityClass": ("value",),
     "StorageClass": ("provisioner",),
     "LimitRange": ("spec.limits",),
+    "ValidatingAdmissionPolicy": ("spec.matchConstraints", "spec.validations"),
+    "ValidatingAdmissionPolicyBinding": ("spec.policyName", "spec.validationActions"),
 }
 
 
@@ -50,6 +53,8 @@ class Manifest:
     complete: bool = False
     # Whether `dump_manifests` wrote it, in which case it already has only the model's fields.
     reduced: bool = False
+    # For a reduced one: what admission policies made of it while it was whole.
+    answers: dict[str, Answer] = field(default_factory=dict)
     lines: dict[Place, int] = field(default_factory=dict, repr=False, compare=False)
 
     @property

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Final
 
+import msgspec
+
 from twin.drivers.inputs.manifests import structure
 from twin.drivers.inputs.manifests.manifest import Manifest, is_complete, pod_spec_path
 from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
@@ -21,6 +23,7 @@ from twin.drivers.inputs.snapshot.files import File, list_files
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
 from twin.errors import InputError, suggest
+from twin.model.admission_policy import Answer
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
@@ -217,7 +220,12 @@ def _converted(manifest: Manifest, warnings: list[FieldError]) -> Manifest:
             problem = f"this release reads format {FORMAT}; upgrade k8s-twin"
             raise FieldError((HEADER_KEY, "format"), problem)
         del body[HEADER_KEY]
-        return replace(manifest, body=body, reduced=True, complete=bool(header.get("complete")))
+        try:
+            answers = msgspec.convert(header.get("answers", {}), dict[str, Answer])
+        except msgspec.ValidationError as error:
+            raise FieldError((HEADER_KEY, "answers"), f"{error}; remove them") from None
+        complete = bool(header.get("complete"))
+        return replace(manifest, body=body, reduced=True, complete=complete, answers=answers)
     # Check completeness before conversion too, because that may remove an empty selector.
     complete = manifest.complete or is_complete(body, manifest.kind)
     body = versions.current_version(body, cls)

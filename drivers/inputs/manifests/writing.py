@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
 from twin.scenarios.documents import dump_documents
 
@@ -14,6 +15,8 @@ def dump_manifests(manifests: Iterable[Manifest], salt: str) -> str:
         document = {key: manifest.body[key] for key in ("apiVersion", "kind")}
         if manifest.modelled:
             document[HEADER_KEY] = {"format": FORMAT, "complete": manifest.complete}
+            if manifest.answers:
+                document[HEADER_KEY]["answers"] = to_raw(manifest.answers)
             document |= manifest.reduce(salt)
         else:
             document["metadata"] = {"name": manifest.name, "namespace": manifest.namespace}

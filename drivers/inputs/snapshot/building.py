@@ -1,5 +1,6 @@
 """Gathers raw objects, from files or from an API server, into a Snapshot."""
 
+import dataclasses
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -13,9 +14,11 @@ from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, desc
 from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, Head, read_head
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
+from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.drivers.inputs.snapshot.versions import misspelled_kind, modelled
 from twin.errors import InputError
+from twin.model.admission_policy import Answer, ValidatingAdmissionPolicy
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
@@ -47,8 +50,10 @@ class SnapshotBuilder:
         self._fast = FastDecoder(namespace)
         self._objects: dict[str, list[Object]] = {kind: [] for kind in KINDS}
         # Objects with a pod template are decoded last: the salt comes from a Namespace's UID.
-        self._waiting: list[tuple[str, Json | Head, Origin]] = []
+        self._waiting: list[tuple[str, Json | Head, Original, Origin]] = []
         self._custom: dict[tuple[str, str, str, str], CustomResource] = {}
+        # Admission is judged on objects as they were given. These hold secrets, so none is kept.
+        self.originals = Originals()
         self._unmodelled: list[str] = []
         self._collected: set[str] = set()
         self._incomplete: set[str] = set()
@@ -61,13 +66,16 @@ class SnapshotBuilder:
 
     def add_all(self, items: Iterable[Any], origin: Origin) -> None:
         pods, read_pod, verbatim = self._objects["Pod"], self._fast.pod, origin.verbatim
+        keep_pod = self.originals.pods.append
         for item in items:
             if isinstance(item, Raw | bytes):
                 try:
                     head = read_head(item)
                     kind = head.kind or origin.kind
                     if kind == "Pod" and (head.api_version or origin.api_version) in ("v1", ""):
-                        pods.append(read_pod(head, verbatim=verbatim))
+                        pods.append(pod := read_pod(head, verbatim=verbatim))
+                        if not verbatim:
+                            keep_pod((pod, item))
                         continue
                     if self._add_fast(kind, head, item, origin):
                         continue
@@ -117,16 +125,17 @@ class SnapshotBuilder:
         salt: str = "",
         flags: Mapping[str, str] | None = None,
         notes: Sequence[str] = (),
+        answers: Mapping[str, Answer] | None = None,
     ) -> Snapshot:
         salt = salt or self.salt()
-        for kind, item, origin in self._waiting:
-            self._objects[kind].append(self._with_template(kind, item, origin, salt))
+        for kind, item, raw, origin in self._waiting:
+            self._keep(self._with_template(kind, item, origin, salt), raw, origin)
         self._waiting.clear()
         objects = {kind: self._unique(found) for kind, found in self._objects.items() if found}
         _check_size(objects)
         if self._unmodelled:
             self.note(f"No pods are created for {listing(self._unmodelled)}: not a modelled kind.")
-        return Snapshot(
+        snapshot = Snapshot(
             objects,
             self._owners(objects),
             frozenset(self._collected - self._incomplete),
@@ -135,7 +144,19 @@ class SnapshotBuilder:
             salt,
             {**self._flags, **(flags or {})},
             tuple(dict.fromkeys((*notes, *self._notes))),
+            dict(answers or {}),
         )
+        if ValidatingAdmissionPolicy.kind() not in objects:
+            return snapshot
+        from twin.drivers.inputs.snapshot.judging import judge_cluster
+
+        found = judge_cluster(snapshot, self.originals)
+        return dataclasses.replace(snapshot, answers=snapshot.answers | found)
+
+    def _keep(self, obj: Object, raw: Original, origin: Origin) -> None:
+        self._objects[obj.kind()].append(obj)
+        if not origin.verbatim:
+            self.originals.add(obj, raw)
 
     def _add_fast(self, kind: str, head: Head, raw: Raw | bytes, origin: Origin) -> bool:
         head.api_version = api_version = head.api_version or origin.api_version
@@ -144,9 +165,9 @@ class SnapshotBuilder:
         if kind not in KINDS or api_version != KINDS[kind].served_at:
             return False
         if kind in TEMPLATE_PATHS:
-            self._waiting.append((kind, head, origin))
+            self._waiting.append((kind, head, raw, origin))
         else:
-            self._objects[kind].append(self._fast.plain(kind, raw))
+            self._keep(self._fast.plain(kind, raw), raw, origin)
         return True
 
     def _add_mapping(self, raw: Any, origin: Origin) -> None:
@@ -168,16 +189,18 @@ class SnapshotBuilder:
             return
         raw = raw | {"apiVersion": api_version}
         if kind in TEMPLATE_PATHS:
-            self._waiting.append((kind, raw, origin))
+            self._waiting.append((kind, raw, raw, origin))
             return
         if kind == "Pod":
             self._flags |= timing_flags(raw)
-        self._objects[kind].append(self._decode(kind, raw, origin, ""))
+        self._keep(self._decode(kind, raw, origin, ""), raw, origin)
 
     def _add_custom(self, raw: Json, kind: str, api_version: str, origin: Origin) -> None:
         if kind in IGNORED_KINDS or not (custom := decode_custom(raw, kind, api_version)):
             return
         meta = custom.metadata
+        if not origin.verbatim:
+            self.originals.custom.append((custom, raw))
         self._custom[group_of(api_version), kind, meta.namespace, meta.name] = custom
         runs_pods = custom.spec.replicas or dig(raw, "spec", "template", "spec", "containers")
         if runs_pods and not (meta.uid or meta.creation_timestamp or origin.verbatim):

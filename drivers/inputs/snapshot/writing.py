@@ -10,6 +10,7 @@ from typing import Final
 import msgspec
 
 from twin.errors import InputError
+from twin.model.admission_policy import Answer
 from twin.model.meta import Shape
 from twin.model.snapshot import KINDS, Snapshot
 from twin.reports.files import replace_file
@@ -31,6 +32,7 @@ class Header(Shape, frozen=True):
     salt: str = ""
     flags: dict[str, str] = msgspec.field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    answers: dict[str, Answer] = msgspec.field(default_factory=dict)
 
 
 def write_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
@@ -54,6 +56,7 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
         snapshot.salt,
         snapshot.flags,
         snapshot.notes,
+        snapshot.answers,
     )
     opening = encoder.encode({"apiVersion": "v1", "kind": "List", HEADER_KEY: header})
     yield opening[:-1] + b',"items":['

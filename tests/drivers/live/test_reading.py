@@ -43,7 +43,7 @@ def test_snapshot_is_paged_complete_and_free_of_secrets(reader, tmp_path, monkey
     assert main(["snapshot", "--kubeconfig", reader, "--out", str(out)]) == 0
 
     saved = read_snapshot([out])
-    assert (saved.collected, saved.notes) == (frozenset(KINDS), ())
+    assert (saved.collected, saved.notes) == (frozenset(KINDS) - {"Secret"}, ())
     assert [node.name for node in saved.objects["Node"]] == ["n1", "n2", "n3"]
     assert [each.key for each in saved] == [each.key for each in whole]
     assert shop.files_with(tmp_path, PASSWORD) == []

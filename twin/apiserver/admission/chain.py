@@ -9,13 +9,16 @@ from msgspec.structs import replace
 
 from twin.apiserver.admission import defaults, pod_security
 from twin.apiserver.admission.limits import check_limit_ranges, check_quotas
+from twin.apiserver.admission.policies import Policies
 from twin.apiserver.admission.webhooks import Webhooks
 from twin.engine.config import Settings
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
 from twin.model import policy
+from twin.model.admission_policy import UNKNOWN
 from twin.model.configuration import ServiceAccount
+from twin.model.meta import Object
 from twin.model.podspec import PodSpec
 from twin.model.template import Template
 from twin.start.absence import is_absent
@@ -32,6 +35,7 @@ class Admission:
         self._quotas = store.table(policy.ResourceQuota)
         self._violations: dict[tuple[Template, pod_security.Standard], list[str]] = {}
         self.webhooks = Webhooks(base, store, history)
+        self.policies = Policies(base, store, history)
 
     def mutate(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> Template:
         """Run the mutating plugins, and return the template of the pod as it would be stored."""
@@ -42,15 +46,18 @@ class Admission:
         # Upstream: RuntimeClass.prepareObjects.
         if runtime := self._store.table(policy.RuntimeClass).get(spec.runtime_class_name):
             spec = defaults.with_runtime_class(spec, runtime)
-        elif spec.runtime_class_name and self._base.saw(policy.RuntimeClass.kind()):
-            raise RefusedError(f'pod rejected: RuntimeClass "{spec.runtime_class_name}" not found')
-        return self._store.templates.intern(namespace, labels, self._with_priority(spec))
+        elif (name := spec.runtime_class_name) and self._lacks(policy.RuntimeClass, name):
+            raise RefusedError(f'pod rejected: RuntimeClass "{name}" not found')
+        template = self._store.templates.intern(namespace, labels, self._with_priority(spec))
+        self.policies.forget(template)
+        return template
 
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
         namespace = template.namespace
         self._check_service_account(template)
         self.webhooks.check("CREATE", "pods", namespace, template.labels, workload=workload)
-        self._check_pod_security(template)
+        self._check_pod_security(template, workload)
+        self.policies.check_pod(template, workload)
         if ranges := self._range_items(namespace):
             check_limit_ranges(template, ranges)
         if quotas := self._quotas.in_namespace(namespace):
@@ -71,7 +78,7 @@ class Admission:
                 "ServiceAccounts that the snapshot does not list exist", f"{namespace}/{name}"
             )
 
-    def _check_pod_security(self, template: Template) -> None:
+    def _check_pod_security(self, template: Template, workload: str) -> None:
         """Upstream: Admission.ValidatePod."""
         namespace, minor = template.namespace, self._base.version[1]
         standard = pod_security.enforced(self._store.namespace_labels(namespace), minor)
@@ -83,12 +90,32 @@ class Admission:
             )
             self._history.assume(text, namespace)
         if (template, standard) not in self._violations:
-            self._violations[template, standard] = pod_security.violations(
-                template.spec, standard, minor
-            )
-        if failed := self._violations[template, standard]:
+            self._violations[template, standard] = pod_security.violations(template.spec, standard)
+        failed = self._violations[template, standard]
+        if not (failed or self._base.snapshot.answers):
+            return
+        request = self.policies.pod_request(template, workload)
+        probed = self.policies.answers.get(request.key(standard), UNKNOWN).outcome
+        if probed == "allowed" or (probed == "unknown" and not failed):
+            return
+        if probed == "unknown":
             self._history.assume("The API server exempts no pod from Pod Security", namespace)
-            raise RefusedError(f'violates PodSecurity "{standard}": {", ".join(failed)}')
+            if not self._base.observed_pods(workload) and pod_security.only_omissions(failed):
+                self.policies.excuse_if_mutated(request, "Pod Security")
+        checks = ", ".join(failed) or "a dry run was refused"
+        raise RefusedError(f'violates PodSecurity "{standard}": {checks}')
+
+    def _lacks(self, cls: type[Object], name: str) -> bool:
+        """Whether the cluster has no class of this name, which is not in the store."""
+        base = self._base
+        # A manifest has no UID, and says nothing of what else the cluster has.
+        stored = (c.metadata.uid or c.metadata.creation_timestamp for c in base.store.table(cls))
+        if name in base.store.table(cls) or cls.kind() in base.snapshot.collected:
+            return True
+        if any(stored) or (base.saw(cls.kind()) and name not in base.derived(_classes_in_use)):
+            return True
+        self._history.assume(f"A {cls.kind()} that the snapshot does not list exists", name)
+        return False
 
     def _range_items(self, namespace: str) -> list[policy.LimitRangeItem]:
         ranges = self._ranges.in_namespace(namespace)
@@ -111,12 +138,19 @@ class Admission:
             return replace(spec, priority=defaults.SYSTEM_PRIORITIES[name])
         if not name:
             return replace(spec, priority=spec.priority or 0)
-        if self._base.saw(policy.PriorityClass.kind()):
+        if self._lacks(policy.PriorityClass, name):
             raise RefusedError(f"no PriorityClass with name {name} was found")
         priority = self._base.derived(_priorities_in_use).get(name, spec.priority)
         if priority is None:
             self._history.assume("PriorityClasses missing from the snapshot have value 0", name)
         return replace(spec, priority=priority or 0)
+
+
+def _classes_in_use(base: Base) -> frozenset[str]:
+    specs = [template.spec for template in base.store.templates]
+    return frozenset(
+        n for spec in specs for n in (spec.priority_class_name, spec.runtime_class_name)
+    )
 
 
 def _priorities_in_use(base: Base) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """Gives a new pod what webhooks and admission added to its siblings, such as a mesh's sidecar.
 
-No upstream file: mutating webhooks are not called, so their effect is copied from pods in the
-snapshot.
+No upstream file: mutating webhooks are not called, so their effect is copied from a dry run's
+answer, or else from pods in the snapshot.
 """
 
 from typing import TypeAlias, TypeVar, cast
@@ -9,6 +9,7 @@ from typing import TypeAlias, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from twin.apiserver.admission.questions import pod_request
 from twin.model import workloads as w
 from twin.model.pod import Pod
 from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec
@@ -26,6 +27,12 @@ def with_injections(
     base: Base, workload: str, owner: str, name: str, template: PodTemplateSpec
 ) -> tuple[dict[str, str], PodSpec]:
     """Return the labels and spec of the pod `name` that `owner` makes from `template`."""
+    answers = base.snapshot.answers
+    probed = answers.get(pod_request(workload, template, {}).key()) if answers else None
+    if probed and (pod := probed.pod):
+        spec = _with_additions(template.spec, template.spec, pod.spec)
+        spec = replace(spec, scheduling_gates=pod.spec.scheduling_gates)
+        return template.metadata.labels | pod.metadata.labels, spec
     # The best example is the earlier pod of this name, else the newest of the same controller.
     predecessor = base.store.pods.get(f"{namespace_of(workload)}/{name}")
     same = predecessor and predecessor.workload == workload and not predecessor.terminal
@@ -50,13 +57,13 @@ def _example_cache(base: Base) -> dict[str, _Example | None]:
 def _example(base: Base, siblings: list[Pod]) -> _Example | None:
     """Use the last of the siblings whose template is known."""
     for sibling in reversed(siblings):
-        if made_from := _template_of(base, sibling):
+        if made_from := made_from_of(base, sibling):
             labels = _added_labels(made_from, sibling, siblings)
             return labels, made_from.spec, sibling.template.spec
     return None
 
 
-def _template_of(base: Base, pod: Pod) -> PodTemplateSpec | None:
+def made_from_of(base: Base, pod: Pod) -> PodTemplateSpec | None:
     """Return the template that the pod was made from, if its controller still has it."""
     controller = base.store.find(pod.owner) if pod.owner else None
     if isinstance(controller, w.StatefulSet | w.DaemonSet):

@@ -35,14 +35,21 @@ _SAFE_SYSCTLS: Final = {
     "net.ipv4.tcp_keepalive_time": 29,
     "net.ipv4.tcp_rmem": 32,
     "net.ipv4.tcp_wmem": 32,
+    "net.ipv4.tcp_notsent_lowat": 37,
+    "net.ipv4.tcp_slow_start_after_idle": 37,
 }
 _SELINUX_TYPES: Final = {
     **dict.fromkeys(("", "container_t", "container_init_t", "container_kvm_t"), 0),
     "container_engine_t": 31,
 }
 _CONFINED: Final = ("RuntimeDefault", "Localhost")
-# From this release, a pod in its own user namespace may run as root and unmask /proc.
+# From this version, a pod in its own user namespace may run as root and unmask /proc.
 _USER_NAMESPACES_RELAX: Final = 35
+# A pod fails these checks by leaving a field out, which a mutating webhook may fill in.
+_OMISSIONS: Final = frozenset({
+    "allowPrivilegeEscalation != false", "unrestricted capabilities", "runAsNonRoot != true",
+    "seccompProfile",
+})  # fmt: skip
 
 
 class Standard(NamedTuple):
@@ -67,15 +74,19 @@ def enforced(labels: Mapping[str, str], server_minor: int) -> Standard | None:
     return Standard(level, "latest", server_minor)
 
 
-def violations(spec: PodSpec, standard: Standard, server_minor: int) -> list[str]:
+def violations(spec: PodSpec, standard: Standard) -> list[str]:
     """Return the checks that the pod fails, in the API server's words."""
     # Upstream: checkRegistry.EvaluatePod.
     pod = spec.excerpt or PodExcerpt()
-    own_users = not pod.host_users and server_minor >= _USER_NAMESPACES_RELAX
+    own_users = not pod.host_users and standard.minor >= _USER_NAMESPACES_RELAX
     failed = _baseline(spec, pod, standard.minor, own_users)
     if standard.level == "restricted" and spec.excerpt:
         failed |= _restricted(spec, pod, standard.minor, own_users)
     return [check for check, fails in failed.items() if fails]
+
+
+def only_omissions(failed: list[str]) -> bool:
+    return _OMISSIONS.issuperset(failed)
 
 
 def _contexts(spec: PodSpec) -> list[SecurityContext]:

@@ -1,0 +1,354 @@
+"""Our admission answers against a real API server's, and the probe against a real webhook."""
+
+import base64
+import json
+import random
+import re
+import ssl
+import subprocess
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import yaml
+
+from tests.cluster.control_plane import LOOPBACK, ApiError, free_port, until
+from tests.drivers.live import shop
+from tests.drivers.live.shop import PASSWORD
+from tests.paths import ROOT
+from tests.twin import builders as b
+from tests.twin.apiserver.policies import API, policy, rule, with_params
+from twin.apiserver.admission.chain import Admission
+from twin.apiserver.admission.injection import with_injections
+from twin.drivers.cli.main import main
+from twin.drivers.inputs.cluster import read_snapshot
+from twin.engine.clock import Clock
+from twin.engine.config import Settings
+from twin.engine.history import History
+from twin.errors import RefusedError
+from twin.start.base import Base
+
+ENCODED = base64.b64encode(PASSWORD.encode()).decode()
+ENFORCE = "pod-security.kubernetes.io/enforce"
+VERSIONS = ("latest", "v1.0", "v1.8", "v1.19", "v1.22", "v1.23", "v1.25", "v1.29", "v1.32", "v1.99")
+EVERY = "object.spec.containers + object.spec.?initContainers.orValue([])"
+POLICIES = {
+    "registry": ("variables.all.all(c, c.image.startsWith(params.data.registry))", "params"),
+    "read-only": "variables.all.all(c, c.?securityContext.?readOnlyRootFilesystem.orValue(false))",
+    "unprivileged": "variables.all.all(c, !has(c.securityContext) || !c.securityContext.privileged)",
+    "no-debug": "!variables.all.exists(c, has(c.env) && c.env.exists(e, e.name == 'DEBUG'))",
+    "memory": "variables.all.all(c, quantity(c.resources.requests.memory).isLessThan(quantity('1Gi')))",
+    "pulling": "object.spec.containers.all(c, c.imagePullPolicy == 'Always')",
+    "team": "object.metadata.labels[?'team'] == namespaceObject.metadata.labels[?'team']",
+    "host-path": "!has(object.spec.volumes) || object.spec.volumes.all(v, !has(v.hostPath))",
+    "tag": "object.spec.containers.all(c, c.image.split(':').size() == 2 && c.image.matches('[0-9]$'))",
+    "account": "object.spec.securityContext.runAsNonRoot || has(object.spec.hostNetwork)",
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def plane(start_control_plane):
+    plane = start_control_plane(api_flags=["--allow-privileged"])
+    for name in ("n1", "n2"):
+        plane.create(shop.node(name))
+    for role, users in (("read", ("reader", "player")), ("probe-admission", ("player",))):
+        plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / f"{role}.yaml").read_text()))
+        shop.bind(plane, f"twin-{role}", *users)
+    return plane
+
+
+def add_namespace(plane, name, labels=None):
+    plane.create(b.item("v1", "Namespace", name, {"labels": labels or {}}))
+
+
+def add_policy(plane, namespace, documents):
+    only = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
+    documents[1]["spec"]["matchResources"] = only
+    plane.request("POST", f"/apis/{API}/validatingadmissionpolicies", documents[0])
+    plane.create(documents[1])
+
+
+def add_workload(plane, namespace, name, template, kind="Deployment", **spec):
+    template["metadata"]["labels"]["app"] = name
+    spec |= {"selector": {"matchLabels": {"app": name}}, "template": template}
+    plane.create(b.item("apps/v1", kind, name, {"namespace": namespace}, spec=spec))
+
+
+def real_answer(plane, namespace, template):
+    pod = template | {"metadata": template["metadata"] | {"name": "x"}}
+    try:
+        plane.request("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", pod)
+    except ApiError as error:
+        return json.loads(str(error).partition(": ")[2])["message"]
+    return ""
+
+
+def take(plane, path, *flags, user="reader"):
+    kubeconfig = f"--kubeconfig={plane.kubeconfig_for(user)}"
+    assert main(["snapshot", kubeconfig, f"--out={path}", *flags]) == 0
+    return Base(read_snapshot([path]))
+
+
+def our_answer(base, namespace, name, kind="Deployment"):
+    """Return our refusal of the workload's next pod, which must not be a guess."""
+    store, history = base.store.fork(), History(Clock())
+    admission, ref = Admission(base, store, Settings(), history), f"{namespace}/{kind}/{name}"
+    labels, spec = with_injections(base, ref, ref, "x", store.find(ref).spec.template)
+    try:
+        admission.validate(admission.mutate(namespace, labels, spec), ref, 0)
+    except RefusedError as error:
+        return str(error)
+    assert not history.doubts
+    return ""
+
+
+def draw_template(rng):
+    """Return a pod that meets `restricted`, with a few fields changed or left out."""
+
+    def varied(usual, **others):
+        for key, values in others.items():
+            if rng.random() < 0.07:
+                usual = usual | {key: rng.choice(values)}
+        return {key: value for key, value in usual.items() if value is not None}
+
+    shared = {
+        "runAsNonRoot": [None, True, False],
+        "runAsUser": [0, 1000],
+        "seccompProfile": [None, {"type": "Unconfined"}, {"type": "RuntimeDefault"}],
+        "appArmorProfile": [{"type": "Unconfined"}, {"type": "RuntimeDefault"}],
+        "seLinuxOptions": [{"type": "spc_t"}, {"type": "container_engine_t"}, {"user": "u"}],
+    }
+    names = ("kernel.msgmax", "net.ipv4.tcp_rmem", "net.ipv4.tcp_fin_timeout")
+    sysctls = [[{"name": name, "value": "1"}] for name in names]
+
+    def container(name):
+        usual = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        added = [{"drop": ["ALL"], "add": [c]} for c in ("NET_BIND_SERVICE", "CHOWN", "NET_RAW")]
+        context = varied(
+            usual | {"readOnlyRootFilesystem": True, "privileged": False},
+            allowPrivilegeEscalation=[None, True],
+            capabilities=[None, *added],
+            readOnlyRootFilesystem=[None, False],
+            privileged=[None, True],
+            **shared,
+        )
+        if context.get("privileged"):
+            context.pop("allowPrivilegeEscalation", None)
+        usual = {"name": name, "image": rng.choice(["r.io/a:1", "r.io/a:1", "r.io/a:latest"])}
+        probes = [{"tcpSocket": {"port": 80, "host": "db"}}, {"httpGet": {"port": 80}}]
+        return varied(
+            usual | {"securityContext": context, "resources": {"limits": {"memory": "512Mi"}}},
+            securityContext=[None],
+            image=["other/a"],
+            env=[[{"name": "DEBUG", "value": PASSWORD}], [{"name": "A", "value": PASSWORD}]],
+            resources=[None, {"requests": {"memory": "2G"}}],
+            **{"ports": [[{"containerPort": 80, "hostPort": 80}]], "livenessProbe": probes}
+            if name == "main"
+            else {},
+        )
+
+    usual = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    sources = ({"hostPath": {"path": "/x"}}, {"nfs": {"server": "s", "path": "/"}}, {})
+    spec = varied(
+        {"containers": [container("main")], "securityContext": varied(usual, **shared)},
+        initContainers=[[container("init")]],
+        securityContext=[None],
+        volumes=[[{"name": "v", **source}] for source in sources],
+        hostPID=[True],
+        hostIPC=[True],
+        hostNetwork=[True],
+    )
+    if "securityContext" in spec and not spec.get("hostNetwork") and not spec.get("hostIPC"):
+        spec["securityContext"] = varied(spec["securityContext"], sysctls=sysctls)
+        if not spec.get("hostPID") and rng.random() < 0.1:
+            spec["hostUsers"] = False
+            spec["containers"][0].setdefault("securityContext", {})["procMount"] = "Unmasked"
+    return {"metadata": {"labels": varied({"team": "a"}, team=[None, "b"])}, "spec": spec}
+
+
+def test_pod_security_agrees_with_the_api_server(plane, tmp_path):
+    rng, real = random.Random(1), {}
+    for level in ("baseline", "restricted"):
+        for version in VERSIONS:
+            namespace = f"{level}-{version.replace('.', '-')}"
+            add_namespace(plane, namespace, {ENFORCE: level, f"{ENFORCE}-version": version})
+            for number in range(15):
+                add_workload(plane, namespace, f"w{number}", template := draw_template(rng))
+                real[namespace, f"w{number}"] = real_answer(plane, namespace, template)
+
+    base = take(plane, tmp_path / "cluster.json")
+
+    def checks(message):
+        listed = re.sub(r" \([^)]*\)", "", message.partition("violates PodSecurity ")[2])
+        standard, _, names = listed.replace("profiles", "profile").partition(": ")
+        return standard, sorted(names.split(", "))
+
+    assert all("violates PodSecurity" in message for message in real.values() if message)
+    ours = {key: checks(our_answer(base, *key)) for key in real}
+    assert ours == {key: checks(message) for key, message in real.items()}
+    assert len({name for _, names in ours.values() for name in names}) > 15
+    assert 50 < sum(map(bool, real.values())) < 250
+
+
+def test_policies_agree_with_the_api_server(plane, tmp_path):
+    rng, real = random.Random(2), {}
+    for name, expression in POLICIES.items():
+        add_namespace(plane, name, {"team": "a"})
+        options = {"variables": [{"name": "all", "expression": EVERY}]}
+        if isinstance(expression, tuple):
+            data = {"registry": "r.io/", "password": PASSWORD}
+            plane.create(b.item("v1", "ConfigMap", "rules", {"namespace": name}, data=data))
+            expression, options = expression[0], options | with_params("rules")
+        if name == "memory":
+            options["failurePolicy"] = "Ignore"
+        add_policy(plane, name, policy(name, expression, **options))
+    # Policies take a moment to come into force, and so does their informer of params.
+    plain = {"metadata": {}, "spec": b.pod_spec()}
+    until(lambda: real_answer(plane, "account", plain))
+    until(lambda: "failed expression" in real_answer(plane, "registry", plain))
+    for name in POLICIES:
+        for number in range(30):
+            add_workload(plane, name, f"w{number}", template := draw_template(rng))
+            real[name, f"w{number}"] = f"Policy '{name}'" in real_answer(plane, name, template)
+
+    base = take(plane, tmp_path / "cluster.json")
+
+    assert {key: f"Policy '{key[0]}'" in our_answer(base, *key) for key in real} == real
+    assert len(Counter((name, refused) for (name, _), refused in real.items())) >= 18
+    assert shop.files_with(tmp_path, PASSWORD) == []
+
+
+class Hook(BaseHTTPRequestHandler):
+    """Refuses the pods of `banned`, and gives the others a sidecar, a gate and a toleration."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
+        self.server.seen.append(request)
+        private = {"args": [PASSWORD], "env": [{"name": "KEY", "value": PASSWORD}]}
+        added = {
+            "/spec/containers/-": {"name": "proxy", "image": "proxy:1", **private},
+            "/spec/tolerations/-": {"key": "spot", "operator": "Exists"},
+            "/spec/schedulingGates": [{"name": "example.com/queue"}],
+            "/metadata/annotations": {"injected": ENCODED},
+        }
+        patch = json.dumps([{"op": "add", "path": k, "value": v} for k, v in added.items()])
+        response = {"uid": request["uid"], "allowed": True, "warnings": [PASSWORD]}
+        if request["object"]["metadata"]["labels"]["app"] == "banned":
+            response |= {"allowed": False, "status": {"message": f"exceeded quota {PASSWORD}"}}
+        else:
+            response |= {
+                "patchType": "JSONPatch",
+                "patch": base64.b64encode(patch.encode()).decode(),
+            }
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(review | {"response": response}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hook(plane):
+    key, certificate = plane.dir / "hook.key", plane.dir / "hook.crt"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=hook"]
+    command += ["-addext", f"subjectAltName=IP:{LOOPBACK}", "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with ThreadingHTTPServer((LOOPBACK, 0), Hook) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.seen, server.bundle = [], base64.b64encode(certificate.read_bytes()).decode()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def add_webhook(plane, namespace, port, bundle):
+    webhook = {
+        "name": f"{namespace}.example.com",
+        "clientConfig": {"url": f"https://{LOOPBACK}:{port}", "caBundle": bundle},
+        "rules": [rule(operations=["CREATE"])],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    plane.create(b.item(API, "MutatingWebhookConfiguration", namespace, webhooks=[webhook]))
+
+
+def test_probe_keeps_what_the_real_chain_answers(plane, hook, tmp_path, capsys):
+    for namespace in ("meshed", "down", "full", "opaque"):
+        add_namespace(plane, namespace)
+        add_workload(plane, namespace, "web", shop.template("web"))
+    add_workload(plane, "meshed", "banned", shop.template("banned"))
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claims = [{"metadata": {"name": "data"}, "spec": claim}]
+    database = shop.template("db")
+    database["spec"]["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    add_workload(plane, "meshed", "db", database, "StatefulSet", volumeClaimTemplates=claims)
+    add_workload(plane, "meshed", "agent", shop.template("agent"), "DaemonSet")
+    batch = shop.template("nightly")
+    batch["spec"]["restartPolicy"] = "Never"
+    nightly = {"schedule": "0 0 * * *", "jobTemplate": {"spec": {"template": batch}}}
+    plane.create(b.item("batch/v1", "CronJob", "nightly", {"namespace": "meshed"}, spec=nightly))
+    owned = shop.pod("store-0")
+    owner = {"apiVersion": "db.example.com/v1", "kind": "Store", "name": "store", "uid": "1"}
+    owned["metadata"] |= {"namespace": "opaque", "ownerReferences": [owner | {"controller": True}]}
+    plane.create(owned)
+    hard = {"hard": {"pods": "0"}}
+    quota = b.item("v1", "ResourceQuota", "q", {"namespace": "full"}, spec=hard)
+    plane.create(quota | {"status": hard | {"used": {"pods": "0"}}})
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": ENCODED}
+    meta = {"namespace": "meshed", "annotations": applied}
+    plane.create(b.item("v1", "Secret", "s", meta, stringData={"key": PASSWORD}))
+    add_policy(plane, "opaque", policy("opaque", "isURL(object.spec.containers[0].image)"))
+    add_webhook(plane, "down", free_port(), hook.bundle)
+    add_webhook(plane, "meshed", hook.server_port, hook.bundle)
+    until(lambda: real_answer(plane, "meshed", shop.template("banned")))
+    until(lambda: real_answer(plane, "opaque", shop.template("web")))
+
+    def contents():
+        paths = ("/api/v1/pods", "/api/v1/persistentvolumeclaims", "/api/v1/resourcequotas")
+        return [plane.get(path)["items"] for path in (*paths, "/apis/apps/v1/deployments")]
+
+    before, out = contents(), tmp_path / "cluster.json"
+    hook.seen.clear()
+    base = take(plane, out, "--probe-admission", user="player")
+
+    assert contents() == before
+    assert all(request["dryRun"] for request in hook.seen)
+    owners = [request["object"]["metadata"]["ownerReferences"][0] for request in hook.seen]
+    assert {each["kind"] for each in owners} == {"ReplicaSet", "StatefulSet", "DaemonSet", "Job"}
+    assert 'webhook "meshed.example.com"' in our_answer(base, "meshed", "banned")
+    assert "Policy 'opaque'" in our_answer(base, "opaque", "web")
+    assert "quota" in our_answer(base, "full", "web")
+    assert our_answer(base, "down", "web") == our_answer(base, "meshed", "web") == ""
+    assert base.snapshot.notes == (
+        "Admission was not probed where a webhook did not answer: down/Deployment/web.",
+    )
+    for ref in ("meshed/Deployment/web", "meshed/StatefulSet/db", "meshed/DaemonSet/agent"):
+        _, spec = with_injections(base, ref, ref, "x", base.store.find(ref).spec.template)
+        assert [each.name for each in spec.containers] == ["main", "proxy"]
+        assert [gate.name for gate in spec.scheduling_gates] == ["example.com/queue"]
+        assert "spot" in [each.key for each in spec.tolerations]
+
+    restart = {"steps": [{"rolloutRestart": {"workload": "meshed/Deployment/banned"}}]}
+    scenario = shop.write(tmp_path / "restart.json", restart)
+    main(["run", str(scenario), f"--snapshot={out}", "--seed=1", f"--out={tmp_path}/run"])
+    timeline = (tmp_path / "run" / "timeline.csv").read_text().splitlines()
+    assert len([row for row in timeline if "meshed.example.com" in row]) >= 2
+    assert "Secret" not in base.snapshot.collected
+    with_secrets = take(plane, tmp_path / "secrets.json", "--secrets", user="admin").snapshot
+    assert [each.data for each in with_secrets.objects["Secret"]] == [{"key": ""}]
+    assert shop.files_with(tmp_path, PASSWORD) == shop.files_with(tmp_path, ENCODED) == []
+    assert PASSWORD not in "".join(capsys.readouterr())
+
+
+def test_probe_without_its_role_names_the_role(plane, tmp_path, capsys):
+    add_workload(plane, "default", "web", shop.template("web"))
+    flags = [f"--kubeconfig={plane.kubeconfig_for('reader')}", f"--out={tmp_path}/cluster.json"]
+    assert main(["snapshot", "--probe-admission", *flags]) == 4
+    assert "examples/rbac/probe-admission.yaml" in capsys.readouterr().err
