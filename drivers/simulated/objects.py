@@ -66,7 +66,10 @@ class Objects:
     def patch(self, current: Object | Pod, patch: dict[str, Any], cause: str) -> None:
         from twin.drivers.inputs.manifests.merging import patched
 
-        self.write(current, patched(self._as_object(current), patch, self._salt), cause)
+        new = patched(self._as_object(current), patch, self._salt)
+        # A template has fingerprints, but an object's own private fields have none.
+        fields = {*(patch.get("metadata") or ()), *(patch.get("spec") or ())}
+        self.write(current, new, cause, frozenset(fields - {"template", "jobTemplate"}))
 
     def scale(self, current: Object | Pod, replicas: int) -> None:
         if not isinstance(current, w.Deployment | w.StatefulSet | w.ReplicaSet):
@@ -88,7 +91,13 @@ class Objects:
         spec = replace(current.spec, template=replace(template, metadata=metadata))
         self.write(current, replace(current, spec=spec), "")
 
-    def write(self, current: Object | Pod | None, new: Object, cause: str) -> None:
+    def write(
+        self,
+        current: Object | Pod | None,
+        new: Object,
+        cause: str,
+        patched: frozenset[str] = frozenset(),
+    ) -> None:
         self._api.check_reachable()
         if isinstance(new, PodObject):
             if isinstance(current, Pod):
@@ -98,7 +107,8 @@ class Objects:
             return
         operation = "UPDATE" if current else "CREATE"
         self._api.check_write(operation, new)
-        self._policies.check_write(operation, new, self._as_object(current) if current else None)
+        old = self._as_object(current) if current else None
+        self._policies.check_write(operation, new, old, patched=patched)
         self._policies.note_written(new.kind(), new.name)
         if isinstance(new, Node):
             self._api.update_node(new, cause)

@@ -36,13 +36,14 @@ EVERY = "object.spec.containers + object.spec.?initContainers.orValue([])"
 POLICIES = {
     "registry": ("variables.all.all(c, c.image.startsWith(params.data.registry))", "params"),
     "read-only": "variables.all.all(c, c.?securityContext.?readOnlyRootFilesystem.orValue(false))",
-    "unprivileged": "variables.all.all(c, !has(c.securityContext) || !c.securityContext.privileged)",
+    "privileged": "variables.all.all(c, !has(c.securityContext) || !c.securityContext.privileged)",
     "no-debug": "!variables.all.exists(c, has(c.env) && c.env.exists(e, e.name == 'DEBUG'))",
-    "memory": "variables.all.all(c, quantity(c.resources.requests.memory).isLessThan(quantity('1Gi')))",
+    "memory": "variables.all.all(c, quantity(c.resources.requests.memory)"
+    ".isLessThan(quantity('1Gi')))",
     "pulling": "object.spec.containers.all(c, c.imagePullPolicy == 'Always')",
     "team": "object.metadata.labels[?'team'] == namespaceObject.metadata.labels[?'team']",
     "host-path": "!has(object.spec.volumes) || object.spec.volumes.all(v, !has(v.hostPath))",
-    "tag": "object.spec.containers.all(c, c.image.split(':').size() == 2 && c.image.matches('[0-9]$'))",
+    "tag": "variables.all.all(c, c.image.split(':').size() == 2 && c.image.matches('[0-9]$'))",
     "account": "object.spec.securityContext.runAsNonRoot || has(object.spec.hostNetwork)",
 }  # fmt: skip
 
@@ -304,7 +305,7 @@ def test_probe_keeps_what_the_real_chain_answers(plane, hook, tmp_path, capsys):
     applied = {"kubectl.kubernetes.io/last-applied-configuration": ENCODED}
     meta = {"namespace": "meshed", "annotations": applied}
     plane.create(b.item("v1", "Secret", "s", meta, stringData={"key": PASSWORD}))
-    add_policy(plane, "opaque", policy("opaque", "isURL(object.spec.containers[0].image)"))
+    add_policy(plane, "opaque", policy("opaque", "isIP(object.spec.containers[0].image)"))
     add_webhook(plane, "down", free_port(), hook.bundle)
     add_webhook(plane, "meshed", hook.server_port, hook.bundle)
     until(lambda: real_answer(plane, "meshed", shop.template("banned")))
@@ -337,9 +338,9 @@ def test_probe_keeps_what_the_real_chain_answers(plane, hook, tmp_path, capsys):
 
     restart = {"steps": [{"rolloutRestart": {"workload": "meshed/Deployment/banned"}}]}
     scenario = shop.write(tmp_path / "restart.json", restart)
-    main(["run", str(scenario), f"--snapshot={out}", "--seed=1", f"--out={tmp_path}/run"])
-    timeline = (tmp_path / "run" / "timeline.csv").read_text().splitlines()
-    assert len([row for row in timeline if "meshed.example.com" in row]) >= 2
+    flags = [f"--snapshot={out}", "--seed=1", f"--out={tmp_path}/run"]
+    assert main(["run", str(scenario), *flags]) == 1
+    assert "meshed.example.com" in (tmp_path / "run" / "timeline.csv").read_text()
     assert "Secret" not in base.snapshot.collected
     with_secrets = take(plane, tmp_path / "secrets.json", "--secrets", user="admin").snapshot
     assert [each.data for each in with_secrets.objects["Secret"]] == [{"key": ""}]

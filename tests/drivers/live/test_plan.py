@@ -129,7 +129,8 @@ def test_pod_that_an_earlier_step_creates_is_planned_by_its_workload(prepared, s
         ({"recoverNode": {"node": "a1"}}, "--fault-command"),
         ({"killContainer": {"pod": "db-0", "exitCode": 1}}, "remove exitCode"),
         ({"patch": {"object": "deploy/web", "patch": {"x": "redacted-0a1b2c"}}}, "the original"),
-        ({"delete": {"object": "ConfigMap/web"}}, "does not model ConfigMap/web"),
+        ({"delete": {"object": "Ingress/web"}}, "does not model Ingress/web"),
+        ({"delete": {"object": "ConfigMap/web"}}, "what may be a secret"),
     ],
 )
 def test_refusal_names_the_step_and_the_reason(scenario_with, step, reason):

@@ -29,16 +29,16 @@ def dumped(objects, seconds=60):
 
 
 def web(sidecar=None, labels=None, **spec):
-    deployment = b.stored(b.deployment("web", 2, **spec))
+    deployment = b.stored(b.deployment("web", 1, **spec))
     template = deployment["spec"]["template"] | {"metadata": {"labels": b.TIMED_LABELS}}
     owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
     own = deployment["spec"] | {"template": template, "selector": {"matchLabels": b.TIMED_LABELS}}
     replica_set = b.item("apps/v1", "ReplicaSet", "web-5d", {"ownerReferences": [owner]}, spec=own)
-    pods = [b.timed_pod(node, node, **spec) for node in ("a1", "b1")]
-    for pod in pods if sidecar else ():
+    pod = b.timed_pod("x", "a1", **spec)
+    if sidecar:
         pod["spec"]["containers"].append(sidecar)
     namespace = b.item("v1", "Namespace", "default", {"labels": labels or {}})
-    return [*b.TWO_NODES, b.stored(namespace), deployment, b.stored(replica_set), *pods]
+    return [*b.TWO_NODES, b.stored(namespace), deployment, b.stored(replica_set), pod]
 
 
 def config_map(name, **data):
@@ -66,7 +66,7 @@ def verdict(tmp_path, monkeypatch, capsys):
             data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
             assert PASSWORD.encode() not in data, path
             assert ENCODED.encode() not in data, path
-        run.summary = (tmp_path / "run/summary.json").read_text()
+        run.summary = (tmp_path / "run/run.json").read_text()
         monkeypatch.chdir(tmp_path / "run/inputs")
         again = ["scenario.yaml", "--snapshot", "snapshot.json.gz"]
         again += ["-f", "changes.yaml"] if change else []
@@ -106,7 +106,8 @@ def test_policy_sees_the_sidecar_that_a_sibling_was_given(verdict):
 
 def test_operators_pod_is_held_to_a_policy():
     pod = b.found_pod("db-0", "a1", ("db.example.com/v1", "Database", "db"), container=DEBUG)
-    story = b.play([*b.TWO_NODES, pod, *dumped(policy("p", NO_DEBUG))], {"steps": [b.DRAIN_A1]})
+    cluster = [*b.TWO_NODES, pod, *dumped(policy("p", NO_DEBUG))]
+    story = b.play(cluster, {"steps": [b.DRAIN_A1]}, profile="owners: {Database: StatefulSet}")
     assert "ValidatingAdmissionPolicy 'p'" in story.rows("createRefused")[0].detail
 
 
@@ -165,11 +166,11 @@ def test_changed_template_is_judged_anew(verdict):
     assert verdict([*web(), *rules], patch(image="app:2")) == "PASS"
     assert verdict([*web(), *rules], patch(image="app:bad")) == "FAIL"
     assert verdict([*web(), *rules], patch(**DEBUG)) == "UNKNOWN"
-    debugging = b.deployment("web", 2, container=DEBUG)
+    debugging = b.deployment("web", 1, container=DEBUG)
     assert verdict([*web(), *rules], change=[debugging]) == "FAIL"
     step = {"apply": {"file": "new.json"}}
     assert verdict([*web(), *rules], step, files={"new.json": [debugging]}) == "FAIL"
-    mended = b.deployment("web", 2, container={"env": [{"name": "A", "value": PASSWORD}]})
+    mended = b.deployment("web", 1, container={"env": [{"name": "A", "value": PASSWORD}]})
     assert verdict([*web(container=DEBUG), *rules], change=[mended]) == "PASS"
 
 
@@ -191,6 +192,36 @@ def test_policy_on_a_controller_refuses_a_restart_but_only_its_subresource_a_sca
     cluster = [*web(), *dumped(policy("p", "object.spec.replicas <= 3", "deployments/scale"))]
     assert verdict(cluster, b.scale_web(3)) == "PASS"
     assert verdict(cluster, b.scale_web(4)) == "FAIL"
+
+
+def test_patch_of_a_controllers_private_field_is_not_covered_by_the_kept_answer(verdict):
+    unfrozen = "!object.metadata.?annotations.?frozen.hasValue()"
+    cluster = [*web(), *dumped(policy("p", unfrozen, "deployments"), 0)]
+    patch = {"metadata": {"annotations": {"frozen": "yes"}}}
+    assert verdict(cluster, {"patch": {"object": "deploy/web", "patch": patch}}) == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    ("resource", "expression", "expected"),
+    [
+        ("pods/eviction", "object.metadata.namespace != 'default'", "UNKNOWN"),
+        ("pods/eviction", "object.metadata.namespace != 'other'", "PASS"),
+        ("pods/binding", "object.target.name != 'b1'", "UNKNOWN"),
+        ("nodes", "!has(object.spec.unschedulable)", "UNKNOWN"),
+        ("nodes", "!request.userInfo.username.startsWith('system:node:')", "PASS"),
+    ],
+)
+def test_policy_on_a_write_that_the_twin_lets_through(verdict, resource, expression, expected):
+    assert verdict([*web(), *dumped(policy("p", expression, resource))]) == expected
+
+
+def test_new_replica_set_is_judged_as_its_deployment(verdict):
+    on_template = NO_DEBUG.replace("object.spec", "object.spec.template.spec")
+    assert verdict([*web(), *dumped(policy("p", on_template, "replicasets"))], RESTART) == "UNKNOWN"
+    both = {"resourceRules": [rule("deployments"), rule("replicasets")]}
+    assert verdict([*web(), *dumped(policy("p", on_template, match=both))], RESTART) == "PASS"
+    opaque = OPAQUE.replace("object.spec", "object.spec.template.spec")
+    assert verdict([*web(), *dumped(policy("p", opaque, match=both), 0)], RESTART) == "PASS"
 
 
 def test_values_of_config_maps_and_secrets_reach_no_file(verdict):

@@ -7,10 +7,10 @@ Upstream: k8s.io/apiserver/pkg/admission/plugin/policy/validating/dispatcher.go.
 """
 
 from collections import ChainMap
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from twin.apiserver.admission.questions import Request, request_for, write_request
-from twin.apiserver.admission.restoring import fields_at_hand, restored, restored_pod
+from twin.apiserver.admission.restoring import fields_at_hand, restored_pod, restored_write
 from twin.apiserver.admission.validating import Bound, bound_policies, rule_covers
 from twin.engine.history import History
 from twin.engine.store import Store
@@ -25,18 +25,24 @@ from twin.model.admission_policy import (
     ValidatingAdmissionPolicyBinding,
 )
 from twin.model.meta import Object
+from twin.model.node import Node
+from twin.model.pod import BY_EVICTION, Pod
 from twin.model.podspec import PodTemplateSpec
 from twin.model.template import Template
+from twin.model.workloads import Deployment, Job, ReplicaSet, StatefulSet
 from twin.run import Doubt
 from twin.start.base import Base
 
 PROBE: Final = "ask the cluster with `twin snapshot --probe-admission`"
+_DRY_RUN: Final = "try that write with `kubectl --dry-run=server`, or with `twin gameday`"
 # Ends the key of an answer for a bare template, which no webhook has added to.
 BARE: Final = "-bare"
 # A provider marks what it installs, and tests its policies against ordinary workloads.
 _PROVIDERS_LABELS: Final = ("addonmanager.kubernetes.io/mode", "kubernetes.azure.com/managedby")
 # OpenShift's SecurityContextConstraints fill in a pod's securityContext.
 _OPENSHIFT: Final = "openshift-apiserver", "openshift-kube-apiserver", "openshift-config"
+_Written: TypeAlias = Node | ReplicaSet | Job
+_Scaled: TypeAlias = Deployment | StatefulSet
 
 
 class Policies:
@@ -47,6 +53,7 @@ class Policies:
         self._requests: dict[Template, dict[str, Request]] = {}
         self._outcomes: dict[tuple[Bound, Template, str], tuple[Outcome, bool]] = {}
         self._bound: list[Bound] = []
+        self._watching = False
         self._rebind()
         store.table(ValidatingAdmissionPolicy).watch(self._rebind)
         store.table(ValidatingAdmissionPolicyBinding).watch(self._rebind)
@@ -67,26 +74,31 @@ class Policies:
         if probed == UNKNOWN and (earlier := self.answers.get(refusal_key(workload))):
             if not (earlier.webhook and self._is_gone(earlier.webhook)):
                 summary = f"was refused by {earlier.webhook or earlier.plugin} before it changed"
-                remedy = "try the new template with `kubectl create --dry-run=server`"
-                self._history.doubt(Doubt("blind-spot", workload, summary, remedy))
+                self._history.doubt(Doubt("blind-spot", workload, summary, _DRY_RUN))
         if probed.plugin:
             raise RefusedError(f"denied by {probed.plugin} in a dry run")
         if probed.webhook and not self._is_gone(probed.webhook):
             raise RefusedError(f'denied by admission webhook "{probed.webhook}" in a dry run')
 
     def check_write(
-        self, operation: str, new: Object | None, old: Object | None, subresource: str = ""
+        self,
+        operation: str,
+        new: Object | None,
+        old: Object | None,
+        subresource: str = "",
+        patched: frozenset[str] = frozenset(),
     ) -> None:
-        """Raise if a policy refuses this write. `new` is None for a deletion."""
+        """Raise if a policy refuses this write. `new` is None for a deletion.
+
+        `patched` names the fields that a patch sets, of which the model may show no trace.
+        """
         if not self._bound:
             return
         request = write_request(operation, new, old, subresource)
         for bound in self._covering(request):
-            outcome = self._kept(bound, request)
-            if outcome == "unknown":
-                objects = restored(new, subresource), restored(old, subresource)
-                outcome = self._from_model(bound, request, *objects)
-            self._enforce(bound, request, outcome)
+            unseen = not bound.fields.isdisjoint(patched)
+            outcome = self._judge_write(bound, request, anew=unseen)
+            self._enforce(bound, request, outcome, unseen=unseen)
 
     def pod_request(self, template: Template, workload: str) -> Request:
         known = self._requests.setdefault(template, {})
@@ -127,6 +139,50 @@ class Policies:
     def _rebind(self, *_: object) -> None:
         seen = self._base.saw(ValidatingAdmissionPolicyBinding.kind())
         self._bound = bound_policies(self._store, bindings_seen=seen)
+        if self._bound and not self._watching:
+            self._watching = True
+            self._store.pods.watch(self._pod_changed)
+            for cls in (Node, ReplicaSet, Job):
+                self._store.tables[cls.kind()].watch(self._object_changed)
+            self._store.deployments.watch(self._scaled)
+            self._store.stateful_sets.watch(self._scaled)
+
+    def _scaled(self, old: _Scaled | None, new: _Scaled | None) -> None:
+        if old and new and old.spec.replicas != new.spec.replicas:
+            self._review(write_request("UPDATE", new, old, "scale"), new.ref)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if not (old and new):
+            return
+        evicted = new.disruption == BY_EVICTION != old.disruption
+        if evicted or old.node != new.node:
+            place = (f"pods/{'eviction' if evicted else 'binding'}", new.namespace, new.name)
+            self._review(Request("CREATE", "v1", *place, {}, new.workload, None), new.workload)
+
+    def _object_changed(self, old: _Written | None, new: _Written | None) -> None:
+        if new is None or (old and (old.spec, old.metadata) == (new.spec, new.metadata)):
+            return
+        owner = new.metadata.controller
+        workload = f"{new.namespace}/{owner.kind}/{owner.name}" if owner else None
+        self._review(write_request("UPDATE" if old else "CREATE", new, old), workload)
+
+    def _review(self, request: Request, workload: str | None) -> None:
+        """Doubt a write that the twin has let through, though a policy may have refused it."""
+        owner = self._store.find(workload) if workload and "/" not in request.resource else None
+        above = write_request("UPDATE", owner, owner) if owner else None
+        for bound in self._covering(request):
+            outcome = self._judge_write(bound, request)
+            asked = request
+            # A ReplicaSet or a Job has its owner's template, so the same policy says the same.
+            if outcome == "unknown" and above and bound.covers(above, self._store):
+                asked, outcome = above, self._kept(bound, above)
+            if outcome != "allowed":
+                self._note_blind_spot(bound, asked, workload, certain=outcome == "refused")
+
+    def _judge_write(self, bound: Bound, request: Request, *, anew: bool = False) -> Outcome:
+        if not anew and (outcome := self._kept(bound, request)) != "unknown":
+            return outcome
+        return self._from_model(bound, request, *restored_write(request))
 
     def _covering(self, request: Request) -> list[Bound]:
         if self._bound and request.namespace and request.namespace not in self._store.namespaces:
@@ -161,8 +217,6 @@ class Policies:
 
     def _from_model(self, bound: Bound, request: Request, new: Any, old: Any) -> Outcome:
         known = {"object": new, "oldObject": old}
-        if request.operation == "UPDATE" and old is None:
-            del known["oldObject"]
         if request.namespace in self._store.namespaces:
             labels = self._store.namespace_labels(request.namespace)
             known["namespaceObject"] = {"metadata": {"name": request.namespace, "labels": labels}}
@@ -180,23 +234,32 @@ class Policies:
         found = params_key(bound, request.namespace) in self.answers
         return found and not self._has_new_params(bound)
 
-    def _enforce(self, bound: Bound, request: Request, outcome: Outcome) -> None:
+    def _enforce(
+        self, bound: Bound, request: Request, outcome: Outcome, *, unseen: bool = False
+    ) -> None:
         name, binding = bound.policy.name, bound.binding.name
         if outcome == "allowed":
             return
         if outcome == "refused" and binding:
             message = f"denied by ValidatingAdmissionPolicy '{name}' with binding '{binding}'"
             raise RefusedError(message)
-        if outcome == "unknown" and self._shows_no_trouble(bound, request):
+        workload = request.ref if isinstance(request.new, PodTemplateSpec) else None
+        self._note_blind_spot(bound, request, workload, certain=unseen or outcome == "refused")
+
+    def _note_blind_spot(
+        self, bound: Bound, request: Request, workload: str | None, *, certain: bool
+    ) -> None:
+        """`certain` says that the input shows trouble, whatever the policy has let through."""
+        name = bound.policy.name
+        if not certain and self._shows_no_trouble(bound, request):
             text = "These admission policies, which the twin cannot evaluate, refuse nothing"
             self._history.assume(text, name)
             return
-        why = "the twin cannot evaluate" if outcome == "unknown" else "has unseen bindings"
-        what = f"{request.operation} of {request.resource}"
-        summary = f"may be refused a {what} by ValidatingAdmissionPolicy {name}, which {why}"
-        workload = request.ref if isinstance(request.new, PodTemplateSpec) else None
-        summary = summary if workload else f"{request.ref.lstrip('/')} {summary}"
-        self._history.doubt(Doubt("blind-spot", workload, summary, PROBE))
+        what = f"{request.operation} {request.resource} {request.name}".strip()
+        summary = f"needs {what}, which ValidatingAdmissionPolicy {name} may refuse"
+        remedy = PROBE if isinstance(request.new, PodTemplateSpec) else _DRY_RUN
+        summary = summary if workload else f"the run {summary}"
+        self._history.doubt(Doubt("blind-spot", workload, summary, remedy))
 
     def _shows_no_trouble(self, bound: Bound, request: Request) -> bool:
         """Whether the policy is the provider's, or has evidently let such a request through."""
@@ -208,7 +271,9 @@ class Policies:
         if bound.asks_who and not makes_pod:
             return True
         key = bound.key(request, self._store)
-        unchanged = key in self._base.snapshot.answers or key + BARE in self._base.snapshot.answers
+        # Every pod that runs was bound. Any other request must be one that was judged on reading.
+        judged = self._base.snapshot.answers
+        unchanged = key in judged or key + BARE in judged or request.resource == "pods/binding"
         made = [meta.creation_timestamp for meta in both if meta.name]
         if not (unchanged and all(made)) or self._has_new_params(bound):
             return False

@@ -55,16 +55,28 @@ def restored_pod(request: Request, template: Template) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def restored(item: Object | None, subresource: str = "") -> Json | None:
+def restored_write(request: Request) -> tuple[Json | None, Json | None]:
+    """Return the object and the one that it replaces."""
+    assert not isinstance(request.new, PodTemplateSpec)
+    subresource = request.resource.partition("/")[2]
+    if not subresource:
+        return _restored(request.new), _restored(request.old)
+    metadata = {"name": request.name, "namespace": request.namespace}
+
+    def part(item: Object | None) -> Json:
+        replicas = getattr(getattr(item, "spec", None), "replicas", None)
+        spec = {"replicas": replicas} if replicas else {}
+        return {"kind": subresource.capitalize(), "metadata": metadata, "spec": spec}
+
+    return part(request.new), part(request.old) if request.old else None
+
+
+def _restored(item: Object | None) -> Json | None:
     if item is None:
         return None
     raw: Json = _plain(item) | {"apiVersion": item.served_at}
     if (replicas := getattr(getattr(item, "spec", None), "replicas", None)) is not None:
         raw["spec"]["replicas"] = replicas
-    if subresource:
-        metadata = {"name": item.name, "namespace": item.namespace}
-        spec = {"replicas": replicas} if replicas else {}
-        return {"kind": subresource.capitalize(), "metadata": metadata, "spec": spec}
     if isinstance(item, PodObject):
         raw["spec"] = _pod_spec(item.spec, item.spec)
     elif source := source_of(item):
