@@ -193,7 +193,14 @@ class _Sampler:
         facts = self._facts.get(workload, PodFacts())
         if what in ("scheduled", "created") and event.node and event.node not in self._lost:
             self._open[start] = event
-        elif what in ("restarted", "exited", "pullFailed", "volumeWaiting", "terminating"):
+        elif what in (
+            "restarted",
+            "exited",
+            "pullFailed",
+            "startBlocked",
+            "volumeWaiting",
+            "terminating",
+        ):
             self._open.pop(start, None)
         elif what == "ready" and (took := self._since(event, *start)) is not None:
             if facts.probe_period_ms is not None:

@@ -16,6 +16,7 @@ PodEvent = Literal[
     "created", "ungated", "unschedulable", "scheduled", "ready", "unready", "restarted",
     "succeeded", "failed", "terminating", "deleted", "serving", "notServing", "evictionBlocked",
     "volumeWaiting", "volumeAttached", "pullFailed", "exited", "crashLooping", "emptyDirLost",
+    "startBlocked", "pressureRefused",
 ]
 NodeEvent = Literal[
     "created", "ready", "unready", "cordoned", "uncordoned", "deleted", "tainted", "untainted",
@@ -48,6 +49,8 @@ DELETED: Final = "Deleted"
 # The `detail` of a `rolloutStarted` that was under way at time zero, and of a mere restart.
 FOUND: Final = "found"
 RESTART: Final = "restart"
+# The `detail` of `startBlocked` where only the kubelet's word for a bad environment is known.
+CONFIG_ERROR: Final = "CreateContainerConfigError"
 
 # The API gives the scheduler's answer only as a message. Of the filters that it names, the first
 # in this table is the likeliest to be the one to fix.
@@ -77,6 +80,25 @@ class Exit(NamedTuple):
     @classmethod
     def parse(cls, detail: str) -> "Exit":
         return cls._make([*detail.split(), "", "", ""][:3])
+
+
+class Missing(NamedTuple):
+    """The `detail` of a `startBlocked` event that names its cause, such as `Secret/db password`."""
+
+    # `Kind/name`
+    object: str
+    key: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(self).strip()
+
+    @property
+    def words(self) -> str:
+        return f"the key {self.key} of {self.object}" if self.key else self.object
+
+    @classmethod
+    def parse(cls, detail: str) -> "Missing | None":
+        return cls(*detail.split(" ", 1)) if "/" in detail else None
 
 
 class Event(NamedTuple):

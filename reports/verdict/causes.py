@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from twin.events import Event
+from twin.events import Event, Missing
 from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
 from twin.reports.timeline.availability import Period
 from twin.reports.timeline.nodes import TAINT_LAG_MS, NodeLog, Outage
@@ -11,6 +11,7 @@ from twin.reports.verdict.judgement import Category
 from twin.reports.verdict.why_not_ready import (
     Cause,
     aside,
+    why_blocked,
     why_exited,
     why_failed,
     why_not_ready,
@@ -172,6 +173,10 @@ def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
         wait = _between(start_ms, attached.time_ms)
         parts.append(f"waited {wait} for volume {waited.detail}{aside(waited)}")
         start_ms = attached.time_ms
+    if blocked := track.current("startBlocked", end.name, end.time_ms):
+        missing = Missing.parse(blocked.detail)
+        parts.append(f"waited for {missing.words}" if missing else f"was in {blocked.detail}")
+        category = why_blocked(blocked).category
     parts.append(f"took {_between(start_ms, end.time_ms)} to start on {end.node}")
     subject = "the replacement" if period.losses else "the new pod"
     return Cause(f"{subject} {', then '.join(parts)}", category)

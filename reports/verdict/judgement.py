@@ -39,6 +39,8 @@ Category = Literal[
     "bare-pod",
     "create-refused",
     "image-pull",
+    "missing-config",
+    "node-pressure",
     "crash-loop",
     "out-of-memory",
     "not-ready",

@@ -37,6 +37,10 @@ REMEDIES: Final[dict[Category, str]] = {
     "create-refused": "mend what refuses the pod: raise the quota, or keep the webhook's own pods "
     "replicated and outside its rules",
     "image-pull": "check the image's name, tag and pull secret",
+    "missing-config": "create the ConfigMap or Secret with that key, correct the reference, or "
+    "mark it optional: true",
+    "node-pressure": "free disk space or process IDs on the node, or let the pod run elsewhere: "
+    "no toleration gets it past the kubelet",
     "crash-loop": "mend the container or its probes, or roll back: the kubelet restarts it in "
     "place, and nothing reschedules it",
     "out-of-memory": "set memory requests and limits above the real use, so that the scheduler "

@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from twin.events import Event, Reason
+from twin.events import CONFIG_ERROR, Event, Missing, Reason
 from twin.reports.timeline.nodes import NodeLog
 from twin.reports.timeline.tracks import GATED, TERMINATING, Track
 from twin.reports.verdict.judgement import Category
@@ -52,7 +52,40 @@ def why_failed(track: Track, event: Event) -> Cause:
         return why_exited(exited)
     reason = f": {event.detail}" if event.detail else ""
     category: Category = "out-of-memory" if event.detail == "Evicted" else "other"
+    if not_for_memory(track, event):
+        category = "node-pressure"
     return Cause(f"{event.name} failed on {event.node}{reason}{aside(event)}", category)
+
+
+def not_for_memory(track: Track, failure: Event) -> bool:
+    """Whether the pod is `Evicted` for a shortage of something other than memory."""
+    refusal = track.current("pressureRefused", failure.name, failure.time_ms)
+    return refusal is not None and refusal.detail != "MemoryPressure"
+
+
+def why_blocked(event: Event) -> Cause:
+    """Put a `pullFailed` or `startBlocked` event into words, which follow the pod's name."""
+    if event.event == "pullFailed":
+        return Cause(f"cannot pull {event.detail}{aside(event)}", "image-pull")
+    if missing := Missing.parse(event.detail):
+        text = f"needs {missing.words}, which does not exist{aside(event)}"
+        return Cause(text, "missing-config")
+    category: Category = "missing-config" if event.detail == CONFIG_ERROR else "not-ready"
+    return Cause(f"is stuck in {event.detail}", category)
+
+
+def newly_blocked(track: Track) -> list[str]:
+    """Return the pods that cannot start at the end, except those that could not at time zero."""
+    before = {pod.uid for pod in track.initial.pods if not pod.ready} if track.initial else ()
+    waiting = (pod for pod, state in track.not_up().items() if not state & TERMINATING)
+    return [pod for pod in waiting if (event := _block(track, pod)) and event.uid not in before]
+
+
+def _block(track: Track, pod: str) -> Event | None:
+    """Return what last kept the pod from starting, unless it has been Ready since."""
+    events = (track.current(what, pod) for what in ("pullFailed", "startBlocked", "ready"))
+    last = max(filter(None, events), key=lambda event: event.time_ms, default=None)
+    return last if last and last.event != "ready" else None
 
 
 def aside(event: Event) -> str:
@@ -64,9 +97,17 @@ def why_not_ready(track: Track, nodes: NodeLog) -> Cause | None:
     not_up, places = track.not_up(), track.nodes()
     # A replacement that is stuck says more than the pod it replaces.
     waiting = [pod for pod, state in not_up.items() if not state & TERMINATING]
-    waiting.sort(key=lambda pod: bool(not_up[pod] & GATED))
+    blocked = set(newly_blocked(track))
+    waiting.sort(key=lambda pod: (bool(not_up[pod] & GATED), pod not in blocked))
     if refusal := track.refusal():
         return Cause(f"the API refuses its new pods: {refusal.detail}", "create-refused")
+    if (refusals := track.all("pressureRefused")) and not blocked:
+        last = refusals[-1]
+        if (created := track.all("created")[-2:]) and any(e.name == last.name for e in created):
+            text = f"the kubelet of {last.node} refuses its pods, as the node has {last.detail}"
+            return Cause(
+                text, "out-of-memory" if last.detail == "MemoryPressure" else "node-pressure"
+            )
     if waiting:
         pod = waiting[0]
         text, category = _why_waiting(track, pod, places.get(pod, ""), nodes)
@@ -99,8 +140,9 @@ def _why_waiting(track: Track, pod: str, node: str, nodes: NodeLog) -> Cause:
     waited, attached = track.current("volumeWaiting", pod), track.current("volumeAttached", pod)
     if waited and (attached is None or attached.time_ms < waited.time_ms):
         return Cause(f"{pod} waits for volume {waited.detail}{aside(waited)}", "volume-attach")
-    if event := track.current("pullFailed", pod):
-        return Cause(f"{pod} cannot pull {event.detail}", "image-pull")
+    if event := _block(track, pod):
+        text, category = why_blocked(event)
+        return Cause(f"{pod} {text}", category)
     if event := track.current("exited", pod):
         return why_exited(event)
     event = track.current("notServing", pod) or track.current("unready", pod)

@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from twin.application import observed_timings
 from twin.engine.config import NEVER, SECOND_MS, Behavior, Span
+from twin.events import CONFIG_ERROR
 from twin.model.pod import Pod
 from twin.model.podspec import Container, Handler
 from twin.model.template import Template
@@ -52,6 +53,8 @@ class ResolvedBehavior(Struct, frozen=True):
     # The fields that a behavior set. Only a declared `ready_after` can fail a liveness probe.
     declared: frozenset[str] = frozenset()
     start_up_observed: bool = False
+    # Why the runtime cannot create the container, such as `CreateContainerError`.
+    blocked_by: str = ""
 
 
 # The behavior of each container by name, and the assumptions that were needed.
@@ -224,8 +227,12 @@ def with_snapshot_failure(
 ) -> ResolvedBehavior:
     """If the container was failing in the snapshot, return a behavior that keeps it failing."""
     status = observed_timings.status_of(pod, container.name)
-    if observed_timings.blocked_by(status):
-        return resolved if "pull_time" in resolved.declared else replace(resolved, pull_time=NEVER)
+    if reason := observed_timings.blocked_by(status):
+        # The kubelet finds out for itself whether it has the image and the environment.
+        modelled = reason == CONFIG_ERROR or reason in observed_timings.PULL_FAILURES
+        if modelled or "pull_time" in resolved.declared:
+            return resolved
+        return replace(resolved, blocked_by=reason)
     # A behavior that can make the container fail is taken to explain the failure.
     if resolved.declared & _FAILURE_FIELDS:
         return resolved

@@ -6,7 +6,7 @@ from typing import Final
 
 from twin.engine.config import MINUTE_MS, SECOND_MS, Span
 from twin.model.meta import Condition, find_condition
-from twin.model.pod import SUCCEEDED, Pod
+from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
 
 # Assumed: a pod that took longer than this to turn Ready lost and regained readiness on the way.
@@ -15,15 +15,42 @@ _LONGEST_START_MS: Final = 10 * MINUTE_MS
 _NOTICE_MS: Final = 500
 # Upstream constant: the 600 s in NewMainKubelet, after which a container's back-off is forgotten.
 BACKOFF_RESET_MS: Final = 10 * MINUTE_MS
-_STARTING: Final = frozenset({"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"})
+# Assumed: a pod is stuck if it has been starting, or past its grace period, for this long.
+STUCK_MS: Final = 10 * MINUTE_MS
+STAYS_STUCK: Final = (
+    "Pods that were failing or stuck in the snapshot stay so until they are replaced"
+)
+_CREATING: Final = frozenset({"", "ContainerCreating", "PodInitializing"})
+_STARTING: Final = _CREATING | {"CrashLoopBackOff"}
+BAD_IMAGE_NAME: Final = "InvalidImageName"
+NEVER_PULLED: Final = "ErrImageNeverPull"
+PULL_FAILURES: Final = frozenset(
+    {"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "SignatureValidationFailed"}
+    | {BAD_IMAGE_NAME, NEVER_PULLED}
+)
+
+
+def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
+    status = pod.snapshot_pod.status if pod.snapshot_pod else PodStatus()
+    return (*status.container_statuses, *status.init_container_statuses)
 
 
 def status_of(pod: Pod, name: str) -> ContainerStatus | None:
-    status = pod.snapshot_pod.status if pod.snapshot_pod else PodStatus()
-    for container in (*status.container_statuses, *status.init_container_statuses):
+    for container in statuses(pod):
         if container.name == name:
             return container
     return None
+
+
+def is_stuck_starting(pod: Pod) -> bool:
+    started = pod.snapshot_pod and pod.snapshot_pod.status.start_time
+    return bool(started) and pod.created_ms < -STUCK_MS
+
+
+def awaits_volumes(pod: Pod) -> bool:
+    """Whether the kubelet has yet to try any of the pod's containers."""
+    states = (status.state for status in statuses(pod))
+    return pod.phase == PENDING and all(s.waiting and s.waiting.reason in _CREATING for s in states)
 
 
 def condition_of(pod: Pod, type_: str) -> Condition | None:

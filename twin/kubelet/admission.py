@@ -3,8 +3,7 @@
 Upstream: pkg/kubelet/lifecycle/predicate.go, pkg/kubelet/eviction/eviction_manager.go.
 """
 
-from twin.model.meta import find_condition
-from twin.model.node import Node
+from twin.model.node import MEMORY_PRESSURE, NO_SCHEDULE, Node, Taint
 from twin.model.pod import Pod
 from twin.model.quantity import PODS, amounts, format_amount
 
@@ -35,7 +34,13 @@ def rejection(pod: Pod, node: Node, others: list[Pod]) -> tuple[str, str] | None
     return None
 
 
-def refused_under_pressure(pod: Pod, node: Node) -> bool:
-    """Upstream: managerImpl.Admit."""
-    pressure = find_condition(node.status.conditions, "MemoryPressure")
-    return pressure is not None and pressure.status == "True" and pod.template.best_effort
+def refusing_pressure(pod: Pod, node: Node) -> str:
+    """Return the node's condition for which the pod is refused. Upstream: managerImpl.Admit."""
+    pressures, template = node.pressures, pod.template
+    if not pressures or pod.critical:
+        return ""
+    # No toleration gets a pod past a shortage of disk or of process IDs.
+    if others := [each for each in pressures if each != "MemoryPressure"]:
+        return others[0]
+    tolerant = template.tolerates(Taint(MEMORY_PRESSURE, NO_SCHEDULE))
+    return "MemoryPressure" if template.best_effort and not tolerant else ""

@@ -2,7 +2,7 @@
 
 Upstream: pkg/kubelet/kuberuntime/kuberuntime_container.go,
 pkg/kubelet/kuberuntime/kuberuntime_manager.go, pkg/kubelet/prober/worker.go,
-pkg/kubelet/pod_workers.go.
+pkg/kubelet/kuberuntime/kuberuntime_container_linux.go, pkg/kubelet/pod_workers.go.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from twin.application.observed_timings import BACKOFF_RESET_MS
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
 from twin.engine.config import LAUNCH_MS, NEVER_MS, SECOND_MS, Span
 from twin.events import Exit, ExitReason
-from twin.model.podspec import Container, Probe
+from twin.model.podspec import RESTART_ALL, Container, Probe
 from twin.model.quantity import MEMORY, amount
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ TERMINATED: Final = 143
 _FIRST_BACKOFF_MS: Final = 10 * SECOND_MS
 # A pod in back-off is synced again after this long, and only then can its container restart.
 # Upstream constant: backOffPeriod, with workerBackOffPeriodJitterFactor.
-_SYNC_RETRY: Final = Span(10 * SECOND_MS, 15 * SECOND_MS)
+SYNC_RETRY: Final = Span(10 * SECOND_MS, 15 * SECOND_MS)
 # Upstream constant: minimumGracePeriodInSeconds.
 _SHORTEST_GRACE_MS: Final = 2 * SECOND_MS
 # Our own: after this many exits, a container is in a crash loop, which the run does not wait for.
@@ -55,6 +55,8 @@ class ContainerRun:
         self._seen = self.started = self.ready = False
         self.exit_code: int | None = None
         self.starts = 0
+        # Whether it has run on this node, which therefore has its image.
+        self.has_image = False
         self.started_ms = self._answers_from_ms = self._unhealthy_from_ms = self._probed_from_ms = 0
         self.memory_full_ms = 0
         self._crashes, self._was_killed = 0, False
@@ -68,6 +70,8 @@ class ContainerRun:
 
     def start(self) -> None:
         """Upstream: startContainer."""
+        if self._worker.holds_up(self):
+            return
         now_ms = self._clock.now_ms
         self._run_from(now_ms)
         hook_done_ms = now_ms + self._draw(self.behavior.post_start_time, 1)
@@ -88,6 +92,7 @@ class ContainerRun:
         behavior, now_ms = self.behavior, self._clock.now_ms
         self.running, self.exit_code, self.started_ms = True, None, started_ms
         self.starts += 1
+        self.has_image = True
 
         def due_ms(span: Span, ordinal: int) -> int:
             # If it was due before time zero, it evidently did not happen: count from time zero.
@@ -104,14 +109,23 @@ class ContainerRun:
         self._at(due_ms(behavior.exit_after, 4), self.exit, code, "Error" if code else "Completed")
         if behavior.memory_bytes:
             self._grow_memory(max(started_ms, 0))
+        if self._worker.cgroup:
+            self._worker.cgroup.watch(now_ms)
 
     def _grow_memory(self, from_ms: int) -> None:
         wanted, growth_ms = self.behavior.memory_bytes, self._draw(self.behavior.memory_after, 5)
         self.started_ms, self.memory_full_ms = from_ms, from_ms + growth_ms
-        limit = amount(MEMORY, self.spec.resources.limits.get(MEMORY, 0))
-        if 0 < limit < wanted:
-            self._at(from_ms + growth_ms * limit // wanted, self.exit, KILLED, "OOMKilled")
+        if 0 < (limit := self._memory_limit()) < wanted:
+            self.oom_kill_at(from_ms + growth_ms * limit // wanted)
         self._worker.memory_changed()
+
+    def _memory_limit(self) -> int:
+        """Without a limit of its own, a container has the pod's. Upstream: getMemoryLimit."""
+        own = amount(MEMORY, self.spec.resources.limits.get(MEMORY, 0))
+        return own or self._worker.memory_limit
+
+    def oom_kill_at(self, due_ms: int) -> Timer | None:
+        return self._at(due_ms, self.exit, KILLED, "OOMKilled")
 
     def memory_bytes(self, at_ms: int) -> int:
         """Return the container's memory use at that time. Without a behavior, it is the request."""
@@ -120,7 +134,7 @@ class ContainerRun:
             return amount(MEMORY, resources.requests.get(MEMORY, 0)) if self.running else 0
         if at_ms < self.memory_full_ms:
             wanted = wanted * (at_ms - self.started_ms) // (self.memory_full_ms - self.started_ms)
-        return min(wanted, amount(MEMORY, resources.limits.get(MEMORY, wanted)))
+        return min(wanted, self._memory_limit() or wanted)
 
     def refresh(self, cause: str = "") -> None:
         """Work out again whether the process answers, and what the probes will make of it."""
@@ -238,8 +252,10 @@ class ContainerRun:
         if self._crashes == _LOOP_EXITS and not self._was_killed:
             self._worker.record("crashLooping", self.spec.name)
         self._last_exit_ms = exit_ms
+        if self.matching_action() == RESTART_ALL:
+            self._worker.stop_for_restart(self, looping=self._crashes >= _LOOP_EXITS)
         if counted_from_ms is None:
-            self._at(self._clock.now_ms + LAUNCH_MS, self.start)
+            self._at(self._clock.now_ms + LAUNCH_MS, self._restart)
         else:
             self.back_off(counted_from_ms, exit_ms)
 
@@ -253,11 +269,27 @@ class ContainerRun:
             # The back-off causes one more sync, a relist later, and the retries count from that.
             due_ms, tries = self._worker.noticed_ms(due_ms), count(8)
             while due_ms < exit_ms + self.backoff_ms:
-                due_ms += self._draw(_SYNC_RETRY, next(tries))
+                due_ms += self._draw(SYNC_RETRY, next(tries))
         longest_ms = self._worker.settings.max_container_restart_period_ms
         self.backoff_ms = min(max(_FIRST_BACKOFF_MS, 2 * self.backoff_ms), longest_ms)
         self._backoff_set_ms = due_ms
-        self._at(due_ms + LAUNCH_MS, self.start)
+        self._at(due_ms + LAUNCH_MS, self._restart)
+
+    def matching_action(self) -> str:
+        """Return the action of the first restart rule that the exit code matches."""
+        rules, code = self.spec.restart_policy_rules, self.exit_code or 0
+        return next((rule.action for rule in rules if rule.exit_codes.matches(code)), "")
+
+    def _restart(self) -> None:
+        if self.matching_action() == RESTART_ALL:
+            self._worker.restart_all()
+        else:
+            self.start()
+
+    def reset(self) -> None:
+        """Kill it at once, without its preStop hook, and forget how it ended."""
+        self._halt(None)
+        self.mark_gone()
 
     def stop(self, grace_ms: int, then: Callable[[], None], elapsed_ms: int = 0) -> None:
         """Run preStop, send SIGTERM, and SIGKILL when the grace period is spent."""
@@ -268,14 +300,18 @@ class ContainerRun:
             return
         self._on_stopped = then
         self._set_probes()
+        takes_ms, code = self.stopping(grace_ms, elapsed_ms)
+        self._at(self._clock.now_ms + takes_ms - elapsed_ms, self._stopped, code)
+
+    def stopping(self, grace_ms: int, elapsed_ms: int = 0) -> tuple[int, int]:
+        """Return how long the running container takes to stop, and its exit code."""
         hook_ms = min(self._draw(self.behavior.pre_stop_time, 6), grace_ms)
         exit_ms = hook_ms + self._draw(self.behavior.stop_after, 7)
         kill_ms = hook_ms + max(_SHORTEST_GRACE_MS, grace_ms - hook_ms)
-        if exit_ms < elapsed_ms:
-            # The snapshot shows it running after it should have exited, so it ignores SIGTERM.
-            exit_ms = NEVER_MS
-        code = KILLED if exit_ms > kill_ms else self._worker.code_on_sigterm(self)
-        self._at(self._clock.now_ms + min(exit_ms, kill_ms) - elapsed_ms, self._stopped, code)
+        # If the snapshot shows it running after it should have exited, it ignores SIGTERM.
+        if elapsed_ms <= exit_ms <= kill_ms:
+            return exit_ms, self._worker.code_on_sigterm(self)
+        return kill_ms, KILLED
 
     def _stopped(self, code: int) -> None:
         then = self._on_stopped
@@ -299,6 +335,8 @@ class ContainerRun:
         self._on_stopped = None
         self.running = self.answering = self._awaits_services = False
         self.exit_code = code
+        if self._worker.cgroup:
+            self._worker.cgroup.watch(self._clock.now_ms)
 
     def assume_looping(self, restarts: int) -> None:
         """Take over the back-off of a container that was crash-looping at time zero."""
@@ -318,14 +356,16 @@ class ContainerRun:
         key = f"{self._worker.draw_key}/{self.spec.name}"
         return self._worker.draws.span_ms(span, key, self.starts * 1024 + ordinal)
 
-    def _at(self, due_ms: int, call: Callable[..., None], *args: object) -> None:
-        if due_ms < NEVER_MS // 2:
-            self._timers.append(self._timer(due_ms, call, args))
+    def _at(self, due_ms: int, call: Callable[..., None], *args: object) -> Timer | None:
+        if due_ms >= NEVER_MS // 2:
+            return None
+        self._timers.append(timer := self._timer(due_ms, call, args))
+        return timer
 
     def _timer(self, due_ms: int, call: Callable[..., None], args: tuple[object, ...]) -> Timer:
         clock, worker = self._clock, self._worker
         # A Job's restarts end at its backoffLimit, so the run does wait for those.
-        looping = self._crashes >= _LOOP_EXITS and not worker.of_job
+        looping = (self._crashes >= _LOOP_EXITS or worker.looping) and not worker.of_job
         endless = (looping or worker.background) and not worker.ending
         after = clock.in_background if endless else clock.after
         return after(due_ms - clock.now_ms, call, *args)

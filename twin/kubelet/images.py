@@ -1,15 +1,24 @@
-"""How long a pod waits for its images.
+"""Whether a pod gets its images, and how long it waits for them.
 
 Upstream: pkg/kubelet/images/image_manager.go, pkg/kubelet/images/puller.go.
 """
 
+import re
+from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Final
 
-from twin.engine.config import NEVER, NEVER_MS, SECOND_MS, Span
+from twin.application import observed_timings as observed
+from twin.engine.config import NEVER, SECOND_MS, Span
+from twin.kubelet.configuration import was_written
+from twin.model.configuration import Secret
+from twin.model.pod import Pod
+from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
 
 if TYPE_CHECKING:
+    from twin.kubelet.container import ContainerRun
     from twin.kubelet.worker import PodWorker
 
 # Assumed: the time to pull an image whose size no node lists. The recordings pull no images.
@@ -18,6 +27,10 @@ _PULL_TIME: Final = Span(2 * SECOND_MS, 10 * SECOND_MS)
 # Assumed: a range around the 140 to 180 MB/s that one cluster on GCP logged.
 _SLOW_BYTES_PER_MS: Final = 80_000
 _FAST_BYTES_PER_MS: Final = 200_000
+# A node lists no more images than this. Upstream constant: the default of nodeStatusMaxImages.
+_MOST_LISTED: Final = 50
+_STAYS_UNPULLABLE: Final = "An image that a pod in the snapshot cannot pull, no node can"
+_REMEDY: Final = "say how the pull goes with a behavior's `pullTime`: a time, or `never`"
 
 
 class Images:
@@ -27,6 +40,58 @@ class Images:
         # For each node, the time from which it has each image, and the time its last pull ends.
         self._present: dict[str, dict[str, int]] = {}
         self._free_ms: dict[str, int] = {}
+        self._failures = world.base.derived(_failures)
+
+    def refusal(self, worker: "PodWorker", container: "ContainerRun") -> str:
+        """Return why the container cannot have its image, if so. Upstream: imagePullPrecheck."""
+        spec, span = container.spec, container.behavior.pull_time
+        policy = spec.image_pull_policy
+        if span is not None:
+            pulls = policy == "Always" or not container.has_image
+            return "the image cannot be pulled" if span == NEVER and pulls else ""
+        if not (self._failures or policy == "Never"):
+            return ""
+        pod, image = worker.pod, _short_image(spec.image)
+        failures = self._failures.get(image, [])
+        if any(reason == observed.BAD_IMAGE_NAME for _, reason in failures):
+            return "its name is not valid"
+        # A pod that waited for the image in the snapshot goes on waiting, whatever its node lists.
+        present = image in self._images_on(pod.node) or container.has_image
+        if policy != "Always" and present and all(other.uid != pod.uid for other, _ in failures):
+            return ""
+        if policy == "Never":
+            return self._never_pulled(pod, spec.image, seen=bool(failures))
+        tried = [other for other, reason in failures if reason != observed.NEVER_PULLED]
+        for other in tried:
+            if not self._has_other_credentials(pod, other):
+                self._world.history.assume(_STAYS_UNPULLABLE, spec.image)
+                return f"the snapshot shows {other.name} failing to"
+        if tried:
+            self._doubt(
+                pod, f"may not get {spec.image}: {tried[0].name}, with other secrets, cannot"
+            )
+        return ""
+
+    def _never_pulled(self, pod: Pod, image: str, *, seen: bool) -> str:
+        """The node is not known to have an image that the kubelet may not pull."""
+        base = self._world.base
+        node = base.store.nodes.get(pod.node)
+        complete = node is not None and 0 < len(node.status.images) < _MOST_LISTED
+        if seen or (complete and _short_image(image) in base.derived(_sizes)):
+            return f"{pod.node} lacks it, and its imagePullPolicy is Never"
+        if node is None or complete:
+            self._doubt(pod, f"never pulls {image}, which {pod.node} may lack")
+        else:
+            self._world.history.assume("Nodes have the images that are never pulled", image)
+        return ""
+
+    def _has_other_credentials(self, pod: Pod, failing: Pod) -> bool:
+        ours = _pull_secrets(pod)
+        renewed = any(was_written(self._world, Secret, *secret) for secret in ours)
+        return renewed or not ours <= _pull_secrets(failing)
+
+    def _doubt(self, pod: Pod, summary: str) -> None:
+        self._world.history.doubt(Doubt("blind-spot", pod.workload, summary, _REMEDY))
 
     def pull_ms(self, worker: "PodWorker") -> int:
         """Pull what the node lacks, and return the wait for the last image."""
@@ -38,10 +103,9 @@ class Images:
         knowable = snapshot_node is None or bool(snapshot_node.status.images)
         for container in worker.containers:
             image, span = container.spec.image, container.behavior.pull_time
-            if span == NEVER:
-                worker.record("pullFailed", image, "the image cannot be pulled")
-                return NEVER_MS
-            if span is None and not knowable:
+            if span is None and (not knowable or container.spec.image_pull_policy == "Never"):
+                continue
+            if span == NEVER or self.refusal(worker, container):
                 continue
             present = self._images_on(node)
             if _short_image(image) not in present:
@@ -68,10 +132,35 @@ class Images:
             snapshot_node = store.nodes.get(node)
             listed = snapshot_node.status.images if snapshot_node else ()
             names = [name for image in listed for name in image.names]
-            specs = (pod.template.spec for pod in store.pods.on(node) if pod.ready)
-            names += [c.image for spec in specs for c in (*spec.init_containers, *spec.containers)]
+            names += [image for pod in store.pods.on(node) for image in _images_run_by(pod)]
             self._present[node] = dict.fromkeys(map(_short_image, names), 0)
         return self._present[node]
+
+
+def _images_run_by(pod: Pod) -> list[str]:
+    spec = pod.template.spec
+    running = () if pod.ready else [s.name for s in observed.statuses(pod) if s.state.running]
+    return [
+        c.image for c in (*spec.init_containers, *spec.containers) if pod.ready or c.name in running
+    ]
+
+
+def _pull_secrets(pod: Pod) -> set[tuple[str, str]]:
+    excerpt = pod.template.spec.excerpt
+    return {(pod.namespace, each.name) for each in excerpt.image_pull_secrets} if excerpt else set()
+
+
+def _failures(base: Base) -> dict[str, list[tuple[Pod, str]]]:
+    """Return the real pods that could not get each image, with the kubelet's reason."""
+    found: dict[str, list[tuple[Pod, str]]] = {}
+    for pod in chain(base.store.pods, *base.provenance.originals.values()):
+        if pod.ready or pod.terminal:
+            continue
+        for container in (*pod.template.spec.init_containers, *pod.template.spec.containers):
+            reason = observed.blocked_by(observed.status_of(pod, container.name))
+            if reason in observed.PULL_FAILURES:
+                found.setdefault(_short_image(container.image), []).append((pod, reason))
+    return found
 
 
 def _sizes(base: Base) -> dict[str, int]:
@@ -79,6 +168,9 @@ def _sizes(base: Base) -> dict[str, int]:
     return {_short_image(name): image.size_bytes for image in images for name in image.names}
 
 
+@lru_cache(maxsize=4096)
 def _short_image(image: str) -> str:
     """Return the image's name without the parts that a runtime adds by default."""
+    # A digest overrides a tag.
+    image = re.sub(r":[^:/@]+@", "@", image)
     return image.removeprefix("docker.io/").removeprefix("library/").removesuffix(":latest")

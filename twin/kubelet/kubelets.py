@@ -6,14 +6,17 @@ Upstream: pkg/kubelet/kubelet.go, pkg/kubelet/nodeshutdown/nodeshutdown_manager_
 from typing import Final
 
 from twin.application.behaviors import Behaviors, selects
+from twin.application.observed_timings import STUCK_MS
 from twin.controllers.attachdetach import AttachDetachController
 from twin.engine.config import KUBELET_WATCH_MS, Behavior, Config
-from twin.kubelet.admission import refused_under_pressure, rejection
+from twin.kubelet.admission import refusing_pressure, rejection
+from twin.kubelet.configuration import Configuration
 from twin.kubelet.dependencies import Dependencies
+from twin.kubelet.found_pressure import SHORT_OF, take_over_pressure
 from twin.kubelet.images import Images
 from twin.kubelet.machine import Machines
 from twin.kubelet.pressure import MemoryPressure
-from twin.kubelet.takeover import STUCK_MS, take_over_pod
+from twin.kubelet.takeover import take_over_pod
 from twin.kubelet.worker import PodWorker
 from twin.model.pod import Pod
 from twin.run import Doubt
@@ -30,6 +33,7 @@ class Kubelets:
         self.machines = Machines(world)
         self.behaviors = Behaviors(world)
         self.images = Images(world)
+        self.configuration = Configuration(world)
         self.dependencies = Dependencies(world)
         self.pressure = MemoryPressure(world, self.worker_of)
         self.volumes = AttachDetachController(world, lambda name: self.machines[name].connected)
@@ -41,6 +45,7 @@ class Kubelets:
     def take_over(self) -> None:
         """Give a worker to each pod of the snapshot that is going to change by itself."""
         world = self.world
+        take_over_pressure(world)
         behaviors = [b for b in world.config.behaviors if _affects_running_pods(b, world.config)]
         pods = list(world.base.derived(_unsettled))
         for pod in world.store.pods if behaviors else ():
@@ -59,7 +64,8 @@ class Kubelets:
             worker = self.workers[pod.key] = PodWorker(self, pod)
             at_time_zero = self.world.base.store.pods.get(pod.key)
             if at_time_zero and pod.key not in self._unseen:
-                take_over_pod(self.world, worker, at_time_zero)
+                explained = self.configuration.explains(at_time_zero)
+                take_over_pod(self.world, worker, at_time_zero, explained=explained)
                 if self.machines[pod.node].needs_reboot:
                     worker.power_off()
         return worker
@@ -101,8 +107,9 @@ class Kubelets:
         if self.machines[pod.node].shutting_down:
             # Upstream: managerImpl.Admit.
             return "NodeShutdown", f"node {pod.node} is shutting down"
-        if node and refused_under_pressure(pod, node):
-            return "Evicted", f"node {pod.node} is short of memory, and the pod requests none"
+        if node and (pressure := refusing_pressure(pod, node)):
+            self.world.history.inside_pod(pod, "pressureRefused", pressure)
+            return "Evicted", f"node {pod.node} is short of {SHORT_OF[pressure]}, and refused it"
         if node is None or not skipped_scheduler:
             return None
         others = [

@@ -3,14 +3,14 @@
 Upstream: pkg/kubelet/eviction/eviction_manager.go, pkg/kubelet/eviction/helpers.go.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import SECOND_MS
-from twin.kubelet.container import KILLED
+from twin.kubelet.container import KILLED, ContainerRun
 from twin.kubelet.machine import Machine
+from twin.kubelet.memory import first_over_ms, use_bytes
 from twin.model.pod import Pod
 from twin.model.quantity import MEMORY, amount
 from twin.world import World
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 # Upstream constant: evictionMonitoringPeriod.
 _PERIOD_MS: Final = 10 * SECOND_MS
-# Upstream constant: SystemCriticalPriority.
-CRITICAL_PRIORITY: Final = 2_000_000_000
 
 
 class MemoryPressure:
@@ -38,12 +36,9 @@ class MemoryPressure:
     def _plan_check(self, machine: Machine) -> None:
         workers, allocatable = self._workers(machine), self._allocatable(machine)
         now_ms = self._world.clock.now_ms
-        last_ms = max([now_ms, *(c.memory_full_ms for w in workers for c in w.containers)])
-        # Use only grows until the next container starts, so bisection finds when it is too much.
-        moments = range(now_ms, last_ms + 1)
-        first = bisect_left(moments, allocatable + 1, key=lambda at_ms: _use(workers, at_ms))
-        if workers and first < len(moments):
-            due_ms = next_tick_ms(moments[first], _PERIOD_MS, machine.relist_phase_ms)
+        over_ms = first_over_ms(_containers(workers), allocatable, now_ms)
+        if over_ms is not None:
+            due_ms = next_tick_ms(over_ms, _PERIOD_MS, machine.relist_phase_ms)
             self._check_after(due_ms - now_ms, self._evict_one, machine)
 
     def _evict_one(self, machine: Machine) -> None:
@@ -66,9 +61,7 @@ class MemoryPressure:
         linger_ms = self._world.settings.eviction_pressure_transition_period_ms
         timer = self._world.clock.after(linger_ms, self._post_condition, machine, "False")
         self._clear_timers[machine.name] = timer
-        candidates = [
-            w for w in workers if w.pod.template.priority < CRITICAL_PRIORITY and not w.pod.mirror
-        ]
+        candidates = [worker for worker in workers if not worker.pod.critical]
         if candidates:
             victim = min(candidates, key=rank)
             why = (
@@ -77,7 +70,7 @@ class MemoryPressure:
             victim.evict("Evicted", f"node {machine.name} ran out of memory, and {why}", 0)
         else:
             # The kubelet never evicts critical pods, so the kernel's OOM killer acts instead.
-            containers = (c for worker in workers for c in worker.containers if c.running)
+            containers = (c for c in _containers(workers) if c.running)
             max(containers, key=lambda c: c.memory_bytes(now_ms)).exit(KILLED, "OOMKilled")
         self._check_after(_PERIOD_MS, self._evict_one, machine)
 
@@ -100,5 +93,9 @@ class MemoryPressure:
         self._checks[machine.name] = self._world.clock.after(delay_ms, check, machine)
 
 
+def _containers(workers: list["PodWorker"]) -> list[ContainerRun]:
+    return [container for worker in workers for container in worker.containers]
+
+
 def _use(workers: list["PodWorker"], at_ms: int) -> int:
-    return sum(c.memory_bytes(at_ms) for worker in workers for c in worker.containers)
+    return use_bytes(_containers(workers), at_ms)

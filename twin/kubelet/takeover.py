@@ -4,37 +4,31 @@ No upstream file: a real kubelet has run its pods from their start, and the twin
 snapshot.
 """
 
-from typing import Final
-
 from msgspec.structs import replace
 
 from twin.application import observed_timings as observed
 from twin.application.behaviors import with_snapshot_failure
-from twin.engine.config import MINUTE_MS, NEVER
+from twin.engine.config import NEVER
 from twin.kubelet.container import ContainerRun
 from twin.kubelet.worker import PodWorker
 from twin.model.pod import PENDING, Pod
 from twin.world import World
 
-# Assumed: a pod is stuck if it has been starting, or past its grace period, for this long.
-STUCK_MS: Final = 10 * MINUTE_MS
-_STUCK: Final = "Pods that were failing or stuck in the snapshot stay so until they are replaced"
 
-
-def take_over_pod(world: World, worker: PodWorker, pod: Pod) -> None:
-    """`pod` is the pod as it was at time zero."""
+def take_over_pod(world: World, worker: PodWorker, pod: Pod, *, explained: bool) -> None:
+    """`pod` is as it was at time zero; it is `explained` if a volume's object may be missing."""
     failing = False
     if not pod.ready:
         for container in worker.containers:
             behavior = with_snapshot_failure(container.behavior, world.base, pod, container.spec)
             failing = failing or behavior != container.behavior
             container.behavior = behavior
+            explained = explained or _is_blocked(pod, container)
     if failing:
-        world.history.assume(_STUCK, pod.workload)
+        world.history.assume(observed.STAYS_STUCK, pod.workload)
     if pod.phase == PENDING or any(_is_being_created(pod, main) for main in worker.mains):
-        started = pod.snapshot_pod and pod.snapshot_pod.status.start_time
-        if started and pod.created_ms < -STUCK_MS and not failing:
-            world.history.assume(_STUCK, pod.workload)
+        if observed.is_stuck_starting(pod) and not (failing or explained):
+            world.history.assume(observed.STAYS_STUCK, pod.workload)
         else:
             _take_over_start(world, worker, pod)
         return
@@ -50,6 +44,10 @@ def take_over_pod(world: World, worker: PodWorker, pod: Pod) -> None:
             container.starts, container.exit_code = 1, 0
         else:
             _take_over_container(world, worker, pod, container)
+
+
+def _is_blocked(pod: Pod, container: ContainerRun) -> bool:
+    return bool(observed.blocked_by(observed.status_of(pod, container.spec.name)))
 
 
 def _is_being_created(pod: Pod, container: ContainerRun) -> bool:
@@ -108,7 +106,7 @@ def _take_over_container(
     status = observed.status_of(pod, container.spec.name)
     if status is None:
         if not pod.ready:
-            world.history.assume(_STUCK, pod.workload)
+            world.history.assume(observed.STAYS_STUCK, pod.workload)
             never_ready = replace(container.behavior, ready_after=NEVER, readiness_gate_after=NEVER)
             container.behavior = never_ready
             worker.gates_open = worker.gates_open and container.spec.readiness_probe is not None
@@ -121,8 +119,10 @@ def _take_over_container(
         return
     ended = status.state.terminated or status.last_state.terminated
     container.starts, container.exit_code = 1, ended.exit_code if ended else 1
-    if observed.blocked_by(status) or pod.terminating:
+    if pod.terminating:
         return
-    if looping or worker.restarts(container, failed=bool(container.exit_code)):
+    if observed.blocked_by(status):
+        container.back_off(-container.backoff_ms, -container.backoff_ms)
+    elif looping or worker.restarts(container, failed=bool(container.exit_code)):
         exit_ms = max(offsets[ended.finished_at if ended else None], -container.backoff_ms)
         container.back_off(exit_ms, exit_ms)

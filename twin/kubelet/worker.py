@@ -3,25 +3,35 @@
 Upstream: pkg/kubelet/pod_workers.go, pkg/kubelet/kubelet.go, pkg/kubelet/kubelet_pods.go,
 pkg/kubelet/active_deadline.go, pkg/kubelet/kuberuntime/kuberuntime_manager.go,
 pkg/kubelet/kuberuntime/kuberuntime_termination_order.go, pkg/kubelet/container/helpers.go,
-pkg/kubelet/status/generate.go, pkg/kubelet/status/status_manager.go, pkg/kubelet/pleg/generic.go.
+pkg/kubelet/status/generate.go, pkg/kubelet/status/status_manager.go, pkg/kubelet/pleg/generic.go,
+pkg/util/goroutinemap/exponentialbackoff/exponential_backoff.go.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
 from twin.engine.config import LAUNCH_MS, LONGEST_SANDBOX_MS, NEVER_MS, SECOND_MS, TEARDOWN_MS
 from twin.events import PodEvent
-from twin.kubelet.container import TERMINATED, ContainerRun
+from twin.kubelet.container import SYNC_RETRY, TERMINATED, ContainerRun
+from twin.kubelet.features import honoured_spec
 from twin.kubelet.machine import RELIST_MS
+from twin.kubelet.memory import PodCgroup
 from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
+from twin.model.quantity import MEMORY, amount
+from twin.model.references import VOLUMES
 from twin.refs import kind_of
 
 if TYPE_CHECKING:
     from twin.kubelet.kubelets import Kubelets
+
+# A mount that failed is tried again after this long, and then twice as long each time, up to a cap.
+# Upstream constant: initialDurationBeforeRetry, maxDurationBeforeRetry.
+_FIRST_MOUNT_RETRY_MS: Final = 500
+_LONGEST_MOUNT_RETRY_MS: Final = 122 * SECOND_MS
 
 
 class PodWorker:
@@ -39,7 +49,7 @@ class PodWorker:
             and pod.workload in world.base.initial.workloads
         )
         self.probe_phase_ms = self.clock.now_ms
-        self._spec = spec = pod.template.spec
+        self._spec = spec = honoured_spec(world, pod)
         self.grace_seconds = spec.termination_grace_period_seconds
 
         behaviors = kubelets.behaviors.of(pod)
@@ -49,6 +59,13 @@ class PodWorker:
         self.mains = [ContainerRun(self, c, behaviors[c.name], init=False) for c in spec.containers]
         self.containers = self.inits + self.mains
         self._long_running = [c for c in self.inits if c.sidecar] + self.mains
+        limit = spec.resources and spec.resources.limits.get(MEMORY)
+        self.memory_limit = amount(MEMORY, limit) if limit else 0
+        self.cgroup = PodCgroup(self.containers, self.memory_limit) if self.memory_limit else None
+        # True once a rule has restarted all containers so often that the run does not wait for it.
+        self.looping = False
+        # What cannot start, where None is the volumes, with why and since when.
+        self._held: dict[ContainerRun | None, tuple[str, int]] = {}
         self._timers: list[Timer] = []
         # The index of the init container to start next; past `len(inits)`, all have started.
         self.next_init = self._start_work_ms = 0
@@ -91,6 +108,9 @@ class PodWorker:
     def _make_sandbox(self) -> None:
         if self.ending or not self.machine.powered:
             return
+        lacking = self._kubelets.configuration.lacking(self.pod, VOLUMES)
+        if self._hold(None, "startBlocked", lacking, "a volume cannot be mounted"):
+            return
         latency_ms = self.draws.span_ms(self.settings.pod_start_latency, self.draw_key)
         self._start_work_ms = self.machine.share_runtime(self.clock.now_ms, latency_ms)
         self._after(latency_ms, self._pull_images, self.clock.now_ms + LONGEST_SANDBOX_MS)
@@ -104,6 +124,42 @@ class PodWorker:
         elif pull_ms < NEVER_MS:
             self._after(pull_ms, self._advance)
 
+    def holds_up(self, container: ContainerRun) -> bool:
+        """Whether the container lacks its image or its environment. Upstream: startContainer."""
+        kubelets, spec = self._kubelets, container.spec
+        if refusal := kubelets.images.refusal(self, container):
+            return self._hold(container, "pullFailed", spec.image, refusal)
+        lacking = kubelets.configuration.lacking(self.pod, spec.name)
+        detail = lacking or container.behavior.blocked_by
+        cause = detail and f"container {spec.name} cannot be created"
+        return self._hold(container, "startBlocked", detail, cause)
+
+    def _hold(self, what: ContainerRun | None, event: PodEvent, detail: str, cause: str) -> bool:
+        """Keep it waiting if there is a `detail` to wait for, and return whether there is."""
+        was, since_ms = self._held.pop(what, ("", self.clock.now_ms))
+        if detail:
+            self._held[what] = detail, since_ms
+            self._kubelets.configuration.wait(self)
+            if detail != was:
+                self.record(event, detail, cause)
+        return bool(detail)
+
+    def retry_held(self) -> None:
+        """The kubelet keeps trying what is held up, but only its try after a change can work."""
+        now_ms = self.clock.now_ms
+        for what, (_, since_ms) in self._held.items():
+            due_ms = since_ms
+            period_ms = self.draws.span_ms(SYNC_RETRY, self.draw_key, 2)
+            delay_ms = period_ms if what else _FIRST_MOUNT_RETRY_MS
+            while due_ms <= now_ms:
+                due_ms += delay_ms
+                delay_ms = period_ms if what else min(2 * delay_ms, _LONGEST_MOUNT_RETRY_MS)
+            self._after(due_ms - now_ms, self._retry, what)
+
+    def _retry(self, what: ContainerRun | None) -> None:
+        if what in self._held:
+            (what.start if what else self._make_sandbox)()
+
     def _advance(self) -> None:
         """Start the next init container or, after the last one, the regular containers."""
         # Upstream: computeInitContainerActions, computePodActions.
@@ -116,7 +172,7 @@ class PodWorker:
         else:
             self.next_init += 1
             for container in self.mains:
-                if container.exit_code != 0 or self._spec.restart_policy == "Always":
+                if self._will_run(container):
                     container.start()
 
     def container_started(self, container: ContainerRun) -> None:
@@ -142,13 +198,33 @@ class PodWorker:
     def restarts(self, container: ContainerRun, *, failed: bool) -> bool:
         """Upstream: ShouldContainerBeRestarted."""
         spec = container.spec
-        for rule in spec.restart_policy_rules:
-            if rule.exit_codes.matches(container.exit_code or 0):
-                return True
+        if spec.restart_policy_rules and container.matching_action():
+            return True
         policy = spec.restart_policy or self._spec.restart_policy
         if policy == "Always" and (container.sidecar or not container.init):
             return True
         return failed and policy != "Never"
+
+    def stop_for_restart(self, source: ContainerRun, *, looping: bool) -> None:
+        """Kill the other containers, since this one's exit matched a RestartAllContainers rule."""
+        self.looping = looping and not self.of_job
+        self._cancel_start()
+        for container in self.containers:
+            if container is not source:
+                container.reset()
+        self.sync(f"the exit of {source.spec.name} restarts all containers")
+        self.watch_deadline()
+
+    def restart_all(self) -> None:
+        """Start over from the first init container, in the same sandbox."""
+        for container in self.containers:
+            container.reset()
+        self.next_init = 0
+        self._advance()
+
+    def _cancel_start(self) -> None:
+        cancel_all(self._timers)
+        self._held.clear()
 
     def restarted(self, container: ContainerRun) -> None:
         self._unposted_restarts.append(container.spec.name)
@@ -190,7 +266,7 @@ class PodWorker:
         """Stop the containers together, then the sidecars in reverse, within one grace period."""
         # Upstream: killContainersWithSyncResult, terminationOrdering.waitForTurn.
         self.ending = True
-        cancel_all(self._timers)
+        self._cancel_start()
         if not self.next_init:
             # The pod never got its sandbox, so it no longer slows down the starts of others.
             self.machine.runtime_busy_ms -= self._start_work_ms
@@ -214,6 +290,14 @@ class PodWorker:
         for container in [c for c in self.containers if not c.sidecar]:
             container.stop(grace_ms, partial(stopped, container), elapsed_ms)
 
+    def stop_ms(self, grace_ms: int) -> int:
+        """Return how long `_stop_all` takes, until the pod has ended."""
+        running = [c for c in self.containers if c.running]
+        spent_ms = max((c.stopping(grace_ms)[0] for c in running if not c.sidecar), default=0)
+        for sidecar in (c for c in reversed(running) if c.sidecar):
+            spent_ms += sidecar.stopping(max(0, grace_ms - spent_ms))[0]
+        return spent_ms + TEARDOWN_MS
+
     def _end(self, phase: str, reason: str, delay_ms: int, cause: str = "") -> None:
         def post() -> None:
             self._outcome = phase, reason
@@ -231,7 +315,7 @@ class PodWorker:
         return TERMINATED if self.of_job else 0
 
     def power_off(self) -> None:
-        cancel_all(self._timers)
+        self._cancel_start()
         for container in self.containers:
             container.power_off()
         self._removing = False
@@ -241,9 +325,8 @@ class PodWorker:
         """After a reboot, the kubelet finds the pod's containers dead."""
         pod = self.pod
         died = any(container.starts for container in self.containers)
-        if self._outcome is None and (
-            pod.terminating or self.ending or (died and self._spec.restart_policy == "Never")
-        ):
+        once = not any(self.restarts(main, failed=True) for main in self.mains)
+        if self._outcome is None and (pod.terminating or self.ending or (died and once)):
             self.ending = True
             self._end(FAILED, "", TEARDOWN_MS, f"node {pod.node} rebooted")
         elif self._outcome is None:
@@ -272,7 +355,7 @@ class PodWorker:
         restarts = old.restarts + len(self._unposted_restarts)
         while self._unposted_restarts:
             self._kubelets.world.history.pod(old, "restarted", self._unposted_restarts.pop(0))
-        began = old.phase == PENDING and self.mains and self.mains[0].has_run
+        began = old.phase == PENDING and self.mains and self.mains[0].has_run and not self._held
         phase = RUNNING if began else old.phase
         if self._outcome:
             self._post_outcome(old, cause)
@@ -330,5 +413,6 @@ class PodWorker:
         self._kubelets.pressure.watch(self.machine)
 
     def _after(self, delay_ms: int, call: Callable[..., None], *args: object) -> Timer:
-        self._timers.append(self.clock.after(delay_ms, call, *args))
+        after = self.clock.in_background if self.looping and not self.ending else self.clock.after
+        self._timers.append(after(delay_ms, call, *args))
         return self._timers[-1]

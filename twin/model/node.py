@@ -26,6 +26,12 @@ DISK_PRESSURE: Final = "node.kubernetes.io/disk-pressure"
 PID_PRESSURE: Final = "node.kubernetes.io/pid-pressure"
 NETWORK_UNAVAILABLE: Final = "node.kubernetes.io/network-unavailable"
 OUT_OF_SERVICE: Final = "node.kubernetes.io/out-of-service"
+# Each condition that tells of a shortage, with its taint.
+PRESSURES: Final = {
+    "MemoryPressure": MEMORY_PRESSURE,
+    "DiskPressure": DISK_PRESSURE,
+    "PIDPressure": PID_PRESSURE,
+}
 
 _CONTROL_PLANE: Final = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
@@ -102,6 +108,12 @@ class Node(Object, frozen=True):
     @property
     def ready(self) -> bool:
         return self.readiness == "True"
+
+    @property
+    def pressures(self) -> list[str]:
+        return [
+            c.type for c in self.status.conditions if c.status == "True" and c.type in PRESSURES
+        ]
 
     @property
     def zone(self) -> str:

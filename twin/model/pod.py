@@ -1,6 +1,7 @@
 """A pod during a run.
 
-Upstream: pkg/controller/controller_utils.go, pkg/api/v1/pod/util.go.
+Upstream: pkg/controller/controller_utils.go, pkg/api/v1/pod/util.go,
+pkg/kubelet/types/pod_update.go.
 """
 
 from typing import Final
@@ -22,6 +23,8 @@ BY_EVICTION: Final = "EvictionByEvictionAPI"
 BY_PREEMPTION: Final = "PreemptionByScheduler"
 BY_POD_GC: Final = "DeletionByPodGC"
 BY_KUBELET: Final = "TerminationByKubelet"
+# Upstream constant: SystemCriticalPriority.
+CRITICAL_PRIORITY: Final = 2_000_000_000
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -94,3 +97,8 @@ class Pod(Struct, frozen=True, gc=False):
     @property
     def mirror(self) -> bool:
         return self.owner_kind == "Node"
+
+    @property
+    def critical(self) -> bool:
+        """Whether the kubelet admits and keeps it under any pressure. Upstream: IsCriticalPod."""
+        return self.template.priority >= CRITICAL_PRIORITY or self.mirror

@@ -18,6 +18,7 @@ from twin.model.storage import ClaimTemplate, Resources
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+RESTART_ALL = "RestartAllContainers"
 
 
 class Named(Shape, frozen=True):

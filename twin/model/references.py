@@ -5,26 +5,40 @@ pkg/kubelet/volumemanager/populator/desired_state_of_world_populator.go.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from twin.model.configuration import ConfigMap, Secret, ServiceAccount
 from twin.model.excerpt import Projection, Reference
 from twin.model.meta import Object
 from twin.model.podspec import Container, PodSpec
 
+# Stands for a pod's volumes, among the names of its containers.
+VOLUMES: Final = ""
+
 
 class Required(NamedTuple):
-    cls: type[Object]
+    cls: type[ConfigMap]
     name: str
     keys: tuple[str, ...] = ()
 
 
-def references(spec: PodSpec) -> Iterator[Required]:
+def references(spec: PodSpec) -> Iterator[tuple[type[Object], str]]:
+    """Yield the kind and name of each object."""
     if spec.excerpt and spec.excerpt.service_account_name:
-        yield Required(ServiceAccount, spec.excerpt.service_account_name)
-    yield from volume_references(spec)
+        yield ServiceAccount, spec.excerpt.service_account_name
+    for needs in required_by_part(spec).values():
+        yield from ((each.cls, each.name) for each in needs)
+
+
+def required_by_part(spec: PodSpec) -> dict[str, tuple[Required, ...]]:
+    """Return what VOLUMES need, and what each container needs for its environment."""
+    parts = (
+        {VOLUMES: tuple(volume_references(spec))} if spec.excerpt and spec.excerpt.volumes else {}
+    )
     for container in (*spec.init_containers, *spec.containers):
-        yield from env_references(container)
+        if container.excerpt.env or container.excerpt.env_from:
+            parts[container.name] = tuple(env_references(container))
+    return parts
 
 
 def volume_references(spec: PodSpec) -> Iterator[Required]:

@@ -14,6 +14,7 @@ from typing import Final
 from twin.model.node import NO_EXECUTE, PREFER_NO_SCHEDULE, Node, Taint
 from twin.model.podspec import Container, PodSpec
 from twin.model.quantity import CPU, MEMORY, amounts
+from twin.model.references import Required, required_by_part
 
 # What a container without a request counts for when nodes are scored.
 # Upstream constant: DefaultMilliCPURequest, DefaultMemoryRequest.
@@ -47,10 +48,28 @@ class Template:
         """Upstream: PodLimits."""
         return self._total(lambda container: amounts(container.resources.limits), "limits")
 
-    @property
+    @cached_property
     def best_effort(self) -> bool:
-        """Upstream: ComputePodQOS."""
-        return not any(self.requests.get(r) or self.limits.get(r) for r in (CPU, MEMORY))
+        """A RuntimeClass's overhead does not count. Upstream: ComputePodQOS."""
+        spec = self.spec
+        each = [spec.resources, *(c.resources for c in (*spec.init_containers, *spec.containers))]
+        sides = (amounts(side) for r in each if r for side in (r.requests, r.limits))
+        return not any(side.get(CPU) or side.get(MEMORY) for side in sides)
+
+    @cached_property
+    def required(self) -> dict[str, tuple[Required, ...]]:
+        """The ConfigMaps and Secrets that its volumes and each of its containers need."""
+        return required_by_part(self.spec)
+
+    @cached_property
+    def has_gated_fields(self) -> bool:
+        """Whether it has pod-level resources, or restart rules of a container's own."""
+        spec = self.spec
+        return bool(spec.resources) or any(
+            c.restart_policy_rules or c.restart_policy not in usual
+            for group, usual in ((spec.containers, ("",)), (spec.init_containers, ("", "Always")))
+            for c in group
+        )
 
     @cached_property
     def host_ports(self) -> tuple[tuple[str, int, str], ...]:
@@ -115,7 +134,11 @@ class Template:
         total = _max(running, peak) if peak else running
         if spec.resources:
             total = total | amounts(getattr(spec.resources, pod_level))
-        return _sum(total, amounts(spec.overhead)) if spec.overhead else total
+        if not spec.overhead:
+            return total
+        # A resource without a limit stays without one.
+        added = amounts(spec.overhead).items()
+        return _sum(total, {k: v for k, v in added if pod_level == "requests" or total.get(k)})
 
 
 def _sum(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:

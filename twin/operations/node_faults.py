@@ -4,7 +4,7 @@ Upstream: pkg/kubelet/nodeshutdown/nodeshutdown_manager.go,
 pkg/kubelet/nodeshutdown/nodeshutdown_manager_linux.go.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from msgspec.structs import replace
@@ -14,9 +14,10 @@ from twin.engine.clock import cancel_all
 from twin.engine.config import LATE_RECONNECT, LONG_OUTAGE_MS, PROMPT_RECONNECT, SECOND_MS
 from twin.kubelet.kubelets import Kubelets
 from twin.kubelet.machine import Machine
-from twin.kubelet.pressure import CRITICAL_PRIORITY
+from twin.kubelet.worker import PodWorker
+from twin.model.pod import CRITICAL_PRIORITY
 
-# Assumed: the power goes this long after the shutdown grace period has ended.
+# Assumed: the power goes this long after the kubelet has let the shutdown go on.
 _POWER_OFF_MS: Final = SECOND_MS
 
 
@@ -60,20 +61,27 @@ class NodeFaults:
         machine.shutting_down = True
         world.api.update_node(node.with_condition("Ready", "False"), "it is shutting down")
         critical_ms = min(total_ms, world.settings.shutdown_grace_period_critical_pods_ms)
-        ordinary_ms = total_ms - critical_ms
-        self._after(machine, 0, self._end_pods, name, False, ordinary_ms)
-        self._after(machine, ordinary_ms, self._end_pods, name, True, critical_ms)
-        self._after(machine, total_ms + _POWER_OFF_MS, self.crash, name, cause)
-        return total_ms + _POWER_OFF_MS
+        # The critical pods' turn comes once the others have ended, or have had their time.
+        # Upstream: killPods.
+        spent_ms = 0
+        for critical, grace_ms in ((False, total_ms - critical_ms), (True, critical_ms)):
+            self._after(machine, spent_ms, self._end_pods, name, critical, grace_ms)
+            stops = (w.stop_ms(own_ms) for w, own_ms in self._group(name, critical, grace_ms))
+            spent_ms += min(grace_ms, max(stops, default=0))
+        self._after(machine, spent_ms + _POWER_OFF_MS, self.crash, name, cause)
+        return spent_ms + _POWER_OFF_MS
+
+    def _group(self, name: str, critical: bool, grace_ms: int) -> Iterator[tuple[PodWorker, int]]:
+        """Yield each pod of a priority group, with its grace period. Upstream: groupByPriority."""
+        for pod in self._world.store.pods.on(name):
+            if not pod.terminal and (pod.template.priority >= CRITICAL_PRIORITY) == critical:
+                worker = self._kubelets.worker_of(pod)
+                yield worker, min(worker.grace_seconds * SECOND_MS, grace_ms)
 
     def _end_pods(self, name: str, critical: bool, grace_ms: int) -> None:
-        """Upstream: killPods."""
-        for pod in self._world.store.pods.on(name):
-            is_critical = pod.template.priority >= CRITICAL_PRIORITY
-            if pod.active and not pod.mirror and is_critical == critical:
-                worker = self._kubelets.worker_of(pod)
-                own_ms = worker.grace_seconds * SECOND_MS
-                worker.evict("Terminated", f"node {name} shut down", min(own_ms, grace_ms))
+        for worker, own_ms in self._group(name, critical, grace_ms):
+            if worker.pod.active and not worker.pod.mirror:
+                worker.evict("Terminated", f"node {name} shut down", own_ms)
 
     def _disconnect(self, machine: Machine, cause: str) -> None:
         cancel_all(machine.timers)

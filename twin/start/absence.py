@@ -31,10 +31,10 @@ def is_absent(
     key = f"{namespace}/{name}"
     if key in store.table(cls):
         return False
-    if key in base.store.table(cls):
-        return True
     if name == _IN_EVERY_NAMESPACE.get(cls):
         return False
+    if key in base.store.table(cls):
+        return True
     coverage = base.derived(_coverage)[cls]
     return True if coverage.everywhere or namespace in coverage.namespaces else None
 
@@ -59,6 +59,6 @@ def _coverage_of(base: Base, cls: type[Object]) -> _Coverage:
 def _named_by_ready_pods(store: Store, cls: type[Object]) -> Iterator[str]:
     for template in store.templates:
         if any(pod.ready for pod in store.pods.made_from(template)):
-            for reference in references(template.spec):
-                if reference.cls is cls:
-                    yield f"{template.namespace}/{reference.name}"
+            for kind, name in references(template.spec):
+                if kind is cls and name != _IN_EVERY_NAMESPACE.get(cls):
+                    yield f"{template.namespace}/{name}"

@@ -5,13 +5,15 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from twin.application.observed_timings import PULL_FAILURES
 from twin.drivers.live.observing.watched import SeenPod
-from twin.events import DELETED, PodEvent
+from twin.events import CONFIG_ERROR, DELETED, PodEvent
 from twin.model.pod import SUCCEEDED
 from twin.model.podspec import ContainerStatus, StateDetail
 
-INFERRED: Final = frozenset({"serving", "notServing", "exited", "crashLooping", "pullFailed"})
-_PULL_FAILURES: Final = ("ErrImagePull", "ImagePullBackOff")
+INFERRED: Final = frozenset(
+    {"serving", "notServing", "exited", "crashLooping", "pullFailed", "startBlocked"}
+)
 
 
 def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, str]]:
@@ -51,9 +53,11 @@ def _container_events(
     waiting, waited = (c.state.waiting.reason if c.state.waiting else "" for c in (new, old))
     if waiting == "CrashLoopBackOff" != waited:
         yield "crashLooping", name
-    if waiting in _PULL_FAILURES and waited not in _PULL_FAILURES:
+    if waiting in PULL_FAILURES and waited not in PULL_FAILURES:
         specs = (*pod.spec.init_containers, *pod.spec.containers)
         yield "pullFailed", next((each.image for each in specs if each.name == name), "")
+    if waiting == CONFIG_ERROR != waited:
+        yield "startBlocked", waiting
 
 
 def _exits(container: ContainerStatus) -> tuple[int, StateDetail | None]:

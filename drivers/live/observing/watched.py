@@ -4,13 +4,15 @@ from typing import Any, Final
 
 from msgspec import field
 
+from twin.application.observed_timings import PULL_FAILURES
+from twin.events import CONFIG_ERROR
 from twin.model.meta import ObjectMeta, Shape
 from twin.model.node import NO_EXECUTE, NodeSpec, Taint, Toleration
 from twin.model.pod import FAILED, SUCCEEDED
 from twin.model.podspec import ContainerStatus, Named
 from twin.start.initial_state import pods_wanted
 
-_STUCK: Final = ("CrashLoopBackOff", "ErrImagePull", "ImagePullBackOff")
+_STUCK: Final = PULL_FAILURES | {"CrashLoopBackOff", CONFIG_ERROR}
 
 
 class Condition(Shape, frozen=True):
@@ -80,7 +82,7 @@ class SeenPod(Shape, frozen=True):
 
     @property
     def stuck(self) -> bool:
-        """Whether it keeps crashing or cannot get its image, which waiting will not fix."""
+        """Whether it keeps crashing or cannot be created, which waiting will not fix."""
         return any(
             (each.state.waiting and each.state.waiting.reason in _STUCK)
             or (each.state.terminated and each.restart_count)

@@ -8,7 +8,7 @@ from twin.reports.timeline.availability import Availability, was_crash_looping
 from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
-from twin.reports.verdict.why_not_ready import Cause, aside, why_exited
+from twin.reports.verdict.why_not_ready import Cause, aside, not_for_memory, why_exited
 from twin.reports.words import count, listing
 
 # In a timeline without `crashLooping` events, this many restarts count as a crash loop.
@@ -48,7 +48,9 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
 
 def _check_memory(context: Context, track: Track, found: Availability) -> None:
     kills = [event for event in track.all("exited") if event.exit.reason == "OOMKilled"]
-    evictions = [event for event in track.all("failed") if event.detail == "Evicted"]
+    evictions = [
+        e for e in track.all("failed") if e.detail == "Evicted" and not not_for_memory(track, e)
+    ]
     if kills:
         first, cause = kills[0], why_exited(kills[0])
     elif evictions:

@@ -9,7 +9,7 @@ from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.rules.jobs import check_job
 from twin.reports.verdict.rules.pods import check_pinned, check_pods
-from twin.reports.verdict.why_not_ready import Cause, why_not_ready
+from twin.reports.verdict.why_not_ready import Cause, newly_blocked, why_not_ready
 from twin.reports.words import count, listing, span
 from twin.scenarios.findings import Code
 
@@ -99,6 +99,9 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
     severity: Severity = "error"
     if not found.ever_served and not found.short_at_zero:
         code, summary = "never-ready", "never comes up"
+    elif newly_blocked(track):
+        # Lifting a fault would not start such a pod.
+        code, summary = "short", f"stays at {counts}, as a pod cannot start"
     elif context.faults:
         code, summary = "short", f"stays at {counts} while {context.faults}"
         # It is still an error if the workload was scaled to zero, and none of it came back.

@@ -37,6 +37,70 @@ def test_container_over_its_limit_is_killed_when_it_gets_there():
 def test_restart_rule_overrides_the_policy_for_its_exit_codes(code, restarted):
     rule = {"action": "Restart", "exitCodes": {"operator": "In", "values": [42]}}
     task = b.pod("task", container={"restartPolicy": "Never", "restartPolicyRules": [rule]})
-    story = b.play([b.node("a1"), task], f"steps: [killContainer: {{pod: task, exitCode: {code}}}]")
+    kill = f"steps: [killContainer: {{pod: task, exitCode: {code}}}]"
+    story = b.play([b.node("a1", version="v1.35.0"), task], kill)
     assert bool(story.rows("restarted")) is restarted
     assert bool(story.rows("failed", "task")) is not restarted
+
+
+def restarting_all(version):
+    rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [88]}}
+    agent = {"name": "agent", "image": "a:1", "restartPolicy": "Always"}
+    web = b.deployment("web", initContainers=[{"name": "setup", "image": "s:1"}])
+    web["spec"]["template"]["spec"]["containers"].append(agent | {"restartPolicyRules": [rule]})
+    return [b.node("a1", version=version), web]
+
+
+@pytest.mark.parametrize(
+    ("version", "code", "restarted"),
+    [
+        ("v1.36.0", 88, {"setup", "main", "agent"}),
+        ("v1.36.0", 1, {"agent"}),
+        ("v1.35.0", 88, {"agent"}),
+    ],
+)
+def test_rule_restarts_all_containers_from_the_first_init(version, code, restarted):
+    kill = {"killContainer": {"selector": "app=web", "container": "agent", "exitCode": code}}
+    scenario = {"behaviors": [{"container": "setup", "exitAfter": "40s"}], "steps": [kill]}
+    story = b.play(restarting_all(version), scenario)
+    assert {row.detail for row in story.rows("restarted")} == restarted
+    assert (story.times("ready")[-1] > 40) is ("setup" in restarted)
+
+
+def test_run_does_not_wait_for_a_loop_of_restarts_of_all_containers():
+    exits = {"container": "agent", "exitAfter": "20s", "exitCode": 88}
+    story = b.play(restarting_all("v1.36.0"), {"behaviors": [exits]})
+    assert story.run.ended_because == "settled"
+    assert "crash-loop" in story.codes
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_restart_rule_counts_before_its_release_only_if_a_real_pod_has_it(real):
+    rule = {"action": "Restart", "exitCodes": {"operator": "In", "values": [42]}}
+    spec = {"restartPolicy": "Never"}
+    spec["container"] = {"restartPolicy": "Never", "restartPolicyRules": [rule]}
+    task = b.found_pod("task", "a1", **spec) if real else b.pod("task", **spec)
+    story = b.play([b.node("a1"), task], "steps: [killContainer: {pod: task, exitCode: 42}]")
+    assert bool(story.rows("restarted")) is real
+    assert ("ContainerRestartRules is off" in story.assumptions) is not real
+
+
+@pytest.mark.parametrize(("version", "kills"), [("v1.34.0", [25]), ("v1.33.0", [])])
+def test_pod_level_limit_binds_a_container_without_its_own(version, kills):
+    web = b.deployment("web", resources={"limits": {"memory": "1Gi"}})
+    scenario = "behaviors: [{selector: app=web, memory: 4Gi, memoryAfter: 100s}]"
+    story = b.play([b.node("a1", version=version), web], scenario)
+    assert story.times("exited", detail="main OOMKilled 137")[:1] == pytest.approx(kills)
+
+
+def test_containers_share_the_pod_level_limit_and_the_largest_is_killed():
+    web = b.deployment("web", resources={"limits": {"memory": "1000Mi"}})
+    web["spec"]["template"]["spec"]["containers"].append({"name": "cache", "image": "c:1"})
+    behaviors = [
+        {"container": "main", "memory": "400Mi"},
+        {"container": "cache", "memory": "800Mi", "memoryAfter": "80s"},
+    ]
+    story = b.play([b.node("a1"), web], {"behaviors": behaviors})
+    assert {row.detail for row in story.rows("exited")} == {"cache OOMKilled 137"}
+    assert story.times("exited")[0] == pytest.approx(60, abs=0.1)
+    assert story.run.ended_because == "settled"

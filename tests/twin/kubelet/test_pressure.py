@@ -32,3 +32,64 @@ def test_kernel_kills_where_the_kubelet_may_evict_no_pod():
     )
     assert "oom" in story.codes
     assert not story.rows("failed")
+
+
+TAINTS = {"MemoryPressure": "memory", "DiskPressure": "disk", "PIDPressure": "pid"}
+NO_REQUESTS = {"container": {"resources": {}}}
+TOLERANT = {"tolerations": [{"operator": "Exists"}]}
+
+
+def under(pressure, shown="condition"):
+    node = b.node("a1")
+    if shown == "condition":
+        node["status"]["conditions"].append({"type": pressure, "status": "True"})
+    else:
+        key = f"node.kubernetes.io/{TAINTS[pressure]}-pressure"
+        node["spec"]["taints"] = [{"key": key, "effect": "NoSchedule"}]
+    return node
+
+
+@pytest.mark.parametrize("shown", ["condition", "taint"])
+@pytest.mark.parametrize(
+    ("pressure", "spec", "admitted"),
+    [
+        ("DiskPressure", TOLERANT, False),
+        ("PIDPressure", TOLERANT, False),
+        ("DiskPressure", {"priorityClassName": "system-node-critical"}, True),
+        ("MemoryPressure", {}, True),
+        ("MemoryPressure", NO_REQUESTS, False),
+        ("MemoryPressure", NO_REQUESTS | {"overhead": {"memory": "100Mi"}}, False),
+        ("MemoryPressure", NO_REQUESTS | {"resources": {"requests": {"cpu": "1"}}}, True),
+        ("MemoryPressure", NO_REQUESTS | TOLERANT, True),
+    ],
+)
+def test_node_under_pressure_refuses_pods(shown, pressure, spec, admitted):
+    web = b.deployment("web", 0, nodeName="a1", **spec)
+    story = b.play([under(pressure, shown), web], {"steps": [b.scale_web(1)]})
+    assert bool(story.rows("ready")) is admitted
+    assert bool(story.rows("pressureRefused", detail=pressure)) is not admitted
+    assert (story.verdict == "PASS") is admitted
+    if pressure != "MemoryPressure" and not admitted:
+        assert "oom" not in story.codes
+        assert "node-pressure" in {finding.category for finding in story.judgement.findings}
+
+
+def test_scheduler_avoids_a_node_that_shows_only_the_condition():
+    cluster = [under("DiskPressure"), b.node("b1"), b.deployment("web", 0, affinity=b.ON_A1)]
+    story = b.play(cluster, {"steps": [b.scale_web(1)]})
+    assert [row.node for row in story.rows("scheduled")] == ["b1"]
+
+
+@pytest.mark.parametrize(
+    ("other", "steps", "verdict"),
+    [
+        ("a1", [], "UNKNOWN"),
+        ("b1", [], "PASS"),
+        ("b1", [{"drain": {"node": "b1"}}], "UNKNOWN"),
+    ],
+)
+def test_eviction_that_may_be_due_is_a_doubt_where_it_would_matter(other, steps, verdict):
+    nodes = [under("DiskPressure"), *b.nodes("b1", "b2")]
+    story = b.play([*nodes, b.web_pod(0, "a1"), b.web_pod(1, other)], {"steps": steps})
+    assert not story.rows("failed")
+    assert story.verdict == verdict
