@@ -9,6 +9,8 @@ import tarfile
 from pathlib import Path
 
 IMAGE = "lab.local/busybox:1"
+# The same image under the names by which the twin knows these programs.
+ALIASES = [f"lab.local/{name}:1" for name in ("coredns", "etcd", "csi-attacher", "csi-driver")]
 
 
 def write_image(path: Path) -> None:
@@ -40,7 +42,7 @@ def write_image(path: Path) -> None:
             "diff_ids": ["sha256:" + hashlib.sha256(layer.getvalue()).hexdigest()],
         },
     }
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [IMAGE, *ALIASES], "Layers": ["layer.tar"]}]
     with tarfile.open(path, "w") as tar:
         add(tar, "layer.tar", layer.getvalue())
         add(tar, "config.json", json.dumps(config).encode())

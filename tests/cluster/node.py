@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tests.cluster.image import IMAGE
 
+CLUSTER_DNS = "10.96.0.10"
 # The kubelet insists on these values; it is shown files that hold them, so the host keeps its own.
 TUNABLES = {
     "vm/overcommit_memory": 1,
@@ -46,6 +47,9 @@ def boot_script(d: Path, index: int, zone: str, kubeconfig: Path, image: Path) -
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "clusterDNS": [CLUSTER_DNS],
+        "clusterDomain": "cluster.local",
+        "resolvConf": "",
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
         "failSwapOn": False,

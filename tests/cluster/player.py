@@ -23,7 +23,8 @@ def play(cluster: Cluster, case: Path, behaviors: list[dict], verb: str, fields)
         case "wait":
             time.sleep(seconds(fields))
         case "failNode" if "for" not in fields:
-            getattr(cluster, fields.get("mode", "crash"))(fields["node"])
+            for node in _node_names(cluster, fields):
+                getattr(cluster, fields.get("mode", "crash"))(node)
         case "recoverNode":
             cluster.recover(fields["node"])
         case "deleteNode":
@@ -39,7 +40,8 @@ def play(cluster: Cluster, case: Path, behaviors: list[dict], verb: str, fields)
             flags += ["--ignore-daemonsets", "--delete-emptydir-data"]
             kubectl("drain", *_target(fields, "node"), *flags)
         case "deletePod":
-            kubectl("delete", "pod", *_target(fields, "pod"), "--wait=false")
+            force = f"--force={fields.get('force', False)}"
+            kubectl("delete", "pod", *_target(fields, "pod"), "--wait=false", force)
         case "delete":
             kubectl("delete", fields["object"], "--wait=false")
         case "releaseGate":
@@ -62,6 +64,13 @@ def _target(fields: dict, key: str) -> list[str]:
     if "count" in fields:
         raise ValueError("a recording cannot pick targets by the twin's seed: name them")
     return [fields[key]] if key in fields else ["--selector", fields["selector"]]
+
+
+def _node_names(cluster: Cluster, fields: dict) -> list[str]:
+    if "node" in fields:
+        return [fields["node"]]
+    names = "jsonpath={.items[*].metadata.name}"
+    return cluster.kubectl("get", "node", *_target(fields, "node"), "-o", names).split()
 
 
 def _pods(cluster: Cluster, fields: dict) -> list[dict]:

@@ -8,13 +8,17 @@ python -m tests.cluster.realcluster ...
   install                     Debian and conda-forge packages, once
   up NAME a:2 b:2 c:2         nodes a1 a2 b1 b2 c1 c2 in zones a, b, c
   up NAME                     the control plane alone, for Node objects of your own
+  up NAME a:60 b:5 --hollow   nodes that only renew leases and report pods, and never recover
   exec NAME kubectl get pods  any command, inside the cluster's network
   crash NAME NODE             power off: every process dies, the link drops
   partition NAME NODE         the link drops, the containers keep running
   recover NAME NODE           the link returns; a crashed node boots
   down NAME
 
-The one image is lab.local/busybox:1. A node has the machine's CPU count and 8Gi allocatable.
+The one image is lab.local/busybox:1, also tagged with the ALIASES of image.py. A pod runs a program
+of this machine through a hostPath. Pods reach Services through the one kube-proxy, and resolve
+names at 10.96.0.10 if you run a server there. A node has the machine's CPU count and 8Gi
+allocatable.
 """
 
 import argparse
@@ -33,10 +37,12 @@ from pathlib import Path
 
 from tests.cluster.binaries import DEFAULT_VERSION, UnavailableError, install_kubernetes
 from tests.cluster.credentials import Credentials
+from tests.cluster.disk_driver import LAUNCHER
 from tests.cluster.image import write_image
 from tests.cluster.node import boot_script
 
 HOME = Path(os.environ.get("REALCLUSTER_HOME", "/var/tmp/realcluster"))
+ROOT = Path(__file__).resolve().parents[2]
 API = "10.77.0.1"
 # Each Debian package, and a program that shows it to be there.
 DEBIAN = {
@@ -55,6 +61,13 @@ START_TIMEOUT_SECONDS = 180
 
 def sh(script: str) -> None:
     subprocess.run(["sh", "-ec", script], check=True)
+
+
+def _python(module: str, *argv: object) -> str:
+    """The shell command that runs a module of this folder, whatever the environment."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    env = ["/usr/bin/env", f"PYTHONPATH={path}", f"REALCLUSTER_HOME={HOME}"]
+    return shlex.join([*env, sys.executable, "-m", f"tests.cluster.{module}", *map(str, argv)])
 
 
 def missing_packages() -> list[str]:
@@ -81,6 +94,11 @@ class Cluster:
     def nodes(self) -> dict[str, dict]:
         return json.loads((self.dir / "nodes.json").read_text())
 
+    @property
+    def _hosts(self) -> dict[str, dict]:
+        """The nodes that have a host of their own."""
+        return {name: facts for name, facts in self.nodes.items() if not facts.get("hollow")}
+
     @cached_property
     def bin(self) -> Path:
         return (self.dir / "bin").resolve()
@@ -88,10 +106,7 @@ class Cluster:
     @property
     def fault_command(self) -> str:
         """The value for `twin gameday --fault-command`."""
-        root = Path(__file__).resolve().parents[2]
-        env = ["env", f"PYTHONPATH={root}", f"REALCLUSTER_HOME={HOME}"]
-        tool = shlex.join([*env, sys.executable, "-m", "tests.cluster.realcluster"])
-        return f"{tool} {{action}} {self.name} {{node}}"
+        return f"{_python('realcluster')} {{action}} {self.name} {{node}}"
 
     def netns(self, host: str = "control") -> str:
         return f"rc-{self.name}-{host}"
@@ -119,6 +134,8 @@ class Cluster:
         controller_flags: str = "",
         scheduler_flags: str = "",
         version: str = DEFAULT_VERSION,
+        *,
+        hollow: bool = False,
     ) -> None:
         if sys.platform != "linux" or os.geteuid() != 0:
             raise UnavailableError("real kubelets need root on Linux")
@@ -130,31 +147,39 @@ class Cluster:
         nodes: dict[str, dict] = {}
         for zone, count in (spec.split(":") for spec in zones):
             for i in range(1, int(count) + 1):
-                nodes[f"{zone}{i}"] = {"zone": zone, "index": len(nodes) + 1}
+                nodes[f"{zone}{i}"] = {"zone": zone, "index": len(nodes) + 1, "hollow": hollow}
         programs = install_kubernetes(version)
         self.dir.mkdir(parents=True, mode=0o700)
         (self.dir / "nodes.json").write_text(json.dumps(nodes))
         (self.dir / "bin").symlink_to(programs)
         write_image(self.dir / "image.tar")
         self._wire()
-        self._start_control_plane(controller_flags, scheduler_flags)
-        for node in nodes:
+        self._start_control_plane(controller_flags, scheduler_flags, version)
+        for node in self._hosts:
             self._boot(node)
         self._until("kubectl", "get", "serviceaccount", "default")
-        for node in nodes:
-            self._until("kubectl", "wait", "--for=condition=Ready", f"node/{node}")
-            self._until("kubectl", "get", "lease", node, "-n", "kube-node-lease")
+        if hollow:
+            self._spawn("hollow", _python("hollow", self.dir, version), network="control")
+        if nodes:
+            self._until("kubectl", "get", "lease", *nodes, "-n", "kube-node-lease")
+            self._until("kubectl", "wait", "--for=condition=Ready", "node", "--all")
 
     def down(self) -> None:
         if not self.dir.exists():
             return
-        for host in [*self.nodes, "control"]:
+        self._kill("hollow")
+        for host in [*self._hosts, "control"]:
             self._kill(host)
             subprocess.run(["ip", "netns", "del", self.netns(host)], check=False)
         shutil.rmtree(self.dir)
 
     def partition(self, node: str) -> None:
-        sh(f"ip -n {self.netns()} link set to-{node} nomaster")
+        if node in self._hosts:
+            sh(f"ip -n {self.netns()} link set to-{node} nomaster")
+        else:
+            pods = f"10.78.{self.nodes[node]['index']}.0/24"
+            sh(f"""ip -n {self.netns()} route del local {pods} dev lo
+                mkdir {self.dir / node}; touch {self.dir / node}/off""")
 
     def crash(self, node: str) -> None:
         self.partition(node)
@@ -177,9 +202,15 @@ class Cluster:
         sh(f"""ip netns add {self.netns()}; {hub} link set lo up
             {hub} link add hub address 02:00:00:00:00:01 type bridge
             {hub} addr add {API}/24 dev hub; {hub} link set hub up
-            {hub} route add 10.96.0.0/16 dev hub""")
+            {hub} route add 10.96.0.0/16 dev hub
+            ip netns exec {self.netns()} sysctl -qew net.ipv4.ip_forward=1 \
+                net.bridge.bridge-nf-call-iptables=0 \
+                net.ipv4.conf.all.send_redirects=0 net.ipv4.conf.hub.send_redirects=0""")
         for node, facts in self.nodes.items():
             host, i = f"ip -n {self.netns(node)}", facts["index"]
+            if facts["hollow"]:
+                sh(f"{hub} route add local 10.78.{i}.0/24 dev lo")
+                continue
             sh(f"""ip netns add {self.netns(node)}; {host} link set lo up
                 {hub} link add to-{node} type veth peer name eth0 netns {self.netns(node)}
                 {hub} link set to-{node} master hub arp off up
@@ -189,8 +220,12 @@ class Cluster:
                 {hub} neigh replace 10.77.0.{i + 1} dev hub nud permanent lladdr \
                     $(ip netns exec {self.netns(node)} cat /sys/class/net/eth0/address)""")
 
-    def _start_control_plane(self, controller_flags: str, scheduler_flags: str) -> None:
+    def _start_control_plane(
+        self, controller_flags: str, scheduler_flags: str, version: str
+    ) -> None:
         d = self.dir
+        # The nftables mode of kube-proxy came in v1.31.
+        mode = "nftables" if int(version.split(".")[1]) >= 31 else "iptables"
         credentials = Credentials(d, f"https://{API}:6443", context=self.name)
         client = f"--kubeconfig={self.kubeconfig} --leader-elect=false --secure-port=0"
         self._spawn(
@@ -205,7 +240,8 @@ class Cluster:
             kube-controller-manager {client} --root-ca-file={d}/apiserver.crt -v=2 \
                 --use-service-account-credentials {controller_flags} >{d}/controllers.log 2>&1 &
             kube-scheduler {client} {scheduler_flags} >{d}/scheduler.log 2>&1 &
-            kube-proxy --kubeconfig={self.kubeconfig} --proxy-mode=nftables --oom-score-adj=0 \
+            kube-proxy --kubeconfig={self.kubeconfig} --proxy-mode={mode} --oom-score-adj=0 \
+                --cluster-cidr=10.78.0.0/16 --masquerade-all \
                 --hostname-override={next(iter(self.nodes), "none")} --conntrack-max-per-core=0 \
                 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 \
                 >{d}/proxy.log 2>&1 &
@@ -216,16 +252,17 @@ class Cluster:
     def _boot(self, node: str) -> None:
         facts, image = self.nodes[node], self.dir / "image.tar"
         script = boot_script(self.dir / node, facts["index"], facts["zone"], self.kubeconfig, image)
-        self._spawn(node, script)
+        launcher = shlex.quote(f'#!/bin/sh\nexec {_python("disk_driver", self.dir)} "$@"')
+        self._spawn(node, f"echo {launcher} >{LAUNCHER}; chmod +x {LAUNCHER}\n{script}")
 
-    def _spawn(self, host: str, script: str) -> None:
+    def _spawn(self, host: str, script: str, network: str = "") -> None:
         (self.dir / host).mkdir(exist_ok=True)
         prelude = f"""export PATH={self.bin}:/usr/sbin:/usr/bin:/sbin:/bin
             mount -t tmpfs tmpfs /run
             for m in $(awk '$2 ~ "^/sys/fs/cgroup" {{print $2}}' /proc/mounts); do
                 mount -o remount,bind,ro $m; done\n"""
         isolate = "unshare --mount --uts --ipc --pid --mount-proc --kill-child"
-        argv = shlex.split(f"nsenter --net=/run/netns/{self.netns(host)} {isolate}")
+        argv = shlex.split(f"nsenter --net=/run/netns/{self.netns(network or host)} {isolate}")
         with (self.dir / host / "boot.log").open("a") as log:
             process = subprocess.Popen(
                 [*argv, "bash", "-ec", prelude + script],
@@ -272,6 +309,7 @@ def main() -> None:
             sub.add_argument("zones", nargs="*", metavar="ZONE:COUNT")
             sub.add_argument("--controller-flags", default="")
             sub.add_argument("--scheduler-flags", default="")
+            sub.add_argument("--hollow", action="store_true")
         elif verb == "exec":
             sub.add_argument("argv", nargs=argparse.REMAINDER)
         elif verb != "down":
@@ -282,7 +320,8 @@ def main() -> None:
         return install(version)
     cluster = Cluster(args.name)
     if args.verb == "up":
-        return cluster.up(args.zones, args.controller_flags, args.scheduler_flags, version)
+        flags = args.controller_flags, args.scheduler_flags
+        return cluster.up(args.zones, *flags, version, hollow=args.hollow)
     if args.verb == "down":
         return cluster.down()
     if args.verb == "exec":

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.cluster import load
+from tests.cluster import disk_driver, load
 from tests.cluster.binaries import DEFAULT_VERSION
 from tests.cluster.containers import seconds
 from tests.cluster.player import apply, play
@@ -30,8 +30,12 @@ WORKLOADS = "deployments,statefulsets,daemonsets"
 KINDS = (
     f"nodes,namespaces,pods,services,{WORKLOADS},replicasets,controllerrevisions,jobs,cronjobs,"
     "poddisruptionbudgets,priorityclasses,persistentvolumes,persistentvolumeclaims,storageclasses,"
-    "resourcequotas,limitranges,validatingwebhookconfigurations,mutatingwebhookconfigurations"
+    "resourcequotas,limitranges,validatingwebhookconfigurations,mutatingwebhookconfigurations,"
+    "configmaps,serviceaccounts,endpointslices,leases,runtimeclasses,csidrivers,csinodes,"
+    "volumeattachments"
 )
+# Served from v1.30 on.
+POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
 WATCHED = ("/api/v1/pods", "/api/v1/nodes", "/apis/apps/v1/replicasets", "/apis/batch/v1/jobs")
 SNAPSHOT_LEAD_SECONDS = 2
 SETTLE_TIMEOUT_SECONDS = 120
@@ -43,7 +47,8 @@ def record(case: Path, number: int) -> None:
     setup = yaml.safe_load((case / "setup.yaml").read_text())
     cluster = Cluster(f"record-{os.getpid()}")
     try:
-        cluster.up(setup["zones"], version=setup.get("version", DEFAULT_VERSION))
+        version = setup.get("version", DEFAULT_VERSION)
+        cluster.up(setup["zones"], version=version, hollow=setup.get("hollow", False))
         if any("failNode" in step for step in scenario["steps"]):
             # Set-up takes the same time each run, which would hide how detection varies.
             time.sleep(random.uniform(0, HEARTBEAT_SECONDS))
@@ -60,6 +65,11 @@ def _items(cluster: Cluster, kinds: str) -> list[dict]:
     return json.loads(cluster.kubectl("get", kinds, "-A", "-o", "json"))["items"]
 
 
+def _dump(cluster: Cluster) -> list[dict]:
+    served = cluster.kubectl("api-resources", "-o", "name")
+    return _items(cluster, ",".join([KINDS, *(kind for kind in POLICIES if kind in served)]))
+
+
 def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
     barred = [node for node in cluster.nodes if node not in prepared.get("placeOn", cluster.nodes)]
     if "atSecond" in prepared:
@@ -70,6 +80,8 @@ def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
         cluster.exec(
             "sh", "-ec", prepared["shell"], cwd=cluster.dir, check=True, capture_output=False
         )
+    if prepared.get("diskDriver"):
+        apply(cluster, disk_driver.manifests(), [])
     if "objects" in prepared:
         apply(cluster, prepared["objects"], behaviors)
     deadline = time.monotonic() + SETTLE_TIMEOUT_SECONDS
@@ -105,7 +117,7 @@ class _Recording:
     def __init__(self, cluster: Cluster, case: Path, scenario: dict) -> None:
         self._cluster, self._case, self._scenario = cluster, case, scenario
         self._duration = int(seconds(scenario["duration"]))
-        self._before = _items(cluster, KINDS)
+        self._before = _dump(cluster)
         self._watched: set[str] = set()
         self._start = time.monotonic() + SNAPSHOT_LEAD_SECONDS
 
