@@ -1,7 +1,12 @@
 """The attach/detach controller: a ReadWriteOnce disk is on one node at a time.
 
+The kubelet's half is here too. Its node's status lists the disks in use, and is posted only every
+ten seconds. A disk is mounted only once it is on that list, and detached only once it is off.
+
 Upstream: pkg/controller/volume/attachdetach/reconciler/reconciler.go,
-pkg/controller/volume/attachdetach/util/util.go, pkg/volume/util/util.go.
+pkg/controller/volume/attachdetach/util/util.go, pkg/volume/util/util.go,
+pkg/kubelet/volumemanager/volume_manager.go,
+pkg/kubelet/volumemanager/reconciler/reconciler_common.go.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,19 +14,19 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.clock import Timer
+from twin.engine.clock import next_tick_ms
 from twin.engine.config import MINUTE_MS, SECOND_MS, Span
 from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
-from twin.model.pod import Pod
+from twin.model.pod import PENDING, Pod
 from twin.model.storage import CSIDriver
 from twin.start.base import Base
 from twin.world import World
 
 # Upstream constant: ReconcilerMaxWaitForUnmountDuration.
 _FORCE_DETACH_MS: Final = 6 * MINUTE_MS
-# Assumed: a detach begins once the node's status reports the unmount, which takes about this long.
-_UNMOUNT_REPORT_MS: Final = 3 * SECOND_MS
+# Upstream constant: the default of nodeStatusUpdateFrequency.
+_NODE_STATUS_MS: Final = 10 * SECOND_MS
 _SHARED_MODES: Final = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
@@ -29,15 +34,15 @@ _SHARED_MODES: Final = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 class _Disk:
     claim: str
     # The key of each pod that needs the disk, and that pod's node.
-    users: dict[str, str] = field(default_factory=dict)
-    attached: dict[str, None] = field(default_factory=dict)
+    users: dict[str, str]
+    attached: dict[str, None]
+    # The nodes whose status lists it as in use.
+    in_use: set[str]
+    # Of those, the nodes that have had a pod for it ever since they last said so.
+    mountable: set[str]
     unwanted_since_ms: dict[str, int] = field(default_factory=dict)
-    # The nodes on which no kubelet has unmounted it.
-    mounted: set[str] = field(default_factory=set)
-    # The attach or detach that is under way.
-    operation: Timer | None = None
-    # The node that it is detaching from, and the time until which a new pod there cancels that.
-    leaving: tuple[str, int] = ("", 0)
+    # The nodes to or from which it is on its way.
+    moving: set[str] = field(default_factory=set)
 
 
 class AttachDetachController:
@@ -48,20 +53,21 @@ class AttachDetachController:
         self._draws = world.draws("attach-detach")
         self._disks: dict[str, _Disk] = {}
         self._waiting: dict[str, tuple[dict[str, None], Callable[[], None]]] = {}
+        # By node, the disks about which its status is out of date.
+        self._unreported: dict[str, dict[str, None]] = {}
         world.store.pods.watch(self._pod_changed)
         world.store.nodes.watch(self._node_changed)
 
     def when_attached(self, pod: Pod, then: Callable[[], None]) -> None:
-        """Call `then` once all the pod's disks are on its node."""
+        """Call `then` once the pod's kubelet can mount all its disks."""
+        # Upstream: WaitForAttachAndMount, waitForVolumeAttach.
         missing: dict[str, None] = {}
-        for volume, claim in _disks_of(pod, self._world.store) if pod.template.spec.volumes else ():
-            disk = self._disk(volume, claim)
-            disk.users[pod.key] = pod.node
-            disk.unwanted_since_ms.pop(pod.node, None)
-            self._cancel_detach(volume, disk, pod.node)
+        for volume, disk in self._use_disks(pod) if pod.template.spec.volumes else ():
+            if pod.node not in disk.mountable:
+                missing[volume] = None
+                self._report_soon(pod.node, volume)
             if pod.node not in disk.attached:
                 missing[volume] = None
-                self._queue.add(volume)
                 cause = self._why_waiting(volume, disk)
                 self._world.history.inside_pod(pod, "volumeWaiting", disk.claim, cause)
         if missing:
@@ -70,24 +76,18 @@ class AttachDetachController:
             then()
 
     def node_returned(self, name: str) -> None:
-        for volume, disk in self._disks.items():
-            if name in disk.mounted:
-                disk.mounted.remove(name)
-                self._queue.add(volume)
+        for volume in self._unreported.pop(name, ()):
+            self._report_soon(name, volume)
 
     def _disk(self, volume: str, claim: str) -> _Disk:
         if volume not in self._disks:
             base = self._world.base
             users = base.derived(_users).get(volume, {})
-            nodes = (node for key, node in users.items() if base.store.pods[key].phase != "Pending")
-            self._disks[volume] = _Disk(claim.partition("/")[2], dict(users), dict.fromkeys(nodes))
+            nodes = [node for key, node in users.items() if base.store.pods[key].phase != PENDING]
+            self._disks[volume] = _Disk(
+                claim.partition("/")[2], dict(users), dict.fromkeys(nodes), set(nodes), set(nodes)
+            )
         return self._disks[volume]
-
-    def _cancel_detach(self, volume: str, disk: _Disk, node: str) -> None:
-        left, until_ms = disk.leaving
-        if disk.operation and left == node and self._world.clock.now_ms <= until_ms:
-            disk.operation.cancel()
-            self._finish_operation(volume, node)
 
     def _why_waiting(self, volume: str, disk: _Disk) -> str:
         """Upstream: reportMultiAttachError."""
@@ -100,49 +100,95 @@ class AttachDetachController:
         return f"Multi-Attach: claim {disk.claim} is still attached to node {node}"
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        """Upstream: DetermineVolumeAction."""
-        if not (old and old.template.spec.volumes and old.occupies) or (new and new.occupies):
+        """The controller goes by the pods in the API, whether or not their kubelet is there."""
+        pod = new or old
+        if not (pod and pod.template.spec.volumes):
             return
-        self._waiting.pop(old.key, None)
-        for volume, claim in _disks_of(old, self._world.store):
+        held, holds = bool(old and _holds_disks(old)), bool(new and _holds_disks(new))
+        if holds and not held:
+            self._use_disks(pod)
+        elif held and not holds:
+            self._release_disks(pod)
+
+    def _use_disks(self, pod: Pod) -> list[tuple[str, _Disk]]:
+        found = _disks_of(pod, self._world.store)
+        disks = [(volume, self._disk(volume, claim)) for volume, claim in found]
+        for volume, disk in disks:
+            disk.users[pod.key] = pod.node
+            disk.unwanted_since_ms.pop(pod.node, None)
+            self._queue.add(volume)
+        return disks
+
+    def _release_disks(self, pod: Pod) -> None:
+        self._waiting.pop(pod.key, None)
+        for volume, claim in _disks_of(pod, self._world.store):
             disk = self._disk(volume, claim)
-            disk.users.pop(old.key, None)
-            if old.node in disk.attached and old.node not in disk.users.values():
-                disk.unwanted_since_ms[old.node] = self._world.clock.now_ms
-                if not self._kubelet_answers(old.node):
-                    disk.mounted.add(old.node)
+            disk.users.pop(pod.key, None)
+            if pod.node not in disk.users.values():
+                disk.mountable.discard(pod.node)
+                self._report_soon(pod.node, volume)
+                if pod.node in disk.attached:
+                    disk.unwanted_since_ms[pod.node] = self._world.clock.now_ms
             self._queue.add(volume)
 
+    def _report_soon(self, node: str, volume: str) -> None:
+        if node not in self._unreported:
+            clock = self._world.clock
+            phase_ms = self._draws.span_ms(Span(0, _NODE_STATUS_MS), node, 2)
+            due_ms = next_tick_ms(clock.now_ms, _NODE_STATUS_MS, phase_ms)
+            clock.after(due_ms - clock.now_ms, self._report, node)
+        self._unreported.setdefault(node, {})[volume] = None
+
+    def _report(self, node: str) -> None:
+        """Upstream: GetVolumesInUse, MarkVolumesAsReportedInUse."""
+        for volume in self._unreported.pop(node, ()) if self._kubelet_answers(node) else ():
+            disk = self._disks[volume]
+            if node in disk.users.values():
+                disk.in_use.add(node)
+                disk.mountable.add(node)
+                self._mount(volume, node)
+            else:
+                disk.in_use.discard(node)
+                self._queue.add(volume)
+
+    def _mount(self, volume: str, node: str) -> None:
+        disk = self._disks[volume]
+        if node not in disk.attached or node not in disk.mountable:
+            return
+        for key in [key for key, at in disk.users.items() if at == node and key in self._waiting]:
+            missing, then = self._waiting[key]
+            missing.pop(volume, None)
+            if not missing:
+                del self._waiting[key]
+                then()
+
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if old:
-            self._queue.add_all(v for v, disk in self._disks.items() if old.name in disk.mounted)
+        if old and old.name in self._unreported:
+            self._queue.add_all(self._unreported[old.name])
 
     def reconcile(self, volume: str) -> None:
-        """Upstream: reconciler.reconcile, attachDesiredVolumes."""
+        """A shared disk moves to and from several nodes at once."""
+        # Upstream: reconciler.reconcile, attachDesiredVolumes.
         disk, settings = self._disks[volume], self._world.settings
-        if disk.operation:
-            return
-        for node in disk.unwanted_since_ms:
+        for node in list(disk.unwanted_since_ms):
             if self._may_detach(volume, disk, node):
                 del disk.attached[node], disk.unwanted_since_ms[node]
-                if node not in disk.mounted:
-                    disk.leaving = node, self._world.clock.now_ms + _UNMOUNT_REPORT_MS
-                disk.mounted.discard(node)
-                self._start_operation(volume, None, settings.volume_detach_latency)
-                return
-        wanted = [node for node in disk.users.values() if node not in disk.attached]
-        if wanted and (not disk.attached or self._is_shared(volume)):
-            self._world.history.assume(
-                "Disks attach and detach in 5 to 15 s each, unless `volumeAttachLatency` and "
-                "`volumeDetachLatency` are set"
-            )
-            self._start_operation(volume, wanted[0], settings.volume_attach_latency)
+                self._move(volume, node, settings.volume_detach_latency, attach=False)
+        for node in disk.users.values():
+            if node in disk.attached or node in disk.moving:
+                continue
+            if not (disk.attached or disk.moving) or self._is_shared(volume):
+                self._world.history.assume(
+                    "Disks attach and detach in 5 to 15 s each, unless `volumeAttachLatency` and "
+                    "`volumeDetachLatency` are set"
+                )
+                self._move(volume, node, settings.volume_attach_latency, attach=True)
 
     def _may_detach(self, volume: str, disk: _Disk, name: str) -> bool:
-        """A mounted disk is detached only by force, from a node that is down."""
+        """A disk in use is detached only by force, from a node that is down."""
         # Upstream: reconciler.reconcile, hasOutOfServiceTaint, nodeIsHealthy.
         node = self._world.store.nodes.get(name)
-        if name not in disk.mounted or (node and node.has_taint(OUT_OF_SERVICE)):
+        if name not in disk.in_use or (node and node.has_taint(OUT_OF_SERVICE)):
             return True
         if (node and node.ready) or self._world.settings.disable_force_detach_on_timeout:
             return False
@@ -151,34 +197,37 @@ class AttachDetachController:
             self._queue.add_at(volume, due_ms)
         return due_ms <= self._world.clock.now_ms
 
-    def _start_operation(self, volume: str, attach_to: str | None, latency: Span) -> None:
-        latency_ms = self._draws.span_ms(latency, volume, 0 if attach_to is None else 1)
-        timer = self._world.clock.after(latency_ms, self._finish_operation, volume, attach_to)
-        self._disks[volume].operation = timer
+    def _move(self, volume: str, node: str, latency: Span, *, attach: bool) -> None:
+        self._disks[volume].moving.add(node)
+        latency_ms = self._draws.span_ms(latency, volume, attach)
+        self._world.clock.after(latency_ms, self._moved, volume, node, attach)
 
-    def _finish_operation(self, volume: str, attached_to: str | None) -> None:
+    def _moved(self, volume: str, node: str, attached: bool) -> None:
         disk = self._disks[volume]
-        disk.operation, disk.leaving = None, ("", 0)
+        disk.moving.remove(node)
         self._queue.add(volume)
-        if attached_to is None:
+        if not attached:
             return
-        disk.attached[attached_to] = None
-        if attached_to not in disk.users.values():
-            disk.unwanted_since_ms[attached_to] = self._world.clock.now_ms
-        for key in [key for key, node in disk.users.items() if node == attached_to]:
-            missing, then = self._waiting.get(key, ({}, int))
-            if volume in missing:
-                del missing[volume]
+        disk.attached[node] = None
+        if node not in disk.users.values():
+            disk.unwanted_since_ms[node] = self._world.clock.now_ms
+        for key, at in disk.users.items():
+            if at == node and key in self._waiting:
                 pod = self._world.store.pods[key]
                 self._world.history.inside_pod(pod, "volumeAttached", disk.claim)
-                if not missing:
-                    del self._waiting[key]
-                    then()
+        self._mount(volume, node)
 
     def _is_shared(self, volume: str) -> bool:
         """Upstream: IsMultiAttachAllowed."""
         found = self._world.store.volumes.get(volume)
         return found is not None and not _SHARED_MODES.isdisjoint(found.spec.access_modes)
+
+
+def _holds_disks(pod: Pod) -> bool:
+    """A pod that is deleted before any container has run lets go at once, even on a dead node."""
+    # Upstream: DetermineVolumeAction, IsPodTerminated.
+    never_ran = pod.phase == PENDING and not pod.template.spec.init_containers
+    return pod.occupies and not (pod.terminating and never_ran)
 
 
 def _disks_of(pod: Pod, store: Store) -> Iterator[tuple[str, str]]:
@@ -195,7 +244,7 @@ def _disks_of(pod: Pod, store: Store) -> Iterator[tuple[str, str]]:
 def _users(base: Base) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
     for pod in base.store.pods if base.store.volumes else ():
-        if pod.template.spec.volumes and pod.occupies:
+        if pod.template.spec.volumes and _holds_disks(pod):
             for volume, _ in _disks_of(pod, base.store):
                 found.setdefault(volume, {})[pod.key] = pod.node
     return found
