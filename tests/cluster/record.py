@@ -38,7 +38,7 @@ KINDS = (
 POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
 WATCHED = ("/api/v1/pods", "/api/v1/nodes", "/apis/apps/v1/replicasets", "/apis/batch/v1/jobs")
 SNAPSHOT_LEAD_SECONDS = 2
-SETTLE_TIMEOUT_SECONDS = 120
+SETTLE_TIMEOUT_SECONDS = 300
 HEARTBEAT_SECONDS = 10
 
 
@@ -67,7 +67,9 @@ def _items(cluster: Cluster, kinds: str) -> list[dict]:
 
 def _dump(cluster: Cluster) -> list[dict]:
     served = cluster.kubectl("api-resources", "-o", "name")
-    return _items(cluster, ",".join([KINDS, *(kind for kind in POLICIES if kind in served)]))
+    items = _items(cluster, ",".join([KINDS, *(kind for kind in POLICIES if kind in served)]))
+    # On v1.30 the answer has an item that is no object.
+    return [item for item in items if "uid" in item["metadata"]]
 
 
 def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
@@ -91,7 +93,7 @@ def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
         if not (waiting := [item["metadata"]["name"] for item in items if not _settled(item)]):
             break
         if time.monotonic() > deadline:
-            raise TimeoutError(f"the set-up did not settle: {', '.join(waiting)}")
+            raise TimeoutError(f"the set-up did not settle: {len(waiting)} wait, {waiting[0]} first")
     if barred:
         cluster.kubectl("uncordon", *barred)
 

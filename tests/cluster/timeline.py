@@ -9,7 +9,6 @@ Change = tuple[str, str]
 
 def timeline(before: list[dict], events: Iterable[dict], owners: list[dict]) -> Iterator[tuple]:
     """`before` is the cluster when the watch began; `owners` are its ReplicaSets and Jobs."""
-    before = [item for item in before if "uid" in item["metadata"]]
     known = {item["metadata"]["uid"]: item for item in before}
     above = {item["metadata"]["uid"]: _controller(item) for item in [*before, *owners]}
     for event in events:

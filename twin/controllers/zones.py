@@ -15,10 +15,17 @@ _POLL_MS: Final = 100
 
 
 class Zone:
-    def __init__(self, clock: Clock, settings: Settings, taint: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        clock: Clock,
+        settings: Settings,
+        taint: Callable[[str], bool],
+        may_taint: Callable[[str], bool],
+    ) -> None:
+        """`taint` returns False if it is refused; `may_taint` says whether it would get through."""
         self._clock = clock
         self._settings = settings
-        self._taint = taint
+        self._taint, self._may_taint = taint, may_taint
         self.size = 0
         self.unready = 0
         self._rate = settings.node_eviction_rate
@@ -71,16 +78,24 @@ class Zone:
             self._timer.cancel()
             self._timer = None
 
-    def _arm(self) -> None:
+    def _arm(self, *, refused: bool = False) -> None:
         if self._queue and self._rate and self._timer is None:
-            wait_ms = self._token_ms - self._clock.now_ms
-            self._timer = self._clock.after(max(wait_ms, 0) + _POLL_MS // 2, self._release)
+            wait_ms = max(self._token_ms - self._clock.now_ms, 0) + _POLL_MS // 2
+            if refused:
+                self._timer = self._clock.retry(wait_ms, self._may_release, self._release)
+            else:
+                self._timer = self._clock.after(wait_ms, self._release)
+
+    def _may_release(self) -> bool:
+        return any(map(self._may_taint, self._queue))
 
     def _release(self) -> None:
-        """Upstream: RateLimitedTimedQueue.Try."""
+        """A refused taint uses up its turn, and goes to the back of the queue."""
+        # Upstream: RateLimitedTimedQueue.Try.
         self._timer = None
         node = next(iter(self._queue))
         del self._queue[node]
         self._token_ms = self._clock.now_ms + round(1000 / self._rate)
-        self._taint(node)
-        self._arm()
+        if refused := not self._taint(node):
+            self._queue[node] = None
+        self._arm(refused=refused)

@@ -63,3 +63,85 @@ def test_no_execute_taint_comes_a_tick_late_before_v1_34(version, lag):
     story = b.play(b.nodes("a1", "b1", version=version), "steps: [failNode: {node: a1}]")
     tainted = story.time("tainted", "a1", NO_EXECUTE)
     assert tainted - story.time("unready", "a1") == pytest.approx(lag, abs=0.5)
+
+
+def crowded(dead, pods_each):
+    """Zone a, whose nodes all have pods, and one node in zone b."""
+    names = [f"a{i}" for i in range(dead)]
+    pods = [b.found_pod(f"{name}-{i}", name) for name in names for i in range(pods_each)]
+    return [*b.nodes(*names, "b1"), *pods]
+
+
+def marked(story):
+    return [row.time_ms / 1000 for row in story.rows("unready") if row.kind == "Pod"]
+
+
+ZONE_A_DIES = "failNode: {selector: topology.kubernetes.io/zone=a}"
+
+
+@pytest.mark.parametrize(
+    ("dead", "pods_each", "qps", "low", "high"),
+    [
+        pytest.param(1, 10, 20, 0, 0, id="within the burst"),
+        pytest.param(1, 100, 20, 8, 9, id="one worker, which takes turns with the events"),
+        pytest.param(40, 20, 20, 48, 62, id="eight workers"),
+        pytest.param(40, 20, 1000, 1, 16, id="with a higher limit, only heartbeats spread them"),
+    ],
+)
+def test_pods_are_marked_no_faster_than_the_request_limit(dead, pods_each, qps, low, high):
+    profile = f"settings: {{kubeApiQps: {qps}}}"
+    times = marked(b.play(crowded(dead, pods_each), f"steps: [{ZONE_A_DIES}]", profile=profile))
+    assert len(times) == dead * pods_each
+    assert low <= times[-1] - times[0] <= high
+
+
+def test_small_zone_is_tainted_until_the_slow_pass_that_finds_it_mostly_down_has_ended():
+    cluster = [*crowded(8, 100), b.node("a-left", labels={"topology.kubernetes.io/zone": "a"})]
+    story = b.play(
+        cluster, "steps: [failNode: {selector: 'kubernetes.io/hostname notin (a-left,b1)'}]"
+    )
+    tainted = story.times("tainted", detail=NO_EXECUTE)
+    assert 2 <= len(tainted) < 8
+    assert tainted[-1] <= marked(story)[-1]
+
+
+@pytest.mark.parametrize("seconds", range(50, 80, 6))
+def test_pods_of_nodes_that_come_back_during_a_pass_all_end_ready(seconds):
+    step = ZONE_A_DIES.replace("}", f", mode: partition, for: {seconds}s}}")
+    story = b.play(crowded(16, 40), f"steps: [{step}]")
+    assert len(marked(story)) == len([row for row in story.rows("ready") if row.kind == "Pod"])
+
+
+def guarded(resource):
+    """A webhook on the resource, whose only pod is on a1."""
+    rule = {"operations": ["UPDATE"], "apiGroups": [""], "resources": [resource]}
+    target = {"service": {"namespace": "default", "name": "hook"}}
+    hook = {"name": "hook.example.com", "clientConfig": target, "rules": [rule]}
+    api = "admissionregistration.k8s.io/v1"
+    return [
+        *b.nodes("a1", "a2", "b1"),
+        b.deployment("hook", affinity=b.preferring("a1")),
+        b.service("hook"),
+        b.item(api, "ValidatingWebhookConfiguration", "hook", webhooks=[hook]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("resource", "event", "subject"),
+    [
+        ("nodes", "tainted", "a1"),
+        ("nodes/status", "unready", "a1"),
+        ("pods/status", "unready", "Deployment/hook"),
+    ],
+)
+def test_webhook_on_the_dead_node_refuses_the_write_until_it_has_another_pod(
+    resource, event, subject
+):
+    crash = "failNode: {node: a1}"
+    story = b.play(guarded(resource), f"steps: [{crash}]")
+    assert not [time for time in story.times(event, subject) if time < 340]
+    assert story.run.timeline[-1].time_ms < 400_000
+
+    rescue = "{at: 2m, scale: {workload: Deployment/hook, replicas: 2}}"
+    story = b.play(guarded(resource), f"steps: [cordon: {{node: a1}}, {crash}, {rescue}]")
+    assert [time for time in story.times(event, subject) if 120 < time < 135]
