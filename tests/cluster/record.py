@@ -93,7 +93,9 @@ def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
         if not (waiting := [item["metadata"]["name"] for item in items if not _settled(item)]):
             break
         if time.monotonic() > deadline:
-            raise TimeoutError(f"the set-up did not settle: {len(waiting)} wait, {waiting[0]} first")
+            raise TimeoutError(
+                f"the set-up did not settle: {len(waiting)} wait, {waiting[0]} first"
+            )
     if barred:
         cluster.kubectl("uncordon", *barred)
 

@@ -292,7 +292,7 @@ class Policies:
         assert isinstance(request.new, PodTemplateSpec)
         added = set(admitted.spec.scheduling_gates) - set(request.new.spec.scheduling_gates)
         if unruled := sorted({gate.name for gate in added} - self.ruled_gates):
-            summary = f"gets scheduling gate {unruled[0]} from a webhook, and its release is unknown"
+            summary = f"gets scheduling gate {unruled[0]} from a webhook, with no known release"
             remedy = "describe that gate's controller under `gates` in the profile"
             self._history.doubt(Doubt("blind-spot", request.ref, summary, remedy, excuses=True))
 
