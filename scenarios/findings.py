@@ -11,7 +11,7 @@ from twin.scenarios.values import parse_text, shown
 DefaultCode = Literal[
     "abort", "control-plane-down", "crash-loop", "dark", "drain-blocked", "drain-forced",
     "emptydir-lost", "error-rate", "job-failed", "misplaced", "never-ready", "oom", "pinned",
-    "rollout-stuck", "short", "step-failed", "step-unfinished",
+    "port-closed", "rollout-stuck", "short", "step-failed", "step-unfinished",
 ]
 NoteCode = Literal["already-short", "gated", "job-retried", "node-lost"]
 ExpectationCode = Literal[

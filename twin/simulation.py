@@ -22,7 +22,7 @@ from twin.controllers.replicaset import ReplicaSetController
 from twin.controllers.statefulset import StatefulSetController
 from twin.controllers.tainteviction import TaintEvictionController
 from twin.ending.assumptions import general_assumptions, headroom
-from twin.ending.emptied_services import EmptiedServices
+from twin.ending.broken_services import BrokenServices
 from twin.ending.missing_inputs import doubt_missing_inputs
 from twin.ending.webhook_outages import WebhookOutages
 from twin.engine.config import HORIZON_MS, Config
@@ -61,7 +61,7 @@ class Simulation:
         self.nodes = NodeOperations(world, self.faults)
         self._traffic = TrafficModel(world, kubelets.behaviors)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
-        self._emptied_services = EmptiedServices(world)
+        self._broken_services = BrokenServices(world)
         WebhookOutages(world)
         ControlPlane(world, kubelets, self.faults)
         HorizontalController(world, self._traffic, kubelets.behaviors)
@@ -78,9 +78,9 @@ class Simulation:
             partial(JobController, behaviors=kubelets.behaviors),
             CronJobController,
             OperatorController,
-            SchedulingGateController,
         ):
             controller(world)
+        self._gates = SchedulingGateController(world)
         # A description of each step that is still running, by its number.
         self.open_steps: dict[int, str] = {}
         self._losses: Counter[str] = Counter()
@@ -102,7 +102,8 @@ class Simulation:
         else:
             ended_because = "settled" if settled and not self.open_steps else "horizon"
         self._node_groups.doubt_pending()
-        self._emptied_services.doubt_emptied()
+        self._broken_services.report()
+        self._gates.doubt_injected()
         doubt_missing_inputs(world)
         run = Run(
             "twin",

@@ -54,6 +54,7 @@ Category = Literal[
     "traffic",
     "overload",
     "no-endpoints",
+    "wrong-port",
     "deadline",
     "pre-existing",
     "unsettled",

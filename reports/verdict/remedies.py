@@ -59,6 +59,7 @@ REMEDIES: Final[dict[Category, str]] = {
     "endpoint's removal",
     "overload": "keep enough replicas that those left can carry the load, or add an autoscaler",
     "no-endpoints": "match the Service's selector to the pods' labels, and keep a replica running",
+    "wrong-port": "set the Service's targetPort to a name or a number under the container's ports",
     "deadline": "raise activeDeadlineSeconds to leave time for a retry, or checkpoint the work",
     "unsettled": "lengthen duration, or remove it to run until the cluster settles",
 }

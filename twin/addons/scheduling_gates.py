@@ -9,6 +9,7 @@ from twin.controllers.workqueue import WorkQueue
 from twin.engine.config import GateRule
 from twin.model.pod import Pod
 from twin.model.quantity import PODS
+from twin.run import Doubt
 from twin.world import World
 
 
@@ -20,6 +21,16 @@ class SchedulingGateController:
         if self._rules:
             world.store.pods.watch(self._pod_changed)
             self._queue.add_all(self._rules)
+
+    def doubt_injected(self) -> None:
+        """Doubt the pods that still wait at a gate that a webhook added, and that has no rule."""
+        world, ruled = self._world, {rule.gate for rule in self._rules.values()}
+        remedy = "declare that gate's controller under gateRules in the profile"
+        for template, gates in world.api.admission.policies.injected_gates.items():
+            for pod in world.store.pods.made_from(template) if gates else ():
+                for gate in sorted(gates.intersection(pod.gates) - ruled):
+                    summary = f"waits at scheduling gate {gate}, which a webhook adds"
+                    world.history.doubt(Doubt("blind-spot", pod.workload, summary, remedy, True))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and not (old and new and old.terminal == new.terminal):

@@ -24,10 +24,10 @@ def endpoints(store: Store, service: Service, port: ServicePort | None) -> Seque
     return [pod for pod in ready if not pod.terminating] or ready
 
 
-def is_serving(store: Store, service: Service, base: Base | None = None) -> bool:
+def is_serving(base: Base, store: Store, service: Service) -> bool:
     """Whether a request to any port of the Service can succeed."""
     return any(
-        pod.serving and (base is None or listens(base, service, port, pod))
+        pod.serving and listens(base, service, port, pod)
         for port in service.spec.ports or (None,)
         for pod in endpoints(store, service, port)
     )

@@ -156,11 +156,8 @@ class ApiServer:
         """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
         current = self._pods.get(pod.key)
         if current and current.uid == pod.uid:
-            self.check_deletion(current)
+            self._call_webhooks("DELETE", current)
             self._delete(current, disruption, cause, reason, force=force)
-
-    def check_deletion(self, pod: Pod) -> None:
-        self._call_webhooks("DELETE", pod)
 
     def _delete(
         self, current: Pod, disruption: str, cause: str, reason: Reason, *, force: bool

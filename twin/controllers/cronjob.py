@@ -5,6 +5,7 @@ Upstream: pkg/controller/cronjob/cronjob_controllerv2.go, pkg/controller/cronjob
 
 from collections import Counter
 from datetime import UTC, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -79,11 +80,13 @@ class CronJobController:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        if not self._world.control_plane_up:
-            return
-        for key, scheduled_ms in list(self._missed_ms.items()):
+        for key in list(self._missed_ms):
+            self._world.api.keep_trying(partial(self._sync, key))
+
+    def _sync(self, key: str) -> None:
+        if self._world.control_plane_up and key in self._missed_ms:
             cron = self._table.get(key)
-            if cron is None or self._start(cron, scheduled_ms):
+            if cron is None or self._start(cron, self._missed_ms[key]):
                 del self._missed_ms[key]
 
     def _start(self, cron: CronJob, scheduled_ms: int) -> bool:
@@ -102,9 +105,9 @@ class CronJobController:
             return False
         if spec.concurrency_policy == "Replace":
             for job in running:
-                jobs.remove(job.key)
+                world.api.remove(job)
         minute = round(world.base.time_zero.timestamp() + scheduled_ms / 1000) // 60
         name = f"{cron.name}-{minute}"
         meta = ObjectMeta(name, cron.namespace, owner_references=reference_to(cron.ref))
-        jobs.put(Job(meta, spec=spec.job_template.spec))
+        world.api.put(Job(meta, spec=spec.job_template.spec), cron.ref)
         return True

@@ -54,4 +54,4 @@ class Dependencies:
 
     def _is_serving(self, key: str) -> bool:
         service = self._world.store.services.get(key)
-        return service is not None and is_serving(self._world.store, service)
+        return service is not None and is_serving(self._world.base, self._world.store, service)

@@ -385,8 +385,11 @@ class PodWorker:
     def _remove(self) -> None:
         """Upstream: canBeDeleted."""
         self._removing = False
+        self._api.keep_trying(partial(self._delete_object, self.pod))
+
+    def _delete_object(self, pod: Pod) -> None:
         if self.machine.connected:
-            self._api.remove_pod(self.pod)
+            self._api.delete_pod(pod, force=True)
 
     def _await_gates(self, *, containers_ready: bool) -> None:
         if containers_ready and not (self._gate_timer and self._gate_timer.armed):

@@ -130,6 +130,11 @@ def _overload(context: Context, behind: list[Track]) -> Cause | None:
 def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cause:
     if _unanswered(rows[0]) and not any(context.measured(track).first.serving for track in hurt):
         return Cause("nothing was serving it when the run began", "pre-existing")
+    service = f"{rows[0].namespace}/{rows[0].service}:"
+    for track in context.timeline.tracks.values():
+        for closed in track.all("portClosed"):
+            if closed.detail.startswith(service):
+                return Cause(closed.cause, "wrong-port")
     if not hurt and _unanswered(rows[-1]):
         return Cause("the Service has no pod to send them to", "no-endpoints")
     if not hurt:

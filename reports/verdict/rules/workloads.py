@@ -20,6 +20,9 @@ BRIEF_MS: Final = 30_000
 def check_workload(context: Context, track: Track) -> None:
     found = context.measured(track)
     loops = check_pods(context, track, found)
+    for closed in track.all("portClosed")[:1]:
+        summary = f"gets no request through {closed.detail}"
+        context.report("port-closed", "error", track, summary, Cause(closed.cause, "wrong-port"))
     pinned = 0 if found.whole or track.per_node else check_pinned(context, track)
     if track.batch:
         if check_job(context, track, found) and found.lost > pinned:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from twin.apiserver.admission import defaults, pod_security
 from twin.apiserver.admission.limits import check_limit_ranges, check_quotas
 from twin.apiserver.admission.policies import Policies
-from twin.apiserver.admission.webhooks import Webhooks
+from twin.apiserver.admission.webhooks import Request, Webhooks
 from twin.engine.config import Settings
 from twin.engine.history import History
 from twin.engine.store import Store
@@ -55,7 +55,7 @@ class Admission:
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
         namespace = template.namespace
         self._check_service_account(template)
-        self.webhooks.check("CREATE", "pods", namespace, template.labels, workload=workload)
+        self.webhooks.call(Request("CREATE", "pods", namespace, template.labels), workload)
         self._check_pod_security(template, workload)
         self.policies.check_pod(template, workload)
         if ranges := self._range_items(namespace):

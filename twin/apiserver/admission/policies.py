@@ -54,8 +54,8 @@ class Policies:
         self._outcomes: dict[tuple[Bound, Template, str], tuple[Outcome, bool]] = {}
         self._bound: list[Bound] = []
         self._watching = False
-        # The scheduling gates that the scenario or the profile has a rule for.
-        self.ruled_gates: set[str] = set()
+        # The scheduling gates that a dry run showed a webhook to add.
+        self.injected_gates: dict[Template, set[str]] = {}
         self._rebind()
         store.table(ValidatingAdmissionPolicy).watch(self._rebind)
         store.table(ValidatingAdmissionPolicyBinding).watch(self._rebind)
@@ -78,7 +78,9 @@ class Policies:
                 summary = f"was refused by {earlier.webhook or earlier.plugin} before it changed"
                 self._history.doubt(Doubt("blind-spot", workload, summary, _DRY_RUN))
         if probed.pod:
-            self._doubt_gates(request, probed.pod)
+            assert isinstance(request.new, PodTemplateSpec)
+            gates = set(probed.pod.spec.scheduling_gates) - set(request.new.spec.scheduling_gates)
+            self.injected_gates[template] = {gate.name for gate in gates}
         if probed.plugin:
             raise RefusedError(f"denied by {probed.plugin} in a dry run")
         if probed.webhook and not self._is_gone(probed.webhook):
@@ -286,15 +288,6 @@ class Policies:
         witnesses = [request.old, *(pod.snapshot_pod for pod in pods)]
         times = (each.metadata.creation_timestamp for each in witnesses if each)
         return any(time and time >= since for time in times)
-
-    def _doubt_gates(self, request: Request, admitted: PodTemplateSpec) -> None:
-        """The twin does not know when the controller behind an injected gate lifts it."""
-        assert isinstance(request.new, PodTemplateSpec)
-        added = set(admitted.spec.scheduling_gates) - set(request.new.spec.scheduling_gates)
-        if unruled := sorted({gate.name for gate in added} - self.ruled_gates):
-            summary = f"gets scheduling gate {unruled[0]} from a webhook, with no known release"
-            remedy = "describe that gate's controller under `gates` in the profile"
-            self._history.doubt(Doubt("blind-spot", request.ref, summary, remedy, excuses=True))
 
     def _is_gone(self, webhook: str) -> bool:
         kinds = (policy.ValidatingWebhookConfiguration, policy.MutatingWebhookConfiguration)

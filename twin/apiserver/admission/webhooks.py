@@ -53,17 +53,6 @@ class Webhooks:
             store.tables[policy.ValidatingWebhookConfiguration.kind()],
         )
 
-    def check(
-        self,
-        operation: str,
-        resource: str,
-        namespace: str,
-        labels: dict[str, str],
-        *,
-        workload: str | None = None,
-    ) -> None:
-        self.call(Request(operation, resource, namespace, labels), workload)
-
     def call(self, request: Request, workload: str | None = None) -> None:
         """Raise if a webhook that covers this request cannot be reached."""
         if hook := self.unreachable(request, workload):
@@ -116,7 +105,7 @@ class Webhooks:
         namespace = key.partition("/")[0]
         service = self._store.services.get(key)
         if service is not None:
-            return service.selector is None or is_serving(self._store, service, self._base)
+            return service.selector is None or is_serving(self._base, self._store, service)
         if key in self._base.store.services or self._sees_services_in(namespace):
             return False
         summary = f"depends on webhook {hook.name}, whose Service {key} is not in the snapshot"
