@@ -36,6 +36,7 @@ Reason = Literal[
     # A pod is `unschedulable`.
     "VolumeZone", "AntiAffinity", "TopologySpread", "NoCapacity", "NodeAffinity",
     "NoController", "WebhookFailed", "StillTerminating",  # A step has `failed`.
+    "Denied",  # A workload's pod is refused, and neither waiting nor lifting a fault would help.
     "Created", "Deleted",  # A workload's `desired` count changed, and not by scaling.
     "HeartbeatsStopped",  # A node has `crashed`, as far as a watch can tell.
     "WithValue",  # A node is `tainted`, and the last word of `cause` is the taint with its value.
@@ -65,6 +66,9 @@ _FILTERS: Final[dict[str, Reason]] = {
     "max volume count": "NoCapacity",
     "node affinity/selector": "NodeAffinity",
 }
+
+# These refusals of a new pod end when a webhook is back, or when another pod has gone.
+_PASSING: Final = ("failed calling webhook", "exceeded quota", "already exists")
 
 
 class Exit(NamedTuple):
@@ -144,6 +148,7 @@ def workload_event(
 ) -> Event:
     namespace, kind, name = split_ref(ref)
     where = namespace, name, f"{kind}/{name}", ""
+    reason = refusal_reason(detail) if event == "createRefused" else reason
     return Event(time_ms, "Workload", *where, event, detail, "", cause, "inferred", reason)
 
 
@@ -164,3 +169,8 @@ def unschedulable_reason(message: str) -> Reason:
     """Return the code for the scheduler's message, leaving out what it says of preemption."""
     filters = message.partition(" preemption:")[0]
     return next((reason for words, reason in _FILTERS.items() if words in filters), "")
+
+
+def refusal_reason(message: str) -> Reason:
+    """Return the code for the API server's refusal of a new pod."""
+    return "" if any(words in message for words in _PASSING) else "Denied"

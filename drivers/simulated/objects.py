@@ -50,6 +50,10 @@ class Objects:
                 if new is None:
                     self._policies.note_written(manifest.kind, manifest.name)
                     self._doubt_unmodelled(manifest)
+                    if manifest.custom:
+                        configuration = self._simulation.kubelets.configuration
+                        name = f"{manifest.kind}/{manifest.name}"
+                        configuration.note_custom_resource(manifest.namespace, name)
                 else:
                     self.write(current, new, cause)
             except RefusedError as error:

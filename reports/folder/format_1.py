@@ -5,7 +5,7 @@ That release said these things in its `cause` alone. Its sentences are fixed, so
 
 from typing import Final
 
-from twin.events import Event, Reason, unschedulable_reason
+from twin.events import Event, Reason, refusal_reason, unschedulable_reason
 
 _SENTENCES: Final[dict[str, dict[str, Reason]]] = {
     "terminating": {"was drained": "Drained", "was forced": "DrainForced"},
@@ -23,5 +23,7 @@ _SENTENCES: Final[dict[str, dict[str, Reason]]] = {
 def with_reason(row: Event) -> Event:
     if row.event == "unschedulable":
         return row._replace(reason=unschedulable_reason(row.detail))
+    if row.event == "createRefused":
+        return row._replace(reason=refusal_reason(row.detail))
     sentences = _SENTENCES.get(row.event, {}).items()
     return next((row._replace(reason=code) for words, code in sentences if words in row.cause), row)

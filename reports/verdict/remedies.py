@@ -34,8 +34,8 @@ REMEDIES: Final[dict[Category, str]] = {
     "that are not Ready, set unhealthyPodEvictionPolicy: AlwaysAllow",
     "budgets-overlap": "narrow the selectors, so that each pod is under one PodDisruptionBudget",
     "bare-pod": "run it under a Deployment, StatefulSet or Job, which would replace it",
-    "create-refused": "mend what refuses the pod: raise the quota, or keep the webhook's own pods "
-    "replicated and outside its rules",
+    "create-refused": "mend what refuses the pod: meet the policy, create what it names, raise the "
+    "quota, or keep the webhook's own pods replicated and outside its rules",
     "image-pull": "check the image's name, tag and pull secret",
     "missing-config": "create the ConfigMap or Secret with that key, correct the reference, or "
     "mark it optional: true",

@@ -14,6 +14,7 @@ from twin.kubelet.configuration import was_written
 from twin.model.configuration import Secret
 from twin.model.pod import Pod
 from twin.run import Doubt
+from twin.start.absence import is_absent
 from twin.start.base import Base
 from twin.world import World
 
@@ -49,9 +50,11 @@ class Images:
         if span is not None:
             pulls = policy == "Always" or not container.has_image
             return "the image cannot be pulled" if span == NEVER and pulls else ""
-        if not (self._failures or policy == "Never"):
+        pod = worker.pod
+        gone = self._missing_secret(pod)
+        if not (self._failures or gone or policy == "Never"):
             return ""
-        pod, image = worker.pod, _short_image(spec.image)
+        image = _short_image(spec.image)
         failures = self._failures.get(image, [])
         if any(reason == observed.BAD_IMAGE_NAME for _, reason in failures):
             return "its name is not valid"
@@ -70,7 +73,21 @@ class Images:
             self._doubt(
                 pod, f"may not get {spec.image}: {tried[0].name}, with other secrets, cannot"
             )
+        elif gone and (policy == "Always" or self._shows_images(pod.node)):
+            # The kubelet pulls without the Secret, which only a private registry minds.
+            self._doubt(pod, f"must pull {spec.image}, and its pull secret {gone} does not exist")
         return ""
+
+    def _missing_secret(self, pod: Pod) -> str:
+        """Return the name of a pull secret of the pod, if it has some and none of them exists."""
+        base, store, secrets = self._world.base, self._world.store, sorted(_pull_secrets(pod))
+        all_gone = secrets and all(is_absent(base, store, Secret, *each) for each in secrets)
+        return secrets[0][1] if all_gone else ""
+
+    def _shows_images(self, name: str) -> bool:
+        """A new node has no image. One that lists none tells nothing about what it has."""
+        node = self._world.base.store.nodes.get(name)
+        return node is None or bool(node.status.images)
 
     def _never_pulled(self, pod: Pod, image: str, *, seen: bool) -> str:
         """The node is not known to have an image that the kubelet may not pull."""
@@ -98,9 +115,7 @@ class Images:
         # Upstream: EnsureImageExists, serialImagePuller.
         world, node = self._world, worker.machine.name
         done_ms = now_ms = world.clock.now_ms
-        snapshot_node = world.base.store.nodes.get(node)
-        # A node that lists no image tells nothing about what it has.
-        knowable = snapshot_node is None or bool(snapshot_node.status.images)
+        knowable = self._shows_images(node)
         for container in worker.containers:
             image, span = container.spec.image, container.behavior.pull_time
             if span is None and (not knowable or container.spec.image_pull_policy == "Never"):

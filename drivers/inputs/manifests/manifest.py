@@ -15,6 +15,7 @@ from twin.drivers.inputs.snapshot.versions import with_defaults
 from twin.model.admission_policy import Answer
 from twin.model.meta import KEPT_ANNOTATIONS
 from twin.model.snapshot import KINDS
+from twin.refs import group_of
 from twin.scenarios.places import Place, format_place, locate
 
 # A manifest is complete if it has these fields, and an image for every container.
@@ -60,6 +61,12 @@ class Manifest:
     @property
     def modelled(self) -> bool:
         return self.kind in KINDS
+
+    @property
+    def custom(self) -> bool:
+        """Whether it is a custom resource, going by its API group."""
+        group = group_of(str(self.body.get("apiVersion", "")))
+        return "." in group and not group.endswith(".k8s.io")
 
     @property
     def makes_pods(self) -> bool:

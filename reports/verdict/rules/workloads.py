@@ -102,7 +102,7 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
     severity: Severity = "error"
     if not found.ever_served and not found.short_at_zero:
         code, summary = "never-ready", "never comes up"
-    elif newly_blocked(track):
+    elif newly_blocked(track) or ((refusal := track.refusal()) and refusal.reason == "Denied"):
         # Lifting a fault would not start such a pod.
         code, summary = "short", f"stays at {counts}, as a pod cannot start"
     elif context.faults:

@@ -275,6 +275,14 @@ def test_missing_object_refuses_only_if_its_kind_was_dumped(field, other):
         assert (unseen.verdict, "wanted" in unseen.assumptions) == ("PASS", True)
 
 
+def test_replica_that_is_denied_is_an_error_though_others_serve():
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    namespace = b.stored(b.item("v1", "Namespace", "default", {"labels": labels}))
+    pods = [b.web_pod(0, "a1"), b.web_pod(1, "b1")]
+    story = b.play([*b.TWO_NODES, namespace, *pods], {"steps": [b.DRAIN_A1]})
+    assert (story.verdict, story.judgement.findings[0].code) == ("FAIL", "short")
+
+
 def test_accounts_of_another_namespace_say_nothing_of_this_one():
     elsewhere = ACCOUNT | {"metadata": {"name": "default", "namespace": "other"}}
     story = b.play([*web(serviceAccountName="x"), *dumped([elsewhere])], {"steps": [b.DRAIN_A1]})

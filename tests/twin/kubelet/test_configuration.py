@@ -5,9 +5,6 @@ import json
 import pytest
 
 from tests.twin import builders as b
-from twin.drivers.simulated.steps import Player
-from twin.reports.verdict.judge import judge
-from twin.simulation import Simulation
 
 KILL = {"at": 5, "killContainer": {"pod": "web-abc-0"}}
 REBOOT = {"failNode": {"node": "a1", "for": "20s"}}
@@ -101,7 +98,8 @@ def test_kind_that_was_not_collected_is_an_assumption():
     ],
 )
 def test_stuck_sibling_tells_of_what_was_not_collected(source, reason, verdict):
-    story = play([b.web_pod(0, "a1", **source()), stuck(reason, **source())], b.DRAIN_A1)
+    ready = [b.web_pod(i, on, **source()) for i, on in enumerate(["a1", "b1"])]
+    story = play([*ready, stuck(reason, **source())], b.DRAIN_A1)
     assert story.verdict == verdict
 
 
@@ -113,10 +111,12 @@ def test_object_with_an_owner_may_be_made_again():
     assert "ExternalSecret/db" in story.run.doubts[0].summary
 
 
-def test_custom_resource_in_the_namespace_may_make_it():
-    prepared = b.prepared_of([*b.TWO_NODES, secret("other"), b.web_pod(0, "a1", **from_env())])
-    scenario = b.scenario_of({"steps": [b.DRAIN_A1]})
-    simulation = Simulation(prepared.base, scenario.config(prepared.profile), 1)
-    simulation.kubelets.configuration.note_custom_resource("default", "Certificate/db")
-    Player(simulation, scenario, 1).start()
-    assert judge(simulation.run(), scenario).verdict == "UNKNOWN"
+@pytest.mark.parametrize(
+    ("version", "kind", "verdict"),
+    [("cert-manager.io/v1", "Certificate", "UNKNOWN"), ("networking.k8s.io/v1", "Ingress", "FAIL")],
+)
+def test_custom_resource_that_a_change_adds_may_make_it(tmp_path, version, kind, verdict):
+    change = [b.item(version, kind, "db"), b.deployment("new", 1, **from_env())]
+    cluster = [*b.TWO_NODES, secret("other"), b.web_pod(0, "a1")]
+    text = "\n---\n".join(map(json.dumps, change))
+    assert b.rehearse_change(tmp_path, cluster, text, {"steps": [b.DRAIN_A1]}).verdict == verdict

@@ -89,3 +89,13 @@ def test_restart_pulls_again_only_under_always(policy, returns):
         [*b.nodes("a1", "c1"), cannot_pull(), web], "steps: [killContainer: {selector: app=web}]"
     )
     assert bool(story.rows("restarted")) is returns
+
+
+@pytest.mark.parametrize(
+    ("secret", "cached", "verdict"),
+    [("other", "other:1", "UNKNOWN"), ("other", "app:1", "PASS"), ("registry", "other:1", "PASS")],
+)
+def test_pull_whose_secret_is_gone_is_a_doubt(secret, cached, verdict):
+    secrets = [b.stored(b.item("v1", "Secret", secret))]
+    story = drained(listing("b1", cached), secrets, imagePullSecrets=[{"name": "registry"}])
+    assert story.verdict == verdict

@@ -54,7 +54,7 @@ def test_restart_before_the_snapshot_leaves_a_back_off_for_ten_minutes(now, leas
 
 
 def initialising(*states, **first):
-    inits = [{"name": f"init-{i}", "image": "app:1"} for i in range(len(states))]
+    inits = [{"name": f"init-{i}", "image": "setup:1"} for i in range(len(states))]
     inits[0] |= first
     statuses = [{"name": f"init-{i}", "state": state} for i, state in enumerate(states)]
     status = {"phase": "Pending", "initContainerStatuses": statuses}
