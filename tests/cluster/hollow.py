@@ -56,6 +56,8 @@ class HollowNodes:
             node = {"metadata": {"name": name, "labels": labels}, "status": status}
             api.call("POST", "/api/v1/nodes", node)
             spec = {"holderIdentity": name, "leaseDurationSeconds": 4 * RENEWAL_SECONDS}
+            # The controller never counts a renewal as later than a lease without a time.
+            spec["renewTime"] = _now("microseconds")
             api.call("POST", LEASES, {"metadata": {"name": name}, "spec": spec})
 
     def renew_leases(self) -> None:
