@@ -5,11 +5,11 @@ Upstream: pkg/controller/podautoscaler/horizontal.go.
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.application.behaviors import Behaviors
 from twin.application.cpu_usage import WINDOW_MS, CpuUsage
 from twin.application.traffic import TrafficModel
@@ -19,7 +19,6 @@ from twin.engine import features
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.config import SECOND_MS
 from twin.engine.store import Table
-from twin.errors import RefusedError
 from twin.model.autoscaling import HorizontalPodAutoscaler, ScalingBehavior, ScalingPolicy
 from twin.model.meta import Object
 from twin.model.pod import Pod
@@ -38,12 +37,12 @@ _Target: TypeAlias = Deployment | StatefulSet | ReplicaSet
 class _History:
     """What the controller keeps in memory about one autoscaler."""
 
-    latest: int | None  # The latest sync's recommendation, if it made one.
     # Each replica count that was recommended, and the last time that it was.
-    recommended: dict[int, int] = field(default_factory=dict)
+    recommended: dict[int, int]
+    latest: int | None = None  # The latest sync's recommendation, if it made one.
     # When it scaled, and by how much.
     changes: list[tuple[int, int]] = field(default_factory=list)
-    retry: Timer | None = None
+    retry: Timer | None = None  # Set while a webhook refuses the scaling.
 
 
 class HorizontalController:
@@ -52,6 +51,7 @@ class HorizontalController:
         self._table = world.store.table(HorizontalPodAutoscaler)
         self._queue = WorkQueue(world, "horizontal", self.reconcile)
         self._draws = world.draws("horizontal")
+        self._period_ms = world.settings.horizontal_pod_autoscaler_sync_period_ms
         self._histories: dict[str, _History] = {}
         self._table.watch(self._autoscaler_changed)
         world.store.pods.watch(self._pod_changed)
@@ -87,13 +87,13 @@ class HorizontalController:
         for key in self._table.derived(_by_target).get(target, ()):
             self._next_sync(key)
 
-    def _tick_ms(self, key: str, after_ms: int = 0) -> int:
-        period_ms = self._world.settings.horizontal_pod_autoscaler_sync_period_ms
-        after_ms = max(after_ms, self._world.clock.now_ms)
-        return next_tick_ms(after_ms, period_ms, self._draws.below(period_ms, key))
+    def _tick_ms(self, key: str, due_ms: int = 0) -> int:
+        after_ms = max(due_ms - self._period_ms, self._world.clock.now_ms)
+        return next_tick_ms(after_ms, self._period_ms, self._draws.below(self._period_ms, key))
 
-    def _next_sync(self, key: str, after_ms: int = 0) -> None:
-        self._queue.add_at(key, self._tick_ms(key, after_ms))
+    def _next_sync(self, key: str, due_ms: int = 0) -> None:
+        """Skip the syncs before the last one by `due_ms`. If that is too early, it asks again."""
+        self._queue.add_at(key, self._tick_ms(key, due_ms))
 
     def reconcile(self, key: str) -> None:
         """Upstream: reconcileAutoscaler."""
@@ -102,12 +102,12 @@ class HorizontalController:
         if not (autoscaler and isinstance(target, _Target) and target.spec.replicas):
             return
         spec, current = autoscaler.spec, target.spec.replicas
-        past = self._histories.setdefault(key, _History(latest=current))
+        past = self._histories.setdefault(key, _History({current: clock.now_ms}))
         if past.retry:
             past.retry.cancel()
-        # Syncs are skipped while nothing changes, so the last recommendation has held until now.
+        # The syncs that were skipped, while nothing changed, would all have recommended the same.
         if past.latest is not None:
-            past.recommended[past.latest] = clock.now_ms - 1
+            past.recommended[past.latest] = clock.now_ms - self._period_ms
         in_range = spec.min_replicas <= current <= spec.max_replicas
         past.latest = self._recommend(autoscaler, target) if in_range else None
         wanted = current
@@ -115,25 +115,23 @@ class HorizontalController:
             wanted = self._stabilized(autoscaler, past, past.latest, current)
             wanted = self._rate_limited(autoscaler, past, wanted, current)
         wanted = max(spec.min_replicas, min(spec.max_replicas, wanted))
-        if wanted == current:
-            return
-        if self._may_scale(target):
-            past.changes.append((clock.now_ms, wanted - current))
-            scaled = replace(target, spec=replace(target.spec, replicas=wanted))
-            store.tables[target.kind()].put(scaled)
-        else:
-            wait_ms, may_work = self._tick_ms(key) - clock.now_ms, partial(self._may_scale, target)
-            past.retry = clock.retry(wait_ms, may_work, self._queue.add, key)
+        if wanted != current:
+            self._scale(key, past, target, wanted)
 
-    def _may_scale(self, target: Object) -> bool:
+    def _scale(self, key: str, past: _History, target: _Target, replicas: int) -> None:
+        """A write that is refused is tried again at each sync, without back-off."""
+        world, now_ms = self._world, self._world.clock.now_ms
+        scaled = replace(target, spec=replace(target.spec, replicas=replicas))
         try:
-            self._world.api.check_write("UPDATE", target)
-        except RefusedError as error:
-            self._world.history.assume(
-                f"An autoscaler could not scale, because {error}", target.ref
-            )
-            return False
-        return True
+            world.api.put(scaled, target.ref, "scale")
+        except WebhookError as error:
+            if past.retry is None:
+                world.history.workload(target.ref, "createRefused", str(error))
+            wait_ms = self._tick_ms(key) - now_ms
+            past.retry = world.clock.retry(wait_ms, error.lifted, self._queue.add, key)
+        else:
+            past.changes.append((now_ms, replicas - target.spec.replicas))
+            past.retry = None
 
     def _recommend(self, autoscaler: HorizontalPodAutoscaler, target: _Target) -> int | None:
         """Return the most that any metric asks for, or None if the sync ends in an error."""
@@ -180,7 +178,7 @@ class HorizontalController:
         for pod in pods:
             for at_ms in (starting_until_ms(pod), pod.ready_since_ms + WINDOW_MS):
                 if self._world.clock.now_ms < at_ms < math.inf:
-                    self._next_sync(key, int(at_ms) - 1)
+                    self._next_sync(key, int(at_ms))
 
     def _tolerated(self, behavior: ScalingBehavior) -> tuple[float, float]:
         """Upstream: tolerancesForHpa."""
@@ -234,7 +232,7 @@ class HorizontalController:
             period_ms = policy.period_seconds * SECOND_MS
             recent = [c for c in past.changes if c[0] + period_ms > self._world.clock.now_ms]
             if recent:
-                self._next_sync(autoscaler.key, recent[0][0] + period_ms - 1)
+                self._next_sync(autoscaler.key, recent[0][0] + period_ms)
             limit = _limit(policy, current - sum(change for _, change in recent), up=up)
             steps.append(max(0, limit - current if up else current - limit))
         allowed = min(steps) if rules.select_policy == "Min" else max(steps)

@@ -51,15 +51,16 @@ class PersistentVolumeController:
         """A generic ephemeral volume's claim is created and deleted with its pod."""
         # Upstream: handleVolume.
         claims = self._store.claims
-        for stale in self._ephemeral_claims.pop(key, ()):
-            if stale in claims:
-                claims.remove(stale)
+        for name in self._ephemeral_claims.get(key, ()):
+            if stale := claims.get(name):
+                self._world.api.remove(stale)
+        self._ephemeral_claims.pop(key, None)
         pod = self._store.pods.get(key)
         for volume in pod.template.spec.volumes if pod else ():
             if pod and volume.ephemeral and f"{key}-{volume.name}" not in claims:
                 meta = ObjectMeta(f"{pod.name}-{volume.name}", pod.namespace)
                 spec = volume.ephemeral.volume_claim_template.spec
-                claims.put(PersistentVolumeClaim(meta, spec=spec))
+                self._world.api.put(PersistentVolumeClaim(meta, spec=spec), pod.workload)
 
     def reconcile(self, key: str) -> None:
         """Upstream: syncUnboundClaim, provisionClaim."""

@@ -205,7 +205,7 @@ class StatefulSetController:
             unseen = existed and claim.key not in base.store.claims
             if claim.key not in self._store.claims and not unseen:
                 check_claim_quotas(claim, self._store)
-                self._store.claims.put(claim)
+                self._world.api.put(claim, stateful.ref)
 
 
 def _unsettled(base: Base) -> list[str]:

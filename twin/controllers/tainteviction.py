@@ -6,6 +6,7 @@ Upstream: pkg/controller/tainteviction/taint_eviction.go.
 from collections.abc import Sequence
 from typing import Final
 
+from twin.apiserver.admission.webhooks import WebhookError
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter, Timer, cancel_all
 from twin.engine.config import NEVER_MS, TAINT_EVICTION_REQUEST_MS
@@ -49,6 +50,8 @@ class TaintEvictionController:
         self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
         self._timers: dict[str, Timer] = {}
         self._deleting: dict[str, Timer] = {}
+        # The UIDs of the pods whose deletion was refused.
+        self._given_up: set[str] = set()
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
         world.store.pods.watch(self._pod_changed)
@@ -63,6 +66,8 @@ class TaintEvictionController:
                 self._tainted[node.name] = None
             else:
                 del self._tainted[node.name]
+            if self._given_up:
+                self._given_up -= {pod.uid for pod in self._store.pods.on(node.name)}
             self._queue.add(node.name)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -72,13 +77,15 @@ class TaintEvictionController:
         elif new.node in self._tainted and (
             old is None or old.node != new.node or old.template is not new.template
         ):
+            if old and old.template.spec.tolerations != new.template.spec.tolerations:
+                self._given_up.discard(new.uid)
             self._queue.add(new.node)
 
     def reconcile(self, name: str, *, at_time_zero: bool = False) -> None:
         """Upstream: processPodOnNode."""
         taints = no_execute_taints(self._store.nodes.get(name))
         for pod in self._store.pods.on(name):
-            if pod.terminating or pod.uid in self._deleting:
+            if pod.terminating or pod.uid in self._deleting or pod.uid in self._given_up:
                 continue
             wait_ms, taint = tolerated(pod.template, taints)
             if (taint is None or wait_ms < 0) and pod.key in self._timers:
@@ -106,14 +113,22 @@ class TaintEvictionController:
         self._deleting[pod.uid] = self._clock.after(wait_ms, self._send_deletion, pod, cause)
 
     def _send_deletion(self, pod: Pod, cause: str) -> None:
-        if self._world.control_plane_up:
-            self._world.api.delete_pod(pod, BY_TAINT_MANAGER, cause)
+        """After five quick tries it gives up, until the taints or the pod's tolerations change."""
+        # Upstream: deletePodHandler, NodeUpdated, PodUpdated.
+        del self._deleting[pod.uid]
+        try:
+            if self._world.control_plane_up:
+                self._world.api.delete_pod(pod, BY_TAINT_MANAGER, cause)
+        except WebhookError as error:
+            self._given_up.add(pod.uid)
+            self._world.history.workload(pod.workload, "createRefused", str(error))
 
     def _restart(self) -> None:
         """Timers live in the controller's memory, so a restart begins them afresh."""
         for timers in (self._timers, self._deleting):
             cancel_all(list(timers.values()))
             timers.clear()
+        self._given_up.clear()
         self._queue.add_all(self._tainted)
 
 
