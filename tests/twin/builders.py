@@ -99,6 +99,18 @@ def found_pod(name, on, owner=None, labels=None, ready=True, state=None, status=
     return item("v1", "Pod", name, meta, spec=pod_spec(nodeName=on, **spec), status=found)
 
 
+def static_pod(program, on, labels=None, **container):
+    """The mirror of a static pod in kube-system, whose container is named after the program."""
+    container = {"name": program, **container}
+    forever = [{"operator": "Exists"}]
+    spec = {"container": container, "tolerations": forever}
+    found = found_pod(f"{program}-{on}", on, ("v1", "Node", on), labels or {"tier": "own"}, **spec)
+    found["metadata"]["namespace"] = "kube-system"
+    found["metadata"]["annotations"] = {"kubernetes.io/config.mirror": "m"}
+    found["status"]["containerStatuses"][0]["name"] = container["name"]
+    return found
+
+
 def stored(manifest):
     """Add a uid and a creation time, so that the twin takes it for a dump and not a manifest."""
     return {**manifest, "metadata": {**manifest["metadata"], "uid": "u", "creationTimestamp": BORN}}

@@ -13,6 +13,40 @@ def test_job_fails_its_deadline_only_if_its_run_time_is_known(run_time, verdict)
     assert story.verdict == verdict
 
 
+def suspend(at, value):
+    return {"at": at, "patch": {"object": "Job/j", "patch": {"spec": {"suspend": value}}}}
+
+
+@pytest.mark.parametrize(
+    ("version", "had_started", "resumed_at", "fails_at"),
+    [
+        ("v1.34.3", False, 600, 900),
+        ("v1.34.3", True, 200, 500),
+        ("v1.34.3", True, 600, 600),
+        ("v1.36.0", True, 600, 900),
+    ],
+)
+def test_resuming_restarts_a_deadline_that_has_not_passed(
+    version, had_started, resumed_at, fails_at
+):
+    own = {"activeDeadlineSeconds": 300, "suspend": not had_started}
+    job = b.stored(b.workload("Job", "j", own, restartPolicy="Never"))
+    steps = [suspend(10, True), suspend(resumed_at, False)]
+    story = b.play([b.node("a1", version=version), job], {"steps": steps, "duration": "20m"})
+    assert story.time("jobFailed") == pytest.approx(fails_at, abs=1)
+
+
+@pytest.mark.parametrize(("policy", "end"), [("Never", "jobSucceeded"), ("OnFailure", "jobFailed")])
+def test_sidecars_restart_counts_only_under_on_failure(policy, end):
+    proxy = {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}
+    job = b.workload("Job", "j", {"backoffLimit": 0}, restartPolicy=policy, initContainers=[proxy])
+    kill = {"at": 5, "killContainer": {"selector": "app=j", "container": "proxy"}}
+    behaviors = [{"container": "main", "exitAfter": "2m"}]
+    story = b.play([*b.TWO_NODES, job], {"behaviors": behaviors, "steps": [kill]})
+    assert story.rows("restarted")
+    assert story.rows(end)
+
+
 def test_container_that_exits_at_once_spends_its_jobs_restarts():
     job = b.workload("Job", "j", {"backoffLimit": 2}, restartPolicy="OnFailure")
     story = b.play([*b.THREE_NODES, job], {"behaviors": [{"exitAfter": 0, "exitCode": 1}]})
