@@ -1,11 +1,12 @@
-"""The twin's autoscaler and Job controller decide as the real ones do.
+"""The twin's autoscaler, Job and StatefulSet controllers decide as the real ones do.
 
-No other controller runs on either side, so the pods stay as they are given.
+Each real controller runs alone, without kubelets. Whatever could run out during a test is set far
+longer than the test, so that no result depends on how fast the machine is.
 """
 
 import dataclasses
+import itertools
 import random
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -24,7 +25,11 @@ from twin.engine.config import Behavior, Config, Traffic
 from twin.start.base import Base
 from twin.world import World
 
-GATES = "--feature-gates=HPAConfigurableTolerance=true"
+GATES = "--feature-gates=HPAConfigurableTolerance=true,MaxUnavailableStatefulSet=true"
+UNTHROTTLED = ("--kube-api-qps=1000", "--kube-api-burst=1000")
+PODS = "/api/v1/namespaces/default/pods"
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
+SETS = "/apis/apps/v1/namespaces/default/statefulsets"
 SYNCS = 5
 DRAWN = 40
 
@@ -97,7 +102,6 @@ METRICS = {
 
 
 def rules(*limits, **fields):
-    """The periods outlast the test, so that no result depends on how fast it runs."""
     policies = [{"type": kind, "value": value, "periodSeconds": 1800} for kind, value in limits]
     return {"policies": policies, **fields}
 
@@ -135,6 +139,17 @@ def cases():
     return {f"case{number}": case for number, case in enumerate(table)}
 
 
+def listed(plane, *paths):
+    for path in paths:
+        answer = plane.get(path)
+        head = {"apiVersion": answer["apiVersion"], "kind": answer["kind"].removesuffix("List")}
+        yield from (each | head for each in answer["items"])
+
+
+def stamp(moment):
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
+
+
 def objects_of(name, case, ago):
     spec, metrics, behavior, states, _ = case
     meta, labels = {"namespace": "default"}, {"app": name}
@@ -157,18 +172,10 @@ def objects_of(name, case, ago):
 def twin_of(plane, all_cases, now):
     """Return a world with the API server's own objects, and what its pods use."""
     builder = SnapshotBuilder()
-    gates = {"name": "kube-controller-manager", "args": [GATES]}
-    manager = b.found_pod("kube-controller-manager", "a1", container=gates)
-    manager["metadata"]["namespace"] = "kube-system"
+    manager = b.static_pod("kube-controller-manager", "a1", args=[GATES])
     found = [manager, b.node("a1"), b.node("a2", ready="Unknown"), *map(b.service, all_cases)]
-    for path in (
-        "api/v1/pods",
-        "apis/apps/v1/deployments",
-        "apis/autoscaling/v2/horizontalpodautoscalers",
-    ):
-        listed = plane.get(f"/{path}")
-        head = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
-        found += [each | head for each in listed["items"]]
+    autoscalers = "/apis/autoscaling/v2/horizontalpodautoscalers"
+    found += listed(plane, PODS, "/apis/apps/v1/deployments", autoscalers)
     for each in found:
         builder.add(each)
     settings = {
@@ -202,25 +209,25 @@ def test_autoscalers_reach_the_same_counts_in_as_many_steps(plane):
     now, all_cases = datetime.now(UTC).replace(microsecond=0), cases()
 
     def ago(seconds):
-        return f"{now - timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
+        return stamp(now - timedelta(seconds=seconds))
 
     objects = [each for name, case in all_cases.items() for each in objects_of(name, case, ago)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(plane.create, objects))
-    plane.request("DELETE", "/api/v1/namespaces/default/pods?labelSelector=state%3Dterminating")
+    plane.request("DELETE", f"{PODS}?labelSelector=state%3Dterminating")
     world, usage = twin_of(plane, all_cases, now)
     with serving_metrics(plane) as metrics:
         for target in world.store.deployments:
             samples = usage.samples(world.store.selected("default", target.spec.selector))
             items = [pod_metrics(key, sample, ago(0)) for key, sample in samples.items()]
             metrics.items[f"app={target.name}"] = items
-        flags = [GATES, "--kube-api-qps=1000", "--kube-api-burst=1000"]
-        flags += ["--horizontal-pod-autoscaler-sync-period=1s"]
+        flags = [GATES, *UNTHROTTLED, "--horizontal-pod-autoscaler-sync-period=1s"]
+        flags += ["--horizontal-pod-autoscaler-cpu-initialization-period=30m"]
         flags += ["--concurrent-horizontal-pod-autoscaler-syncs=20"]
         flags += ["--horizontal-pod-autoscaler-downscale-stabilization=0s"]
         plane.start_controllers("horizontal-pod-autoscaler-controller", flags)
         asks = {f"app={name}": SYNCS * len(METRICS[case[1]]) for name, case in all_cases.items()}
-        until(lambda: all(metrics.asked[key] > count for key, count in asks.items()), 120)
+        until(lambda: all(metrics.asked[key] > count for key, count in asks.items()), 300)
         plane.stop("kube-controller-manager")
 
     real = {
@@ -236,43 +243,123 @@ def test_autoscalers_reach_the_same_counts_in_as_many_steps(plane):
     assert len(real) / 3 < scaled < len(real) * 3 / 4
 
 
-def test_resumed_job_meets_its_old_deadline_only_if_it_had_started(plane):
-    seconds, path = 4, "/apis/batch/v1/namespaces/default/jobs"
+def show_running(plane, pod, since, ready=True, **status):
+    """Write the pod's status, as its kubelet would."""
+    condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": stamp(since)}
+    state = {"name": "main", "ready": ready, "state": {"running": {"startedAt": stamp(since)}}}
+    status |= {"phase": "Running", "conditions": [condition], "containerStatuses": [state]}
+    plane.request("PATCH", f"{PODS}/{pod['metadata']['name']}/status", {"status": status})
+
+
+def pods_of(plane, name):
+    return list(listed(plane, f"{PODS}?labelSelector=app%3D{name}"))
+
+
+def job_status(plane, name):
+    status = plane.get(f"{JOBS}/{name}")["status"]
+    return status | {each["type"]: each["status"] for each in status.get("conditions", ())}
+
+
+@pytest.mark.parametrize("had_started", [False, True])
+def test_resumed_job_meets_its_old_deadline_only_if_it_had_started(plane, had_started):
     plane.start_controllers("job-controller")
-    jobs = {
-        name: b.workload(
-            "Job",
-            name,
-            {"activeDeadlineSeconds": seconds, "suspend": suspend},
-            restartPolicy="Never",
-        )
-        for name, suspend in (("fresh", True), ("started", False))
-    }
+    name = f"resumed-{int(had_started)}"
+    own = {"activeDeadlineSeconds": 600, "suspend": not had_started}
+    job = b.workload("Job", name, own, restartPolicy="Never")
+    plane.request("POST", JOBS, job)
+    until(lambda: {"startTime", "Suspended"} & job_status(plane, name).keys())
+    plane.request("PATCH", f"{JOBS}/{name}", {"spec": {"suspend": True}})
+    until(lambda: "Suspended" in job_status(plane, name))
+    if "startTime" in job_status(plane, name):
+        # This stands for an hour's wait.
+        earlier = {"startTime": stamp(datetime.now(UTC) - timedelta(hours=1))}
+        plane.request("PATCH", f"{JOBS}/{name}/status", {"status": earlier})
+    plane.request("PATCH", f"{JOBS}/{name}", {"spec": {"suspend": False}})
+    ends = {("Suspended", "False"), ("FailureTarget", "True")}
+    until(lambda: any(job_status(plane, name).get(kind) == value for kind, value in ends))
 
-    def wait_for(name, *conditions):
-        def found():
-            shown = plane.get(f"{path}/{name}")["status"].get("conditions", ())
-            return {(c["type"], c["status"]) for c in shown} & set(conditions)
+    steps = [
+        {"at": at, "patch": {"object": f"Job/{name}", "patch": {"spec": {"suspend": value}}}}
+        for at, value in ((1, True), (3600, False))
+    ]
+    story = b.play([*b.TWO_NODES, b.stored(job)], {"steps": steps, "duration": 3660})
+    assert bool(story.rows("jobFailed")) == ("FailureTarget" in job_status(plane, name))
+    assert bool(story.rows("jobFailed")) == had_started
 
-        return until(found, what=f"{conditions} of {name}")
 
-    plane.request("POST", path, jobs["fresh"])
-    wait_for("fresh", ("Suspended", "True"))
-    plane.request("POST", path, jobs["started"])
-    until(lambda: plane.get(f"{path}/started")["status"].get("startTime"))
-    plane.request("PATCH", f"{path}/started", {"spec": {"suspend": True}})
-    wait_for("started", ("Suspended", "True"))
-    time.sleep(seconds)
-    real = {}
-    for name in jobs:
-        plane.request("PATCH", f"{path}/{name}", {"spec": {"suspend": False}})
-        resumed = ("Suspended", "False")
-        real[name] = resumed not in wait_for(name, resumed, ("FailureTarget", "True"))
+@pytest.mark.parametrize("policy", ["Never", "OnFailure"])
+def test_sidecars_restart_fails_a_job_only_under_on_failure(plane, policy):
+    plane.start_controllers("job-controller")
+    name = policy.lower()
+    proxy = container("proxy", restartPolicy="Always")
+    job = b.workload("Job", name, {"backoffLimit": 0}, restartPolicy=policy, initContainers=[proxy])
+    plane.request("POST", JOBS, job)
+    (pod,) = until(lambda: pods_of(plane, name))
+    restarted = [{"name": "proxy", "restartCount": 1}]
+    show_running(plane, pod, datetime.now(UTC), initContainerStatuses=restarted)
+    until(lambda: (status := job_status(plane, name)).get("ready") or "FailureTarget" in status)
 
-    def suspend(at, name, value):
-        return {"at": at, "patch": {"object": f"Job/{name}", "patch": {"spec": {"suspend": value}}}}
+    kill = {"at": 5, "killContainer": {"selector": f"app={name}", "container": "proxy"}}
+    story = b.play([*b.TWO_NODES, job], {"steps": [kill], "duration": 60})
+    assert bool(story.rows("jobFailed")) == ("FailureTarget" in job_status(plane, name))
+    assert bool(story.rows("jobFailed")) == (policy == "OnFailure")
 
-    steps = [suspend(1, "started", True), *(suspend(10, name, False) for name in jobs)]
-    story = b.play([*b.TWO_NODES, *map(b.stored, jobs.values())], {"steps": steps, "duration": 12})
-    ours = {name: bool(story.rows("jobFailed", f"Job/{name}")) for name in jobs}
-    assert ours == real == {"fresh": False, "started": True}
+
+SET_COUNTS = ("observedGeneration", "replicas", "readyReplicas", "updatedReplicas")
+NEW_IMAGE = {"spec": {"template": {"spec": b.pod_spec(container={"image": "app:2"})}}}
+
+
+def replaced_in_rollout(plane, name, policy, unready, new_turn_ready):
+    """Return a dump of a set of four, and the ordinals that a rollout replaces within minutes."""
+    own = {"podManagementPolicy": policy, "minReadySeconds": 3600}
+    own["updateStrategy"] = {"rollingUpdate": {"maxUnavailable": 2}}
+    spec = {"nodeName": "a1", "terminationGracePeriodSeconds": 0}
+    plane.request("POST", SETS, b.stateful_set(name, 4, own, **spec))
+    path, yesterday = f"{SETS}/{name}", datetime.now(UTC) - timedelta(days=1)
+
+    def settled(generation, since):
+        """Start the new pods, if they are to. Return all pods once the controller has seen them."""
+        status, pods = plane.get(path)["status"], pods_of(plane, name)
+        starting = [pod for pod in pods if since and pod["status"]["phase"] == "Pending"]
+        for pod in starting:
+            show_running(plane, pod, since)
+        ready = sum(c["status"] == "True" for p in pods for c in p["status"].get("conditions", ()))
+        revisions = [pod["metadata"]["labels"]["controller-revision-hash"] for pod in pods]
+        updated = revisions.count(status.get("updateRevision"))
+        seen = [status.get(key, 0) for key in SET_COUNTS] == [generation, len(pods), ready, updated]
+        # In order, a new pod that is not yet available holds up those above it.
+        held_up = policy == "OrderedReady" and 0 < updated < len(pods)
+        return pods if seen and not starting and (len(pods) == 4 or held_up) else None
+
+    old = until(lambda: settled(1, yesterday))
+    if unready is not None:
+        show_running(plane, old[unready], yesterday, ready=False)
+    dump = [*until(lambda: settled(1, None)), plane.get(path)]
+    plane.request("PATCH", path, NEW_IMAGE)
+    new = until(lambda: settled(2, new_turn_ready and datetime.now(UTC)))
+    left = {pod["metadata"]["uid"] for pod in new}
+    return dump, [i for i, pod in enumerate(old) if pod["metadata"]["uid"] not in left]
+
+
+@pytest.mark.parametrize("gate", ["false", "true"])
+def test_rollouts_of_stateful_sets_replace_the_same_pods(plane, gate):
+    flag = f"--feature-gates=MaxUnavailableStatefulSet={gate}"
+    plane.start_controllers("statefulset-controller", [flag, *UNTHROTTLED])
+    version = plane.get("/version")["gitVersion"]
+    manager = b.static_pod("kube-controller-manager", "a1", args=[flag])
+    table = list(itertools.product(("OrderedReady", "Parallel"), (None, 0, 3), (False, True)))
+    names = [f"db-{gate}{number}" for number in range(len(table))]
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(lambda n, case: replaced_in_rollout(plane, n, *case), names, table))
+
+    real, ours = {}, {}
+    for name, case, (dump, real[case]) in zip(names, table, runs, strict=True):
+        scenario = {
+            "behaviors": [{"image": "app:2", "readyAfter": "1s" if case[2] else "never"}],
+            "steps": [{"patch": {"object": f"sts/{name}", "patch": NEW_IMAGE}}],
+            "duration": "5m",
+        }
+        story = b.play([b.node("a1", version=version), manager, *dump], scenario)
+        ours[case] = [i for i in range(4) if story.rows("terminating", f"{name}-{i}")]
+    assert ours == real
+    assert real["Parallel", None, False] == ([2, 3] if gate == "true" else [3])
