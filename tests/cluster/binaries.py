@@ -28,22 +28,26 @@ def exclusively(name: str) -> Iterator[None]:
 
 def install_kubernetes(version: str = DEFAULT_VERSION) -> Path:
     """Return the folder that holds etcd, kubectl and every server program."""
-    prefix = CACHE / f"kubernetes-{version}"
+    specs = f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd"
+    return install_programs(f"kubernetes-{version}", *specs)
+
+
+def install_programs(name: str, *specs: str) -> Path:
+    prefix = CACHE / name
     complete = prefix / "complete"
-    with exclusively(prefix.name):
+    with exclusively(name):
         if not complete.exists():
             # A process of its own keeps rattler's threads out of test workers, which fork.
-            argv = [sys.executable, __file__, version, str(prefix)]
+            argv = [sys.executable, __file__, str(prefix), *specs]
             done = subprocess.run(argv, capture_output=True, text=True, check=False)
             if not complete.exists():
-                raise UnavailableError(f"cannot install Kubernetes {version}: {done.stderr[-400:]}")
+                raise UnavailableError(f"cannot install {name}: {done.stderr[-400:]}")
     return prefix / "bin"
 
 
-async def _install(version: str, prefix: Path) -> None:
+async def _install(prefix: Path, specs: list[str]) -> None:
     import rattler
 
-    specs = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd"]
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=CACHE / "packages", show_progress=False)
@@ -51,4 +55,4 @@ async def _install(version: str, prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_install(sys.argv[1], Path(sys.argv[2])))
+    asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))

@@ -17,8 +17,8 @@ python -m tests.cluster.realcluster ...
 
 The one image is lab.local/busybox:1, also tagged with the ALIASES of image.py. A pod runs a program
 of this machine through a hostPath. Pods reach Services through the one kube-proxy, and resolve
-names at 10.96.0.10 if you run a server there. A node has the machine's CPU count and 8Gi
-allocatable.
+names at 10.96.0.10 if you run a server there: `install` puts CoreDNS in the cache of binaries.py.
+A node has the machine's CPU count and 8Gi allocatable.
 """
 
 import argparse
@@ -35,7 +35,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from tests.cluster.binaries import DEFAULT_VERSION, UnavailableError, install_kubernetes
+from tests.cluster.binaries import (
+    DEFAULT_VERSION,
+    UnavailableError,
+    install_kubernetes,
+    install_programs,
+)
 from tests.cluster.credentials import Credentials
 from tests.cluster.disk_driver import LAUNCHER
 from tests.cluster.image import write_image
@@ -78,6 +83,7 @@ def install(version: str) -> None:
     if missing_packages():
         sh(f"apt-get update -qq; apt-get install -y -qq --no-install-recommends {' '.join(DEBIAN)}")
     install_kubernetes(version)
+    install_programs("coredns", "coredns")
 
 
 class Cluster:

@@ -15,12 +15,13 @@ import sys
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import yaml
 
 from tests.cluster import disk_driver, load
-from tests.cluster.binaries import DEFAULT_VERSION
+from tests.cluster.binaries import DEFAULT_VERSION, UnavailableError
 from tests.cluster.containers import seconds
 from tests.cluster.player import apply, play
 from tests.cluster.realcluster import Cluster
@@ -83,6 +84,8 @@ def _set_up(cluster: Cluster, prepared: dict, behaviors: list[dict]) -> None:
             "sh", "-ec", prepared["shell"], cwd=cluster.dir, check=True, capture_output=False
         )
     if prepared.get("diskDriver"):
+        if not find_spec("grpc"):
+            raise UnavailableError("the disk driver needs grpcio: install the `test` extra")
         apply(cluster, disk_driver.manifests(), [])
     if "objects" in prepared:
         apply(cluster, prepared["objects"], behaviors)
