@@ -263,6 +263,7 @@ class Scenario(Facts):
             gate_rules=(*(r for r in base.gate_rules if r.gate not in own_gates), *own.gate_rules),
             traffic=tuple(Traffic(service, rate) for service, rate in rates.items()),
             assume_none=base.assume_none | own.assume_none,
+            assume_inert=base.assume_inert | own.assume_inert,
         )
 
     def ignores(self, profile: Profile | None = None) -> tuple[Ignore, ...]:

@@ -222,6 +222,7 @@ class Facts(Section):
     node_groups: tuple[NodeGroupEntry, ...] | None = None
     gate_rules: tuple[GateRuleEntry, ...] = ()
     assume_none: tuple[Annotated[str, Syntax(_parse_kind, like=("pdb",))], ...] = ()
+    assume_inert: tuple[fields.Name, ...] = ()
     ignore: tuple[Ignore, ...] = ()
 
     _origin: Origin = PrivateAttr(Origin("", Path(), {}, {}))
@@ -251,6 +252,7 @@ class Facts(Section):
             node_groups=groups,
             gate_rules=tuple(entry.rule() for entry in self.gate_rules),
             assume_none=frozenset(self.assume_none),
+            assume_inert=frozenset(self.assume_inert),
         )
 
 

@@ -109,7 +109,7 @@ class Doubt(NamedTuple):
     """Something that the outcome hangs on, and that was not seen or is not modelled."""
 
     code: DoubtCode
-    # `NAMESPACE/Kind/name`, or None for the whole run.
+    # `NAMESPACE/Kind/name`, or None for the whole run. A budget's doubt excuses what it blocks.
     workload: str | None
     summary: str
     # The flag or profile line that supplies what is missing.

@@ -22,6 +22,9 @@ from twin.controllers.replicaset import ReplicaSetController
 from twin.controllers.statefulset import StatefulSetController
 from twin.controllers.tainteviction import TaintEvictionController
 from twin.ending.assumptions import general_assumptions, headroom
+from twin.ending.blind_spots.objects import name_touched
+from twin.ending.blind_spots.operators import Majorities, doubt_budgets
+from twin.ending.blind_spots.webhooks import PodWebhooks
 from twin.ending.broken_services import BrokenServices
 from twin.ending.missing_inputs import doubt_missing_inputs
 from twin.ending.webhook_outages import WebhookOutages
@@ -63,6 +66,9 @@ class Simulation:
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
         self._broken_services = BrokenServices(world)
         WebhookOutages(world)
+        if not config.installing:
+            Majorities(world)
+            PodWebhooks(world)
         ControlPlane(world, kubelets, self.faults)
         HorizontalController(world, self._traffic, kubelets.behaviors)
         record_desired_counts(world)
@@ -105,6 +111,9 @@ class Simulation:
         self._broken_services.report()
         self._gates.doubt_injected()
         doubt_missing_inputs(world)
+        if not world.config.installing:
+            doubt_budgets(world)
+            name_touched(world)
         run = Run(
             "twin",
             world.seed,

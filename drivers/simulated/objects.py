@@ -196,5 +196,7 @@ class Objects:
 
 
 def _owner_kinds(base: Base) -> frozenset[str]:
-    owners = (owner for item in base.snapshot for owner in item.metadata.owner_references)
+    metas = [item.metadata for item in base.snapshot]
+    metas += [item.metadata for item in base.snapshot.custom_resources]
+    owners = (owner for meta in metas for owner in meta.owner_references)
     return frozenset({owner.kind for owner in owners if owner.controller} | set(base.owners))

@@ -62,7 +62,9 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
 
     defaults = _check_defaults(context, replaced)
     margin = context.margin if scenario.defaults else margin
-    assumptions = whole_run.check_doubts(context, set(replaced))
+    assumptions = whole_run.check_doubts(
+        context, set(replaced), defaults if scenario.defaults else []
+    )
     whole_run.check_observation(context)
     whole_run.check_ending(context)
     doubts = _take(context)
@@ -76,6 +78,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
             if not hits:
                 asked.append(waiving.missing(context, entry, found))
     if not scenario.defaults:
+        doubts += whole_run.dark_add_ons([f for f in defaults if id(f) not in accepted])
         defaults = [finding for finding in defaults if id(finding) in accepted]
     if reason := _abort_reason(context):
         asked.append(_aborting(context, reason))

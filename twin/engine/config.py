@@ -193,6 +193,8 @@ class Config(Struct, frozen=True):
     gate_rules: tuple[GateRule, ...] = ()
     traffic: tuple[Traffic, ...] = ()
     assume_none: frozenset[str] = frozenset()
+    # The blind spots that are declared to change nothing, such as `Kafka.majority`.
+    assume_inert: frozenset[str] = frozenset()
     # While manifests are installed, webhooks are skipped: one could block its own backend's pods.
     installing: bool = False
     # While a change is rolled out, the run does not wait for the Jobs that were already there.

@@ -77,7 +77,10 @@ class History:
             subjects[subject] = None
 
     def doubt(self, doubt: Doubt) -> None:
-        self.doubts.setdefault((doubt.code, doubt.workload), doubt)
+        """Keep the first doubt of each code and workload, or the first that excuses it."""
+        key = doubt.code, doubt.workload
+        if self.doubts.setdefault(key, doubt).excuses < doubt.excuses:
+            self.doubts[key] = doubt
 
     def assumptions(self, *, stand_ins: bool = True) -> tuple[str, ...]:
         return tuple(

@@ -58,6 +58,8 @@ class ObjectMeta(Shape, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     deletion_grace_period_seconds: int | None = None
+    # The twin's own field: the blind spots that the object sets, each as `Type.field`.
+    blind_spots: dict[str, bool] | None = None
 
     @property
     def controller(self) -> OwnerReference | None:

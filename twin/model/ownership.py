@@ -78,6 +78,12 @@ def _qualified_kind(owner: OwnerReference) -> str:
     return owner.kind
 
 
+def operator_of(meta: ObjectMeta) -> OwnerReference | None:
+    """Return the custom resource that owns the object. The group of one always has a dot."""
+    custom = [owner for owner in meta.owner_references if "." in group_of(owner.api_version)]
+    return max(custom, key=lambda owner: owner.controller, default=None)
+
+
 def implied_parent(pod: ObjectMeta) -> OwnerReference | None:
     """Infer the owner of the pod's ReplicaSet from its name: `web-5d8f` belongs to `web`."""
     controller = pod.controller

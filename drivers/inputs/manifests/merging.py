@@ -117,6 +117,7 @@ def _set_by_others(base: Json, kind: str) -> Json:
     for path in paths:
         if (value := dig(base, *path)) is not None:
             kept = with_value(kept, path, value)
+    kept["metadata"].pop("blindSpots", None)
     return kept
 
 

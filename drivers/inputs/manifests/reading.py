@@ -12,8 +12,8 @@ import msgspec
 from twin.drivers.inputs.manifests import structure
 from twin.drivers.inputs.manifests.manifest import Manifest, is_complete, pod_spec_path
 from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
-from twin.drivers.inputs.manifests.schema import schema
 from twin.drivers.inputs.manifests.warnings import object_warnings, pod_warnings, raw_pod_warnings
+from twin.drivers.inputs.schema import schema
 from twin.drivers.inputs.snapshot import versions
 from twin.drivers.inputs.snapshot.bundle_paths import is_clutter, may_hold_objects
 from twin.drivers.inputs.snapshot.contents import is_list, item_kind

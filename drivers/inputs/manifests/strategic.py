@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from twin.drivers.inputs.manifests.schema import Field, schema
+from twin.drivers.inputs.schema import Field, schema
 from twin.drivers.inputs.snapshot.fields import Json
 from twin.drivers.inputs.snapshot.fingerprints import merge_lost
 

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, Final
 
-from twin.drivers.inputs.manifests.schema import Field, Type, schema
+from twin.drivers.inputs.schema import Field, Type, schema
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, wrong_type
 from twin.errors import InputError, suggest
 from twin.model.quantity import parse_quantity

@@ -167,7 +167,7 @@ class SnapshotBuilder:
         if kind in TEMPLATE_PATHS:
             self._waiting.append((kind, head, raw, origin))
         else:
-            self._keep(self._fast.plain(kind, raw), raw, origin)
+            self._keep(self._fast.plain(kind, raw, verbatim=origin.verbatim), raw, origin)
         return True
 
     def _add_mapping(self, raw: Any, origin: Origin) -> None:

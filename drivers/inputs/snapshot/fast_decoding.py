@@ -13,6 +13,7 @@ from msgspec.json import Decoder
 from msgspec.structs import force_setattr, replace
 
 from twin.drivers.inputs.snapshot import flags, normalizing, redacting
+from twin.drivers.inputs.snapshot.blind_fields import PASSED_OVER, Found, blind_spots, is_copy
 from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json
 from twin.model import workloads as w
@@ -54,6 +55,8 @@ class _Controller(Struct, gc=False):
 
 read_head: Final = Decoder(Head).decode
 _read_json: Final = Decoder(Json).decode
+_read_any: Final = Decoder().decode
+_read_parts: Final = Decoder(dict[str, Raw]).decode
 _read_status: Final = Decoder(PodStatus).decode
 _read_set_status: Final = Decoder(w.ReplicaSetStatus).decode
 _read_controller: Final = Decoder(_Controller).decode
@@ -71,7 +74,7 @@ _PLAIN: Final = {
 class FastDecoder:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
-        self._pod_specs: dict[bytes, PodSpec] = {}
+        self._pod_specs: dict[bytes, tuple[PodSpec, Found]] = {}
         self._statuses: dict[bytes, PodStatus] = {}
         self._template_specs: dict[tuple[object, ...], PodSpec] = {}
         self._node_names: dict[bytes, str] = {}
@@ -98,32 +101,35 @@ class FastDecoder:
                 self._statuses.clear()
             status = self._statuses[text] = _read_status(text)
         version = head.api_version and "v1" if verbatim else "v1"
-        spec = self._pod_spec(bytes(head.spec), verbatim)
+        spec, blind = self._pod_spec(bytes(head.spec), verbatim)
+        if not verbatim and (blind or metadata.blind_spots):
+            _mark(metadata, blind)
         return PodObject(metadata, version, spec=spec, status=status)
 
-    def _pod_spec(self, text: bytes, verbatim: bool) -> PodSpec:
+    def _pod_spec(self, text: bytes, verbatim: bool) -> tuple[PodSpec, Found]:
         # The cache key omits what differs between replicas: the node and the token volume's name.
         parts = _NODE_NAME.split(text)
         key = parts[0] + b"\0" + parts[2] if len(parts) == 3 else text
         if b"kube-api-access-" in key:
             key = _TOKEN_VOLUME.sub(b"\1", key)
-        spec = self._pod_specs.get(key)
-        if spec is None:
+        known = self._pod_specs.get(key)
+        if known is None:
             raw = _read_json(text)
+            blind = {} if verbatim else blind_spots(raw, "PodSpec")
             spec = convert(raw if verbatim else redacting.redact_pod_spec(raw), PodSpec)
             normalizing.normalize_pod_spec(spec, ("spec",))
             if len(self._pod_specs) > _CACHE_SIZE:
                 self._pod_specs.clear()
             # The spec is not cached if the match was a `nodeSelector` key, not `spec.nodeName`.
             if len(parts) != 3 or spec.node_name.encode() == parts[1]:
-                self._pod_specs[key] = spec
-            return spec
+                self._pod_specs[key] = spec, blind
+            return spec, blind
         if len(parts) != 3:
-            return spec
+            return known
         node = self._node_names.get(parts[1])
         if node is None:
             node = self._node_names[parts[1]] = parts[1].decode()
-        return replace(spec, node_name=node)
+        return replace(known[0], node_name=node), known[1]
 
     def controller(self, kind: str, head: Head, salt: str | None) -> Object:
         """Decode a Deployment or ReplicaSet of apps/v1."""
@@ -152,9 +158,11 @@ class FastDecoder:
         normalizing.normalize_metadata(head.metadata)
         normalizing.normalize_own_fields(obj)
         set_namespace(head.metadata, self._namespace)
+        if salt is not None and not is_copy(kind, head.metadata.owner_references):
+            _mark(head.metadata, blind_spots(_read_json(head.spec), f"{kind}Spec"))
         return obj
 
-    def plain(self, kind: str, raw: Raw | bytes) -> Object:
+    def plain(self, kind: str, raw: Raw | bytes, *, verbatim: bool) -> Object:
         """Decode a kind that has no pod spec."""
         cls, read = _PLAIN[kind]
         if kind in ("HorizontalPodAutoscaler", *redacting.DATA_KINDS):
@@ -163,4 +171,11 @@ class FastDecoder:
         normalizing.normalize(obj)
         set_namespace(obj.metadata, self._namespace if cls.namespaced else "")
         force_setattr(obj, "api_version", cls.served_at)
+        if not verbatim:
+            parts = {k: _read_any(v) for k, v in _read_parts(raw).items() if k not in PASSED_OVER}
+            _mark(obj.metadata, blind_spots(parts, kind))
         return obj
+
+
+def _mark(metadata: ObjectMeta, blind: Found) -> None:
+    force_setattr(metadata, "blind_spots", blind or None)

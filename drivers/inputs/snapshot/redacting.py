@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
+from twin.drivers.inputs.snapshot.blind_fields import with_blind_spots
 from twin.drivers.inputs.snapshot.excerpts import container_excerpt, keys_only, pod_excerpt
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings, with_value
 from twin.drivers.inputs.snapshot.fingerprints import Losses, Lost
@@ -41,6 +42,7 @@ def redact(raw: Json, kind: str, salt: str, *, fragment: bool = False) -> Json:
     """Return an object, or a `fragment` to merge into one, with its pod spec reduced."""
     if kind in DATA_KINDS:
         return keys_only(raw)
+    raw = with_blind_spots(raw, kind, fragment=fragment)
     if kind == "Pod" and isinstance(raw.get("spec"), dict):
         annotations = dig(raw, "metadata", "annotations")
         return raw | {"spec": redact_pod_spec(raw["spec"], annotations, fragment=fragment)}

@@ -11,6 +11,7 @@ from twin.reports.verdict.judgement import Category, Severity, StepResult
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_not_ready
 from twin.reports.words import listing, span
+from twin.run import Doubt
 from twin.scenarios.findings import Code
 from twin.scenarios.format import Expectation
 
@@ -78,8 +79,10 @@ def check_step_expectation(context: Context, step: StepLog, entry: Expectation) 
             summary = "finishes, but was expected to fail"
             _report(context, code, "error", step, summary, Cause("", "other"))
         return
+    excused = [_excuse_of(context, block) for _, block in _blocks(context, step)]
+    severity: Severity = "unknown" if excused and all(excused) else "error"
     if end is not None and failed:
-        _report(context, code, "error", step, "fails", Cause(end.cause, "step"))
+        _report(context, code, severity, step, "fails", Cause(end.cause, "step"))
         return
     started_ms = step.started_ms if end is None else _start_ms(context, step)
     took_ms = (
@@ -88,7 +91,7 @@ def check_step_expectation(context: Context, step: StepLog, entry: Expectation) 
     if limit_ms is not None and took_ms > limit_ms:
         how = "takes" if end else "is still running after"
         summary = f"{how} {span(took_ms / 1000)}; expected within {span(limit_ms / 1000)}"
-        _report(context, code, "error", step, summary, _slowest(context, step))
+        _report(context, code, severity, step, summary, _slowest(context, step))
     elif end is None:
         _report(context, code, "unknown", step, "has not finished", _ENDED_EARLY)
     elif limit_ms:
@@ -150,6 +153,11 @@ def _why_blocked(event: Event) -> tuple[Cause, tuple[str, ...]]:
     return Cause(text, category), budgets
 
 
+def _excuse_of(context: Context, block: Event) -> Doubt | None:
+    """Return the doubt about a budget in this refusal, if its operator may lift it."""
+    return next(filter(None, map(context.excuses.get, _why_blocked(block)[1])), None)
+
+
 def _report_block(
     context: Context, step: StepLog, track: Track, block: Event, outcome: str
 ) -> None:
@@ -159,7 +167,8 @@ def _report_block(
         cause = cause._replace(text=f"{cause.text}; {stuck.text}")
     severity: Severity = "error"
     ended_ms = context.run.ended_ms
-    if track.ref in context.excuses and found.lost:
+    lifted = _excuse_of(context, block)
+    if lifted or (track.ref in context.excuses and found.lost):
         severity = "unknown"
     elif step.end is None and context.still_changing(track.ref):
         full = found.whole and ended_ms - max(found.last.time_ms, block.time_ms) > _RETRY_MS
@@ -168,7 +177,7 @@ def _report_block(
             severity, outcome = "unknown", "is still running"
     summary = f"blocks {_title(step)}, which {outcome}"
     fix = context.fix_at_end(track, cause) if severity == "unknown" else REMEDIES[cause.category]
-    at_ms = block.time_ms
+    fix, at_ms = lifted.remedy if lifted else fix, block.time_ms
     context.report(
         "drain-blocked", severity, track, summary, cause, at_ms, objects=budgets, fix=fix
     )

@@ -2,13 +2,17 @@
 
 from typing import Final
 
+from msgspec.structs import replace
+
+from twin.refs import namespace_of
 from twin.reports.verdict.context import Context
-from twin.reports.verdict.judgement import Severity
+from twin.reports.verdict.judgement import Finding, Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import count, listing, span
 from twin.run import Ending
 
+_ADD_ONS: Final = "kube-system"
 # By `Run.ended_because`: what happened, and what to do.
 _ENDINGS: Final[dict[Ending, tuple[str, str]]] = {
     "horizon": ("the run reached its horizon without settling", "set a duration or a timeout"),
@@ -37,9 +41,9 @@ def check_control_plane(context: Context) -> None:
     context.report("control-plane-down", severity, "", summary, cause, downs[0].time_ms)
 
 
-def check_doubts(context: Context, named: set[str]) -> list[str]:
+def check_doubts(context: Context, named: set[str], found: list[Finding]) -> list[str]:
     """Report the doubts that bear on the outcome, and return the others as assumptions."""
-    others = []
+    others, told = [], {ref for finding in found for ref in finding.objects}
     for doubt in context.run.doubts:
         track = context.timeline.tracks.get(doubt.workload or "")
         if doubt.workload is None:
@@ -51,9 +55,26 @@ def check_doubts(context: Context, named: set[str]) -> list[str]:
             if summary[:1].isupper():
                 summary = f"is in doubt: {summary[0].lower()}{summary[1:]}"
             context.report(doubt.code, "unknown", track, summary, cause, fix=doubt.remedy)
-        else:
+        elif doubt.workload not in told:
             others.append(f"{doubt.workload}: {doubt.summary}")
     return others
+
+
+def dark_add_ons(dropped: list[Finding]) -> list[Finding]:
+    """`defaults: false` drops an add-on's outage, but what is expected may depend on the add-on."""
+    return [
+        replace(
+            finding,
+            id=finding.id.replace("dark", "blind-spot", 1),
+            severity="unknown",
+            summary=f"{finding.summary}, and the twin does not know what depends on this add-on",
+            fix="if nothing that you expect does, add "
+            f"`ignore: [{{workload: {finding.workload}}}]` to the profile",
+        )
+        for finding in dropped
+        if (finding.code, finding.severity) == ("dark", "error")
+        and namespace_of(finding.workload or "") == _ADD_ONS
+    ]
 
 
 def check_observation(context: Context) -> None:

@@ -50,6 +50,23 @@ def with_injections(
     return labels | template.metadata.labels, _with_additions(template.spec, made_from, real)
 
 
+def injected_containers(base: Base, workload: str) -> tuple[str, ...]:
+    """Return the containers that the workload's real pods have, and their template lacks."""
+    known = base.derived(_injected_cache)
+    if workload not in known:
+        example = _example(base, base.pods_of(workload))
+        declared, real = (
+            [c.name for c in (*spec.init_containers, *spec.containers)]
+            for spec in (example[1:] if example else (PodSpec(), PodSpec()))
+        )
+        known[workload] = tuple(name for name in real if name not in declared)
+    return known[workload]
+
+
+def _injected_cache(base: Base) -> dict[str, tuple[str, ...]]:
+    return {}
+
+
 def _example_cache(base: Base) -> dict[str, _Example | None]:
     return {}
 

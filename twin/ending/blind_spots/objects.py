@@ -1,0 +1,120 @@
+"""Names the unmodelled fields and the operators of the objects that a run touched."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from twin.ending.blind_spots.report import doubt_unless_inert
+from twin.model import storage
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.blind_spots import DECISIVE, TABLE
+from twin.model.meta import Object
+from twin.model.ownership import operator_of
+from twin.model.pod import Pod
+from twin.model.policy import Service
+from twin.start.base import Base
+from twin.world import World
+
+_FIELDS: Final = "Fields that the twin does not model change nothing"
+_OPERATORS: Final = "Operators leave alone what they own"
+
+
+def name_touched(world: World) -> None:
+    """Call this when the run has ended."""
+    created, stopped, evicted, nodes = _touched(world)
+    store, base = world.store, world.base
+    for workload in created:
+        if source := _source_of(world, workload):
+            name_fields(world, source, workload)
+        for autoscaler in base.derived(_autoscalers).get(workload, ()):
+            name_fields(world, autoscaler)
+    for key in (key for keys in created.values() for key in keys):
+        if (pod := store.pods.get(key)) and pod.template.spec.volumes:
+            for each in _storage_of(world, pod):
+                name_fields(world, each)
+    for workload in evicted:
+        for pod in base.pods_of(workload)[:1]:
+            for budget in store.budgets_of(pod.template):
+                name_fields(world, budget)
+                _name_operator(world, budget)
+    for workload in {**created, **stopped}:
+        _name_operator(world, store.find(workload))
+    for name in nodes:
+        if node := store.nodes.get(name) or base.store.nodes.get(name):
+            name_fields(world, node)
+            _name_operator(world, node)
+    for traffic in world.config.traffic:
+        if service := store.services.get(traffic.service):
+            name_fields(world, service)
+            _doubt_routing(world, service, stopped)
+
+
+def name_fields(world: World, item: Object, ref: str = "") -> None:
+    if marks := item.metadata.blind_spots:
+        names = ", ".join(sorted({mark.partition(".")[2] for mark in marks}))
+        world.history.assume(_FIELDS, f"{ref or item.ref.lstrip('/')} ({names})")
+
+
+def _touched(
+    world: World,
+) -> tuple[dict[str, list[str]], dict[str, None], dict[str, None], dict[str, None]]:
+    """Return new pods by workload; the workloads that lost pods, or faced a drain; and nodes."""
+    created: dict[str, list[str]] = {}
+    stopped: dict[str, None] = {}
+    evicted: dict[str, None] = {}
+    nodes: dict[str, None] = {}
+    for event in world.history.timeline:
+        what = event.event
+        if event.kind == "Node":
+            nodes[event.name] = None
+        elif what == "created" and event.owner:
+            created.setdefault(event.workload, []).append(f"{event.namespace}/{event.name}")
+        elif what == "notServing":
+            stopped[event.workload] = None
+        elif what == "evictionBlocked" or event.reason == "Drained":
+            evicted[event.workload] = None
+    return created, stopped, evicted, nodes
+
+
+def _source_of(world: World, workload: str) -> Object | None:
+    """Return the workload's controller, or one of its pods if the snapshot has no controller."""
+    base = world.base
+    if workload not in base.provenance.rebuilt and (controller := world.store.find(workload)):
+        return controller
+    return next((pod.snapshot_pod for pod in base.observed_pods(workload)), None)
+
+
+def _storage_of(world: World, pod: Pod) -> Iterator[Object]:
+    table = world.store.table
+    for key in pod.template.claims(pod.name):
+        if claim := table(storage.PersistentVolumeClaim).get(key):
+            volume = table(storage.PersistentVolume).get(claim.spec.volume_name)
+            kind = table(storage.StorageClass).get(claim.spec.storage_class_name or "")
+            driver = table(storage.CSIDriver).get(volume.driver) if volume else None
+            yield from filter(None, (claim, volume, kind, driver))
+
+
+def _autoscalers(base: Base) -> dict[str, list[Object]]:
+    found: dict[str, list[Object]] = {}
+    for each in base.store.table(HorizontalPodAutoscaler):
+        target = each.spec.scale_target_ref
+        found.setdefault(f"{each.namespace}/{target.kind}/{target.name}", []).append(each)
+    return found
+
+
+def _name_operator(world: World, item: Object | None) -> None:
+    if item and (owner := operator_of(item.metadata)):
+        world.history.assume(_OPERATORS, f"{item.ref.lstrip('/')} ({owner.kind}/{owner.name})")
+
+
+def _doubt_routing(world: World, service: Service, stopped: dict[str, None]) -> None:
+    for mark in service.metadata.blind_spots or ():
+        if mark not in TABLE or TABLE[mark].standing is not DECISIVE:
+            continue
+        name = mark.partition(".")[2]
+        summary = f"loses a pod behind Service {service.key}, whose {name} is not modelled: "
+        summary += TABLE[mark].why
+        for store in (world.base.store, world.store):
+            for pod in store.selected(service.namespace, service.selector):
+                if pod.workload in stopped:
+                    remedy = "if its clients can bear that, {}"
+                    doubt_unless_inert(world, name, pod.workload, summary, remedy)
