@@ -191,7 +191,7 @@ class _Sampler:
         what, workload = event.event, event.workload
         start, stop = (("start", workload, event.name), ("stop", workload, event.name))
         facts = self._facts.get(workload, PodFacts())
-        if what in ("scheduled", "created") and event.node and event.node not in self._lost:
+        if event.places and event.node not in self._lost:
             self._open[start] = event
         elif what in (
             "restarted",

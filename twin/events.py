@@ -134,6 +134,11 @@ class Event(NamedTuple):
         return self.owner.partition("/")[0]
 
     @property
+    def places(self) -> bool:
+        """Whether a pod got its node here. One that is born with `nodeName` is never scheduled."""
+        return self.kind == "Pod" and self.event in ("created", "scheduled") and bool(self.node)
+
+    @property
     def exit(self) -> Exit:
         return Exit.parse(self.detail)
 

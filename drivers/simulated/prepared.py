@@ -76,7 +76,7 @@ def settle(prepared: PreparedCluster) -> PreparedCluster:
     config = replace(_for_install(prepared.profile.config()), installing=False, rolling_out=True)
     simulation = Simulation(prepared.base, config, _PLACEMENT_SEED, prepared.scheduler)
     run = simulation.run()
-    if not any(event.event in ("ready", "terminating", "scheduled") for event in run.timeline):
+    if not any(event.places or event.event in ("ready", "terminating") for event in run.timeline):
         return prepared
     note = "What was under way in the snapshot settled first, with and without the change"
     return _after(prepared, simulation, (note,), run.doubts)

@@ -27,7 +27,7 @@ def unplaced_doubts(unplaced: Mapping[str, str], run: Run) -> tuple[Doubt, ...]:
     """Return a doubt about the whole run, unless a change or a step has placed them since."""
     absent = {ref for ref in unplaced if _is_absent(run.initial.workloads.get(ref))}
     if absent:
-        absent -= {event.workload for event in run.timeline if event.event == "scheduled"}
+        absent -= {event.workload for event in run.timeline if event.places}
     if not absent:
         return ()
     names, reason = listed(sorted(absent), 1), unplaced[min(absent)]

@@ -79,7 +79,8 @@ def _pod_changes(old: dict, new: dict) -> Iterator[Change]:
     message = placed.get("message")
     if placed.get("reason") == "Unschedulable" and message != placed_before.get("message"):
         yield "unschedulable", message
-    if now.get("nodeName") and not was.get("nodeName"):
+    # A pod that is born with `nodeName` has no such condition yet, and is never scheduled.
+    if now.get("nodeName") and not was.get("nodeName") and placed:
         yield "scheduled", ""
     if "deletionTimestamp" in new["metadata"].keys() - old.get("metadata", {}).keys():
         yield "terminating", _condition(new, "DisruptionTarget").get("reason", "Deleted")

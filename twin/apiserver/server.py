@@ -86,8 +86,6 @@ class ApiServer:
                 pod = replace(pod, gates=(*pod.gates, rule.gate))
         self._created[pod.workload] += 1
         self._history.pod(pod, "created", "gated" if pod.gates else "", cause)
-        if pod.node:
-            self._history.pod(pod, "scheduled")
         self._pods.put(pod)
 
     def spec_of(self, pod: Pod) -> PodSpec:

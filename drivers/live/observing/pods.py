@@ -20,7 +20,9 @@ def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, st
     """Yield each event with its detail, except `serving`, which also depends on the node."""
     if old is None:
         yield "created", "gated" if new.spec.scheduling_gates else ""
-        old = SeenPod(new.metadata, replace(new.spec, node_name=""))
+        # Binding sets this condition. A pod that is born with `nodeName` is never scheduled.
+        bound = new.status.condition("PodScheduled")
+        old = SeenPod(new.metadata, replace(new.spec, node_name="") if bound else new.spec)
         if new.terminating:
             yield "terminating", _disruption(new)
     if old.spec.scheduling_gates and not new.spec.scheduling_gates:

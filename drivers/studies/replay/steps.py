@@ -171,7 +171,7 @@ class _Reader:
         first_ms, last_ms = evictions[0].time_ms, evictions[-1].time_ms
         staying = {key for key, pod in self._initial.items() if pod.node == node}
         for event in self._on[node]:
-            if event.event == "scheduled" and event.time_ms < first_ms:
+            if event.places and event.time_ms < first_ms:
                 staying.add((event.workload, event.name))
             elif event.event in ("terminating", "deleted") and event.time_ms <= last_ms:
                 staying.discard((event.workload, event.name))
@@ -221,9 +221,9 @@ class _Reader:
         lives: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
         for event in self._timeline:
             pod = event.workload, event.name
-            if event.event in ("scheduled", "restarted"):
+            if event.places or event.event == "restarted":
                 start_ms = sum(self._settings.pod_start_latency) // 2
-                started[pod] = event.time_ms + start_ms * (event.event == "scheduled")
+                started[pod] = event.time_ms + start_ms * event.places
             elif event.event == "exited" and pod in started and self._exits_by_itself(event):
                 container, _, code = event.exit
                 lives[event.workload, container].append((event.time_ms - started[pod], int(code)))
