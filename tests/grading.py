@@ -118,6 +118,8 @@ def _facts(run: Path, rules: dict) -> Facts:
     leaving: set[str] = set()
     for row in sorted(_rows(run / "timeline.csv"), key=lambda row: float(row["time"])):
         kind, name, event, detail = row["kind"], row["name"], row["event"], row["detail"]
+        if kind == "Node" and rules.get("nodesByZone"):
+            name = name[0]
         subject = row["owner"] if kind == "Pod" else f"{kind}/{name}"
         if kind == "Pod":
             graded = event in POD_EVENTS and (name not in leaving or event == "deleted")

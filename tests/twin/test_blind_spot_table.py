@@ -1,16 +1,26 @@
-"""Walks the API's schema beside the model's structs, to tell which fields are modelled."""
+"""Every field that a real API server has, of the kinds that we read, has its place in the table."""
 
+import copy
+
+import pytest
 from msgspec import inspect
 
+from twin.model.blind_spots import ROWS, TABLE
 from twin.model.snapshot import KINDS
 
 
-def classify(schemas):
-    """Return the fields that the model declares, and those that it drops, as `Type.field`.
+@pytest.fixture(scope="module")
+def schemas(start_control_plane):
+    server, found = start_control_plane(), {}
+    for version in {cls.served_at for cls in KINDS.values()}:
+        prefix = "apis" if "/" in version else "api"
+        found |= server.get(f"/openapi/v3/{prefix}/{version}")["components"]["schemas"]
+    return found
 
-    A type that is used in several places can have a field in both.
-    """
-    declared, dropped, seen = set(), set(), set()
+
+def undeclared(schemas):
+    """Walk the schema beside the model's structs. Return each `Type.field` that these drop."""
+    dropped, seen = set(), set()
 
     def visit(full_name, structs):
         if (key := (full_name, *(struct.cls for struct in structs))) in seen:
@@ -21,7 +31,8 @@ def classify(schemas):
         names = {"kind"} if structs[0].tag else set()
         names |= {field.encode_name for struct in structs for field in struct.fields}
         for name, prop in schemas[full_name].get("properties", {}).items():
-            (declared if name in names else dropped).add(f"{full_name.rpartition('.')[2]}.{name}")
+            if name not in names:
+                dropped.add(f"{full_name.rpartition('.')[2]}.{name}")
             reference = prop.get("items", prop).get("allOf", [{}])[0].get("$ref")
             if reference and (inner := _inner(structs, name)):
                 visit(reference.rpartition("/")[2], inner)
@@ -29,7 +40,7 @@ def classify(schemas):
     for kind, cls in KINDS.items():
         ending = f".{cls.served_at.rpartition('/')[2]}.{kind}"
         visit(next(name for name in schemas if name.endswith(ending)), [inspect.type_info(cls)])
-    return declared, dropped
+    return dropped
 
 
 def _inner(structs, name):
@@ -41,3 +52,17 @@ def _inner(structs, name):
         if isinstance(info, inspect.StructType):
             found.append(info)
     return found
+
+
+def test_the_table_has_exactly_the_fields_that_the_model_does_not_declare(schemas):
+    assert undeclared(schemas) == TABLE.keys()
+
+
+def test_a_field_that_a_later_release_adds_does_not_slip_through(schemas):
+    later = copy.deepcopy(schemas)
+    later["io.k8s.api.core.v1.Toleration"]["properties"]["until"] = {"type": "string"}
+    assert undeclared(later) - TABLE.keys() == {"Toleration.until"}
+
+
+def test_no_field_is_in_two_rows():
+    assert len(ROWS) == len(TABLE)
