@@ -61,7 +61,7 @@ def old_port(base: Base, service: Service, port: ServicePort) -> ServicePort | N
 
 
 def declares(template: Template, port: ServicePort) -> bool:
-    """Whether a container or a sidecar has the target's name or number. Upstream: findPort."""
+    """Whether a container or a sidecar has the target's name or number. Upstream: FindPort."""
     wanted = port.target, port.protocol
     return any(
         wanted in [(p.name, p.protocol) for p in container.excerpt.ports]

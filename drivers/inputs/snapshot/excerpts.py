@@ -42,8 +42,6 @@ def container_excerpt(container: Json, *, fragment: bool) -> Json:
         excerpt["env"] = [kept for entry in mappings(env) if (kept := _variable(entry, fragment))]
     if mounts := excerpt.get("volumeMounts"):
         excerpt["volumeMounts"] = [_hashing(m, "mountPath") for m in _without_token(mounts)]
-    if (ports := excerpt.get("ports")) and not fragment:
-        excerpt["ports"] = [port for port in mappings(ports) if port.get("name")]
     for key in _ACTIONS:
         if key in excerpt:
             excerpt[key] = _hiding_hosts(excerpt[key])

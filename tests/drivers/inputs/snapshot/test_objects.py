@@ -104,15 +104,23 @@ def test_a_hook_that_only_sleeps_is_read_as_sleep(command, seconds):
 
 
 @both_paths
-def test_nulls_and_unknown_fields_are_passed_over(tmp_path, dump):
+def test_nulls_are_passed_over(tmp_path, dump):
     odd = pod(
-        container={"resources": None, "ports": [None], "future": 1},
+        container={"resources": None, "ports": [None], "future": None},
         metadata={"labels": None, "creationTimestamp": None},
         affinity=None,
         restartPolicy="",
-        future={"a": 1},
     )
     assert read_items(tmp_path, odd, dump=dump) == read_items(tmp_path, pod())
+
+
+@both_paths
+def test_of_unknown_fields_only_the_names_are_kept(tmp_path, dump):
+    newer = pod(container={"future": 1}, future={"a": 1})
+    (found,) = read_items(tmp_path, newer, dump=dump).objects["Pod"]
+    (plain,) = read_items(tmp_path, pod()).objects["Pod"]
+    assert found.spec == plain.spec
+    assert list(found.metadata.blind_spots) == ["Container.future", "PodSpec.future"]
 
 
 @both_paths
