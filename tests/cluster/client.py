@@ -2,11 +2,15 @@
 
 import json
 import ssl
+import time
 from collections.abc import Iterator
 from http.client import HTTPResponse, HTTPSConnection
 from pathlib import Path
 
 from tests.cluster.control_plane import ApiError
+
+# The API server closes a connection that has been idle for 90 s.
+IDLE_SECONDS = 60
 
 
 class Client:
@@ -19,6 +23,7 @@ class Client:
         self._connection = HTTPSConnection(
             cluster["server"].removeprefix("https://"), context=trust
         )
+        self._used_at = time.monotonic()
 
     def call(self, method: str, path: str, body: object = None) -> dict:
         """PATCH sends a JSON merge patch."""
@@ -34,6 +39,9 @@ class Client:
     def _send(self, method: str, path: str, body: object = None) -> HTTPResponse:
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": media}
+        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            self._connection.close()
+        self._used_at = time.monotonic()
         self._connection.request(method, path, None if body is None else json.dumps(body), headers)
         response = self._connection.getresponse()
         if response.status >= 400:

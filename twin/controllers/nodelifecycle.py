@@ -54,6 +54,8 @@ class NodeLifecycleController:
         self._dirty: dict[str, None] = {}
         # The nodes whose pods are yet to be marked not Ready.
         self._unmarked: set[str] = set()
+        # The nodes that were waiting for their taint when the pass began.
+        self._untainted: set[str] = set()
         # The nodes for which a write was refused, each with a test of whether it would work now.
         self._refused: dict[str, Callable[[], bool]] = {}
         self._tick: Timer | None = None
@@ -154,16 +156,18 @@ class NodeLifecycleController:
             names = {**self._silent, **self._dirty, **self._refused}
             self._dirty |= dict.fromkeys(self._refused)
             self._refused.clear()
+            queued = (name for zone in self._zones.values() for name in zone.queue)
+            self._untainted = {name for name in queued if not no_execute_keys(self._nodes[name])}
             self._workers.run(map(self._check, names))
 
     def _end_pass(self) -> None:
         now_ms = self._clock.now_ms
         self._rate_zones()
-        if self._pass_began_ms != now_ms:
+        if took_time := self._pass_began_ms != now_ms:
             # The period counts from the end of a pass.
             self._phase_ms = now_ms % self._period_ms
         self._pass_began_ms = None
-        if self._dirty or self._expired.keys() - self._refused.keys():
+        if took_time or self._dirty or self._expired.keys() - self._refused.keys():
             self._arm(now_ms)
         elif self._refused:
             wait_ms = self._next_tick_ms(now_ms) - now_ms - 1
@@ -192,6 +196,11 @@ class NodeLifecycleController:
 
     def _check(self, name: str) -> Job:
         node, noticed = self._nodes.get(name), False
+        if name in self._untainted and node and not node.ready:
+            # Each goes to the back of the queue, even if it got its taint during the pass. Such a
+            # node is not moved again, so after the next pass it comes first, and wastes a turn.
+            # Upstream: markNodeForTainting. Measured: zone-large-mostly-down.
+            self._zone(node.failure_domain).add_last(name)
         if name in self._expired and node and node.readiness != "Unknown":
             yield self._write_and_event()
             noticed = name in self._expired and self._mark_unknown(self._nodes[name])

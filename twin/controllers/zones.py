@@ -29,7 +29,7 @@ class Zone:
         self.size = 0
         self.unready = 0
         self._rate = settings.node_eviction_rate
-        self._queue: dict[str, None] = {}
+        self.queue: dict[str, None] = {}
         # The time at which the rate limiter, whose burst is 1, next has a token.
         self._token_ms = 0
         self._timer: Timer | None = None
@@ -61,16 +61,20 @@ class Zone:
         self._arm()
 
     def add(self, node: str) -> None:
-        self._queue[node] = None
+        self.queue[node] = None
         self._arm()
 
+    def add_last(self, node: str) -> None:
+        self.queue.pop(node, None)
+        self.add(node)
+
     def remove(self, node: str) -> None:
-        self._queue.pop(node, None)
-        if not self._queue:
+        self.queue.pop(node, None)
+        if not self.queue:
             self._disarm()
 
     def clear(self) -> None:
-        self._queue.clear()
+        self.queue.clear()
         self._disarm()
 
     def _disarm(self) -> None:
@@ -79,7 +83,7 @@ class Zone:
             self._timer = None
 
     def _arm(self, *, refused: bool = False) -> None:
-        if self._queue and self._rate and self._timer is None:
+        if self.queue and self._rate and self._timer is None:
             wait_ms = max(self._token_ms - self._clock.now_ms, 0) + _POLL_MS // 2
             if refused:
                 self._timer = self._clock.retry(wait_ms, self._may_release, self._release)
@@ -87,15 +91,15 @@ class Zone:
                 self._timer = self._clock.after(wait_ms, self._release)
 
     def _may_release(self) -> bool:
-        return any(map(self._may_taint, self._queue))
+        return any(map(self._may_taint, self.queue))
 
     def _release(self) -> None:
         """A refused taint uses up its turn, and goes to the back of the queue."""
         # Upstream: RateLimitedTimedQueue.Try.
         self._timer = None
-        node = next(iter(self._queue))
-        del self._queue[node]
+        node = next(iter(self.queue))
+        del self.queue[node]
         self._token_ms = self._clock.now_ms + round(1000 / self._rate)
         if refused := not self._taint(node):
-            self._queue[node] = None
+            self.queue[node] = None
         self._arm(refused=refused)
