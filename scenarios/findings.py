@@ -9,9 +9,9 @@ from twin.scenarios.values import parse_text, shown
 # docs/verdict.md explains each.
 # fmt: off
 DefaultCode = Literal[
-    "abort", "control-plane-down", "crash-loop", "dark", "drain-blocked", "drain-forced",
-    "emptydir-lost", "error-rate", "job-failed", "misplaced", "never-ready", "oom", "pinned",
-    "port-closed", "rollout-stuck", "short", "step-failed", "step-unfinished",
+    "abort", "cannot-restart", "control-plane-down", "crash-loop", "dark", "drain-blocked",
+    "drain-forced", "emptydir-lost", "error-rate", "job-failed", "misplaced", "never-ready", "oom",
+    "pinned", "port-closed", "rollout-stuck", "short", "step-failed", "step-unfinished",
 ]
 NoteCode = Literal["already-short", "gated", "job-retried", "node-lost"]
 ExpectationCode = Literal[

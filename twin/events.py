@@ -24,7 +24,7 @@ NodeEvent = Literal[
 ]
 WorkloadEvent = Literal[
     "desired", "createRefused", "rolloutStarted", "rolloutFinished", "applied", "jobSucceeded",
-    "jobFailed", "overloaded", "misplaced", "portClosed",
+    "jobFailed", "overloaded", "misplaced", "portClosed", "nextPodBlocked",
 ]
 StepEvent = Literal["started", "finished", "failed"]
 ClusterEvent = Literal["controlPlaneDown", "controlPlaneUp", "gap"]

@@ -27,6 +27,7 @@ from twin.ending.blind_spots.operators import Majorities, doubt_budgets
 from twin.ending.blind_spots.webhooks import PodWebhooks
 from twin.ending.broken_services import BrokenServices
 from twin.ending.missing_inputs import doubt_missing_inputs
+from twin.ending.next_pods import NextPods
 from twin.ending.webhook_outages import WebhookOutages
 from twin.engine.config import HORIZON_MS, Config
 from twin.kubelet.kubelets import Kubelets
@@ -65,6 +66,7 @@ class Simulation:
         self._traffic = TrafficModel(world, kubelets.behaviors)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
         self._broken_services = BrokenServices(world)
+        self._next_pods = NextPods(world, kubelets.configuration.first_missing)
         WebhookOutages(world)
         if not config.installing:
             Majorities(world)
@@ -109,6 +111,7 @@ class Simulation:
             ended_because = "settled" if settled and not self.open_steps else "horizon"
         self._node_groups.doubt_pending()
         self._broken_services.report()
+        self._next_pods.report()
         self._gates.doubt_injected()
         doubt_missing_inputs(world)
         if not world.config.installing:

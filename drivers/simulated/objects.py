@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from twin.apiserver.admission import webhooks
+from twin.apiserver.admission.questions import Request
+from twin.drivers.inputs.snapshot.fields import dig
 from twin.ending.to_snapshot import pod_object
 from twin.errors import RefusedError
 from twin.model import workloads as w
-from twin.model.meta import RESTARTED_AT, Object
+from twin.model.meta import RESTARTED_AT, Object, plural_of
 from twin.model.node import Node
 from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
 from twin.model.podspec import PodObject
+from twin.model.policy import Namespace
 from twin.model.snapshot import KINDS
 from twin.model.storage import PersistentVolumeClaim
+from twin.refs import group_of
 from twin.run import Doubt
 from twin.simulation import Simulation
 from twin.start.base import Base
@@ -48,6 +53,7 @@ class Objects:
             try:
                 new = applied(self._as_object(current) if current else None, manifest, self._salt)
                 if new is None:
+                    self._admit_unmodelled(manifest)
                     self._policies.note_written(manifest.kind, manifest.name)
                     self._doubt_unmodelled(manifest)
                     if manifest.custom:
@@ -142,6 +148,18 @@ class Objects:
             self._world.history.doubt(Doubt("claim-in-use", None, summary, remedy))
         else:
             self._store.tables[current.kind()].remove(current.key)
+        if isinstance(current, Namespace):
+            self._empty(current.name, cause)
+
+    def _empty(self, namespace: str, cause: str) -> None:
+        """A namespace takes all that is in it along. Its claims stay, as they harm no other pod."""
+        for kind, table in self._store.tables.items():
+            for item in (
+                table.in_namespace(namespace) if kind != PersistentVolumeClaim.kind() else ()
+            ):
+                table.remove(item.key)
+        for pod in [pod for pod in self._store.pods if pod.namespace == namespace]:
+            self._api.delete_pod(pod, cause=cause)
 
     def delete_all(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Delete the objects that exist, and then raise if any did not."""
@@ -183,6 +201,23 @@ class Objects:
 
     def _as_object(self, current: Object | Pod) -> Object:
         return pod_object(self._world, current) if isinstance(current, Pod) else current
+
+    def _admit_unmodelled(self, manifest: "Manifest") -> None:
+        """The snapshot does not show whether the object exists, so both operations are tried."""
+        body, namespace = manifest.body, manifest.namespace
+        version, plural = (
+            str(body.get("apiVersion", "")),
+            plural_of(manifest.kind.partition(".")[0]),
+        )
+        labels = dig(body, "metadata", "labels")
+        labels = labels if isinstance(labels, dict) else {}
+        ref = f"{namespace}/{manifest.kind}/{manifest.name}"
+        self._api.check_reachable()
+        for operation in ("CREATE", "UPDATE"):
+            call = webhooks.Request(operation, plural, namespace, labels, group_of(version))
+            self._api.admission.webhooks.call(call)
+            place = (version, plural, namespace, manifest.name)
+            self._policies.check_unmodelled(Request(operation, *place, labels, ref, None), body)
 
     def _doubt_unmodelled(self, manifest: "Manifest") -> None:
         """Record a doubt if the object may own pods: what its operator would do is unknown."""

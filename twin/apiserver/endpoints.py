@@ -24,20 +24,30 @@ def endpoints(store: Store, service: Service, port: ServicePort | None) -> Seque
     return [pod for pod in ready if not pod.terminating] or ready
 
 
-def is_serving(base: Base, store: Store, service: Service) -> bool:
-    """Whether a request to any port of the Service can succeed."""
+def is_serving(base: Base, store: Store, service: Service, number: int | None = None) -> bool:
+    """Whether a request to this TCP port of the Service, or else to any port, can succeed."""
+    ports = [service.tcp_port(number)] if number else service.spec.ports or [None]
     return any(
         pod.serving and listens(base, service, port, pod)
-        for port in service.spec.ports or (None,)
+        for port in ports
+        if port or not number
         for pod in endpoints(store, service, port)
     )
+
+
+def called_port(base: Base, key: str) -> int | None:
+    """Return the port that a Service's clients call: its first for TCP that worked at time zero."""
+    service = base.store.services.get(key)
+    numbers = [p.port for p in service.spec.ports if p.protocol == "TCP"] if service else []
+    working = (n for n in numbers if service and is_serving(base, base.store, service, n))
+    return next(working, numbers[0] if numbers else None)
 
 
 def listens(base: Base, service: Service, port: ServicePort | None, pod: Pod) -> bool:
     """Whether the pod has the Service's target port.
 
     A container may listen on a number that it does not declare. So an undeclared number counts as
-    closed only if the workload declared the Service's target at time zero.
+    closed only if the pod's predecessor declared the Service's target at time zero.
     """
     if port is None or declares(pod.template, port):
         return True
@@ -46,18 +56,32 @@ def listens(base: Base, service: Service, port: ServicePort | None, pod: Pod) ->
     old = old_port(base, service, port)
     if old is None or not any(container.ports for container in pod.template.long_running):
         return True
-    return not any(declares(each.template, old) for each in base.observed_pods(pod.workload)[:1])
+    before = predecessor(base, service, pod)
+    return before is None or not declares(before.template, old)
 
 
 def old_port(base: Base, service: Service, port: ServicePort) -> ServicePort | None:
-    """Return the same port of the Service as it was at time zero."""
+    """Return the same port of the Service as it was at time zero, or the one that it replaces."""
     was = base.store.services.get(service.key)
-    same = (
-        (p for p in was.spec.ports if (p.port, p.protocol) == (port.port, port.protocol))
-        if was
-        else ()
-    )
-    return next(iter(same), None)
+    ports = was.spec.ports if was else ()
+    if len(ports) == len(service.spec.ports) == 1:
+        return ports[0]
+    return next((old for old in ports if old.address == port.address), None)
+
+
+def predecessor(base: Base, service: Service, pod: Pod) -> Pod | None:
+    """Return a pod that the Service selected at time zero, of the same workload if there is one."""
+    known = base.derived(_backends_cache)
+    if service.key not in known:
+        was = base.store.services.get(service.key)
+        pods = base.store.selected(was.namespace, was.selector) if was else []
+        known[service.key] = {each.workload: each for each in pods}
+    backends = known[service.key]
+    return backends.get(pod.workload) or next(iter(backends.values()), None)
+
+
+def _backends_cache(base: Base) -> dict[str, dict[str, Pod]]:
+    return {}
 
 
 def declares(template: Template, port: ServicePort) -> bool:

@@ -95,7 +95,8 @@ class ApiServer:
 
     def update_pod(self, pod: Pod, labels: dict[str, str], spec: PodSpec, cause: str = "") -> None:
         check_pod_update(self.spec_of(pod), spec)
-        self._call_webhooks("UPDATE", pod)
+        request = Request("UPDATE", PodObject.plural, pod.namespace, labels, "", pod.labels)
+        self.admission.webhooks.call(request, pod.workload)
         shared = replace(spec, node_name="", scheduling_gates=())
         template = pod.template
         if (labels, shared) != (template.labels, template.spec):
@@ -220,8 +221,10 @@ class ApiServer:
     ) -> None:
         """Raise if a client's write to this object would not get through."""
         self.check_reachable()
-        group = group_of(item.served_at)
-        request = Request(operation, item.plural, item.namespace, item.metadata.labels, group)
+        group, old = group_of(item.served_at), self._store.find(item.ref)
+        labels = item.metadata.labels
+        old_labels = old.metadata.labels if old else None
+        request = Request(operation, item.plural, item.namespace, labels, group, old_labels)
         self.admission.webhooks.call(request.to(subresource), workload)
 
     def put(self, item: Object, workload: str | None = None, subresource: str = "") -> None:

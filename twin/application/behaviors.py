@@ -53,6 +53,8 @@ class ResolvedBehavior(Struct, frozen=True):
     # The fields that a behavior set. Only a declared `ready_after` can fail a liveness probe.
     declared: frozenset[str] = frozenset()
     start_up_observed: bool = False
+    # Whether `pull_time` was given for this image or workload, and so says that the pull works.
+    pull_vouched: bool = False
     # Why the runtime cannot create the container, such as `CreateContainerError`.
     blocked_by: str = ""
 
@@ -133,7 +135,12 @@ class _Resolver:
                 for name, value in asdict(behavior).items()
                 if value is not None and name not in _SELECTOR_FIELDS
             }
-            resolved = ResolvedBehavior(**given, declared=frozenset(given))
+            vouched = any(
+                each.pull_time and (each.image or each.workload or each.selector)
+                for each in behaviors
+                if applies(each, container, init=init)
+            )
+            resolved = ResolvedBehavior(**given, declared=frozenset(given), pull_vouched=vouched)
             if hooks := container.lifecycle:
                 resolved = self._with_hook(resolved, "post_start_time", hooks.post_start)
                 resolved = self._with_hook(resolved, "pre_stop_time", hooks.pre_stop)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Final
 
-from twin.apiserver.endpoints import endpoints, listens
+from twin.apiserver.endpoints import called_port, endpoints, listens
 from twin.application.behaviors import Behaviors
 from twin.engine.config import SECOND_MS
 from twin.model.pod import Pod
@@ -23,6 +23,8 @@ _MIN_SYNC_MS: Final = SECOND_MS
 @dataclass
 class _Flow:
     rate_per_second: float
+    # Clients go on calling this port, whatever becomes of it. None if the Service is new.
+    port: int | None
     # The key and uid of each pod in kube-proxy's rules, and how many of those pods answer.
     routes: dict[str, str] = field(default_factory=dict)
     answering: float = 0
@@ -44,7 +46,10 @@ class TrafficModel:
     def __init__(self, world: World, behaviors: Behaviors) -> None:
         self._world, self._behaviors = world, behaviors
         self._draws = world.draws("endpoints")
-        self._flows = {t.service: _Flow(t.rate_per_second) for t in world.config.traffic}
+        self._flows = {
+            each.service: _Flow(each.rate_per_second, called_port(world.base, each.service))
+            for each in world.config.traffic
+        }
         self._selecting: dict[Template, list[str]] = {}
         # For each workload, the highest request rate that has overloaded one of its pods.
         self._heaviest: dict[str, float] = {}
@@ -144,8 +149,8 @@ class TrafficModel:
             flow.failing = [(0, 0)]
             return
         routes, flow.refusing = {}, set()
-        if service:
-            pods = endpoints(world.store, service, port := service.main_port)
+        if service and ((port := service.tcp_port(flow.port)) or not flow.port):
+            pods = endpoints(world.store, service, port)
             routes = {pod.key: pod.uid for pod in pods}
             alike = {pod.template: pod for pod in pods}
             closed = {t for t, pod in alike.items() if not listens(world.base, service, port, pod)}

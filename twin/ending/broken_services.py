@@ -1,6 +1,6 @@
-"""Notices a Service that a change leaves without pods, or aims at a port that they do not have."""
+"""Notices a Service that a change leaves without pods or a port, or aims at a closed port."""
 
-from twin.apiserver.endpoints import declares, listens, old_port
+from twin.apiserver.endpoints import declares, listens, old_port, predecessor
 from twin.model.pod import Pod
 from twin.model.policy import Service, ServicePort
 from twin.model.template import Template
@@ -27,21 +27,29 @@ class BrokenServices:
                     at_risk.update((service.key, None) for service in store.services_of(each))
         for service in filter(None, map(store.services.get, at_risk)):
             pods = [p for p in store.selected(service.namespace, service.selector) if p.active]
-            if service.selector and not pods:
-                self._doubt_emptied(service)
+            self._doubt_losses(service, pods)
             for port in service.spec.ports if pods else ():
                 self._check_port(service, port, pods)
 
-    def _doubt_emptied(self, service: Service) -> None:
+    def _doubt_losses(self, service: Service, pods: list[Pod]) -> None:
+        """Nothing shows whether anybody still calls a Service or a port that did work."""
         world, before = self._world, self._world.base.store
         was = before.services.get(service.key)
-        # Declared traffic shows the loss by itself.
-        if was is None or any(each.service == service.key for each in world.config.traffic):
+        if not (was and any(pod.ready for pod in before.selected(was.namespace, was.selector))):
             return
-        if any(pod.ready for pod in before.selected(was.namespace, was.selector)):
+        gone = {p.address for p in was.spec.ports} - {p.address for p in service.spec.ports}
+        # Declared traffic shows the loss of all pods by itself.
+        called = any(each.service == service.key for each in world.config.traffic)
+        if service.selector and not pods and not called:
             summary = f"Service {service.key} no longer selects any pod"
             remedy = "match its selector to the pods' labels, or delete it if nothing calls it"
-            world.history.doubt(Doubt("service-emptied", None, summary, remedy))
+        elif gone:
+            summary = f"Service {service.key} no longer has port {min(gone)}"
+            remedy = "keep it until its clients have moved; if it has none, add "
+            remedy += "{finding: service-emptied} under ignore"
+        else:
+            return
+        world.history.doubt(Doubt("service-emptied", None, summary, remedy))
 
     def _check_port(self, service: Service, port: ServicePort, pods: list[Pod]) -> None:
         base, history = self._world.base, self._world.history
@@ -51,8 +59,8 @@ class BrokenServices:
         old = old_port(base, service, port)
         aim = f"Service {service.key} sends port {port.port} to {port.target}"
         for workload, pod in {pod.workload: pod for pod in pods}.items():
-            before = base.pods_of(workload)[:1]
-            if old and before and not listens(base, service, old, before[0]):
+            before = predecessor(base, service, pod)
+            if old and before and not listens(base, service, old, before):
                 continue
             if not listens(base, service, port, pod):
                 cause = f"{aim}, which no container of its pods declares"

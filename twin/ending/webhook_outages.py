@@ -1,13 +1,15 @@
 """Doubts a run in which a dead webhook would refuse writes that the twin never makes."""
 
 from collections.abc import Mapping
-from typing import Final
+from typing import Final, TypeAlias
 
 from twin.apiserver.admission.webhooks import Request
 from twin.model.pod import Pod
+from twin.model.workloads import DaemonSet, StatefulSet
 from twin.run import Doubt
 from twin.world import World
 
+_Revised: TypeAlias = StatefulSet | DaemonSet
 _LEASES: Final = "coordination.k8s.io"
 # These writes go on all the time.
 _CONSTANT: Final = {
@@ -24,6 +26,14 @@ class WebhookOutages:
         self._backends = {h.service_key for each in requests for h in self._webhooks.covering(each)}
         if self._backends:
             world.store.pods.watch(self._pod_changed)
+        world.store.table(StatefulSet).watch(self._revised)
+        world.store.table(DaemonSet).watch(self._revised)
+
+    def _revised(self, old: _Revised | None, new: _Revised | None) -> None:
+        if new and (old is None or old.spec.template != new.spec.template):
+            labels = new.spec.template.metadata.labels
+            request = Request("CREATE", "controllerrevisions", new.namespace, labels, "apps")
+            self._doubt({"its revisions": request}, new.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is None:
@@ -37,6 +47,7 @@ class WebhookOutages:
         for what, request in writes.items():
             if hook := self._webhooks.unreachable(request, workload):
                 summary = f"webhook {hook.name} is down, and would refuse updates of {what} too"
+                summary = f"is in doubt: {summary}" if workload else summary
                 remedy = f"leave {request.resource} out of its rules, or set failurePolicy: Ignore"
                 self._world.history.doubt(Doubt("blind-spot", workload, summary, remedy))
 

@@ -1,18 +1,22 @@
 """Holds up a pod or a container for want of a ConfigMap, a Secret, or a key of one.
 
 Upstream: pkg/kubelet/kubelet_pods.go, pkg/volume/configmap/configmap.go,
-pkg/volume/secret/secret.go, pkg/volume/projected/projected.go.
+pkg/volume/secret/secret.go, pkg/volume/projected/projected.go,
+pkg/kubelet/kuberuntime/security_context_others.go.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from twin.application import observed_timings as observed
 from twin.engine.store import Store
 from twin.events import CONFIG_ERROR, Missing
-from twin.model.configuration import ConfigMap, Secret
+from twin.model.configuration import ConfigMap, Secret, ServiceAccount
 from twin.model.pod import Pod
+from twin.model.podspec import PodSpec
 from twin.model.references import VOLUMES, Required
+from twin.model.template import Template
 from twin.run import Doubt
 from twin.start.absence import is_absent
 from twin.start.base import Base
@@ -59,6 +63,10 @@ class Configuration:
         world, template = self._world, pod.template
         if template.spec.excerpt is None:
             world.history.assume(_NO_EXCERPTS)
+        elif part == VOLUMES:
+            self._doubt_account(pod, template.spec.excerpt.service_account_name)
+        elif _runs_as_forbidden_root(template.spec, part):
+            return CONFIG_ERROR
         for required in template.required.get(part, ()):
             missing = _missing(world.base, world.store, template.namespace, required)
             if isinstance(missing, Missing):
@@ -68,6 +76,15 @@ class Configuration:
                 key = f"{template.namespace}/{required.name}"
                 world.history.assume(_UNLISTED[required.cls.kind()], key)
         return self._like_stuck(pod, part) if template.namespace in self._stuck else ""
+
+    def first_missing(self, store: Store, template: Template) -> Missing | None:
+        """Return something that such a pod would lack for good, in this state of the cluster."""
+        base, namespace = self._world.base, template.namespace
+        for required in chain(*template.required.values()):
+            missing = _missing(base, store, namespace, required)
+            if isinstance(missing, Missing) and not self._maker(namespace, missing):
+                return missing
+        return None
 
     def explains(self, pod: Pod) -> bool:
         """Whether a pod that is stuck in the snapshot may be waiting for a volume's object."""
@@ -95,9 +112,18 @@ class Configuration:
         for worker in self._waiting.pop(namespace, ()):
             worker.retry_held()
 
+    def _doubt_account(self, pod: Pod, name: str) -> None:
+        """A pod that outlived its ServiceAccount gets no new token, which nearly all mount."""
+        world = self._world
+        if name and is_absent(world.base, world.store, ServiceAccount, pod.namespace, name):
+            summary = f"restarts a pod that cannot mount a token, as ServiceAccount {name} is gone"
+            world.history.doubt(Doubt("blind-spot", pod.workload, summary, "create the account"))
+
+    def _maker(self, namespace: str, missing: Missing) -> str | None:
+        return self._makers.get(f"{namespace}/{missing.object}") or self._makers.get(namespace)
+
     def _doubt_maker(self, pod: Pod, missing: Missing) -> None:
-        makers, namespace = self._makers, pod.namespace
-        if maker := makers.get(f"{namespace}/{missing.object}") or makers.get(namespace):
+        if maker := self._maker(pod.namespace, missing):
             summary = f"needs {missing.words}, which the controller of {maker} may make"
             remedy = f"apply {missing.object} in a step, with the keys that it will have"
             doubt = Doubt("blind-spot", pod.workload, summary, remedy, excuses=True)
@@ -148,6 +174,15 @@ def was_written(world: World, cls: type[ConfigMap], namespace: str, name: str) -
     key = f"{namespace}/{name}"
     found = world.store.table(cls).get(key)
     return found is not None and found is not world.base.store.table(cls).get(key)
+
+
+def _runs_as_forbidden_root(spec: PodSpec, name: str) -> bool:
+    """The container's own context wins over the pod's. Upstream: verifyRunAsNonRoot."""
+    own = next(c for c in (*spec.init_containers, *spec.containers) if c.name == name).excerpt
+    contexts = [own.security_context, *([spec.excerpt.security_context] if spec.excerpt else [])]
+    user = next((c.run_as_user for c in contexts if c.run_as_user is not None), None)
+    rules = (c.run_as_non_root for c in contexts if c.run_as_non_root is not None)
+    return user == 0 and next(rules, False)
 
 
 def _missing(base: Base, store: Store, namespace: str, required: Required) -> Missing | bool | None:

@@ -5,10 +5,10 @@ No upstream file: a real kubelet measures what is left, and a snapshot has only 
 
 from typing import Final
 
+from twin.ending.blind_spots.report import doubt_unless_inert
 from twin.model.meta import find_condition
 from twin.model.node import NO_SCHEDULE, PRESSURES, Node, Taint
 from twin.model.pod import Pod
-from twin.run import Doubt
 from twin.start.base import Base
 from twin.words import listed
 from twin.world import World
@@ -18,7 +18,8 @@ SHORT_OF: Final = {
     "DiskPressure": "disk space",
     "PIDPressure": "process IDs",
 }
-_REMEDY: Final = "relieve the node or drain it, and take a new snapshot"
+_REMEDY: Final = "relieve the node, and take a new snapshot; if it evicts nothing, {}"
+_NAME: Final = "nodePressure"
 
 
 def take_over_pressure(world: World) -> None:
@@ -39,10 +40,10 @@ def take_over_pressure(world: World) -> None:
         nodes = listed(sorted({pod.node for pod in pods}))
         if len(pods) < sum(pod.ready for pod in world.base.pods_of(workload)):
             summary = f"has a pod on {nodes}, whose kubelet is under pressure and may evict it"
-            history.doubt(Doubt("blind-spot", workload, summary, _REMEDY))
+            doubt_unless_inert(world, _NAME, workload, summary, _REMEDY)
         else:
             summary = f"{workload} runs only on {nodes}, whose kubelet may evict it under pressure"
-            history.doubt(Doubt("blind-spot", None, summary, _REMEDY))
+            doubt_unless_inert(world, _NAME, None, summary, _REMEDY)
 
 
 def _may_be_evicted(pod: Pod, node: Node) -> bool:

@@ -31,7 +31,7 @@ _FAST_BYTES_PER_MS: Final = 200_000
 # A node lists no more images than this. Upstream constant: the default of nodeStatusMaxImages.
 _MOST_LISTED: Final = 50
 _STAYS_UNPULLABLE: Final = "An image that a pod in the snapshot cannot pull, no node can"
-_REMEDY: Final = "say how the pull goes with a behavior's `pullTime`: a time, or `never`"
+_REMEDY: Final = "give the workload a behavior with a `pullTime`: a time, or `never`"
 
 
 class Images:
@@ -47,7 +47,7 @@ class Images:
         """Return why the container cannot have its image, if so. Upstream: imagePullPrecheck."""
         spec, span = container.spec, container.behavior.pull_time
         policy = spec.image_pull_policy
-        if span is not None:
+        if span == NEVER or container.behavior.pull_vouched:
             pulls = policy == "Always" or not container.has_image
             return "the image cannot be pulled" if span == NEVER and pulls else ""
         pod = worker.pod

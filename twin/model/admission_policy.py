@@ -10,11 +10,24 @@ from twin.model.selector import LabelSelector
 
 
 class ResourceRule(Shape, frozen=True):
+    """The writes that a policy or a webhook sees. Only a policy's rule has `resource_names`."""
+
     api_groups: tuple[str, ...] = ()
     operations: tuple[str, ...] = ()
     resources: tuple[str, ...] = ()
     resource_names: tuple[str, ...] = ()
     scope: str = "*"
+
+    def covers(self, operation: str, group: str, resource: str, namespaced: bool) -> bool:
+        """`resource` is the plural, with any subresource: `pods/binding`."""
+        main, _, sub = resource.partition("/")
+        patterns = {resource, "*/*", f"{main}/*", f"*/{sub}" if sub else "*"}
+        return (
+            not {"*", operation}.isdisjoint(self.operations)
+            and not {"*", group}.isdisjoint(self.api_groups)
+            and not patterns.isdisjoint(self.resources)
+            and self.scope in ("*", "Namespaced" if namespaced else "Cluster")
+        )
 
 
 class MatchResources(Shape, frozen=True):

@@ -100,7 +100,7 @@ ROWS: Final = (
         ServicePort="appProtocol nodePort"),
     *_row(UNNAMED, "a run names each webhook that it takes to admit a pod",
         WebhookClientConfig="caBundle",
-        ServiceReference="path port",
+        ServiceReference="path",
         MutatingWebhook="admissionReviewVersions reinvocationPolicy",
         ValidatingWebhook="admissionReviewVersions"),
     *_row(UNNAMED, "a doubt of its own covers it",

@@ -3,6 +3,7 @@
 Upstream: k8s.io/apimachinery/pkg/apis/meta/v1/controller_ref.go.
 """
 
+import re
 from datetime import datetime
 from typing import ClassVar, Final, Self
 
@@ -78,6 +79,11 @@ class Condition(Shape, frozen=True):
     last_heartbeat_time: datetime | None = None
 
 
+def plural_of(kind: str) -> str:
+    """Return the name of a kind in URLs and rules, as the API's conventions form it."""
+    return re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", kind.lower())) + "s"
+
+
 class Object(Shape, frozen=True, tag_field="kind", tag=True):
     """A stored object. Each subclass is named after its kind."""
 
@@ -90,8 +96,7 @@ class Object(Shape, frozen=True, tag_field="kind", tag=True):
     api_version: str = ""
 
     def __init_subclass__(cls) -> None:
-        kind = cls.__name__.removesuffix("Object").lower()
-        cls.plural = kind.removesuffix("y") + {"s": "es", "y": "ies"}.get(kind[-1], "s")
+        cls.plural = plural_of(cls.__name__.removesuffix("Object"))
 
     @classmethod
     def kind(cls) -> str:

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from twin.model.admission_policy import ResourceRule
 from twin.model.meta import Object, Shape
 from twin.model.node import Toleration
 from twin.model.quantity import IntOrPercent, Quantity
@@ -22,6 +23,10 @@ class ServicePort(Shape, frozen=True):
     def target(self) -> int | str:
         return self.target_port or self.port
 
+    @property
+    def address(self) -> str:
+        return f"{self.port}/{self.protocol}"
+
 
 class ServiceSpec(Shape, frozen=True):
     selector: dict[str, str] = field(default_factory=dict)
@@ -37,10 +42,10 @@ class Service(Object, frozen=True):
     def selector(self) -> LabelSelector | None:
         return LabelSelector(self.spec.selector) if self.spec.selector else None
 
-    @property
-    def main_port(self) -> ServicePort | None:
-        """The port that traffic is sent to: the first for TCP."""
-        return next((port for port in self.spec.ports if port.protocol == "TCP"), None)
+    def tcp_port(self, number: int | None = None) -> ServicePort | None:
+        """Return the port of this number, or else the first."""
+        ports = (port for port in self.spec.ports if port.protocol == "TCP")
+        return next((port for port in ports if number in (None, port.port)), None)
 
 
 class BudgetSpec(Shape, frozen=True):
@@ -128,19 +133,13 @@ class LimitRange(Object, frozen=True):
 class ServiceReference(Shape, frozen=True):
     namespace: str
     name: str
+    port: int | None = None
 
 
 class ClientConfig(Shape, frozen=True):
     """Without a Service, the webhook is called by URL and lives outside the cluster."""
 
     service: ServiceReference | None = None
-
-
-class WebhookRule(Shape, frozen=True):
-    api_groups: tuple[str, ...] = ()
-    operations: tuple[str, ...] = ()
-    resources: tuple[str, ...] = ()
-    scope: str = "*"
 
 
 class MatchCondition(Shape, frozen=True):
@@ -151,7 +150,7 @@ class Webhook(Shape, frozen=True):
     name: str
     client_config: ClientConfig = ClientConfig()
     failure_policy: str = "Fail"
-    rules: tuple[WebhookRule, ...] = ()
+    rules: tuple[ResourceRule, ...] = ()
     namespace_selector: LabelSelector = field(default_factory=LabelSelector)
     object_selector: LabelSelector = field(default_factory=LabelSelector)
     match_conditions: tuple[MatchCondition, ...] = ()

@@ -7,6 +7,7 @@ from twin.engine.store import Store
 from twin.model.configuration import ConfigMap, Secret, ServiceAccount
 from twin.model.meta import Object
 from twin.model.references import references
+from twin.refs import namespace_of
 from twin.start.base import Base
 
 # The control plane keeps an object of this name in every namespace.
@@ -36,7 +37,15 @@ def is_absent(
     if key in base.store.table(cls):
         return True
     coverage = base.derived(_coverage)[cls]
-    return True if coverage.everywhere or namespace in coverage.namespaces else None
+    covered = coverage.everywhere or namespace in coverage.namespaces
+    return True if covered or _is_new(base, store, namespace) else None
+
+
+def _is_new(base: Base, store: Store, namespace: str) -> bool:
+    """Whether a step made the namespace. A dump that lists them all has `default`."""
+    known = base.store.namespaces
+    made = namespace in store.namespaces and namespace not in known
+    return made and "default" in known and not base.store.templates.in_namespace(namespace)
 
 
 def _coverage(base: Base) -> dict[type[Object], _Coverage]:
@@ -52,8 +61,14 @@ def _coverage_of(base: Base, cls: type[Object]) -> _Coverage:
     if not (stored or cls.kind() in base.snapshot.collected):
         return _Coverage()
     named = set(_named_by_ready_pods(base.store, cls))
+    namespaces = frozenset(item.namespace for item in stored)
+    if alone := len(namespaces) == 1 and cls.kind() not in base.snapshot.collected:
+        # It was probably taken with `-n`, and says nothing of other namespaces.
+        named = {key for key in named if namespace_of(key) in namespaces}
     missing = sum(key not in table for key in named)
-    return _Coverage(everywhere=missing < _MANY_MISSING or 2 * missing <= len(named))
+    if missing >= _MANY_MISSING and 2 * missing > len(named):
+        return _Coverage()
+    return _Coverage(not alone, namespaces)
 
 
 def _named_by_ready_pods(store: Store, cls: type[Object]) -> Iterator[str]:

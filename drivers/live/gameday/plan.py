@@ -160,5 +160,5 @@ def _cluster_url(store: Store, key: str) -> str | None:
         return None
     address = service.spec.cluster_ip
     host = f"[{address}]" if ":" in address else address
-    port = service.main_port and service.main_port.port
+    port = (first := service.tcp_port()) and first.port
     return None if port is None else f"{'https' if port == 443 else 'http'}://{host}:{port}"

@@ -27,7 +27,11 @@ def check_workload(context: Context, track: Track) -> None:
     if track.batch:
         if check_job(context, track, found) and found.lost > pinned:
             _check_short(context, track, found, found.lost)
+        else:
+            _check_next_pod(context, track)
         return
+    if not (track.refusal() or newly_blocked(track)):
+        _check_next_pod(context, track)
     outages, lost = found.outages, found.lost
     if track.per_node:
         outages, lost = _without_lost_nodes(context, track, found)
@@ -42,6 +46,16 @@ def check_workload(context: Context, track: Track) -> None:
         summary = f"has {count(found.last.gated, 'pod')} waiting at a scheduling gate"
         context.report("gated", "info", track, summary, Cause("", "gated"))
     _check_rollout(context, track, found)
+
+
+def _check_next_pod(context: Context, track: Track) -> None:
+    """Pods that run may last for months, but a CronJob is sure to need a new one."""
+    for event in track.all("nextPodBlocked"):
+        cause = Cause(event.cause, "missing-config" if event.detail else "create-refused")
+        if track.batch:
+            context.report("cannot-restart", "error", track, "cannot start its next Job", cause)
+        else:
+            context.report("cannot-restart", "warning", track, "could not replace a pod", cause)
 
 
 def _check_dark(context: Context, track: Track, outages: list[Period], loops: bool) -> None:

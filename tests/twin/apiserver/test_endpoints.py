@@ -49,3 +49,43 @@ def test_requests_fail_once_the_target_port_is_gone(ports, target, step, verdict
 @pytest.mark.parametrize(("ports", "target", "step", "verdict"), CHANGES)
 def test_the_verdict_needs_no_traffic(ports, target, step, verdict):
     assert b.play(cluster(ports, target), {"steps": [step]}).verdict == verdict
+
+
+def with_ports(*ports):
+    patch = {"spec": {"ports": [{"$patch": "replace"}, *ports]}}
+    return {"at": 5, "patch": {"object": "svc/web", "patch": patch}}
+
+
+@pytest.mark.parametrize(
+    ("port", "without_traffic"),
+    [
+        ({"port": 81, "targetPort": 8080}, "UNKNOWN"),
+        ({"port": 81, "targetPort": 9090}, "FAIL"),
+        ({"port": 80, "targetPort": 8080, "protocol": "UDP"}, "FAIL"),
+    ],
+)
+def test_clients_go_on_calling_a_port_that_the_service_loses(port, without_traffic):
+    steps = {"steps": [with_ports(port)]}
+    assert b.play(cluster(HTTP, 8080), TRAFFIC | steps).failed_requests > 240
+    assert b.play(cluster(HTTP, 8080), steps).verdict == without_traffic
+
+
+def test_a_port_that_is_added_in_front_takes_no_traffic():
+    ports = [{"name": "a", "port": 9}, {"name": "b", "port": 80, "targetPort": 8080}]
+    story = b.play(cluster(HTTP, 8080), TRAFFIC | {"steps": [with_ports(*ports)]})
+    assert (story.verdict, story.failed_requests) == ("PASS", 0)
+
+
+def test_traffic_passes_over_a_first_port_that_never_worked():
+    *rest, service = cluster(HTTP, 8080)
+    service["spec"]["ports"].insert(0, {"name": "m", "port": 9, "targetPort": "metrics"})
+    assert b.play([*rest, service], TRAFFIC).failed_requests == 0
+
+
+@pytest.mark.parametrize("target", ["http", 8080])
+@pytest.mark.parametrize(
+    ("ports", "verdict"), [(HTTP, "PASS"), ([{"name": "web", "containerPort": 9090}], "FAIL")]
+)
+def test_a_new_selector_needs_pods_that_have_the_port(target, ports, verdict):
+    other = b.deployment("other", container={"ports": ports})
+    assert b.play([*cluster(HTTP, target), other], {"steps": [b.RESELECT_WEB]}).verdict == verdict

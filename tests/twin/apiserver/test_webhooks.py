@@ -105,3 +105,35 @@ def test_a_binding_that_is_refused_for_good_is_an_error_that_names_the_webhook()
 def test_a_dead_webhook_on_writes_that_the_twin_never_makes_is_a_doubt(resource, doubted):
     story = play(hook("UPDATE", resource), b.scale_web(3))
     assert any(doubt.code == "blind-spot" for doubt in story.run.doubts) == doubted
+
+
+def test_a_webhook_needs_its_own_port():
+    webhook = hook("CREATE", "pods", objectSelector={"matchLabels": {"app": "web"}})
+    webhook["webhooks"][0]["clientConfig"]["service"]["port"] = 80
+    ports = [{"$patch": "replace"}, {"port": 8443}]
+    renumber = {"patch": {"object": "svc/hook", "patch": {"spec": {"ports": ports}}}}
+    cluster = [*b.TWO_NODES, *POLICY, b.deployment("web", 2), webhook]
+    assert not b.play(cluster, {"steps": [b.scale_web(3)]}).rows("createRefused")
+    assert b.play(cluster, {"steps": [renumber, b.scale_web(3)]}).rows("createRefused")
+
+
+def test_a_selector_matches_the_labels_that_an_update_takes_away():
+    guarded = b.deployment("api")
+    guarded["metadata"]["labels"] = {"guarded": "yes"}
+    webhook = hook("UPDATE", "deployments", objectSelector={"matchLabels": {"guarded": "yes"}})
+    patch = {"object": "deploy/api", "patch": {"metadata": {"labels": {"guarded": None}}}}
+    assert "step-failed" in play(webhook, {"patch": patch}, guarded).codes
+
+
+@pytest.mark.parametrize(("resource", "verdict"), [("ingresses", "FAIL"), ("gateways", "PASS")])
+def test_a_kind_that_is_not_modelled_needs_its_webhook_too(tmp_path, resource, verdict):
+    cluster = [*b.TWO_NODES, b.service("hook"), hook("CREATE", resource)]
+    backend = {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}
+    ingress = b.item("networking.k8s.io/v1", "Ingress", "shop", spec=backend)
+    assert b.rehearse_change(tmp_path, cluster, ingress, {"duration": 1}).verdict == verdict
+
+
+def test_a_rollout_whose_revision_would_be_refused_is_in_doubt():
+    restart = {"rolloutRestart": {"workload": "sts/db"}}
+    story = play(hook("CREATE", "controllerrevisions"), restart, b.stateful_set("db", 2))
+    assert "blind-spot" in story.codes

@@ -120,3 +120,37 @@ def test_custom_resource_that_a_change_adds_may_make_it(tmp_path, version, kind,
     cluster = [*b.TWO_NODES, secret("other"), b.web_pod(0, "a1")]
     text = "\n---\n".join(map(json.dumps, change))
     assert b.rehearse_change(tmp_path, cluster, text, {"steps": [b.DRAIN_A1]}).verdict == verdict
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(["shop"], "PASS"), (["shop", "mail"], "FAIL")])
+def test_secrets_of_one_namespace_say_nothing_of_another(others, verdict):
+    secrets = [secret("db", "password", namespace=each) for each in others]
+    assert play([*secrets, b.web_pod(0, "a1", **from_env())], b.DRAIN_A1).verdict == verdict
+
+
+def test_a_new_namespace_has_only_what_the_change_brings(tmp_path):
+    cluster = [*b.TWO_NODES, b.stored(b.item("v1", "Namespace", "default"))]
+    web = b.deployment("web", **from_env())
+    web["metadata"]["namespace"] = "new"
+    change = "\n---\n".join(map(json.dumps, [b.item("v1", "Namespace", "new"), web]))
+    assert b.rehearse_change(tmp_path, cluster, change, {"duration": 1}).verdict == "FAIL"
+
+
+@pytest.mark.parametrize(("own", "verdict"), [({}, "FAIL"), ({"runAsUser": 7}, "PASS")])
+def test_run_as_non_root_refuses_user_0(own, verdict):
+    context = {"securityContext": {"runAsNonRoot": True, "runAsUser": 0}}
+    spec = context | {"containers": [{"name": "main", "securityContext": own}]}
+    assert play([b.deployment("web", 2)], b.patch_web(template={"spec": spec})).verdict == verdict
+
+
+def test_a_reboot_is_in_doubt_once_the_service_account_is_gone():
+    pods = [b.web_pod(i, on, serviceAccountName="web") for i, on in enumerate(("a1", "b1"))]
+    default, own = (b.stored(b.item("v1", "ServiceAccount", name)) for name in ("default", "web"))
+    assert play([default, own, *pods], REBOOT).verdict == "PASS"
+    assert play([default, *pods], REBOOT).verdict == "UNKNOWN"
+
+
+def test_a_namespace_that_is_being_deleted_takes_no_new_pod():
+    namespace = b.stored(b.item("v1", "Namespace", "default", {"deletionTimestamp": b.BORN}))
+    story = play([namespace, b.web_pod(0, "a1")], b.DRAIN_A1)
+    assert "is being terminated" in story.judgement.findings[0].cause

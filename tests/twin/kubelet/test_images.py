@@ -99,3 +99,9 @@ def test_pull_whose_secret_is_gone_is_a_doubt(secret, cached, verdict):
     secrets = [b.stored(b.item("v1", "Secret", secret))]
     story = drained(listing("b1", cached), secrets, imagePullSecrets=[{"name": "registry"}])
     assert story.verdict == verdict
+
+
+@pytest.mark.parametrize(("scope", "verdict"), [({}, "FAIL"), ({"image": "app:1"}, "PASS")])
+def test_a_pull_time_for_everything_does_not_mend_an_image(scope, verdict):
+    story = drained(listing("b1", "other:1"), [cannot_pull()], [scope | {"pullTime": "3s"}])
+    assert story.verdict == verdict

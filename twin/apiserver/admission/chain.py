@@ -2,7 +2,8 @@
 
 Upstream: pkg/kubeapiserver/options/plugins.go, plugin/pkg/admission/priority/admission.go,
 plugin/pkg/admission/runtimeclass/admission.go, plugin/pkg/admission/serviceaccount/admission.go,
-k8s.io/pod-security-admission/admission/admission.go.
+k8s.io/pod-security-admission/admission/admission.go,
+k8s.io/apiserver/pkg/admission/plugin/namespace/lifecycle/admission.go.
 """
 
 from msgspec.structs import replace
@@ -54,14 +55,22 @@ class Admission:
 
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
         namespace = template.namespace
-        self._check_service_account(template)
         self.webhooks.call(Request("CREATE", "pods", namespace, template.labels), workload)
-        self._check_pod_security(template, workload)
-        self.policies.check_pod(template, workload)
-        if ranges := self._range_items(namespace):
-            check_limit_ranges(template, ranges)
+        self.check_rules(template, workload)
         if quotas := self._quotas.in_namespace(namespace):
             check_quotas(template, quotas, self._store, now_ms)
+
+    def check_rules(self, template: Template, workload: str) -> None:
+        """Run the checks whose answer does not depend on what other pods do."""
+        # Upstream: Lifecycle.Admit.
+        namespace = self._store.namespaces.get(template.namespace)
+        if namespace and namespace.metadata.deletion_timestamp:
+            raise RefusedError(f"namespace {namespace.name} is being terminated")
+        self._check_service_account(template)
+        self._check_pod_security(template, workload)
+        self.policies.check_pod(template, workload)
+        if ranges := self._range_items(template.namespace):
+            check_limit_ranges(template, ranges)
 
     def _check_service_account(self, template: Template) -> None:
         """Upstream: Plugin.getServiceAccount."""

@@ -107,10 +107,15 @@ def _with_additions(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
     same_class = new.priority_class_name == old.priority_class_name
     unconstrained = not (new.topology_spread_constraints or old.topology_spread_constraints)
     spread_from = real if unconstrained else new
+    regular = _containers(new.containers, old.containers, real.containers)
+    init = _containers(new.init_containers, old.init_containers, real.init_containers)
+    # A sidecar from a snapshot without excerpts leaves the pod's private fields partly unknown.
+    injected = len(regular) + len(init) > len(new.containers) + len(new.init_containers)
+    known = new.excerpt and (real.excerpt or not injected)
     return replace(
         new,
-        containers=_containers(new.containers, old.containers, real.containers),
-        init_containers=_containers(new.init_containers, old.init_containers, real.init_containers),
+        containers=regular,
+        init_containers=init,
         volumes=(*new.volumes, *scratch),
         node_selector=selector | new.node_selector,
         tolerations=_extended(new.tolerations, old.tolerations, real.tolerations),
@@ -122,7 +127,7 @@ def _with_additions(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
         priority=real.priority if same_class else new.priority,
         priority_class_name=(real if same_class else new).priority_class_name,
         preemption_policy=(real if same_class else new).preemption_policy,
-        excerpt=_as_admitted(new.excerpt, old.excerpt, real.excerpt) if new.excerpt else None,
+        excerpt=_as_admitted(new.excerpt, old.excerpt, real.excerpt) if known else None,
     )
 
 

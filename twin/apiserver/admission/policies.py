@@ -11,7 +11,8 @@ from typing import Any, Final, TypeAlias
 
 from twin.apiserver.admission.questions import Request, request_for, write_request
 from twin.apiserver.admission.restoring import fields_at_hand, restored_pod, restored_write
-from twin.apiserver.admission.validating import Bound, bound_policies, rule_covers
+from twin.apiserver.admission.validating import Bound, bound_policies
+from twin.apiserver.admission.webhooks import on_new_pod
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
@@ -20,7 +21,6 @@ from twin.model.admission_policy import (
     UNKNOWN,
     Answer,
     Outcome,
-    ResourceRule,
     ValidatingAdmissionPolicy,
     ValidatingAdmissionPolicyBinding,
 )
@@ -106,6 +106,13 @@ class Policies:
             outcome = self._judge_write(bound, request, anew=unseen)
             self._enforce(bound, request, outcome, unseen=unseen)
 
+    def check_unmodelled(self, request: Request, body: dict[str, Any]) -> None:
+        """A manifest lacks the server's defaults, so a policy that it fails is only a doubt."""
+        for bound in self._covering(request):
+            outcome = bound.judge(request, {"object": body}, lambda _: "spec" in body)
+            if outcome != "allowed":
+                self._note_blind_spot(bound, request, None, certain=outcome == "refused")
+
     def pod_request(self, template: Template, workload: str) -> Request:
         known = self._requests.setdefault(template, {})
         if workload not in known:
@@ -124,18 +131,8 @@ class Policies:
     def excuse_if_mutated(self, request: Request, refuser: str) -> None:
         """Doubt the refusal of a pod that something unmodelled may change before it is judged."""
         store = self._store
-        namespace = store.namespace_labels(request.namespace)
-        mutators = [
-            f"webhook {hook.name}"
-            for config in store.table(policy.MutatingWebhookConfiguration)
-            for hook in config.webhooks
-            if hook.object_selector.matches(request.labels)
-            and hook.namespace_selector.matches(namespace)
-            and any(
-                rule_covers(ResourceRule(r.api_groups, r.operations, r.resources), request)
-                for r in hook.rules
-            )
-        ]
+        hooks = on_new_pod(store, request.namespace, request.labels, mutating=True)
+        mutators = [f"webhook {hook.name}" for _, hook in hooks]
         if any(name in store.namespaces for name in _OPENSHIFT):
             mutators.append("a SecurityContextConstraint")
         if mutators:

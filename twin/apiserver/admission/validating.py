@@ -101,23 +101,17 @@ def bound_policies(store: Store, *, bindings_seen: bool) -> list[Bound]:
     ]
 
 
-def rule_covers(rule: ResourceRule, request: Request) -> bool:
-    main, _, sub = request.resource.partition("/")
-    patterns = {request.resource, "*/*", f"{main}/*", f"*/{sub}" if sub else "*"}
-    return (
-        not {"*", request.operation}.isdisjoint(rule.operations)
-        and not {"*", group_of(request.api_version)}.isdisjoint(rule.api_groups)
-        and not patterns.isdisjoint(rule.resources)
-        and rule.scope in ("*", "Namespaced" if request.namespace else "Cluster")
-        and (not rule.resource_names or request.name in rule.resource_names)
-    )
+def _covers(rule: ResourceRule, request: Request) -> bool:
+    write = request.operation, group_of(request.api_version), request.resource
+    named = not rule.resource_names or request.name in rule.resource_names
+    return named and rule.covers(*write, bool(request.namespace))
 
 
 def _matches(match: MatchResources, request: Request, store: Store) -> bool:
     rules = match.resource_rules
-    if rules and not any(rule_covers(rule, request) for rule in rules):
+    if rules and not any(_covers(rule, request) for rule in rules):
         return False
-    if any(rule_covers(rule, request) for rule in match.exclude_resource_rules):
+    if any(_covers(rule, request) for rule in match.exclude_resource_rules):
         return False
     if request.resource.startswith("validatingadmissionpolic"):
         return False  # No policy can keep itself from being changed.

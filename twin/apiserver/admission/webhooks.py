@@ -5,7 +5,7 @@ k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules/rules.go,
 k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/namespace/matcher.go.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Final, NamedTuple
 
 from twin.apiserver.endpoints import is_serving
@@ -13,11 +13,14 @@ from twin.engine.history import History
 from twin.engine.store import Store, Table
 from twin.errors import RefusedError
 from twin.model import policy
-from twin.refs import group_of
+from twin.refs import group_of, namespace_of
 from twin.run import Doubt
 from twin.start.base import Base
 
-_ADMISSION_GROUP: Final = group_of(policy.ValidatingWebhookConfiguration.served_at)
+_Configuration = policy.ValidatingWebhookConfiguration
+_ADMISSION_GROUP: Final = group_of(_Configuration.served_at)
+# Upstream constant: the port of a webhook's Service, unless its configuration names another.
+HTTPS: Final = 443
 
 
 class Request(NamedTuple):
@@ -27,11 +30,14 @@ class Request(NamedTuple):
     namespace: str
     labels: dict[str, str]
     group: str = ""
+    # Those of the object that an update replaces. A selector may match either.
+    old_labels: dict[str, str] | None = None
 
     def to(self, subresource: str) -> "Request":
         """A subresource, such as a Scale or a Binding, is an object of its own, without labels."""
-        resource = f"{self.resource}/{subresource}"
-        return self._replace(resource=resource, labels={}) if subresource else self
+        if not subresource:
+            return self
+        return self._replace(resource=f"{self.resource}/{subresource}", labels={}, old_labels=None)
 
 
 class WebhookError(RefusedError):
@@ -48,7 +54,7 @@ class Webhooks:
         self._store = store
         self._history = history
         self.enforced = True
-        self._tables: tuple[Table[policy.ValidatingWebhookConfiguration], ...] = (
+        self._tables: tuple[Table[_Configuration], ...] = (
             store.tables[policy.MutatingWebhookConfiguration.kind()],
             store.tables[policy.ValidatingWebhookConfiguration.kind()],
         )
@@ -66,9 +72,10 @@ class Webhooks:
 
     def unreachable(self, request: Request, workload: str | None = None) -> policy.Webhook | None:
         """Upstream: ShouldCallHook."""
+        old = request.labels if request.old_labels is None else request.old_labels
         for hook in self.covering(request) if self.enforced else ():
             if (
-                hook.object_selector.matches(request.labels)
+                any(map(hook.object_selector.matches, (request.labels, old)))
                 and self._selects_namespace(hook, request)
                 and not self._reachable(hook, workload)
             ):
@@ -86,7 +93,7 @@ class Webhooks:
             known = table.derived(_hooks_by_rule)
             if key not in known:
                 hooks = table.derived(_fail_closed)
-                known[key] = [hook for hook in hooks if any(_covers(r, *key) for r in hook.rules)]
+                known[key] = [hook for hook in hooks if any(r.covers(*key) for r in hook.rules)]
             yield from known[key]
 
     def _selects_namespace(self, hook: policy.Webhook, request: Request) -> bool:
@@ -100,16 +107,24 @@ class Webhooks:
             self._history.assume("Namespaces missing from the snapshot have no labels", namespace)
         return selector.matches(self._store.namespace_labels(namespace))
 
+    def is_up(self, hook: policy.Webhook) -> bool | None:
+        """Whether it would answer; None if its Service is not in the snapshot."""
+        base, key, reference = self._base, hook.service_key, hook.client_config.service
+        if reference is None:
+            return True
+        service, was = self._store.services.get(key), base.store.services.get(key)
+        if service is None:
+            return False if was or self._sees_services_in(reference.namespace) else None
+        # A snapshot of format 1 does not have the port, so the default counts only if it fits.
+        port = reference.port or (HTTPS if was and was.tcp_port(HTTPS) else None)
+        return service.selector is None or is_serving(base, self._store, service, port)
+
     def _reachable(self, hook: policy.Webhook, workload: str | None) -> bool:
+        if (up := self.is_up(hook)) is not None:
+            return up
         key = hook.service_key
-        namespace = key.partition("/")[0]
-        service = self._store.services.get(key)
-        if service is not None:
-            return service.selector is None or is_serving(self._base, self._store, service)
-        if key in self._base.store.services or self._sees_services_in(namespace):
-            return False
         summary = f"depends on webhook {hook.name}, whose Service {key} is not in the snapshot"
-        remedy = f"add the Services and pods of namespace {namespace} with --snapshot"
+        remedy = f"add the Services and pods of namespace {namespace_of(key)} with --snapshot"
         self._history.doubt(Doubt("webhook-unseen", workload, summary, remedy))
         return True
 
@@ -124,7 +139,7 @@ class Webhooks:
             self._history.doubt(Doubt("webhook-conditions", workload, summary, remedy, True))
 
 
-def _fail_closed(table: Table[policy.ValidatingWebhookConfiguration]) -> list[policy.Webhook]:
+def _fail_closed(table: Table[_Configuration]) -> list[policy.Webhook]:
     hooks = (hook for config in table for hook in config.webhooks)
     return [hook for hook in hooks if hook.failure_policy == "Fail" and hook.service_key]
 
@@ -133,15 +148,22 @@ def _hooks_by_rule(table: object) -> dict[tuple[str, str, str, bool], list[polic
     return {}
 
 
-def _covers(
-    rule: policy.WebhookRule, operation: str, group: str, resource: str, namespaced: bool
-) -> bool:
-    """Upstream: Matcher.Matches."""
-    main, _, sub = resource.partition("/")
-    patterns = {resource, "*/*", f"{main}/*", f"*/{sub}" if sub else "*"}
-    return (
-        not {"*", operation}.isdisjoint(rule.operations)
-        and not {"*", group}.isdisjoint(rule.api_groups)
-        and not patterns.isdisjoint(rule.resources)
-        and rule.scope in ("*", "Namespaced" if namespaced else "Cluster")
-    )
+def on_new_pod(
+    store: Store, namespace: str, labels: Mapping[str, str], *, mutating: bool
+) -> Iterator[tuple[_Configuration, policy.Webhook]]:
+    """Yield the mutating, or else the validating, webhooks that would see such a pod."""
+    cls = policy.MutatingWebhookConfiguration if mutating else _Configuration
+    for configuration, hook in store.table(cls).derived(_on_new_pods):
+        if hook.object_selector.matches(labels) and (
+            hook.namespace_selector.matches(store.namespace_labels(namespace))
+        ):
+            yield configuration, hook
+
+
+def _on_new_pods(table: Table[_Configuration]) -> list[tuple[_Configuration, policy.Webhook]]:
+    return [
+        (configuration, hook)
+        for configuration in table
+        for hook in configuration.webhooks
+        if any(rule.covers("CREATE", "", "pods", namespaced=True) for rule in hook.rules)
+    ]

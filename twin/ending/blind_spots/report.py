@@ -5,7 +5,13 @@ from twin.world import World
 
 
 def doubt_unless_inert(
-    world: World, name: str, subject: str, summary: str, remedy: str, *, excuses: bool = False
+    world: World,
+    name: str,
+    subject: str | None,
+    summary: str,
+    remedy: str,
+    *,
+    excuses: bool = False,
 ) -> None:
     """`name` is what `assumeInert` calls the blind spot, and `remedy` has `{}` for that line."""
     if name in world.config.assume_inert:

@@ -1,19 +1,14 @@
 """Names the webhooks that would see a run's new pods, and doubts an injector that may be down."""
 
-from collections.abc import Iterator
 from typing import Final
 
 from twin.apiserver.admission.injection import injected_containers
-from twin.apiserver.admission.questions import pod_request
-from twin.apiserver.admission.validating import rule_covers
+from twin.apiserver.admission.webhooks import HTTPS, on_new_pod
 from twin.apiserver.endpoints import is_serving
 from twin.ending.blind_spots.objects import name_fields
 from twin.ending.blind_spots.report import doubt_unless_inert
-from twin.engine.store import Table
 from twin.model import policy
-from twin.model.admission_policy import ResourceRule
 from twin.model.pod import Pod
-from twin.model.podspec import PodTemplateSpec
 from twin.model.template import Template
 from twin.run import Doubt
 from twin.start.base import Base
@@ -22,8 +17,6 @@ from twin.world import World
 
 _MUTATING: Final = policy.MutatingWebhookConfiguration
 _Configuration = policy.ValidatingWebhookConfiguration
-_HTTPS: Final = 443
-_ANY_POD: Final = pod_request("any", PodTemplateSpec(), {})
 _ADMIT: Final = "Webhooks treat new pods as they did old ones (`--probe-admission` asks them)"
 _UNSEEN: Final = "The webhook that injects these pods' sidecars is not in the snapshot, and is up"
 
@@ -39,25 +32,19 @@ class PodWebhooks:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is None and new:
-            for configuration, hook in self._hooks_for(new.template):
-                self._meet(new, configuration, hook)
+            for mutating in (True, False):
+                for met in on_new_pod(
+                    self._world.store, new.namespace, new.labels, mutating=mutating
+                ):
+                    self._meet(new, *met)
             if self._unseen and (sidecars := injected_containers(self._world.base, new.workload)):
                 self._miss_injector(new, sidecars)
         elif old and old.serving and not (new and new.serving):
             self._stopped[old.template] = None
 
-    def _hooks_for(self, template: Template) -> Iterator[tuple[_Configuration, policy.Webhook]]:
-        store = self._world.store
-        for cls in (_MUTATING, _Configuration):
-            for configuration, hook in store.table(cls).derived(_on_new_pods):
-                if hook.object_selector.matches(template.labels) and (
-                    hook.namespace_selector.matches(store.namespace_labels(template.namespace))
-                ):
-                    yield configuration, hook
-
     def _meet(self, pod: Pod, configuration: _Configuration, hook: policy.Webhook) -> None:
         world = self._world
-        if not self._is_down(hook.service_key):
+        if world.api.admission.webhooks.is_up(hook) is not False:
             policies = world.api.admission.policies
             answers = world.base.snapshot.answers
             if not answers or policies.pod_request(pod.template, pod.workload).key() not in answers:
@@ -92,20 +79,6 @@ class PodWebhooks:
         return bool(service and service.selector and not is_serving(base, store, service))
 
 
-def _on_new_pods(table: Table[_Configuration]) -> list[tuple[_Configuration, policy.Webhook]]:
-    return [
-        (configuration, hook)
-        for configuration in table
-        for hook in configuration.webhooks
-        if any(map(_covers_new_pods, hook.rules))
-    ]
-
-
-def _covers_new_pods(rule: policy.WebhookRule) -> bool:
-    alike = ResourceRule(rule.api_groups, rule.operations, rule.resources, scope=rule.scope)
-    return rule_covers(alike, _ANY_POD)
-
-
 def _down_at_first(base: Base) -> list[str]:
     """Many Services select no pod at all. Of those, only one for HTTPS is taken for a webhook's."""
     store = base.store
@@ -114,7 +87,7 @@ def _down_at_first(base: Base) -> list[str]:
         for service in store.services
         if service.selector and not is_serving(base, store, service)
         if any(pod.active for pod in store.selected(service.namespace, service.selector))
-        or any(port.port == _HTTPS for port in service.spec.ports)
+        or any(port.port == HTTPS for port in service.spec.ports)
     ]
 
 
