@@ -57,7 +57,9 @@ def record(case: Path, number: int) -> None:
             _set_up(cluster, prepared, scenario.get("behaviors", []))
         if "lead" in setup:
             _lead_in(cluster, case, setup["lead"], scenario.get("behaviors", []))
-        _Recording(cluster, case, scenario).run(number)
+        # A cluster that is in motion does not wait, so its run begins the moment it is dumped.
+        pause = 0 if "lead" in setup else SNAPSHOT_LEAD_SECONDS
+        _Recording(cluster, case, scenario, pause).run(number)
     finally:
         cluster.down()
 
@@ -107,8 +109,6 @@ def _lead_in(cluster: Cluster, case: Path, steps: list[dict], behaviors: list[di
     for step in steps:
         ((verb, fields),) = step.items()
         play(cluster, case, behaviors, verb, fields)
-    # A dump does not say when it was taken, but for its newest object.
-    cluster.kubectl("create", "namespace", "time-zero")
 
 
 def _settled(item: dict) -> bool:
@@ -121,12 +121,12 @@ def _settled(item: dict) -> bool:
 
 
 class _Recording:
-    def __init__(self, cluster: Cluster, case: Path, scenario: dict) -> None:
-        self._cluster, self._case, self._scenario = cluster, case, scenario
+    def __init__(self, cluster: Cluster, case: Path, scenario: dict, pause: int) -> None:
+        self._cluster, self._case, self._scenario, self._pause = cluster, case, scenario, pause
         self._duration = int(seconds(scenario["duration"]))
         self._before = _dump(cluster)
         self._watched: set[str] = set()
-        self._start = time.monotonic() + SNAPSHOT_LEAD_SECONDS
+        self._start = time.monotonic() + pause
 
     def run(self, number: int) -> None:
         traffic = self._scenario.get("traffic", [])
@@ -183,7 +183,7 @@ class _Recording:
     def _missed_deletions(self) -> list[dict]:
         """The pods that went between the snapshot and the start of the watch."""
         return [
-            {"time": -SNAPSHOT_LEAD_SECONDS, "type": "DELETED", "object": item}
+            {"time": -self._pause, "type": "DELETED", "object": item}
             for item in self._before
             if item["kind"] == "Pod" and item["metadata"]["uid"] not in self._watched
         ]
