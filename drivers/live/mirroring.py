@@ -6,10 +6,10 @@ from typing import Final, Self
 
 from twin.drivers.inputs.snapshot.decoding import decode
 from twin.drivers.live.client import LiveCluster
-from twin.drivers.live.resources import Listing, decode_identity
+from twin.drivers.live.resources import Listing, decode_identity, list_heartbeats
 from twin.drivers.live.snapshot import collect, owner_kinds
 from twin.drivers.live.watching import Change, Relisted, Watches
-from twin.errors import InputError
+from twin.errors import ClusterUnreachableError, InputError
 from twin.model.snapshot import KINDS, Snapshot
 
 # A cluster that never stops changing is rehearsed anyway, after this many times `quiet_s`.
@@ -54,8 +54,17 @@ class Mirror:
             stale.__exit__()
             self.watches.__enter__()
         self._changed = None
-        now = datetime.now(UTC)
-        return self._collection._replace(listings=self._listings(), taken_at=now).snapshot()
+        collection = self._collection._replace(
+            listings=self._listings(), heartbeats=self._heartbeats(), taken_at=datetime.now(UTC)
+        )
+        return collection.snapshot()
+
+    def _heartbeats(self) -> list[Listing]:
+        """Leases are listed afresh and never watched, or each renewal would count as a change."""
+        try:
+            return list_heartbeats(self._cluster)
+        except ClusterUnreachableError:
+            return []
 
     def _read(self) -> None:
         collection = collect(self._cluster)

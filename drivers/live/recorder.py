@@ -10,10 +10,10 @@ from typing import Final, NamedTuple, Self, cast
 import msgspec
 
 from twin.drivers.inputs.snapshot.fields import dig
-from twin.drivers.live.client import ApiError, Json, LiveCluster
+from twin.drivers.live.client import Json, LiveCluster
 from twin.drivers.live.observing import observer
 from twin.drivers.live.observing.settling import under_way
-from twin.drivers.live.resources import NODE_LEASES, RESOURCES, Listing, list_objects
+from twin.drivers.live.resources import RESOURCES
 from twin.drivers.live.snapshot import Collection, Progress, collect
 from twin.drivers.live.watching import Change, Gap, Message, Watches
 from twin.engine.config import SECOND_MS, Config, Settings
@@ -54,7 +54,7 @@ class Recorder:
         self._observer.begin({kind: each.items for kind, each in listed.items()})
         self._unwatched = [kind for kind in observer.KINDS if kind not in listed]
         watched = [listed[kind] for kind in observer.KINDS if kind in listed]
-        self.watches = Watches(cluster, [*watched, *_heartbeats(cluster)])
+        self.watches = Watches(cluster, [*watched, *collection.heartbeats])
         self._lock = threading.RLock()
         self._fresh: list[Event] = []
         self._applied: list[Applied] = []
@@ -178,14 +178,6 @@ def start_recording(
     base = Base(collection.snapshot(), config.owners)
     settings = effective_settings(base.version, base.snapshot.flags, config.settings)
     return Recorder(cluster, collection, base, settings)
-
-
-def _heartbeats(cluster: LiveCluster) -> list[Listing]:
-    """List the node Leases. Without them, a failure's time is estimated from its detection."""
-    try:
-        return [list_objects(cluster, NODE_LEASES)]
-    except ApiError:
-        return []
 
 
 def _is_applied(event: Event) -> bool:

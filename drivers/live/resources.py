@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from twin.drivers.live.client import ApiError, LiveCluster
+from twin.model.lease import NODE_LEASE_NAMESPACE, Lease
 from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import KINDS
 from twin.refs import group_of
@@ -59,8 +60,8 @@ RESOURCES: Final = {
 }
 NODES: Final = RESOURCES["Node"]
 PODS: Final = RESOURCES["Pod"]
-LEASES: Final = Resource("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
-NODE_LEASES: Final = LEASES._replace(within="kube-node-lease")
+LEASES: Final = Resource(Lease.kind(), Lease.served_at, Lease.plural, namespaced=True)
+NODE_LEASES: Final = LEASES._replace(within=NODE_LEASE_NAMESPACE)
 REVISIONS: Final = Resource("ControllerRevision", "apps/v1", "controllerrevisions", namespaced=True)
 
 
@@ -116,6 +117,14 @@ def list_objects(
         on_page(len(items))
         if not (token := page.metadata.token):
             return Listing(resource, items, page.metadata.version)
+
+
+def list_heartbeats(cluster: LiveCluster) -> list[Listing]:
+    """List the nodes' Leases, if allowed. Without them, a failure is known once it is detected."""
+    try:
+        return [list_objects(cluster, NODE_LEASES)]
+    except ApiError:
+        return []
 
 
 def discover(cluster: LiveCluster, api_version: str, kind: str) -> Resource | None:

@@ -36,14 +36,16 @@ class Collection(NamedTuple):
     notes: tuple[str, ...]
     # The API version and kind of every owner that was met.
     owner_kinds: frozenset[tuple[str, str]]
+    # The nodes' Leases, apart from the rest because a renewal is no change to the cluster.
+    heartbeats: list[resources.Listing]
 
     def snapshot(self, builder: SnapshotBuilder | None = None) -> Snapshot:
         builder = builder or SnapshotBuilder()
-        for resource, items, _ in self.listings:
+        for resource, items, _ in (*self.listings, *self.heartbeats):
             builder.add_all(items, Origin("the cluster", resource.kind, resource.api_version))
             if resource in resources.RESOURCES.values():
                 builder.collected(resource.kind)
-            else:
+            elif resource != resources.NODE_LEASES:
                 builder.originals.listed.add((resource.api_version, resource.kind))
         return builder.build(taken_at=self.taken_at, version=self.version, notes=self.notes)
 
@@ -108,7 +110,9 @@ def collect(
         pool.shutdown(wait=False, cancel_futures=True)
     names = in_words(sorted(forbidden), most=len(resources.RESOURCES))
     notes = (f"Not collected, as the cluster would not list them: {names}.",) if forbidden else ()
-    return Collection(listings, cluster.version, datetime.now(UTC), notes, frozenset(asked))
+    heartbeats = resources.list_heartbeats(cluster)
+    now = datetime.now(UTC)
+    return Collection(listings, cluster.version, now, notes, frozenset(asked), heartbeats)
 
 
 def owner_kinds(listings: Sequence[resources.Listing]) -> set[tuple[str, str]]:

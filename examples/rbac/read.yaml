@@ -37,7 +37,7 @@ rules:
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations,
               validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list, watch]
-# The nodes' heartbeats, which date a failure in a recording.
+# The nodes' heartbeats, which show a failure before it is detected, and date it. Optional.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list, watch]

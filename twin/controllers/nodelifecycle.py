@@ -70,6 +70,10 @@ class NodeLifecycleController:
         for name in unhealthy:
             self._taints.follow_conditions(name)
             self._check_soon(name)
+        for name, last_ms in world.base.silent_since_ms.items():
+            if self._nodes[name].readiness != "Unknown":
+                world.history.assume("Nodes whose Lease is overdue in the snapshot are down", name)
+                self._await_heartbeat(name, last_ms)
         self._nodes.watch(self._node_changed)
         world.on_resume.append(self._restart)
 

@@ -18,7 +18,7 @@ def export(world: World) -> Snapshot:
     objects: dict[str, list[Object]] = {k: list(t) for k, t in store.tables.items() if len(t)}
     objects[PodObject.kind()] = [pod_object(world, pod) for pod in store.pods]
     now = _moment(world, world.clock.now_ms)
-    return dataclasses.replace(world.base.snapshot, objects=objects, taken_at=now)
+    return dataclasses.replace(world.base.snapshot, objects=objects, taken_at=now, leases=())
 
 
 def pod_object(world: World, pod: Pod) -> PodObject:

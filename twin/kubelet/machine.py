@@ -46,10 +46,8 @@ class Machines(dict[str, Machine]):
 
     def __missing__(self, name: str) -> Machine:
         world = self._world
-        snapshot_node = world.base.store.nodes.get(name)
-        node = snapshot_node or world.store.nodes.get(name)
-        # A node whose Ready condition was Unknown in the snapshot is taken to be powered off.
-        powered = snapshot_node.readiness != "Unknown" if snapshot_node else node is not None
+        node = world.base.store.nodes.get(name) or world.store.nodes.get(name)
+        powered = node is not None and name not in world.base.silent_since_ms
         cores = amount(CPU, node.allocatable.get(CPU, 0)) / 1000 if node else 0
         phase_ms = self._draws.below(RELIST_MS, name)
         machine = self[name] = Machine(name, phase_ms, cores, powered=powered)

@@ -8,6 +8,7 @@ from typing import Final, TypeVar, cast
 from twin.errors import InputError, suggest
 from twin.model import admission_policy, configuration, policy, storage, workloads
 from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.lease import Lease
 from twin.model.meta import Object
 from twin.model.node import Node
 from twin.model.podspec import PodObject
@@ -84,6 +85,8 @@ class Snapshot:
     notes: tuple[str, ...] = ()
     # What admission makes of requests, found while their private fields were at hand.
     answers: dict[str, admission_policy.Answer] = field(default_factory=dict)
+    # Those of the nodes and of the control plane.
+    leases: tuple[Lease, ...] = ()
 
     def of(self, cls: type[T]) -> Sequence[T]:
         return cast("Sequence[T]", self.objects.get(cls.kind(), ()))

@@ -8,8 +8,7 @@ from twin.derived import DerivedCache
 from twin.engine.features import Gate
 from twin.engine.indexes import Templates
 from twin.engine.store import Pods, Store, Table
-from twin.engine.versions import MODELLED, is_enabled, release_of
-from twin.model.node import Node
+from twin.engine.versions import MODELLED, effective_settings, is_enabled, release_of
 from twin.model.ownership import Ownership
 from twin.model.pod import Pod
 from twin.model.podspec import PodObject
@@ -19,6 +18,7 @@ from twin.refs import namespace_of
 from twin.run import Initial
 from twin.start.initial_state import describe
 from twin.start.missing_owners import rebuild_owners
+from twin.start.silent_nodes import silent_nodes
 from twin.start.snapshot_pods import snapshot_pods
 from twin.start.time_zero import Offsets, time_zero_of
 
@@ -57,7 +57,10 @@ class Base(DerivedCache):
         # A pod without a phase was given as a manifest, and has yet to be created.
         self.pod_manifests = [pod for pod in objects if not pod.status.phase]
         existing = [pod for pod in objects if pod.status.phase] if self.pod_manifests else objects
-        dead = frozenset(node.name for node in snapshot.of(Node) if node.readiness == "Unknown")
+        settings = effective_settings(self.version, snapshot.flags, {})
+        # The last heartbeat of each node that had stopped sending them. These count as powered off.
+        self.silent_since_ms = silent_nodes(snapshot, self.offsets, settings)
+        dead = frozenset(self.silent_since_ms)
         templates = Templates()
         pods = Pods(snapshot_pods(existing, templates, self.ownership, self.offsets, dead))
         tables: dict[str, Table[Any]] = {

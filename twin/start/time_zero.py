@@ -8,6 +8,7 @@ from typing import Final
 from twin.model.meta import find_condition
 from twin.model.node import Node
 from twin.model.ownership import Ownership
+from twin.model.pod import PENDING
 from twin.model.podspec import ContainerStatus, PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
@@ -22,7 +23,8 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
     """Return when the snapshot was taken, or else the newest timestamp in it."""
     if snapshot.taken_at:
         return snapshot.taken_at
-    moments: set[datetime | None] = set()
+    # Leases are renewed every few seconds, also in a cluster where nothing else happens.
+    moments = {lease.spec.renew_time for lease in snapshot.leases}
     for node in snapshot.of(Node):
         for condition in node.status.conditions:
             moments.update((condition.last_heartbeat_time, condition.last_transition_time))
@@ -32,13 +34,21 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
         # A crash loop changes no condition, so the containers' own timestamps may be newer.
         for status in pod.status.container_statuses:
             if status.restart_count:
-                moments.update(_restart_moments(status))
+                moments.update(_container_moments(status))
+        # Nor does the step from one init container to the next, or a deletion.
+        if pod.status.phase == PENDING:
+            for status in pod.status.init_container_statuses:
+                moments.update(_container_moments(status))
+        meta = pod.metadata
+        if meta.deletion_timestamp and meta.deletion_grace_period_seconds is not None:
+            grace = timedelta(seconds=meta.deletion_grace_period_seconds)
+            moments.add(meta.deletion_timestamp - grace)
     moments.update([item.metadata.creation_timestamp for item in snapshot])
     moments.update(_available_moments(snapshot))
     return max((_aware(moment) for moment in moments if moment), default=_DEFAULT_TIME_ZERO)
 
 
-def _restart_moments(status: ContainerStatus) -> Iterator[datetime | None]:
+def _container_moments(status: ContainerStatus) -> Iterator[datetime | None]:
     for detail in (status.state.running, status.state.terminated, status.last_state.terminated):
         if detail:
             yield from (detail.started_at, detail.finished_at)

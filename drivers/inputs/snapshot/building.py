@@ -14,11 +14,13 @@ from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, desc
 from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, Head, read_head
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
+from twin.drivers.inputs.snapshot.leases import decode_lease
 from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.drivers.inputs.snapshot.versions import misspelled_kind, modelled
 from twin.errors import InputError
 from twin.model.admission_policy import Answer, ValidatingAdmissionPolicy
+from twin.model.lease import Lease
 from twin.model.meta import Object
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
@@ -26,7 +28,7 @@ from twin.refs import group_of
 from twin.reports.words import listing
 
 MAX_PODS: Final = 1_000_000
-# These built-in kinds run no pods. They are never kept, even if they own another object.
+# These built-in kinds run no pods. They are never kept as owners of another object.
 IGNORED_KINDS: Final = frozenset(
     {"Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
 )
@@ -54,6 +56,7 @@ class SnapshotBuilder:
         self._custom: dict[tuple[str, str, str, str], CustomResource] = {}
         # Admission is judged on objects as they were given. These hold secrets, so none is kept.
         self.originals = Originals()
+        self._leases: dict[str, Lease] = {}
         self._unmodelled: list[str] = []
         self._collected: set[str] = set()
         self._incomplete: set[str] = set()
@@ -145,6 +148,7 @@ class SnapshotBuilder:
             {**self._flags, **(flags or {})},
             tuple(dict.fromkeys((*notes, *self._notes))),
             dict(answers or {}),
+            tuple(self._leases[key] for key in sorted(self._leases)),
         )
         if ValidatingAdmissionPolicy.kind() not in objects:
             return snapshot
@@ -161,7 +165,7 @@ class SnapshotBuilder:
     def _add_fast(self, kind: str, head: Head, raw: Raw | bytes, origin: Origin) -> bool:
         head.api_version = api_version = head.api_version or origin.api_version
         if kind in IGNORED_KINDS:
-            return True
+            return kind != Lease.kind()
         if kind not in KINDS or api_version != KINDS[kind].served_at:
             return False
         if kind in TEMPLATE_PATHS:
@@ -196,6 +200,8 @@ class SnapshotBuilder:
         self._keep(self._decode(kind, raw, origin, ""), raw, origin)
 
     def _add_custom(self, raw: Json, kind: str, api_version: str, origin: Origin) -> None:
+        if kind == Lease.kind() and (lease := decode_lease(raw, api_version)):
+            self._leases[lease.key] = lease
         if kind in IGNORED_KINDS or not (custom := decode_custom(raw, kind, api_version)):
             return
         meta = custom.metadata

@@ -61,7 +61,8 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
     opening = encoder.encode({"apiVersion": "v1", "kind": "List", HEADER_KEY: header})
     yield opening[:-1] + b',"items":['
     separator = b"\n"
-    for objects in (*(snapshot.objects.get(kind, ()) for kind in KINDS), snapshot.custom_resources):
+    modelled = (snapshot.objects.get(kind, ()) for kind in KINDS)
+    for objects in (*modelled, snapshot.custom_resources, snapshot.leases):
         for start in range(0, len(objects), _BATCH):
             lines = encoder.encode_lines(objects[start : start + _BATCH])
             yield separator + lines[:-1].replace(b"\n", b",\n")
