@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from twin.application import observed_timings
-from twin.engine.config import NEVER, SECOND_MS, Behavior, Span
+from twin.engine.config import NEVER, SECOND_MS, SNAPSHOT_LAG_MS, Behavior, Span
 from twin.events import CONFIG_ERROR
 from twin.model.pod import Pod
 from twin.model.podspec import Container, Handler
@@ -210,7 +210,7 @@ class _Resolver:
             for other in same_owner or (siblings if pod.owner_kind == "ReplicaSet" else ())
             if (node := base.store.nodes.get(other.node)) and node.ready and _runs(other, container)
         ]
-        if not alike or any(other.ready for other in alike):
+        if not alike or any(other.ready or _was_ready_until_deleted(other) for other in alike):
             return resolved
         failing = [with_snapshot_failure(resolved, base, other, container) for other in alike]
         if resolved in failing:
@@ -222,6 +222,10 @@ class _Resolver:
             return resolved
         self._guesses.append("New pods fail as all their siblings do")
         return failing[-1]
+
+
+def _was_ready_until_deleted(pod: Pod) -> bool:
+    return pod.deleted_ms is not None and pod.ready_since_ms >= pod.deleted_ms and not pod.restarts
 
 
 def _runs(pod: Pod, container: Container) -> bool:
@@ -248,7 +252,11 @@ def with_snapshot_failure(
         lifetime = Span(lifetime_ms, lifetime_ms)
         return replace(resolved, exit_after=lifetime, exit_code=crash.exit_code, ready_after=NEVER)
     if status and status.state.running and not status.ready and resolved.ready_after != NEVER:
-        if not _still_starting(resolved, container, -base.offsets[status.state.running.started_at]):
+        # A status is only as new as the last heartbeat of its node.
+        age_ms = (
+            base.silent_since_ms.get(pod.node, 0) - base.offsets[status.state.running.started_at]
+        )
+        if not _still_starting(resolved, container, age_ms):
             # It has survived its liveness probes so far, so this must not count as declared.
             declared = resolved.declared - {"ready_after"}
             return replace(resolved, ready_after=NEVER, declared=declared)
@@ -257,8 +265,12 @@ def with_snapshot_failure(
 
 def _still_starting(resolved: ResolvedBehavior, container: Container, age_ms: int) -> bool:
     """Whether an unready container is young enough that it may yet turn Ready."""
-    probe = container.startup_probe or container.readiness_probe
-    if probe is None or not (resolved.start_up_observed or "ready_after" in resolved.declared):
-        return probe is None
-    probing_s = probe.initial_delay_seconds + 2 * probe.period_seconds
-    return age_ms <= resolved.ready_after.high_ms + probing_s * SECOND_MS
+    probes = [probe for probe in (container.startup_probe, container.readiness_probe) if probe]
+    latest_ms = max(resolved.ready_after.high_ms, resolved.post_start_time.high_ms)
+    for probe in probes:
+        latest_ms = max(latest_ms, probe.initial_delay_seconds * SECOND_MS)
+        latest_ms += probe.success_threshold * probe.period_seconds * SECOND_MS
+    if resolved.start_up_observed:
+        # A time that is inferred from other pods is only known to within a period.
+        latest_ms += max((probe.period_seconds for probe in probes), default=0) * SECOND_MS
+    return not probes or age_ms <= latest_ms + SNAPSHOT_LAG_MS

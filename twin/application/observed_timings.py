@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Final
 
-from twin.engine.config import MINUTE_MS, SECOND_MS, Span
+from twin.engine.config import MINUTE_MS, SECOND_MS, SNAPSHOT_LAG_MS, Span
 from twin.model.meta import Condition, find_condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
+from twin.start.time_zero import Offsets
 
 # Assumed: a pod that took longer than this to turn Ready lost and regained readiness on the way.
 _LONGEST_START_MS: Final = 10 * MINUTE_MS
@@ -55,6 +56,20 @@ def awaits_volumes(pod: Pod) -> bool:
 
 def condition_of(pod: Pod, type_: str) -> Condition | None:
     return find_condition(pod.snapshot_pod.status.conditions, type_) if pod.snapshot_pod else None
+
+
+def since_ms(pod: Pod, type_: str, offsets: Offsets) -> int | None:
+    """Return since when the snapshot shows the condition as True, if it does."""
+    found = condition_of(pod, type_)
+    moment = found.last_transition_time if found and found.status == "True" else None
+    return offsets[moment] if moment else None
+
+
+def still_possible(span: Span, elapsed_ms: int) -> Span | None:
+    """Return the durations that fit something seen to last this long so far, or None if none do."""
+    if elapsed_ms > span.high_ms + SNAPSHOT_LAG_MS:
+        return None
+    return Span(min(max(span.low_ms, elapsed_ms), span.high_ms), span.high_ms)
 
 
 def start_up(pods: Sequence[Pod], container: Container) -> Span | None:
@@ -115,8 +130,8 @@ def last_crash(status: ContainerStatus | None, time_zero: datetime) -> StateDeta
         return None
     if not (_is_backing_off(status) or (status.restart_count >= 3 and ended.exit_code)):
         return None
-    since_ms = _between(ended.finished_at, time_zero)
-    return ended if since_ms is None or since_ms < BACKOFF_RESET_MS else None
+    age_ms = _between(ended.finished_at, time_zero)
+    return ended if age_ms is None or age_ms < BACKOFF_RESET_MS else None
 
 
 def _is_backing_off(status: ContainerStatus) -> bool:

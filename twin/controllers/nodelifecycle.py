@@ -68,14 +68,24 @@ class NodeLifecycleController:
         for (domain, ready), count in counts.items():
             self._count(domain, ready, count)
         for name in unhealthy:
-            self._taints.follow_conditions(name)
-            self._check_soon(name)
+            self._take_over(self._nodes[name])
         for name, last_ms in world.base.silent_since_ms.items():
             if self._nodes[name].readiness != "Unknown":
                 world.history.assume("Nodes whose Lease is overdue in the snapshot are down", name)
                 self._await_heartbeat(name, last_ms)
         self._nodes.watch(self._node_changed)
         world.on_resume.append(self._restart)
+
+    def _take_over(self, node: n.Node) -> None:
+        """Finish what the snapshot's controller had begun for a node that is not healthy."""
+        for taint in node.spec.taints:
+            if taint.effect == n.NO_EXECUTE and taint.key in no_execute_keys(node):
+                added_ms = self._world.base.offsets[taint.time_added]
+                self._zone(node.failure_domain).tainted_at(added_ms)
+        if node.readiness == "Unknown":
+            self._unmarked.add(node.name)
+        self._taints.follow_conditions(node.name)
+        self._check_soon(node.name)
 
     def heartbeats_stopped(self, name: str) -> None:
         """Start the grace period from the node's last lease renewal, up to one period ago."""

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.apiserver.admission.webhooks import WebhookError
+from twin.application.observed_timings import since_ms
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter, Timer, cancel_all
-from twin.engine.config import NEVER_MS, TAINT_EVICTION_REQUEST_MS
+from twin.engine.config import NEVER_MS, SECOND_MS, TAINT_EVICTION_REQUEST_MS, Span
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template
@@ -17,7 +18,7 @@ from twin.start.base import Base
 from twin.world import World
 
 _UNDATED: Final = (
-    "Tolerations of a taint without `timeAdded` run from time zero; real ones run out sooner"
+    "A taint without `timeAdded` has any age that the pods on its node allow; each seed draws one"
 )
 # The controller reads the pod, adds the DisruptionTarget condition, and deletes the pod.
 _REQUESTS_PER_POD: Final = 3
@@ -52,6 +53,8 @@ class TaintEvictionController:
         self._deleting: dict[str, Timer] = {}
         # The UIDs of the pods whose deletion was refused.
         self._given_up: set[str] = set()
+        # When each taint of the snapshot was added, by node and taint.
+        self._added_ms: dict[str, int] = {}
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
         world.store.pods.watch(self._pod_changed)
@@ -96,11 +99,19 @@ class TaintEvictionController:
             cause = f"it does not tolerate the taint {taint} on {name}"
             if wait_ms >= 0:
                 cause = f"its toleration of {taint} on {name} ran out after {wait_ms // 1000} s"
-            if at_time_zero and taint.time_added:
-                wait_ms += max(self._world.base.offsets[taint.time_added], pod.created_ms)
-            elif at_time_zero and wait_ms > 0:
-                self._world.history.assume(_UNDATED, pod.workload)
+            if at_time_zero and wait_ms > 0:
+                wait_ms += self._timer_start_ms(pod, taint)
             self._timers[pod.key] = self._clock.after(wait_ms, self._delete, pod, cause)
+
+    def _timer_start_ms(self, pod: Pod, taint: Taint) -> int:
+        """A timer that runs at time zero began with the taint, or with the pod's binding."""
+        world = self._world
+        if (key := f"{pod.node} {taint}") not in self._added_ms:
+            span = _added_between(world.base, pod.node, taint)
+            self._added_ms[key] = world.draws("taint-age").span_ms(span, key)
+        if not taint.time_added:
+            world.history.assume(_UNDATED, pod.workload)
+        return max(self._added_ms[key], _bound_ms(world.base, pod))
 
     def _delete(self, pod: Pod, cause: str) -> None:
         """Upstream: addConditionAndDeletePod."""
@@ -130,6 +141,30 @@ class TaintEvictionController:
             timers.clear()
         self._given_up.clear()
         self._queue.add_all(self._tainted)
+
+
+def _bound_ms(base: Base, pod: Pod) -> int:
+    bound_ms = since_ms(pod, "PodScheduled", base.offsets)
+    return pod.created_ms if bound_ms is None else bound_ms
+
+
+def _added_between(base: Base, node: str, taint: Taint) -> Span:
+    """Return when the taint may have been added. `kubectl taint` does not date it, but pods do."""
+    if taint.time_added:
+        return Span(base.offsets[taint.time_added], base.offsets[taint.time_added])
+    pods, taints = base.store.pods.on(node), no_execute_taints(base.store.nodes[node])
+    # An earlier time than the first binding would change no timer.
+    earliest_ms, latest_ms = min(_bound_ms(base, pod) for pod in pods), 0
+    for pod in pods:
+        wait_ms = max(0, tolerated(pod.template, [taint])[0])
+        # The latest start of a timer that had run out by the pod's deletion, or by time zero.
+        start_ms = (pod.deleted_ms or 0) - wait_ms
+        if pod.disruption == BY_TAINT_MANAGER and tolerated(pod.template, taints)[1] == taint:
+            latest_ms = min(latest_ms, start_ms)
+        if _bound_ms(base, pod) < start_ms - SECOND_MS:
+            # The pod was there by then, and an older taint would have evicted it sooner.
+            earliest_ms = max(earliest_ms, start_ms)
+    return Span(min(earliest_ms, latest_ms), latest_ms)
 
 
 def _tainted_nodes(base: Base) -> list[str]:

@@ -60,6 +60,11 @@ class Zone:
         self._disarm()
         self._arm()
 
+    def tainted_at(self, at_ms: int) -> None:
+        """A taint from before time zero has used a turn."""
+        if self._rate:
+            self._token_ms = max(self._token_ms, at_ms + round(1000 / self._rate))
+
     def add(self, node: str) -> None:
         self.queue[node] = None
         self._arm()

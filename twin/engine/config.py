@@ -142,6 +142,10 @@ TEARDOWN_MS: Final = 200
 # From a container's exit until the API shows it. Calibration and replay subtract this.
 # Measured: rollout, container-killed. It is mostly 0.3 to 0.5 s after a stop, 0.1 to 1.3 s else.
 EXIT_NOTICE_MS: Final = 400
+# A snapshot may still show a container running this long after its exit. Timestamps are cut to
+# whole seconds, the kubelet relists and posts, and pods are listed before the newest Lease is.
+# Assumed: about a second for each of those.
+SNAPSHOT_LAG_MS: Final = 4 * SECOND_MS
 # Assumed: a pod that is this far past its grace period has been killed, even if its object stays.
 KILL_LAG_MS: Final = MINUTE_MS
 # One request of the taint eviction controller, which sends three for each pod.

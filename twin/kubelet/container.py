@@ -10,9 +10,9 @@ from itertools import count
 from typing import TYPE_CHECKING, Final
 
 from twin.application.behaviors import ResolvedBehavior
-from twin.application.observed_timings import BACKOFF_RESET_MS
+from twin.application.observed_timings import BACKOFF_RESET_MS, still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
-from twin.engine.config import LAUNCH_MS, NEVER_MS, SECOND_MS, Span
+from twin.engine.config import LAUNCH_MS, NEVER, NEVER_MS, SECOND_MS, Span
 from twin.events import Exit, ExitReason
 from twin.model.podspec import RESTART_ALL, Container, Probe
 from twin.model.quantity import MEMORY, amount
@@ -58,7 +58,9 @@ class ContainerRun:
         # Whether it has run on this node, which therefore has its image.
         self.has_image = False
         self.started_ms = self._answers_from_ms = self._unhealthy_from_ms = self._probed_from_ms = 0
-        self.memory_full_ms = 0
+        # When the kubelet saw the start, and since when the readiness probe has had one result.
+        self._seen_ms = self._steady_from_ms = 0
+        self._grows_from_ms = self.memory_full_ms = 0
         self._crashes, self._was_killed = 0, False
         self.backoff_ms = self._backoff_set_ms = 0
         self._last_exit_ms: int | None = None
@@ -79,13 +81,19 @@ class ContainerRun:
         self.refresh()
 
     def take_over(self, started_ms: int, *, ready: bool) -> None:
-        """Take over a container that was running at time zero."""
+        """Take over a container that was running at time zero, and the probes that it has had."""
         self._seen = True
         self.ready = ready
-        self.started = ready or self.spec.startup_probe is None
         self._run_from(started_ms, answering=ready)
-        self._probed_from_ms = started_ms
+        self._seen_ms = self._probed_from_ms = self._worker.noticed_ms(started_ms)
+        if (startup := self.spec.startup_probe) and not ready:
+            since_ms = max(self._answers_from_ms, self._seen_ms)
+            self._probed_from_ms = self._nth_probe_ms(
+                startup, 1, self._worker.probe_phase_ms, since_ms
+            )
+        self.started = ready or not startup or self._probed_from_ms < self._clock.now_ms
         self.answering = self._answers()
+        self._steady_from_ms = self._answers_from_ms if self.answering else self._clock.now_ms
         self._set_probes()
 
     def _run_from(self, started_ms: int, *, answering: bool = False) -> None:
@@ -95,9 +103,10 @@ class ContainerRun:
         self.has_image = True
 
         def due_ms(span: Span, ordinal: int) -> int:
-            # If it was due before time zero, it evidently did not happen: count from time zero.
-            delay_ms = self._draw(span, ordinal)
-            return started_ms + delay_ms if started_ms + delay_ms >= min(now_ms, 0) else delay_ms
+            # If it is long overdue at time zero, it evidently did not happen: count from there.
+            if (rest := still_possible(span, -started_ms)) is None:
+                return self._draw(span, ordinal)
+            return started_ms + self._draw(rest, ordinal)
 
         ready_ms = started_ms + self._draw(behavior.ready_after, 2)
         self._answers_from_ms = min(ready_ms, now_ms) if answering else ready_ms
@@ -114,7 +123,7 @@ class ContainerRun:
 
     def _grow_memory(self, from_ms: int) -> None:
         wanted, growth_ms = self.behavior.memory_bytes, self._draw(self.behavior.memory_after, 5)
-        self.started_ms, self.memory_full_ms = from_ms, from_ms + growth_ms
+        self._grows_from_ms, self.memory_full_ms = from_ms, from_ms + growth_ms
         if 0 < (limit := self._memory_limit()) < wanted:
             self.oom_kill_at(from_ms + growth_ms * limit // wanted)
         self._worker.memory_changed()
@@ -133,12 +142,14 @@ class ContainerRun:
         if not (self.running and wanted):
             return amount(MEMORY, resources.requests.get(MEMORY, 0)) if self.running else 0
         if at_ms < self.memory_full_ms:
-            wanted = wanted * (at_ms - self.started_ms) // (self.memory_full_ms - self.started_ms)
+            from_ms = self._grows_from_ms
+            wanted = wanted * (at_ms - from_ms) // (self.memory_full_ms - from_ms)
         return min(wanted, self._memory_limit() or wanted)
 
     def refresh(self, cause: str = "") -> None:
         """Work out again whether the process answers, and what the probes will make of it."""
-        self.answering = self._answers()
+        if self._answers() != self.answering:
+            self.answering, self._steady_from_ms = not self.answering, self._clock.now_ms
         self._set_probes()
         unhealthy = self._clock.now_ms >= self._unhealthy_from_ms
         self._worker.sync(f"container {self.spec.name} stopped answering" if unhealthy else cause)
@@ -151,7 +162,7 @@ class ContainerRun:
         return healthy and not (self.behavior.needs and self._worker.lacks(self.behavior.needs))
 
     def _notice_start(self) -> None:
-        self._seen = True
+        self._seen, self._seen_ms = True, self._clock.now_ms
         if self.starts > 1:
             self._worker.restarted(self)
         if self.spec.startup_probe is None:
@@ -180,23 +191,30 @@ class ContainerRun:
         phase_ms = self._worker.probe_phase_ms
         if fatal_probe and not alive and self._on_stopped is None:
             times = fatal_probe.failure_threshold
-            self._probe(fatal_probe, times, phase_ms, self._fail_probe, fatal_probe)
+            since_ms = self.started_ms if too_early else self._unhealthy_from_ms
+            since_ms = max(since_ms, self._probed_from_ms if self.started else self._seen_ms)
+            due_ms = self._nth_probe_ms(fatal_probe, times, phase_ms, since_ms)
+            self._probe(due_ms, self._fail_probe, fatal_probe)
         if not self.started:
             if fatal_probe and alive and is_up:
-                self._probe(fatal_probe, 1, phase_ms, self._pass_startup)
+                self._probe(
+                    self._nth_probe_ms(fatal_probe, 1, phase_ms, now_ms), self._pass_startup
+                )
         elif (probe := spec.readiness_probe) is None:
             self.ready = True
         elif self.answering != self.ready:
             times = probe.success_threshold if self.answering else probe.failure_threshold
-            self._probe(probe, times, self._probed_from_ms, self._set_ready, self.answering)
+            since_ms = max(self._steady_from_ms, self._probed_from_ms)
+            due_ms = self._nth_probe_ms(probe, times, self._probed_from_ms, since_ms)
+            self._probe(due_ms, self._set_ready, self.answering)
 
-    def _probe(
-        self, probe: Probe, times: int, phase_ms: int, then: Callable[..., None], *args: object
-    ) -> None:
-        """Call `then` once the probe has run this many `times`, not counting its initial delay."""
+    def _nth_probe_ms(self, probe: Probe, times: int, phase_ms: int, since_ms: int) -> int:
+        """Return when the probe has run so many `times` since then, past its initial delay."""
         period_ms = max(1, probe.period_seconds) * SECOND_MS
-        from_ms = max(self._clock.now_ms, self.started_ms + probe.initial_delay_seconds * SECOND_MS)
-        due_ms = next_tick_ms(from_ms - 1, period_ms, phase_ms) + (max(1, times) - 1) * period_ms
+        from_ms = max(since_ms, self.started_ms + probe.initial_delay_seconds * SECOND_MS)
+        return next_tick_ms(from_ms - 1, period_ms, phase_ms) + (max(1, times) - 1) * period_ms
+
+    def _probe(self, due_ms: int, then: Callable[..., None], *args: object) -> None:
         self._probe_timers.append(self._timer(due_ms, then, args))
 
     def _set_ready(self, ready: bool) -> None:
@@ -257,14 +275,14 @@ class ContainerRun:
         if counted_from_ms is None:
             self._at(self._clock.now_ms + LAUNCH_MS, self._restart)
         else:
-            self.back_off(counted_from_ms, exit_ms)
+            self.back_off(counted_from_ms, exit_ms, self._clock.now_ms)
 
-    def back_off(self, counted_from_ms: int, exit_ms: int) -> None:
+    def back_off(self, counted_from_ms: int, exit_ms: int, noticed_ms: int) -> None:
         """Start again once the back-off has passed, and double it."""
         # Upstream: doBackOff, completeWork.
         if exit_ms - self._backoff_set_ms > BACKOFF_RESET_MS:
             self.backoff_ms = 0
-        due_ms = self._clock.now_ms
+        due_ms = noticed_ms
         if due_ms < counted_from_ms + self.backoff_ms:
             # The back-off causes one more sync, a relist later, and the retries count from that.
             due_ms, tries = self._worker.noticed_ms(due_ms), count(8)
@@ -272,7 +290,7 @@ class ContainerRun:
                 due_ms += self._draw(SYNC_RETRY, next(tries))
         longest_ms = self._worker.settings.max_container_restart_period_ms
         self.backoff_ms = min(max(_FIRST_BACKOFF_MS, 2 * self.backoff_ms), longest_ms)
-        self._backoff_set_ms = due_ms
+        self._backoff_set_ms = due_ms = max(due_ms, self._clock.now_ms)
         self._at(due_ms + LAUNCH_MS, self._restart)
 
     def matching_action(self) -> str:
@@ -306,10 +324,11 @@ class ContainerRun:
     def stopping(self, grace_ms: int, elapsed_ms: int = 0) -> tuple[int, int]:
         """Return how long the running container takes to stop, and its exit code."""
         hook_ms = min(self._draw(self.behavior.pre_stop_time, 6), grace_ms)
-        exit_ms = hook_ms + self._draw(self.behavior.stop_after, 7)
+        # If the snapshot shows it running long after it should have exited, it ignores SIGTERM.
+        stop_after = still_possible(self.behavior.stop_after, elapsed_ms - hook_ms) or NEVER
+        exit_ms = hook_ms + self._draw(stop_after, 7)
         kill_ms = hook_ms + max(_SHORTEST_GRACE_MS, grace_ms - hook_ms)
-        # If the snapshot shows it running after it should have exited, it ignores SIGTERM.
-        if elapsed_ms <= exit_ms <= kill_ms:
+        if exit_ms <= kill_ms:
             return exit_ms, self._worker.code_on_sigterm(self)
         return kill_ms, KILLED
 

@@ -125,6 +125,7 @@ class Kubelets:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None:
             assert old is not None
+            self._doubt_finalizers(old)
             self._unseen.pop(old.key, None)
             if worker := self.workers.pop(old.key, None):
                 worker.power_off()
@@ -137,8 +138,7 @@ class Kubelets:
             self.world.clock.after(KUBELET_WATCH_MS, self.catch_up, new.key)
 
     def _doubt_finalizers(self, pod: Pod) -> None:
-        held = _foreign_finalizers(pod)
-        if held and (pod.deleted_ms or 0) >= 0:
+        if held := _foreign_finalizers(pod):
             summary = f"has the finalizer {min(held)}, which may hold up the deletion of {pod.name}"
             remedy = "play it with `twin gameday`, or add the workload to the profile's `ignore`"
             self.world.history.doubt(Doubt("finalizer", pod.workload, summary, remedy))
@@ -164,9 +164,12 @@ def _affects_running_pods(behavior: Behavior, config: Config) -> bool:
 
 
 def _unsettled(base: Base) -> list[Pod]:
+    def is_bound_to_end(pod: Pod) -> bool:
+        return pod.owner_kind == "Job" or pod.template.spec.active_deadline_seconds is not None
+
     return [
         pod
         for pod in base.store.pods
         if pod.node
-        and (pod.terminating or (not pod.terminal and (not pod.ready or pod.owner_kind == "Job")))
+        and (pod.terminating or (not pod.terminal and (not pod.ready or is_bound_to_end(pod))))
     ]

@@ -17,6 +17,7 @@ from twin.world import World
 
 def take_over_pod(world: World, worker: PodWorker, pod: Pod, *, explained: bool) -> None:
     """`pod` is as it was at time zero; it is `explained` if a volume's object may be missing."""
+    worker.probe_phase_ms = pod.started_ms or 0
     failing = False
     if not pod.ready:
         for container in worker.containers:
@@ -33,8 +34,8 @@ def take_over_pod(world: World, worker: PodWorker, pod: Pod, *, explained: bool)
             _take_over_start(world, worker, pod)
         return
 
-    if worker.of_job:
-        worker.watch_deadline()
+    # Like its containers' exits, the deadline of a pod that no Job owns may well never be reached.
+    worker.watch_deadline(awaited=worker.of_job)
     worker.next_init = len(worker.inits) + 1
     spec = pod.template.spec
     gates = (observed.condition_of(pod, gate.condition_type) for gate in spec.readiness_gates)
@@ -44,6 +45,9 @@ def take_over_pod(world: World, worker: PodWorker, pod: Pod, *, explained: bool)
             container.starts, container.exit_code = 1, 0
         else:
             _take_over_container(world, worker, pod, container)
+    if not worker.gates_open:
+        since_ms = observed.since_ms(pod, "ContainersReady", world.base.offsets)
+        worker.await_gates(containers_ready=since_ms is not None, elapsed_ms=-(since_ms or 0))
 
 
 def _is_blocked(pod: Pod, container: ContainerRun) -> bool:
@@ -70,6 +74,9 @@ def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
             awaited = not (init.sidecar and init.started)
         elif ended and not (ended.exit_code or init.sidecar):
             init.starts, init.exit_code = 1, 0
+        elif (ended or status.last_state.terminated) and not observed.blocked_by(status):
+            _take_over_exit(world, worker, pod, init)
+            awaited = True
         else:
             break
         worker.next_init += 1
@@ -83,20 +90,18 @@ def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
         worker.begin()
 
 
-def _take_over_back_off(world: World, pod: Pod, container: ContainerRun) -> bool:
-    """Restore the container's restart back-off, and return whether it is in a crash loop."""
+def _take_over_back_off(world: World, pod: Pod, container: ContainerRun) -> None:
+    """Restore the back-off that goes with the container's restarts so far."""
     status = observed.status_of(pod, container.spec.name)
     if status is None or not status.restart_count:
-        return False
+        return
     if observed.last_crash(status, world.base.time_zero):
         container.assume_looping(status.restart_count)
-        return True
-    if latest := status.state.running or status.state.terminated:
+    elif latest := status.state.running or status.state.terminated:
         last = status.last_state.terminated
         steady = last is None or observed.lifetime_ms(last) > observed.BACKOFF_RESET_MS
         started_ms = world.base.offsets[latest.started_at]
         container.assume_restarted(1 if steady else status.restart_count, started_ms)
-    return False
 
 
 def _take_over_container(
@@ -112,17 +117,27 @@ def _take_over_container(
             worker.gates_open = worker.gates_open and container.spec.readiness_probe is not None
         container.take_over(pod.started_ms or 0, ready=pod.ready)
         return
-    looping = _take_over_back_off(world, pod, container)
+    _take_over_back_off(world, pod, container)
     if status.state.running or pod.ready:
         started = status.state.running.started_at if status.state.running else None
         container.take_over(offsets[started], ready=status.ready or pod.ready)
         return
+    _take_over_exit(world, worker, pod, container)
+
+
+def _take_over_exit(world: World, worker: PodWorker, pod: Pod, container: ContainerRun) -> None:
+    """The container is down. Its back-off, and the kubelet's retries, run from its exit."""
+    status = observed.status_of(pod, container.spec.name)
+    assert status is not None
     ended = status.state.terminated or status.last_state.terminated
     container.starts, container.exit_code = 1, ended.exit_code if ended else 1
+    container.has_image = not observed.blocked_by(status)
     if pod.terminating:
         return
     if observed.blocked_by(status):
-        container.back_off(-container.backoff_ms, -container.backoff_ms)
-    elif looping or worker.restarts(container, failed=bool(container.exit_code)):
-        exit_ms = max(offsets[ended.finished_at if ended else None], -container.backoff_ms)
-        container.back_off(exit_ms, exit_ms)
+        container.back_off(-container.backoff_ms, -container.backoff_ms, 0)
+    elif status.state.waiting or worker.restarts(container, failed=bool(container.exit_code)):
+        exit_ms = world.base.offsets[ended.finished_at if ended else None]
+        container.back_off(exit_ms, exit_ms, worker.noticed_ms(exit_ms))
+    else:
+        worker.found_ended(container)

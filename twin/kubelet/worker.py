@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
+from twin.application.observed_timings import still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
 from twin.engine.config import LAUNCH_MS, LONGEST_SANDBOX_MS, NEVER_MS, SECOND_MS, TEARDOWN_MS
 from twin.events import PodEvent
@@ -97,13 +98,17 @@ class PodWorker:
             self._after(LAUNCH_MS, self._advance)
         self.watch_deadline()
 
-    def watch_deadline(self) -> None:
+    def watch_deadline(self, *, awaited: bool = True) -> None:
         """Upstream: activeDeadlineHandler.ShouldEvict."""
         seconds = self._spec.active_deadline_seconds
         if seconds is not None and not self._kubelets.behaviors.has_unknown_run_time(self.pod):
-            due_ms = (self.pod.started_ms or self.clock.now_ms) + seconds * 1000
-            cause = "its deadline passed"
-            self._after(due_ms - self.clock.now_ms, self.evict, "DeadlineExceeded", cause, None, "")
+            started_ms, now_ms = self.pod.started_ms, self.clock.now_ms
+            left_ms = seconds * SECOND_MS - (0 if started_ms is None else now_ms - started_ms)
+            end = partial(self.evict, "DeadlineExceeded", "its deadline passed", None, "")
+            if awaited:
+                self._after(left_ms, end)
+            else:
+                self._timers.append(self.clock.in_background(left_ms, end))
 
     def _make_sandbox(self) -> None:
         if self.ending or not self.machine.powered:
@@ -190,6 +195,10 @@ class PodWorker:
             outcome = FAILED if failed else SUCCEEDED
             end = partial(self._end, outcome, "", RELIST_MS)
             self._stop_all(self.grace_seconds * SECOND_MS, end)
+
+    def found_ended(self, container: ContainerRun) -> None:
+        """The snapshot shows its last exit, though perhaps not yet the end of the pod."""
+        self._after(0, self.container_ended, container)
 
     def _will_run(self, container: ContainerRun) -> bool:
         code = container.exit_code
@@ -342,7 +351,7 @@ class PodWorker:
             serving = serving and container.answering
             ready = ready and container.ready
         if not self.gates_open:
-            self._await_gates(containers_ready=ready)
+            self.await_gates(containers_ready=ready)
             ready = serving = False
         if serving and not (old.serving or old.ready or (ready and machine.connected)):
             # It could answer, but no request reaches it before the API says that it is Ready.
@@ -391,10 +400,14 @@ class PodWorker:
         if self.machine.connected:
             self._api.delete_pod(pod, force=True)
 
-    def _await_gates(self, *, containers_ready: bool) -> None:
+    def await_gates(self, *, containers_ready: bool, elapsed_ms: int = 0) -> None:
+        """Gates that are long overdue at time zero take their whole time from there."""
         if containers_ready and not (self._gate_timer and self._gate_timer.armed):
-            spans = (main.behavior.readiness_gate_after for main in self.mains)
-            wait_ms = self.draws.span_ms(max(spans), self.draw_key, 1)
+            span = max(main.behavior.readiness_gate_after for main in self.mains)
+            rest = still_possible(span, elapsed_ms) if span.low_ms < NEVER_MS else None
+            wait_ms = self.draws.span_ms(rest or span, self.draw_key, 1) - (
+                elapsed_ms if rest else 0
+            )
             if wait_ms < NEVER_MS:
                 self._gate_timer = self._after(wait_ms, self._open_gates)
 

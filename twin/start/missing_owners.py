@@ -204,7 +204,10 @@ def _find_update_revision(daemon_set: w.DaemonSet, store: Store) -> None:
     status = daemon_set.status
     pods = store.pods.owned_by(daemon_set.ref)
     updated = status.updated_number_scheduled
-    if status.update_revision or not pods or updated >= status.current_number_scheduled:
+    # The status leaves out the nodes that are down, whose old pods are replaced once they return.
+    mixed = len({pod.labels.get(w.REVISION_HASH) for pod in pods}) > 1
+    behind = mixed or updated < status.current_number_scheduled
+    if status.update_revision or not (pods and behind):
         return
     newest = max(pods, key=lambda pod: (pod.labels.get(GENERATION, "").zfill(9), pod.created_ms))
     revision = newest.labels.get(w.REVISION_HASH, "") if updated else "next"

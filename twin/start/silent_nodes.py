@@ -21,7 +21,8 @@ def silent_nodes(snapshot: Snapshot, offsets: Offsets, settings: Settings) -> di
         for lease in snapshot.leases
         if lease.namespace == NODE_LEASE_NAMESPACE
     }
-    silent, heard = {}, {}
+    silent: dict[str, int] = {}
+    heard: dict[str, int] = {}
     for node in snapshot.of(Node):
         ready, lease = find_condition(node.status.conditions, "Ready"), leases.get(node.name)
         if ready is None:
@@ -32,8 +33,14 @@ def silent_nodes(snapshot: Snapshot, offsets: Offsets, settings: Settings) -> di
         elif ready.status == "Unknown":
             noticed_ms = offsets[ready.last_transition_time]
             silent[node.name] = noticed_ms - settings.node_monitor_grace_period_ms
-    # Nodes are held against each other, since the Leases may have been listed before time zero.
-    usual_ms = median_high(heard.values()) if heard else 0
+    # Leases are held against each other, since they may have been listed before time zero. The
+    # control plane's tell the time even if most nodes have stopped.
+    others = [
+        offsets[lease.spec.renew_time]
+        for lease in snapshot.leases
+        if lease.namespace != NODE_LEASE_NAMESPACE
+    ]
+    usual_ms = max((median_high(each) for each in (heard.values(), others) if each), default=0)
     noticed_after_ms = settings.node_monitor_grace_period_ms + 2 * settings.node_monitor_period_ms
     for name, last_ms in heard.items():
         period_ms = leases[name].lease_duration_seconds * SECOND_MS // RENEWALS_PER_LEASE

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from twin.engine.config import KILL_LAG_MS
 from twin.engine.indexes import Templates
+from twin.model.meta import find_condition
 from twin.model.ownership import Ownership
-from twin.model.pod import FAILED, RUNNING, SUCCEEDED, Pod
-from twin.model.podspec import PodObject
+from twin.model.pod import FAILED, PENDING, RUNNING, SUCCEEDED, Pod
+from twin.model.podspec import PodObject, PodStatus
 from twin.model.template import Template
 from twin.refs import kind_of
 from twin.start.time_zero import LONG_AGO_MS, Offsets
@@ -51,6 +52,7 @@ def snapshot_pods(
             if condition.type == "Ready":
                 ready = condition.status == "True" and status.phase not in (SUCCEEDED, FAILED)
                 ready_since_ms = offsets[condition.last_transition_time]
+        begun = status.start_time or status.phase != PENDING
         key = f"{meta.namespace}/{meta.name}"
         pod = Pod(
             key,
@@ -66,7 +68,7 @@ def snapshot_pods(
             ready,
             ready and spec.node_name not in dead_nodes,
             ready_since_ms,
-            offsets[status.start_time] if spec.node_name else None,
+            offsets[status.start_time] if spec.node_name and begun else None,
             nominated_node=status.nominated_node_name,
             reason=status.reason,
             annotations=meta.annotations or None,
@@ -84,4 +86,16 @@ def snapshot_pods(
             # Containers are killed when the grace period ends, even if the object stays.
             serving = pod.serving and deleted_ms + grace_ms > -KILL_LAG_MS
             pod = replace(pod, deleted_ms=deleted_ms, grace_ms=grace_ms, serving=serving)
-        yield pod
+        yield pod if pod.active else _with_ending(pod, status)
+
+
+def _with_ending(pod: Pod, status: PodStatus) -> Pod:
+    """Add why the pod ends, which a Job's failure policy and a preemptor go by."""
+    target = find_condition(status.conditions, "DisruptionTarget")
+    codes = tuple(
+        (container.name, container.state.terminated.exit_code)
+        for container in (*status.init_container_statuses, *status.container_statuses)
+        if pod.terminal and container.state.terminated
+    )
+    disruption = target.reason if target and target.status == "True" else ""
+    return replace(pod, disruption=disruption, exit_codes=codes)
