@@ -253,9 +253,8 @@ def with_snapshot_failure(
         return replace(resolved, exit_after=lifetime, exit_code=crash.exit_code, ready_after=NEVER)
     if status and status.state.running and not status.ready and resolved.ready_after != NEVER:
         # A status is only as new as the last heartbeat of its node.
-        age_ms = (
-            base.silent_since_ms.get(pod.node, 0) - base.offsets[status.state.running.started_at]
-        )
+        seen_ms = base.silent_since_ms.get(pod.node, 0)
+        age_ms = seen_ms - base.offsets[status.state.running.started_at]
         if not _still_starting(resolved, container, age_ms):
             # It has survived its liveness probes so far, so this must not count as declared.
             declared = resolved.declared - {"ready_after"}

@@ -405,9 +405,8 @@ class PodWorker:
         if containers_ready and not (self._gate_timer and self._gate_timer.armed):
             span = max(main.behavior.readiness_gate_after for main in self.mains)
             rest = still_possible(span, elapsed_ms) if span.low_ms < NEVER_MS else None
-            wait_ms = self.draws.span_ms(rest or span, self.draw_key, 1) - (
-                elapsed_ms if rest else 0
-            )
+            spent_ms = elapsed_ms if rest else 0
+            wait_ms = self.draws.span_ms(rest or span, self.draw_key, 1) - spent_ms
             if wait_ms < NEVER_MS:
                 self._gate_timer = self._after(wait_ms, self._open_gates)
 
