@@ -66,8 +66,10 @@ class DeploymentController:
         self._queue.add(new.key)
 
     def _has_old_pods(self, deployment: Deployment) -> bool:
-        sets = (self._store.replica_sets[key] for key in self._sets[deployment.key])
-        return any(rs.spec.replicas and not same_template(deployment, rs) for rs in sets)
+        sets = [self._store.replica_sets[key] for key in self._sets[deployment.key]]
+        old = [rs for rs in sets if not same_template(deployment, rs)]
+        # Recreate has no current ReplicaSet for as long as the old pods are stopping.
+        return any(rs.spec.replicas for rs in old) or 0 < len(old) == len(sets)
 
     def _set_changed(self, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
         replica_set = new or old

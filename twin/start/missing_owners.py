@@ -191,6 +191,9 @@ def _match_current(
     newest = max(sets, key=age_order)
     revision = deployment.metadata.annotations.get(REVISION)
     same_revision = revision is not None and revision == newest.metadata.annotations.get(REVISION)
+    if deployment.spec.replicas and not newest.spec.replicas:
+        # Recreate empties the old ReplicaSet first, and only then takes a new revision.
+        return
     images = {c.image for c in newest.spec.template.spec.containers}
     same_images = all(c.image in images for c in deployment.spec.template.spec.containers)
     if same_revision or (deployment.ref in rebuilt and same_images):
