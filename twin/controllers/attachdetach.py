@@ -87,7 +87,24 @@ class AttachDetachController:
             self._disks[volume] = _Disk(
                 claim.partition("/")[2], dict(users), dict.fromkeys(nodes), set(nodes), set(nodes)
             )
+            self._take_over(volume, self._disks[volume])
         return self._disks[volume]
+
+    def _take_over(self, volume: str, disk: _Disk) -> None:
+        """The nodes list a disk that has arrived ahead of its pod, or is left behind by one."""
+        base = self._world.base
+        # A StatefulSet creates a pod the moment that the last one, which had the disk, is gone.
+        pods = (base.store.pods[key] for key in disk.users)
+        left_ms = max((p.created_ms for p in pods if p.owner_kind == "StatefulSet"), default=0)
+        for node, in_use in base.derived(_listed).get(volume, {}).items():
+            disk.attached[node] = None
+            if in_use:
+                disk.in_use.add(node)
+            if node not in disk.users.values():
+                disk.unwanted_since_ms[node] = left_ms
+                self._report_soon(node, volume)
+            elif in_use:
+                disk.mountable.add(node)
 
     def _why_waiting(self, volume: str, disk: _Disk) -> str:
         """Upstream: reportMultiAttachError."""
@@ -247,4 +264,20 @@ def _users(base: Base) -> dict[str, dict[str, str]]:
         if pod.template.spec.volumes and _holds_disks(pod):
             for volume, _ in _disks_of(pod, base.store):
                 found.setdefault(volume, {})[pod.key] = pod.node
+    return found
+
+
+def _listed(base: Base) -> dict[str, dict[str, bool]]:
+    """For each CSI volume, the nodes that list it as attached, and whether as in use too."""
+    names = {
+        f"kubernetes.io/csi/{csi.driver}^{csi.volume_handle}": volume.name
+        for volume in base.store.volumes
+        if (csi := volume.spec.csi)
+    }
+    found: dict[str, dict[str, bool]] = {}
+    for node in base.store.nodes if names else ():
+        for attached in node.status.volumes_attached:
+            if attached.name in names:
+                in_use = attached.name in node.status.volumes_in_use
+                found.setdefault(names[attached.name], {})[node.name] = in_use
     return found

@@ -100,7 +100,7 @@ class DaemonSetController:
     def reconcile(self, key: str) -> None:
         """Upstream: syncDaemonSet."""
         daemon_set = self._store.daemon_sets.get(key)
-        if daemon_set is None or self._pods.busy(key):
+        if daemon_set is None or daemon_set.metadata.deletion_timestamp or self._pods.busy(key):
             return
         if key in self._changed:
             self._changed.remove(key)

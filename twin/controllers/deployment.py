@@ -92,7 +92,7 @@ class DeploymentController:
     def reconcile(self, key: str) -> None:
         """Upstream: syncDeployment."""
         deployment = self._store.deployments.get(key)
-        if deployment is None:
+        if deployment is None or deployment.metadata.deletion_timestamp:
             return
         spec = deployment.spec
         sets = sorted((self._store.replica_sets[k] for k in self._sets[key]), key=age_order)

@@ -15,7 +15,7 @@ from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.engine import features
 from twin.engine.clock import Timer
-from twin.engine.config import SECOND_MS
+from twin.engine.config import SECOND_MS, Span
 from twin.events import WorkloadEvent
 from twin.model.meta import Condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod
@@ -24,6 +24,7 @@ from twin.refs import key_of, kind_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.start.initial_state import job_wants
+from twin.start.time_zero import LONG_AGO_MS
 from twin.world import World
 
 # Upstream constant: SyncJobBatchPeriod.
@@ -51,8 +52,13 @@ class _Progress:
     # Pods that ended or began to terminate since the last sync, with the time of that.
     ended: dict[str, tuple[Pod, int]] = field(default_factory=dict)
     failures_in_a_row: int = 0
-    last_failure_ms: int = 0
+    last_failure_ms: int = LONG_AGO_MS
     deadline: Timer | None = None
+
+    @property
+    def backoff_ms(self) -> int:
+        """Upstream: getRemainingTimeForFailuresCount."""
+        return min(_FIRST_BACKOFF_MS << min(self.failures_in_a_row, 20) >> 1, _LONGEST_BACKOFF_MS)
 
     def note_end(self, ended_ms: int, *, succeeded: bool) -> None:
         """Upstream: newBackoffRecord."""
@@ -100,7 +106,22 @@ class JobController:
         # The pods that had ended in the snapshot tell how far the back-off has grown.
         for ended_ms, phase in sorted((_snapshot_end_ms(p), p.phase) for p in counted):
             progress.note_end(ended_ms, succeeded=phase == SUCCEEDED)
+        if (gone := status.failed - sum(pod.phase != SUCCEEDED for pod in counted)) > 0:
+            waiting = (len(live) if only_failed else active) < wanted and not progress.ended
+            self._note_gone_failures(job, progress, gone, waiting=waiting)
         self._queue.add(job.key)
+
+    def _note_gone_failures(
+        self, job: Job, progress: _Progress, gone: int, *, waiting: bool
+    ) -> None:
+        """Deleted pods count towards the back-off too, but no longer tell when they failed."""
+        if not progress.succeeded:
+            progress.failures_in_a_row += gone
+        if waiting:
+            progress.failures_in_a_row = max(1, progress.failures_in_a_row)
+            age = Span(0, progress.backoff_ms)
+            failed_ms = -self._world.draws("job-failure-age").span_ms(age, job.key)
+            progress.last_failure_ms = max(progress.last_failure_ms, failed_ms)
 
     def _restart(self) -> None:
         """The back-off lives in the controller's memory. Deadlines and counts are in the Job."""
@@ -162,11 +183,9 @@ class JobController:
         taken = len(pods if _only_replaces_failed(spec) else active)
         if wanted <= taken or job.metadata.deletion_timestamp:
             return
-        # Upstream: getRemainingTimeForFailuresCount.
-        failures = progress.failures_in_a_row
-        backoff_ms = min(_FIRST_BACKOFF_MS << min(failures, 20) >> 1, _LONGEST_BACKOFF_MS)
-        if failures and progress.last_failure_ms + backoff_ms > now_ms:
-            self._queue.add_at(key, progress.last_failure_ms + backoff_ms)
+        due_ms = progress.last_failure_ms + progress.backoff_ms
+        if progress.failures_in_a_row and due_ms > now_ms:
+            self._queue.add_at(key, due_ms)
             return
         workload = self._workload(job)
         make = partial(self._pods.make, job.ref, workload, spec.template)

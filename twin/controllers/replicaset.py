@@ -44,7 +44,7 @@ class ReplicaSetController:
         """Upstream: syncReplicaSet, manageReplicas."""
         store = self._world.store
         replica_set = store.replica_sets.get(key)
-        if replica_set is None or self._pods.busy(key):
+        if replica_set is None or replica_set.metadata.deletion_timestamp or self._pods.busy(key):
             return
         ref, spec = replica_set.ref, replica_set.spec
         pods = [pod for pod in store.pods.owned_by(ref) if pod.active]

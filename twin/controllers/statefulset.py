@@ -60,7 +60,7 @@ class StatefulSetController:
     def reconcile(self, key: str) -> None:
         """Upstream: updateStatefulSet, processReplica, processCondemned."""
         stateful = self._store.stateful_sets.get(key)
-        if stateful is None or self._pods.busy(key):
+        if stateful is None or stateful.metadata.deletion_timestamp or self._pods.busy(key):
             return
         stateful = self._with_revisions(stateful)
         spec = stateful.spec

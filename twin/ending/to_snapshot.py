@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from twin.model.meta import Condition, Object, ObjectMeta
+from twin.model.node import Node
 from twin.model.ownership import GUARD, reference_to
 from twin.model.pod import PENDING, Pod
 from twin.model.podspec import ContainerState, ContainerStatus, PodObject, PodStatus, StateDetail
@@ -17,8 +18,17 @@ def export(world: World) -> Snapshot:
     store = world.store
     objects: dict[str, list[Object]] = {k: list(t) for k, t in store.tables.items() if len(t)}
     objects[PodObject.kind()] = [pod_object(world, pod) for pod in store.pods]
+    if len(store.nodes):
+        objects[Node.kind()] = [_without_volumes(node) for node in store.nodes]
     now = _moment(world, world.clock.now_ms)
     return dataclasses.replace(world.base.snapshot, objects=objects, taken_at=now, leases=())
+
+
+def _without_volumes(node: Node) -> Node:
+    """Disks may have moved since time zero, so the next run goes by where their pods are."""
+    if not (node.status.volumes_attached or node.status.volumes_in_use):
+        return node
+    return replace(node, status=replace(node.status, volumes_attached=(), volumes_in_use=()))
 
 
 def pod_object(world: World, pod: Pod) -> PodObject:

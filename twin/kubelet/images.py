@@ -115,6 +115,8 @@ class Images:
         # Upstream: EnsureImageExists, serialImagePuller.
         world, node = self._world, worker.machine.name
         done_ms = now_ms = world.clock.now_ms
+        from_ms = now_ms if worker.pulling_since_ms is None else worker.pulling_since_ms
+        worker.pulling_since_ms = None
         knowable = self._shows_images(node)
         for container in worker.containers:
             image, span = container.spec.image, container.behavior.pull_time
@@ -125,8 +127,12 @@ class Images:
             present = self._images_on(node)
             if _short_image(image) not in present:
                 serial = world.settings.serialize_image_pulls
-                start_ms = max(now_ms, self._free_ms.get(node, 0) if serial else 0)
                 span = span or self._guess(image, worker.pod.workload)
+                start_ms = self._free_ms.get(node, from_ms) if serial else from_ms
+                start_ms = max(start_ms, from_ms)
+                # A pull that is long overdue at time zero takes its whole time from now.
+                rest = observed.still_possible(span, -start_ms)
+                span, start_ms = (rest, start_ms) if rest else (span, now_ms)
                 pull_ms = self._draws.span_ms(span, f"{node} {image}")
                 present[_short_image(image)] = self._free_ms[node] = start_ms + pull_ms
             done_ms = max(done_ms, present[_short_image(image)])

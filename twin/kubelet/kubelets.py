@@ -18,12 +18,13 @@ from twin.kubelet.machine import Machines
 from twin.kubelet.pressure import MemoryPressure
 from twin.kubelet.takeover import take_over_pod
 from twin.kubelet.worker import PodWorker
+from twin.model.meta import FOREGROUND
 from twin.model.pod import Pod
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
 
-_KNOWN_FINALIZERS: Final = frozenset({"batch.kubernetes.io/job-tracking", "foregroundDeletion"})
+_KNOWN_FINALIZERS: Final = frozenset({"batch.kubernetes.io/job-tracking", FOREGROUND})
 
 
 class Kubelets:

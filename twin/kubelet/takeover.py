@@ -64,6 +64,8 @@ def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
     for container in worker.containers:
         _take_over_back_off(world, pod, container)
     awaited = False
+    # Images are pulled once the volumes are there, and nothing tells when a claim's was.
+    since_ms = None if pod.template.claims(pod.name) else pod.started_ms
     for init in worker.inits:
         status = observed.status_of(pod, init.spec.name)
         if status is None:
@@ -74,6 +76,7 @@ def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
             awaited = not (init.sidecar and init.started)
         elif ended and not (ended.exit_code or init.sidecar):
             init.starts, init.exit_code = 1, 0
+            since_ms = world.base.offsets[ended.finished_at]
         elif (ended or status.last_state.terminated) and not observed.blocked_by(status):
             _take_over_exit(world, worker, pod, init)
             awaited = True
@@ -84,6 +87,8 @@ def _take_over_start(world: World, worker: PodWorker, pod: Pod) -> None:
             break
     if pod.terminating:
         return
+    if not awaited:
+        worker.pulling_since_ms = since_ms
     if worker.next_init:
         worker.resume(awaited=awaited)
     else:

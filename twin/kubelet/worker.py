@@ -70,6 +70,8 @@ class PodWorker:
         self._timers: list[Timer] = []
         # The index of the init container to start next; past `len(inits)`, all have started.
         self.next_init = self._start_work_ms = 0
+        # For a pod that was waiting for its images at time zero, when that began.
+        self.pulling_since_ms: int | None = None
         self.gates_open = not spec.readiness_gates
         self._gate_timer: Timer | None = None
         self._unposted_restarts: list[str] = []
@@ -143,7 +145,7 @@ class PodWorker:
         """Keep it waiting if there is a `detail` to wait for, and return whether there is."""
         was, since_ms = self._held.pop(what, ("", self.clock.now_ms))
         if detail:
-            self._held[what] = detail, since_ms
+            self._held[what], self.pulling_since_ms = (detail, since_ms), None
             self._kubelets.configuration.wait(self)
             if detail != was:
                 self.record(event, detail, cause)
@@ -327,7 +329,7 @@ class PodWorker:
         self._cancel_start()
         for container in self.containers:
             container.power_off()
-        self._removing = False
+        self._removing, self.pulling_since_ms = False, None
         self.gates_open = not self._spec.readiness_gates
 
     def reboot(self) -> None:

@@ -22,6 +22,8 @@ RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
 DO_NOT_DISRUPT: Final = "karpenter.sh/do-not-disrupt"
 DEFAULT_STORAGE_CLASS: Final = "storageclass.kubernetes.io/is-default-class"
 SELECTED_NODE: Final = "volume.kubernetes.io/selected-node"
+# The finalizer that keeps a deleted object until what it owns has gone.
+FOREGROUND: Final = "foregroundDeletion"
 # Annotations can hold secrets, so only these are kept.
 KEPT_ANNOTATIONS: Final = frozenset(
     {

@@ -77,12 +77,19 @@ class NodeInfo(Shape, frozen=True):
     kubelet_version: str = ""
 
 
+class AttachedVolume(Shape, frozen=True):
+    name: str = ""
+
+
 class NodeStatus(Shape, frozen=True):
     capacity: dict[str, Quantity] = field(default_factory=dict)
     allocatable: dict[str, Quantity] = field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
     images: tuple[ContainerImage, ...] = ()
     node_info: NodeInfo = NodeInfo()
+    # These two are read at time zero, and no run keeps them up to date.
+    volumes_attached: tuple[AttachedVolume, ...] = ()
+    volumes_in_use: tuple[str, ...] = ()
 
 
 class Node(Object, frozen=True):

@@ -52,6 +52,7 @@ class VolumeNodeAffinity(Shape, frozen=True):
 
 class VolumeSource(Shape, frozen=True):
     driver: str = ""
+    volume_handle: str = ""
 
 
 class PersistentVolumeSpec(Shape, frozen=True):
