@@ -139,18 +139,7 @@ def _for_install(config: Config) -> Config:
 
 
 def _simulation(prepared: PreparedCluster, config: Config, seed: int) -> Simulation:
-    base = prepared.base
-    if config.owners != base.owners:
-        others = base.derived(_bases_by_owners)
-        key = tuple(sorted(config.owners.items()))
-        base = others.get(key) or others.setdefault(
-            key, Base(base.snapshot, config.owners, base.provenance)
-        )
-    return Simulation(base, config, seed, prepared.scheduler)
-
-
-def _bases_by_owners(base: Base) -> dict[tuple[tuple[str, str], ...], Base]:
-    return {}
+    return Simulation(prepared.base.for_run(config.owners, seed), config, seed, prepared.scheduler)
 
 
 def _after(

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from twin.application import observed_timings
-from twin.engine.config import NEVER, SECOND_MS, SNAPSHOT_LAG_MS, Behavior, Span
+from twin.engine.config import NEVER, SECOND_MS, Behavior, Span
 from twin.events import CONFIG_ERROR
 from twin.model.pod import Pod
 from twin.model.podspec import Container, Handler
@@ -255,7 +255,7 @@ def with_snapshot_failure(
         # A status is only as new as the last heartbeat of its node.
         seen_ms = base.silent_since_ms.get(pod.node, 0)
         age_ms = seen_ms - base.offsets[status.state.running.started_at]
-        if not _still_starting(resolved, container, age_ms):
+        if not _still_starting(resolved, container, age_ms - base.lag_ms):
             # It has survived its liveness probes so far, so this must not count as declared.
             declared = resolved.declared - {"ready_after"}
             return replace(resolved, ready_after=NEVER, declared=declared)
@@ -272,4 +272,4 @@ def _still_starting(resolved: ResolvedBehavior, container: Container, age_ms: in
     if resolved.start_up_observed:
         # A time that is inferred from other pods is only known to within a period.
         latest_ms += max((probe.period_seconds for probe in probes), default=0) * SECOND_MS
-    return not probes or age_ms <= latest_ms + SNAPSHOT_LAG_MS
+    return not probes or age_ms <= latest_ms

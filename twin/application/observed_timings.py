@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Final
 
-from twin.engine.config import MINUTE_MS, SECOND_MS, SNAPSHOT_LAG_MS, Span
+from twin.engine.config import MINUTE_MS, SECOND_MS, Span
 from twin.model.meta import Condition, find_condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
@@ -65,9 +65,9 @@ def since_ms(pod: Pod, type_: str, offsets: Offsets) -> int | None:
     return offsets[moment] if moment else None
 
 
-def still_possible(span: Span, elapsed_ms: int) -> Span | None:
+def still_possible(span: Span, elapsed_ms: int, lag_ms: int) -> Span | None:
     """Return the durations that fit something seen to last this long so far, or None if none do."""
-    if elapsed_ms > span.high_ms + SNAPSHOT_LAG_MS:
+    if elapsed_ms > span.high_ms + lag_ms:
         return None
     return Span(min(max(span.low_ms, elapsed_ms), span.high_ms), span.high_ms)
 

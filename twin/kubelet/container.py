@@ -104,7 +104,7 @@ class ContainerRun:
 
         def due_ms(span: Span, ordinal: int) -> int:
             # If it is long overdue at time zero, it evidently did not happen: count from there.
-            if (rest := still_possible(span, -started_ms)) is None:
+            if (rest := still_possible(span, -started_ms, self._worker.lag_ms)) is None:
                 return self._draw(span, ordinal)
             return started_ms + self._draw(rest, ordinal)
 
@@ -325,8 +325,8 @@ class ContainerRun:
         """Return how long the running container takes to stop, and its exit code."""
         hook_ms = min(self._draw(self.behavior.pre_stop_time, 6), grace_ms)
         # If the snapshot shows it running long after it should have exited, it ignores SIGTERM.
-        stop_after = still_possible(self.behavior.stop_after, elapsed_ms - hook_ms) or NEVER
-        exit_ms = hook_ms + self._draw(stop_after, 7)
+        rest = still_possible(self.behavior.stop_after, elapsed_ms - hook_ms, self._worker.lag_ms)
+        exit_ms = hook_ms + self._draw(rest or NEVER, 7)
         kill_ms = hook_ms + max(_SHORTEST_GRACE_MS, grace_ms - hook_ms)
         if exit_ms <= kill_ms:
             return exit_ms, self._worker.code_on_sigterm(self)

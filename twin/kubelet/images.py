@@ -131,7 +131,7 @@ class Images:
                 start_ms = self._free_ms.get(node, from_ms) if serial else from_ms
                 start_ms = max(start_ms, from_ms)
                 # A pull that is long overdue at time zero takes its whole time from now.
-                rest = observed.still_possible(span, -start_ms)
+                rest = observed.still_possible(span, -start_ms, world.base.lag_ms)
                 span, start_ms = (rest, start_ms) if rest else (span, now_ms)
                 pull_ms = self._draws.span_ms(span, f"{node} {image}")
                 present[_short_image(image)] = self._free_ms[node] = start_ms + pull_ms

@@ -15,7 +15,14 @@ from msgspec.structs import replace
 
 from twin.application.observed_timings import still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
-from twin.engine.config import LAUNCH_MS, LONGEST_SANDBOX_MS, NEVER_MS, SECOND_MS, TEARDOWN_MS
+from twin.engine.config import (
+    LAUNCH_MS,
+    LONGEST_SANDBOX_MS,
+    NEVER,
+    NEVER_MS,
+    SECOND_MS,
+    TEARDOWN_MS,
+)
 from twin.events import PodEvent
 from twin.kubelet.container import SYNC_RETRY, TERMINATED, ContainerRun
 from twin.kubelet.features import honoured_spec
@@ -40,7 +47,7 @@ class PodWorker:
         world = kubelets.world
         self._kubelets, self._api, self._pods = kubelets, world.api, world.store.pods
         self.clock, self.settings, self.draws = world.clock, world.settings, kubelets.draws
-        self.key, self.draw_key = pod.key, pod.draw_key
+        self.key, self.draw_key, self.lag_ms = pod.key, pod.draw_key, world.base.lag_ms
         self.machine = kubelets.machines[pod.node]
         self.of_job = pod.owner_kind == "Job"
         # If true, the run may end before this pod's containers do.
@@ -406,7 +413,7 @@ class PodWorker:
         """Gates that are long overdue at time zero take their whole time from there."""
         if containers_ready and not (self._gate_timer and self._gate_timer.armed):
             span = max(main.behavior.readiness_gate_after for main in self.mains)
-            rest = still_possible(span, elapsed_ms) if span.low_ms < NEVER_MS else None
+            rest = still_possible(span, elapsed_ms, self.lag_ms) if span != NEVER else None
             spent_ms = elapsed_ms if rest else 0
             wait_ms = self.draws.span_ms(rest or span, self.draw_key, 1) - spent_ms
             if wait_ms < NEVER_MS:

@@ -1,10 +1,13 @@
 """A cluster at time zero, loaded and indexed once for any number of runs."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from twin.derived import DerivedCache
+from twin.engine.config import SECOND_MS, SNAPSHOT_LAG_MS, Span
+from twin.engine.draws import Draws
 from twin.engine.features import Gate
 from twin.engine.indexes import Templates
 from twin.engine.store import Pods, Store, Table
@@ -20,7 +23,12 @@ from twin.start.initial_state import describe
 from twin.start.missing_owners import rebuild_owners
 from twin.start.silent_nodes import silent_nodes
 from twin.start.snapshot_pods import snapshot_pods
-from twin.start.time_zero import Offsets, time_zero_of
+from twin.start.time_zero import Offsets, leeway_ms, time_zero_of
+
+# Our own: runs share this many time zeros, since each one is indexed afresh.
+_TIME_ZEROS: Final = 5
+# Our own: a smaller leeway is lost in timestamps of whole seconds. Large clusters have no more.
+_LEAST_LEEWAY_MS: Final = SECOND_MS
 
 
 class Provenance(NamedTuple):
@@ -41,13 +49,21 @@ class Base(DerivedCache):
         snapshot: Snapshot,
         owners: Mapping[str, str] | None = None,
         provenance: Provenance | None = None,
+        late_ms: int = 0,
     ) -> None:
-        """A snapshot that a run exported comes with the `provenance` of that run's base."""
+        """A snapshot that a run exported comes with the `provenance` of that run's base.
+
+        `late_ms` puts time zero so long after the earliest that the snapshot allows.
+        """
         self.snapshot = snapshot
         self.owners = dict(owners or {})
         self.release = release_of(snapshot) or (*MODELLED, 0)
         self.version = self.release[:2]
-        self.time_zero = time_zero_of(snapshot)
+        earliest = time_zero_of(snapshot)
+        self.time_zero = earliest + timedelta(milliseconds=late_ms)
+        self.late_ms, self._leeway_ms = late_ms, leeway_ms(snapshot, earliest)
+        # What was due no longer than this before time zero may be missing from the snapshot.
+        self.lag_ms = SNAPSHOT_LAG_MS + late_ms
         self.offsets = Offsets(self.time_zero)
         self.ownership = Ownership(self.owners)
         for controller in (*snapshot.of(ReplicaSet), *snapshot.of(Job)):
@@ -76,7 +92,20 @@ class Base(DerivedCache):
 
     def __reduce__(self) -> tuple[object, ...]:
         # Indexing is quicker than unpickling the indexes.
-        return Base, (self.snapshot, self.owners, self.provenance)
+        return Base, (self.snapshot, self.owners, self.provenance, self.late_ms)
+
+    def for_run(self, owners: Mapping[str, str], seed: int) -> "Base":
+        """Return the base with these owners, and with the time zero that the seed draws."""
+        late_ms = self.late_ms
+        if self._leeway_ms >= _LEAST_LEEWAY_MS:
+            part = Draws(seed, "time-zero").span_ms(Span(0, _TIME_ZEROS - 1), "part")
+            late_ms = self._leeway_ms * (2 * part + 1) // (2 * _TIME_ZEROS)
+        if (owners, late_ms) == (self.owners, self.late_ms):
+            return self
+        variants, key = self.derived(_variants), (late_ms, *sorted(owners.items()))
+        if key not in variants:
+            variants[key] = Base(self.snapshot, owners, self.provenance, late_ms)
+        return variants[key]
 
     @cached_property
     def initial(self) -> Initial:
@@ -98,3 +127,7 @@ class Base(DerivedCache):
     def saw(self, kind: str) -> bool:
         """Whether the snapshot can be trusted to hold every object of this kind."""
         return kind in self.provenance.seen_kinds
+
+
+def _variants(base: Base) -> dict[tuple[object, ...], Base]:
+    return {}

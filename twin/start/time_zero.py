@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
+from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE, SECOND_MS
+from twin.model.lease import NODE_LEASE_NAMESPACE, Lease
 from twin.model.meta import find_condition
 from twin.model.node import Node
 from twin.model.ownership import Ownership
@@ -17,6 +19,9 @@ from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
 _DEFAULT_TIME_ZERO: Final = datetime(2026, 1, 1, 0, 0, 30, tzinfo=UTC)
 # Assumed: whatever has no timestamp happened a day before time zero.
 LONG_AGO_MS: Final = -24 * 3600 * 1000
+# Upstream constant: a leader renews a Lease of 15 s every 2 s, and an API server its own every 10.
+_LEADER_RENEWAL_SHARE: Final = 2 / 15
+_API_SERVER_RENEWAL_MS: Final = 10 * SECOND_MS
 
 
 def time_zero_of(snapshot: Snapshot) -> datetime:
@@ -46,6 +51,25 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
     moments.update([item.metadata.creation_timestamp for item in snapshot])
     moments.update(_available_moments(snapshot))
     return max((_aware(moment) for moment in moments if moment), default=_DEFAULT_TIME_ZERO)
+
+
+def leeway_ms(snapshot: Snapshot, newest: datetime) -> int:
+    """Return how long after its `newest` timestamp an undated snapshot can have been taken.
+
+    It was taken before the next renewal of any Lease whose holder was alive.
+    """
+    offsets = Offsets(newest)
+    due = (offsets[lease.spec.renew_time] + _renewal_ms(lease) for lease in snapshot.leases)
+    return 0 if snapshot.taken_at else min((due_ms for due_ms in due if due_ms >= 0), default=0)
+
+
+def _renewal_ms(lease: Lease) -> int:
+    duration_ms = lease.spec.lease_duration_seconds * SECOND_MS
+    if lease.namespace == NODE_LEASE_NAMESPACE:
+        period_ms = duration_ms // RENEWALS_PER_LEASE
+    else:
+        period_ms = min(round(duration_ms * _LEADER_RENEWAL_SHARE), _API_SERVER_RENEWAL_MS)
+    return period_ms + period_ms * LEASE_JITTER_PERCENT // 100
 
 
 def _container_moments(status: ContainerStatus) -> Iterator[datetime | None]:
