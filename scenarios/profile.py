@@ -87,6 +87,7 @@ class BehaviorEntry(Section):
     exit_after: fields.DurationRange | None = None
     exit_code: fields.ExitCode | None = None
     stop_after: fields.DurationRange | None = None
+    stop_code: fields.ExitCode | None = None
     pull_time: fields.DurationRange | None = None
     post_start_time: fields.DurationRange | None = None
     pre_stop_time: fields.DurationRange | None = None

@@ -39,7 +39,7 @@ def _script(container: dict, behavior: dict) -> str:
     def sleep(key: str, default: object) -> str:
         return f"sleep {seconds(behavior.get(key, default)):.10g}"
 
-    script = f"trap '{sleep('stopAfter', 0)}; exit 0' TERM; "
+    script = f"trap '{sleep('stopAfter', 0)}; exit {behavior.get('stopCode', 0)}' TERM; "
     if probe := container.get("readinessProbe") or container.get("startupProbe"):
         serve = f"httpd -f -p {probe['httpGet']['port']} -h /www"
         script += f"({sleep('readyAfter', 0)} && exec {serve}) & "

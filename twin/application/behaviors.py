@@ -41,6 +41,7 @@ class ResolvedBehavior(Struct, frozen=True):
     exit_after: Span = NEVER
     exit_code: int | None = None
     stop_after: Span = AT_ONCE
+    stop_code: int | None = None
     pull_time: Span | None = None
     post_start_time: Span = AT_ONCE
     pre_stop_time: Span = AT_ONCE

@@ -41,6 +41,8 @@ class Behavior(Struct, frozen=True):
     exit_after: Span | None = None
     exit_code: int | None = None
     stop_after: Span | None = None
+    # Its exit code when it stops on SIGTERM.
+    stop_code: int | None = None
     # NEVER means that the image cannot be pulled.
     pull_time: Span | None = None
     post_start_time: Span | None = None

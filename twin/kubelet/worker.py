@@ -328,6 +328,8 @@ class PodWorker:
     def code_on_sigterm(self, container: ContainerRun) -> int:
         """By default a server exits with 0 on SIGTERM, and a Job's process with 143."""
         behavior = container.behavior
+        if behavior.stop_code is not None:
+            return behavior.stop_code
         if behavior.exit_code is not None and "exit_after" not in behavior.declared:
             return behavior.exit_code
         return TERMINATED if self.of_job else 0

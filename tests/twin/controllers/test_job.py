@@ -99,3 +99,17 @@ def test_deadline_of_a_running_pod_of_a_job_still_holds():
     scenario = {"behaviors": [{"selector": "app=job", "exitAfter": "1h"}], "duration": "1m"}
     story = b.play([*b.TWO_NODES, b.NOW, stored_job(), pod], scenario)
     assert story.time("failed") == pytest.approx(20, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("stops", "end"),
+    [
+        ({}, "jobFailed"),
+        ({"stopCode": 0}, "jobSucceeded"),
+        ({"stopCode": 0, "stopAfter": 5}, "jobFailed"),
+    ],
+)
+def test_evicted_pod_succeeds_if_it_exits_with_0_before_the_next_sync(stops, end):
+    behavior = {"selector": "app=j", "exitAfter": "1h", "exitCode": 0, **stops}
+    scenario = {"behaviors": [behavior], "steps": [b.DRAIN_A1]}
+    assert b.play([*b.TWO_NODES, b.FRAGILE_JOB], scenario).time(end) < 2
