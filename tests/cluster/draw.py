@@ -200,7 +200,7 @@ class Case:
             for name in ("job", "loop", "gated")
         }
         for name, times in (("job", ["9s", "22s"]), ("loop", ["3s", "12s"])):
-            exits = {"exitAfter": pick(times), "exitCode": pick([0, 1])}
+            exits = {"exitAfter": pick(times), "exitCode": pick([0, 1]), "stopCode": 0}
             self.behaviors.append({"selector": f"app={name}", **exits})
         pods["job"]["restartPolicy"] = pick(["Never", "OnFailure"])
         pods["gated"]["schedulingGates"] = [{"name": "example.com/quota"}]
