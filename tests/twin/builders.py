@@ -122,6 +122,12 @@ def terminating(pod, seconds, **metadata):
     return pod | {"metadata": pod["metadata"] | deletion | metadata}
 
 
+def lease(name, seconds, namespace="kube-node-lease", duration=40):
+    """A Lease that was last renewed so many seconds ago."""
+    spec = {"renewTime": ago(seconds), "leaseDurationSeconds": duration}
+    return item("coordination.k8s.io/v1", "Lease", name, {"namespace": namespace}, spec=spec)
+
+
 def service(name):
     return item("v1", "Service", name, spec={"selector": {"app": name}, "ports": [{"port": 80}]})
 

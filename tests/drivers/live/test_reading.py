@@ -14,6 +14,7 @@ from tests.drivers.live import shop
 from tests.drivers.live.shop import APPS, NODES, PASSWORD, WEB
 from twin.drivers.cli.main import main
 from twin.drivers.inputs.cluster import read_snapshot
+from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.drivers.live import resources
 from twin.drivers.live.client import connect
 from twin.drivers.live.mirroring import Mirror
@@ -69,6 +70,20 @@ def test_forbidden_kind_is_not_collected(plane):
     snapshot = read_snapshot([plane.dir / "x.json"])
     assert snapshot.collected == {"Node", "Pod"}
     assert "poddisruptionbudgets.policy" in snapshot.notes[0]
+    assert snapshot.leases == ()
+
+
+def test_leases_are_saved_but_a_renewal_is_no_change(plane, reader, tmp_path):
+    path = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "spare"}}
+    plane.request("POST", path, lease | {"spec": {"renewTime": "2026-01-01T00:00:00.000000Z"}})
+    with Mirror(connect(reader, None), quiet_s=0) as mirror:
+        renewal = {"spec": {"renewTime": "2026-01-01T00:00:10.000000Z"}}
+        plane.request("PATCH", f"{path}/spare", renewal)
+        assert not mirror.follow(1)
+        write_snapshot(mirror.snapshot(), tmp_path / "cluster.json")
+    saved = {each.name: each.spec for each in read_snapshot([tmp_path / "cluster.json"]).leases}
+    assert saved["spare"].renew_time.second == 10
 
 
 def test_inside_a_pod_its_service_account_is_used(plane, reader, tmp_path, monkeypatch):

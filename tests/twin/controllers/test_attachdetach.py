@@ -104,3 +104,22 @@ def test_shared_disk_attaches_to_several_nodes_at_once():
     story = b.play(objects, f"steps: [{steps}]", profile=PROFILE)
     assert len({row.node for row in story.rows("volumeAttached")}) == 2
     assert story.times("volumeAttached") == pytest.approx([10, 10], abs=0.5)
+
+
+@pytest.mark.parametrize(("on", "low", "high"), [("a1", 275, 285), ("a2", 0, 0)])
+def test_disk_is_where_the_snapshots_nodes_list_it(on, low, high):
+    name = "kubernetes.io/csi/disk.example.com^vol-1"
+    nodes = {"a1": b.node("a1", ready="Unknown"), "a2": b.node("a2")}
+    nodes[on]["status"] |= {"volumesAttached": [{"name": name}], "volumesInUse": [name]}
+    spec = {"accessModes": ["ReadWriteOnce"], **b.ONE_GIB}
+    claim = b.item("v1", "PersistentVolumeClaim", "data", spec=spec | {"volumeName": "pv"})
+    csi = {"driver": "disk.example.com", "volumeHandle": "vol-1"}
+    volume = b.item(
+        "v1", "PersistentVolume", "pv", spec={"capacity": {"storage": "1Gi"}, "csi": csi}
+    )
+    creating = {"state": {"waiting": {"reason": "ContainerCreating"}}}
+    fields = {"ready": False, "state": creating, "status": {"phase": "Pending"}, "volumes": MOUNT}
+    pod = b.found_pod("db-0", "a2", ("apps/v1", "StatefulSet", "db"), **fields)
+    pod["metadata"]["creationTimestamp"] = b.ago(100)
+    objects = [*nodes.values(), b.NOW, b.stored(claim), b.stored(volume), pod]
+    assert low < b.play(objects, "steps: []", profile=PROFILE).time("ready") < high + 3

@@ -18,3 +18,20 @@ def test_daemon_set_that_is_left_without_a_node_is_unknown():
     )
     assert (story.verdict, len(story.rows("deleted"))) == ("UNKNOWN", 2)
     assert "no pods but those of namespace default" in story.assumptions
+
+
+def test_old_pod_on_a_dead_node_is_replaced_once_the_node_is_back():
+    def agent(on, generation):
+        labels = {"app": "agent", "controller-revision-hash": f"r{generation}"}
+        labels["pod-template-generation"] = str(generation)
+        owner = ("apps/v1", "DaemonSet", "agent")
+        return b.found_pod(f"agent-{on}", on, owner, labels, tolerations=[{"operator": "Exists"}])
+
+    status = {"currentNumberScheduled": 1, "updatedNumberScheduled": 1}
+    owner = b.stored(b.workload("DaemonSet", "agent")) | {"status": status}
+    taint = {"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}
+    nodes = [b.node("a1", ready="Unknown", taints=[taint]), b.node("b1")]
+    cluster = [*nodes, b.NOW, owner, agent("a1", 1), agent("b1", 2)]
+    story = b.play(cluster, "steps: [{at: 20s, recoverNode: {node: a1}}]")
+    assert [row.name for row in story.rows("terminating")] == ["agent-a1"]
+    assert story.time("created") > 20

@@ -41,3 +41,22 @@ def test_scaling_in_mid_rollout_is_shared_by_size(paused, replicas, old, new):
         # The rollout then goes on, as far as maxUnavailable lets it.
         old, new = 2, 4
     assert sizes == (old, new)
+
+
+def test_recreate_that_is_found_under_way_waits_for_the_old_pods():
+    revision = {"annotations": {"deployment.kubernetes.io/revision": "1"}}
+    web = b.deployment("web", own={"strategy": {"type": "Recreate"}}, container={"image": "app:2"})
+    web["metadata"] |= revision
+    old = b.workload("ReplicaSet", "web", {"replicas": 0})
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
+    old["metadata"] |= revision | {"name": "web-abc", "ownerReferences": [owner]}
+    cluster = [
+        *b.TWO_NODES,
+        b.NOW,
+        b.stored(web),
+        b.stored(old),
+        b.terminating(b.web_pod(0, "a1"), 10),
+    ]
+    story = b.play(cluster, "steps: []")
+    assert story.time("created") == pytest.approx(20.3, abs=0.2)
+    assert story.time("rolloutStarted", detail="found") == 0

@@ -113,3 +113,45 @@ def test_evicted_pod_succeeds_if_it_exits_with_0_before_the_next_sync(stops, end
     behavior = {"selector": "app=j", "exitAfter": "1h", "exitCode": 0, **stops}
     scenario = {"behaviors": [behavior], "steps": [b.DRAIN_A1]}
     assert b.play([*b.TWO_NODES, b.FRAGILE_JOB], scenario).time(end) < 2
+
+
+@pytest.mark.parametrize(("failed", "succeeded", "longest"), [(3, 0, 40), (3, 1, 10)])
+def test_back_off_from_pods_that_are_gone_may_end_at_any_time(failed, succeeded, longest):
+    cluster = [
+        *b.TWO_NODES,
+        b.NOW,
+        stored_job(failed=failed, succeeded=succeeded),
+        b.web_pod(0, "a1"),
+    ]
+    waits = [b.play(cluster, "duration: 1m", seed).time("created") for seed in range(1, 6)]
+    assert min(waits) < longest * 0.2 + 0.1
+    assert longest * 0.8 < max(waits) < longest + 0.1
+
+
+def test_failures_of_pods_that_are_gone_lengthen_the_next_back_off():
+    pod = job_pod(0, "Running", 200, restartPolicy="Never")
+    exits = {"selector": "app=job", "exitAfter": "305s", "exitCode": 1}
+    cluster = [*b.TWO_NODES, b.NOW, stored_job(failed=2), pod]
+    story = b.play(cluster, {"behaviors": [exits], "duration": "1m"})
+    assert story.time("created") == pytest.approx(5 + 40, abs=1.5)
+
+
+def test_jobs_deadline_runs_from_its_start_time():
+    job = stored_job({"activeDeadlineSeconds": 120}, startTime=b.ago(100))
+    scenario = {"behaviors": [{"selector": "app=job", "exitAfter": "1h"}], "duration": "1m"}
+    story = b.play([*b.TWO_NODES, b.NOW, job, job_pod(0, "Running", 100)], scenario)
+    assert story.time("jobFailed") == pytest.approx(20, abs=0.1)
+
+
+@pytest.mark.parametrize(("disrupted", "code", "fails"), [(1, 42, 0), (0, 42, 1), (0, 1, 0)])
+def test_failure_policy_judges_a_pod_that_is_yet_to_be_counted(disrupted, code, fails):
+    rules = [
+        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}},
+    ]
+    pod = job_pod(0, "Failed", 0, state={"state": {"terminated": {"exitCode": code}}})
+    pod["metadata"]["finalizers"] = ["batch.kubernetes.io/job-tracking"]
+    target = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    pod["status"]["conditions"] += [target] * disrupted
+    job = stored_job({"podFailurePolicy": {"rules": rules}})
+    assert len(b.play([*b.TWO_NODES, b.NOW, job, pod], "duration: 5s").rows("jobFailed")) == fails

@@ -145,3 +145,41 @@ def test_webhook_on_the_dead_node_refuses_the_write_until_it_has_another_pod(
     rescue = "{at: 2m, scale: {workload: Deployment/hook, replicas: 2}}"
     story = b.play(guarded(resource), f"steps: [cordon: {{node: a1}}, {crash}, {rescue}]")
     assert [time for time in story.times(event, subject) if 120 < time < 135]
+
+
+@pytest.mark.parametrize(("age", "down"), [(9, False), (14, False), (30, True), (200, False)])
+def test_node_whose_lease_is_overdue_has_used_that_much_of_its_grace_period(age, down):
+    leases = [
+        b.lease("a1", age),
+        b.lease("a2", 0),
+        b.lease("b1", 0),
+        b.lease("x", 0, "kube-system", 1),
+    ]
+    cluster = [*b.THREE_NODES, *leases, b.web_pod(0, "a1"), b.service("web")]
+    story = b.play(cluster, "{duration: 1m, traffic: [{service: web, rate: 1}]}")
+    assert story.times("unready", "a1") == pytest.approx([22.5] * down, abs=2.6)
+    assert story.failed_requests == 60 * down
+
+
+def test_control_planes_lease_shows_that_most_nodes_are_silent():
+    leases = [
+        b.lease("a1", 30),
+        b.lease("a2", 30),
+        b.lease("b1", 1),
+        b.lease("x", 0, "kube-system", 15),
+    ]
+    story = b.play([*b.THREE_NODES, *leases], "steps: []")
+    assert {row.name for row in story.rows("unready")} == {"a1", "a2"}
+
+
+def test_pods_that_are_still_ready_on_an_unknown_node_are_marked():
+    cluster = [b.node("a1", ready="Unknown"), b.node("b1"), b.NOW, b.web_pod(0, "a1")]
+    assert b.play(cluster, "duration: 1m").time("unready", "Deployment/web") <= 5.1
+
+
+def test_taint_from_before_time_zero_has_used_the_zones_turn():
+    taint = {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": b.ago(2)}
+    dead = [b.node("a1", ready="Unknown", taints=[taint]), b.node("a2", ready="Unknown")]
+    story = b.play([*dead, b.node("b1"), b.NOW], "steps: []")
+    tainted = story.time("tainted", "a2", "node.kubernetes.io/unreachable:NoExecute")
+    assert tainted == pytest.approx(8, abs=0.1)

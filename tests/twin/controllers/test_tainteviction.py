@@ -31,11 +31,44 @@ def test_node_found_dead_evicts_when_the_rest_of_the_toleration_has_passed():
     assert story.rows("ready")[0].node == "b1"
 
 
-@pytest.mark.parametrize(("dated", "seconds"), [({}, 300), ({"timeAdded": b.ago(100)}, 200)])
-def test_taint_without_a_date_is_an_assumption(dated, seconds):
-    taint = {"key": "maintenance", "effect": "NoExecute"}
-    patient = [taint | {"operator": "Exists", "tolerationSeconds": 300}]
-    pod = b.found_pod("web", "a1", tolerations=patient)
-    story = b.play([b.node("a1", taints=[taint | dated]), b.NOW, pod], "duration: 6m")
-    assert story.time("terminating") == pytest.approx(seconds, abs=1)
-    assert ("timeAdded" in story.assumptions) == (not dated)
+MAINTENANCE = {"key": "maintenance", "effect": "NoExecute"}
+
+
+def patient(name, seconds, bound_ago=300):
+    tolerations = [MAINTENANCE | {"operator": "Exists", "tolerationSeconds": seconds}]
+    pod = b.found_pod(name, "a1", tolerations=tolerations)
+    bound = {"type": "PodScheduled", "status": "True", "lastTransitionTime": b.ago(bound_ago)}
+    pod["status"]["conditions"].append(bound)
+    return pod
+
+
+def evicted(pod, ago):
+    target = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"}
+    pod["status"]["conditions"].append(target)
+    return b.terminating(pod, ago)
+
+
+@pytest.mark.parametrize(("bound_ago", "seconds"), [(300, 100), (40, 160)])
+def test_toleration_runs_from_the_taint_or_else_the_binding(bound_ago, seconds):
+    node = b.node("a1", taints=[MAINTENANCE | {"timeAdded": b.ago(100)}])
+    story = b.play([node, b.NOW, patient("web", 200, bound_ago)], "duration: 6m")
+    assert story.time("terminating") == pytest.approx(seconds, abs=0.1)
+    assert "timeAdded" not in story.assumptions
+
+
+@pytest.mark.parametrize(
+    ("others", "earliest", "latest"),
+    [
+        pytest.param([], 0, 200, id="nothing tells"),
+        pytest.param([patient("db", 50)], 150, 200, id="a shorter toleration has not run out"),
+        pytest.param([patient("db", 50, 10)], 0, 200, id="a newcomer tells nothing"),
+        pytest.param([evicted(patient("db", 50), 10)], 140, 140, id="an eviction dates it"),
+    ],
+)
+def test_taint_without_a_date_has_any_age_that_the_pods_allow(others, earliest, latest):
+    cluster = [b.node("a1", taints=[MAINTENANCE]), b.NOW, patient("web", 200), *others]
+    stories = [b.play(cluster, "duration: 6m", seed) for seed in range(1, 6)]
+    times, fifth = [story.time("terminating", "web") for story in stories], (latest - earliest) / 5
+    assert earliest <= min(times) <= earliest + fifth + 0.1
+    assert latest - fifth <= max(times) <= latest + 0.1
+    assert "timeAdded" in stories[0].assumptions

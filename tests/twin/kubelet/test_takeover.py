@@ -135,3 +135,156 @@ def test_pod_found_unready_stays_so_and_holds_its_budget():
     )
     assert "web-5d-y (not Ready)" in story.rows("evictionBlocked")[0].cause
     assert story.verdict == "FAIL"
+
+
+def starting(age, ready=False, **fields):
+    """A pod whose container has been running for so many seconds."""
+    status = {"startTime": b.ago(age), **fields.pop("status", {})}
+    return b.found_pod(
+        "web", "a1", ready=ready, state={"state": running(age)}, status=status, **fields
+    )
+
+
+def probe(**fields):
+    return {"tcpSocket": {"port": 80}, **fields}
+
+
+def carry_on(pod, *others, seed=1, **behavior):
+    behaviors = [{"selector": "app=web", **behavior}] if behavior else []
+    scenario = {"behaviors": behaviors, "duration": "3m"}
+    return b.play([*b.TWO_NODES, b.NOW, pod, *others], scenario, seed)
+
+
+@pytest.mark.parametrize("age", [1, 12, 25, 38])
+@pytest.mark.parametrize(
+    ("probes", "ready_at"),
+    [
+        ({"readinessProbe": probe(periodSeconds=10, successThreshold=4)}, 40.5),
+        ({"readinessProbe": probe(periodSeconds=10, initialDelaySeconds=35)}, 40.5),
+        (
+            {
+                "startupProbe": probe(periodSeconds=10),
+                "readinessProbe": probe(periodSeconds=15, successThreshold=3),
+            },
+            40,
+        ),
+    ],
+)
+def test_pod_turns_ready_at_the_same_age_whenever_the_snapshot_is_taken(probes, ready_at, age):
+    story = carry_on(starting(age, container=probes), readyAfter="5s")
+    assert age + story.time("ready") == pytest.approx(ready_at, abs=0.5)
+
+
+@pytest.mark.parametrize(("age", "ready"), [(20, True), (60, False)])
+def test_unready_pod_is_stuck_only_once_its_probe_could_have_passed(age, ready):
+    pod = starting(age, container={"readinessProbe": probe(initialDelaySeconds=30)})
+    assert bool(carry_on(pod).rows("ready")) == ready
+
+
+def test_failed_liveness_probes_count_too():
+    pod = starting(15, container={"livenessProbe": probe(periodSeconds=10)})
+    assert carry_on(pod, readyAfter="35s").times("exited")[0] == pytest.approx(15, abs=0.1)
+
+
+@pytest.mark.parametrize(("age", "seconds"), [(15, 5), (22, 0), (60, 20)])
+def test_exit_that_the_snapshot_just_missed_comes_at_once(age, seconds):
+    story = carry_on(starting(age, ready=True), exitAfter="20s")
+    assert story.times("exited")[0] == seconds
+
+
+def test_run_time_is_drawn_from_what_is_left_of_its_range():
+    pod = starting(90, ready=True)
+    exits = [carry_on(pod, seed=s, exitAfter="10s..100s").times("exited")[0] for s in range(1, 6)]
+    assert 8 <= max(exits) <= 10
+
+
+@pytest.mark.parametrize(
+    ("ago", "hook", "seconds"), [(2, 0, 0), (2, 10, 8), (11, 10, 0), (12, 0, 18)]
+)
+def test_pod_ignores_sigterm_only_if_it_has_had_time_to_stop(ago, hook, seconds):
+    lifecycle = {"lifecycle": {"preStop": {"sleep": {"seconds": hook}}}}
+    story = carry_on(b.terminating(starting(100, ready=True, container=lifecycle), ago))
+    assert story.time("unready") == pytest.approx(seconds + 0.2, abs=0.1)
+
+
+def backing_off(ago):
+    waiting = {"waiting": {"reason": "CrashLoopBackOff"}}
+    return {"restartCount": 1, "state": waiting, "lastState": ran(ago + 3, ago, 1)}
+
+
+@pytest.mark.parametrize("ago", [2, 9])
+def test_retries_of_a_back_off_run_from_the_exit(ago):
+    pod = b.found_pod("web", "a1", ready=False, state=backing_off(ago))
+    since_exit = [ago + carry_on(pod, seed=seed).times("restarted")[0] for seed in range(1, 6)]
+    assert 11 <= min(since_exit) < max(since_exit) <= 18.1
+
+
+def test_init_container_keeps_its_back_off():
+    pod = initialising(WAITING)
+    pod["status"]["initContainerStatuses"][0] |= backing_off(20) | {"restartCount": 4}
+    assert 60 <= carry_on(pod).times("restarted")[0] <= 77
+
+
+def test_pod_whose_last_container_has_exited_ends():
+    state = {"state": ran(9, 0, 0)}
+    pod = b.found_pod("web", "a1", ready=False, state=state, restartPolicy="Never")
+    assert carry_on(pod).time("succeeded") == 1
+
+
+@pytest.mark.parametrize("age", [0, 25])
+def test_deadline_runs_from_the_pods_start(age):
+    pod = starting(age, ready=True, activeDeadlineSeconds=40)
+    assert carry_on(pod).time("failed") == pytest.approx(40 - age, abs=0.5)
+    assert not b.play([*b.TWO_NODES, b.NOW, pod], "steps: []").rows("failed")
+
+
+def test_deadline_of_a_pod_that_its_kubelet_has_yet_to_see_runs_from_time_zero():
+    unseen = {"phase": "Pending", "startTime": None, "containerStatuses": []}
+    pod = b.found_pod("web", "a1", ready=False, status=unseen, activeDeadlineSeconds=40)
+    assert carry_on(pod).time("failed") == pytest.approx(40, abs=0.5)
+
+
+def test_deadline_of_a_pod_that_started_at_time_zero_outlasts_a_reboot():
+    pod = starting(0, ready=True, activeDeadlineSeconds=40)
+    scenario = "{duration: 2m, steps: [failNode: {node: a1, for: 10s}]}"
+    assert b.play([*b.TWO_NODES, b.NOW, pod], scenario).time("failed") == pytest.approx(40, abs=0.5)
+
+
+def test_readiness_gate_has_been_waited_for():
+    conditions = [
+        {"type": "Ready", "status": "False"},
+        {"type": "ContainersReady", "status": "True", "lastTransitionTime": b.ago(20)},
+    ]
+    gates = [{"conditionType": "a.io/attached"}]
+    pod = starting(25, ready=True, status={"conditions": conditions}, readinessGates=gates)
+    assert carry_on(pod, readinessGateAfter="30s").time("ready") == 10
+
+
+@pytest.mark.parametrize(("age", "seconds"), [(40, 20), (100, 60)])
+def test_pull_goes_on_unless_it_is_long_overdue(age, seconds):
+    status = {"phase": "Pending", "startTime": b.ago(age)}
+    creating = {"state": {"waiting": {"reason": "ContainerCreating"}}}
+    pod = b.found_pod("web", "a1", ready=False, state=creating, status=status)
+    assert seconds < carry_on(pod, pullTime="60s").time("ready") < seconds + 2.5
+
+
+def test_pod_that_was_starting_when_its_node_died_is_not_stuck():
+    cluster = [b.node("a1", ready="Unknown"), b.node("b1"), b.NOW, b.lease("a1", 98), starting(100)]
+    behaviors = [{"selector": "app=web", "readyAfter": "5s"}]
+    story = b.play(cluster, {"behaviors": behaviors, "steps": [{"recoverNode": {"node": "a1"}}]})
+    assert 6 < story.time("ready", "web") < 10
+
+
+def test_pod_that_turned_unready_on_sigterm_does_not_doom_its_successor():
+    leaving = b.terminating(b.timed_pod("x", "a1", 292, ready=False), 10)
+    owner = b.stored(b.workload("ReplicaSet", "web-5d", {"replicas": 1}))
+    assert b.play([*b.TWO_NODES, b.NOW, owner, leaving], "duration: 1m").rows("ready")
+
+
+@pytest.mark.parametrize("ago", [2, None])
+def test_finalizer_is_a_doubt_however_its_pod_goes(ago):
+    pod = b.web_pod(0, "a1")
+    pod["metadata"]["finalizers"] = ["a.io/hold"]
+    cluster = [*b.TWO_NODES, b.NOW, b.terminating(pod, ago) if ago else pod]
+    story = b.play(cluster, "steps: []" if ago else "steps: [deleteNode: {node: a1}]")
+    assert "finalizer" in {doubt.code for doubt in story.run.doubts}
