@@ -111,8 +111,8 @@ def test_deadline_of_a_running_pod_of_a_job_still_holds():
 )
 def test_evicted_pod_succeeds_if_it_exits_with_0_before_the_next_sync(stops, end):
     behavior = {"selector": "app=j", "exitAfter": "1h", "exitCode": 0, **stops}
-    scenario = {"behaviors": [behavior], "steps": [b.DRAIN_A1]}
-    assert b.play([*b.TWO_NODES, b.FRAGILE_JOB], scenario).time(end) < 2
+    scenario = {"behaviors": [behavior], "steps": [b.DRAIN_A1_AT_5S]}
+    assert b.play([*b.TWO_NODES, b.FRAGILE_JOB], scenario).time(end) == pytest.approx(6, abs=0.2)
 
 
 @pytest.mark.parametrize(("failed", "succeeded", "longest"), [(3, 0, 40), (3, 1, 10)])
