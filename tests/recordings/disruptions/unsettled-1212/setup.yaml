@@ -1,0 +1,289 @@
+zones: ['a:2', 'b:1']
+stages:
+- objects:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+      labels: {app: web}
+    spec:
+      selector:
+        matchLabels: {app: web}
+      template:
+        metadata:
+          labels: {app: web}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 2
+              initialDelaySeconds: 0
+              successThreshold: 1
+          terminationGracePeriodSeconds: 30
+          initContainers:
+          - name: setup
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [b1]
+              - weight: 45
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a2]
+          tolerations:
+          - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 25}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 25}
+          - {key: maintenance, operator: Exists, effect: NoExecute, tolerationSeconds: 200}
+      minReadySeconds: 0
+      replicas: 2
+      strategy: {type: Recreate}
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata:
+      name: web
+      labels: {app: web}
+    spec:
+      selector:
+        matchLabels: {app: web}
+      minAvailable: 1
+      unhealthyPodEvictionPolicy: IfHealthyBudget
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata:
+      name: db
+      labels: {app: db}
+    spec:
+      selector:
+        matchLabels: {app: db}
+      template:
+        metadata:
+          labels: {app: db}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+              initialDelaySeconds: 0
+              successThreshold: 3
+          terminationGracePeriodSeconds: 30
+          initContainers:
+          - name: setup
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a2]
+              - weight: 45
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a1]
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+              - labelSelector:
+                  matchLabels: {app: db}
+                topologyKey: kubernetes.io/hostname
+          tolerations:
+          - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 25}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 25}
+      minReadySeconds: 0
+      replicas: 2
+      serviceName: db
+      podManagementPolicy: Parallel
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata:
+      name: db
+      labels: {app: db}
+    spec:
+      selector:
+        matchLabels: {app: db}
+      maxUnavailable: 1
+      unhealthyPodEvictionPolicy: IfHealthyBudget
+  - apiVersion: apps/v1
+    kind: ReplicaSet
+    metadata:
+      name: one
+      labels: {app: one}
+    spec:
+      selector:
+        matchLabels: {app: one}
+      template:
+        metadata:
+          labels: {app: one}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 3
+              initialDelaySeconds: 7
+              successThreshold: 1
+          terminationGracePeriodSeconds: 5
+          initContainers:
+          - name: setup
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [b1]
+              - weight: 45
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a1]
+          tolerations: []
+      minReadySeconds: 8
+      replicas: 1
+  - apiVersion: apps/v1
+    kind: StatefulSet
+    metadata:
+      name: two
+      labels: {app: two}
+    spec:
+      selector:
+        matchLabels: {app: two}
+      template:
+        metadata:
+          labels: {app: two}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+            readinessProbe:
+              httpGet: {path: /, port: 8080}
+              periodSeconds: 1
+              initialDelaySeconds: 7
+              successThreshold: 1
+            lifecycle:
+              preStop:
+                sleep: {seconds: 2}
+          terminationGracePeriodSeconds: 15
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a1]
+              - weight: 45
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a2]
+          tolerations:
+          - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 10}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 10}
+      minReadySeconds: 0
+      replicas: 3
+      serviceName: two
+      podManagementPolicy: Parallel
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: three
+      labels: {app: three}
+    spec:
+      selector:
+        matchLabels: {app: three}
+      template:
+        metadata:
+          labels: {app: three}
+        spec:
+          containers:
+          - name: main
+            image: lab.local/busybox:1
+            resources:
+              requests: {cpu: 50m, memory: 32Mi}
+          terminationGracePeriodSeconds: 5
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a1]
+              - weight: 45
+                preference:
+                  matchExpressions:
+                  - key: kubernetes.io/hostname
+                    operator: In
+                    values: [a2]
+          tolerations:
+          - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 10}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute,
+            tolerationSeconds: 10}
+          - {key: maintenance, operator: Exists, effect: NoExecute, tolerationSeconds: 17}
+      minReadySeconds: 8
+      replicas: 2
+      strategy: {type: Recreate}
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: web
+      labels: {app: web}
+    spec:
+      selector: {app: web}
+      ports:
+      - {port: 80, targetPort: 8080}
+lead:
+- apply: {file: lead.yaml}
+- cordon: {node: b1}
+- {wait: 25}
+- rolloutRestart: {workload: Deployment/web}
+- {wait: 3}
+- rolloutRestart: {workload: StatefulSet/two}
+- {wait: 1}
+- rolloutRestart: {workload: StatefulSet/db}
+- {wait: 3}
