@@ -40,9 +40,9 @@ def bodies(objects, kind):
     return [json.dumps(item).encode() for item in objects.values() if item["kind"] == kind]
 
 
-def shown(events):
+def shown(events, ended_before=()):
     """The rows that a bare timeline has, less those of pods that go without a grace period."""
-    unbound_or_ended, rows = set(), []
+    unbound_or_ended, rows = set(ended_before), []
     for e in events:
         if e.event in ("succeeded", "failed"):
             unbound_or_ended.add(e.name)
@@ -60,7 +60,10 @@ def shown(events):
 def test_watch_events_give_the_recorded_timeline(case):
     recorded = read_run(CASES / case / "real-1").run
     observer, _ = watch(case)
-    assert shown(observer.take()) == shown(recorded.timeline)
+    before = watch(case, until_s=float("-inf"))[1].values()
+    pods = [item for item in before if item["kind"] == "Pod"]
+    ended = [p["metadata"]["name"] for p in pods if p["status"]["phase"] in ("Succeeded", "Failed")]
+    assert shown(observer.take()) == shown(recorded.timeline, ended)
 
 
 def test_pods_stop_serving_when_their_node_died_not_when_that_was_noticed():
