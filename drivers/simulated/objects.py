@@ -16,7 +16,6 @@ from twin.model.node import Node
 from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
 from twin.model.podspec import PodObject
-from twin.model.policy import Namespace
 from twin.model.snapshot import KINDS
 from twin.model.storage import PersistentVolumeClaim
 from twin.refs import group_of
@@ -148,18 +147,6 @@ class Objects:
             self._world.history.doubt(Doubt("claim-in-use", None, summary, remedy))
         else:
             self._store.tables[current.kind()].remove(current.key)
-        if isinstance(current, Namespace):
-            self._empty(current.name, cause)
-
-    def _empty(self, namespace: str, cause: str) -> None:
-        """A namespace takes all that is in it along. Its claims stay, as they harm no other pod."""
-        for kind, table in self._store.tables.items():
-            for item in (
-                table.in_namespace(namespace) if kind != PersistentVolumeClaim.kind() else ()
-            ):
-                table.remove(item.key)
-        for pod in [pod for pod in self._store.pods if pod.namespace == namespace]:
-            self._api.delete_pod(pod, cause=cause)
 
     def delete_all(self, manifests: "Iterable[Manifest]", cause: str) -> None:
         """Delete the objects that exist, and then raise if any did not."""

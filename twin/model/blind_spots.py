@@ -162,8 +162,8 @@ ROWS: Final = (
         AzureDiskVolumeSource="cachingMode diskName diskURI fsType kind readOnly",
         CinderPersistentVolumeSource="fsType readOnly secretRef volumeID",
         CSIPersistentVolumeSource="controllerExpandSecretRef controllerPublishSecretRef fsType"
-            " nodeExpandSecretRef nodePublishSecretRef nodeStageSecretRef readOnly volumeAttributes"
-            " volumeHandle",
+            " nodeExpandSecretRef nodePublishSecretRef nodeStageSecretRef readOnly"
+            " volumeAttributes",
         GCEPersistentDiskVolumeSource="fsType partition pdName readOnly",
         HostPathVolumeSource="path type",
         ISCSIVolumeSource="chapAuthDiscovery chapAuthSession fsType initiatorName iscsiInterface"
@@ -198,7 +198,8 @@ ROWS: Final = (
             " observedGeneration",
         MetricStatus="external object pods",
         MetricValueStatus="value",
-        NodeStatus="addresses config daemonEndpoints phase volumesAttached volumesInUse",
+        NodeStatus="addresses config daemonEndpoints phase",
+        AttachedVolume="devicePath",
         NodeCondition="message",
         NodeSystemInfo="bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID"
             " osImage systemUUID",
