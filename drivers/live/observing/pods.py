@@ -31,8 +31,7 @@ def pod_events(old: SeenPod | None, new: SeenPod) -> Iterator[tuple[PodEvent, st
         yield "unschedulable", new.unschedulable
     if new.node and not old.node:
         yield "scheduled", ""
-    # A pod that is unscheduled or has ended is deleted at once, so it is never `terminating`.
-    if new.terminating and not old.terminating and new.node and not old.terminal:
+    if new.terminating and not old.terminating:
         yield "terminating", _disruption(new)
     before = old.containers
     for name, container in new.containers.items():

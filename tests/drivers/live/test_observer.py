@@ -40,30 +40,27 @@ def bodies(objects, kind):
     return [json.dumps(item).encode() for item in objects.values() if item["kind"] == kind]
 
 
-def shown(events, ended_before=()):
-    """The rows that a bare timeline has, less those of pods that go without a grace period."""
-    unbound_or_ended, rows = set(ended_before), []
-    for e in events:
-        if e.event in ("succeeded", "failed"):
-            unbound_or_ended.add(e.name)
-        elif e.event == "created":
-            unbound_or_ended.discard(e.name)
-        instant = e.event == "terminating" and (not e.node or e.name in unbound_or_ended)
-        extra = e.basis != "observed" or e.kind == "Step" or e.event == "labelled"
-        if not (instant or extra):
-            detail = "" if e.event == "created" else e.detail
-            rows.append((e.time_ms, e.kind, e.name, e.owner, e.node, e.event, detail))
-    return Counter(rows)
+def shown(events):
+    """The rows that a bare timeline has."""
+    return Counter(
+        (
+            e.time_ms,
+            e.kind,
+            e.name,
+            e.owner,
+            e.node,
+            e.event,
+            "" if e.event == "created" else e.detail,
+        )
+        for e in events
+        if e.basis == "observed" and e.kind != "Step" and e.event != "labelled"
+    )
 
 
 @pytest.mark.parametrize("case", WATCHED)
 def test_watch_events_give_the_recorded_timeline(case):
     recorded = read_run(CASES / case / "real-1").run
-    observer, _ = watch(case)
-    before = watch(case, until_s=float("-inf"))[1].values()
-    pods = [item for item in before if item["kind"] == "Pod"]
-    ended = [p["metadata"]["name"] for p in pods if p["status"]["phase"] in ("Succeeded", "Failed")]
-    assert shown(observer.take()) == shown(recorded.timeline, ended)
+    assert shown(watch(case)[0].take()) == shown(recorded.timeline)
 
 
 def test_pods_stop_serving_when_their_node_died_not_when_that_was_noticed():
