@@ -3,10 +3,21 @@
 import gzip
 import re
 import shutil
+from itertools import pairwise
 
 import pytest
 
-from tests.grading import CASES, RECORDINGS, SETS, differences, grade_disruption, grade_scheduling
+from tests.grading import (
+    CASES,
+    RECORDINGS,
+    SEEDS,
+    SETS,
+    differences,
+    grade_disruption,
+    grade_scheduling,
+)
+from twin.drivers.cli.main import main
+from twin.reports.folder import read_run
 
 GAME_DAY = RECORDINGS / "disruptions" / "game-day"
 
@@ -15,6 +26,27 @@ GAME_DAY = RECORDINGS / "disruptions" / "game-day"
 def test_twin_does_what_the_real_cluster_did(case):
     grade = grade_disruption(case)
     assert grade.holds, "\n".join(grade.notes)
+
+
+def test_a_large_zone_that_is_mostly_down_loses_a_node_every_100_s_at_most(tmp_path):
+    """The turns that are wasted differ from run to run, so only the pace is compared."""
+    case = RECORDINGS / "disruptions" / "zone-large-mostly-down"
+    inputs = [case / "scenario.yaml", "--snapshot", case / "cluster.json.gz"]
+    for seed in SEEDS:
+        out = tmp_path / str(seed)
+        main(["run", *map(str, [*inputs, "--assume-none", "pdb", "--seed", seed, "--out", out])])
+
+    def gaps(runs):
+        taints = [
+            [e.time_ms for e in run.timeline if e.event == "tainted" and "NoExecute" in e.detail]
+            for run in runs
+        ]
+        seconds = [(b - a) / 1000 for times in taints for a, b in pairwise(times)]
+        return {round(gap, -1 if gap < 90 else -2) for gap in seconds}
+
+    real = [read_run(folder).run for folder in case.glob("real-*")]
+    twin = [read_run(folder).run for folder in tmp_path.iterdir()]
+    assert gaps(twin) == gaps(real) == {10, 100, 200}
 
 
 @pytest.mark.parametrize("folder", SETS, ids=lambda folder: folder.name)
