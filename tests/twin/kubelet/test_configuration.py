@@ -148,9 +148,3 @@ def test_a_reboot_is_in_doubt_once_the_service_account_is_gone():
     default, own = (b.stored(b.item("v1", "ServiceAccount", name)) for name in ("default", "web"))
     assert play([default, own, *pods], REBOOT).verdict == "PASS"
     assert play([default, *pods], REBOOT).verdict == "UNKNOWN"
-
-
-def test_a_namespace_that_is_being_deleted_takes_no_new_pod():
-    namespace = b.stored(b.item("v1", "Namespace", "default", {"deletionTimestamp": b.BORN}))
-    story = play([namespace, b.web_pod(0, "a1")], b.DRAIN_A1)
-    assert "is being terminated" in story.judgement.findings[0].cause

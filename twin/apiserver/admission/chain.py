@@ -2,8 +2,7 @@
 
 Upstream: pkg/kubeapiserver/options/plugins.go, plugin/pkg/admission/priority/admission.go,
 plugin/pkg/admission/runtimeclass/admission.go, plugin/pkg/admission/serviceaccount/admission.go,
-k8s.io/pod-security-admission/admission/admission.go,
-k8s.io/apiserver/pkg/admission/plugin/namespace/lifecycle/admission.go.
+k8s.io/pod-security-admission/admission/admission.go.
 """
 
 from msgspec.structs import replace
@@ -62,10 +61,6 @@ class Admission:
 
     def check_rules(self, template: Template, workload: str) -> None:
         """Run the checks whose answer does not depend on what other pods do."""
-        # Upstream: Lifecycle.Admit.
-        namespace = self._store.namespaces.get(template.namespace)
-        if namespace and namespace.metadata.deletion_timestamp:
-            raise RefusedError(f"namespace {namespace.name} is being terminated")
         self._check_service_account(template)
         self._check_pod_security(template, workload)
         self.policies.check_pod(template, workload)
