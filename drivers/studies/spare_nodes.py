@@ -72,8 +72,9 @@ def count_spare(
     # A doubt about the pods that stayed Pending could only raise the number.
     stuck = stranding.workloads if stranding else ()
     doubts = [f for f in outcome.judgement.of("unknown") if f.workload not in stuck]
-    # A pod that is refused is never Pending, whatever room there is.
-    doubts += [f for f in outcome.judgement.of("error") if f.category == "create-refused"]
+    if stranding is None:
+        # A pod that is refused is never Pending, whatever room there is.
+        doubts += [f for f in outcome.judgement.of("error") if f.category == "create-refused"]
     doubt = sentence(doubts[0]) if doubts and lost else ""
     if stranding is None:
         # By the sum of requests alone, every node in `names` but the last could go.
