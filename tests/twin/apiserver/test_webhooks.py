@@ -117,6 +117,16 @@ def test_a_webhook_needs_its_own_port():
     assert b.play(cluster, {"steps": [renumber, b.scale_web(3)]}).rows("createRefused")
 
 
+def test_a_port_that_the_snapshot_already_lacks_is_an_assumption():
+    webhook = hook("CREATE", "pods", objectSelector={"matchLabels": {"app": "web"}})
+    webhook["webhooks"][0]["clientConfig"]["service"]["port"] = 443
+    story = b.play(
+        [*b.TWO_NODES, *POLICY, b.deployment("web", 2), webhook], {"steps": [b.scale_web(3)]}
+    )
+    assert story.verdict == "PASS"
+    assert "lack the port that is called: default/hook" in story.assumptions
+
+
 def test_a_selector_matches_the_labels_that_an_update_takes_away():
     guarded = b.deployment("api")
     guarded["metadata"]["labels"] = {"guarded": "yes"}

@@ -6,6 +6,7 @@ k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/namespace/matcher.go.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Final, NamedTuple
 
 from twin.apiserver.endpoints import is_serving
@@ -21,6 +22,7 @@ _Configuration = policy.ValidatingWebhookConfiguration
 _ADMISSION_GROUP: Final = group_of(_Configuration.served_at)
 # Upstream constant: the port of a webhook's Service, unless its configuration names another.
 HTTPS: Final = 443
+_ANY_PORT: Final = "These webhooks answer, though their Services lack the port that is called"
 
 
 class Request(NamedTuple):
@@ -117,6 +119,9 @@ class Webhooks:
             return False if was or self._sees_services_in(reference.namespace) else None
         # A snapshot of format 1 does not have the port, so the default counts only if it fits.
         port = reference.port or (HTTPS if was and was.tcp_port(HTTPS) else None)
+        if (key, port) in base.derived(_ports_lacking):
+            self._history.assume(_ANY_PORT, key)
+            port = None
         return service.selector is None or is_serving(base, self._store, service, port)
 
     def _reachable(self, hook: policy.Webhook, workload: str | None) -> bool:
@@ -137,6 +142,21 @@ class Webhooks:
             summary = f"is refused by webhook {hook.name} only if its matchConditions hold"
             remedy = "play it with `twin gameday`, or leave the webhook out of the snapshot"
             self._history.doubt(Doubt("webhook-conditions", workload, summary, remedy, True))
+
+
+def _ports_lacking(base: Base) -> set[tuple[str, int]]:
+    """A cluster that runs would not have lasted like this, so the dump is taken to be at fault."""
+    tables = (
+        base.store.table(cls) for cls in (policy.MutatingWebhookConfiguration, _Configuration)
+    )
+    return {
+        (service.key, reference.port)
+        for configuration in chain(*tables)
+        for hook in configuration.webhooks
+        if (reference := hook.client_config.service) and reference.port
+        if (service := base.store.services.get(hook.service_key))
+        and not service.tcp_port(reference.port)
+    }
 
 
 def _fail_closed(table: Table[_Configuration]) -> list[policy.Webhook]:
