@@ -1,10 +1,10 @@
 """Every kind of install takes the name `twin` alone, and works beside a project's own packages."""
 
 import os
+import shutil
 import site
 import subprocess
 import sys
-import tarfile
 import venv
 import zipfile
 from pathlib import Path
@@ -74,8 +74,7 @@ def test_the_wheel_holds_one_top_level_package(wheel):
 
 
 def test_the_source_distribution_builds_the_same_wheel(wheel, tmp_path):
-    with tarfile.open(build(SdistBuilder, ROOT, tmp_path)) as archive:
-        archive.extractall(tmp_path / "source", filter="data")
+    shutil.unpack_archive(build(SdistBuilder, ROOT, tmp_path), tmp_path / "source")
     (source,) = (tmp_path / "source").iterdir()
     assert names(build(WheelBuilder, source, tmp_path)) == names(wheel)
 
