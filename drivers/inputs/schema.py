@@ -46,5 +46,4 @@ class Schema(Struct, frozen=True):
 
 @cache
 def schema() -> Schema:
-    path = Path(__file__).with_name("manifests") / "schema.json"
-    return msgspec.json.decode(path.read_bytes(), type=Schema)
+    return msgspec.json.decode(Path(__file__).with_name("schema.json").read_bytes(), type=Schema)

@@ -192,10 +192,8 @@ class Objects:
     def _admit_unmodelled(self, manifest: "Manifest") -> None:
         """The snapshot does not show whether the object exists, so both operations are tried."""
         body, namespace = manifest.body, manifest.namespace
-        version, plural = (
-            str(body.get("apiVersion", "")),
-            plural_of(manifest.kind.partition(".")[0]),
-        )
+        version = str(body.get("apiVersion", ""))
+        plural = plural_of(manifest.kind.partition(".")[0])
         labels = dig(body, "metadata", "labels")
         labels = labels if isinstance(labels, dict) else {}
         ref = f"{namespace}/{manifest.kind}/{manifest.name}"

@@ -112,7 +112,7 @@ def _pod_spec(template: Template) -> dict[str, object]:
 
 
 def _containers(spec: PodSpec) -> dict[str, str]:
-    every = (*spec.init_containers, *spec.containers)
+    every = spec.all_containers
     hooks = ((each.name, each.lifecycle and each.lifecycle.pre_stop) for each in every)
     return {
         "readinessProbe": _joined(_probe(each.readiness_probe) for each in every),

@@ -37,9 +37,10 @@ def is_serving(base: Base, store: Store, service: Service, number: int | None = 
 
 def called_port(base: Base, key: str) -> int | None:
     """Return the port that a Service's clients call: its first for TCP that worked at time zero."""
-    service = base.store.services.get(key)
-    numbers = [p.port for p in service.spec.ports if p.protocol == "TCP"] if service else []
-    working = (n for n in numbers if service and is_serving(base, base.store, service, n))
+    if (service := base.store.services.get(key)) is None:
+        return None
+    numbers = [p.port for p in service.spec.ports if p.protocol == "TCP"]
+    working = (n for n in numbers if is_serving(base, base.store, service, n))
     return next(working, numbers[0] if numbers else None)
 
 

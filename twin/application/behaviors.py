@@ -127,7 +127,7 @@ class _Resolver:
 
     def resolve(self, behaviors: list[Behavior]) -> _Resolved:
         spec, by_container = self._pod.template.spec, {}
-        for container in (*spec.init_containers, *spec.containers):
+        for container in spec.all_containers:
             init = container not in spec.containers
             given = {
                 name: value
@@ -230,7 +230,7 @@ def _was_ready_until_deleted(pod: Pod) -> bool:
 
 
 def _runs(pod: Pod, container: Container) -> bool:
-    containers = (*pod.template.spec.init_containers, *pod.template.spec.containers)
+    containers = pod.template.spec.all_containers
     return any(c.name == container.name and c.image == container.image for c in containers)
 
 

@@ -4,31 +4,35 @@ Upstream: pkg/controller/garbagecollector/garbagecollector.go,
 pkg/controller/namespace/deletion/namespaced_resources_deleter.go.
 """
 
+from typing import Final
+
 from twin.controllers.workqueue import WorkQueue
 from twin.model import workloads as w
 from twin.model.meta import FOREGROUND, Object
 from twin.model.ownership import BUILT_IN
 from twin.model.policy import Namespace
-from twin.refs import key_of, short_name, split_ref
+from twin.refs import short_name, split_ref
 from twin.start.base import Base
 from twin.world import World
+
+# The kinds that own or hold other objects.
+_HOLDERS: Final = (*sorted(BUILT_IN), Namespace.kind())
 
 
 class GarbageCollector:
     def __init__(self, world: World) -> None:
         self._world = world
         self._queue = WorkQueue(world, "garbage", self.reconcile)
-        for kind in (*sorted(BUILT_IN), Namespace.kind()):
+        for kind in _HOLDERS:
             world.store.tables[kind].watch(self._changed)
         self._begun = WorkQueue(world, "garbage-found", self._finish_deletion)
         self._begun.add_all(world.base.derived(_being_emptied))
 
     def _finish_deletion(self, ref: str) -> None:
         """Upstream: processDeletingDependentsItem."""
-        _, kind, name = split_ref(ref)
-        table = self._world.store.tables[kind]
-        if item := table.get(name if kind == Namespace.kind() else key_of(ref)):
-            table.remove(item.key)
+        store = self._world.store
+        if item := store.find(ref):
+            store.tables[item.kind()].remove(item.key)
 
     def _changed(self, old: Object | None, new: Object | None) -> None:
         if old and new is None:
@@ -61,7 +65,7 @@ def _being_emptied(base: Base) -> list[str]:
     """Return the objects that are deleted, and stay only until what they own or hold has gone."""
     return [
         item.ref
-        for kind in (*sorted(BUILT_IN), Namespace.kind())
+        for kind in _HOLDERS
         for item in base.store.tables[kind]
         if item.metadata.deletion_timestamp
         and (isinstance(item, Namespace) or FOREGROUND in item.metadata.finalizers)

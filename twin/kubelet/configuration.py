@@ -156,7 +156,7 @@ class Configuration:
         ours, theirs = (
             [
                 (container.image, container.excerpt.security_context)
-                for container in (*spec.init_containers, *spec.containers)
+                for container in spec.all_containers
                 if container.name == stuck.part
             ]
             + [spec.excerpt and spec.excerpt.security_context]
@@ -178,7 +178,7 @@ def was_written(world: World, cls: type[ConfigMap], namespace: str, name: str) -
 
 def _runs_as_forbidden_root(spec: PodSpec, name: str) -> bool:
     """The container's own context wins over the pod's. Upstream: verifyRunAsNonRoot."""
-    own = next(c for c in (*spec.init_containers, *spec.containers) if c.name == name).excerpt
+    own = next(c for c in spec.all_containers if c.name == name).excerpt
     contexts = [own.security_context, *([spec.excerpt.security_context] if spec.excerpt else [])]
     user = next((c.run_as_user for c in contexts if c.run_as_user is not None), None)
     rules = (c.run_as_non_root for c in contexts if c.run_as_non_root is not None)

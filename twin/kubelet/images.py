@@ -161,9 +161,7 @@ class Images:
 def _images_run_by(pod: Pod) -> list[str]:
     spec = pod.template.spec
     running = () if pod.ready else [s.name for s in observed.statuses(pod) if s.state.running]
-    return [
-        c.image for c in (*spec.init_containers, *spec.containers) if pod.ready or c.name in running
-    ]
+    return [c.image for c in spec.all_containers if pod.ready or c.name in running]
 
 
 def _pull_secrets(pod: Pod) -> set[tuple[str, str]]:
@@ -177,7 +175,7 @@ def _failures(base: Base) -> dict[str, list[tuple[Pod, str]]]:
     for pod in chain(base.store.pods, *base.provenance.originals.values()):
         if pod.ready or pod.terminal:
             continue
-        for container in (*pod.template.spec.init_containers, *pod.template.spec.containers):
+        for container in pod.template.spec.all_containers:
             reason = observed.blocked_by(observed.status_of(pod, container.name))
             if reason in observed.PULL_FAILURES:
                 found.setdefault(_short_image(container.image), []).append((pod, reason))

@@ -202,6 +202,10 @@ class PodSpec(Shape, frozen=True):
     # None if the snapshot was saved by a release that kept no excerpts.
     excerpt: PodExcerpt | None = None
 
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return (*self.init_containers, *self.containers)
+
     def without_excerpts(self) -> "PodSpec":
         def plain(containers: tuple[Container, ...]) -> tuple[Container, ...]:
             return tuple(replace(each, excerpt=ContainerExcerpt()) for each in containers)

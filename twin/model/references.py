@@ -35,7 +35,7 @@ def required_by_part(spec: PodSpec) -> dict[str, tuple[Required, ...]]:
     parts = (
         {VOLUMES: tuple(volume_references(spec))} if spec.excerpt and spec.excerpt.volumes else {}
     )
-    for container in (*spec.init_containers, *spec.containers):
+    for container in spec.all_containers:
         if container.excerpt.env or container.excerpt.env_from:
             parts[container.name] = tuple(env_references(container))
     return parts
@@ -43,7 +43,7 @@ def required_by_part(spec: PodSpec) -> dict[str, tuple[Required, ...]]:
 
 def volume_references(spec: PodSpec) -> Iterator[Required]:
     """A volume that no container mounts is not set up. Upstream: processPodVolumes."""
-    containers = (*spec.init_containers, *spec.containers)
+    containers = spec.all_containers
     mounted = {mount.name for container in containers for mount in container.excerpt.volume_mounts}
     for volume in spec.excerpt.volumes if spec.excerpt else ():
         sources: tuple[Projection, ...] = {

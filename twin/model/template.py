@@ -52,7 +52,7 @@ class Template:
     def best_effort(self) -> bool:
         """A RuntimeClass's overhead does not count. Upstream: ComputePodQOS."""
         spec = self.spec
-        each = [spec.resources, *(c.resources for c in (*spec.init_containers, *spec.containers))]
+        each = [spec.resources, *(c.resources for c in spec.all_containers)]
         sides = (amounts(side) for r in each if r for side in (r.requests, r.limits))
         return not any(side.get(CPU) or side.get(MEMORY) for side in sides)
 

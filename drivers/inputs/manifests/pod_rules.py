@@ -86,7 +86,7 @@ def validate_merge(obj: Object, change: Json, salt: str) -> FieldErrors:
     templates = obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ()
     claims = [claim.metadata.name for claim in templates]
     entry_path = Losses(salt, fragment=False).entry_path
-    merged = {c.name: c for c in (*spec.init_containers, *spec.containers)}
+    merged = {c.name: c for c in spec.all_containers}
     for place, raw in redacting.raw_containers(dig(change, *path), path):
         if (container := merged.get(raw.get("name", ""))) is None:
             continue

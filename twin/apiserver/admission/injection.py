@@ -54,12 +54,11 @@ def injected_containers(base: Base, workload: str) -> tuple[str, ...]:
     """Return the containers that the workload's real pods have, and their template lacks."""
     known = base.derived(_injected_cache)
     if workload not in known:
-        example = _example(base, base.pods_of(workload))
-        declared, real = (
-            [c.name for c in (*spec.init_containers, *spec.containers)]
-            for spec in (example[1:] if example else (PodSpec(), PodSpec()))
-        )
-        known[workload] = tuple(name for name in real if name not in declared)
+        known[workload] = ()
+        if example := _example(base, base.pods_of(workload)):
+            _, made_from, real = example
+            declared = {c.name for c in made_from.all_containers}
+            known[workload] = tuple(c.name for c in real.all_containers if c.name not in declared)
     return known[workload]
 
 

@@ -22,7 +22,7 @@ def check_limit_ranges(template: Template, ranges: Iterable[LimitRangeItem]) -> 
     """Upstream: PodValidateLimitFunc."""
     containers = [
         (amounts(c.resources.requests), amounts(c.resources.limits))
-        for c in (*template.spec.init_containers, *template.spec.containers)
+        for c in template.spec.all_containers
     ]
     for item in ranges:
         whole = [(template.requests, template.limits)]
@@ -127,7 +127,7 @@ def _unspecified(template: Template, hard: dict[str, int]) -> list[str]:
         if (resource := name.rpartition(".")[2]) in (CPU, MEMORY)
         and any(
             resource not in (c.resources.limits if "limits." in name else c.resources.requests)
-            for c in (*template.spec.init_containers, *template.spec.containers)
+            for c in template.spec.all_containers
         )
     ]
 

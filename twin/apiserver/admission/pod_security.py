@@ -90,12 +90,12 @@ def only_omissions(failed: list[str]) -> bool:
 
 
 def _contexts(spec: PodSpec) -> list[SecurityContext]:
-    return [each.excerpt.security_context for each in (*spec.init_containers, *spec.containers)]
+    return [each.excerpt.security_context for each in spec.all_containers]
 
 
 def _baseline(spec: PodSpec, pod: PodExcerpt, minor: int, own_users: bool) -> dict[str, bool]:
     """Return for each check whether the pod fails it."""
-    containers, own = (*spec.init_containers, *spec.containers), _contexts(spec)
+    containers, own = spec.all_containers, _contexts(spec)
     every = [pod.security_context, *own]
     armor = {c.app_armor_profile.type for c in every if c.app_armor_profile}
     armor.update(pod.app_armor_annotations.values())

@@ -95,7 +95,7 @@ def _pod_spec(spec: PodSpec, source: PodSpec) -> Json:
     raw |= _plain(replace(spec, excerpt=None)) | _plain(spec.excerpt or {})
     if spec.excerpt and spec.excerpt.volumes:
         raw["volumes"] = [{"name": v.name, v.source: {}} for v in spec.excerpt.volumes]
-    lost = {each.name: each.lost for each in (*source.init_containers, *source.containers)}
+    lost = {each.name: each.lost for each in source.all_containers}
     for key, each in (("initContainers", spec.init_containers), ("containers", spec.containers)):
         if each:
             raw[key] = [_container(c, lost.get(c.name, {})) for c in each]

@@ -2,7 +2,7 @@
 
 Fields that only the installed `kubernetes` client knows are listed as newer.
 
-    python -m twin.drivers.inputs.manifests.generate_schema > drivers/inputs/manifests/schema.json
+    python -m twin.drivers.inputs.generate_schema > drivers/inputs/schema.json
 """
 
 import json
