@@ -6,7 +6,8 @@ from typing import Final, NamedTuple
 
 import pandas as pd
 
-from twin.engine.config import EXIT_NOTICE_MS, NEVER, RENEWALS_PER_LEASE, SECOND_MS, Settings, Span
+from twin.engine.config import EXIT_NOTICE_MS, RENEWALS_PER_LEASE, Settings
+from twin.engine.spans import NEVER, SECOND_MS, Span
 from twin.events import DELETED, Event
 from twin.model.meta import find_condition
 from twin.model.pod import Pod

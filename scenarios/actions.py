@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
 from pydantic import model_validator
 
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.model.meta import ZONE
 from twin.scenarios import fields, labels, values

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Final, Self
 import pydantic
 from pydantic_core import core_schema
 
-from twin.engine.config import Span
+from twin.engine.spans import Span
 from twin.errors import InputError, suggest
 from twin.model.node import Taint
 from twin.model.selector import LabelSelector
@@ -203,3 +203,4 @@ NodeName = Annotated[str, Syntax(names.parse_node)]
 PodName = Annotated[str, Syntax(partial(names.parse_namespaced, kind="Pod"))]
 ServiceName = Annotated[str, Syntax(partial(names.parse_namespaced, kind="Service"))]
 ObjectName = Annotated[str, Syntax(names.parse_object, like=("Deployment/web",))]
+OwnerKind = Annotated[str, Syntax(names.parse_owner_kind)]

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Final, Self
 
 from pydantic import Field, ValidationError, model_serializer, model_validator
 
-from twin.engine.config import HORIZON_MS, SECOND_MS, Config, Traffic
+from twin.engine.config import HORIZON_MS, Config, Traffic
+from twin.engine.spans import SECOND_MS
 from twin.errors import InputError, suggest
 from twin.scenarios import fields, values
 from twin.scenarios.actions import ACTIONS, Action, Wait
+from twin.scenarios.addons import catalog
 from twin.scenarios.fields import FieldError, Section, Syntax, first_error
 from twin.scenarios.findings import parse_finding
 from twin.scenarios.names import name_key, object_key
@@ -27,6 +29,7 @@ _CONDITIONS: Final = {
     "workload": _WORKLOAD_CONDITIONS,
     "selector": _WORKLOAD_CONDITIONS,
     "service": ("max_error_rate", "window_ms"),
+    "entry_point": ("max_lost_seconds",),
     "step": ("finishes_within_ms", "fails"),
 }
 
@@ -118,11 +121,12 @@ class TrafficEntry(Section):
 
 
 class Expectation(Section):
-    """A condition on a workload, on those a selector matches, on a Service or on a step."""
+    """A condition on workloads, a Service, an entry point or a step."""
 
     workload: fields.ObjectName | None = None
     selector: fields.Selector | None = None
     service: fields.ServiceName | None = None
+    entry_point: fields.ObjectName | None = None
     # The number of a step, counted from 1.
     step: fields.Ordinal | None = None
     namespace: fields.Namespace | None = None
@@ -136,6 +140,7 @@ class Expectation(Section):
     # A fraction from 0 to 1.
     max_error_rate: fields.Share | None = None
     window_ms: fields.Duration | None = None
+    max_lost_seconds: fields.Number | None = None
     finishes_within_ms: fields.Duration | None = None
     fails: fields.Flag | None = None
     # The code of a finding that must be reported, about the subject if there is one.
@@ -145,11 +150,12 @@ class Expectation(Section):
     def _conditions_suit_the_subject(self) -> Self:
         if not self.finding or self._given(*_CONDITIONS):
             self._require_one(*_CONDITIONS)
-        subject = next(iter(self._given(*_CONDITIONS)), None)
+        subject = next((field for field in _CONDITIONS if self._given(field)), None)
         own = _CONDITIONS[subject] if subject else ()
         for other, conditions in _CONDITIONS.items():
             if stray := self._given(*(field for field in conditions if field not in own)):
-                raise FieldError(f"applies to a {other}; move it to an entry with one", stray[0])
+                wanted = "an entryPoint" if other == "entry_point" else f"a {other}"
+                raise FieldError(f"applies to {wanted}; move it to an entry with one", stray[0])
         if not self.finding and not self._given(*own):
             raise InputError(f"has no condition; add {' or '.join(map(fields.written_name, own))}")
         if self.window_ms is not None and self.max_error_rate is None:
@@ -163,6 +169,11 @@ class Expectation(Section):
     def workload_key(self, default_namespace: str) -> str | None:
         """Return `NAMESPACE/Kind/name`."""
         return self.workload and object_key(self.workload, self.namespace or default_namespace)
+
+    def entry_point_key(self, default_namespace: str) -> str | None:
+        """Return `NAMESPACE/Kind/name`."""
+        namespace = self.namespace or default_namespace
+        return self.entry_point and object_key(self.entry_point, namespace)
 
     def service_key(self, default_namespace: str) -> str | None:
         """Return `NAMESPACE/NAME`."""
@@ -249,7 +260,8 @@ class Scenario(Facts):
 
     def config(self, profile: Profile | None = None) -> Config:
         """Merge the profile's facts with the scenario's. Where both set one, the scenario wins."""
-        base, own = profile.config() if profile else Config(), self._config(self.namespace)
+        base = profile.config() if profile else Config(addons=catalog())
+        own = self._config(self.namespace, base.addons)
         rates: dict[str, float] = {}
         for entry in self.traffic:
             service = entry.service_key(self.namespace)
@@ -262,6 +274,8 @@ class Scenario(Facts):
             node_groups=base.node_groups if own.node_groups is None else own.node_groups,
             gate_rules=(*(r for r in base.gate_rules if r.gate not in own_gates), *own.gate_rules),
             traffic=tuple(Traffic(service, rate) for service, rate in rates.items()),
+            addons=own.addons,
+            tiers=base.tiers + own.tiers,
             assume_none=base.assume_none | own.assume_none,
             assume_inert=base.assume_inert | own.assume_inert,
         )

@@ -24,7 +24,7 @@ PRESET: Final = "preset"
 _LEADING_KEYS: Final = ("format", "name", "description", "params", "each", "namespace", "duration")
 _MAY_BE_EMPTY: Final = frozenset(
     {"params", "behaviors", "settings", "owners", "nodeGroups", "gateRules", "assumeNone"}
-    | {"description", "ignore", "traffic", "steps", "expect", "abort"}
+    | {"description", "ignore", "traffic", "steps", "expect", "abort", "addons", "tiers"}
 )
 
 F = TypeVar("F", bound=Facts)

@@ -5,11 +5,12 @@ from typing import Final
 
 from twin.errors import InputError
 from twin.model.names import is_dns_label
-from twin.model.snapshot import find_kind
+from twin.model.snapshot import canonical_kind, find_kind
 from twin.scenarios.values import parse_text, shown
 
 # This is looser than the API server's rules, so that it also matches kinds, like `CloneSet`.
 _NAME: Final = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}")
+_OWNER_KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet")
 
 
 def parse_name(value: object) -> str:
@@ -30,6 +31,16 @@ def parse_namespace(value: object) -> str:
     if not is_dns_label(name):
         raise InputError(f"{shown(name)} is not a namespace; use lower-case letters, digits and -")
     return name
+
+
+def parse_kind(value: object) -> str:
+    return canonical_kind(parse_text(value).strip())
+
+
+def parse_owner_kind(value: object) -> str:
+    if (kind := parse_kind(value)) not in _OWNER_KINDS:
+        raise InputError(f"a {kind} does not replace pods; use one of {', '.join(_OWNER_KINDS)}")
+    return kind
 
 
 def parse_node(value: object) -> str:

@@ -4,25 +4,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Final, NamedTuple, Self
+from typing import Annotated, Any, Final, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from twin.engine.config import Behavior, Config, GateRule, NodeGroup
+from twin.engine.addon import Addon
+from twin.engine.config import Behavior, CallRule, Config, GateRule, NodeGroup, TierRule
 from twin.errors import InputError
+from twin.graph import Tier
 from twin.model.quantity import CPU, MEMORY, amount, amounts, format_amount, parse_quantity
 from twin.model.selector import LabelSelector
-from twin.model.snapshot import canonical_kind
 from twin.refs import namespace_of, short_name
 from twin.scenarios import fields, values
+from twin.scenarios.addons import AddonEntry, catalog, with_entries
 from twin.scenarios.fields import FieldError, Section, Syntax, errors_under, numeric
 from twin.scenarios.findings import parse_code
-from twin.scenarios.names import name_key, object_key
+from twin.scenarios.names import name_key, object_key, parse_kind
 from twin.scenarios.places import Place, locate
 from twin.scenarios.settings import format_settings, parse_settings
 
 FORMAT: Final = 1
-_OWNER_KINDS: Final = ("Deployment", "ReplicaSet", "StatefulSet")
 _GROUP: Final = NodeGroup(LabelSelector())
 
 
@@ -54,23 +55,28 @@ def _format_cpu(millicores: float) -> str:
     return format_amount(CPU, int(millicores)) if millicores % 1 == 0 else f"{millicores:f}m"
 
 
-def _parse_kind(value: object) -> str:
-    return canonical_kind(values.parse_text(value).strip())
-
-
-def _parse_owner_kind(value: object) -> str:
-    if (kind := _parse_kind(value)) not in _OWNER_KINDS:
-        raise InputError(f"a {kind} does not replace pods; use one of {', '.join(_OWNER_KINDS)}")
-    return kind
-
-
-OwnerKind = Annotated[str, Syntax(_parse_owner_kind)]
 SettingValues = Annotated[
     dict[str, Any], Syntax(parse_settings, format_settings, types=("object",))
 ]
 Quantity = Annotated[str, numeric(_parse_amount)]
 Bytes = Annotated[int, numeric(_parse_bytes, partial(format_amount, MEMORY), like=("512Mi",))]
 Millicores = Annotated[float, numeric(_parse_cpu, _format_cpu, like=("5m",))]
+
+
+class CallEntry(Section):
+    """A Service that requests call. Its name alone will do."""
+
+    service: fields.ServiceName
+    share: fields.Share = 1.0
+    pooled: fields.Flag = False
+    optional: fields.Flag = False
+    # `twin calibrate` writes these two.
+    basis: Literal["declared", "measured"] = "declared"
+    rate_per_second: fields.Number | None = None
+
+
+def _as_call(value: object) -> object:
+    return {"service": value} if isinstance(value, str) else value
 
 
 class BehaviorEntry(Section):
@@ -97,6 +103,8 @@ class BehaviorEntry(Section):
     needs: tuple[fields.ServiceName, ...] | None = None
     capacity_per_second: fields.Number | None = None
     cpu_per_request_millicores: Millicores | None = None
+    calls: tuple[Annotated[CallEntry, BeforeValidator(_as_call)], ...] | None = None
+    optional: tuple[fields.ServiceName, ...] | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -114,6 +122,13 @@ class BehaviorEntry(Section):
             given |= {"namespace": namespace, "workload": short_name(ref)}
         if self.needs is not None:
             given["needs"] = tuple(name_key(service, namespace) for service in self.needs)
+        if self.calls is not None or self.optional is not None:
+            calls = [(name_key(call.service, namespace), call) for call in self.calls or ()]
+            given["calls"] = tuple(
+                CallRule(key, c.basis, c.share, c.pooled, c.rate_per_second) for key, c in calls
+            )
+            optional = [name_key(service, namespace) for service in self.optional or ()]
+            given["optional"] = (*optional, *(key for key, call in calls if call.optional))
         return Behavior(**given)
 
 
@@ -188,6 +203,27 @@ class Ignore(Section):
         return self.with_fields(workload=object_key(self.workload, namespace))
 
 
+class TierEntry(Section):
+    """Puts the workloads that match every field given into a tier."""
+
+    tier: Tier
+    namespace: fields.Namespace | None = None
+    workload: fields.ObjectName | None = None
+    selector: fields.Selector | None = None
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if not self._given("namespace", "workload", "selector"):
+            raise InputError("has no target; give namespace, workload or selector")
+        return self
+
+    def rule(self, default_namespace: str) -> TierRule:
+        if self.workload is None:
+            return TierRule(self.tier, self.namespace, None, self.selector)
+        ref = object_key(self.workload, self.namespace or default_namespace)
+        return TierRule(self.tier, namespace_of(ref), short_name(ref), self.selector)
+
+
 class Origin(NamedTuple):
     """Where a file's values were written."""
 
@@ -218,11 +254,13 @@ class Facts(Section):
     behaviors: tuple[BehaviorEntry, ...] = ()
     # The keys are fields of `twin.engine.config.Settings`.
     settings: SettingValues = Field(default_factory=dict)
-    owners: dict[fields.Name, OwnerKind] = Field(default_factory=dict)
+    owners: dict[fields.Name, fields.OwnerKind] = Field(default_factory=dict)
     # None means that nothing was declared, and an empty tuple that the cluster has no groups.
     node_groups: tuple[NodeGroupEntry, ...] | None = None
     gate_rules: tuple[GateRuleEntry, ...] = ()
-    assume_none: tuple[Annotated[str, Syntax(_parse_kind, like=("pdb",))], ...] = ()
+    addons: tuple[AddonEntry, ...] = ()
+    tiers: tuple[TierEntry, ...] = ()
+    assume_none: tuple[Annotated[str, Syntax(parse_kind, like=("pdb",))], ...] = ()
     assume_inert: tuple[fields.Name, ...] = ()
     ignore: tuple[Ignore, ...] = ()
 
@@ -242,7 +280,10 @@ class Facts(Section):
         copy._origin = origin
         return copy
 
-    def _config(self, namespace: str) -> Config:
+    def _config(self, namespace: str, addons: tuple[Addon, ...]) -> Config:
+        """This file's entries are merged into `addons`."""
+        with self._origin.locating_errors(), errors_under("addons"):
+            addons = with_entries(addons, self.addons)
         groups = None
         if self.node_groups is not None:
             groups = tuple(NodeGroup(**dict(group)) for group in self.node_groups)
@@ -252,6 +293,8 @@ class Facts(Section):
             owners=dict(self.owners),
             node_groups=groups,
             gate_rules=tuple(entry.rule() for entry in self.gate_rules),
+            addons=addons,
+            tiers=tuple(entry.rule(namespace) for entry in self.tiers),
             assume_none=frozenset(self.assume_none),
             assume_inert=frozenset(self.assume_inert),
         )
@@ -261,9 +304,9 @@ class Profile(Facts):
     """Facts about one cluster, shared by its scenarios."""
 
     def config(self) -> Config:
-        return self._config("default")
+        return self._config("default", catalog())
 
     def assuming_none(self, kinds: Iterable[str]) -> Self:
         """Return it with more kinds under `assumeNone`."""
-        together = dict.fromkeys([*self.assume_none, *map(_parse_kind, kinds)])
+        together = dict.fromkeys([*self.assume_none, *map(parse_kind, kinds)])
         return self.with_fields(assume_none=tuple(together))

@@ -62,4 +62,6 @@ def _schema(root: type[Facts], *others: Any) -> dict[str, Any]:
     schema["properties"]["settings"] |= {
         "properties": {written_name(name): kind.json_schema for name, kind in SYNTAXES.items()}
     }
+    calls = definitions["BehaviorEntry"]["properties"]["calls"]
+    calls["items"] = {"anyOf": [{"type": "string"}, calls["items"]]}
     return {"$schema": _AsWritten.schema_dialect, **schema, "$defs": definitions}

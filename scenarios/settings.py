@@ -2,7 +2,8 @@
 
 from typing import Any, Final
 
-from twin.engine.config import Settings, Span
+from twin.engine.config import Settings
+from twin.engine.spans import Span
 from twin.errors import InputError, suggest
 from twin.scenarios import fields
 from twin.scenarios.fields import FieldError, Syntax, errors_under, written_name

@@ -6,8 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Final
 
-from twin.engine.config import HOUR_MS, MINUTE_MS, NEVER, NEVER_MS, SECOND_MS, Span
 from twin.engine.durations import DECIMAL, go_duration_ms
+from twin.engine.spans import HOUR_MS, MINUTE_MS, NEVER, NEVER_MS, SECOND_MS, Span
 from twin.errors import InputError
 from twin.model.quantity import IntOrPercent
 from twin.scenarios.scalars import Plain, resolve

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from twin.drivers.inputs.scheduler_format import ARGS, Configuration, PluginSet, ProfileEntry
 from twin.drivers.inputs.snapshot.fields import pruned
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.scenarios.documents import load_located
 from twin.scenarios.fields import FROM_FILE, FieldError, errors_under, written_name

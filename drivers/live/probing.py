@@ -16,12 +16,14 @@ from twin.drivers.inputs.snapshot.next_pods import NextPod, next_pods
 from twin.drivers.inputs.snapshot.originals import Originals
 from twin.drivers.live.client import ApiError, LiveCluster
 from twin.drivers.live.resources import PODS
+from twin.engine.addon import owners_of
 from twin.errors import ClusterUnreachableError
 from twin.model.admission_policy import UNKNOWN, Answer
 from twin.model.meta import ObjectMeta
 from twin.model.podspec import PodObject, PodTemplateSpec
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing
+from twin.scenarios.addons import catalog
 from twin.start.base import Base
 
 _AT_ONCE: Final = 4
@@ -61,7 +63,7 @@ def probe_admission(
     progress: Callable[[int], None] = lambda count: None,
 ) -> Snapshot:
     """Return the snapshot with the real answers, and a note of the workloads that got none."""
-    prober = _Prober(cluster, Base(snapshot))
+    prober = _Prober(cluster, Base(snapshot, owners_of(catalog())))
     pods = list(next_pods(prober.base, originals))
     answers: dict[str, Answer] = {}
     unanswered: dict[str, dict[str, None]] = {}

@@ -16,7 +16,8 @@ from twin.drivers.live.observing.settling import under_way
 from twin.drivers.live.resources import RESOURCES
 from twin.drivers.live.snapshot import Collection, Progress, collect
 from twin.drivers.live.watching import Change, Gap, Message, Watches
-from twin.engine.config import SECOND_MS, Config, Settings
+from twin.engine.config import Config, Settings
+from twin.engine.spans import SECOND_MS
 from twin.engine.versions import effective_settings
 from twin.events import RESTART, Event, Reason, StepEvent, step_event
 from twin.model.ownership import Ownership
@@ -175,7 +176,7 @@ def start_recording(
 ) -> Recorder:
     """List the cluster. Entering the recorder sets time zero, and watches from that listing."""
     collection = collect(cluster, progress)
-    base = Base(collection.snapshot(), config.owners)
+    base = Base(collection.snapshot(), config.all_owners)
     settings = effective_settings(base.version, base.snapshot.flags, config.settings)
     return Recorder(cluster, collection, base, settings)
 

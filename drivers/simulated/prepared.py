@@ -51,7 +51,7 @@ def prepare(
 ) -> PreparedCluster:
     """Index the snapshot. If it holds plain manifests, create their pods and let them settle."""
     profile = profile or Profile()
-    prepared = PreparedCluster(Base(snapshot, profile.owners), profile, scheduler)
+    prepared = PreparedCluster(Base(snapshot, profile.config().all_owners), profile, scheduler)
     if not (prepared.base.pod_manifests or _has_manifests(snapshot)):
         return prepared
     simulation = Simulation(
@@ -139,7 +139,8 @@ def _for_install(config: Config) -> Config:
 
 
 def _simulation(prepared: PreparedCluster, config: Config, seed: int) -> Simulation:
-    return Simulation(prepared.base.for_run(config.owners, seed), config, seed, prepared.scheduler)
+    base = prepared.base.for_run(config.all_owners, seed)
+    return Simulation(base, config, seed, prepared.scheduler)
 
 
 def _after(

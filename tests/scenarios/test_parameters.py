@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from twin.engine.config import Span
+from twin.engine.spans import Span
 from twin.errors import InputError
 from twin.scenarios.actions import FailNode
 from twin.scenarios.loading import library_names, load_scenario, parse_scenario_file

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
-from twin.engine.config import Behavior, Config, GateRule, NodeGroup, Settings, Span, Traffic
+from twin.engine.config import Behavior, Config, GateRule, NodeGroup, Settings, Traffic
+from twin.engine.spans import Span
 from twin.errors import InputError
+from twin.scenarios.addons import catalog
 from twin.scenarios.fields import written_name
 from twin.scenarios.loading import dump_profile, load_profile, parse_profile, parse_scenario_file
 from twin.scenarios.profile import BehaviorEntry, GateRuleEntry, NodeGroupEntry
@@ -67,7 +69,7 @@ def test_an_ignore_must_match_in_every_field(workload, code, ignored):
 
 
 def test_no_profile_says_nothing():
-    assert load_profile(None).config() == Config()
+    assert load_profile(None).config() == Config(addons=catalog())
 
 
 def test_a_profile_reads_back_as_it_was_written():

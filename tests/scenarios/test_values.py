@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from twin.engine.config import NEVER, Span
+from twin.engine.spans import NEVER, Span
 from twin.errors import InputError
 from twin.model.node import Taint
 from twin.model.quantity import amount, format_amount, parse_quantity

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from tests.paths import TESTS
 from tests.twin import builders as b
 from twin.drivers.simulated.steps import Player
-from twin.engine.config import Span
 from twin.engine.draws import Draws
+from twin.engine.spans import Span
 from twin.errors import InputError
 from twin.model.pod import BY_EVICTION
 from twin.model.quantity import amounts

@@ -11,7 +11,7 @@ from tests.twin import builders as b
 from tests.twin.tangles import Tangle
 from twin.drivers.simulated.steps import Player
 from twin.ending.to_snapshot import export
-from twin.engine.config import HOUR_MS
+from twin.engine.spans import HOUR_MS
 from twin.errors import InputError
 from twin.reports.verdict.judge import judge
 from twin.simulation import Simulation

@@ -10,7 +10,8 @@ from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import SECOND_MS, NodeGroup
+from twin.engine.config import NodeGroup
+from twin.engine.spans import SECOND_MS
 from twin.model.meta import HOSTNAME
 from twin.model.node import Node
 from twin.model.pod import Pod

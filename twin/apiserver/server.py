@@ -16,8 +16,9 @@ from twin.apiserver.admission.webhooks import Request, WebhookError
 from twin.apiserver.disruption_budgets import Budgets
 from twin.apiserver.eviction import check_eviction
 from twin.engine.clock import Clock
-from twin.engine.config import SECOND_MS, Config, Settings
+from twin.engine.config import Config, Settings
 from twin.engine.history import History
+from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import RefusedError
 from twin.events import DELETED, Reason, unschedulable_reason

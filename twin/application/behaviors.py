@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from twin.application import observed_timings
-from twin.engine.config import NEVER, SECOND_MS, Behavior, Span
+from twin.engine.config import Behavior
+from twin.engine.spans import AT_ONCE, NEVER, SECOND_MS, Span
 from twin.events import CONFIG_ERROR
 from twin.model.pod import Pod
 from twin.model.podspec import Container, Handler
@@ -16,7 +17,6 @@ from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
 
-AT_ONCE: Final = Span(0, 0)
 # Assumed: the time of an init container, a CronJob's pod and a readiness gate, if nothing tells.
 _INIT_TIME: Final = Span(SECOND_MS, SECOND_MS)
 _CRON_TIME: Final = Span(30 * SECOND_MS, 30 * SECOND_MS)

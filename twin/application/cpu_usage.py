@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 
 from twin.application.behaviors import Behaviors
 from twin.application.traffic import TrafficModel
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.model.pod import RUNNING, Pod
 from twin.model.quantity import CPU, amount
 from twin.model.storage import Resources

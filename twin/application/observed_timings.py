@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Final
 
-from twin.engine.config import MINUTE_MS, SECOND_MS, Span
+from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
 from twin.model.meta import Condition, find_condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail

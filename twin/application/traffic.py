@@ -9,7 +9,7 @@ from typing import Final
 
 from twin.apiserver.endpoints import called_port, endpoints, listens
 from twin.application.behaviors import Behaviors
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template

@@ -15,7 +15,7 @@ from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import next_tick_ms
-from twin.engine.config import MINUTE_MS, SECOND_MS, Span
+from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
 from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import PENDING, Pod

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec

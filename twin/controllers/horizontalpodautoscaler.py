@@ -17,7 +17,7 @@ from twin.controllers.replica_calculator import MetricError, ReplicaCalculator, 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine import features
 from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.engine.store import Table
 from twin.model.autoscaling import HorizontalPodAutoscaler, ScalingBehavior, ScalingPolicy
 from twin.model.meta import Object

@@ -15,7 +15,7 @@ from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.engine import features
 from twin.engine.clock import Timer
-from twin.engine.config import SECOND_MS, Span
+from twin.engine.spans import SECOND_MS, Span
 from twin.events import WorkloadEvent
 from twin.model.meta import Condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod

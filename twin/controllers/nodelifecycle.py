@@ -26,7 +26,8 @@ from twin.controllers.workers import Job, Workers
 from twin.controllers.zones import Zone
 from twin.engine import features
 from twin.engine.clock import RateLimiter, Timer, next_tick_ms
-from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE, Span
+from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE
+from twin.engine.spans import Span
 from twin.errors import RefusedError
 from twin.model import node as n
 from twin.start.base import Base

@@ -10,7 +10,7 @@ from typing import Final
 from twin.controllers.workers import Job, Workers
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter
-from twin.engine.config import MINUTE_MS
+from twin.engine.spans import MINUTE_MS
 from twin.errors import RefusedError
 from twin.model import node as n
 from twin.world import World

@@ -16,7 +16,7 @@ from twin.apiserver.admission.injection import with_injections
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter
-from twin.engine.config import NEVER_MS
+from twin.engine.spans import NEVER_MS
 from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec

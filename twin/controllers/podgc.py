@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import next_tick_ms
-from twin.engine.config import SECOND_MS, Span
+from twin.engine.spans import SECOND_MS, Span
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import BY_POD_GC, FAILED, Pod
 from twin.start.base import Base

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from twin.application.cpu_usage import WINDOW_MS, Sample
-from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model.autoscaling import ResourceMetric
 from twin.model.pod import FAILED, PENDING, Pod
 from twin.model.quantity import CPU, amount

@@ -10,7 +10,8 @@ from twin.apiserver.admission.webhooks import WebhookError
 from twin.application.observed_timings import since_ms
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter, Timer, cancel_all
-from twin.engine.config import NEVER_MS, SECOND_MS, TAINT_EVICTION_REQUEST_MS, Span
+from twin.engine.config import TAINT_EVICTION_REQUEST_MS
+from twin.engine.spans import NEVER_MS, SECOND_MS, Span
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template

@@ -11,7 +11,7 @@ from typing import Final
 
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.world import World
 
 # Upstream constant: the two delays in DefaultTypedControllerRateLimiter.

@@ -4,26 +4,25 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct, field
 
+from twin.engine.addon import Addon, owners_of
+from twin.engine.spans import HOUR_MS, MINUTE_MS, SECOND_MS, Span
+from twin.graph import CallBasis, Tier
 from twin.model.selector import LabelSelector
 from twin.model.template import Template
 
-# Our own: simulated time counts in whole milliseconds.
-SECOND_MS: Final = 1000
-MINUTE_MS: Final = 60 * SECOND_MS
-HOUR_MS: Final = 60 * MINUTE_MS
-NEVER_MS: Final = 2**60
 # Our own: a run that never settles is cut short here.
 HORIZON_MS: Final = 7 * 24 * HOUR_MS
 
 
-class Span(NamedTuple):
-    """A duration, drawn uniformly between two bounds."""
+class CallRule(Struct, frozen=True):
+    """A call that a behavior names. `twin.graph.Call` explains the fields."""
 
-    low_ms: int
-    high_ms: int
-
-
-NEVER: Final = Span(NEVER_MS, NEVER_MS)
+    # `NAMESPACE/NAME`
+    service: str
+    basis: CallBasis = "declared"
+    share: float = 1.0
+    pooled: bool = False
+    rate_per_second: float | None = None
 
 
 class Behavior(Struct, frozen=True):
@@ -57,6 +56,9 @@ class Behavior(Struct, frozen=True):
     capacity_per_second: float | None = None
     # Millicores used for each request a second, which drives a HorizontalPodAutoscaler.
     cpu_per_request_millicores: float | None = None
+    # The Services that each request calls, and the keys of those whose calls may fail harmlessly.
+    calls: tuple[CallRule, ...] | None = None
+    optional: tuple[str, ...] | None = None
 
 
 class Settings(Struct, frozen=True):
@@ -188,6 +190,14 @@ class Traffic(Struct, frozen=True):
     rate_per_second: float
 
 
+class TierRule(Struct, frozen=True):
+    tier: Tier
+    namespace: str | None = None
+    # `Kind/name`
+    workload: str | None = None
+    selector: LabelSelector | None = None
+
+
 class Config(Struct, frozen=True):
     behaviors: tuple[Behavior, ...] = ()
     # The fields of Settings that the user set. They override the snapshot's flags and the defaults.
@@ -198,6 +208,10 @@ class Config(Struct, frozen=True):
     node_groups: tuple[NodeGroup, ...] | None = None
     gate_rules: tuple[GateRule, ...] = ()
     traffic: tuple[Traffic, ...] = ()
+    # The catalog, with the user's own entries.
+    addons: tuple[Addon, ...] = ()
+    # The last rule that matches a workload decides.
+    tiers: tuple[TierRule, ...] = ()
     assume_none: frozenset[str] = frozenset()
     # The blind spots that are declared to change nothing, such as `Kafka.majority`.
     assume_inert: frozenset[str] = frozenset()
@@ -205,3 +219,8 @@ class Config(Struct, frozen=True):
     installing: bool = False
     # While a change is rolled out, the run does not wait for the Jobs that were already there.
     rolling_out: bool = False
+
+    @property
+    def all_owners(self) -> dict[str, str]:
+        """The catalog's kinds, each with its group, and then the user's."""
+        return owners_of(self.addons) | self.owners

@@ -3,7 +3,7 @@
 from typing import Final
 from zlib import crc32
 
-from twin.engine.config import Span
+from twin.engine.spans import Span
 
 _MASK: Final = 2**64 - 1
 _STRATA: Final = 5

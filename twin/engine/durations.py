@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import Final
 
-from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS
+from twin.engine.spans import HOUR_MS, MINUTE_MS, SECOND_MS
 
 DECIMAL: Final = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
 # Upstream constant: unitMap, in Go's time package.

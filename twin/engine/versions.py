@@ -7,8 +7,9 @@ from typing import Any, Final
 from msgspec.structs import replace
 
 from twin.engine import features
-from twin.engine.config import SECOND_MS, Settings
+from twin.engine.config import Settings
 from twin.engine.durations import go_duration_ms
+from twin.engine.spans import SECOND_MS
 from twin.model.node import Node
 from twin.model.snapshot import Snapshot
 

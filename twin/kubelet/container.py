@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Final
 from twin.application.behaviors import ResolvedBehavior
 from twin.application.observed_timings import BACKOFF_RESET_MS, still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
-from twin.engine.config import LAUNCH_MS, NEVER, NEVER_MS, SECOND_MS, Span
+from twin.engine.config import LAUNCH_MS
+from twin.engine.spans import NEVER, NEVER_MS, SECOND_MS, Span
 from twin.events import Exit, ExitReason
 from twin.model.podspec import RESTART_ALL, Container, Probe
 from twin.model.quantity import MEMORY, amount

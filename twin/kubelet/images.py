@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Final
 
 from twin.application import observed_timings as observed
-from twin.engine.config import NEVER, SECOND_MS, Span
+from twin.engine.spans import NEVER, SECOND_MS, Span
 from twin.kubelet.configuration import was_written
 from twin.model.configuration import Secret
 from twin.model.pod import Pod

@@ -6,7 +6,8 @@ No upstream file: the machine and its container runtime are not part of Kubernet
 from typing import Final
 
 from twin.engine.clock import Timer
-from twin.engine.config import CORES_PER_POD_START, SECOND_MS
+from twin.engine.config import CORES_PER_POD_START
+from twin.engine.spans import SECOND_MS
 from twin.model.quantity import CPU, amount
 from twin.world import World
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.kubelet.container import KILLED, ContainerRun
 from twin.kubelet.machine import Machine
 from twin.kubelet.memory import first_over_ms, use_bytes

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from twin.application import observed_timings as observed
 from twin.application.behaviors import with_snapshot_failure
-from twin.engine.config import NEVER
+from twin.engine.spans import NEVER
 from twin.kubelet.container import ContainerRun
 from twin.kubelet.worker import PodWorker
 from twin.model.pod import PENDING, Pod

@@ -15,14 +15,8 @@ from msgspec.structs import replace
 
 from twin.application.observed_timings import still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
-from twin.engine.config import (
-    LAUNCH_MS,
-    LONGEST_SANDBOX_MS,
-    NEVER,
-    NEVER_MS,
-    SECOND_MS,
-    TEARDOWN_MS,
-)
+from twin.engine.config import LAUNCH_MS, LONGEST_SANDBOX_MS, TEARDOWN_MS
+from twin.engine.spans import NEVER, NEVER_MS, SECOND_MS
 from twin.events import PodEvent
 from twin.kubelet.container import SYNC_RETRY, TERMINATED, ContainerRun
 from twin.kubelet.features import honoured_spec

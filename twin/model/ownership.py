@@ -13,21 +13,16 @@ BUILT_IN: Final = frozenset(
 # The stand-in owner of OpenShift's guard pods, which their operator manages without owning.
 GUARD: Final = "Guard"
 
-# Common owners that the twin has no controller for, by group and kind, and what each acts like.
-_WELL_KNOWN: Final = {
-    ("", "ReplicationController"): "Deployment",
-    ("argoproj.io", "Rollout"): "Deployment",
-    ("apps.kruise.io", "CloneSet"): "Deployment",
-    ("core.strimzi.io", "StrimziPodSet"): "StatefulSet",
-    ("postgresql.cnpg.io", "Cluster"): "StatefulSet",
-}
+# The twin has no controller of its own for this built-in kind.
+_CORE: Final = {"ReplicationController": "Deployment"}
 
 
 class Ownership:
     """Follows controller references upward, as far as the twin models them."""
 
     def __init__(self, owners: Mapping[str, str] | None = None) -> None:
-        self._declared = dict(owners or {})
+        """`owners` has what each `Kind` or `Kind.group` acts like."""
+        self._known = _CORE | dict(owners or {})
         self._parents: dict[str, OwnerReference | None] = {}
 
     def learn(self, ref: str, metadata: ObjectMeta) -> None:
@@ -37,7 +32,7 @@ class Ownership:
     def acts_like(self, owner: OwnerReference) -> str | None:
         """Return the built-in kind that an operator's resource stands for, if that is known."""
         group = group_of(owner.api_version)
-        return self._declared.get(owner.kind) or _WELL_KNOWN.get((group, owner.kind))
+        return self._known.get(owner.kind) or self._known.get(f"{owner.kind}.{group}")
 
     def owner_of(self, pod: ObjectMeta) -> str:
         """Return the pod's controller as `NAMESPACE/Kind/name`; empty for a bare pod."""

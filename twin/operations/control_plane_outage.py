@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Final
 
 from twin.engine.clock import Timer
-from twin.engine.config import SECOND_MS, Span
+from twin.engine.spans import SECOND_MS, Span
 from twin.engine.versions import REMOTE_ETCD
 from twin.kubelet.kubelets import Kubelets
 from twin.model.node import Node

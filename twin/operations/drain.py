@@ -11,7 +11,7 @@ import simpy
 from twin.apiserver.eviction import TOO_MANY_REQUESTS, EvictionRefusedError
 from twin.apiserver.server import UNREACHABLE_API
 from twin.engine.clock import RateLimiter, Timer
-from twin.engine.config import HOUR_MS, MINUTE_MS, SECOND_MS
+from twin.engine.spans import HOUR_MS, MINUTE_MS, SECOND_MS
 from twin.errors import RefusedError, combined
 from twin.model.meta import DO_NOT_DISRUPT
 from twin.model.pod import Pod

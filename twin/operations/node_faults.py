@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from twin.controllers.nodelifecycle import NodeLifecycleController
 from twin.engine.clock import cancel_all
-from twin.engine.config import LATE_RECONNECT, LONG_OUTAGE_MS, PROMPT_RECONNECT, SECOND_MS
+from twin.engine.config import LATE_RECONNECT, LONG_OUTAGE_MS, PROMPT_RECONNECT
+from twin.engine.spans import SECOND_MS
 from twin.kubelet.kubelets import Kubelets
 from twin.kubelet.machine import Machine
 from twin.kubelet.worker import PodWorker

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import simpy
 
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.errors import RefusedError
 from twin.model.node import Node
 from twin.operations.drain import STALL_MS, Drain

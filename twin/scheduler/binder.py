@@ -9,7 +9,7 @@ from typing import Final
 from twin.apiserver import volume_binding
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import RateLimiter
-from twin.engine.config import SECOND_MS, Span
+from twin.engine.spans import SECOND_MS, Span
 from twin.errors import RefusedError
 from twin.model.meta import SELECTED_NODE
 from twin.model.pod import Pod

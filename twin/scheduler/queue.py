@@ -12,7 +12,7 @@ from itertools import count, groupby
 from typing import Final
 
 from twin.engine.clock import Clock
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.model.pod import Pod
 from twin.run import QueueRow
 from twin.scheduler import features

@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer, next_tick_ms
-from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model import storage
 from twin.model.node import Node
 from twin.model.pod import BY_PREEMPTION, FAILED, SUCCEEDED, Pod

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any, Final, NamedTuple
 
 from twin.derived import DerivedCache
-from twin.engine.config import SECOND_MS, SNAPSHOT_LAG_MS, Span
+from twin.engine.config import SNAPSHOT_LAG_MS
 from twin.engine.draws import Draws
 from twin.engine.features import Gate
 from twin.engine.indexes import Templates
+from twin.engine.spans import SECOND_MS, Span
 from twin.engine.store import Pods, Store, Table
 from twin.engine.versions import MODELLED, effective_settings, is_enabled, release_of
 from twin.model.ownership import Ownership

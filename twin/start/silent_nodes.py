@@ -3,7 +3,8 @@
 from statistics import median_high
 from typing import Final
 
-from twin.engine.config import RENEWALS_PER_LEASE, SECOND_MS, Settings
+from twin.engine.config import RENEWALS_PER_LEASE, Settings
+from twin.engine.spans import SECOND_MS
 from twin.model.lease import NODE_LEASE_NAMESPACE
 from twin.model.meta import find_condition
 from twin.model.node import Node

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
-from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE, SECOND_MS
+from twin.engine.config import LEASE_JITTER_PERCENT, RENEWALS_PER_LEASE
+from twin.engine.spans import SECOND_MS
 from twin.model.lease import NODE_LEASE_NAMESPACE, Lease
 from twin.model.meta import find_condition
 from twin.model.node import Node

@@ -15,6 +15,7 @@ from twin.drivers.inputs.snapshot.next_pods import (
 )
 from twin.drivers.inputs.snapshot.originals import Originals, as_json
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.engine.addon import owners_of
 from twin.engine.store import Store
 from twin.model.admission_policy import Answer, Outcome, ValidatingAdmissionPolicyBinding
 from twin.model.configuration import ConfigMap, Secret
@@ -22,6 +23,7 @@ from twin.model.meta import Object, ObjectMeta
 from twin.model.policy import LimitRange
 from twin.model.snapshot import KINDS, Snapshot
 from twin.refs import group_of
+from twin.scenarios.addons import catalog
 from twin.start.absence import is_absent
 from twin.start.base import Base
 
@@ -40,7 +42,7 @@ _SET_BY_SERVER: Final = frozenset({
 
 def judge_cluster(snapshot: Snapshot, originals: Originals) -> dict[str, Answer]:
     """Return the answers for each workload's next pod, and for a write to each controller."""
-    base = Base(snapshot)
+    base = Base(snapshot, owners_of(catalog()))
     seen = base.saw(ValidatingAdmissionPolicyBinding.kind())
     judge = Judge(base.store, bound_policies(base.store, bindings_seen=seen), originals, base)
     if judge.covers_any("pods"):

@@ -25,7 +25,7 @@ from twin.drivers.live.load import Load
 from twin.drivers.live.recorder import Recorder, start_recording
 from twin.drivers.live.restoring import Restoration, cluster_uid, restore
 from twin.drivers.simulated.prepared import PreparedCluster
-from twin.engine.config import MINUTE_MS, NEVER_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, NEVER_MS, SECOND_MS
 from twin.errors import ClusterUnreachableError
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judge import Judge

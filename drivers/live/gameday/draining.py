@@ -10,7 +10,7 @@ from twin.drivers.live.client import ApiError, Json
 from twin.drivers.live.gameday.patching import PatchStep
 from twin.drivers.live.gameday.step import Permission, Session, Target
 from twin.drivers.live.resources import PODS
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import RefusedError, combined
 from twin.events import PodEvent, Reason

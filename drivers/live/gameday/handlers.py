@@ -16,7 +16,7 @@ from twin.drivers.live.gameday.killing import KillContainerStep
 from twin.drivers.live.gameday.patching import PatchStep
 from twin.drivers.live.gameday.step import Permission, Session, Step, Target, permissions_on
 from twin.drivers.live.resources import PODS, Address
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import RefusedError
 from twin.model.meta import RESTARTED_AT

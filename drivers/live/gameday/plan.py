@@ -10,7 +10,7 @@ from twin.drivers.live.gameday.step import Step, Target
 from twin.drivers.live.load import Stream
 from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
 from twin.drivers.simulated.steps import read_step_files
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import InputError, RefusedError
 from twin.model.configuration import CONFIGURATION_KINDS

@@ -10,7 +10,7 @@ from twin.drivers.live.client import ApiError
 from twin.drivers.live.faults import FaultError
 from twin.drivers.live.gameday.step import POLL_S, Session, Step, Target
 from twin.drivers.live.resources import PODS, Address
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.errors import ClusterUnreachableError, RefusedError
 from twin.scenarios.actions import NodeAction, ObjectAction, PodAction
 

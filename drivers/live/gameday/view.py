@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
 from twin.drivers.live.gameday.plan import Plan
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.events import Event
 from twin.refs import namespace_of
 from twin.reports.rehearsal import Rehearsal

@@ -14,7 +14,8 @@ from twin.drivers.live.observing import workloads
 from twin.drivers.live.observing.pods import INFERRED, pod_events
 from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
 from twin.drivers.live.observing.workloads import Workloads
-from twin.engine.config import RENEWALS_PER_LEASE, SECOND_MS
+from twin.engine.config import RENEWALS_PER_LEASE
+from twin.engine.spans import SECOND_MS
 from twin.events import (
     Basis,
     Event,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from twin.drivers.live.observing.observer import Observer
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.model.node import NO_EXECUTE, NOT_READY, OUT_OF_SERVICE, UNREACHABLE
 from twin.refs import kind_of
 

@@ -10,7 +10,7 @@ from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, seeds_for,
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.skeleton import facts_of
 from twin.drivers.studies.trials import Proposal, Trial, first_refusal
-from twin.engine.config import MINUTE_MS
+from twin.engine.spans import MINUTE_MS
 from twin.model.selector import LabelSelector
 from twin.reports.rehearsal import ROLLOUT_SUFFIX
 from twin.reports.render.outline import sentence

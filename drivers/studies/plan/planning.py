@@ -12,7 +12,7 @@ from twin.drivers.studies.plan.scripts import NodeBatch, Scripts, in_batches
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.skeleton import skeleton_of
 from twin.drivers.studies.trials import Trial
-from twin.engine.config import MINUTE_MS
+from twin.engine.spans import MINUTE_MS
 from twin.errors import InputError, located
 from twin.model.node import Node
 from twin.model.selector import LabelSelector

@@ -9,7 +9,8 @@ from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.scheduler_config import read_scheduler_config
 from twin.drivers.simulated.prepared import PreparedCluster, prepare
 from twin.drivers.studies.replay.steps import Derived, derive
-from twin.engine.config import SECOND_MS, Settings
+from twin.engine.config import Settings
+from twin.engine.spans import SECOND_MS
 from twin.engine.versions import effective_settings
 from twin.reports.calibrate import Calibration, PodFacts, RealRun
 from twin.reports.folder import read_run

@@ -8,7 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from twin.engine.config import EXIT_NOTICE_MS, SECOND_MS, Settings, Span
+from twin.engine.config import EXIT_NOTICE_MS, Settings
+from twin.engine.spans import SECOND_MS, Span
 from twin.events import DELETED, RESTART, Event, EventName, Kind
 from twin.model import node as n
 from twin.model.pod import BY_EVICTION

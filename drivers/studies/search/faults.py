@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from twin.drivers.studies.nodes import movable
-from twin.engine.config import MINUTE_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import Pod
 from twin.model.selector import LabelSelector

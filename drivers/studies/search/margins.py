@@ -7,7 +7,7 @@ from typing import Final
 from msgspec.json import encode
 
 from twin.drivers.studies.search.faults import DRAIN_TIMEOUT_MS, Fault
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.model.quantity import scaled
 from twin.model.template import Template
 from twin.model.workloads import Deployment

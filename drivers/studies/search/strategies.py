@@ -18,7 +18,7 @@ from twin.drivers.studies.search.faults import (
     normalized,
 )
 from twin.drivers.studies.search.margins import Headroom
-from twin.engine.config import SECOND_MS
+from twin.engine.spans import SECOND_MS
 from twin.reports.verdict.judgement import Judgement
 
 # Cost grows exponentially with the margin: a margin of 1/3 gets 55 times fewer runs than one of 0.

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from tests.twin.scheduler.objects import snapshot_of
 from twin.drivers.inputs.snapshot.decoding import decode
-from twin.engine.config import HOUR_MS, Config
+from twin.engine.config import Config
+from twin.engine.spans import HOUR_MS
 from twin.model.meta import Condition
 from twin.model.node import NO_SCHEDULE, UNREACHABLE, Taint
 from twin.scheduler.scheduler import Scheduler

@@ -17,7 +17,8 @@ from tests.twin.scheduler import objects as o
 from tests.twin.scheduler.bench import Bench
 from tests.twin.scheduler.random_clusters import Draw, priority_classes
 from twin.drivers.inputs.scheduler_config import read_scheduler_config
-from twin.engine.config import MINUTE_MS, Config
+from twin.engine.config import Config
+from twin.engine.spans import MINUTE_MS
 from twin.model.meta import SELECTED_NODE
 from twin.model.podspec import REQUIRED
 from twin.scheduler.binder import Binder

@@ -8,7 +8,7 @@ import pytest
 from tests.twin.scheduler.bench import Bench
 from tests.twin.scheduler.objects import avoiding, node, pod, seeking, spread
 from twin.drivers.inputs.snapshot.decoding import decode
-from twin.engine.config import HOUR_MS, MINUTE_MS
+from twin.engine.spans import HOUR_MS, MINUTE_MS
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.run import QueueRow
 from twin.scheduler.cluster import survey_base

@@ -8,7 +8,8 @@ import pytest
 from tests.drivers.live.test_observer import CASES
 from twin.drivers.cli.main import main
 from twin.drivers.studies.replay.recordings import read_recording
-from twin.engine.config import NEVER, Settings
+from twin.engine.config import Settings
+from twin.engine.spans import NEVER
 from twin.events import Event
 from twin.reports.calibrate import RealRun, fit
 from twin.run import Initial, Run

@@ -1,0 +1,101 @@
+"""What an add-on does, as an entry of the catalog says. docs/add-ons.md explains each field."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from twin.engine.spans import AT_ONCE, SECOND_MS, Span
+from twin.model.selector import LabelSelector
+
+Provided = Literal[
+    "dns", "network", "volumes", "load-balancers", "ingress", "mesh", "nodes", "metrics",
+    "operator", "control-plane",
+]  # fmt: skip
+
+
+class Match(Struct, frozen=True):
+    """Pods that meet every field given. `image`, `container` and `port` are of one container."""
+
+    selector: LabelSelector | None = None
+    # The end of an image's name, without its tag: `etcd` or `istio/pilot`.
+    image: str | None = None
+    container: str | None = None
+    port: int | None = None
+    # The kind of the pods' controller.
+    owner: str | None = None
+
+
+class Quorum(Struct, frozen=True):
+    # None means that every member votes.
+    voters: LabelSelector | None = None
+    readiness_follows: bool = True
+    clients_fail_over: bool = False
+
+
+class Primary(Struct, frozen=True):
+    # Each marks the primary, as `key=value`. Without any, only the members know who it is.
+    labels: tuple[str, ...] = ()
+    failover_time: Span = AT_ONCE
+    # Whether the failover begins only once the API shows the primary as not Ready.
+    waits_for_unready: bool = False
+    switchover_time: Span = AT_ONCE
+    switches_on_cordon: bool = False
+
+
+class OwnedBudgets(Struct, frozen=True):
+    advice: str = "change the operator's own settings, since it owns this budget"
+    # Whether the operator may lift a budget for reasons that the twin cannot see.
+    lifts: bool = False
+
+
+class Proxy(Struct, frozen=True):
+    # Patterns for the names and controllers of the ingress and gateway classes that it serves.
+    classes: tuple[str, ...] = ()
+    # The container through which the pod's own calls go.
+    sidecar: str | None = None
+    retries: int = 0
+    # How long the sidecar goes on serving after SIGTERM.
+    drain_time: Span | None = None
+
+
+class LoadBalancer(Struct, frozen=True):
+    classes: tuple[str, ...] = ()
+    # It serves the LoadBalancer Services without a class, if the nodes' providerID begins so.
+    cloud: str | None = None
+    targets: Literal["nodes", "pods"] = "nodes"
+    check_interval_ms: int = 10 * SECOND_MS
+    check_timeout_ms: int = 5 * SECOND_MS
+    unhealthy_threshold: int = 3
+    healthy_threshold: int = 2
+    # From a change of targets in the API until the load balancer acts on it.
+    deregistration_delay: Span = AT_ONCE
+    # For some of the fields above, the annotation that overrides it.
+    annotations: dict[str, str] = field(default_factory=dict)
+
+
+class Addon(Struct, frozen=True):
+    name: str
+    source: str = ""
+    match: tuple[Match, ...] = ()
+    provides: Provided | None = None
+    # Whether each pod serves only its own node, and for how long it hides its upstream's outage.
+    per_node: bool = False
+    cache_time: Span = AT_ONCE
+    # The add-on that must serve for a primary to move, or for a proxy to learn of new endpoints.
+    needs: str | None = None
+    # Pods with one value of this label form a stateful system. By default, a workload is one.
+    group_by: str | None = None
+    quorum: Quorum | None = None
+    primary: Primary | None = None
+    budgets: OwnedBudgets | None = None
+    proxy: Proxy | None = None
+    load_balancer: LoadBalancer | None = None
+    # For each of its kinds, as `Kind.group`, the built-in kind that it acts like.
+    owners: dict[str, str] = field(default_factory=dict)
+    # Patterns for the names of emptyDir volumes that hold nothing of value.
+    scratch: tuple[str, ...] = ()
+    optional: bool = False
+
+
+def owners_of(addons: tuple[Addon, ...]) -> dict[str, str]:
+    return {kind: acts_like for addon in addons for kind, acts_like in addon.owners.items()}
