@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Final, NamedTuple
 
 import pandas as pd
@@ -9,18 +10,23 @@ import pandas as pd
 from twin.engine.config import EXIT_NOTICE_MS, RENEWALS_PER_LEASE, Settings
 from twin.engine.spans import NEVER, SECOND_MS, Span
 from twin.events import DELETED, Event
+from twin.graph import Call
 from twin.model.meta import find_condition
 from twin.model.pod import Pod
-from twin.refs import kind_of
+from twin.refs import kind_of, namespace_of
 from twin.reports.compare.comparison import Side, compare
 from twin.run import Run
-from twin.scenarios.profile import BehaviorEntry, Profile
+from twin.scenarios.names import name_key
+from twin.scenarios.profile import BehaviorEntry, CallEntry, Profile
 
 # A replacement that takes longer than this was waiting for something other than its controller.
 _LONGEST_REACTION_MS: Final = 2 * SECOND_MS
 _RESOLUTION_MS: Final = 100
 # From this many samples on, the lowest and the highest tenth are left out.
 _ENOUGH: Final = 10
+# A pod that is Ready this soon after its containers start may have no probe.
+_AT_ONCE_MS: Final = 2 * SECOND_MS
+_SELECTING: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
 
 
 class PodFacts(NamedTuple):
@@ -71,7 +77,11 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    values: tuple[Fitted, ...]
+    values: tuple[Fitted, ...] = ()
+    # In order of their callers. If there are any, they replace all calls that were measured before.
+    calls: tuple[Call, ...] = ()
+    # Each caller with a Service that it does not need.
+    optional: tuple[tuple[str, str], ...] = ()
 
     @property
     def settings(self) -> dict[str, Span | int]:
@@ -85,19 +95,62 @@ class Calibration:
                 by_workload.setdefault(workload, {"workload": workload})[field] = value
         return tuple(BehaviorEntry(**fields) for fields in by_workload.values())  # type: ignore[arg-type]
 
+    def over(self, other: "Calibration") -> "Calibration":
+        """Return both in one. Where both have fitted a value, this one's counts."""
+        own = {each[:2] for each in self.values}
+        values = (*self.values, *(each for each in other.values if each[:2] not in own))
+        return Calibration(values, self.calls or other.calls, self.optional + other.optional)
+
     def added_to(self, profile: Profile) -> Profile:
         """Return the profile with the fitted values, which replace those of an earlier fit."""
-        new = {entry.workload: entry for entry in self.behaviors}
-        kept = []
-        for entry in profile.behaviors:
-            plain = not (entry.selector or entry.container or entry.image or entry.namespace)
-            if plain and (fitted := new.get(entry.workload)):
-                changes = {field: getattr(fitted, field) for field in fitted.model_fields_set}
-                new[entry.workload] = entry.model_copy(update=changes)
-            else:
-                kept.append(entry)
-        behaviors, settings = (*kept, *new.values()), profile.settings | self.settings
-        return profile.model_copy(update={"behaviors": behaviors, "settings": settings})
+        entries = list(profile.behaviors)
+        if self.calls:
+            entries = [kept for entry in entries if (kept := _without_measured_calls(entry))]
+        for fitted in self.behaviors:
+            changes = {field: getattr(fitted, field) for field in fitted.model_fields_set}
+            # The last entry wins, so this one moves there.
+            entries.append(entries.pop(_place(entries, fitted.workload)).with_fields(**changes))
+        for caller, calls in groupby(self.calls, lambda call: call.caller):
+            index = _place(entries, caller)
+            entries[index] = _with_calls(entries[index], list(calls))
+        for caller, service in self.optional:
+            index = _place(entries, caller)
+            optional = dict.fromkeys([*(entries[index].optional or ()), service])
+            entries[index] = entries[index].with_fields(optional=tuple(optional))
+        settings = profile.settings | self.settings
+        return profile.with_fields(behaviors=tuple(entries), settings=settings)
+
+
+def _place(entries: list[BehaviorEntry], workload: str | None) -> int:
+    """Return the index of the last entry for this whole workload, adding a blank one if need be."""
+    for index in reversed(range(len(entries))):
+        if (entry := entries[index]).workload == workload:
+            if not (entry.selector or entry.container or entry.image or entry.namespace):
+                return index
+    entries.append(BehaviorEntry.model_construct(workload=workload))
+    return len(entries) - 1
+
+
+def _without_measured_calls(entry: BehaviorEntry) -> BehaviorEntry | None:
+    """Return None if the entry says nothing else."""
+    if not (measured := [call for call in entry.calls or () if call.basis == "measured"]):
+        return entry
+    optional = (*(entry.optional or ()), *(call.service for call in measured if call.optional))
+    calls = tuple(call for call in entry.calls or () if call.basis != "measured")
+    entry = entry.with_fields(calls=calls or None, optional=optional or None)
+    return entry if entry.written().keys() - _SELECTING else None
+
+
+def _with_calls(entry: BehaviorEntry, calls: Sequence[Call]) -> BehaviorEntry:
+    declared = {name_key(call.service, namespace_of(calls[0].caller)) for call in entry.calls or ()}
+    measured = (
+        CallEntry(
+            service=c.service, basis="measured", share=c.share, rate_per_second=c.rate_per_second
+        )
+        for c in calls
+        if c.service not in declared
+    )
+    return entry.with_fields(calls=(*(entry.calls or ()), *measured))
 
 
 class Error(NamedTuple):
@@ -125,6 +178,21 @@ def fit(real: Sequence[RealRun], settings: Settings) -> Calibration:
         if field not in ("after_heartbeat", "after_failure"):
             values.append(Fitted(str(workload), str(field), _span(group), len(group)))
     return Calibration((*_grace_period(samples, settings), *values))
+
+
+def fit_start_ups(
+    samples_ms: Mapping[str, Sequence[int]], facts: Mapping[str, PodFacts]
+) -> tuple[Fitted, ...]:
+    """Fit `ready_after` to times from a container's start to Ready, in whole seconds."""
+    values = []
+    for workload, samples in sorted(samples_ms.items()):
+        known = facts.get(workload)
+        # Without a probe a pod is Ready at once, whenever it answers.
+        if known.probe_period_ms if known else max(samples) > _AT_ONCE_MS:
+            probing_ms = (known.probe_period_ms or 0) // 2 if known else 0
+            span = _span(pd.Series([float(each - probing_ms) for each in samples]))
+            values.append(Fitted(workload, "ready_after", span, len(samples)))
+    return tuple(values)
 
 
 def _span(samples: "pd.Series[float]") -> Span:

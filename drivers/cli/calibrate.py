@@ -1,6 +1,7 @@
-"""`twin calibrate`: fits a profile's timings to real runs."""
+"""`twin calibrate`: fits a profile to real runs, and to what Prometheus has measured."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,41 +11,102 @@ from twin.drivers.cli import options
 from twin.drivers.cli.inputs import load_profile, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.replay import Snapshots
-from twin.errors import InputError
-from twin.reports.words import count
+from twin.errors import InputError, located
+from twin.reports.words import count, listing, percent
 
 if TYPE_CHECKING:
+    from twin.drivers.live.prometheus.measuring import Measurement
     from twin.drivers.studies.replay.calibrating import Check
     from twin.reports.calibrate import Calibration, Error
     from twin.reports.render.brief import Brief
+    from twin.scenarios.profile import Profile
 
 Recordings = Annotated[
-    list[Path], Argument(metavar="RUN...", help="Folders of `twin record` or `twin gameday`.")
+    list[Path] | None,
+    Argument(metavar="[RUN...]", help="Folders of `twin record` or `twin gameday`."),
 ]
 Checked = Annotated[
     list[Path] | None,
     Option("--check", metavar="RUN", help="A run to measure the error on, unfitted. Repeatable."),
 ]
+Snapshots = Annotated[
+    list[str] | None,
+    Option(
+        "--snapshot",
+        metavar="PATH",
+        help="The cluster: for a bare timeline, and to match the names in series.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class PrometheusFlags:
+    url: Annotated[
+        str | None,
+        Option("--prometheus", metavar="URL", help="Read calls and start-up times from here."),
+    ] = None
+    token_file: Annotated[
+        Path | None,
+        Option("--token-file", metavar="FILE", help="A file with a bearer token for Prometheus."),
+    ] = None
+    headers: Annotated[
+        list[str] | None,
+        Option("--header", metavar="'NAME: VALUE'", help="A header for Prometheus. Repeatable."),
+    ] = None
+    window: Annotated[
+        str, Option("--window", metavar="DURATION", help="How far back to read Prometheus.")
+    ] = "1h"
+    namespace: Annotated[
+        str,
+        Option("-n", "--namespace", metavar="NAME", help="For names that have no namespace."),
+    ] = "default"
+
+    def measure(self, snapshots: Sequence[str] | None, profile: "Profile") -> "Measurement":
+        from twin.drivers.inputs.cluster import read_snapshot
+        from twin.drivers.live.prometheus.client import Prometheus
+        from twin.drivers.live.prometheus.measuring import Measurement, measure
+        from twin.drivers.simulated.prepared import prepare
+        from twin.reports.calibrate import Calibration
+        from twin.scenarios.names import parse_namespace
+
+        if self.url is None:
+            if self.token_file or self.headers:
+                raise InputError("--token-file and --header are for Prometheus; add --prometheus")
+            return Measurement(Calibration(), [], [])
+        server = Prometheus(self.url, self.token_file, self.headers or ())
+        if not (window_ms := parse_duration_flag("--window", self.window)):
+            raise InputError("--window: cannot be 0; write it like 1h")
+        with located("-n"):
+            namespace = parse_namespace(self.namespace)
+        base = prepare(read_snapshot(snapshots, namespace), profile).base if snapshots else None
+        return measure(server, window_ms, base, namespace)
 
 
 def calibrate(
-    runs: Recordings,
+    runs: Recordings = None,
+    *,
     out: Annotated[Path, Option("--out", metavar="FILE", help="The profile to write.")],
+    prometheus: PrometheusFlags,
     check: Checked = None,
     snapshot: Snapshots = None,
     profile: options.ProfileFile = None,
     tolerance: options.Tolerance = "15s",
     output: options.Output = options.OutputFormat.TEXT,
 ) -> None:
-    """Fit start-up, shutdown, detection and controller times to real runs, into a profile.
+    """Fit a profile to real runs, to what Prometheus has measured, or to both.
 
-    What --profile says is kept, unless a run measures it. The error is reported on unfitted runs.
+    Runs give start-up, shutdown, detection and controller times. Prometheus gives calls, their
+    rates and start-up times.
+
+    What --profile says is kept, unless it is measured. The error is reported on unfitted runs.
     """
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
+    runs, check = runs or [], check or []
     if output == options.OutputFormat.JUNIT:
         raise InputError("-o junit: a calibration passes no tests; use text, json or markdown")
-    folders = [path.resolve() for path in (*runs, *(check or ()))]
+    if not runs and prometheus.url is None:
+        raise InputError("nothing to calibrate from; name a RUN, or give --prometheus URL")
+    folders = [path.resolve() for path in (*runs, *check)]
     if len(set(folders)) < len(folders):
         raise InputError("a run is named twice, so it would be checked against itself; keep one")
     if out.is_dir() or not out.parent.is_dir():
@@ -55,27 +117,34 @@ def calibrate(
 
     base = load_profile(profile)
     with progress("Calibrating"):
+        measured = prometheus.measure(snapshot, base)
         fitted, others = (
-            [read_recording(path, snapshot, base) for path in paths]
-            for paths in (runs, check or ())
+            [read_recording(path, snapshot, base) for path in paths] for paths in (runs, check)
         )
-        calibration = calibrating.calibrate(fitted)
-        if not calibration.values:
+        calibration = calibrating.calibrate(fitted, measured.calibration)
+        if not (calibration.values or measured.producers):
             raise InputError(
                 f"{runs[0]}: no pod starts or stops and no node fails, so there is nothing to fit; "
                 "record a drain, a rollout or a failure"
             )
-        checks = list(calibrating.checks(fitted, others, base, tolerance_s))
+        checks = list(calibrating.checks(fitted, others, measured.calibration, base, tolerance_s))
     for each in fitted:
         if each.run.source == "twin":
             note(f"warning: the twin made {each.path}, so it says nothing new of a real cluster")
-    heading = f"# Fitted by `twin calibrate` to {count(len(runs), 'run')}.\n"
+    for text in measured.notes:
+        note(f"warning: {text}")
+    sources = [count(len(runs), "run")] * bool(runs) + ["Prometheus"] * bool(measured.producers)
+    heading = f"# Fitted by `twin calibrate` to {listing(sources)}.\n"
     out.write_text(heading + dump_profile(calibration.added_to(base)), "utf-8")
-    show(_brief(calibration, checks), output)
+    show(_brief(calibration, measured, checks, bool(runs)), output)
     note(f"Use it with --profile {out}")
 
 
-def _brief(calibration: "Calibration", checks: "Sequence[Check]") -> "Brief":
+def _brief(
+    calibration: "Calibration", measured: "Measurement", checks: "Sequence[Check]", of_runs: bool
+) -> "Brief":
+    from msgspec import to_builtins
+
     from twin.reports.render.brief import UNLIMITED, Brief, Section, Table, Topic
     from twin.scenarios.fields import written_name
     from twin.scenarios.values import format_duration, format_span
@@ -97,15 +166,31 @@ def _brief(calibration: "Calibration", checks: "Sequence[Check]") -> "Brief":
             {"workload": workload or None, "name": name, "value": text, "samples": samples}
         )
         rows.append(("", f"{workload} {name}".strip(), text, f"{samples:,}"))
-    sections: list[Section] = [
-        Topic("Fitted", []),
-        Table("", ("", "Setting", "Value", "Samples"), rows, UNLIMITED),
-    ]
+    sections: list[Section] = []
+    if rows:
+        header = "", "Setting", "Value", "Samples"
+        sections += [Topic("Fitted", []), Table("", header, rows, UNLIMITED)]
+    if measured.producers:
+        calls = [
+            ("", c.caller, c.service, f"{c.rate_per_second or 0:g}/s", percent(c.share))
+            for c in calibration.calls
+        ]
+        found = f"{count(len(calls), 'call')} in the series of {listing(measured.producers, 9)}"
+        table = Table("", ("", "Caller", "Service", "Rate", "Share"), calls, UNLIMITED)
+        sections += [Topic(f"Measured {found}", []), table]
     for run, before, after in checks:
         title = f"Error of the forecast on {run}, which the fit has not seen"
         sections.append(Topic(title, [f"before  {said(before)}", f"after   {said(after)}"]))
-    if not checks:
+    if of_runs and not checks:
         advice = "Measuring it takes a second run with its snapshot, or --check RUN."
         sections.append(Topic("The error is unknown", [advice]))
     checked = [{"run": c.run, "before": fields(c.before), "after": fields(c.after)} for c in checks]
-    return Brief(sections, lambda: {"format": 1, "fitted": fitted, "checks": checked})
+    document = {
+        "format": 1,
+        "fitted": fitted,
+        "checks": checked,
+        "calls": [to_builtins(call) | {"share": call.share} for call in calibration.calls],
+        "producers": measured.producers,
+        "notes": measured.notes,
+    }
+    return Brief(sections, lambda: document)

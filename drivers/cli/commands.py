@@ -87,7 +87,7 @@ GROUPS: Final[dict[str, tuple[Entry, ...]]] = {
         ),
         Entry(
             "calibrate",
-            "Fit a profile to real runs",
+            "Fit a profile to real runs, or to Prometheus",
             "twin calibrate runs/real --out profile.yaml",
         ),
         Entry("report", "Render a run again", "twin report runs/drain -o markdown"),

@@ -19,18 +19,25 @@ class Check(NamedTuple):
     after: Error
 
 
-def calibrate(recordings: Sequence[Recording]) -> Calibration:
-    return fit([each.real_run for each in recordings], recordings[0].settings)
+def calibrate(recordings: Sequence[Recording], measured: Calibration) -> Calibration:
+    """A run's times are finer than those that were `measured` elsewhere, and so replace them."""
+    if not recordings:
+        return measured
+    return fit([each.real_run for each in recordings], recordings[0].settings).over(measured)
 
 
 def checks(
-    fitted: Sequence[Recording], others: Sequence[Recording], base: Profile, tolerance_s: float
+    fitted: Sequence[Recording],
+    others: Sequence[Recording],
+    measured: Calibration,
+    base: Profile,
+    tolerance_s: float,
 ) -> Iterator[Check]:
     """Check each fitted run against a fit to the rest, and each other run against the whole."""
     for recording in (*fitted, *others):
         rest = [each for each in fitted if each is not recording]
-        if rest and recording.prepared:
-            profiles = (base, calibrate(rest).added_to(base))
+        if (rest or measured != Calibration()) and recording.prepared:
+            profiles = (base, calibrate(rest, measured).added_to(base))
             before, after = (_error(recording, profile, tolerance_s) for profile in profiles)
             yield Check(str(recording.path), before, after)
 

@@ -1,0 +1,1 @@
+"""Reads calls and start-up times from Prometheus."""
