@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from twin.events import Event
+from twin.graph import LossRow
 from twin.reports.downtime.parts import PARTS
 from twin.reports.downtime.split import split_downtime
 from twin.reports.downtime.tracing import trace
 from twin.reports.timeline.bare import complete
-from twin.reports.verdict.judgement import Judged, WorkloadResult
+from twin.reports.verdict.judgement import EntryPointResult, Judged, WorkloadResult
 from twin.run import Run, TrafficRow
 
 if TYPE_CHECKING:
@@ -27,6 +28,22 @@ def traffic_frame(runs: Sequence[Run]) -> "DataFrame":
     """A row per second and Service, with the columns of traffic.csv."""
     rows = [(run.seed, *row) for run in runs for row in run.traffic]
     return _frame(rows, ["time", *TrafficRow._fields[1:]])
+
+
+def losses_frame(runs: Sequence[Run]) -> "DataFrame":
+    """A row per change in an entry point's error rate, with the columns of losses.csv."""
+    rows = [(run.seed, *row) for run in runs for row in run.losses]
+    return _frame(rows, ["time", *LossRow._fields[1:]], "time")
+
+
+def entry_points_frame(runs: Sequence[Judged]) -> "DataFrame":
+    """A row per entry point. Its root causes are named by their workloads, worst first."""
+    rows = [
+        (run.seed, *structs.astuple(each)[:-1], [c.workload or c.service for c in each.root_causes])
+        for run, judgement in runs
+        for each in judgement.entry_points
+    ]
+    return _frame(rows, EntryPointResult.__struct_fields__)
 
 
 def replicas_frame(runs: Sequence[Run]) -> "DataFrame":

@@ -17,6 +17,7 @@ from twin.reports.verdict.judgement import (
     Judged,
     Verdict,
     WorkloadResult,
+    counts,
     verdict_of,
 )
 from twin.run import merge_assumptions
@@ -80,7 +81,7 @@ class Rehearsal:
         An old doubt still counts if it could hide what the change does.
         """
         if self.fail_on != "new" or self.change is None:
-            return self.findings
+            return tuple(each for each in self.findings if counts(each, self.fail_on))
         changed = {w.workload for w in self.rollout.judgement.workloads} if self.rollout else set()
         return tuple(
             each.after

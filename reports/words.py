@@ -32,3 +32,7 @@ def listing(names: Iterable[str], most: int = 3) -> str:
     if len(unique) > most:
         return listed(unique, most)
     return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
+
+
+def lost_seconds(seconds: float) -> str:
+    return f"{seconds:,.0f} lost seconds" if seconds >= 9.95 else f"{seconds:.2g} lost seconds"

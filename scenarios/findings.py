@@ -9,14 +9,15 @@ from twin.scenarios.values import parse_text, shown
 # docs/verdict.md explains each.
 # fmt: off
 DefaultCode = Literal[
-    "abort", "cannot-restart", "control-plane-down", "crash-loop", "dark", "drain-blocked",
-    "drain-forced", "emptydir-lost", "error-rate", "job-failed", "misplaced", "never-ready", "oom",
-    "pinned", "port-closed", "rollout-stuck", "short", "step-failed", "step-unfinished",
+    "abort", "cannot-restart", "control-plane-down", "crash-loop", "customer-impact", "dark",
+    "drain-blocked", "drain-forced", "emptydir-lost", "error-rate", "failover", "job-failed",
+    "misplaced", "never-ready", "oom", "pinned", "port-closed", "rollout-stuck", "short",
+    "step-failed", "step-unfinished",
 ]
 NoteCode = Literal["already-short", "gated", "job-retried", "node-lost"]
 ExpectationCode = Literal[
     "fails", "finding-missing", "finishes-within", "max-downtime", "max-error-rate",
-    "max-unavailable", "min-ready", "min-serving", "recovers-within",
+    "max-lost-seconds", "max-unavailable", "min-ready", "min-serving", "recovers-within",
 ]
 # fmt: on
 # The verdict raises these doubts itself, and a run brings those of `DoubtCode`.
@@ -24,6 +25,8 @@ VerdictDoubtCode = Literal["gap", "loop", "no-initial", "unchecked", "unsettled"
 Code = Literal[DefaultCode, NoteCode, ExpectationCode, VerdictDoubtCode, DoubtCode]
 CODES: Final[frozenset[str]] = frozenset(get_args(Code))
 ERROR_RATES: Final[tuple[Code, ...]] = ("error-rate", "max-error-rate")
+LOST_SECONDS: Final[tuple[Code, ...]] = ("customer-impact", "max-lost-seconds")
+ON_REQUESTS: Final = ERROR_RATES + LOST_SECONDS
 # A live run's doubt about a resource that it could not watch, which follows the dash.
 _UNWATCHED: Final = "unwatched-"
 

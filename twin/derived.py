@@ -15,3 +15,10 @@ class DerivedCache:
             self._derived[build] = build(self)
         value: V = self._derived[build]
         return value
+
+    def last_derived(self, build: Callable[..., V], *inputs: object) -> V:
+        """Return `build(self, *inputs)`, which is computed again only if the inputs differ."""
+        if build not in self._derived or self._derived[build][0] != inputs:
+            self._derived[build] = inputs, build(self, *inputs)
+        value: V = self._derived[build][1]
+        return value

@@ -24,7 +24,8 @@ NodeEvent = Literal[
 ]
 WorkloadEvent = Literal[
     "desired", "createRefused", "rolloutStarted", "rolloutFinished", "applied", "jobSucceeded",
-    "jobFailed", "overloaded", "misplaced", "portClosed", "nextPodBlocked",
+    "jobFailed", "overloaded", "misplaced", "portClosed", "nextPodBlocked", "quorumLost",
+    "quorumRestored", "primaryLost", "primaryChosen",
 ]
 StepEvent = Literal["started", "finished", "failed"]
 ClusterEvent = Literal["controlPlaneDown", "controlPlaneUp", "gap"]

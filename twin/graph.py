@@ -84,3 +84,8 @@ class LossRow(NamedTuple):
     time_ms: int
     entry_point: str
     error_rate: float
+
+
+def declared_name(service: str) -> str:
+    """Name the declared traffic to a Service apart from the entry point that the Service may be."""
+    return service.replace("/", "/traffic/", 1)

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from twin.derived import DerivedCache
 from twin.events import Event
+from twin.graph import Graph, LossRow, RootCause
 
 # What the twin did not see or does not model. docs/verdict.md explains each.
 DoubtCode = Literal[
@@ -150,3 +151,8 @@ class Run:
     assumptions: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     simulated_events: int = 0
+    graph: Graph = field(default_factory=Graph)
+    # In order of time. Each entry point's last row shows what it goes on losing.
+    losses: list[LossRow] = field(default_factory=list)
+    # By entry point, or by `NAMESPACE/traffic/name` for a Service's declared traffic; worst first.
+    root_causes: dict[str, tuple[RootCause, ...]] = field(default_factory=dict)

@@ -7,7 +7,9 @@ from typing import Final
 
 from twin.addons.node_groups import NodeGroupController
 from twin.addons.operators import OperatorController
+from twin.addons.primaries import Primaries
 from twin.addons.scheduling_gates import SchedulingGateController
+from twin.application.graph import graph_of
 from twin.application.traffic import TrafficModel
 from twin.controllers.cronjob import CronJobController
 from twin.controllers.daemonset import DaemonSetController
@@ -63,7 +65,9 @@ class Simulation:
         self.kubelets = kubelets = Kubelets(world)
         self.faults = NodeFaults(kubelets, NodeLifecycleController(world))
         self.nodes = NodeOperations(world, self.faults)
-        self._traffic = TrafficModel(world, kubelets.behaviors)
+        self._traffic = TrafficModel(world, kubelets.behaviors, kubelets.machines.is_live)
+        self.faults.on_change.append(self._traffic.nodes_changed)
+        Primaries(world, self._traffic)
         self._node_groups = NodeGroupController(world, self.scheduler, self.nodes)
         self._broken_services = BrokenServices(world)
         self._next_pods = NextPods(world, kubelets.configuration.first_missing)
@@ -117,6 +121,7 @@ class Simulation:
         if not world.config.installing:
             doubt_budgets(world)
             name_touched(world)
+        requests = self._traffic.outcome(clock.now_ms, settled=ended_because == "settled")
         run = Run(
             "twin",
             world.seed,
@@ -124,13 +129,14 @@ class Simulation:
             history.timeline,
             clock.now_ms,
             ended_because,
-            traffic=self._traffic.rows(clock.now_ms, settled=ended_because == "settled"),
             queues=list(self.scheduler.queue_rows),
             headroom=headroom(world),
             new_workloads=dict(self._new_workloads),
             assumptions=(*general_assumptions(world), *history.assumptions()),
             doubts=tuple(history.doubts.values()),
             simulated_events=clock.fired,
+            graph=graph_of(world.base, world.config),
+            **requests._asdict(),
         )
         unsettled = list(self.open_steps.values())
         workloads: list[str] = []

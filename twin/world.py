@@ -10,8 +10,11 @@ from twin.engine.draws import Draws
 from twin.engine.history import History
 from twin.engine.versions import effective_settings
 from twin.model.node import Node
+from twin.model.pod import Pod
 from twin.model.storage import PersistentVolume, PersistentVolumeClaim
 from twin.start.base import Base
+from twin.start.installed import installed
+from twin.start.wiring import Wiring
 
 
 class World:
@@ -26,6 +29,8 @@ class World:
         self.settings = effective_settings(base.version, base.snapshot.flags, config.settings)
         self.history = History(self.clock)
         self.api = ApiServer(base, self.store, config, self.settings, self.clock, self.history)
+        self.wiring = Wiring(base.snapshot)
+        self.addons = installed(base, config.addons)
         # False while the control plane is down: nothing may be scheduled or reconciled.
         self.control_plane_up = True
         # These are called when the controllers restart after an outage or a leader election.
@@ -33,6 +38,17 @@ class World:
 
     def draws(self, purpose: str) -> Draws:
         return Draws(self.seed, purpose)
+
+    def pods_of(self, workload: str) -> list[Pod]:
+        """Return the workload's pods as they are now, except those that had ended at time zero."""
+        keys = dict.fromkeys(pod.key for pod in self.base.pods_of(workload))
+        keys |= self.api.new_pods.get(workload, {})
+        return [pod for pod in map(self.store.pods.get, keys) if pod and pod.workload == workload]
+
+    def is_up(self, addon: str | None) -> bool:
+        """Whether a pod of the add-on serves. One that the snapshot does not show is up."""
+        refs = self.addons.workloads.get(addon or "")
+        return not refs or any(pod.serving for ref in refs for pod in self.pods_of(ref))
 
     def provision(self, claim: PersistentVolumeClaim, node: Node | None) -> PersistentVolume | None:
         """Create and bind a volume for the claim, as its storage class's driver would."""

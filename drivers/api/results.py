@@ -49,6 +49,14 @@ class Result(_Verdict):
         super().__init__(rehearsal.name, rehearsal, rehearsal)
         self._rehearsal = rehearsal
 
+    def entry_points(self) -> "DataFrame":
+        """Return a row for each entry point: its lost seconds, and their root causes."""
+        return frames.entry_points_frame(self._rehearsal.runs)
+
+    def losses(self) -> "DataFrame":
+        """Return a row for each change in an entry point's error rate."""
+        return frames.losses_frame(runs_of(self))
+
     def workloads(self) -> "DataFrame":
         """Return a row for each affected workload."""
         return frames.workloads_frame(self._rehearsal.runs)
@@ -93,10 +101,10 @@ class SweepResult(_Verdict):
         for target, rehearsal in self._sweep.results:
             run, judgement = rehearsal.worst
             worst = next(map(sentence, rehearsal.findings), "")
-            rows.append(
-                (target.name, rehearsal.verdict, run.seed, judgement.downtime_seconds, worst)
-            )
-        return DataFrame(rows, columns=["target", "verdict", "seed", "downtime_seconds", "finding"])
+            figures = judgement.downtime_seconds, worst, judgement.lost_seconds
+            rows.append((target.name, rehearsal.verdict, run.seed, *figures))
+        columns = ["target", "verdict", "seed", "downtime_seconds", "finding", "lost_seconds"]
+        return DataFrame(rows, columns=columns)
 
     def render(self, output: OutputFormat = "text") -> str:
         from twin.reports.studies.sweep_brief import sweep_brief

@@ -20,6 +20,7 @@ class FailOnLevel(StrEnum):
     ERROR = "error"
     WARNING = "warning"
     NEW = "new"
+    CUSTOMER = "customer"
 
 
 def _complete_scenario(incomplete: str) -> list[str]:
@@ -115,7 +116,10 @@ Runs = Annotated[
 ]
 FailOn = Annotated[
     FailOnLevel,
-    Option("--fail-on", help="What makes a FAIL; new is only what -f adds or worsens."),
+    Option(
+        "--fail-on",
+        help="What makes a FAIL; new is what -f adds or worsens, customer is no background error.",
+    ),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="PATH", help="Where files go.")]
 Output = Annotated[OutputFormat, Option("-o", "--output", help="What standard output gets.")]

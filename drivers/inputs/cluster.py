@@ -112,6 +112,8 @@ class _Reader:
             notes=header.notes,
             answers=header.answers,
         )
+        routes, mentions = header.routes | snapshot.routes, header.mentions | snapshot.mentions
+        snapshot = replace(snapshot, routes=routes, mentions=mentions, format_1=header.format == 1)
         return _sorted(snapshot) if self._bundled_files > 1 and not self._header else snapshot
 
     def _read_bundled(self, file: File, place: PurePosixPath) -> None:
@@ -215,7 +217,9 @@ def _sorted(snapshot: Snapshot) -> Snapshot:
     objects = {kind: sorted(found, key=by_key) for kind, found in snapshot.objects.items()}
     custom = tuple(sorted(snapshot.custom_resources, key=lambda c: (c.kind, by_key(c))))
     notes = tuple(sorted(snapshot.notes))
-    return replace(snapshot, objects=objects, custom_resources=custom, notes=notes)
+    snapshot = replace(snapshot, objects=objects, custom_resources=custom, notes=notes)
+    routes, mentions = sorted(snapshot.routes.items()), sorted(snapshot.mentions.items())
+    return replace(snapshot, routes=dict(routes), mentions=dict(mentions))
 
 
 def _is_manifest(raw: Json) -> bool:

@@ -14,6 +14,7 @@ from twin.drivers.live import resources
 from twin.drivers.live.client import ApiError, LiveCluster, connect
 from twin.errors import ClusterUnreachableError
 from twin.model.configuration import Secret
+from twin.model.routes import ROUTING_KINDS
 from twin.model.snapshot import Snapshot
 from twin.reports.words import listing as in_words
 
@@ -71,7 +72,7 @@ def take_snapshot(
 def collect(
     cluster: LiveCluster, progress: Progress = lambda count: None, *, secrets: bool = False
 ) -> Collection:
-    """List every modelled kind, and then the other kinds that own pods or are a policy's params."""
+    """List the modelled kinds and the routes, then those that own pods or are a policy's params."""
     counts: dict[resources.Resource, int] = {}
     forbidden: list[str] = []
 
@@ -93,6 +94,8 @@ def collect(
 
     listings: list[resources.Listing] = []
     wanted = [r for r in resources.RESOURCES.values() if secrets or r.kind != Secret.kind()]
+    routing = (_served(cluster, version, kind) for kind, version in ROUTING_KINDS.items())
+    wanted += filter(None, routing)
     asked: set[tuple[str, str]] = set()
     pool = ThreadPoolExecutor(_LISTS_AT_ONCE)
     try:

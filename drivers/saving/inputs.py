@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from twin.drivers.inputs.snapshot.fields import pruned
 from twin.drivers.inputs.snapshot.writing import write_snapshot
+from twin.model.policy import Service
 from twin.model.snapshot import Snapshot
 from twin.refs import kind_of
 from twin.scenarios.actions import Patch
@@ -119,10 +120,13 @@ def _dumped(
     manifests: "Sequence[Manifest]", inputs: Inputs, earlier: "Sequence[Manifest]" = ()
 ) -> str:
     from twin.drivers.inputs.manifests.answering import with_answers
+    from twin.drivers.inputs.manifests.wiring import with_wiring
     from twin.drivers.inputs.manifests.writing import dump_manifests
 
     judged = with_answers(manifests, inputs.snapshot, earlier)
-    return dump_manifests(judged, inputs.snapshot.salt)
+    services = [each.key for each in inputs.snapshot.of(Service)]
+    services += [f"{each.namespace}/{each.name}" for each in earlier if each.kind == "Service"]
+    return dump_manifests(with_wiring(judged, services), inputs.snapshot.salt)
 
 
 def _public(url: str) -> str:

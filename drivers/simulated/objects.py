@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from twin.apiserver.admission import webhooks
 from twin.apiserver.admission.questions import Request
 from twin.drivers.inputs.snapshot.fields import dig
+from twin.drivers.inputs.snapshot.mentions import mentions_of
+from twin.drivers.inputs.snapshot.routes import route_ref
 from twin.ending.to_snapshot import pod_object
 from twin.errors import RefusedError
 from twin.model import workloads as w
@@ -40,9 +42,11 @@ class Objects:
         """Apply every manifest that the API server accepts, and then raise the first refusal."""
         from twin.drivers.inputs.manifests.answering import with_answers
         from twin.drivers.inputs.manifests.merging import applied
+        from twin.drivers.inputs.manifests.wiring import with_wiring
 
         refusals = []
         manifests = with_answers(list(manifests), self._world.base.snapshot, self._applied)
+        manifests = with_wiring(manifests, self._store.services.keys())
         self._applied += manifests
         # Classes, quotas and claims go first, so that the order within a file does not matter.
         order = {kind: i for i, kind in enumerate(KINDS)}
@@ -54,13 +58,18 @@ class Objects:
                 if new is None:
                     self._admit_unmodelled(manifest)
                     self._policies.note_written(manifest.kind, manifest.name)
-                    self._doubt_unmodelled(manifest)
+                    if manifest.route:
+                        self._world.wiring.put_route(_route_ref(manifest), manifest.route)
+                    else:
+                        self._doubt_unmodelled(manifest)
                     if manifest.custom:
                         configuration = self._simulation.kubelets.configuration
                         name = f"{manifest.kind}/{manifest.name}"
                         configuration.note_custom_resource(manifest.namespace, name)
                 else:
                     self.write(current, new, cause)
+                    if (named := manifest.mentions) is not None:
+                        self._world.wiring.put_mentions(new.ref, named, whole=manifest.complete)
             except RefusedError as error:
                 where = "" if str(error).startswith(manifest.file) else f"{manifest.source}: "
                 refusals.append(error.reworded(f"{where}{error}"))
@@ -79,6 +88,8 @@ class Objects:
         # A template has fingerprints, but an object's own private fields have none.
         fields = {*(patch.get("metadata") or ()), *(patch.get("spec") or ())}
         self.write(current, new, cause, frozenset(fields - {"template", "jobTemplate"}))
+        named = mentions_of(patch, new.kind(), new.namespace, self._store.services.keys())
+        self._world.wiring.put_mentions(new.ref, named, whole=False)
 
     def scale(self, current: Object | Pod, replicas: int) -> None:
         if not isinstance(current, w.Deployment | w.StatefulSet | w.ReplicaSet):
@@ -156,6 +167,8 @@ class Objects:
                 found.append((manifest, self._find(manifest)))
             else:
                 self._policies.note_written(manifest.kind, manifest.name)
+                if manifest.routing:
+                    self._world.wiring.put_route(_route_ref(manifest), None)
         for _, current in found:
             if current:
                 self.delete(current, cause)
@@ -213,6 +226,10 @@ class Objects:
             self._world.history.doubt(Doubt("unmodelled-change", None, summary, remedy))
         else:
             self._world.history.assume("Objects of these kinds change no pod", manifest.kind)
+
+
+def _route_ref(manifest: "Manifest") -> str:
+    return route_ref(manifest.kind, manifest.namespace, manifest.name)
 
 
 def _owner_kinds(base: Base) -> frozenset[str]:

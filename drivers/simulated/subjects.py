@@ -31,6 +31,11 @@ def check_subjects(scenario: Scenario, world: World, run: Run) -> None:
         behavior = written.behavior(scenario.namespace)
         for key in behavior.needs or ():
             check_service(key, "behaviors", i, "needs")
+        for call in behavior.calls or ():
+            if call.basis == "declared":
+                check_service(call.service, "behaviors", i, "calls")
+        for key in behavior.optional or ():
+            check_service(key, "behaviors", i, "optional")
         if problem := _mismatch(behavior, world):
             raise InputError(f"{scenario.locate('behaviors', i, problem[0])}: {problem[1]}")
     _check_expectations(scenario, world, run)
@@ -54,6 +59,10 @@ def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
             if ref and ref not in named and world.store.find(ref) is None:
                 place = scenario.locate(section, i, "workload")
                 raise InputError(f'{place}: no workload "{ref}"{name_hint(ref, named)}')
+            name = entry.entry_point_key(scenario.namespace)
+            if name and name not in run.graph.routes:
+                place, known = scenario.locate(section, i, "entryPoint"), run.graph.routes
+                raise InputError(f'{place}: no entry point "{name}"{suggest(name, known)}')
             if selector is None:
                 continue
             scope = f"{entry.namespace}/" if entry.namespace else ""

@@ -37,6 +37,16 @@ rules:
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations,
               validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list, watch]
+# The entry points, and who serves them. A cluster need not have the last two groups.
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses, ingressclasses]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes, grpcroutes, gateways, gatewayclasses]
+  verbs: [list, watch]
+- apiGroups: [route.openshift.io]
+  resources: [routes]
+  verbs: [list, watch]
 # The nodes' heartbeats, which show a failure before it is detected, and date it. Optional.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

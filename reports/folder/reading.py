@@ -9,7 +9,7 @@ from msgspec import structs
 
 from twin.errors import InputError
 from twin.reports.folder import tables
-from twin.reports.folder.summary import Summary, read_summary
+from twin.reports.folder.summary import Summary, read_graph, read_summary
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
 from twin.reports.verdict.judgement import FailOn, Judged, Judgement, verdict_of
 from twin.run import Run
@@ -69,6 +69,9 @@ def read_run(path: Path | str) -> StoredRun:
         assumptions=summary.assumptions,
         doubts=summary.run_doubts(),
         simulated_events=summary.simulated_events,
+        graph=read_graph(folder / "graph.json"),
+        losses=_optional(folder / "losses.csv", tables.read_losses),
+        root_causes=summary.root_causes,
     )
     return StoredRun(folder, run, judgement, document)
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from twin.errors import InputError
+from twin.graph import Graph, RootCause
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Judgement
@@ -40,6 +41,7 @@ class Summary(Struct, rename="camel"):
     assumptions: tuple[str, ...] = ()
     doubts: tuple[_Doubt, ...] = ()
     simulated_events: int = 0
+    root_causes: dict[str, tuple[RootCause, ...]] = field(default_factory=dict)
 
     def run_doubts(self) -> tuple[Doubt, ...]:
         return tuple(Doubt(*msgspec.structs.astuple(doubt)) for doubt in self.doubts)
@@ -57,6 +59,7 @@ def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
         run.assumptions,
         tuple(_Doubt(*doubt) for doubt in run.doubts),
         run.simulated_events,
+        run.root_causes,
     )
     head = {"format": FORMAT, "source": run.source, "seed": run.seed}
     judged = msgspec.to_builtins(judgement) if judgement else {}
@@ -84,6 +87,23 @@ def overview(rehearsal: Rehearsal) -> dict[str, Any]:
 
 def encode(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def write_graph(path: Path, graph: Graph) -> None:
+    path.write_bytes(msgspec.json.encode(graph) + b"\n")
+
+
+def read_graph(path: Path) -> Graph:
+    """A live run has none, nor has one that an earlier release wrote."""
+    try:
+        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        return msgspec.json.decode(data, type=Graph)
+    except FileNotFoundError:
+        return Graph()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not the graph of a run ({error}); run it again") from None
 
 
 def read_summary(path: Path) -> tuple[Summary, Judgement | None, dict[str, Any]]:

@@ -11,6 +11,7 @@ import msgspec
 
 from twin.errors import suggest
 from twin.events import Event, Kind
+from twin.graph import LossRow
 from twin.reports.folder import format_1
 from twin.reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
 from twin.run import (
@@ -25,6 +26,7 @@ from twin.run import (
 
 TIMELINE: Final = ("time", *Event._fields[1:])
 TRAFFIC: Final = ("time", *TrafficRow._fields[1:])
+LOSSES: Final = ("time", *LossRow._fields[1:])
 QUEUES: Final = ("time", *QueueRow._fields[1:])
 NODES: Final = ("node", *InitialNode._fields)
 INITIAL: Final = ("namespace", "owner", "desired", *InitialPod._fields, "static", "labels")
@@ -103,6 +105,19 @@ def read_traffic(path: Path) -> list[TrafficRow]:
         return TrafficRow(second, namespace.strip(), service.strip(), *counts, p50, p95, p99)
 
     return sorted(read_table(path, TRAFFIC, 5, parse), key=attrgetter("time_s"))
+
+
+def write_losses(path: Path, losses: list[LossRow]) -> None:
+    c = Cells()
+    lines = (f"{ms // 1000},{c[name]},{_amount(rate)}\n" for ms, name, rate in losses)
+    write_table(path, LOSSES, lines)
+
+
+def read_losses(path: Path) -> list[LossRow]:
+    def parse(cells: Sequence[str]) -> LossRow:
+        return LossRow(_ms(cells[0]), cells[1].strip(), number(cells[2], "error_rate"))
+
+    return sorted(read_table(path, LOSSES, len(LOSSES), parse))
 
 
 def write_queues(path: Path, queues: list[QueueRow]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from twin.reports.folder import tables
-from twin.reports.folder.summary import encode, overview, summarise
+from twin.reports.folder.summary import encode, overview, summarise, write_graph
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judgement import Judged, Judgement
 from twin.run import Run
@@ -21,6 +21,8 @@ def write_run(
     tables.write_initial(folder, run.initial)
     tables.write_timeline(folder / "timeline.csv", run.timeline)
     tables.write_traffic(folder / "traffic.csv", run.traffic)
+    tables.write_losses(folder / "losses.csv", run.losses)
+    write_graph(folder / "graph.json", run.graph)
     tables.write_queues(folder / "queues.csv", run.queues)
     tables.write_headroom(folder / "headroom.csv", run.headroom)
     (folder / "run.json").write_bytes(encode({**summarise(run, judgement), **(extra or {})}))

@@ -6,8 +6,9 @@ from typing import Final
 
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import STATUSES, Difference
-from twin.reports.verdict.judgement import Finding, Severity, WorkloadResult
-from twin.reports.words import count, listing, span
+from twin.reports.verdict.judgement import EntryPointResult, Finding, Severity, WorkloadResult
+from twin.reports.words import count, listing, percent, span
+from twin.words import listed
 
 _TO_THE_END: Final = "to the end"
 
@@ -44,6 +45,19 @@ def _counts(findings: Sequence[Finding]) -> list[str]:
     severities = Counter(finding.severity for finding in findings)
     nouns: dict[Severity, str] = {"error": "error", "unknown": "doubt", "warning": "warning"}
     return [count(severities[key], noun) for key, noun in nouns.items() if severities[key]]
+
+
+def loss(result: EntryPointResult) -> tuple[str, str]:
+    """Return an entry point's lost seconds, and its error rate at worst."""
+    lost = f"{result.lost_seconds:,.{int(result.lost_seconds < 9.95)}f} s"
+    if result.lasting_error_rate:
+        lost += f", and {percent(result.lasting_error_rate)} still fail"
+    return lost, percent(result.peak_error_rate)
+
+
+def blame(result: EntryPointResult) -> str:
+    causes = (each.workload or f"Service {each.service}" for each in result.root_causes)
+    return listed(causes, 1)
 
 
 def lowest(result: WorkloadResult) -> str:

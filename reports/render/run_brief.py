@@ -1,4 +1,4 @@
-"""The brief of a rehearsal: the verdict, the workloads worst first, and the assumptions."""
+"""The brief of a rehearsal: the verdict, what customers lose and why, and the assumptions."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,20 +12,22 @@ from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
 from twin.reports.render import outline as say
 from twin.reports.verdict.change import Change
-from twin.reports.verdict.judgement import Finding, WorkloadResult
-from twin.reports.words import listing, span
+from twin.reports.verdict.judgement import Finding, WorkloadResult, counts
+from twin.reports.words import count, listing, span
 
 _MOST_PROBLEMS: Final = 12
+# An entry point that loses fewer seconds than this is left out of the table.
+_LEAST_LOSS: Final = 0.05
 _COLUMNS: Final = "why", "fix"
 
 
 def run_brief(rehearsal: Rehearsal, every_note: bool = False) -> b.Brief:
     """Without `every_note`, the notes on pods that went down with their node are summed up."""
+    sections: list[b.Section] = [_customers(rehearsal)]
     if rehearsal.change is None:
-        problems = [_problem(rehearsal, findings) for findings in _problems(rehearsal).values()]
-        sections: list[b.Section] = [b.Items("", problems, _MOST_PROBLEMS, _COLUMNS)]
+        sections += _by_tier(rehearsal)
     else:
-        sections = _change(rehearsal, rehearsal.change)
+        sections += _change(rehearsal, rehearsal.change)
     unharmed = [
         ": ".join([r.workload, "; ".join(filter(None, (say.figures(rehearsal, r), r.cause)))])
         for r in _unharmed(rehearsal)
@@ -64,6 +66,36 @@ def _problems(rehearsal: Rehearsal) -> dict[str, list[Finding]]:
     return groups
 
 
+def _customers(rehearsal: Rehearsal) -> b.Table:
+    """What each entry point loses on the worst seed, if anything."""
+    judgement = rehearsal.worst.judgement
+    severities = {f.objects[0]: f.severity for f in reversed(judgement.findings) if f.objects}
+    rows = [
+        (severities.get(each.entry_point, ""), each.entry_point, *say.loss(each), say.blame(each))
+        for each in judgement.entry_points
+        if each.lost_seconds >= _LEAST_LOSS or each.lasting_error_rate
+    ]
+    header = "", "Entry point", "Lost", "At worst", "Root cause"
+    return b.Table("What customers lose", header, rows, most=8)
+
+
+def _by_tier(rehearsal: Rehearsal) -> list[b.Section]:
+    """Background workloads come last, a line each, unless there is nothing else to show."""
+    first: list[b.Item] = []
+    last: list[b.Item] = []
+    for findings in _problems(rehearsal).values():
+        aside = not any(counts(finding, "customer") for finding in findings)
+        (last if aside else first).append(_problem(rehearsal, findings))
+    if not first:
+        return [b.Items("", last, _MOST_PROBLEMS, _COLUMNS)]
+    lines = [f"background {item.label}: {item.text}" for item in last]
+    return [
+        b.Items("", first, _MOST_PROBLEMS, _COLUMNS),
+        b.Notes("", "aside", lines, most=4, only="text"),
+        b.Items("Background workloads", last, columns=_COLUMNS, folded=True, only="markdown"),
+    ]
+
+
 def _unharmed(rehearsal: Rehearsal) -> list[WorkloadResult]:
     """Return the workloads that were disturbed, recovered and have no finding."""
     harmed = _problems(rehearsal)
@@ -79,9 +111,14 @@ def _item(rehearsal: Rehearsal, finding: Finding, text: str) -> b.Item:
 
 
 def _problem(rehearsal: Rehearsal, findings: Sequence[Finding]) -> b.Item:
+    """The losses of entry points that share a root cause are told together."""
     worst, *others = findings
-    result = rehearsal.result_of(worst)
-    return _item(rehearsal, worst, say.sentence(worst))._replace(
+    result, text = rehearsal.result_of(worst), say.sentence(worst)
+    alike = [f for f in others if (f.code, f.severity) == ("customer-impact", worst.severity)]
+    if alike and worst.code == "customer-impact":
+        text += f", and hurts {count(len(alike), 'more entry point')}"
+        others = [each for each in others if each not in alike]
+    return _item(rehearsal, worst, text)._replace(
         figures=say.figures(rehearsal, result) if result and result.desired else "",
         related=[_item(rehearsal, each, f"also, it {each.summary}") for each in others],
         kind=f"{worst.code} ({worst.severity})",
@@ -151,7 +188,8 @@ def _case(rehearsal: Rehearsal, finding: Finding, deciding: bool) -> b.JunitCase
     lines = [f"{finding.severity}: {message}"]
     lines += [f"{key}: {value}" for key, value in facts.items() if value not in (None, "")]
     if not deciding:
-        return b.JunitCase(finding.id, "skipped", f"there before the change: {message}", lines)
+        why = "there before the change" if rehearsal.fail_on == "new" else "in the background"
+        return b.JunitCase(finding.id, "skipped", f"{why}: {message}", lines)
     if finding.severity == "unknown":
         return b.JunitCase(finding.id, "error", message, lines)
     fails = finding.severity == "error" or rehearsal.fail_on == "warning"

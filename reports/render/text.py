@@ -77,7 +77,7 @@ class Terminal:
                 self._add(item.label, item.text, _BOLD if item is first else "")
                 self._add("", item.figures, _DIM)
                 for key, text in item.details:
-                    if key == "fix" and text not in fixes:
+                    if key == "fix" and not any(told.startswith(text) for told in fixes):
                         fixes.add(text)
                     elif key == "why" and not any(text in told for told in causes):
                         causes.append(text)

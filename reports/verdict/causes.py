@@ -38,6 +38,10 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
         # Pods that were already terminating at time zero are not the run's doing.
         leaving = {pod.name for pod in track.initial.pods if pod.terminating}
         losses = [event for event in losses if event.name not in leaving]
+    # The members that stopped for want of a majority are not what was lost.
+    quorum = next((e for e in track.all("quorumLost") if e.time_ms >= period.since_ms), None)
+    if quorum and quorum.time_ms <= period.until_ms:
+        return _without_quorum(track, period, quorum, nodes)
     period = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
     loss = _loss(track, period, nodes) if losses else None
     if period.ended_by is None:
@@ -58,6 +62,15 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     ):
         category = recovery.category
     return Cause("; ".join(texts) or "it has too few pods, and none is on its way", category)
+
+
+def _without_quorum(track: Track, period: Period, quorum: Event, nodes: NodeLog) -> Cause:
+    losses = [event for event in period.losses if event.cause != quorum.cause]
+    # A member that was only reported unready afterwards had stopped for want of the majority.
+    losses = [event for event in losses if event.time_ms <= quorum.time_ms]
+    lost = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
+    texts = [_loss(track, lost, nodes).text] if losses else []
+    return Cause("; ".join([quorum.cause, *texts]), "quorum")
 
 
 def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from twin.reports import DEFAULT_TOLERANCE_SECONDS
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, Severity
 from twin.reports.words import span
+from twin.scenarios.findings import LOST_SECONDS
 
 Status = Literal["new", "worse", "better", "fixed", "unchanged"]
 STATUSES: Final[tuple[Status, ...]] = ("new", "worse", "better", "fixed", "unchanged")
@@ -48,8 +49,15 @@ def worst_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(worst.values())
 
 
-def weight(finding: Finding) -> tuple[int, float, int]:
-    return SEVERITY_RANK[finding.severity], finding.downtime_seconds, finding.missing_replicas
+def weight(finding: Finding) -> tuple[int, int, float, int]:
+    """Within a severity, what customers lose comes first, and background workloads last."""
+    impact = 2 if finding.code in LOST_SECONDS else finding.tier != "background"
+    return (
+        SEVERITY_RANK[finding.severity],
+        impact,
+        finding.downtime_seconds,
+        finding.missing_replicas,
+    )
 
 
 def compare_findings(

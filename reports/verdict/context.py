@@ -3,18 +3,21 @@
 from functools import cached_property
 from typing import Any, Final
 
+from twin.graph import LossRow, Tier
 from twin.reports.timeline.availability import Availability, Period, measure
 from twin.reports.timeline.initial_index import services_of
 from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import Track
+from twin.reports.verdict.call_chains import CallChains
 from twin.reports.verdict.causes import explain
 from twin.reports.verdict.identity import finding_id
-from twin.reports.verdict.judgement import Finding, Severity
+from twin.reports.verdict.judgement import EntryPointResult, Finding, Severity
+from twin.reports.verdict.losses import entry_point_results, losses_by_entry_point
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing
 from twin.run import Doubt, Ending, Run
-from twin.scenarios.findings import Code
+from twin.scenarios.findings import ON_REQUESTS, Code
 from twin.scenarios.format import Scenario
 
 # A run that ends in one of these ways says nothing of what would have happened next.
@@ -70,8 +73,15 @@ class Context:
             key = f"{code}:{subject}" if subject else code
         fix = "" if severity == "info" else REMEDIES.get(cause.category, "")
         details = {"workload": None, "fix": fix, "category": cause.category} | details
+        details["tier"] = self._tier(code, details["workload"])
         details["at_seconds"] = None if at_ms is None else at_ms / 1000
         self.findings.append(Finding(key, severity, summary=summary, cause=cause.text, **details))
+
+    def _tier(self, code: Code, workload: str | None) -> Tier:
+        """Failed requests are the customers', whoever is to blame. The run is the platform's."""
+        if code in ON_REQUESTS:
+            return "customer"
+        return self.run.graph.tier_of(workload) if workload else "platform"
 
     def report_unobserved(
         self, code: Code, summary: str, cause: str, fix: str, subject: str = ""
@@ -132,6 +142,18 @@ class Context:
     def labels(self, ref: str) -> list[dict[str, str]]:
         initial = self.run.initial.workloads.get(ref)
         return initial.labels if initial else self.run.new_workloads.get(ref, [])
+
+    @cached_property
+    def losses(self) -> dict[str, list[LossRow]]:
+        return losses_by_entry_point(self.run)
+
+    @cached_property
+    def entry_points(self) -> dict[str, EntryPointResult]:
+        return {each.entry_point: each for each in entry_point_results(self.run)}
+
+    @cached_property
+    def chains(self) -> CallChains:
+        return CallChains(self.run.graph)
 
     @cached_property
     def excuses(self) -> dict[str, Doubt]:

@@ -12,7 +12,7 @@ from twin.reports.verdict.change import weight, worst_findings
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
 from twin.reports.verdict.results import workload_results
-from twin.reports.verdict.rules import steps, whole_run
+from twin.reports.verdict.rules import customers, steps, whole_run
 from twin.reports.verdict.rules.expectations import check_workloads
 from twin.reports.verdict.rules.time_zero import already_short
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
@@ -78,7 +78,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
             if not hits:
                 asked.append(waiving.missing(context, entry, found))
     if not scenario.defaults:
-        doubts += whole_run.dark_add_ons([f for f in defaults if id(f) not in accepted])
+        doubts += whole_run.dark_add_ons(context, [f for f in defaults if id(f) not in accepted])
         defaults = [finding for finding in defaults if id(finding) in accepted]
     if reason := _abort_reason(context):
         asked.append(_aborting(context, reason))
@@ -104,6 +104,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
         tuple(map(steps.step_result, steps.step_logs(context))),
         (*context.run.assumptions, *assumptions),
         1.0 - errors if errors else round(max(margin, 0.001), 3),
+        tuple(context.entry_points.values()),
     )
 
 
@@ -117,8 +118,11 @@ def _check(context: Context, entry: Expectation) -> dict[str, set[Code]]:
     if entry.workload or entry.selector is not None:
         return check_workloads(context, entry)
     service = entry.service_key(context.scenario.namespace)
+    name = entry.entry_point_key(context.scenario.namespace)
     if service and entry.max_error_rate is not None:
         check_service(context, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
+    elif name and entry.max_lost_seconds is not None:
+        customers.check_expectation(context, name, entry.max_lost_seconds)
     elif entry.step and (entry.fails is not None or entry.finishes_within_ms is not None):
         steps.check_step_expectation(context, steps.step_logs(context)[entry.step - 1], entry)
     return {}
@@ -143,6 +147,8 @@ def _check_defaults(context: Context, replaced: dict[str, set[Code]]) -> list[Fi
     }
     for service in sorted(context.loaded_services - limited):
         check_service(context, "error-rate", service, DEFAULT_ERROR_RATE)
+    bounded = (entry for entry in scenario.expect if entry.max_lost_seconds is not None)
+    customers.check_by_default(context, {e.entry_point_key(scenario.namespace) for e in bounded})
     whole_run.check_control_plane(context)
     findings += _take(context)
     if replaced:
@@ -152,7 +158,8 @@ def _check_defaults(context: Context, replaced: dict[str, set[Code]]) -> list[Fi
             else finding
             for finding in findings
         ]
-    return findings + timeline.initial.derived(already_short)
+    short, graph = timeline.initial.derived(already_short), context.run.graph
+    return findings + [replace(each, tier=graph.tier_of(each.workload or "")) for each in short]
 
 
 def _abort_reason(context: Context) -> Finding | None:

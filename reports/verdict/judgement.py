@@ -4,13 +4,14 @@ from typing import Final, Literal, NamedTuple, cast
 
 from msgspec import Struct
 
+from twin.graph import RootCause, Tier
 from twin.run import Run
 from twin.scenarios.findings import Code
 
 Verdict = Literal["PASS", "FAIL", "UNKNOWN"]
 # `unknown` is a doubt: it fails nothing, and forbids a PASS.
 Severity = Literal["error", "unknown", "warning", "info"]
-FailOn = Literal["error", "warning", "new"]
+FailOn = Literal["error", "warning", "new", "customer"]
 
 EXIT_CODES: Final[dict[Verdict, int]] = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3}
 # Higher is worse.
@@ -55,6 +56,12 @@ Category = Literal[
     "overload",
     "no-endpoints",
     "wrong-port",
+    "load-balancer",
+    "traffic-policy",
+    "mesh-down",
+    "quorum",
+    "failover",
+    "operator-budget",
     "deadline",
     "pre-existing",
     "unsettled",
@@ -81,6 +88,7 @@ class Finding(Struct, frozen=True, rename="camel"):
     missing_replicas: int = 0
     # What else a fix would edit, each as `NAMESPACE/Kind/name`: budgets, Services.
     objects: tuple[str, ...] = ()
+    tier: Tier = "customer"
 
     @property
     def code(self) -> Code:
@@ -110,6 +118,19 @@ class WorkloadResult(Struct, frozen=True, rename="camel"):
     disrupted_at_seconds: float | None = None
     # Each time dark, as (from, until) in seconds.
     outages: tuple[tuple[float, float], ...] = ()
+    tier: Tier = "customer"
+
+
+class EntryPointResult(Struct, frozen=True, rename="camel"):
+    # `NAMESPACE/Kind/name`
+    entry_point: str
+    # The share of its requests that failed, summed over time, and that share in its worst second.
+    lost_seconds: float
+    peak_error_rate: float
+    # The share that goes on failing once the cluster has settled.
+    lasting_error_rate: float = 0.0
+    # Worst first.
+    root_causes: tuple[RootCause, ...] = ()
 
 
 class ServiceResult(Struct, frozen=True, rename="camel"):
@@ -139,6 +160,8 @@ class Judgement(Struct, frozen=True, rename="camel"):
     assumptions: tuple[str, ...] = ()
     # How far the run stayed from an error: 1 if nothing was disturbed, 0 or less if it has one.
     margin: float = 1.0
+    # Every entry point, worst first.
+    entry_points: tuple[EntryPointResult, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -150,11 +173,16 @@ class Judgement(Struct, frozen=True, rename="camel"):
         return sum(w.downtime_seconds for w in self.workloads if w.severity != "info")
 
     @property
-    def badness(self) -> tuple[int, int, float, int, float]:
+    def lost_seconds(self) -> float:
+        return sum(each.lost_seconds for each in self.entry_points)
+
+    @property
+    def badness(self) -> tuple[int, int, int, float, int, float]:
         """A sort key: the greater, the worse."""
         severities = [finding.severity for finding in self.findings]
         errors, warnings = severities.count("error"), severities.count("warning")
-        return VERDICT_RANK[self.verdict], errors, self.downtime_seconds, warnings, -self.margin
+        rank, lost = VERDICT_RANK[self.verdict], int(self.lost_seconds)
+        return rank, lost, errors, self.downtime_seconds, warnings, -self.margin
 
     def of(self, severity: Severity) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == severity]
@@ -165,9 +193,14 @@ class Judged(NamedTuple):
     judgement: Judgement
 
 
+def counts(finding: Finding, fail_on: FailOn) -> bool:
+    """Under `customer`, a background workload counts only if it holds up a step."""
+    return fail_on != "customer" or finding.tier != "background" or finding.code == "drain-blocked"
+
+
 def verdict_of(findings: tuple[Finding, ...], fail_on: FailOn = "error") -> Verdict:
     """`new` needs a run to compare with; on one run alone it counts as `error`."""
-    severities = {finding.severity for finding in findings}
+    severities = {finding.severity for finding in findings if counts(finding, fail_on)}
     if "error" in severities or (fail_on == "warning" and "warning" in severities):
         return "FAIL"
     return "UNKNOWN" if "unknown" in severities else "PASS"

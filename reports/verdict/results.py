@@ -64,11 +64,13 @@ def _result(context: Context, track: Track, worst: Finding | None, looping: bool
         found.last.gated,
         losses[0].time_ms / 1000 if losses else None,
         tuple((period.since_ms / 1000, period.until_ms / 1000) for period in outages),
+        context.run.graph.tier_of(track.ref),
     )
 
 
-def _order(result: WorkloadResult) -> tuple[int, float, float, str]:
+def _order(result: WorkloadResult) -> tuple[int, bool, float, float, str]:
     rank = SEVERITY_RANK[result.severity] if result.severity else 0.5
     recovery = result.recovered_after_seconds
     slowness = float("inf") if recovery is None else recovery
-    return -int(2 * rank), -result.downtime_seconds, -slowness, result.workload
+    background = result.tier == "background"
+    return -int(2 * rank), background, -result.downtime_seconds, -slowness, result.workload

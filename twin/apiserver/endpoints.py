@@ -13,15 +13,22 @@ from twin.start.base import Base
 
 
 def endpoints(store: Store, service: Service, port: ServicePort | None) -> Sequence[Pod]:
-    """Return a port's ready endpoints, else the terminating ones that are still Ready."""
-    # Upstream: podToEndpoint, CategorizeEndpoints.
+    return usable(service, candidates(store, service, port))
+
+
+def candidates(store: Store, service: Service, port: ServicePort | None) -> Sequence[Pod]:
+    """Return a port's endpoints that are ready or serving. Upstream: podToEndpoint."""
     pods = [pod for pod in store.selected(service.namespace, service.selector) if pod.occupies]
     if port and isinstance(port.target, str):
         pods = [pod for pod in pods if _may_name(pod.template, port)]
+    return pods if service.spec.publish_not_ready_addresses else [p for p in pods if p.ready]
+
+
+def usable(service: Service, pods: Sequence[Pod]) -> Sequence[Pod]:
+    """Terminating endpoints are the last resort. Upstream: CategorizeEndpoints."""
     if service.spec.publish_not_ready_addresses:
         return pods
-    ready = [pod for pod in pods if pod.ready]
-    return [pod for pod in ready if not pod.terminating] or ready
+    return [pod for pod in pods if not pod.terminating] or pods
 
 
 def is_serving(base: Base, store: Store, service: Service, number: int | None = None) -> bool:

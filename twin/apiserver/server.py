@@ -4,7 +4,7 @@ Upstream: pkg/registry/core/pod/strategy.go, pkg/registry/core/pod/storage/stora
 pkg/registry/core/pod/storage/eviction.go, pkg/apis/core/validation/validation.go.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Final
 
@@ -53,6 +53,8 @@ class ApiServer:
         # This differs from `World.control_plane_up`: it stays true during a leader election.
         self.up = True
         self._created: Counter[str] = Counter()
+        # The keys of the pods that the run has created, by workload.
+        self.new_pods: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def new_pod(self, name: str, template: Template, owner: str, workload: str) -> Pod:
         """Return a pod that `create_pod` can store."""
@@ -86,6 +88,7 @@ class ApiServer:
             if not pod.node and rule.gate not in pod.gates and rule.covers(pod.template):
                 pod = replace(pod, gates=(*pod.gates, rule.gate))
         self._created[pod.workload] += 1
+        self.new_pods[pod.workload][pod.key] = None
         self._history.pod(pod, "created", "gated" if pod.gates else "", cause)
         self._pods.put(pod)
 

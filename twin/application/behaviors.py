@@ -1,6 +1,6 @@
 """What each container does: as a behavior says, else as its siblings did, else by default."""
 
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -31,6 +31,8 @@ _STAND_INS: Final = frozenset({_ENDLESS, _FIRST_PROBE, _QUICK_INIT, _QUICK_CRON,
 # The fields of a behavior that can make a container fail, and those that select containers.
 _FAILURE_FIELDS: Final = frozenset({"exit_after", "unhealthy_after", "memory_bytes", "needs"})
 _SELECTOR_FIELDS: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
+# These fields are for `Calls`, and a behavior may have no others.
+_CALL_FIELDS: Final = frozenset({"calls", "optional"})
 
 
 class ResolvedBehavior(Struct, frozen=True):
@@ -80,10 +82,18 @@ def applies(behavior: Behavior, container: Container, *, init: bool) -> bool:
     return not init or behavior.image is not None
 
 
+def _given(behavior: Behavior) -> dict[str, Any]:
+    fields = asdict(behavior).items()
+    passed_over = _SELECTOR_FIELDS | _CALL_FIELDS
+    return {name: value for name, value in fields if value is not None and name not in passed_over}
+
+
 class Behaviors:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._behaviors = world.config.behaviors
+        self._behaviors = [
+            each for each in world.config.behaviors if each.calls is None or _given(each)
+        ]
         self._by_name = any(behavior.workload for behavior in self._behaviors)
         self._cache: dict[tuple[Template, str], _Resolved] = {}
         # The last result for each owner. Each pod of a StatefulSet or DaemonSet has a template of
@@ -123,19 +133,17 @@ class _Resolver:
     def __init__(self, world: World, pod: Pod) -> None:
         self._base, self._history, self._pod = world.base, world.history, pod
         self._observed = world.base.observed_pods(pod.workload) if pod.owner else []
+        self._addons = world.addons
         self._guesses: list[str] = []
 
     def resolve(self, behaviors: list[Behavior]) -> _Resolved:
         spec, by_container = self._pod.template.spec, {}
         for container in spec.all_containers:
             init = container not in spec.containers
-            given = {
-                name: value
-                for behavior in behaviors
-                if applies(behavior, container, init=init)
-                for name, value in asdict(behavior).items()
-                if value is not None and name not in _SELECTOR_FIELDS
-            }
+            given = self._of_sidecar(container)
+            for behavior in behaviors:
+                if applies(behavior, container, init=init):
+                    given |= _given(behavior)
             vouched = any(
                 each.pull_time and (each.image or each.workload or each.selector)
                 for each in behaviors
@@ -156,6 +164,13 @@ class _Resolver:
                 self._guesses.append(f"Readiness gates open {when}")
             by_container[container.name] = self._with_sibling_failure(resolved, container)
         return by_container, self._guesses
+
+    def _of_sidecar(self, container: Container) -> dict[str, Any]:
+        """A mesh's sidecar drains for a while after SIGTERM, however long its application needs."""
+        for addon in self._addons.of(self._pod) if self._pod.template.long_running[1:] else ():
+            if addon.proxy and addon.proxy.sidecar == container.name and addon.proxy.drain_time:
+                return {"stop_after": addon.proxy.drain_time}
+        return {}
 
     def _with_hook(
         self, resolved: ResolvedBehavior, field: str, hook: Handler | None

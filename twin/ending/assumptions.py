@@ -1,6 +1,7 @@
 """The assumptions that a run makes about the whole cluster, and the headroom of its nodes."""
 
 from collections.abc import Iterator
+from typing import Final
 
 from twin.engine.versions import MODELLED, NEWEST, OLDEST, version_of
 from twin.model import policy
@@ -21,11 +22,17 @@ _OPTIONAL_KINDS: dict[str, tuple[type[Object], ...]] = {
     "HorizontalPodAutoscalers": (HorizontalPodAutoscaler,),
     "ResourceQuotas": (policy.ResourceQuota,),
 }
+FORMAT_1: Final = (
+    "The snapshot is in format 1, so what customers lose is not measured. A fresh one would add "
+    "entry points, calls between services, traffic policies and what pods refer to"
+)
 
 
 def general_assumptions(world: World) -> Iterator[str]:
     base = world.base
     yield from base.snapshot.notes
+    if base.snapshot.format_1:
+        yield FORMAT_1
     yield from base.derived(_about_the_version)
     yield from base.derived(_about_other_namespaces)
     if rebuilt := base.provenance.rebuilt:

@@ -21,7 +21,8 @@ def export(world: World) -> Snapshot:
     if len(store.nodes):
         objects[Node.kind()] = [_without_volumes(node) for node in store.nodes]
     now = _moment(world, world.clock.now_ms)
-    return dataclasses.replace(world.base.snapshot, objects=objects, taken_at=now, leases=())
+    snapshot = dataclasses.replace(world.base.snapshot, objects=objects, taken_at=now, leases=())
+    return dataclasses.replace(snapshot, routes=world.wiring.routes, mentions=world.wiring.mentions)
 
 
 def _without_volumes(node: Node) -> Node:

@@ -157,10 +157,17 @@ class ContainerRun:
         if self._awaits_services:
             self.exit(0, "Completed")
 
+    @property
+    def is_up(self) -> bool:
+        return (
+            self.running and self._answers_from_ms <= self._clock.now_ms < self._unhealthy_from_ms
+        )
+
     def _answers(self) -> bool:
-        now_ms = self._clock.now_ms
-        healthy = self.running and self._answers_from_ms <= now_ms < self._unhealthy_from_ms
-        return healthy and not (self.behavior.needs and self._worker.lacks(self.behavior.needs))
+        quorum, needs = self._worker.quorum, self.behavior.needs
+        if quorum and quorum.lost and quorum.readiness_follows and not self.init:
+            return False
+        return self.is_up and not (needs and self._worker.lacks(needs))
 
     def _notice_start(self) -> None:
         self._seen, self._seen_ms = True, self._clock.now_ms

@@ -16,6 +16,7 @@ from twin.kubelet.found_pressure import SHORT_OF, take_over_pressure
 from twin.kubelet.images import Images
 from twin.kubelet.machine import Machines
 from twin.kubelet.pressure import MemoryPressure
+from twin.kubelet.quorum import Quorums
 from twin.kubelet.takeover import take_over_pod
 from twin.kubelet.worker import PodWorker
 from twin.model.meta import FOREGROUND
@@ -36,6 +37,7 @@ class Kubelets:
         self.images = Images(world)
         self.configuration = Configuration(world)
         self.dependencies = Dependencies(world)
+        self.quorums = Quorums(self)
         self.pressure = MemoryPressure(world, self.worker_of)
         self.volumes = AttachDetachController(world, lambda name: self.machines[name].connected)
         self.workers: dict[str, PodWorker] = {}

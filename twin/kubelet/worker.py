@@ -43,6 +43,7 @@ class PodWorker:
         self.clock, self.settings, self.draws = world.clock, world.settings, kubelets.draws
         self.key, self.draw_key, self.lag_ms = pod.key, pod.draw_key, world.base.lag_ms
         self.machine = kubelets.machines[pod.node]
+        self.quorum = kubelets.quorums.of(pod.workload)
         self.of_job = pod.owner_kind == "Job"
         # If true, the run may end before this pod's containers do.
         self.background = kind_of(pod.workload) == "CronJob" or (
@@ -84,6 +85,11 @@ class PodWorker:
     @property
     def pod(self) -> Pod:
         return self._pods[self.key]
+
+    @property
+    def is_up(self) -> bool:
+        """Whether its processes run and can be reached, whatever they need in order to serve."""
+        return self.machine.reachable and all(each.is_up for each in self._long_running)
 
     def begin(self) -> None:
         """Wait for volumes, make the sandbox, pull the images, and start the containers."""
@@ -355,6 +361,9 @@ class PodWorker:
         for container in self._long_running:
             serving = serving and container.answering
             ready = ready and container.ready
+        if self.quorum:
+            self.quorum.count_soon()
+            serving = serving and not self.quorum.lost
         if not self.gates_open:
             self.await_gates(containers_ready=ready)
             ready = serving = False

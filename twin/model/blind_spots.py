@@ -18,8 +18,6 @@ class Standing(Enum):
     UNNAMED = auto()
     # A run that touches an object with this blind spot names both in an assumption.
     BLIND = auto()
-    # As BLIND, but a run is in doubt once a pod behind the object stops serving.
-    DECISIVE = auto()
 
 
 class Entry(NamedTuple):
@@ -33,16 +31,12 @@ def _row(standing: Standing, why: str, **types: str) -> list[tuple[str, Entry]]:
     return [(f"{name}.{field}", Entry(standing, why, usual)) for name, (field, _, usual) in words]
 
 
-MODELLED, IRRELEVANT, UNNAMED, BLIND, DECISIVE = Standing
+MODELLED, IRRELEVANT, UNNAMED, BLIND = Standing
 
 # fmt: off
 ROWS: Final = (
-    *_row(DECISIVE, "a client reaches only the pods on its own node",
-        ServiceSpec="internalTrafficPolicy=Cluster"),
-
     *_row(BLIND, "requests are not spread evenly over all endpoints",
-        ServiceSpec="externalName externalTrafficPolicy=Cluster sessionAffinity=None"
-            " trafficDistribution"),
+        ServiceSpec="externalName sessionAffinity=None"),
     *_row(BLIND, "a mount depends on a server, a driver or what one node holds",
         Volume="azureDisk azureFile cephfs cinder csi fc flexVolume flocker gitRepo glusterfs"
             " hostPath image nfs photonPersistentDisk portworxVolume quobyte scaleIO storageos"
@@ -93,10 +87,10 @@ ROWS: Final = (
         NodeStatus="features runtimeHandlers",
         NodeSystemInfo="architecture operatingSystem swap",
         ServiceAccount="automountServiceAccountToken imagePullSecrets"),
-    *_row(UNNAMED, "declared traffic starts inside the cluster, behind any load balancer",
+    *_row(UNNAMED, "a Service is taken to have its addresses and ports",
         Service="status",
         ServiceSpec="allocateLoadBalancerNodePorts externalIPs healthCheckNodePort ipFamilies"
-            " ipFamilyPolicy loadBalancerClass loadBalancerIP loadBalancerSourceRanges type",
+            " ipFamilyPolicy loadBalancerIP loadBalancerSourceRanges",
         ServicePort="appProtocol nodePort"),
     *_row(UNNAMED, "a run names each webhook that it takes to admit a pod",
         WebhookClientConfig="caBundle",
@@ -125,7 +119,7 @@ ROWS: Final = (
         JobSpec="manualSelector selector ttlSecondsAfterFinished",
         JobTemplateSpec="metadata",
         Namespace="spec",
-        NodeSpec="configSource externalID providerID",
+        NodeSpec="configSource externalID",
         PersistentVolumeClaim="apiVersion kind status",
         PriorityClass="description",
         ConfigMap="immutable",

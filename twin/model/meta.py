@@ -22,9 +22,13 @@ RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
 DO_NOT_DISRUPT: Final = "karpenter.sh/do-not-disrupt"
 DEFAULT_STORAGE_CLASS: Final = "storageclass.kubernetes.io/is-default-class"
 SELECTED_NODE: Final = "volume.kubernetes.io/selected-node"
+TOPOLOGY_MODES: Final = (
+    "service.kubernetes.io/topology-aware-hints",
+    "service.kubernetes.io/topology-mode",
+)
 # The finalizer that keeps a deleted object until what it owns has gone.
 FOREGROUND: Final = "foregroundDeletion"
-# Annotations can hold secrets, so only these are kept.
+# Annotations can hold secrets, so only these are kept, and those that the catalog names.
 KEPT_ANNOTATIONS: Final = frozenset(
     {
         DELETION_COST,
@@ -35,6 +39,7 @@ KEPT_ANNOTATIONS: Final = frozenset(
         DO_NOT_DISRUPT,
         DEFAULT_STORAGE_CLASS,
         SELECTED_NODE,
+        *TOPOLOGY_MODES,
     }
 )
 

@@ -66,6 +66,8 @@ class Toleration(Shape, frozen=True):
 class NodeSpec(Shape, frozen=True):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
+    # Only its scheme is kept, such as `aws`, which names the cloud.
+    provider_id: str = field(default="", name="providerID")
 
 
 class ContainerImage(Shape, frozen=True):

@@ -33,6 +33,11 @@ class ServiceSpec(Shape, frozen=True):
     ports: tuple[ServicePort, ...] = ()
     cluster_ip: str = field(default="", name="clusterIP")
     publish_not_ready_addresses: bool = False
+    type: str = "ClusterIP"
+    load_balancer_class: str = ""
+    internal_traffic_policy: str = "Cluster"
+    external_traffic_policy: str = "Cluster"
+    traffic_distribution: str = ""
 
 
 class Service(Object, frozen=True):

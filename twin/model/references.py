@@ -7,6 +7,8 @@ pkg/kubelet/volumemanager/populator/desired_state_of_world_populator.go.
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from twin.model.configuration import ConfigMap, Secret, ServiceAccount
 from twin.model.excerpt import Projection, Reference
 from twin.model.meta import Object
@@ -41,7 +43,14 @@ def required_by_part(spec: PodSpec) -> dict[str, tuple[Required, ...]]:
     return parts
 
 
-def volume_references(spec: PodSpec) -> Iterator[Required]:
+def used_while_serving(spec: PodSpec, containers: tuple[Container, ...]) -> Iterator[Required]:
+    """Yield what these containers read, whether or not they could start without it."""
+    yield from volume_references(replace(spec, containers=containers, init_containers=()), True)
+    for container in containers:
+        yield from env_references(container, True)
+
+
+def volume_references(spec: PodSpec, optional: bool = False) -> Iterator[Required]:
     """A volume that no container mounts is not set up. Upstream: processPodVolumes."""
     containers = spec.all_containers
     mounted = {mount.name for container in containers for mount in container.excerpt.volume_mounts}
@@ -52,21 +61,23 @@ def volume_references(spec: PodSpec) -> Iterator[Required]:
             "projected": volume.projected.sources,
         }.get(volume.source, ())
         for source in sources if volume.name in mounted else ():
-            yield from _required(source.config_map, source.secret)
+            yield from _required(source.config_map, source.secret, optional)
 
 
-def env_references(container: Container) -> Iterator[Required]:
+def env_references(container: Container, optional: bool = False) -> Iterator[Required]:
     """Upstream: makeEnvironmentVariables."""
     for source in container.excerpt.env_from:
-        yield from _required(source.config_map_ref, source.secret_ref)
+        yield from _required(source.config_map_ref, source.secret_ref, optional)
     for variable in container.excerpt.env:
         yield from _required(
-            variable.value_from.config_map_key_ref, variable.value_from.secret_key_ref
+            variable.value_from.config_map_key_ref, variable.value_from.secret_key_ref, optional
         )
 
 
-def _required(config_map: Reference | None, secret: Reference | None) -> Iterator[Required]:
+def _required(
+    config_map: Reference | None, secret: Reference | None, optional: bool
+) -> Iterator[Required]:
     for cls, reference in ((ConfigMap, config_map), (Secret, secret)):
-        if reference and not reference.optional:
+        if reference and (optional or not reference.optional):
             keys = (reference.key,) if reference.key else tuple(i.key for i in reference.items)
             yield Required(cls, reference.name or reference.secret_name, keys)

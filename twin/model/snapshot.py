@@ -12,6 +12,7 @@ from twin.model.lease import Lease
 from twin.model.meta import Object
 from twin.model.node import Node
 from twin.model.podspec import PodObject
+from twin.model.routes import Mentions, Route
 
 T = TypeVar("T", bound=Object)
 
@@ -87,6 +88,11 @@ class Snapshot:
     answers: dict[str, admission_policy.Answer] = field(default_factory=dict)
     # Those of the nodes and of the control plane.
     leases: tuple[Lease, ...] = ()
+    # Both by `NAMESPACE/Kind/name`.
+    routes: dict[str, Route] = field(default_factory=dict)
+    mentions: dict[str, Mentions] = field(default_factory=dict)
+    # Whether it was saved in format 1, which has neither of those, nor the types of Services.
+    format_1: bool = False
 
     def of(self, cls: type[T]) -> Sequence[T]:
         return cast("Sequence[T]", self.objects.get(cls.kind(), ()))

@@ -97,7 +97,12 @@ class Drain:
                 self._finish(pod, error.reworded(f"pod {pod.key} cannot be evicted: {error}"))
             return
         self._blocked.pop(pod.key, None)
-        empty_dirs = [v.name for v in pod.template.spec.volumes if v.empty_dir is not None]
+        empty_dirs = [
+            each.name
+            for each in pod.template.spec.volumes
+            if each.empty_dir is not None and each.empty_dir.medium != "Memory"
+            if not self._world.addons.is_scratch(pod, each.name)
+        ]
         if empty_dirs and current.active and current.started_ms is not None:
             history.inside_pod(current, "emptyDirLost", " ".join(empty_dirs))
         self._reset_stall_timer()

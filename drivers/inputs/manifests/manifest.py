@@ -3,21 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+import msgspec
+
 from twin.drivers.inputs.snapshot.excerpts import keys_only
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, fit, mappings
+from twin.drivers.inputs.snapshot.normalizing import kept_annotations
 from twin.drivers.inputs.snapshot.redacting import (
     CONTAINER_LISTS,
     DATA_KINDS,
     TEMPLATE_PATHS,
     redact,
 )
+from twin.drivers.inputs.snapshot.routes import is_routing
 from twin.drivers.inputs.snapshot.versions import with_defaults
 from twin.model.admission_policy import Answer
-from twin.model.meta import KEPT_ANNOTATIONS
+from twin.model.meta import Shape
+from twin.model.routes import Mentions, Route
 from twin.model.snapshot import KINDS
 from twin.refs import group_of
 from twin.scenarios.places import Place, format_place, locate
 
+FORMAT: Final = 1
 # A manifest is complete if it has these fields, and an image for every container.
 _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
     **dict.fromkeys(
@@ -39,6 +45,16 @@ _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
 }
 
 
+class Header(Shape, frozen=True):
+    """What `dump_manifests` writes beside an object. `Manifest` explains the fields."""
+
+    format: int
+    complete: bool
+    answers: dict[str, Answer] = msgspec.field(default_factory=dict)
+    mentions: Mentions | None = None
+    route: Route | None = None
+
+
 @dataclass(frozen=True)
 class Manifest:
     # A custom kind that shares a built-in's name has its group: `Service.serving.knative.dev`.
@@ -56,11 +72,18 @@ class Manifest:
     reduced: bool = False
     # For a reduced one: what admission policies made of it while it was whole.
     answers: dict[str, Answer] = field(default_factory=dict)
+    # What `with_wiring` found in it while it was whole. None means that it says nothing.
+    mentions: Mentions | None = None
+    route: Route | None = None
     lines: dict[Place, int] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def modelled(self) -> bool:
         return self.kind in KINDS
+
+    @property
+    def routing(self) -> bool:
+        return is_routing(self.kind, str(self.body.get("apiVersion", "")))
 
     @property
     def custom(self) -> bool:
@@ -121,5 +144,5 @@ def _redact_annotations(value: Any, key: str = "") -> Any:
     if not isinstance(value, dict):
         return value
     if key == "annotations":
-        return {name: text for name, text in value.items() if name in KEPT_ANNOTATIONS}
+        return {name: text for name, text in value.items() if name in kept_annotations()}
     return {name: _redact_annotations(inner, name) for name, inner in value.items()}

@@ -8,9 +8,16 @@ from dataclasses import replace
 from typing import Any, Final
 
 import msgspec
+from msgspec.structs import asdict
 
 from twin.drivers.inputs.manifests import structure
-from twin.drivers.inputs.manifests.manifest import Manifest, is_complete, pod_spec_path
+from twin.drivers.inputs.manifests.manifest import (
+    FORMAT,
+    Header,
+    Manifest,
+    is_complete,
+    pod_spec_path,
+)
 from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
 from twin.drivers.inputs.manifests.warnings import object_warnings, pod_warnings, raw_pod_warnings
 from twin.drivers.inputs.schema import schema
@@ -21,9 +28,8 @@ from twin.drivers.inputs.snapshot.decoding import decode_as, identify
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, wrong_type
 from twin.drivers.inputs.snapshot.files import File, list_files
 from twin.drivers.inputs.snapshot.normalizing import template_of
-from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
+from twin.drivers.inputs.snapshot.writing import HEADER_KEY
 from twin.errors import InputError, suggest
-from twin.model.admission_policy import Answer
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.podspec import PodObject
 from twin.model.snapshot import KINDS
@@ -175,6 +181,7 @@ def _checked(manifest: Manifest, *, lenient: bool = False) -> Manifest:
         for error in _validate_identity(manifest):
             if not (lenient and error.path == ("apiVersion",)):
                 raise error
+        manifest = _with_header(manifest)
         if manifest.modelled:
             manifest = _converted(manifest, warnings)
             for error in _validate(manifest, warnings):
@@ -210,22 +217,29 @@ def _validate_identity(manifest: Manifest) -> FieldErrors:
         yield FieldError(("kind",), f'no kind "{kind}"{suggest(kind, schema().kinds)}')
 
 
+def _with_header(manifest: Manifest) -> Manifest:
+    """Take in what `dump_manifests` wrote beside the object, if it did."""
+    body = dict(manifest.body)
+    if not isinstance(raw := body.pop(HEADER_KEY, None), dict):
+        return manifest
+    if raw.get("format") != FORMAT:
+        problem = f"this release reads format {FORMAT}; upgrade k8s-twin"
+        raise FieldError((HEADER_KEY, "format"), problem)
+    try:
+        found = asdict(msgspec.convert({"complete": False} | raw, Header))
+    except msgspec.ValidationError as error:
+        raise FieldError((HEADER_KEY,), f"{error}; remove that field") from None
+    del found["format"]
+    return replace(manifest, body=body, reduced=True, **found)
+
+
 def _converted(manifest: Manifest, warnings: list[FieldError]) -> Manifest:
     cls, body = KINDS[manifest.kind], dict(manifest.body)
     if (version := body.get("apiVersion")) and ("beta" in version or "alpha" in version):
         problem = f'current clusters no longer serve "{version}"; use "{cls.served_at}"'
         warnings.append(FieldError(("apiVersion",), problem))
-    if isinstance(header := body.get(HEADER_KEY), dict):
-        if header.get("format") != FORMAT:
-            problem = f"this release reads format {FORMAT}; upgrade k8s-twin"
-            raise FieldError((HEADER_KEY, "format"), problem)
-        del body[HEADER_KEY]
-        try:
-            answers = msgspec.convert(header.get("answers", {}), dict[str, Answer])
-        except msgspec.ValidationError as error:
-            raise FieldError((HEADER_KEY, "answers"), f"{error}; remove them") from None
-        complete = bool(header.get("complete"))
-        return replace(manifest, body=body, reduced=True, complete=complete, answers=answers)
+    if manifest.reduced:
+        return manifest
     # Check completeness before conversion too, because that may remove an empty selector.
     complete = manifest.complete or is_complete(body, manifest.kind)
     body = versions.current_version(body, cls)

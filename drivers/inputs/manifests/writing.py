@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.inputs.manifests.manifest import FORMAT, Header, Manifest
 from twin.drivers.inputs.snapshot.fields import to_raw
-from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY
+from twin.drivers.inputs.snapshot.writing import HEADER_KEY
 from twin.scenarios.documents import dump_documents
 
 
@@ -13,10 +13,10 @@ def dump_manifests(manifests: Iterable[Manifest], salt: str) -> str:
     documents = []
     for manifest in manifests:
         document = {key: manifest.body[key] for key in ("apiVersion", "kind")}
+        if manifest.modelled or manifest.route:
+            found = manifest.answers, manifest.mentions, manifest.route
+            document[HEADER_KEY] = to_raw(Header(FORMAT, manifest.complete, *found))
         if manifest.modelled:
-            document[HEADER_KEY] = {"format": FORMAT, "complete": manifest.complete}
-            if manifest.answers:
-                document[HEADER_KEY]["answers"] = to_raw(manifest.answers)
             document |= manifest.reduce(salt)
         else:
             document["metadata"] = {"name": manifest.name, "namespace": manifest.namespace}

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from twin.drivers.inputs.schema import schema
 from twin.drivers.inputs.snapshot.fields import Json
-from twin.model.blind_spots import BLIND, DECISIVE, TABLE
+from twin.model.blind_spots import BLIND, TABLE
 
 # True for each `Type.field` that is set. In a patch, None says that one no longer is.
 Found: TypeAlias = dict[str, bool | None]
@@ -76,6 +76,6 @@ def _plan(type_name: str) -> _Plan:
         entry, field = TABLE.get(f"{type_name}.{name}"), types[type_name].field(name)
         if field and not entry and (inner := field.type.removeprefix("[]")) in types:
             holders[name] = inner
-        elif not (entry and entry.standing in (BLIND, DECISIVE)):
+        elif not (entry and entry.standing is BLIND):
             plain.add(name)
     return _Plan(frozenset(plain), holders)

@@ -15,13 +15,16 @@ from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, He
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
 from twin.drivers.inputs.snapshot.leases import decode_lease
+from twin.drivers.inputs.snapshot.mentions import cluster_mentions
 from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.drivers.inputs.snapshot.routes import decode_route, is_routing, route_ref
 from twin.drivers.inputs.snapshot.versions import misspelled_kind, modelled
 from twin.errors import InputError
 from twin.model.admission_policy import Answer, ValidatingAdmissionPolicy
 from twin.model.lease import Lease
 from twin.model.meta import Object
+from twin.model.routes import Route
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
 from twin.refs import group_of
@@ -57,6 +60,7 @@ class SnapshotBuilder:
         # Admission is judged on objects as they were given. These hold secrets, so none is kept.
         self.originals = Originals()
         self._leases: dict[str, Lease] = {}
+        self._routes: dict[str, Route] = {}
         self._unmodelled: list[str] = []
         self._collected: set[str] = set()
         self._incomplete: set[str] = set()
@@ -138,6 +142,7 @@ class SnapshotBuilder:
         _check_size(objects)
         if self._unmodelled:
             self.note(f"No pods are created for {listing(self._unmodelled)}: not a modelled kind.")
+        services = {each.key for each in objects.get("Service", ())}
         snapshot = Snapshot(
             objects,
             self._owners(objects),
@@ -149,6 +154,8 @@ class SnapshotBuilder:
             tuple(dict.fromkeys((*notes, *self._notes))),
             dict(answers or {}),
             tuple(self._leases[key] for key in sorted(self._leases)),
+            dict(self._routes),
+            cluster_mentions(self.originals, services) if services else {},
         )
         if ValidatingAdmissionPolicy.kind() not in objects:
             return snapshot
@@ -207,6 +214,10 @@ class SnapshotBuilder:
         meta = custom.metadata
         if not origin.verbatim:
             self.originals.custom.append((custom, raw))
+            if is_routing(kind, api_version) and meta.name:
+                namespace = meta.namespace or self._namespace
+                ref = route_ref(kind, namespace, meta.name)
+                self._routes[ref] = decode_route(raw, kind, namespace)
         self._custom[group_of(api_version), kind, meta.namespace, meta.name] = custom
         runs_pods = custom.spec.replicas or dig(raw, "spec", "template", "spec", "containers")
         if runs_pods and not (meta.uid or meta.creation_timestamp or origin.verbatim):

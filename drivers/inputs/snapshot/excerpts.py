@@ -74,16 +74,16 @@ def _volume(volume: Json, fragment: bool) -> Json:
 def _variable(entry: Json, fragment: bool) -> Json | None:
     """Keep a variable that comes from a ConfigMap or a Secret. A patch may have replaced one."""
     if dig(entry, "valueFrom", "configMapKeyRef") or dig(entry, "valueFrom", "secretKeyRef"):
-        return {"name": _digest(str(entry.get("name"))), "valueFrom": entry["valueFrom"]}
+        return {"name": digest(str(entry.get("name"))), "valueFrom": entry["valueFrom"]}
     if not fragment:
         return None
     if "name" not in entry:
         return {"$patch": entry["$patch"]} if "$patch" in entry else None
-    return {"name": _digest(str(entry["name"])), "$patch": "delete"}
+    return {"name": digest(str(entry["name"])), "$patch": "delete"}
 
 
 def _hashing(entry: Json, key: str) -> Json:
-    return entry | {key: _digest(str(entry[key]))} if key in entry else entry
+    return entry | {key: digest(str(entry[key]))} if key in entry else entry
 
 
 def _hiding_hosts(value: Any) -> Any:
@@ -93,5 +93,5 @@ def _hiding_hosts(value: Any) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.blake2s(text.encode(errors="replace"), digest_size=4).hexdigest()

@@ -4,7 +4,7 @@ The frozen objects are changed in place, which is safe because nothing else refe
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Final
 
 from msgspec.structs import force_setattr
@@ -18,6 +18,7 @@ from twin.model.meta import KEPT_ANNOTATIONS, Object, ObjectMeta
 from twin.model.node import Node
 from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec, Probe
 from twin.model.quantity import IntOrPercent, Quantity, amount, format_amount, scaled
+from twin.scenarios.addons import catalog
 from twin.scenarios.places import Place
 
 MAX_REPLICAS: Final = 200_000
@@ -48,8 +49,15 @@ def template_of(obj: Object) -> PodTemplateSpec | None:
 
 def normalize_metadata(metadata: ObjectMeta) -> None:
     if annotations := metadata.annotations:
-        kept = {key: value for key, value in annotations.items() if key in KEPT_ANNOTATIONS}
+        wanted = kept_annotations()
+        kept = {key: value for key, value in annotations.items() if key in wanted}
         force_setattr(metadata, "annotations", kept)
+
+
+@cache
+def kept_annotations() -> frozenset[str]:
+    balancers = (addon.load_balancer for addon in catalog() if addon.load_balancer)
+    return KEPT_ANNOTATIONS | {key for each in balancers for key in each.annotations.values()}
 
 
 def normalize_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> None:
@@ -93,6 +101,8 @@ def normalize_own_fields(obj: Object, *, verbatim: bool = False) -> None:
         case workloads.CronJob():
             _check_job(obj.spec.job_template.spec, ("spec", "jobTemplate", "spec"))
         case _:
+            if isinstance(obj, Node) and obj.spec.provider_id:
+                force_setattr(obj.spec, "provider_id", obj.spec.provider_id.partition(":")[0])
             for path, quantities in _quantities(obj):
                 _normalize_amounts(quantities, path, False)
 

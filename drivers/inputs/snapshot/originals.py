@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from twin.drivers.inputs.snapshot.fields import Json, pruned
 from twin.model.meta import Object
+from twin.model.podspec import PodObject
 from twin.model.workloads import CustomResource
 
 Original: TypeAlias = Json | Raw | bytes
@@ -19,10 +20,10 @@ class Originals:
         self.custom: list[tuple[CustomResource, Json]] = []
         # The API version and kind of the custom resources that are known to be all here.
         self.listed: set[tuple[str, str]] = set()
-        self._others: list[tuple[Object, Original]] = []
+        self.others: list[tuple[Object, Original]] = []
 
     def add(self, obj: Object, raw: Original) -> None:
-        self._others.append((obj, raw))
+        (self.pods if isinstance(obj, PodObject) else self.others).append((obj, raw))
 
     def of(self, obj: Object | None) -> Json | None:
         """Return a copy of the object as the API server would show it, if it was given whole."""
@@ -35,7 +36,7 @@ class Originals:
 
     @cached_property
     def _by_ref(self) -> dict[str, Original]:
-        return {obj.ref: raw for obj, raw in (*self.pods, *self._others)}
+        return {obj.ref: raw for obj, raw in (*self.pods, *self.others)}
 
 
 def as_json(raw: Original) -> Json:

@@ -12,10 +12,11 @@ import msgspec
 from twin.errors import InputError
 from twin.model.admission_policy import Answer
 from twin.model.meta import Shape
+from twin.model.routes import Mentions, Route
 from twin.model.snapshot import KINDS, Snapshot
 from twin.reports.files import replace_file
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 HEADER_KEY: Final = "twin"
 
 _BATCH: Final = 1000
@@ -33,6 +34,8 @@ class Header(Shape, frozen=True):
     flags: dict[str, str] = msgspec.field(default_factory=dict)
     notes: tuple[str, ...] = ()
     answers: dict[str, Answer] = msgspec.field(default_factory=dict)
+    routes: dict[str, Route] = msgspec.field(default_factory=dict)
+    mentions: dict[str, Mentions] = msgspec.field(default_factory=dict)
 
 
 def write_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
@@ -49,7 +52,7 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
     """Yield the JSON in pieces, an object to a line."""
     encoder = msgspec.json.Encoder()
     header = Header(
-        FORMAT,
+        1 if snapshot.format_1 else FORMAT,
         tuple(sorted(snapshot.collected)),
         snapshot.taken_at,
         snapshot.version,
@@ -57,6 +60,8 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
         snapshot.flags,
         snapshot.notes,
         snapshot.answers,
+        snapshot.routes,
+        snapshot.mentions,
     )
     opening = encoder.encode({"apiVersion": "v1", "kind": "List", HEADER_KEY: header})
     yield opening[:-1] + b',"items":['

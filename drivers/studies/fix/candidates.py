@@ -29,7 +29,7 @@ _UNPLACED: Final = UNSCHEDULABLE | {"preempted", "budget-blocks"}
 _BEYOND_EDITS: Final = frozenset(
     {"image-pull", "out-of-memory", "job-failed", "bare-pod", "budgets-overlap", "control-plane"}
     | {"gated", "data-loss", "misplaced", "no-endpoints", "wrong-port", "deadline"}
-    | {"missing-config", "node-pressure"}
+    | {"missing-config", "node-pressure", "operator-budget", "failover", "traffic-policy"}
 )
 _TOLERATION_SECONDS: Final = 30
 _PRE_STOP_SECONDS: Final = 5

@@ -177,6 +177,9 @@ def _report_block(
             severity, outcome = "unknown", "is still running"
     summary = f"blocks {_title(step)}, which {outcome}"
     fix = context.fix_at_end(track, cause) if severity == "unknown" else REMEDIES[cause.category]
+    advice = context.run.graph.budget_advice.get(track.ref)
+    if advice and cause.category == "budget-blocks":
+        cause, fix = cause._replace(category="operator-budget"), advice
     fix, at_ms = lifted.remedy if lifted else fix, block.time_ms
     context.report(
         "drain-blocked", severity, track, summary, cause, at_ms, objects=budgets, fix=fix

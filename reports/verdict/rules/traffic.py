@@ -4,9 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from twin.graph import RootCause, declared_name
 from twin.refs import ref_of
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.failures import explain_failure
 from twin.reports.verdict.judgement import ServiceResult, Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
@@ -19,6 +21,7 @@ DEFAULT_ERROR_RATE: Final = 0.01
 _LONGEST_WINDOW_MS: Final = 10 * 60_000
 # The twin's counts are sums of fractions.
 _ROUNDING: Final = 1e-9
+_PLAIN: Final = ("not-answering", "no-endpoints", "overload")
 
 
 class _Tally(NamedTuple):
@@ -59,6 +62,9 @@ def check_service(
     tracks = context.timeline.tracks
     behind = [tracks[r] for r in context.timeline.index.backends.get(service, ()) if r in tracks]
     hurt = [track for track in behind if context.measured(track).shortages]
+    root = _elsewhere(context, service)
+    if root:
+        hurt = [tracks[root.workload]] if root.workload in tracks else []
     severity: Severity = "error"
     if doubted := [ms for track in hurt if (ms := context.certain_until_ms(track)) is not None]:
         certain = [r if r.time_s * 1000 < min(doubted) else r._replace(failures=0) for r in rows]
@@ -78,11 +84,29 @@ def check_service(
     why = _why(context, hurt, rows)
     if why.category == "traffic":
         why = _overload(context, behind) or why
-    summary = summary if workload else f"the cluster {summary}"
     fix = REMEDIES.get(why.category, REMEDIES["traffic"])
+    if root:
+        why, fix = explain_failure(
+            context, root, context.chains.to(root.service, _way_in(context, service))
+        )
+    summary = summary if workload else f"the cluster {summary}"
     lost = round(sum(row.failures / row.requests for row in rows if row.requests), 3)
     details = {"workload": workload, "fix": fix, "downtime_seconds": lost, "objects": (ref,)}
     context.report(code, severity, subject, summary, why, began.time_s * 1000, **details)
+
+
+def _elsewhere(context: Context, service: str) -> RootCause | None:
+    """Return the root cause, unless it is just that the Service's own pods did not answer."""
+    for root in context.run.root_causes.get(declared_name(service), ())[:1]:
+        if root.service != service or root.failure not in _PLAIN:
+            return root
+    return None
+
+
+def _way_in(context: Context, service: str) -> list[str]:
+    """Return the Service, and those that it passes requests on to if it is a proxy's."""
+    routes = context.run.graph.routes.values()
+    return [service, *(key for each in routes if service in each.fronts for key in each.backends)]
 
 
 def _goes_on(run: Run, rows: Sequence[TrafficRow], by_default: bool) -> bool:

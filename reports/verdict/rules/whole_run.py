@@ -60,8 +60,11 @@ def check_doubts(context: Context, named: set[str], found: list[Finding]) -> lis
     return others
 
 
-def dark_add_ons(dropped: list[Finding]) -> list[Finding]:
+def dark_add_ons(context: Context, dropped: list[Finding]) -> list[Finding]:
     """`defaults: false` drops an add-on's outage, but what is expected may depend on the add-on."""
+    graph = context.run.graph
+    # Where calls are known, so is what depends on DNS.
+    followed = graph.services.get(graph.dns, ()) if graph.calls else ()
     return [
         replace(
             finding,
@@ -74,6 +77,7 @@ def dark_add_ons(dropped: list[Finding]) -> list[Finding]:
         for finding in dropped
         if (finding.code, finding.severity) == ("dark", "error")
         and namespace_of(finding.workload or "") == _ADD_ONS
+        and finding.workload not in followed
     ]
 
 

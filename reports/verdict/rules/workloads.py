@@ -9,6 +9,7 @@ from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.rules.jobs import check_job
 from twin.reports.verdict.rules.pods import check_pinned, check_pods
+from twin.reports.verdict.rules.primaries import check_primary
 from twin.reports.verdict.why_not_ready import Cause, newly_blocked, why_not_ready
 from twin.reports.words import count, listing, span
 from twin.scenarios.findings import Code
@@ -23,6 +24,7 @@ def check_workload(context: Context, track: Track) -> None:
     for closed in track.all("portClosed")[:1]:
         summary = f"gets no request through {closed.detail}"
         context.report("port-closed", "error", track, summary, Cause(closed.cause, "wrong-port"))
+    check_primary(context, track)
     pinned = 0 if found.whole or track.per_node else check_pinned(context, track)
     if track.batch:
         if check_job(context, track, found) and found.lost > pinned:

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from typing import Final
 
-from twin.ending.blind_spots.report import doubt_unless_inert
 from twin.model import storage
 from twin.model.autoscaling import HorizontalPodAutoscaler
-from twin.model.blind_spots import DECISIVE, TABLE
 from twin.model.meta import Object
 from twin.model.ownership import operator_of
 from twin.model.pod import Pod
-from twin.model.policy import Service
 from twin.start.base import Base
 from twin.world import World
 
@@ -45,7 +42,6 @@ def name_touched(world: World) -> None:
     for traffic in world.config.traffic:
         if service := store.services.get(traffic.service):
             name_fields(world, service)
-            _doubt_routing(world, service, stopped)
 
 
 def name_fields(world: World, item: Object, ref: str = "") -> None:
@@ -104,17 +100,3 @@ def _autoscalers(base: Base) -> dict[str, list[Object]]:
 def _name_operator(world: World, item: Object | None) -> None:
     if item and (owner := operator_of(item.metadata)):
         world.history.assume(_OPERATORS, f"{item.ref.lstrip('/')} ({owner.kind}/{owner.name})")
-
-
-def _doubt_routing(world: World, service: Service, stopped: dict[str, None]) -> None:
-    for mark in service.metadata.blind_spots or ():
-        if mark not in TABLE or TABLE[mark].standing is not DECISIVE:
-            continue
-        name = mark.partition(".")[2]
-        summary = f"loses a pod behind Service {service.key}, whose {name} is not modelled: "
-        summary += TABLE[mark].why
-        for store in (world.base.store, world.store):
-            for pod in store.selected(service.namespace, service.selector):
-                if pod.workload in stopped:
-                    remedy = "if its clients can bear that, {}"
-                    doubt_unless_inert(world, name, pod.workload, summary, remedy)

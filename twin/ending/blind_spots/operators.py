@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 from twin.ending.blind_spots.report import doubt_unless_inert
+from twin.engine.addon import Addon
 from twin.model.meta import OwnerReference
 from twin.model.ownership import BUILT_IN, operator_of
 from twin.model.pod import Pod
@@ -32,12 +33,23 @@ def doubt_budgets(world: World) -> None:
         for name in event.detail.split():
             key = f"{event.namespace}/{name}"
             budget = world.store.budgets.get(key) or world.base.store.budgets.get(key)
+            if budget and (known := _budget_owner(world, event.workload)):
+                if known.budgets and known.budgets.lifts:
+                    remedy = f"{known.budgets.advice}; if it does not lift it, {{}}"
+                    spot, summary = f"{known.name}.budgets", f"{known.name} may lift it"
+                    doubt_unless_inert(world, spot, budget.ref, summary, remedy, excuses=True)
+                continue
             owner = budget and (operator_of(budget.metadata) or _keeper(world.base, event.workload))
             if budget and owner:
                 summary = f"the operator of {owner.kind}/{owner.name} may lift it, or move the pod"
                 remedy = f"{summary}; try it with `twin gameday`, or if it does neither, {{}}"
                 spot = f"{owner.kind}.budgets"
                 doubt_unless_inert(world, spot, budget.ref, summary, remedy, excuses=True)
+
+
+def _budget_owner(world: World, workload: str) -> Addon | None:
+    addons = (addon for pod in world.base.pods_of(workload)[:1] for addon in world.addons.of(pod))
+    return next((addon for addon in addons if addon.budgets), None)
 
 
 def _keeper(base: Base, workload: str) -> OwnerReference | None:
@@ -60,6 +72,9 @@ class Majorities:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not (old and old.serving) or (new and new.serving):
+            return
+        system = self._world.addons.systems.get(old.workload)
+        if system and system.votes(old):
             return
         if store := self._stores.get(old.owner):
             # Its voters may be one workload of several, or be spread over all of them.

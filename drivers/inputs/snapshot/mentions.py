@@ -1,0 +1,87 @@
+"""Finds the Services that pods and ConfigMaps name, while their private fields are at hand."""
+
+import re
+from collections.abc import Container, Iterator
+from typing import Any, Final
+
+import msgspec
+
+from twin.drivers.inputs.snapshot.excerpts import digest
+from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
+from twin.drivers.inputs.snapshot.hosts import services_in
+from twin.drivers.inputs.snapshot.originals import Original, Originals
+from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.model.configuration import ConfigMap
+from twin.model.meta import Object
+from twin.model.routes import Mentions
+
+_MAY_MENTION: Final = re.compile(rb'"(?:value|args|command|data)"')
+
+
+def mentions_of(raw: Json, kind: str, namespace: str, services: Container[str]) -> Mentions:
+    """Return an entry for each place that the object sets, also if it names no Service."""
+    found: Mentions = {}
+    for place, name, text in _texts(raw, kind):
+        named = services_in(text, name, namespace, services) if isinstance(text, str) else ()
+        found[place] = tuple(dict.fromkeys(named))
+    return found
+
+
+def cluster_mentions(originals: Originals, services: Container[str]) -> dict[str, Mentions]:
+    """Return them by the ref of each ConfigMap, and of each pod's highest owner that is here."""
+    found: dict[str, Mentions] = {}
+    holders = [
+        each for each in originals.others if each[0].kind() in (*TEMPLATE_PATHS, "ConfigMap")
+    ]
+    done = {item.ref for item, _ in holders}
+    for item, raw in holders:
+        if _owner_of(item) not in done:
+            _note(found, item.ref, item, raw, services)
+    last = None
+    for pod, raw in originals.pods:
+        # Replicas are listed together, and share their owner references.
+        if (owners := pod.metadata.owner_references) is not last or not owners:
+            last = owners
+            if (ref := _owner_of(pod) or pod.ref) not in done:
+                done.add(ref)
+                _note(found, ref, pod, raw, services)
+    return found
+
+
+def _owner_of(item: Object) -> str:
+    owner = item.metadata.controller
+    made = owner and owner.kind != "Node" and not isinstance(item, ConfigMap)
+    return f"{item.namespace}/{owner.kind}/{owner.name}" if owner and made else ""
+
+
+def _note(
+    found: dict[str, Mentions], ref: str, item: Object, raw: Original, services: Container[str]
+) -> None:
+    if not isinstance(raw, dict):
+        if not _MAY_MENTION.search(raw := bytes(raw)):
+            return
+        raw = msgspec.json.decode(raw.decode(errors="replace"))
+    assert isinstance(raw, dict)
+    every = mentions_of(raw, item.kind(), item.namespace, services)
+    if named := {place: keys for place, keys in every.items() if keys}:
+        found[ref] = named
+
+
+def _texts(raw: Json, kind: str) -> Iterator[tuple[str, str, Any]]:
+    """Yield each place, with the name that its text is given under, and the text."""
+    if kind == ConfigMap.kind():
+        data = raw.get("data")
+        for key, text in data.items() if isinstance(data, dict) else ():
+            yield str(key), str(key), text
+        return
+    spec = dig(raw, *TEMPLATE_PATHS.get(kind, ()), "spec")
+    # An init container that ends has no part in a request.
+    sidecars = [c for c in mappings(dig(spec, "initContainers")) if c.get("restartPolicy")]
+    for container in (*sidecars, *mappings(dig(spec, "containers"))):
+        own = container.get("name")
+        for variable in mappings(container.get("env")):
+            name = str(variable.get("name"))
+            yield f"{own}/{digest(name)}", name, variable.get("value")
+        for key in ("command", "args"):
+            if isinstance(words := container.get(key), list):
+                yield f"{own}/{key}", "", " ".join(map(str, words))

@@ -1,0 +1,68 @@
+"""Tells in plain words why requests failed at their root cause, and what to do about it."""
+
+from typing import Final
+
+from twin.graph import Call, Failure, RootCause
+from twin.refs import split_ref
+from twin.reports.verdict.context import Context
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.remedies import REMEDIES
+from twin.reports.verdict.why_not_ready import Cause
+
+_MOST_CALLS: Final = 4
+# `{}` stands for the load balancer or the proxy.
+_FAILURES: Final[dict[Failure, tuple[str, Category]]] = {
+    "balancer-lag": ("{} went on sending to a pod that had stopped", "load-balancer"),
+    "lost-node": ("{} went on sending to a lost node until its checks failed", "load-balancer"),
+    "none-local": ("clients reach only the pods on their own node", "traffic-policy"),
+    "stale-proxy": ("{} learned of no new pod while its control plane was down", "mesh-down"),
+    "no-primary": ("it took no writes until another pod was promoted", "failover"),
+}
+
+
+def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tuple[Cause, str]:
+    """Return why requests failed at the end of the chain of calls, and what to do about it."""
+    lookup = bool(chain) and chain[-1].service != root.service
+    steps = [f"{_name(call.caller)} calls {call.service.partition('/')[2]}" for call in chain]
+    if len(steps) > _MOST_CALLS:
+        steps[1 : 1 - _MOST_CALLS] = ["..."]
+    way = ", ".join(steps) + (", and needs DNS to find it" if lookup else "")
+    text, category = _at_the_service(context, root)
+    if chain and root.workload:
+        text = f"{way}; in {_name(root.workload)}, {text}"
+    elif chain:
+        text = f"{way}; {text}"
+    fix = REMEDIES.get(category, REMEDIES["traffic"])
+    if guess := next((call for call in reversed(chain) if call.basis == "inferred"), None):
+        line = f"{{workload: {guess.caller}, optional: [{guess.service}]}}"
+        fix += f". The call to {guess.service} is inferred: if {_name(guess.caller)} can do "
+        fix += f"without it, add `{line}` under behaviors"
+    return Cause(text, category), fix
+
+
+def _at_the_service(context: Context, root: RootCause) -> Cause:
+    track = context.timeline.tracks.get(root.workload or "")
+    found = context.measured(track) if track else None
+    story = context.story(track) if track and found and found.shortages else Cause("", "other")
+    if root.failure == "overload" and track and (overloads := track.all("overloaded")):
+        return Cause("; ".join(filter(None, [overloads[-1].cause, story.text])), "overload")
+    if track and (closed := track.all("portClosed")):
+        return Cause(closed[0].cause, "wrong-port")
+    dark = bool(found and found.outages)
+    if root.failure in _FAILURES and not (dark and root.failure != "stale-proxy"):
+        text, category = _FAILURES[root.failure]
+        return Cause("; ".join(filter(None, [text.format(root.through), story.text])), category)
+    if dark:
+        return story
+    if root.failure == "no-endpoints":
+        text = f"Service {root.service} had no pod to send them to"
+        return Cause("; ".join(filter(None, [text, story.text])), "no-endpoints")
+    nodes = context.timeline.nodes
+    losses = [loss for period in found.shortages for loss in period.losses] if found else []
+    if any(nodes.lost_at(loss.node, loss.time_ms) for loss in losses):
+        return Cause(f"requests still went to a lost pod: {story.text}", "slow-detection")
+    return Cause(story.text or "a pod stopped while it still got requests", "traffic")
+
+
+def _name(ref: str) -> str:
+    return split_ref(ref)[2]

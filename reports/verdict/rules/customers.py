@@ -1,0 +1,74 @@
+"""The rule on what customers lose at an entry point, by default and as an expectation."""
+
+from typing import Final
+
+from twin.reports.verdict.context import Context
+from twin.reports.verdict.failures import explain_failure
+from twin.reports.verdict.judgement import EntryPointResult, Severity
+from twin.reports.verdict.losses import lost_until
+from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
+from twin.reports.verdict.why_not_ready import Cause
+from twin.reports.words import lost_seconds, percent
+from twin.scenarios.findings import Code
+
+# Noticing a dead node cannot cost more than the first of these.
+ERROR_SECONDS: Final = 60
+WARNING_SECONDS: Final = 1
+
+
+def check_by_default(context: Context, expected: set[str | None]) -> None:
+    """Declared traffic has its own rule, and an expectation replaces this one."""
+    for result in context.entry_points.values():
+        route = context.run.graph.routes.get(result.entry_point)
+        declared = route and route.backends.keys() <= context.loaded_services
+        if not (declared or result.entry_point in expected):
+            _check(context, "customer-impact", result, ERROR_SECONDS)
+
+
+def check_expectation(context: Context, name: str, limit: float) -> None:
+    if result := context.entry_points.get(name):
+        _check(context, "max-lost-seconds", result, limit)
+    else:
+        summary, cause = f"{name} was not checked", "only the twin measures an entry point"
+        fix = "declare traffic to its Service, and expect a maxErrorRate"
+        context.report_unobserved("max-lost-seconds", summary, cause, fix, name)
+
+
+def _check(context: Context, code: Code, result: EntryPointResult, limit: float) -> None:
+    by_default, name, lost = code == "customer-impact", result.entry_point, result.lost_seconds
+    lasting = result.lasting_error_rate > (DEFAULT_ERROR_RATE if by_default else 0)
+    severity: Severity = "error"
+    if lost <= limit and not lasting:
+        context.note_margin(1 - lost / limit if limit else 1)
+        if not by_default or lost <= WARNING_SECONDS:
+            return
+        severity = "warning"
+    rows = context.losses[name]
+    cause, fix, workload = Cause("", "traffic"), "", None
+    for root in result.root_causes[:1]:
+        route = context.run.graph.routes.get(name)
+        starts = [*route.backends, *route.fronts] if route else []
+        chain = context.chains.to(root.service, starts)
+        (cause, fix), workload = explain_failure(context, root, chain), root.workload
+    # Something unmodelled, such as an autoscaler, may have brought each of the causes back.
+    tracks = [context.timeline.tracks.get(root.workload or "") for root in result.root_causes]
+    certain = [context.certain_until_ms(track) if track else None for track in tracks]
+    if severity == "error" and certain and None not in certain:
+        if lost_until(rows, max(filter(None, certain), default=0)) <= limit:
+            severity, fix = "unknown", context.excuses[workload or ""].remedy
+    summary = f"costs {name} {lost_seconds(lost)}"
+    if lasting:
+        summary = f"leaves {name} failing {percent(result.lasting_error_rate)} of its requests"
+    summary += "" if by_default else f"; expected at most {lost_seconds(limit)}"
+    context.report(
+        code,
+        severity,
+        name,
+        summary if workload else f"the run {summary}",
+        cause,
+        next((row.time_ms for row in rows if row.error_rate), None),
+        workload=workload,
+        fix=fix,
+        downtime_seconds=lost,
+        objects=(name,),
+    )

@@ -1,0 +1,105 @@
+"""Describes a cluster's entry points, calls, add-ons and tiers at time zero."""
+
+from collections.abc import Iterator
+
+from twin.application.calls import Calls
+from twin.application.entry_points import EntryPoints
+from twin.engine.addon import Addon
+from twin.engine.config import Behavior, Config, TierRule
+from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier
+from twin.model import policy
+from twin.refs import namespace_of, short_name
+from twin.start.base import Base
+from twin.start.installed import Installed, installed
+
+
+def graph_of(base: Base, config: Config) -> Graph:
+    calling = tuple(each for each in config.behaviors if each.calls is not None)
+    loaded = tuple(each.service for each in config.traffic)
+    return base.last_derived(_describe, config.addons, calling, loaded, config.tiers)
+
+
+def dns_service(base: Base, addons: Installed) -> str:
+    """Return the key of cluster DNS's Service, if the snapshot has it."""
+    shared = (addon for addon in addons.providing("dns") if not addon.per_node)
+    pods = (base.pods_of(ref)[0] for addon in shared for ref in addons.workloads[addon.name])
+    services = [each for pod in pods for each in base.store.services_of(pod.template)]
+    services.sort(key=lambda s: (s.name != "kube-dns", all(p.port != 53 for p in s.spec.ports)))
+    return services[0].key if services else ""
+
+
+def _describe(
+    base: Base,
+    catalog: tuple[Addon, ...],
+    behaviors: tuple[Behavior, ...],
+    loaded: tuple[str, ...],
+    rules: tuple[TierRule, ...],
+) -> Graph:
+    addons, mentions = installed(base, catalog), base.snapshot.mentions
+    finder = Calls(base.store, addons, behaviors)
+    calls: dict[str, list[Call]] = {}
+    for ref, workload in base.initial.workloads.items() if mentions or behaviors else ():
+        for pod in workload.pods[-1:]:
+            calls[ref] = finder.of(base.store.pods[f"{namespace_of(ref)}/{pod.name}"], mentions)
+    routes = {}
+    for name, entry in sorted(EntryPoints(base, addons, base.snapshot.routes).by_name.items()):
+        backends: dict[str, float] = {}
+        for path, share in entry.backends.items():
+            backends[path.service] = backends.get(path.service, 0) + share
+        fronts = tuple(path.service for path in entry.fronts if not path.members)
+        routes[name] = EntryRoute(backends, fronts, entry.through)
+
+    dns = dns_service(base, addons)
+    reached = [*loaded, *(key for route in routes.values() for key in route.backends)]
+    every = [call for each in calls.values() for call in each]
+    named = [*reached, *(call.service for call in every), *filter(None, [dns])]
+    named += [key for route in routes.values() for key in route.fronts]
+    default: Tier = "background" if reached else "customer"
+    tiers: dict[str, Tier] = {}
+    for key in reached:  # The list grows as calls are followed.
+        for ref in finder.behind(key).keys() - tiers.keys():
+            tiers[ref] = "customer"
+            reached += (call.service for call in calls.get(ref, ()))
+    tiers |= dict.fromkeys(_platform(base, addons, finder), "platform")
+    tiers |= {ref: rule.tier for rule in rules for ref in _ruled(base, rule)}
+
+    used = {name for route in routes.values() for name in route.through}
+    found = [each for each in catalog if each.name in addons.workloads or each.name in used]
+    members = {each.name: tuple(addons.workloads.get(each.name, ())) for each in found}
+    return Graph(
+        routes,
+        tuple(sorted(every, key=lambda call: (call.caller, call.service))),
+        {key: tuple(sorted(finder.behind(key))) for key in sorted(set(named))},
+        dns,
+        tuple(InstalledAddon(a.name, members[a.name], tuple(_mechanisms(a))) for a in found),
+        {ref: tier for ref, tier in sorted(tiers.items()) if tier != default},
+        default,
+        {ref: a.budgets.advice for a in found if a.budgets for ref in members[a.name]},
+    )
+
+
+def _platform(base: Base, addons: Installed, finder: Calls) -> Iterator[str]:
+    for name, refs in addons.workloads.items():
+        if addons.by_name[name].provides:
+            yield from refs
+    for kind in (policy.ValidatingWebhookConfiguration, policy.MutatingWebhookConfiguration):
+        for hook in (hook for each in base.store.table(kind) for hook in each.webhooks):
+            if hook.failure_policy == "Fail" and hook.service_key:
+                yield from finder.behind(hook.service_key)
+
+
+def _ruled(base: Base, rule: TierRule) -> Iterator[str]:
+    for ref, workload in base.initial.workloads.items():
+        if rule.namespace in (None, namespace_of(ref)) and rule.workload in (None, short_name(ref)):
+            if rule.selector is None or any(map(rule.selector.matches, workload.labels)):
+                yield ref
+
+
+def _mechanisms(addon: Addon) -> Iterator[str]:
+    if addon.provides:
+        yield f"provides {addon.provides}"
+    parts = {"quorum": addon.quorum, "primary": addon.primary, "owns budgets": addon.budgets}
+    rest = {"proxy": addon.proxy or addon.load_balancer, "scratch": addon.scratch}
+    yield from (
+        name for name, part in (parts | rest | {"optional": addon.optional}).items() if part
+    )

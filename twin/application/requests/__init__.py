@@ -1,0 +1,1 @@
+"""Follows requests from where they start to the pods that answer them."""

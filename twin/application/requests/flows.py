@@ -1,0 +1,124 @@
+"""Keeps a run's flows in step with the pods, the Services and the nodes."""
+
+from collections.abc import Callable, Iterator
+
+from twin.application.requests.flow import Flow
+from twin.application.requests.path import Path
+from twin.model.node import Node
+from twin.model.pod import Pod
+from twin.model.policy import Service
+from twin.start.installed import System
+from twin.world import World
+
+
+class Flows:
+    def __init__(
+        self,
+        world: World,
+        is_live: Callable[[str], bool],
+        on_regroup: Callable[[Flow], None],
+        on_change: Callable[[Flow], None],
+    ) -> None:
+        """`on_regroup` hears of a flow's new endpoints, and `on_change` must then measure it."""
+        self._world, self._is_live = world, is_live
+        self._on_regroup, self._on_change = on_regroup, on_change
+        self.by_path: dict[Path, Flow] = {}
+        self._by_service: dict[str, list[Flow]] = {}
+        # By the workloads that they have sent to, or that they depend on in another way.
+        self._by_workload: dict[str, dict[Flow, None]] = {}
+        self._by_client: dict[str, list[Flow]] = {}
+        self._by_control_plane: dict[str, list[Flow]] = {}
+        self._located: dict[Flow, None] = {}
+        self._without_primary: set[str] = set()
+
+    def __iter__(self) -> Iterator[Flow]:
+        return iter(self.by_path.values())
+
+    def get(self, path: Path) -> Flow:
+        if flow := self.by_path.get(path):
+            return flow
+        world = self._world
+        if not self.by_path:
+            world.store.pods.watch(self._pod_changed)
+            world.store.services.watch(self._service_changed)
+            world.store.nodes.watch(self._node_changed)
+            world.on_resume.append(self._sync_all)
+        flow = self.by_path[path] = Flow(world, path, self._is_live, self._regrouped)
+        self._by_service.setdefault(path.service, []).append(flow)
+        self._by_client.setdefault(path.client or "", []).append(flow)
+        for ref in world.addons.workloads.get(flow.needs or "", ()):
+            self._by_control_plane.setdefault(ref, []).append(flow)
+        for ref in path.members:
+            self._by_workload.setdefault(ref, {})[flow] = None
+        flow.sync()
+        return flow
+
+    def sharing_pods(self, flow: Flow) -> list[Flow]:
+        """Return the flow, and all that share a workload with it or with one of those."""
+        found = [flow]
+        for each in found:
+            for ref in each.workloads:
+                found += [other for other in self._by_workload[ref] if other not in found]
+        return found
+
+    def nodes_changed(self, name: str = "") -> None:
+        for flow in self._located:
+            flow.regroup_soon()
+
+    def set_primary(self, system: System, *, present: bool) -> None:
+        (self._without_primary.discard if present else self._without_primary.add)(system.name)
+        for flow in {f: None for ref in system.workloads for f in self._by_workload.get(ref, ())}:
+            self._regrouped(flow)
+
+    def _regrouped(self, flow: Flow) -> None:
+        if flow.is_located:
+            self._located[flow] = None
+        flow.has_primary = True
+        for ref in flow.workloads:
+            self._by_workload.setdefault(ref, {})[flow] = None
+            system = self._world.addons.systems.get(ref)
+            # Where a label shows the primary, only the Service that selects it takes writes.
+            if system and system.name in self._without_primary:
+                selector = flow.service.spec.selector
+                flow.has_primary = bool(system.role_keys) and not system.is_primary(selector)
+        self._on_regroup(flow)
+        self._on_change(flow)
+
+    def _sync_all(self) -> None:
+        for flow in self:
+            flow.sync_soon()
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if not (old and new) or (old.ready, old.labels) != (new.ready, new.labels):
+            self.nodes_changed()
+
+    def _service_changed(self, old: Service | None, new: Service | None) -> None:
+        service = new or old
+        for flow in self._by_service.get(service.key if service else "", ()):
+            flow.sync_soon()
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None:
+            return
+        ref = old.workload
+        if bool(new and new.serving) != old.serving:
+            for flow in list(self._by_workload.get(ref, ())):
+                if flow.note_serving(old):
+                    self._on_change(flow)
+            for flow in self._by_client.get(ref, ()):
+                flow.regroup_soon()
+            for flow in self._by_control_plane.get(ref, ()):
+                flow.sync_soon()
+        if new is None or _as_endpoint(old) != _as_endpoint(new):
+            store = self._world.store
+            for template in dict.fromkeys(pod.template for pod in (old, new) if pod):
+                for service in store.services_of(template):
+                    for flow in self._by_service.get(service.key, ()):
+                        flow.sync_soon()
+            for flow in self._by_workload.get(ref, ()):
+                if flow.path.members or ref in self._world.addons.systems:
+                    flow.sync_soon()
+
+
+def _as_endpoint(pod: Pod) -> tuple[object, ...]:
+    return pod.ready, pod.terminating, pod.occupies, pod.template

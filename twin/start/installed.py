@@ -1,0 +1,159 @@
+"""Recognises the add-ons in a cluster, and the stateful systems that their pods form."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+from msgspec.structs import replace
+
+from twin.engine.addon import Addon, Match
+from twin.model.pod import Pod
+from twin.model.podspec import Container
+from twin.model.policy import Service
+from twin.model.template import Template
+from twin.refs import BATCH_KINDS, namespace_of
+from twin.start.base import Base
+
+# Their pods have no lasting identity, and so are not members of a stateful system.
+_STATELESS: Final = ("ReplicaSet", "DaemonSet", "Node", *BATCH_KINDS)
+
+
+class System(NamedTuple):
+    """Pods that keep a quorum, or have one primary among them."""
+
+    name: str
+    addon: Addon
+    workloads: tuple[str, ...]
+
+    def is_primary(self, labels: dict[str, str]) -> bool:
+        marks = self.addon.primary.labels if self.addon.primary else ()
+        return any(labels.get(key) == value for key, _, value in (m.partition("=") for m in marks))
+
+    @property
+    def role_keys(self) -> set[str]:
+        marks = self.addon.primary.labels if self.addon.primary else ()
+        return {mark.partition("=")[0] for mark in marks}
+
+    def votes(self, pod: Pod) -> bool:
+        voters = self.addon.quorum and self.addon.quorum.voters
+        return not voters or voters.matches(pod.labels)
+
+
+class Installed:
+    def __init__(self, base: Base, catalog: tuple[Addon, ...]) -> None:
+        self.catalog = catalog
+        self.by_name = {addon.name: addon for addon in catalog}
+        # Each match is filed under one thing that a pod must have, since pods are many.
+        self._filed: dict[object, list[tuple[int, Match]]] = {}
+        for index, addon in enumerate(catalog):
+            for match in addon.match:
+                for clue in _clues_needed(match):
+                    self._filed.setdefault(clue, []).append((index, match))
+        self._known: dict[Template, tuple[Addon, ...]] = {}
+        # The workloads of each add-on at time zero, by its name.
+        self.workloads: dict[str, list[str]] = {}
+        groups: dict[tuple[str, str], list[str]] = {}
+        pods = base.store.pods
+        for ref, workload in base.initial.workloads.items():
+            pod = workload.pods and pods[f"{namespace_of(ref)}/{workload.pods[0].name}"]
+            if not pod or pod.owner_kind in BATCH_KINDS:
+                continue
+            for addon in self._recognise(pod):
+                self.workloads.setdefault(addon.name, []).append(ref)
+                if (addon.quorum or addon.primary) and pod.owner_kind not in _STATELESS:
+                    group = pod.labels.get(addon.group_by or "")
+                    name = f"{pod.namespace}/{group}" if group else ref
+                    groups.setdefault((addon.name, name), []).append(ref)
+        # By workload. Of two entries that make a system of one workload, the first wins.
+        self.systems: dict[str, System] = {}
+        for (addon_name, name), refs in groups.items():
+            if refs[0] not in self.systems:
+                system = System(name, self.by_name[addon_name], tuple(refs))
+                self.systems |= dict.fromkeys(refs, system)
+
+    def of(self, pod: Pod) -> tuple[Addon, ...]:
+        """Return the add-ons that the pod is a part of, in the catalog's order."""
+        if pod.template not in self._known:
+            self._known[pod.template] = self._recognise(pod)
+        return self._known[pod.template]
+
+    def providing(self, what: str) -> list[Addon]:
+        return [a for a in self.catalog if a.provides == what and a.name in self.workloads]
+
+    def is_main_part(self, addon: Addon, pod: Pod) -> bool:
+        """Whether the add-on is the pod's first container, and not just a sidecar of it."""
+        return any(_matches(match, pod, pod.template.spec.containers[:1]) for match in addon.match)
+
+    def is_scratch(self, pod: Pod, volume: str) -> bool:
+        addons = (*self.of(pod), *(addon for addon in self.catalog if not addon.match))
+        return any(fnmatchcase(volume, pattern) for addon in addons for pattern in addon.scratch)
+
+    def with_selector(self, service: Service) -> Service:
+        """Where the members write a Service's endpoints themselves, its labels name the role."""
+        labels = service.metadata.labels
+        for system in () if service.spec.selector else self.systems.values():
+            key = system.addon.group_by or ""
+            if system.name == f"{service.namespace}/{labels.get(key)}":
+                keys = (key, *system.role_keys)
+                selector = {each: labels[each] for each in keys if each in labels}
+                return replace(service, spec=replace(service.spec, selector=selector))
+        return service
+
+    def _recognise(self, pod: Pod) -> tuple[Addon, ...]:
+        filed = self._filed
+        clues = filed.keys() & _clues(pod)
+        found = {
+            index
+            for clue in clues
+            for index, match in filed[clue]
+            if _matches(match, pod, pod.template.long_running)
+        }
+        return tuple(self.catalog[index] for index in sorted(found))
+
+
+def installed(base: Base, catalog: tuple[Addon, ...]) -> Installed:
+    return base.last_derived(Installed, catalog)
+
+
+def _clues_needed(match: Match) -> list[object]:
+    """A pod that matches has at least one of these clues."""
+    if match.image:
+        return [("image", match.image.rpartition("/")[2])]
+    if match.selector and (anchors := match.selector.anchors()):
+        key, values = anchors[0]
+        return [(key, value) for value in values]
+    keys = match.selector.match_expressions if match.selector else ()
+    key = next((each.key for each in keys if each.operator == "Exists"), "")
+    return [key or match.container or match.port or match.owner or ""]
+
+
+def _clues(pod: Pod) -> Iterator[object]:
+    yield from ("", pod.owner_kind, *pod.labels, *pod.labels.items())
+    for container in pod.template.long_running:
+        yield container.name
+        yield "image", _image_name(container.image).rpartition("/")[2]
+        yield from (port.container_port for port in container.ports)
+
+
+def _matches(match: Match, pod: Pod, containers: tuple[Container, ...]) -> bool:
+    def fits(container: Container) -> bool:
+        image = f"/{_image_name(container.image)}"
+        return (
+            match.container in (None, container.name)
+            and (match.image is None or image.endswith(f"/{match.image}"))
+            and match.port in (None, *(port.container_port for port in container.ports))
+        )
+
+    return (
+        match.owner in (None, pod.owner_kind)
+        and (match.selector is None or match.selector.matches(pod.labels))
+        and any(map(fits, containers))
+    )
+
+
+@lru_cache(maxsize=4096)
+def _image_name(image: str) -> str:
+    """Return it without its tag and digest."""
+    folder, slash, last = image.partition("@")[0].rpartition("/")
+    return folder + slash + last.partition(":")[0]
