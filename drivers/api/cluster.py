@@ -4,7 +4,9 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+
+import msgspec
 
 from twin.drivers.api.flags import check_choice, chosen_seeds
 from twin.drivers.api.results import Result, SweepResult, runs_of
@@ -13,6 +15,7 @@ from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.scheduler_config import read_scheduler_config
 from twin.drivers.saving import Inputs, save_rehearsal
+from twin.drivers.simulated.beliefs import beliefs_of
 from twin.drivers.simulated.prepared import prepare, settle
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
@@ -60,6 +63,11 @@ class Cluster:
     def workloads(self) -> list[str]:
         """The workloads, each as `NAMESPACE/Kind/name`, sorted."""
         return sorted(self._prepared.base.initial.workloads)
+
+    def graph(self, *, changes: PathName | Iterable[PathName] = ()) -> dict[str, Any]:
+        """Return the entry points, calls, add-ons and tiers, as `twin graph -o json` does."""
+        document = beliefs_of(self._prepared, self._read_changes(changes)).document()
+        return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
 
     def rehearse(
         self,

@@ -29,6 +29,11 @@ GROUPS: Final[dict[str, tuple[Entry, ...]]] = {
             "Say where pods would be scheduled, and why",
             "twin explain shop/web-0 --snapshot cluster.json",
         ),
+        Entry(
+            "graph",
+            "Show the entry points, calls, add-ons and tiers that the twin sees",
+            "twin graph --snapshot cluster.json",
+        ),
     ),
     "Study": (
         Entry(

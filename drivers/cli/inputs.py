@@ -51,6 +51,9 @@ class ClusterFlags:
     @cached_property
     def loaded_snapshot(self) -> "Snapshot":
         """The files of --snapshot, or else the live cluster."""
+        return self.load_snapshot()
+
+    def load_snapshot(self, needs_nodes: bool = True) -> "Snapshot":
         if not self.snapshot:
             from twin.drivers.live.snapshot import take_snapshot
 
@@ -59,7 +62,7 @@ class ClusterFlags:
         with long_lived(), progress("Reading the snapshot"):
             from twin.drivers.inputs.cluster import read_snapshot
 
-            return read_snapshot(self.snapshot, self.namespace, self.nodes)
+            return read_snapshot(self.snapshot, self.namespace, self.nodes, needs_nodes)
 
     @cached_property
     def loaded_profile(self) -> "Profile":

@@ -28,15 +28,20 @@ from twin.scenarios.documents import to_utf8
 _GATHER_TIME: Final = re.compile(rb"(?m)^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.\d]* ([+-]\d{4})")
 # `kubectl cluster-info dump` is recognised by having these lists, and no StatefulSetList.
 _DUMP_LISTS: Final = frozenset({"NodeList", "ReplicationControllerList"})
+_ROOMY_NODE: Final = "1,cpu=1000000,memory=1Pi,ephemeral-storage=1Pi,pods=1000000"
 _EXPORT: Final = "save one with `twin snapshot` or `kubectl get nodes,pods,... -A -o json`"
 
 
 def read_snapshot(
-    paths: Iterable[str | os.PathLike[str]], namespace: str = "default", nodes: str | None = None
+    paths: Iterable[str | os.PathLike[str]],
+    namespace: str = "default",
+    nodes: str | None = None,
+    needs_nodes: bool = True,
 ) -> Snapshot:
     """Read `paths` as one cluster.
 
-    `namespace` is for objects that have none, and `nodes` is the value of `--nodes`.
+    `namespace` is for objects that have none, and `nodes` is the value of `--nodes`. Unless the
+    caller `needs_nodes`, a cluster without any gets a roomy one, on which its pods can start.
     """
     paths = list(paths)
     reader = _Reader(namespace)
@@ -60,6 +65,8 @@ def read_snapshot(
         raise InputError(f"{sources}: holds no Kubernetes objects that the twin models; {_EXPORT}")
     if nodes is not None:
         snapshot = with_nodes(snapshot, str(nodes))
+    if not (snapshot.of(Node) or needs_nodes):
+        snapshot = replace(with_nodes(snapshot, _ROOMY_NODE), notes=snapshot.notes)
     if not snapshot.of(Node):
         raise InputError(
             f"{sources}: has no nodes; supply some with {SYNTAX}, as in --nodes 3, "
