@@ -95,12 +95,6 @@ class Calibration:
                 by_workload.setdefault(workload, {"workload": workload})[field] = value
         return tuple(BehaviorEntry(**fields) for fields in by_workload.values())  # type: ignore[arg-type]
 
-    def over(self, other: "Calibration") -> "Calibration":
-        """Return both in one. Where both have fitted a value, this one's counts."""
-        own = {each[:2] for each in self.values}
-        values = (*self.values, *(each for each in other.values if each[:2] not in own))
-        return Calibration(values, self.calls or other.calls, self.optional + other.optional)
-
     def added_to(self, profile: Profile) -> Profile:
         """Return the profile with the fitted values, which replace those of an earlier fit."""
         entries = list(profile.behaviors)

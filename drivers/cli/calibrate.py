@@ -95,8 +95,8 @@ def calibrate(
 ) -> None:
     """Fit a profile to real runs, to what Prometheus has measured, or to both.
 
-    Runs give start-up, shutdown, detection and controller times. Prometheus gives calls, their
-    rates and start-up times.
+    Runs give start-up, shutdown, detection and controller times, and the calls that proved
+    optional. Prometheus gives calls, their rates and start-up times.
 
     What --profile says is kept, unless it is measured. The error is reported on unfitted runs.
     """
@@ -122,7 +122,7 @@ def calibrate(
             [read_recording(path, snapshot, base) for path in paths] for paths in (runs, check)
         )
         calibration = calibrating.calibrate(fitted, measured.calibration)
-        if not (calibration.values or measured.producers):
+        if not (calibration.values or calibration.optional or measured.producers):
             raise InputError(
                 f"{runs[0]}: no pod starts or stops and no node fails, so there is nothing to fit; "
                 "record a drain, a rollout or a failure"
@@ -178,6 +178,11 @@ def _brief(
         found = f"{count(len(calls), 'call')} in the series of {listing(measured.producers, 9)}"
         table = Table("", ("", "Caller", "Service", "Rate", "Share"), calls, UNLIMITED)
         sections += [Topic(f"Measured {found}", []), table]
+    if calibration.optional:
+        title = "Marked optional, since the traffic of the run went on while the Service was down"
+        marked = [f"{caller} does without {service}" for caller, service in calibration.optional]
+        advice = "Remove a mark if requests that the run did not send need that Service."
+        sections.append(Topic(title, [*marked, advice]))
     for run, before, after in checks:
         title = f"Error of the forecast on {run}, which the fit has not seen"
         sections.append(Topic(title, [f"before  {said(before)}", f"after   {said(after)}"]))
@@ -190,6 +195,7 @@ def _brief(
         "fitted": fitted,
         "checks": checked,
         "calls": [to_builtins(call) | {"share": call.share} for call in calibration.calls],
+        "optional": [{"from": caller, "to": service} for caller, service in calibration.optional],
         "producers": measured.producers,
         "notes": measured.notes,
     }

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from twin.application.graph import graph_of
 from twin.drivers.simulated.prepared import simulate
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.replay.recordings import Recording
 from twin.reports.calibrate import Calibration, Error, fit, forecast_error
+from twin.reports.optional_calls import optional_calls
 from twin.scenarios.profile import Profile
 
 
@@ -23,7 +25,23 @@ def calibrate(recordings: Sequence[Recording], measured: Calibration) -> Calibra
     """A run's times are finer than those that were `measured` elsewhere, and so replace them."""
     if not recordings:
         return measured
-    return fit([each.real_run for each in recordings], recordings[0].settings).over(measured)
+    fitted = fit([each.real_run for each in recordings], recordings[0].settings)
+    # Prometheus has seen these calls made by real users, whose requests a game day may not cover.
+    optional = _optional(recordings) - {(call.caller, call.service) for call in measured.calls}
+    own = {each[:2] for each in fitted.values}
+    values = (*fitted.values, *(each for each in measured.values if each[:2] not in own))
+    return Calibration(values, measured.calls, tuple(sorted(optional)))
+
+
+def _optional(recordings: Sequence[Recording]) -> set[tuple[str, str]]:
+    runs, unsure = [], set()
+    for each in recordings:
+        if each.prepared and each.run.traffic:
+            base, scenario = each.prepared.base, each.played or each.scenario()
+            runs.append((each.run, graph_of(base, scenario.config(each.profile))))
+            # These send requests to pods that were never Ready.
+            unsure |= {s.key for s in base.store.services if s.spec.publish_not_ready_addresses}
+    return {(caller, service) for caller, service in optional_calls(runs) if service not in unsure}
 
 
 def checks(
