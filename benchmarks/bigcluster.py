@@ -3,14 +3,17 @@
 
   bigcluster 5000                           150,000 running pods in Deployments of ten
   bigcluster 5000 --pods-per-node 0 --pending 10000 --shape spread
+  bigcluster 667 --calls 5                  2,001 Services that call five others each
 
 Nodes node-0, node-1, ... alternate between zones a, b and c. Every Deployment has a Service and a
 PDB; a third have host anti-affinity and a third a soft zone spread. 30 pods fill two thirds of a
-node's CPU.
+node's CPU. With --calls, every tenth Service is behind an Ingress, the first Deployment is cluster
+DNS, and the calls are drawn at random, so that they are full of cycles.
 """
 
 import argparse
 import json
+import random
 import sys
 from collections.abc import Iterator
 
@@ -74,10 +77,18 @@ def pod_spec(app: str, shape: str, cpu: str, unsatisfiable: str) -> dict:
     return spec
 
 
-def deployment(index: int, nodes: int) -> Iterator[dict]:
+def deployment(index: int, nodes: int, callees: list[int] | None) -> Iterator[dict]:
     app, replica_set = f"app-{index}", f"app-{index}-5d8f7c"
     spec = pod_spec(app, SHAPES[index % 3], f"{100 + 50 * (index * 7 % 11)}m", "ScheduleAnyway")
     labels = {"app": app}
+    if callees is not None and index == 0:
+        labels["k8s-app"] = "kube-dns"
+    elif callees is not None:
+        env = [{"name": f"URL_{i}", "value": f"http://app-{i}:80"} for i in callees]
+        spec["containers"][0]["env"] = env
+        if index % 10 == 1:
+            backend = {"service": {"name": app, "port": {"number": 80}}}
+            yield item("networking.k8s.io/v1", "Ingress", app, spec={"defaultBackend": backend})
     hashed = labels | {"pod-template-hash": "5d8f7c"}
     for kind, name, own, meta in (
         ("Deployment", app, labels, {}),
@@ -123,11 +134,16 @@ def deployment(index: int, nodes: int) -> Iterator[dict]:
         yield item("v1", "Pod", f"{replica_set}-{i}", meta, spec=bound, status=status)
 
 
-def cluster(nodes: int, pods_per_node: int, pending: int, shape: str, group: int) -> Iterator[dict]:
+def cluster(
+    nodes: int, pods_per_node: int, pending: int, shape: str, group: int, calls: int
+) -> Iterator[dict]:
     yield item("v1", "Namespace", "default")
     yield from map(node, range(nodes))
-    for index in range(nodes * pods_per_node // REPLICAS):
-        yield from deployment(index, nodes)
+    count, draws = nodes * pods_per_node // REPLICAS, random.Random(1)
+    for index in range(count):
+        # One is added to those from this index on, so that no Deployment calls itself.
+        others = draws.sample(range(1, count - 1), calls) if calls else []
+        yield from deployment(index, nodes, [i + (i >= index) for i in others] if calls else None)
     for i in range(pending):
         app = f"new-{i // group}"
         spec = pod_spec(app, shape, f"{100 + 50 * (i // group % 11)}m", "DoNotSchedule")
@@ -149,6 +165,7 @@ def main() -> None:
     parser.add_argument("--pods-per-node", type=int, default=30)
     parser.add_argument("--pending", type=int, default=0, help="bare pods to schedule")
     parser.add_argument("--group", type=int, default=100, help="pending pods per template")
+    parser.add_argument("--calls", type=int, default=0, help="of each Deployment")
     parser.add_argument("--shape", choices=SHAPES, default="basic", help="of the pending pods")
     items = ",\n".join(map(json.dumps, cluster(**vars(parser.parse_args()))))
     sys.stdout.write(f'{{"apiVersion": "v1", "kind": "List", "items": [\n{items}\n]}}\n')

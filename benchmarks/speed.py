@@ -1,7 +1,7 @@
 """Measures every speed and memory target, each as a ratio within this one run.
 
 python -m benchmarks.speed                    all of it, in about 15 minutes
-python -m benchmarks.speed large sweep        some parts: scheduler large sweep quiet start
+python -m benchmarks.speed large sweep        some parts: scheduler large graph sweep quiet start
 python -m benchmarks.speed --chart FILE.svg   and draw the result
 """
 
@@ -23,6 +23,8 @@ ROOT = Path(__file__).resolve().parents[1]
 TWIN = Path(sys.executable).with_name("twin")
 GAME_DAY = ROOT / "tests/recordings/disruptions/game-day"
 NODES, PENDING = 5000, 10_000
+# These many nodes hold just over 2,000 Deployments, each with its Service.
+GRAPH_NODES = 667
 
 
 class Cost(NamedTuple):
@@ -96,6 +98,17 @@ class Bench:
         yield _at_most("Ten times the cluster: time", outage.seconds, tenth.seconds, 13, "s")
         yield _at_most("Ten times the cluster: memory", outage.peak_mb, tenth.peak_mb, 11, "MB")
 
+    def graph(self) -> Iterator[Figure]:
+        plain, calling = (
+            self.run("zone-outage", self.cluster(GRAPH_NODES, *flags), "--set", "zone=a", repeats=3)
+            for flags in ((), ("--calls", 5))
+        )
+        graph = json.loads((self.out / "graph.json").read_text())
+        assert len(graph["calls"]) >= 10_000 and len(graph["services"]) >= 1990, "a small graph"
+        entries = json.loads((self.out / "run.json").read_text())["entryPoints"]
+        assert all(each["lostSeconds"] for each in entries), "an entry point lost nothing"
+        yield _at_most("Zone outage with 10,000 calls", calling.seconds, plain.seconds, 2, "s")
+
     def sweep(self) -> Iterator[Figure]:
         inputs = ("drain", "--snapshot", self.cluster(NODES // 10), "--seed", 1)
         one = cost(TWIN, "run", *inputs, "--set", "node=node-0", repeats=3).seconds
@@ -131,7 +144,7 @@ def _at_most(name: str, ours: float, other: float, target: float, unit: str) -> 
 
 
 def main() -> int:
-    parts = ("start", "quiet", "large", "sweep", "scheduler")
+    parts = ("start", "quiet", "large", "graph", "sweep", "scheduler")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -110,7 +110,7 @@ def regress(
             files = {"report.md": "markdown", "junit.xml": "junit", "nightly.json": "json"}
             for name, form in files.items():
                 write_page(folder / name, render(brief, form))
-    if update or nightly.baseline.scenarios.keys() != before.scenarios.keys():
+    if nightly.baseline.scenarios != before.scenarios:
         store.write(baseline, nightly.baseline)
     store.write(baseline, store.History(store.FORMAT, nights))
     show(brief, output)

@@ -10,6 +10,7 @@ from twin.reports.render.outline import sentence
 from twin.reports.words import count
 
 _MOST_REGRESSIONS: Final = 12
+UNCOVERED: Final = "New only because the twin sees more"
 
 
 def nightly_brief(nightly: Nightly) -> b.Brief:
@@ -22,6 +23,7 @@ def nightly_brief(nightly: Nightly) -> b.Brief:
     changes = [(each.object.lstrip("/"), each.change) for each in nightly.changes]
     sections: list[b.Section] = [
         b.Items("", regressions, _MOST_REGRESSIONS, ("changed", "fix")),
+        b.Notes(UNCOVERED, "seen", [*map(_title, nightly.of("uncovered"))], _MOST_REGRESSIONS),
         b.Notes("Waived", "waived", waived, b.UNLIMITED),
         b.Notes("Fixed", "fixed", [*map(_title, nightly.of("fixed"))], b.UNLIMITED),
         b.Notes("Better", "better", [*map(_title, nightly.of("better"))], b.UNLIMITED),
@@ -84,7 +86,10 @@ def _details(entry: Entry) -> list[tuple[str, str]]:
 
 def notes(nightly: Nightly) -> list[str]:
     hint = "Run with --update to keep what is fixed from coming back unnoticed."
-    return [*nightly.notes, *([hint] if nightly.of("fixed") and not nightly.updated else [])]
+    seen = "The twin sees more than when the baseline was accepted. What is new for that reason "
+    seen += "alone fails nothing, and has been added to the baseline."
+    due = {seen: nightly.of("uncovered"), hint: nightly.of("fixed") and not nightly.updated}
+    return [*nightly.notes, *(text for text, is_due in due.items() if is_due)]
 
 
 def _cases(nightly: Nightly, scenario: str) -> list[b.JunitCase]:
@@ -97,8 +102,8 @@ def _case(entry: Entry, accepted: bool) -> b.JunitCase:
     lines = [message, *(f"{label}: {text}" for label, text in _details(entry))]
     if entry.regressed and not accepted:
         return b.JunitCase(entry.finding.id, "failure", message, lines)
-    waived = entry.status == "waived"
-    return b.JunitCase(entry.finding.id, "skipped" if waived else "passed", message, lines)
+    excused = entry.status in {"waived", "uncovered"}
+    return b.JunitCase(entry.finding.id, "skipped" if excused else "passed", message, lines)
 
 
 def _document(nightly: Nightly) -> dict[str, object]:

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from twin.reports.regress.causes import ClusterChange, changes_between, explain
 from twin.reports.regress.facts import Facts, digest
+from twin.reports.regress.sight import is_only_seen_now
 from twin.reports.regress.store import FORMAT, Accepted, Baseline, Figures, Night
 from twin.reports.regress.waivers import Waiver
 from twin.reports.verdict.change import Difference, compare_findings, weight, worst_findings
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import listing
 
-EntryStatus = Literal["new", "worse", "waived", "better", "fixed", "unchanged"]
+# `uncovered` is new or worse only because the twin sees more than when the baseline was accepted.
+EntryStatus = Literal["new", "worse", "uncovered", "waived", "better", "fixed", "unchanged"]
 STATUSES: Final[tuple[EntryStatus, ...]] = get_args(EntryStatus)
 
 
@@ -34,6 +36,7 @@ class Outcome:
     inputs: dict[str, str] = field(default_factory=dict)
     spread_seconds: dict[str, float] = field(default_factory=dict)
     real_error_seconds: float | None = None
+    sight: tuple[str, ...] = ()
 
 
 class Entry(Struct, frozen=True, rename="camel"):
@@ -114,19 +117,26 @@ def hold_against(
         if key not in changes:
             changes[key] = changes_between(before, facts)
         found = []
+        sees_more = bool(old and set(outcome.sight) - set(old.sight))
         for each in _differences(old, outcome, tolerance_seconds):
             entry = _entry(outcome, each, waivers, at.date(), first=old is None)
             if old and each.status in {"new", "worse"}:
-                causes = [*map(str, explain(entry.finding, changes[key], before, facts))]
-                edited = (k for k, v in outcome.inputs.items() if old.inputs.get(k, v) != v)
-                causes += [f"the {name} changed" for name in edited]
-                entry = replace(entry, explained_by=tuple(causes))
+                causes = explain(entry.finding, changes[key], before, facts)
+                edited = [k for k, v in outcome.inputs.items() if old.inputs.get(k, v) != v]
+                said = (*map(str, causes), *(f"the {name} changed" for name in edited))
+                entry = replace(entry, explained_by=said)
+                if entry.regressed and not edited:
+                    if sees_more and is_only_seen_now(entry.finding, causes, changes[key]):
+                        entry = replace(entry, status="uncovered", explained_by=())
+                    elif _hovers(each, tolerance_seconds) and all(c.incidental for c in causes):
+                        entry = replace(entry, status="unchanged", reason="", explained_by=())
             found.append(entry)
         if old is None or update:
             kept = _to_accept(old, outcome, found)
-            accepted[outcome.name] = Accepted(
-                at, outcome.verdict, kept, cluster, outcome.inputs, outcome.spread_seconds
-            )
+            tonight = outcome.inputs, outcome.spread_seconds, outcome.sight
+            accepted[outcome.name] = Accepted(at, outcome.verdict, kept, cluster, *tonight)
+        elif sees_more:
+            accepted[outcome.name] = _with_uncovered(old, outcome, found)
         entries += found
         results.append(_result(outcome, old, found))
     entries.sort(key=lambda entry: weight(entry.finding), reverse=True)
@@ -168,6 +178,14 @@ def _is_chance(difference: Difference, old: Accepted, outcome: Outcome, toleranc
     return not all_moved and abs(worst_moved) <= tolerance + spread
 
 
+def _hovers(difference: Difference, tolerance: float) -> bool:
+    """Whether a loss has only crossed a threshold, as it may whenever pods have moved."""
+    before, after = difference.before, difference.finding
+    moved = after.downtime_seconds - (before.downtime_seconds if before else 0)
+    small = moved <= tolerance and (before is not None or after.severity == "warning")
+    return small and after.code in ("customer-impact", "failover")
+
+
 def _entry(
     outcome: Outcome, difference: Difference, waivers: Sequence[Waiver], today: date, *, first: bool
 ) -> Entry:
@@ -191,6 +209,14 @@ def _to_accept(old: Accepted | None, outcome: Outcome, found: list[Entry]) -> tu
     tonight = (f for f in outcome.findings if f.id not in waived and f.severity != "info")
     earlier = (f for f in (old.findings if old else ()) if f.id in waived)
     return worst_findings([*tonight, *earlier])
+
+
+def _with_uncovered(old: Accepted, outcome: Outcome, found: list[Entry]) -> Accepted:
+    """Accept what the twin has only now seen, so that from tomorrow it is held to that."""
+    seen = {entry.finding.id: entry.finding for entry in found if entry.status == "uncovered"}
+    findings = worst_findings([*seen.values(), *(f for f in old.findings if f.id not in seen)])
+    spreads = old.spread_seconds | {k: v for k, v in outcome.spread_seconds.items() if k in seen}
+    return replace(old, findings=findings, spread_seconds=spreads, sight=outcome.sight)
 
 
 def _result(outcome: Outcome, old: Accepted | None, found: list[Entry]) -> ScenarioResult:

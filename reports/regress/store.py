@@ -37,6 +37,8 @@ class Accepted(Struct, frozen=True, rename="camel"):
     inputs: dict[str, str]
     # By a finding's id: its downtime on the worst seed minus that on the best.
     spread_seconds: dict[str, float]
+    # What the twin could see that night; see `sight_of`.
+    sight: tuple[str, ...] = ()
 
 
 class Baseline(_Versioned, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Final, NamedTuple
 
-from twin.application.requests.path import Balancer, Path
+from twin.application.paths import Balancer, Path
 from twin.engine.addon import Addon
 from twin.engine.spans import SECOND_MS
 from twin.model.pod import Pod

@@ -4,15 +4,15 @@ import re
 from collections.abc import Container, Iterator
 from typing import Final
 
-# A URL's user and password. The last `@` ends them, since a password may hold one, or a slash.
-_USER: Final = re.compile(r"(?<=://)[^\s/@:]*(?::\S*?)?@(?![^\s/,]*@)")
+# A URL's user and password, up to the last `@`, since a password may hold nearly anything.
+_USER: Final = re.compile(r"""(?<=://)[^\s/@:]*(?::(?!\d+[/,])(?:(?!://)[^\s"']){0,256})?@""")
 _COMMENT: Final = re.compile(r"(?m)^\s*(?:#|//).*")
 # `$(NAMESPACE)` and the like, in the place of a namespace, nearly always stand for the pod's own.
 _VARIABLE: Final = re.compile(r"(?<=\w)\.\$[({]\w+[)}]")
 # A host, if it begins a word, a URL or an entry of a list, and is not the start of a longer word.
 _HOST: Final = re.compile(
     r"(?:(?P<scheme>://|:///|@)|(?<![\w./$:%-]))"
-    r"(?P<host>[a-z0-9][a-z0-9.-]{0,252}+)(?P<port>:[\d$])?(?(port)|(?![\w=@]))"
+    r"(?P<host>[a-z0-9][a-z0-9.-]{0,252}+)(?P<port>:[\d$])?(?(port)|(?![\w=@:+]))"
 )
 # The name that a value is given under, as in `key: value`, `key=value` or `--key value`.
 _KEY: Final = re.compile(r"""(?:([\w.-]+)["']?\s*[:=]|(?<!\S)(-[\w-]+)\s)[\s"'\[]*$""")
@@ -25,8 +25,8 @@ _NEVER: Final = re.compile(
 # A word on its own is a host, unless its name says that it is something else.
 _NO_HOST: Final = re.compile(
     r"(?i)(?:user|(?<!host)(?<!host_)(?<!service_)(?<!server_)name|pass|pwd|secret|key|[_-]db"
-    r"|[_-]database|schema|namespace|env|environment|type|kind|driver|dialect|engine|adapter"
-    r"|vendor|provider|mode|role|profiles?|topic|queue|group|[_-]id|labels?|tags?|prefix|bucket"
+    r"|database|schema|namespace|env|environment|type|kind|driver|dialect|engine|adapter"
+    r"|vendor|provider|mode|role|profiles?|topic|queue|group|(?<![a-z])id|labels?|tags?|prefix|bucket"
     r"|index|component|app|tier|team|version|level|format|protocol|scheme|dir|path)s?$"
 )
 # In a file, where any word may occur, it is a host only if its name says so.
@@ -49,15 +49,13 @@ def services_in(text: str, name: str, namespace: str, services: Container[str]) 
         before = _LIST_BEFORE.sub("", text[max(0, start - _LOOK_BACK) : start])
         given = _KEY.search(re.sub(r"[\w+:]+$", "", before) if found["scheme"] else before)
         under = (given[1] or given[2]) if given else "" if before.strip(" \"'[") else name
-        if _NEVER.search(under):
-            continue
-        if (
-            found["scheme"]
-            or found["port"]
-            or "." in found["host"].rstrip(".")
-            or (under and (_SAYS_HOST.search(under) or not (in_file or _NO_HOST.search(under))))
-        ):
+        address = found["scheme"] or found["port"] or "." in found["host"].rstrip(".")
+        if not _NEVER.search(under) and (address or _names_host(under, in_file=in_file)):
             yield key
+
+
+def _names_host(name: str, *, in_file: bool) -> bool:
+    return bool(name and (_SAYS_HOST.search(name) or not (in_file or _NO_HOST.search(name))))
 
 
 def _service_of(host: str, namespace: str, services: Container[str]) -> str | None:

@@ -14,6 +14,7 @@ from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.sweep import sweep
 from twin.drivers.studies.trials import digest
 from twin.reports.regress.nightly import Outcome
+from twin.reports.regress.sight import sight_of
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import VERDICT_RANK
@@ -72,6 +73,7 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
         },
         spread_seconds=spreads,
         real_error_seconds=_error_against_real(rehearsals[0][1], member.real_runs),
+        sight=sight_of(prepared.base.snapshot),
     )
 
 

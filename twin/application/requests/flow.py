@@ -9,7 +9,7 @@ from math import prod
 from typing import Final, NamedTuple
 
 from twin.apiserver.endpoints import called_port, candidates, listens, usable
-from twin.application.requests.path import Path
+from twin.application.paths import Path
 from twin.application.requests.targets import Targets
 from twin.application.requests.topology import LOCAL, is_topology_aware, share_out
 from twin.engine.clock import Timer

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from twin.application.paths import Path
 from twin.application.requests.flow import Flow
-from twin.application.requests.path import Path
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.policy import Service

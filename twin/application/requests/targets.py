@@ -5,7 +5,7 @@ No upstream file: a load balancer stands outside Kubernetes.
 
 from collections.abc import Callable, Iterable
 
-from twin.application.requests.path import Balancer
+from twin.application.paths import Balancer
 from twin.engine.clock import Clock, Timer, next_tick_ms
 from twin.engine.draws import Draws
 from twin.engine.spans import Span

@@ -6,10 +6,10 @@ from typing import Final
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoint, EntryPoints
 from twin.application.graph import dns_service
+from twin.application.paths import Path
 from twin.application.requests.flow import Flow
 from twin.application.requests.flows import Flows
 from twin.application.requests.network import Edge, Network
-from twin.application.requests.path import Path
 from twin.application.requests.topology import is_topology_aware
 from twin.engine.addon import Addon
 from twin.engine.spans import NEVER_MS
