@@ -31,7 +31,8 @@ def with_commands(manifest: dict, behaviors: list[dict]) -> dict:
             for entry in matching:
                 if entry.get("container") in names:
                     behavior |= entry
-            container.setdefault("command", ["sh", "-c", _script(container, behavior)])
+            if "command" not in container:
+                container["command"] = ["sh", "-c", _script(container, behavior)]
     return manifest
 
 

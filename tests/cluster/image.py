@@ -4,16 +4,34 @@ import hashlib
 import io
 import json
 import os
+import re
 import subprocess
 import tarfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from tests.cluster.binaries import install_programs
 
 IMAGE = "lab.local/busybox:1"
 # The same image under the names by which the twin knows these programs.
-ALIASES = [f"lab.local/{name}:1" for name in ("coredns", "etcd", "csi-attacher", "csi-driver")]
+ALIASES = [
+    f"lab.local/{name}:1" for name in ("coredns", "etcd", "csi-attacher", "csi-driver", "redis")
+]
+# Each program that the image can hold on request, and its conda-forge package.
+PACKAGES = {"coredns": "coredns", "redis-cli": "redis-server", "redis-server": "redis-server"}
 
 
-def write_image(path: Path) -> None:
+def _files(program: str) -> Iterator[tuple[str, Path]]:
+    """Yield the program, its libraries and its loader, each with its place in the image."""
+    file = install_programs(PACKAGES[program], PACKAGES[program]) / program
+    yield f"bin/{program}", file
+    needs = subprocess.run(["ldd", file], capture_output=True, text=True, check=False).stdout
+    for library, source in re.findall(r"(?:(\S+) => |\s)(/\S+) \(", needs):
+        # Only the loader has no bare name, and it keeps its path.
+        yield str(Path("/lib", library or source).relative_to("/")), Path(source)
+
+
+def write_image(path: Path, programs: Sequence[str] = ()) -> None:
     def add(tar: tarfile.TarFile, name: str, data: bytes = b"", **fields: object) -> None:
         info = tarfile.TarInfo(name)
         info.size, info.mode = len(data), 0o755
@@ -30,6 +48,8 @@ def write_image(path: Path) -> None:
         for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
             if applet != "busybox":
                 add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
+        for name, source in dict(file for program in programs for file in _files(program)).items():
+            add(tar, name, source.read_bytes())
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine],
         "os": "linux",

@@ -1,18 +1,24 @@
 """Sends a steady rate of requests, each on a new connection, and prints failures per second.
 
 Arguments: address, port, rate, the start on the monotonic clock, and the number of seconds.
+Senders that share the rate add their own pid file, and then those of all: the live ones take turns.
 """
 
 import asyncio
 import json
+import os
 import sys
 import time
 
 TIMEOUT_SECONDS = 1
 
 
-async def _fails(address: str, port: int, at: float) -> bool:
-    await asyncio.sleep(at - time.monotonic())
+def _has_turn(number: int, own: str, *senders: str) -> bool:
+    live = list(filter(os.path.exists, senders))
+    return own in live and live[number % len(live)] == own
+
+
+async def _fails(address: str, port: int) -> bool:
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             reader, writer = await asyncio.open_connection(address, port)
@@ -25,11 +31,17 @@ async def _fails(address: str, port: int, at: float) -> bool:
         return True
 
 
-async def _load(address: str, port: int, rate: int, start: float, duration: int) -> list[int]:
-    requests = (_fails(address, port, start + i / rate) for i in range(rate * duration))
-    failed = await asyncio.gather(*requests)
+async def _load(
+    address: str, pid_files: list[str], port: int, rate: int, start: float, duration: int
+) -> list[int]:
+    async def request(number: int) -> bool:
+        await asyncio.sleep(start + number / rate - time.monotonic())
+        return (not pid_files or _has_turn(number, *pid_files)) and await _fails(address, port)
+
+    failed = await asyncio.gather(*map(request, range(rate * duration)))
     return [sum(failed[second * rate : (second + 1) * rate]) for second in range(duration)]
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(_load(sys.argv[1], *map(json.loads, sys.argv[2:])))))
+    numbers = map(json.loads, sys.argv[2:6])
+    print(json.dumps(asyncio.run(_load(sys.argv[1], sys.argv[6:], *numbers))))

@@ -9,6 +9,7 @@ python -m tests.cluster.realcluster ...
   up NAME a:2 b:2 c:2         nodes a1 a2 b1 b2 c1 c2 in zones a, b, c
   up NAME                     the control plane alone, for Node objects of your own
   up NAME a:60 b:5 --hollow   nodes that only renew leases and report pods, and never recover
+  up NAME a:2 --node-proxies  a kube-proxy on each node, and none beside the control plane
   exec NAME kubectl get pods  any command, inside the cluster's network
   crash NAME NODE             power off: every process dies, the link drops
   partition NAME NODE         the link drops, the containers keep running
@@ -16,8 +17,8 @@ python -m tests.cluster.realcluster ...
   down NAME
 
 The one image is lab.local/busybox:1, also tagged with the ALIASES of image.py. A pod runs a program
-of this machine through a hostPath. Pods reach Services through the one kube-proxy, and resolve
-names at 10.96.0.10 if you run a server there: `install` puts CoreDNS in the cache of binaries.py.
+of this machine through a hostPath. Pods reach Services through one shared kube-proxy by default,
+and resolve names at 10.96.0.10 if you run a server there.
 A node has the machine's CPU count and 8Gi allocatable.
 """
 
@@ -35,12 +36,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from tests.cluster.binaries import (
-    DEFAULT_VERSION,
-    UnavailableError,
-    install_kubernetes,
-    install_programs,
-)
+from tests.cluster.binaries import DEFAULT_VERSION, UnavailableError, install_kubernetes
 from tests.cluster.credentials import Credentials
 from tests.cluster.disk_driver import LAUNCHER
 from tests.cluster.image import write_image
@@ -83,7 +79,6 @@ def install(version: str) -> None:
     if missing_packages():
         sh(f"apt-get update -qq; apt-get install -y -qq --no-install-recommends {' '.join(DEBIAN)}")
     install_kubernetes(version)
-    install_programs("coredns", "coredns")
 
 
 class Cluster:
@@ -117,12 +112,16 @@ class Cluster:
     def netns(self, host: str = "control") -> str:
         return f"rc-{self.name}-{host}"
 
-    def command(self, *argv: object) -> list[str]:
+    def pid_file(self, host: str) -> Path:
+        """The file exists while the host has power."""
+        return self.dir / host / "pid"
+
+    def command(self, *argv: object, host: str = "control") -> list[str]:
         """Wrap a command so that it runs in the cluster's network, with its kubeconfig."""
         env = [f"KUBECONFIG={self.kubeconfig}", f"KUBECACHEDIR={self.dir}/cache"]
         env.append(f"PATH={self.bin}:{os.environ['PATH']}")
         # `ip netns exec` would hide the cgroups from a node that the command boots.
-        return ["nsenter", f"--net=/run/netns/{self.netns()}", "env", *env, *map(str, argv)]
+        return ["nsenter", f"--net=/run/netns/{self.netns(host)}", "env", *env, *map(str, argv)]
 
     def exec(self, *argv: object, **options) -> subprocess.CompletedProcess[str]:
         options = {"capture_output": True, "text": True, "check": False, **options}
@@ -142,6 +141,8 @@ class Cluster:
         version: str = DEFAULT_VERSION,
         *,
         hollow: bool = False,
+        node_proxies: bool = False,
+        image_programs: Sequence[str] = (),
     ) -> None:
         if sys.platform != "linux" or os.geteuid() != 0:
             raise UnavailableError("real kubelets need root on Linux")
@@ -151,21 +152,23 @@ class Cluster:
         if self.dir.exists():
             raise FileExistsError(f"cluster {self.name} exists: take it down first")
         nodes: dict[str, dict] = {}
+        shared = {"hollow": hollow, "proxy": node_proxies, "version": version}
         for zone, count in (spec.split(":") for spec in zones):
             for i in range(1, int(count) + 1):
-                nodes[f"{zone}{i}"] = {"zone": zone, "index": len(nodes) + 1, "hollow": hollow}
+                nodes[f"{zone}{i}"] = {"zone": zone, "index": len(nodes) + 1, **shared}
         programs = install_kubernetes(version)
         self.dir.mkdir(parents=True, mode=0o700)
         (self.dir / "nodes.json").write_text(json.dumps(nodes))
         (self.dir / "bin").symlink_to(programs)
-        write_image(self.dir / "image.tar")
+        write_image(self.dir / "image.tar", image_programs)
         self._wire()
-        self._start_control_plane(controller_flags, scheduler_flags, version)
+        proxy = self._proxy(next(iter(nodes), "none"), version, self.dir, "--masquerade-all")
+        self._start_control_plane(controller_flags, scheduler_flags, "" if node_proxies else proxy)
         for node in self._hosts:
             self._boot(node)
         self._until("kubectl", "get", "serviceaccount", "default")
         if hollow:
-            self._spawn("hollow", _python("hollow", self.dir, version), network="control")
+            self.spawn("hollow", _python("hollow", self.dir, version), network="control")
         if nodes:
             self._until("kubectl", "get", "lease", *nodes, "-n", "kube-node-lease")
             self._until("kubectl", "wait", "--for=condition=Ready", "node", "--all")
@@ -174,6 +177,7 @@ class Cluster:
         if not self.dir.exists():
             return
         self._kill("hollow")
+        self._kill("balancer")
         for host in [*self._hosts, "control"]:
             self._kill(host)
             subprocess.run(["ip", "netns", "del", self.netns(host)], check=False)
@@ -193,12 +197,12 @@ class Cluster:
 
     def recover(self, node: str) -> None:
         sh(f"ip -n {self.netns()} link set to-{node} master hub")
-        if not (self.dir / node / "pid").exists():
+        if not self.pid_file(node).exists():
             self._boot(node)
 
     def kill_container(self, node: str, container_id: str) -> None:
         """Send SIGKILL from the host: nothing inside a container can kill its first process."""
-        host = (self.dir / node / "pid").read_text()
+        host = self.pid_file(node).read_text()
         task = container_id.removeprefix("containerd://")
         sh(f"nsenter --mount -t {host} ctr -n k8s.io tasks kill -s SIGKILL {shlex.quote(task)}")
 
@@ -226,15 +230,20 @@ class Cluster:
                 {hub} neigh replace 10.77.0.{i + 1} dev hub nud permanent lladdr \
                     $(ip netns exec {self.netns(node)} cat /sys/class/net/eth0/address)""")
 
-    def _start_control_plane(
-        self, controller_flags: str, scheduler_flags: str, version: str
-    ) -> None:
-        d = self.dir
+    def _proxy(self, node: str, version: str, logs: Path, flags: str = "") -> str:
+        """The shell command that starts a kube-proxy under the node's name."""
         # The nftables mode of kube-proxy came in v1.31.
         mode = "nftables" if int(version.split(".")[1]) >= 31 else "iptables"
+        return f"""kube-proxy --kubeconfig={self.kubeconfig} --proxy-mode={mode} --oom-score-adj=0 \
+            --cluster-cidr=10.78.0.0/16 --hostname-override={node} --conntrack-max-per-core=0 \
+            --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 \
+            {flags} >>{logs}/proxy.log 2>&1 &"""
+
+    def _start_control_plane(self, controller_flags: str, scheduler_flags: str, proxy: str) -> None:
+        d = self.dir
         credentials = Credentials(d, f"https://{API}:6443", context=self.name)
         client = f"--kubeconfig={self.kubeconfig} --leader-elect=false --secure-port=0"
-        self._spawn(
+        self.spawn(
             "control",
             f"""mkdir /run/etcd
             etcd --data-dir /run/etcd >{d}/etcd.log 2>&1 &
@@ -246,11 +255,7 @@ class Cluster:
             kube-controller-manager {client} --root-ca-file={d}/apiserver.crt -v=2 \
                 --use-service-account-credentials {controller_flags} >{d}/controllers.log 2>&1 &
             kube-scheduler {client} {scheduler_flags} >{d}/scheduler.log 2>&1 &
-            kube-proxy --kubeconfig={self.kubeconfig} --proxy-mode={mode} --oom-score-adj=0 \
-                --cluster-cidr=10.78.0.0/16 --masquerade-all \
-                --hostname-override={next(iter(self.nodes), "none")} --conntrack-max-per-core=0 \
-                --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0 \
-                >{d}/proxy.log 2>&1 &
+            {proxy}
             wait""",
         )
         self._until("kubectl", "get", "--raw", "/readyz")
@@ -258,10 +263,13 @@ class Cluster:
     def _boot(self, node: str) -> None:
         facts, image = self.nodes[node], self.dir / "image.tar"
         script = boot_script(self.dir / node, facts["index"], facts["zone"], self.kubeconfig, image)
+        if facts["proxy"]:
+            script = f"{self._proxy(node, facts['version'], self.dir / node)}\n{script}"
         launcher = shlex.quote(f'#!/bin/sh\nexec {_python("disk_driver", self.dir)} "$@"')
-        self._spawn(node, f"echo {launcher} >{LAUNCHER}; chmod +x {LAUNCHER}\n{script}")
+        self.spawn(node, f"echo {launcher} >{LAUNCHER}; chmod +x {LAUNCHER}\n{script}")
 
-    def _spawn(self, host: str, script: str, network: str = "") -> None:
+    def spawn(self, host: str, script: str, network: str = "") -> None:
+        """Run the script as a host, in its own network or in that of another host."""
         (self.dir / host).mkdir(exist_ok=True)
         prelude = f"""export PATH={self.bin}:/usr/sbin:/usr/bin:/sbin:/bin
             mount -t tmpfs tmpfs /run
@@ -278,10 +286,10 @@ class Cluster:
                 env={"PATH": os.environ["PATH"], "HOME": str(self.dir)},
                 start_new_session=True,
             )
-        (self.dir / host / "pid").write_text(str(process.pid))
+        self.pid_file(host).write_text(str(process.pid))
 
     def _kill(self, host: str) -> None:
-        pid_file = self.dir / host / "pid"
+        pid_file = self.pid_file(host)
         if not pid_file.exists():
             return
         pid = int(pid_file.read_text())
@@ -316,6 +324,7 @@ def main() -> None:
             sub.add_argument("--controller-flags", default="")
             sub.add_argument("--scheduler-flags", default="")
             sub.add_argument("--hollow", action="store_true")
+            sub.add_argument("--node-proxies", action="store_true")
         elif verb == "exec":
             sub.add_argument("argv", nargs=argparse.REMAINDER)
         elif verb != "down":
@@ -327,7 +336,8 @@ def main() -> None:
     cluster = Cluster(args.name)
     if args.verb == "up":
         flags = args.controller_flags, args.scheduler_flags
-        return cluster.up(args.zones, *flags, version, hollow=args.hollow)
+        options = {"hollow": args.hollow, "node_proxies": args.node_proxies}
+        return cluster.up(args.zones, *flags, version, **options)
     if args.verb == "down":
         return cluster.down()
     if args.verb == "exec":

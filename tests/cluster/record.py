@@ -20,7 +20,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.cluster import disk_driver, load
+from tests.cluster import balancer, disk_driver, load
 from tests.cluster.binaries import DEFAULT_VERSION, UnavailableError
 from tests.cluster.containers import seconds
 from tests.cluster.player import apply, play
@@ -48,13 +48,20 @@ def record(case: Path, number: int) -> None:
     setup = yaml.safe_load((case / "setup.yaml").read_text())
     cluster = Cluster(f"record-{os.getpid()}")
     try:
-        version = setup.get("version", DEFAULT_VERSION)
-        cluster.up(setup["zones"], version=version, hollow=setup.get("hollow", False))
+        cluster.up(
+            setup["zones"],
+            version=setup.get("version", DEFAULT_VERSION),
+            hollow=setup.get("hollow", False),
+            node_proxies=setup.get("nodeProxies", False),
+            image_programs=setup.get("programs", ()),
+        )
         if any("failNode" in step for step in scenario["steps"]):
             # Set-up takes the same time each run, which would hide how detection varies.
             time.sleep(random.uniform(0, HEARTBEAT_SECONDS))
         for prepared in setup["stages"]:
             _set_up(cluster, prepared, scenario.get("behaviors", []))
+        if "haproxy" in setup:
+            balancer.start(cluster, setup["haproxy"])
         if "lead" in setup:
             _lead_in(cluster, case, setup["lead"], scenario.get("behaviors", []))
         # A cluster that is in motion does not wait, so its run begins the moment it is dumped.
@@ -203,14 +210,25 @@ class _Recording:
 
     def _load(self, entry: dict) -> list[tuple]:
         name, rate = entry["service"], entry["rate"]
-        (spec,) = (
-            item["spec"]
+        (service,) = (
+            item
             for item in self._before
             if (item["kind"], item["metadata"]["name"]) == ("Service", name)
         )
-        argv = (spec["clusterIP"], spec["ports"][0]["port"], rate, self._start, self._duration)
-        done = self._cluster.exec(sys.executable, load.__file__, *argv, check=True)
-        return [(t, "default", name, rate, lost) for t, lost in enumerate(json.loads(done.stdout))]
+        spec, cluster = service["spec"], self._cluster
+        ingress = service["status"]["loadBalancer"].get("ingress")
+        address = ingress[0]["ip"] if ingress else spec["clusterIP"]
+        argv = [sys.executable, load.__file__, address, spec["ports"][0]["port"], rate]
+        argv += [self._start, self._duration]
+        nodes = [] if ingress else [node for node, facts in cluster.nodes.items() if facts["proxy"]]
+        commands = [
+            cluster.command(*argv, *map(cluster.pid_file, [node, *nodes]), host=node)
+            for node in nodes
+        ] or [cluster.command(*argv)]
+        with ThreadPoolExecutor(len(commands)) as pool:
+            shares = map(json.loads, pool.map(subprocess.check_output, commands))
+        by_second = enumerate(zip(*shares, strict=True))
+        return [(t, "default", name, rate, sum(lost)) for t, lost in by_second]
 
 
 def _write_csv(path: Path, columns: tuple[str, ...], rows: list[tuple]) -> None:
