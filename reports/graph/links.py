@@ -23,7 +23,8 @@ def links_of(graph: Graph) -> Links:
     for call in graph.calls:
         targets = links.setdefault(call.caller, {})
         for ref in behind(graph, call.service):
-            targets[ref] = targets.get(ref, True) and call.basis == "inferred"
+            if ref != call.caller:
+                targets[ref] = targets.get(ref, True) and call.basis == "inferred"
     return links
 
 

@@ -39,9 +39,11 @@ LABEL_LENGTH: Final = 46
 
 def text(words: str, most: int | None = None) -> str:
     """Escape text, since Plotly reads HTML. If it is longer than `most`, drop its middle."""
-    if most is not None and len(words) > most:
-        words = f"{words[: most // 3]}…{words[most // 3 + 1 - most :]}"
-    return html.escape(words, quote=False)
+    return html.escape(words if most is None else shortened(words, most), quote=False)
+
+
+def shortened(words: str, most: int) -> str:
+    return f"{words[: most // 3]}…{words[most // 3 + 1 - most :]}" if len(words) > most else words
 
 
 def hover(*lines: str) -> str:
@@ -120,6 +122,16 @@ def thinned(points: Sequence[T]) -> Sequence[T]:
     """Keep evenly spaced points, with the first and the last."""
     stride = -(-len(points) // MOST_POINTS)
     return points if stride <= 1 else [*points[:-1:stride], points[-1]]
+
+
+def with_dips(values: Sequence[float]) -> list[int]:
+    """Return the indexes to draw. Each chunk keeps its lowest value, so that no dip is lost."""
+    stride = -(-2 * len(values) // MOST_POINTS)
+    kept = {0}
+    for start in range(0, len(values), stride):
+        chunk = range(start, min(start + stride, len(values)))
+        kept |= {min(chunk, key=values.__getitem__), chunk[-1]}
+    return sorted(kept)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from twin.reports import words
 from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.files import replace_file
 from twin.reports.html import figures
+from twin.reports.render.impact import lost
 from twin.reports.render.outline import sentence
 
 _TEMPLATES: Final = Path(__file__).with_name("templates")
@@ -74,6 +75,8 @@ def _environment() -> jinja2.Environment:
         count=words.count,
         percent=words.percent,
         listing=words.listing,
+        lost=lost,
+        shortened=figures.shortened,
         number=lambda value: f"{value:,.0f}",
         quoted_code=_quoted_code,
         figure_json=_figure_json,

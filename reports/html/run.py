@@ -10,16 +10,18 @@ from twin.reports.downtime.split import Split, split
 from twin.reports.downtime.tracing import trace
 from twin.reports.html import cluster_charts, workload_charts
 from twin.reports.html import figures as fig
+from twin.reports.html.customers import customers_of
+from twin.reports.html.leading import arranged
 from twin.reports.html.page import render_page
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import outline
-from twin.reports.verdict.judgement import Finding, StepResult
+from twin.reports.render.impact import told_together
+from twin.reports.verdict.change import STATUSES
+from twin.reports.verdict.judgement import StepResult
 from twin.reports.words import listing
 
 # A page shows this many of the worst, and sums up the rest.
 _MOST_WORKLOADS: Final = 12
-_MOST_FINDINGS: Final = 10
-_MOST_ALIKE: Final = 3
 
 _ENDINGS: Final = {
     "settled": "until the cluster settled",
@@ -45,13 +47,14 @@ def render_run(rehearsal: Rehearsal) -> str:
     queued = any(any(row[1:]) for row in run.queues)
     states = {stretch.state for each in traces.values() for stretch in each.stretches}
     blamed = [result for result in judgement.workloads if result.severity != "info"]
-    moved = (
-        {each.finding.id for each in rehearsal.change.differences if each.status != "unchanged"}
-        if rehearsal.change
-        else ()
-    )
+    differences = rehearsal.change.differences if rehearsal.change else ()
+    moved = {each.finding.id: each for each in differences if each.status != "unchanged"}
+    changes = [
+        (moved[told.finding.id], told)
+        for status in STATUSES
+        for told in told_together(d.finding for d in moved.values() if d.status == status)
+    ]
     findings = [finding for finding in rehearsal.findings if finding.id not in moved]
-    leading = _leading(findings)
     return render_page(
         "run.html",
         rehearsal=rehearsal,
@@ -63,8 +66,9 @@ def render_run(rehearsal: Rehearsal) -> str:
         short=[result.workload for result in blamed if result.recovered_after_seconds is None],
         darkest=max(blamed, key=lambda result: result.downtime_seconds, default=None),
         slowest=max((result.recovered_after_seconds or 0 for result in blamed), default=0),
-        leading=leading,
-        remaining=[finding for finding in findings if finding.id not in leading],
+        customers=customers_of(rehearsal, axis),
+        changes=changes,
+        findings=arranged(findings, by_impact=bool(run.graph.routes or run.graph.calls)),
         reasons=_reasons(splits),
         splits=splits,
         parts=workload_charts.parts_in(splits),
@@ -91,20 +95,6 @@ def render_run(rehearsal: Rehearsal) -> str:
         queue_colours=cluster_charts.QUEUES,
         headroom=cluster_charts.headroom_charts(run.headroom) if run.headroom else {},
     )
-
-
-def _leading(findings: Sequence[Finding]) -> dict[str, tuple[Finding, int]]:
-    """Pick a few findings of each kind. The last of a kind has the count of those left out."""
-    kinds: defaultdict[tuple[str, ...], list[Finding]] = defaultdict(list)
-    for finding in findings:
-        if finding.severity != "info":
-            kinds[finding.severity, finding.code, finding.category].append(finding)
-    picked = [
-        (finding, len(alike) - place if place == _MOST_ALIKE else 0)
-        for alike in kinds.values()
-        for place, finding in enumerate(alike[:_MOST_ALIKE], 1)
-    ]
-    return {each[0].id: each for each in picked[:_MOST_FINDINGS]}
 
 
 def _reasons(splits: Sequence[Split]) -> dict[tuple[str, str], list[str]]:

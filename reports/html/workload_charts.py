@@ -70,7 +70,7 @@ def downtime_chart(rows: Sequence[tuple[str, Split | None]], row_height: int = 3
 
 
 def replicas_chart(levels: Sequence[Level], axis: TimeAxis) -> Figure:
-    points = [levels[index] for index in _with_dips([level.serving for level in levels])]
+    points = [levels[index] for index in fig.with_dips([level.serving for level in levels])]
     points.append(points[-1]._replace(time_ms=round(axis.end_s * 1000)))
     x = [axis.at(level.time_ms / 1000) for level in points]
     series = [
@@ -87,16 +87,6 @@ def replicas_chart(levels: Sequence[Level], axis: TimeAxis) -> Figure:
     return axis.figure(series, 160, dark, yaxis=fig.count_axis(most))
 
 
-def _with_dips(values: Sequence[int]) -> list[int]:
-    """Return the indexes to draw. Each chunk keeps its lowest value, so that no dip is lost."""
-    stride = -(-2 * len(values) // fig.MOST_POINTS)
-    kept = {0}
-    for start in range(0, len(values), stride):
-        chunk = range(start, min(start + stride, len(values)))
-        kept |= {min(chunk, key=values.__getitem__), chunk[-1]}
-    return sorted(kept)
-
-
 def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
     """The serving pods of all these workloads together."""
     found = (run.initial.workloads.get(ref) for ref in refs)
@@ -108,7 +98,7 @@ def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
             serving += steps[event.event]
             counts.append((event.time_ms, serving))
     times_ms, values = zip(*counts, (run.ended_ms, serving), strict=True)
-    kept = _with_dips(values)
+    kept = fig.with_dips(values)
     x, y = [axis.at(times_ms[i] / 1000) for i in kept], [values[i] for i in kept]
     series = fig.filled(fig.line("Serving", x, y, fig.GREEN))
     return axis.figure([series], 160, yaxis=fig.count_axis(max(values)))

@@ -10,6 +10,7 @@ import pytest
 
 from tests.drivers.studies import clusters as c
 from tests.paths import TESTS
+from tests.reports.shop import caller, ingress
 from twin import load_cluster
 from twin.ending.assumptions import FORMAT_1
 from twin.graph import Call, EntryRoute, Graph
@@ -24,19 +25,11 @@ HOSTILE_GRAPH = Graph(
 )
 
 
-def caller(name, *hosts, **options):
-    made = c.workload(name, **options)
-    env = [{"name": f"ADDR_{i}", "value": f"{host}:80"} for i, host in enumerate(hosts)]
-    made["spec"]["template"]["spec"]["containers"][0]["env"] = env
-    return made
-
-
 @pytest.fixture
 def shop(tmp_path):
     """Manifests with no nodes. No node could take the pods of `api`."""
-    backend = {"service": {"name": "web", "port": {"number": 80}}}
     items = [
-        c.item("networking.k8s.io/v1", "Ingress", "shop", spec={"defaultBackend": backend}),
+        ingress("shop", "web"),
         caller("web", "api"),
         caller("api", "db", pod={"nodeSelector": {"pool": "none"}}),
         caller("db", kind="StatefulSet"),

@@ -47,6 +47,10 @@ def rehearsed(run, name="scenario"):
     return Rehearsal(name, (Judged(run, judge(run, Scenario())),), name)
 
 
+def checkout_in(judgement):
+    return next(e for e in enumerate(judgement.workloads) if e[1].workload.endswith("/checkout"))
+
+
 def assert_stays_text(page):
     assert NASTY in page.inner_text("main")
     assert page.locator("main a, main img, main script:not([type])").count() == 0
@@ -55,16 +59,16 @@ def assert_stays_text(page):
 
 def test_run_report_holds_the_runs_numbers(browser, demo):
     run, judgement = read_rehearsal(demo / "twin").worst
-    checkout = judgement.workloads[0]
+    row, checkout = checkout_in(judgement)
 
     with opened(browser, demo / "twin" / "report.html") as page:
         assert page.inner_text(".verdict") == "FAIL"
-        serving = series(page, "replicas-1")["Serving"]
+        serving = series(page, f"replicas-{row + 1}")["Serving"]
         dark = serving["y"].index(0)
         outage = serving["x"][dark], serving["x"][serving["y"].index(1, dark)]
         assert outage == pytest.approx(checkout.outages[0])
         parts = series(page, "downtime").values()
-        assert sum(part["x"][0] for part in parts) == pytest.approx(checkout.downtime_seconds)
+        assert sum(part["x"][row] for part in parts) == pytest.approx(checkout.downtime_seconds)
         failed = sum(series(page, "traffic")["default/web"]["y"])
         assert failed == pytest.approx(judgement.services[0].failures, abs=0.5)
         assert min(series(page, "pods")["Detection"]["base"]) == pytest.approx(60, abs=0.5)
@@ -85,7 +89,7 @@ def test_run_report_holds_the_runs_numbers(browser, demo):
 
 def test_comparison_overlays_real_runs_on_the_band_of_the_seeds(browser, demo):
     back = [
-        each.judgement.workloads[0].outages[0][1] for each in read_rehearsal(demo / "twin").runs
+        checkout_in(each.judgement)[1].outages[0][1] for each in read_rehearsal(demo / "twin").runs
     ]
 
     with opened(browser, demo / "report.html") as page:

@@ -1,0 +1,62 @@
+"""Tells findings by their impact on customers, with the losses of one root cause together."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from twin.reports.render.outline import sentence
+from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, counts
+from twin.reports.words import count, listing
+from twin.scenarios.findings import LOST_SECONDS
+
+
+class Told(NamedTuple):
+    """A finding, and the like losses that its root cause brings on other entry points."""
+
+    finding: Finding
+    alike: list[Finding]
+
+    @property
+    def more(self) -> str:
+        names = {each.objects for each in self.alike} - {self.finding.objects}
+        return f", and hurts {count(len(names), 'more entry point')}" if names else ""
+
+    @property
+    def impact(self) -> tuple[bool, int, float]:
+        """A sort key: the greater, the more that customers feel it."""
+        first = self.finding
+        seconds = sum(f.downtime_seconds for f in (first, *self.alike)) if root_of(first) else 0
+        return not in_background(first), SEVERITY_RANK[first.severity], seconds
+
+    @property
+    def losses(self) -> str:
+        return listing((f"{f.objects[0]} loses {lost(f.downtime_seconds)}" for f in self.alike), 4)
+
+    @property
+    def sentence(self) -> str:
+        return sentence(self.finding) + self.more
+
+
+def lost(seconds: float) -> str:
+    """Lost seconds are no stretch of time, so they never become minutes."""
+    return f"{seconds:,.{int(0 < seconds < 9.95)}f} s"
+
+
+def root_of(finding: Finding) -> str | None:
+    """Return the root cause of an entry point's loss, and None for any other finding."""
+    return finding.workload if finding.code in LOST_SECONDS and finding.objects else None
+
+
+def in_background(finding: Finding) -> bool:
+    return not counts(finding, "customer")
+
+
+def told_together(findings: Iterable[Finding]) -> list[Told]:
+    """Keep their order. A loss joins the first one of the same root cause and severity."""
+    told: dict[object, Told] = {}
+    for place, finding in enumerate(findings):
+        key = (root, finding.severity) if (root := root_of(finding)) else place
+        if key in told:
+            told[key].alike.append(finding)
+        else:
+            told[key] = Told(finding, [])
+    return list(told.values())
