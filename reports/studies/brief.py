@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from twin.reports.render.brief import Brief, JunitCase, Notes, Section
+from twin.reports.render.brief import Brief, Item, JunitCase, Notes, Section, finding_item
+from twin.reports.render.impact import Told, in_background
 from twin.reports.studies.sweep import Skipped
 from twin.reports.verdict.judgement import Verdict
 
@@ -30,6 +31,14 @@ def case_of(name: str, verdict: Verdict, message: str, lines: Sequence[str] = ()
     if verdict == "PASS":
         return JunitCase(name, "passed", message, [message, *lines])
     return JunitCase(name, "failure" if verdict == "FAIL" else "error", message, lines)
+
+
+def told_text(told: Told) -> str:
+    return told.sentence + " (background)" * in_background(told.finding)
+
+
+def told_item(told: Told, *details: tuple[str, str]) -> Item:
+    return finding_item(told.finding, *details)._replace(text=told_text(told))
 
 
 def seeds_text(seeds: Sequence[int]) -> str:

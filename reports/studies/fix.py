@@ -8,6 +8,7 @@ from msgspec import Struct
 from twin.model.quantity import CPU, MEMORY, format_amount
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
 from twin.reports.render import brief as b
+from twin.reports.render.impact import lost, told_together
 from twin.reports.render.outline import sentence
 from twin.reports.studies.brief import case_of, seeds_text, study_brief
 from twin.reports.verdict.change import compare_findings
@@ -84,7 +85,9 @@ def fix_brief(fix: Fix) -> b.Brief:
         b.Items("Changes", [_item(each) for each in fix.amendments]),
         b.Table("Before and after", ["", "Finding", "Before", "After"], _moves(fix)),
         b.Items("Not fixed", [*map(_unfixed, fix.unfixed), *map(b.finding_item, doubts)]),
-        b.Notes("New warnings", "warning", [f"new: {sentence(each)}" for each in fix.warnings]),
+        b.Notes(
+            "New warnings", "warning", [f"new: {t.sentence}" for t in told_together(fix.warnings)]
+        ),
         b.assumed(fix.after.assumptions),
     ]
     cases = [case_of(e.finding.id, "FAIL", sentence(e.finding)) for e in fix.unfixed]
@@ -114,6 +117,9 @@ def _answers(fix: Fix) -> list[tuple[str, str]]:
     if not fix.amendments:
         return []
     answers = []
+    before, after = (each.worst.judgement.lost_seconds for each in (fix.before, fix.after))
+    if before or after:
+        answers.append(("lost", f"Customers lose {lost(before)} before, and {lost(after)} after."))
     if known := fix.drained - len(fix.unknown_nodes):
         nodes = f"{'any' if known == fix.drained else f'{known:,}'} of the {fix.drained:,} nodes"
         answers.append(("ok", f"No new error in a drain of {nodes}."))

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
+from twin.reports.render.impact import lost, told_together
 from twin.reports.render.outline import sentence
-from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief
-from twin.reports.studies.sweep import Cause, Skipped, Sweep
+from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief, told_item
+from twin.reports.studies.sweep import Cause, Skipped, Sweep, told_causes
 from twin.reports.verdict.judgement import Verdict
 from twin.reports.words import count, listing, span
 
@@ -71,8 +72,8 @@ def plan_brief(plan: Plan) -> b.Brief:
     known = {cause.finding.id for cause in plan.blockers}
     findings = [finding for finding in plan.rehearsal.findings if finding.id not in known]
     blockers = [
-        b.finding_item(cause.finding, ("on", listing(cause.targets, 4)))._replace(label="blocker")
-        for cause in plan.blockers
+        told_item(told, ("on", listing(cause.targets, 4)))._replace(label="blocker")
+        for told, cause in told_causes(plan.blockers)
     ]
     rows = [
         ["blocker" * (batch[0] in blocked), str(number), str(len(batch)), ", ".join(batch)]
@@ -85,7 +86,7 @@ def plan_brief(plan: Plan) -> b.Brief:
             ["", "Batch", "Nodes", "In this order" if plan.overlap else "Drained together"],
             rows,
         ),
-        b.Items("Findings", [b.finding_item(finding) for finding in findings]),
+        b.Items("Findings", [*map(told_item, told_together(findings))]),
         skipped(plan.skipped),
         b.assumed(plan.rehearsal.assumptions),
     ]
@@ -102,6 +103,7 @@ def plan_brief(plan: Plan) -> b.Brief:
         "provider": plan.provider or None,
         "limits": plan.limits,
         "duration": plan.duration,
+        "lostSeconds": round(plan.rehearsal.worst.judgement.lost_seconds, 3),
         "oneAtATime": plan.one_at_a_time,
         "blockers": [{**msgspec.to_builtins(c.finding), "nodes": c.targets} for c in plan.blockers],
         "findings": plan.rehearsal.findings,
@@ -149,6 +151,8 @@ def _answers(plan: Plan) -> list[tuple[str, str]]:
     if plan.duration.verdict != "FAIL":
         unsafe = ", and fails" * (plan.one_at_a_time.verdict == "FAIL")
         answers.append(("time", f"One node at a time takes {plan.one_at_a_time}{unsafe}."))
+    if seconds := plan.rehearsal.worst.judgement.lost_seconds:
+        answers.append(("lost", f"Customers lose {lost(seconds)}, summed over the entry points."))
     if plan.rehearsal.verdict == "UNKNOWN":
         answers.append(
             ("unknown", "Nothing fails, but it is not shown to be safe: see the doubts.")

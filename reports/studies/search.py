@@ -6,8 +6,9 @@ from typing import Final
 from msgspec import Struct
 
 from twin.reports.render import brief as b
+from twin.reports.render.impact import Told, told_together
 from twin.reports.render.outline import sentence
-from twin.reports.studies.brief import case_of, skipped, study_brief
+from twin.reports.studies.brief import case_of, skipped, study_brief, told_item
 from twin.reports.studies.sweep import Skipped
 from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import count, listing
@@ -93,8 +94,9 @@ def search_brief(search: Search) -> b.Brief:
         )
     if not search.failures:
         answers.append(("mind", "That is what was tried. It does not show that the rest is safe."))
+    failures = sorted(search.failures, key=lambda each: _by_impact(each)[0].impact, reverse=True)
     sections: list[b.Section] = [
-        b.Items("Failures", [_item(failure) for failure in search.failures]),
+        b.Items("Failures", [_item(failure) for failure in failures]),
         b.Items("Doubts", [b.finding_item(doubt) for doubt in search.doubts]),
         skipped(search.skipped),
         b.assumed(search.assumptions),
@@ -121,10 +123,18 @@ def search_brief(search: Search) -> b.Brief:
     )
 
 
+def _by_impact(failure: Failure) -> list[Told]:
+    return sorted(told_together(failure.findings), key=lambda told: told.impact, reverse=True)
+
+
 def _item(failure: Failure) -> b.Item:
-    first, *others = failure.findings
+    first, *others = _by_impact(failure)
     seeds = f"{len(failure.seeds)} of {count(failure.of_seeds, 'seed')}"
-    item = b.finding_item(first, ("steps", "; ".join(failure.steps) or "none"))
+    item = told_item(first, ("steps", "; ".join(failure.steps) or "none"))
     again = f"twin run {failure.file} --seed {failure.seeds[0]}; it fails on {seeds}"
-    details = [*item.details, ("also", listing(map(sentence, others), 2)), ("see", again)]
+    details = [
+        *item.details,
+        ("also", listing((each.sentence for each in others), 2)),
+        ("see", again),
+    ]
     return item._replace(details=details)

@@ -1,6 +1,7 @@
 """The result of `twin sweep`: a scenario's outcome on each target, and over all of them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.render.impact import Told, root_of, told_together
 from twin.reports.verdict.change import Difference, weight, worst_findings
 from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
 from twin.run import merge_assumptions
@@ -101,21 +103,29 @@ class Sweep:
         return any(result.rehearsal.change is not None for result in self.results)
 
     @cached_property
+    def has_entry_points(self) -> bool:
+        return any(result.rehearsal.worst.judgement.entry_points for result in self.results)
+
+    @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """Each finding once, at its worst over all targets."""
         return worst_findings(finding for result in self.results for finding in result.findings)
 
     @cached_property
     def causes(self) -> tuple[Cause, ...]:
-        """With a change, a finding that is new on one target and fixed on another comes twice."""
-        groups: dict[tuple[str, str], list[tuple[Finding, TargetResult, Difference | None]]] = {}
+        """With a change, a finding that is new on one target and fixed on another comes twice.
+
+        An entry point's loss comes once for each root cause.
+        """
+        groups: dict[object, list[tuple[Finding, TargetResult, Difference | None]]] = {}
         for result in self.results:
             change = result.rehearsal.change
             if change is None:
                 for finding in result.findings:
-                    groups.setdefault((finding.id, ""), []).append((finding, result, None))
+                    key: object = finding.id, root_of(finding)
+                    groups.setdefault(key, []).append((finding, result, None))
             for each in change.differences if change else ():
-                key = each.finding.id, each.status
+                key = each.finding.id, root_of(each.finding), each.status
                 groups.setdefault(key, []).append((each.finding, result, each))
         causes = []
         for group in groups.values():
@@ -130,6 +140,17 @@ class Sweep:
     def assumptions(self) -> tuple[str, ...]:
         """Each assumption once, worded as on the worst target that makes it."""
         return merge_assumptions(result.rehearsal.assumptions for result in self.results)
+
+
+def told_causes(causes: Sequence[Cause]) -> list[tuple[Told, Cause]]:
+    """Join the losses of each root cause, with all their targets. The background comes last."""
+    by_finding = {id(cause.finding): cause for cause in causes}
+    joined = []
+    for told in told_together(cause.finding for cause in causes):
+        alike = [by_finding[id(each)] for each in (told.finding, *told.alike)]
+        targets = dict.fromkeys(name for cause in alike for name in cause.targets)
+        joined.append((told, alike[0]._replace(targets=tuple(targets))))
+    return sorted(joined, key=lambda each: each[0].impact, reverse=True)
 
 
 def worst_first(results: list[TargetResult]) -> tuple[TargetResult, ...]:

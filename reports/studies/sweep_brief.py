@@ -7,9 +7,17 @@ from typing import Final
 import msgspec
 
 from twin.reports.render import brief as b
+from twin.reports.render.impact import Told, in_background, lost, root_of, told_together
 from twin.reports.render.outline import moved, other_seed, sentence
-from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief
-from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult
+from twin.reports.studies.brief import (
+    case_of,
+    seeds_text,
+    skipped,
+    study_brief,
+    told_item,
+    told_text,
+)
+from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult, told_causes
 from twin.reports.verdict.change import STATUSES
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding
 from twin.reports.words import count, listing
@@ -19,11 +27,16 @@ _MOST_TARGETS: Final = 40
 
 
 def sweep_brief(sweep: Sweep) -> b.Brief:
-    causes = sorted(sweep.causes, key=lambda cause: STATUSES.index(_status(cause)))
+    items = [
+        _item(sweep, *each)
+        for status in STATUSES
+        for each in told_causes([cause for cause in sweep.causes if _status(cause) == status])
+    ]
+    rows = [_row(sweep, *each) for each in enumerate(sweep.results)]
     sections: list[b.Section] = [
-        b.Table("Worst first", _header(sweep), [_row(*each) for each in enumerate(sweep.results)]),
+        b.Table("Worst first", _header(sweep), rows),
         _heat_map(sweep),
-        b.Items("Findings", [_item(sweep, cause) for cause in causes]),
+        b.Items("Findings", items),
         skipped(sweep.skipped),
         b.assumed(sweep.assumptions),
     ]
@@ -90,9 +103,21 @@ def _answers(sweep: Sweep) -> list[tuple[str, str]]:
         answers.append(("unknown", f"The twin cannot tell for {named('UNKNOWN')}."))
     if sweep.unfinished:
         answers.append(("unknown", f"It was interrupted before {listing(sweep.unfinished)}."))
+    if sweep.has_entry_points:
+        answers.append(("lost", _customers(sweep)))
     if sweep.slack:
         answers.append(("room", _spare_nodes(sweep.slack)))
     return answers
+
+
+def _lost_seconds(result: TargetResult) -> float:
+    return result.rehearsal.worst.judgement.lost_seconds
+
+
+def _customers(sweep: Sweep) -> str:
+    worst = sorted(filter(_lost_seconds, sweep.results), key=_lost_seconds, reverse=True)
+    names = listing(f"{each.target.name} ({lost(_lost_seconds(each))})" for each in worst)
+    return f"Customers lose most on {names}." if worst else "No entry point loses a request."
 
 
 def _spare_nodes(slack: Slack) -> str:
@@ -110,41 +135,47 @@ def _spare_nodes(slack: Slack) -> str:
 
 
 def _header(sweep: Sweep) -> list[str]:
-    return ["", "#", _noun(sweep).capitalize(), "Affected", "Dark", "Worst finding"]
+    figures = ["Lost"] * sweep.has_entry_points + ["Affected", "Dark"]
+    return ["", "#", _noun(sweep).capitalize(), *figures, "Worst finding"]
 
 
-def _row(index: int, result: TargetResult) -> list[str]:
+def _row(sweep: Sweep, index: int, result: TargetResult) -> list[str]:
     judgement, target = result.rehearsal.worst.judgement, result.target
     name = f"{target.name} ({target.note})" if target.note else target.name
     dark = sum(w.downtime_seconds > 0 and w.severity != "info" for w in judgement.workloads)
-    figures = str(len(judgement.workloads)), str(dark or "-")
+    figures = [lost(judgement.lost_seconds)] * sweep.has_entry_points
+    figures += str(len(judgement.workloads)), str(dark or "-")
     return [result.verdict, str(index + 1), name, *figures, _worst(result, name_seed=True)]
 
 
 def _worst(result: TargetResult, name_seed: bool = False) -> str:
     if not result.rehearsal.deciding:
         return "nothing new" if result.findings else "none"
-    worst, *others = result.rehearsal.deciding
-    seed = other_seed(result.rehearsal, worst) if name_seed else ""
-    return sentence(worst) + seed + (f", and {len(others)} more" if others else "")
+    worst, *others = told_together(result.rehearsal.deciding)
+    seed = other_seed(result.rehearsal, worst.finding) if name_seed else ""
+    return (
+        told_text(worst)
+        + seed
+        + (f"{';' if worst.more else ','} and {len(others)} more" if others else "")
+    )
 
 
 def _status(cause: Cause) -> str:
     return cause.difference.status if cause.difference else "new"
 
 
-def _item(sweep: Sweep, cause: Cause) -> b.Item:
+def _item(sweep: Sweep, told: Told, cause: Cause) -> b.Item:
     number, total = len(cause.targets), len(sweep.results)
     where = listing(cause.targets, 4) + (f" ({number:,} of {total:,})" if number > 4 else "")
     if cause.difference and cause.difference.status in {"fixed", "better"}:
-        return b.Item(cause.difference.status, moved(cause.difference), [("on", where)])
+        return b.Item(cause.difference.status, moved(cause.difference) + told.more, [("on", where)])
     result = next(r for r in sweep.results if r.target.name == cause.targets[0])
-    item = b.finding_item(cause.finding, ("on", where))
+    item = told_item(told, ("on", where))
     item = item._replace(details=[*item.details, ("see", _rerun_hint(result, cause.finding))])
     if cause.difference is None:
         return item
     label = "same" if cause.difference.status == "unchanged" else cause.difference.status
-    return item._replace(label=label, text=f"{item.label}: {moved(cause.difference)}")
+    return item._replace(label=label, text=f"{item.label}: {moved(cause.difference)}{told.more}")
 
 
 def _rerun_hint(result: TargetResult, finding: Finding | None = None) -> str:
@@ -177,7 +208,12 @@ def _heat_map(sweep: Sweep) -> b.HeatMap:
             tones.setdefault(name, Counter())[ranks[cell.tone]] += 1
     dark = {n: max(c[n].downtime_seconds for c in columns if n in c) for n in tones}
     ranked = sorted(tones, key=lambda n: ([-tones[n][rank] for rank in (3, 2, 1)], -dark[n], n))
+    # Root causes of customers' errors come first, and background workloads last.
+    findings = [finding for result in results for finding in result.findings]
+    roots = {root_of(finding) for finding in findings if finding.severity == "error"}
+    ahead = {finding.workload for finding in findings if not in_background(finding)}
     harmed = [name for name in ranked if max(tones[name])]
+    harmed.sort(key=lambda name: (name not in roots, name not in ahead))
     rows = [(name, [c.get(name) for c in columns]) for name in harmed[:_MOST_WORKLOADS]]
     note = (
         f"{len(rows):,} of the {count(len(tones), 'workload')} that the worst "
@@ -220,5 +256,7 @@ def _target_fields(result: TargetResult) -> dict[str, object]:
         "seed": run.seed,
         "findings": [finding.id for finding in result.findings],
         "downtimeSeconds": round(judgement.downtime_seconds, 3),
+        "lostSeconds": round(judgement.lost_seconds, 3),
+        "entryPoints": [each for each in judgement.entry_points if each.peak_error_rate],
         "workloads": {name: cell.tone for name, cell in _cells(result).items()},
     }
