@@ -135,7 +135,7 @@ def deployment(index: int, nodes: int, callees: list[int] | None) -> Iterator[di
 
 
 def cluster(
-    nodes: int, pods_per_node: int, pending: int, shape: str, group: int, calls: int
+    nodes: int, pods_per_node: int, pending: int, shape: str, group: int, calls: int = 0
 ) -> Iterator[dict]:
     yield item("v1", "Namespace", "default")
     yield from map(node, range(nodes))

@@ -59,6 +59,16 @@ class Rehearsal:
         """Every run that counts towards the verdict."""
         return (*self.runs, self.rollout) if self.rollout else self.runs
 
+    @property
+    def costliest(self) -> Judged:
+        """The worst seed, or a change's rollout if customers lose more in that."""
+
+        def cost(judged: Judged) -> tuple[float, float]:
+            lasting = (each.lasting_error_rate for each in judged.judgement.entry_points)
+            return sum(lasting), judged.judgement.lost_seconds
+
+        return max(filter(None, (self.worst, self.rollout)), key=cost)
+
     @cached_property
     def verdict(self) -> Verdict:
         if self.fail_on == "new" and self.change is not None:
@@ -109,12 +119,14 @@ class Rehearsal:
         """Return this rehearsal of a change, with its differences from the one without it."""
         changed = replace(self, rollout=rollout, without=without)
         change = compare_findings(without.findings if without else (), changed.findings)
-        # A workload that the rollout broke has nothing left to lose, which is no improvement.
+        # What the rollout broke has nothing left to lose, which is no improvement.
         broken = {f.workload for f in rollout.judgement.of("error") if f.missing_replicas}
+        failing = {e.entry_point for e in rollout.judgement.entry_points if e.lasting_error_rate}
         kept = (
             each
             for each in change.differences
-            if each.status not in {"fixed", "better"} or each.finding.workload not in broken
+            if each.status not in {"fixed", "better"}
+            or (each.finding.workload not in broken and failing.isdisjoint(each.finding.objects))
         )
         return replace(changed, change=Change(tuple(kept)))
 

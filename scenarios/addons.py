@@ -107,9 +107,8 @@ class ProxyEntry(_Part):
     struct = addon.Proxy
 
     classes: tuple[fields.Text, ...] | None = None
-    sidecar: fields.Name | None = None
+    sidecar: fields.Flag | None = None
     retries: fields.Count | None = None
-    drain_time: fields.DurationRange | None = None
 
 
 class LoadBalancerEntry(_Part):
@@ -145,6 +144,7 @@ class AddonEntry(_Part):
     provides: addon.Provided | None = None
     per_node: fields.Flag | None = None
     cache_time: fields.DurationRange | None = None
+    drain_time: fields.DurationRange | None = None
     needs: fields.Name | None = None
     group_by: fields.Key | None = None
     quorum: QuorumEntry | None = None

@@ -38,6 +38,7 @@ Reason = Literal[
     "VolumeZone", "AntiAffinity", "TopologySpread", "NoCapacity", "NodeAffinity",
     "NoController", "WebhookFailed", "StillTerminating",  # A step has `failed`.
     "Denied",  # A workload's pod is refused, and neither waiting nor lifting a fault would help.
+    "Scratch",  # Each emptyDir that a pod has lost held nothing of value.
     "Created", "Deleted",  # A workload's `desired` count changed, and not by scaling.
     "HeartbeatsStopped",  # A node has `crashed`, as far as a watch can tell.
     "WithValue",  # A node is `tainted`, and the last word of `cause` is the taint with its value.

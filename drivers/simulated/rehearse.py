@@ -12,7 +12,7 @@ from twin.model.podspec import PodObject
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal, worst_first
 from twin.reports.verdict.judge import judge
 from twin.reports.verdict.judgement import FailOn, Judged, verdict_of
-from twin.scenarios.findings import ERROR_RATES
+from twin.scenarios.findings import ON_REQUESTS
 from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
@@ -85,8 +85,8 @@ def roll_out_judged(
         for f in judgement.findings
         if f.category != "pre-existing"
         and f.code != "unchecked"
-        and (f.workload is None or f.workload in affected)
-        and not (f.code in ERROR_RATES and f.category == "unobserved")
+        and (f.workload is None or f.workload in affected or f.code in ON_REQUESTS)
+        and not (f.code in ON_REQUESTS and f.category == "unobserved")
     )
     verdict = verdict_of(findings, fail_on)
     return changed, Judged(run, structs.replace(judgement, verdict=verdict, findings=findings))
@@ -97,7 +97,7 @@ def _for_rollout(scenario: Scenario) -> Scenario:
     kept = tuple(
         entry.model_copy(update={"finding": None, "recovers_within_ms": None})
         for entry in scenario.expect
-        if entry.step is None and (entry.workload or entry.selector or entry.service)
+        if entry.workload or entry.selector or entry.service or entry.entry_point
     )
     return scenario.model_copy(update={"steps": (), "abort": (), "expect": kept, "defaults": True})
 

@@ -9,7 +9,7 @@ from twin.reports.html import figures as fig
 from twin.reports.html.map_colours import Colours, cause_key, colour
 from twin.reports.html.map_layout import RequestMap, lay_out
 from twin.reports.rehearsal import Rehearsal
-from twin.reports.verdict.judgement import EntryPointResult, Judged, Judgement, Severity
+from twin.reports.verdict.judgement import EntryPointResult, Judgement, Severity
 from twin.reports.verdict.losses import losses_by_entry_point
 from twin.reports.words import count, percent
 from twin.run import Run
@@ -37,7 +37,7 @@ class Customers(NamedTuple):
 
 def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
     """Show a change's rollout if that costs more: what it broke has nothing left to lose after."""
-    judged = max(filter(None, (rehearsal.worst, rehearsal.rollout)), key=_cost)
+    judged = rehearsal.costliest
     run, judgement = judged
     if not judgement.entry_points:
         return None
@@ -64,11 +64,6 @@ def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
         _left_out(run, drawn) if drawn else "",
         _error_rates(run, hurt[:_MOST_LANES], axis) if hurt else None,
     )
-
-
-def _cost(judged: Judged) -> tuple[bool, float]:
-    judgement = judged.judgement
-    return any(each.lasting_error_rate for each in judgement.entry_points), judgement.lost_seconds
 
 
 def _left_out(run: Run, drawn: RequestMap) -> str:

@@ -11,9 +11,11 @@ from twin.reports.folder.summary import overview, summarise
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
 from twin.reports.render import outline as say
+from twin.reports.render.impact import in_background, told_together
 from twin.reports.verdict.change import Change
-from twin.reports.verdict.judgement import Finding, WorkloadResult, counts
-from twin.reports.words import count, listing, span
+from twin.reports.verdict.judgement import Finding, WorkloadResult
+from twin.reports.words import listing, span
+from twin.scenarios.findings import LOST_SECONDS
 
 _MOST_PROBLEMS: Final = 12
 # An entry point that loses fewer seconds than this is left out of the table.
@@ -67,27 +69,31 @@ def _problems(rehearsal: Rehearsal) -> dict[str, list[Finding]]:
 
 
 def _customers(rehearsal: Rehearsal) -> b.Table:
-    """What each entry point loses on the worst seed, if anything."""
-    judgement = rehearsal.worst.judgement
-    severities = {f.objects[0]: f.severity for f in reversed(judgement.findings) if f.objects}
+    """What each entry point loses on the worst seed, or in a change's rollout if that is more."""
+    judged = rehearsal.costliest
+    findings = reversed(judged.judgement.findings)
+    severities = {
+        f.objects[0]: f.severity for f in findings if f.code in LOST_SECONDS and f.objects
+    }
     rows = [
         (severities.get(each.entry_point, ""), each.entry_point, *say.loss(each), say.blame(each))
-        for each in judgement.entry_points
+        for each in judged.judgement.entry_points
         if each.lost_seconds >= _LEAST_LOSS or each.lasting_error_rate
     ]
-    header = "", "Entry point", "Lost", "At worst", "Root cause"
+    lost = "Lost in the rollout" if judged is rehearsal.rollout else "Lost"
+    header = "", "Entry point", lost, "At worst", "Root cause"
     return b.Table("What customers lose", header, rows, most=8)
 
 
 def _by_tier(rehearsal: Rehearsal) -> list[b.Section]:
-    """Background workloads come last, a line each, unless there is nothing else to show."""
+    """Background workloads come last. They get a line each, unless one of them is the worst."""
     first: list[b.Item] = []
     last: list[b.Item] = []
     for findings in _problems(rehearsal).values():
-        aside = not any(counts(finding, "customer") for finding in findings)
+        aside = all(map(in_background, findings))
         (last if aside else first).append(_problem(rehearsal, findings))
-    if not first:
-        return [b.Items("", last, _MOST_PROBLEMS, _COLUMNS)]
+    if last and in_background(rehearsal.findings[0]):
+        return [b.Items("", each, _MOST_PROBLEMS, _COLUMNS) for each in (first, last)]
     lines = [f"background {item.label}: {item.text}" for item in last]
     return [
         b.Items("", first, _MOST_PROBLEMS, _COLUMNS),
@@ -111,17 +117,13 @@ def _item(rehearsal: Rehearsal, finding: Finding, text: str) -> b.Item:
 
 
 def _problem(rehearsal: Rehearsal, findings: Sequence[Finding]) -> b.Item:
-    """The losses of entry points that share a root cause are told together."""
-    worst, *others = findings
-    result, text = rehearsal.result_of(worst), say.sentence(worst)
-    alike = [f for f in others if (f.code, f.severity) == ("customer-impact", worst.severity)]
-    if alike and worst.code == "customer-impact":
-        text += f", and hurts {count(len(alike), 'more entry point')}"
-        others = [each for each in others if each not in alike]
-    return _item(rehearsal, worst, text)._replace(
+    worst, *others = told_together(findings)
+    result = rehearsal.result_of(worst.finding)
+    also = [(each.finding, f"also, it {each.finding.summary}{each.more}") for each in others]
+    return _item(rehearsal, worst.finding, worst.sentence)._replace(
         figures=say.figures(rehearsal, result) if result and result.desired else "",
-        related=[_item(rehearsal, each, f"also, it {each.summary}") for each in others],
-        kind=f"{worst.code} ({worst.severity})",
+        related=[_item(rehearsal, *each) for each in also],
+        kind=f"{worst.finding.code} ({worst.finding.severity})",
     )
 
 

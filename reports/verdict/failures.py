@@ -7,7 +7,7 @@ from twin.refs import split_ref
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Category
 from twin.reports.verdict.remedies import REMEDIES
-from twin.reports.verdict.why_not_ready import Cause
+from twin.reports.verdict.why_not_ready import Cause, aside
 
 _MOST_CALLS: Final = 4
 # `{}` stands for the load balancer or the proxy.
@@ -37,6 +37,8 @@ def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tup
         line = f"{{workload: {guess.caller}, optional: [{guess.service}]}}"
         fix += f". The call to {guess.service} is inferred: if {_name(guess.caller)} can do "
         fix += f"without it, add `{line}` under behaviors"
+    if lookup:
+        fix += ". A call whose connections stay open needs no DNS: declare it with `pooled: true`"
     return Cause(text, category), fix
 
 
@@ -51,7 +53,10 @@ def _at_the_service(context: Context, root: RootCause) -> Cause:
     dark = bool(found and found.outages)
     if root.failure in _FAILURES and not (dark and root.failure != "stale-proxy"):
         text, category = _FAILURES[root.failure]
-        return Cause("; ".join(filter(None, [text.format(root.through), story.text])), category)
+        text = text.format(root.through)
+        if category == "load-balancer" and track and (stops := track.all("notServing")):
+            text += aside(stops[0])
+        return Cause("; ".join(filter(None, [text, story.text])), category)
     if dark:
         return story
     if root.failure == "no-endpoints":

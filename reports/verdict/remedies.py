@@ -60,8 +60,8 @@ REMEDIES: Final[dict[Category, str]] = {
     "overload": "keep enough replicas that those left can carry the load, or add an autoscaler",
     "no-endpoints": "match the Service's selector to the pods' labels, and keep a replica running",
     "wrong-port": "set the Service's targetPort to a name or a number under the container's ports",
-    "load-balancer": "give the pods a preStop sleep that outlasts the load balancer's checks and "
-    "its deregistration, with a longer terminationGracePeriodSeconds; or check more often",
+    "load-balancer": "give each container, or all but native sidecars, a preStop sleep that "
+    "outlasts the load balancer's checks and its deregistration; or check more often",
     "traffic-policy": "roll out with maxSurge, so that each node keeps a pod; or replace the Local "
     "policy with trafficDistribution: PreferSameNode, which falls back to other nodes",
     "mesh-down": "run two or more replicas of the proxies' control plane, on different nodes",

@@ -5,16 +5,16 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.refs import ref_of
+from twin.refs import key_of, ref_of
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Finding
 from twin.reports.verdict.rules.expectations import subjects
-from twin.scenarios.findings import Code
+from twin.scenarios.findings import ON_REQUESTS, Code
 from twin.scenarios.format import Expectation
 from twin.scenarios.profile import Ignore
 
 # These findings can be the mere result of another finding on the same workload.
-_CONSEQUENCES: Final[set[Code]] = {"dark", "short", "never-ready", "crash-loop"}
+_CONSEQUENCES: Final[set[Code]] = {"dark", "short", "never-ready", "crash-loop", "customer-impact"}
 # These take pods down, so expecting one also accepts the outage, whatever its category.
 _CAUSES_OF_OUTAGE: Final[set[Code]] = {"oom", "crash-loop", "pinned"}
 # Ignoring a workload does not ignore the drain that it blocks.
@@ -31,14 +31,27 @@ def ignored(
     context: Context, finding: Finding, ignores: Sequence[Ignore], asked_for: bool
 ) -> Finding:
     """A broken expectation (`asked_for`) is ignored only by an entry that names its code."""
-    subject = finding.workload or next(iter(finding.objects), None)
-    label_sets = (context.labels(subject) if subject else None) or [{}]
     for entry in ignores:
         if entry.finding is None and (asked_for or finding.code in _STEP_CODES):
             continue
-        if all(entry.matches(subject, labels, finding.code) for labels in label_sets):
-            return noted(finding, f"ignored: {entry.reason}" if entry.reason else "ignored")
+        for subject in _ignorable(context, finding, by_code=entry.finding is not None):
+            label_sets = (context.labels(subject) if subject else None) or [{}]
+            if all(entry.matches(subject, labels, finding.code) for labels in label_sets):
+                return noted(finding, f"ignored: {entry.reason}" if entry.reason else "ignored")
     return finding
+
+
+def _ignorable(context: Context, finding: Finding, *, by_code: bool) -> list[str | None]:
+    """To ignore a workload is not to ignore the requests that its callers lose."""
+    own = next(iter(finding.objects), None)
+    if not (own and finding.workload and finding.code in ON_REQUESTS):
+        return [finding.workload or own]
+    graph = context.run.graph
+    services = graph.routes[own].backends if own in graph.routes else [key_of(own)]
+    callee = bool(graph.services) and all(
+        finding.workload not in graph.services.get(key, ()) for key in services
+    )
+    return [own] if callee and not by_code else [own, finding.workload]
 
 
 def expected(context: Context, entry: Expectation, findings: Sequence[Finding]) -> list[Finding]:
@@ -57,7 +70,7 @@ def expected(context: Context, entry: Expectation, findings: Sequence[Finding]) 
 
 def missing(context: Context, entry: Expectation, findings: Sequence[Finding]) -> Finding:
     codes = sorted({finding.code for finding in findings})
-    subject = entry.workload or entry.service or entry.selector or entry.step
+    subject = entry.workload or entry.service or entry.entry_point or entry.selector or entry.step
     summary = f"the finding {entry.finding} was expected" + (f" for {subject}" if subject else "")
     return Finding(
         f"finding-missing:{entry.finding}" + (f"/{subject}" if subject else ""),
@@ -72,6 +85,8 @@ def missing(context: Context, entry: Expectation, findings: Sequence[Finding]) -
 def _is_about(context: Context, entry: Expectation, finding: Finding) -> bool:
     if service := entry.service_key(context.scenario.namespace):
         return ref_of(service, "Service") in finding.objects
+    if name := entry.entry_point_key(context.scenario.namespace):
+        return name in finding.objects
     if entry.step:
         return finding.id.endswith(f":step-{entry.step}") or finding.code in _STEP_CODES
     if entry.workload or entry.selector is not None:

@@ -1,12 +1,18 @@
 # What a request passes through. Each file here is also a valid profile.
 addons:
 - name: coredns
-  source: The label that kubeadm, the clouds and the older kube-dns all give their DNS pods.
+  source: >-
+    The label that kubeadm, the clouds and the older kube-dns all give their DNS pods, and the
+    `lameduck 5s` of their Corefiles.
   match:
+  - {selector: k8s-app=kube-dns, image: coredns/coredns}
+  - {selector: k8s-app=kube-dns, image: eks/coredns}
+  - {selector: k8s-app=kube-dns, image: kubernetes/coredns}
   - {selector: "k8s-app in (kube-dns, coredns)"}
   - {selector: app.kubernetes.io/name=coredns}
   - {selector: dns.operator.openshift.io/daemonset-dns}
   provides: dns
+  drainTime: 5s
 - name: node-local-dns
   source: kubernetes/kubernetes cluster/addons/dns/nodelocaldns, which keeps answers for up to 30 s.
   match: [{selector: k8s-app=node-local-dns}, {image: k8s-dns-node-cache}]
@@ -24,7 +30,8 @@ addons:
   source: istio/istio route/retry/retry.go (2 retries) and pkg/config/mesh/mesh.go (5 s to drain).
   match: [{container: istio-proxy}]
   needs: istio
-  proxy: {sidecar: istio-proxy, retries: 2, drainTime: 5s}
+  proxy: {sidecar: true, retries: 2}
+  drainTime: 5s
   scratch: [istio-*, workload-certs]
 - name: istio-gateway
   source: The same retry policy as the sidecar's.
@@ -45,7 +52,7 @@ addons:
     connection. One retry stands for that, as an estimate.
   match: [{container: linkerd-proxy}]
   needs: linkerd
-  proxy: {sidecar: linkerd-proxy, retries: 1}
+  proxy: {sidecar: true, retries: 1}
   scratch: [linkerd-*]
 
 - name: ingress-nginx

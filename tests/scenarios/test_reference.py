@@ -47,7 +47,8 @@ def test_the_page_names_every_field_and_library_scenario():
     schema = scenario_schema()
     sections = [schema, *schema["$defs"].values()]
     names = {name for section in sections for name in section["properties"]}
-    assert {*names, *library_names()} - set(re.findall(r"`([\w-]+)", PAGE)) == set()
+    pages = PAGE + (TESTS.parent / "docs" / "add-ons.md").read_text()
+    assert {*names, *library_names()} - set(re.findall(r"`(?:\w+\.)?([\w-]+)", pages)) == set()
 
 
 def test_the_page_has_every_settings_default():

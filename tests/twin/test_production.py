@@ -24,6 +24,15 @@ def test_idle_passes(prepared):
     assert verdict(prepared, "idle") == "PASS"
 
 
-def test_only_the_drains_that_a_database_operator_must_allow_do_not_pass(prepared):
-    verdicts = [verdict(prepared, "drain", node=node.name) for node in prepared.base.store.nodes]
-    assert sorted(verdicts) == ["PASS"] * 38 + ["UNKNOWN"] * 2
+def test_every_drain_passes(prepared):
+    verdicts = {verdict(prepared, "drain", node=node.name) for node in prepared.base.store.nodes}
+    assert verdicts == {"PASS"}
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_the_node_of_both_dns_pods_takes_every_entry_point_down(prepared, seed):
+    scenario = load_scenario("node-failure", {"node": "ip-10-0-32-10.ec2.internal"})
+    entry_points = run_judged(prepared, scenario, seed).judgement.entry_points
+    assert [each.lost_seconds > 300 for each in entry_points] == [True] * 5
+    causes = {cause.workload for each in entry_points for cause in each.root_causes}
+    assert causes == {"kube-system/Deployment/coredns"}

@@ -140,7 +140,8 @@ class _Resolver:
         spec, by_container = self._pod.template.spec, {}
         for container in spec.all_containers:
             init = container not in spec.containers
-            given = self._of_sidecar(container)
+            draining = self._addons.drain_time(self._pod, container)
+            given: dict[str, Any] = {"stop_after": draining} if draining else {}
             for behavior in behaviors:
                 if applies(behavior, container, init=init):
                     given |= _given(behavior)
@@ -164,13 +165,6 @@ class _Resolver:
                 self._guesses.append(f"Readiness gates open {when}")
             by_container[container.name] = self._with_sibling_failure(resolved, container)
         return by_container, self._guesses
-
-    def _of_sidecar(self, container: Container) -> dict[str, Any]:
-        """A mesh's sidecar drains for a while after SIGTERM, however long its application needs."""
-        for addon in self._addons.of(self._pod) if self._pod.template.long_running[1:] else ():
-            if addon.proxy and addon.proxy.sidecar == container.name and addon.proxy.drain_time:
-                return {"stop_after": addon.proxy.drain_time}
-        return {}
 
     def _with_hook(
         self, resolved: ResolvedBehavior, field: str, hook: Handler | None

@@ -9,7 +9,7 @@ from twin.graph import Call
 from twin.model.configuration import ConfigMap
 from twin.model.pod import Pod
 from twin.model.references import used_while_serving
-from twin.model.routes import Mentions
+from twin.model.routes import Mentions, resolved
 from twin.refs import namespace_of
 from twin.start.installed import Installed
 
@@ -34,12 +34,14 @@ class Calls:
             if selects(each, pod.template, workload)
             and any(applies(each, container, init=False) for container in spec.all_containers)
         ]
-        found = {key: Call(workload, key, "inferred") for key in _named_by(pod, mentions)}
+        named = (resolved(key, mentions) for key in _named_by(pod, mentions))
+        found = {key: Call(workload, key, "inferred") for key in named}
         rules = [rule for each in behaviors for rule in each.calls or ()]
         for rule in sorted(rules, key=lambda rule: rule.basis == "declared"):
             how = rule.basis, rule.share, rule.pooled, rule.rate_per_second
-            found[rule.service] = Call(workload, rule.service, *how)
-        optional = {key for each in behaviors for key in each.optional or ()}
+            key = resolved(rule.service, mentions)
+            found[key] = Call(workload, key, *how)
+        optional = {resolved(key, mentions) for each in behaviors for key in each.optional or ()}
         return [
             call
             for key, call in found.items()

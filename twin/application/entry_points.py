@@ -9,7 +9,7 @@ from twin.engine.addon import Addon
 from twin.engine.spans import SECOND_MS
 from twin.model.pod import Pod
 from twin.model.policy import Service
-from twin.model.routes import Route
+from twin.model.routes import Route, resolved
 from twin.start.base import Base
 from twin.start.installed import Installed
 
@@ -49,9 +49,11 @@ class EntryPoints:
     def _of_route(self, route: Route) -> EntryPoint:
         names, labels = self._handlers(route)
         addon = self._of_class(names) or self._unnamed(names)
-        backends = {}
+        backends: dict[Path, float] = {}
         for each in route.backends:
-            path = Path(each.service, each.port, client=None)
+            path = Path(
+                resolved(each.service, self._base.snapshot.mentions), each.port, client=None
+            )
             if addon and addon.proxy:
                 path = path._replace(proxy=addon.name)
             elif addon:
@@ -60,7 +62,7 @@ class EntryPoints:
                 has_ports = bool(service and service.spec.type != "ClusterIP")
                 notes = route.annotations | (service.metadata.annotations if service else {})
                 path = path._replace(balancer=_balancer(addon, notes, has_ports=has_ports))
-            backends[path] = each.share
+            backends[path] = backends.get(path, 0) + each.share
         fronts = self._fronts(addon, {*names, *labels}) if addon and addon.proxy else ()
         return EntryPoint(fronts, backends, addon is not None)
 

@@ -51,8 +51,9 @@ class TrafficModel:
         if limited:
             self._overload = Overload(world, behaviors)
             self._overload.measure(self._flows, self._flow_rates())
-            for flow in self._flows:
-                del flow.steps[:-1]
+        for flow in self._flows:
+            del flow.steps[:-1]
+            flow.usual = flow.steps[0].failing
 
     def set_primary(self, system: System, *, present: bool) -> None:
         self._flows.set_primary(system, present=present)

@@ -51,11 +51,9 @@ class OwnedBudgets(Struct, frozen=True):
 class Proxy(Struct, frozen=True):
     # Patterns for the names and controllers of the ingress and gateway classes that it serves.
     classes: tuple[str, ...] = ()
-    # The container through which the pod's own calls go.
-    sidecar: str | None = None
+    # Whether the calls of the pods that match go through it.
+    sidecar: bool = False
     retries: int = 0
-    # How long the sidecar goes on serving after SIGTERM.
-    drain_time: Span | None = None
 
 
 class LoadBalancer(Struct, frozen=True):
@@ -81,6 +79,8 @@ class Addon(Struct, frozen=True):
     # Whether each pod serves only its own node, and for how long it hides its upstream's outage.
     per_node: bool = False
     cache_time: Span = AT_ONCE
+    # How long a container that a match names, by its name or image, serves after SIGTERM.
+    drain_time: Span | None = None
     # The add-on that must serve for a primary to move, or for a proxy to learn of new endpoints.
     needs: str | None = None
     # Pods with one value of this label form a stateful system. By default, a workload is one.

@@ -343,7 +343,9 @@ class ContainerRun:
     def _stopped(self, code: int) -> None:
         then = self._on_stopped
         self._halt(code)
-        self._worker.sync(f"container {self.spec.name} was stopped")
+        others = [each.spec.name for each in self._worker.mains if each.running]
+        early = f" while {others[0]} still ran" if others else ""
+        self._worker.sync(f"container {self.spec.name} was stopped{early}")
         assert then is not None
         then()
 

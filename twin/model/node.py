@@ -26,6 +26,8 @@ DISK_PRESSURE: Final = "node.kubernetes.io/disk-pressure"
 PID_PRESSURE: Final = "node.kubernetes.io/pid-pressure"
 NETWORK_UNAVAILABLE: Final = "node.kubernetes.io/network-unavailable"
 OUT_OF_SERVICE: Final = "node.kubernetes.io/out-of-service"
+# A node with this label is no target of a load balancer.
+NO_LOAD_BALANCER: Final = "node.kubernetes.io/exclude-from-external-load-balancers"
 # Each condition that tells of a shortage, with its taint.
 PRESSURES: Final = {
     "MemoryPressure": MEMORY_PRESSURE,

@@ -5,6 +5,7 @@ from typing import Final, TypeAlias
 from msgspec import field
 
 from twin.model.meta import Shape
+from twin.refs import ref_of
 
 # The kinds, with the API versions at which a live cluster is asked for them.
 ROUTING_KINDS: Final = {
@@ -20,6 +21,14 @@ ROUTING_KINDS: Final = {
 # The keys of the Services that one object names as hosts, by where it does: the key of a ConfigMap,
 # or a container's variable or arguments. The text itself is never kept.
 Mentions: TypeAlias = dict[str, tuple[str, ...]]
+
+# The place in which a Service names the one that it stands for.
+ALIAS: Final = "externalName"
+
+
+def resolved(key: str, mentions: dict[str, Mentions]) -> str:
+    """Return the Service that an ExternalName stands for, or else the Service itself."""
+    return mentions.get(ref_of(key, "Service"), {}).get(ALIAS, (key,))[0]
 
 
 class Backend(Shape, frozen=True):

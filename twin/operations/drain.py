@@ -13,6 +13,7 @@ from twin.apiserver.server import UNREACHABLE_API
 from twin.engine.clock import RateLimiter, Timer
 from twin.engine.spans import HOUR_MS, MINUTE_MS, SECOND_MS
 from twin.errors import RefusedError, combined
+from twin.events import Reason
 from twin.model.meta import DO_NOT_DISRUPT
 from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
@@ -97,16 +98,18 @@ class Drain:
                 self._finish(pod, error.reworded(f"pod {pod.key} cannot be evicted: {error}"))
             return
         self._blocked.pop(pod.key, None)
-        empty_dirs = [
-            each.name
-            for each in pod.template.spec.volumes
-            if each.empty_dir is not None and each.empty_dir.medium != "Memory"
-            if not self._world.addons.is_scratch(pod, each.name)
-        ]
-        if empty_dirs and current.active and current.started_ms is not None:
-            history.inside_pod(current, "emptyDirLost", " ".join(empty_dirs))
+        if current.active and current.started_ms is not None:
+            self._note_empty_dirs(current)
         self._reset_stall_timer()
         self._later(self._polls.reserve_ms() + _REQUEST_MS, self._poll, pod)
+
+    def _note_empty_dirs(self, pod: Pod) -> None:
+        volumes = [each for each in pod.template.spec.volumes if each.empty_dir is not None]
+        valued = [each for each in volumes if not self._world.addons.is_scratch(pod, each)]
+        if volumes:
+            names = " ".join(each.name for each in valued or volumes)
+            reason: Reason = "" if valued else "Scratch"
+            self._world.history.pod(pod, "emptyDirLost", names, "", "inferred", reason)
 
     def _queue_eviction(self, pod: Pod) -> None:
         self._later(self._evictions.reserve_ms(), self._evict, pod)

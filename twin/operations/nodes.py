@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from twin.errors import RefusedError
 from twin.model.meta import HOSTNAME, Condition, ObjectMeta
-from twin.model.node import Node, NodeSpec
+from twin.model.node import NO_LOAD_BALANCER, Node, NodeSpec
 from twin.model.storage import CSINode
 from twin.operations.node_faults import NodeFaults
 from twin.world import World
@@ -30,9 +30,11 @@ class NodeOperations:
             name = f"{like.name.partition('-new-')[0]}-new-{self._named}"
         meta = ObjectMeta(name, labels=like.labels | {HOSTNAME: name})
         original = self._world.base.store.nodes.get(like.name) or like
+        if not like.is_control_plane:
+            meta.labels.pop(NO_LOAD_BALANCER, None)
         taints = tuple(t for t in original.spec.taints if not t.key.startswith(_TRANSIENT))
         status = replace(like.status, conditions=(Condition("Ready", "True"),), images=())
-        return Node(meta, "v1", NodeSpec(taints=taints), status)
+        return Node(meta, "v1", NodeSpec(taints=taints, provider_id=like.spec.provider_id), status)
 
     def add(self, like: Node, name: str | None = None, cause: str = "") -> str:
         store = self._world.store

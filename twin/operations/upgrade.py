@@ -12,7 +12,7 @@ import simpy
 
 from twin.engine.spans import SECOND_MS
 from twin.errors import RefusedError
-from twin.model.node import Node
+from twin.model.node import NO_LOAD_BALANCER, Node
 from twin.operations.drain import STALL_MS, Drain
 from twin.operations.node_faults import NodeFaults
 from twin.operations.nodes import NodeOperations
@@ -71,8 +71,7 @@ class Upgrade:
             raise self._error
         # An upgrade in place keeps its old nodes, so the surge nodes are removed again.
         for name in () if rules.replace else surge_nodes:
-            yield from self._drain(name)
-            self._nodes.retire(name, _CAUSE)
+            yield from self._remove(name)
 
     def _worker(self, surge: bool) -> Process:
         """Upgrade one node after another. With `surge`, its replacement boots before the drain."""
@@ -88,10 +87,17 @@ class Upgrade:
         self._spare[node.zone] -= covered
         if surge and not covered:
             yield from self._boot_like(node)
-        yield from self._drain(node.name)
-        self._nodes.retire(node.name, _CAUSE)
+        yield from self._remove(node.name)
         if not (surge or covered):
             yield from self._boot_like(node)
+
+    def _remove(self, name: str) -> Process:
+        """Providers take a node out of their load balancers before they drain it for good."""
+        if node := self._world.store.nodes.get(name):
+            leaving = node.with_metadata(labels=node.labels | {NO_LOAD_BALANCER: "true"})
+            self._nodes.update(leaving, _CAUSE)
+        yield from self._drain(name)
+        self._nodes.retire(name, _CAUSE)
 
     def _boot_like(self, node: Node) -> Process:
         yield self._clock.sleep(self._rules.down_for_ms)

@@ -8,8 +8,9 @@ from typing import Final, NamedTuple
 from msgspec.structs import replace
 
 from twin.engine.addon import Addon, Match
+from twin.engine.spans import Span
 from twin.model.pod import Pod
-from twin.model.podspec import Container
+from twin.model.podspec import Container, Volume
 from twin.model.policy import Service
 from twin.model.template import Template
 from twin.refs import BATCH_KINDS, namespace_of
@@ -81,13 +82,23 @@ class Installed:
     def providing(self, what: str) -> list[Addon]:
         return [a for a in self.catalog if a.provides == what and a.name in self.workloads]
 
+    def drain_time(self, pod: Pod, container: Container) -> Span | None:
+        """Return how long an add-on's own container goes on serving after SIGTERM, if it does."""
+        for addon in (each for each in self.of(pod) if each.drain_time):
+            named = (match for match in addon.match if match.image or match.container)
+            if any(_matches(match, pod, (container,)) for match in named):
+                return addon.drain_time
+        return None
+
     def is_main_part(self, addon: Addon, pod: Pod) -> bool:
         """Whether the add-on is the pod's first container, and not just a sidecar of it."""
         return any(_matches(match, pod, pod.template.spec.containers[:1]) for match in addon.match)
 
-    def is_scratch(self, pod: Pod, volume: str) -> bool:
+    def is_scratch(self, pod: Pod, volume: Volume) -> bool:
+        if volume.empty_dir and volume.empty_dir.medium == "Memory":
+            return True
         addons = (*self.of(pod), *(addon for addon in self.catalog if not addon.match))
-        return any(fnmatchcase(volume, pattern) for addon in addons for pattern in addon.scratch)
+        return any(fnmatchcase(volume.name, each) for addon in addons for each in addon.scratch)
 
     def with_selector(self, service: Service) -> Service:
         """Where the members write a Service's endpoints themselves, its labels name the role."""

@@ -13,9 +13,10 @@ from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model.configuration import ConfigMap
 from twin.model.meta import Object
-from twin.model.routes import Mentions
+from twin.model.policy import Service
+from twin.model.routes import ALIAS, Mentions
 
-_MAY_MENTION: Final = re.compile(rb'"(?:value|args|command|data)"')
+_MAY_MENTION: Final = re.compile(rb'"(?:value|args|command|data|externalName)"')
 
 
 def mentions_of(raw: Json, kind: str, namespace: str, services: Container[str]) -> Mentions:
@@ -28,10 +29,12 @@ def mentions_of(raw: Json, kind: str, namespace: str, services: Container[str]) 
 
 
 def cluster_mentions(originals: Originals, services: Container[str]) -> dict[str, Mentions]:
-    """Return them by the ref of each ConfigMap, and of each pod's highest owner that is here."""
+    """Return them by the ref of each ConfigMap, Service and highest owner of pods."""
     found: dict[str, Mentions] = {}
     holders = [
-        each for each in originals.others if each[0].kind() in (*TEMPLATE_PATHS, "ConfigMap")
+        each
+        for each in originals.others
+        if each[0].kind() in (*TEMPLATE_PATHS, "ConfigMap", "Service")
     ]
     done = {item.ref for item, _ in holders}
     for item, raw in holders:
@@ -50,7 +53,7 @@ def cluster_mentions(originals: Originals, services: Container[str]) -> dict[str
 
 def _owner_of(item: Object) -> str:
     owner = item.metadata.controller
-    made = owner and owner.kind != "Node" and not isinstance(item, ConfigMap)
+    made = owner and owner.kind != "Node" and not isinstance(item, ConfigMap | Service)
     return f"{item.namespace}/{owner.kind}/{owner.name}" if owner and made else ""
 
 
@@ -73,6 +76,9 @@ def _texts(raw: Json, kind: str) -> Iterator[tuple[str, str, Any]]:
         data = raw.get("data")
         for key, text in data.items() if isinstance(data, dict) else ():
             yield str(key), str(key), text
+        return
+    if kind == Service.kind():
+        yield ALIAS, "", dig(raw, "spec", ALIAS)
         return
     spec = dig(raw, *TEMPLATE_PATHS.get(kind, ()), "spec")
     # An init container that ends has no part in a request.

@@ -125,10 +125,13 @@ class Prover:
         """Whether a new finding is an acceptable price for the fix.
 
         A workload that was dark may now be short, or lose an emptyDir in a drain that now finishes.
-        Requests that failed in every rollout still fail while the fix itself rolls out.
+        Requests that failed in every rollout still fail while the fix itself rolls out, and
+        so may a few of an entry point's.
         """
         if finding.code in ERROR_RATES and finding.id.endswith(ROLLOUT_SUFFIX):
             return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.ids
+        if finding.code == "customer-impact" and finding.id.endswith(ROLLOUT_SUFFIX):
+            return finding.severity == "warning"
         own = any(each.endswith(f":{finding.workload}") for each in goal.ids)
         lesser = finding.code in {"short", "emptydir-lost"} and finding.severity == "warning"
         return lesser and (own or finding.workload in goal.workloads) and self._fail_on != "warning"

@@ -20,7 +20,11 @@ _TOLERATION_MS: Final = 310_000
 def check_pods(context: Context, track: Track, found: Availability) -> bool:
     """Return whether the workload was reported for ending in a crash loop."""
     events = track.events
-    if lost := events.get("emptyDirLost"):
+    # Scratch space counts only for a scenario that expects its loss.
+    asked = any(
+        (entry.finding or "").startswith("emptydir-lost") for entry in context.scenario.expect
+    )
+    if lost := [event for event in track.all("emptyDirLost") if asked or not event.reason]:
         summary = f"loses the emptyDir data of {count(len(lost), 'pod')}"
         volumes = listing(lost[0].detail.split())
         text = f"the drain of {lost[0].node} destroys {volumes} of {lost[0].name}"

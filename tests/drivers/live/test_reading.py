@@ -12,6 +12,7 @@ import pytest
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.shop import APPS, NODES, PASSWORD, WEB
+from tests.twin import builders as b
 from twin.drivers.cli.main import main
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.snapshot.writing import write_snapshot
@@ -48,6 +49,29 @@ def test_snapshot_is_paged_complete_and_free_of_secrets(reader, tmp_path, monkey
     assert [node.name for node in saved.objects["Node"]] == ["n1", "n2", "n3"]
     assert [each.key for each in saved] == [each.key for each in whole]
     assert shop.files_with(tmp_path, PASSWORD) == []
+
+
+def test_snapshot_has_the_entry_points_and_calls_and_not_their_secrets(plane, reader, tmp_path):
+    meta = {"namespace": "default"}
+    backend = {"service": {"name": "front", "port": {"number": 80}}}
+    objects = [
+        b.item("v1", "Service", "front", meta, spec={"ports": [{"port": 80}]}),
+        b.item("v1", "ConfigMap", "urls", meta, data={"dsn": f"redis://:{PASSWORD}@front:80"}),
+        b.item("networking.k8s.io/v1", "Ingress", "shop", meta, spec={"defaultBackend": backend}),
+    ]
+    for each in objects:
+        plane.create(each)
+    out = tmp_path / "cluster.json"
+
+    assert main(["snapshot", "--kubeconfig", reader, "--out", str(out)]) == 0
+
+    saved = read_snapshot([out])
+    assert [each.service for each in saved.routes["default/Ingress/shop"].backends] == [
+        "default/front"
+    ]
+    assert saved.mentions["default/ConfigMap/urls"] == {"dsn": ("default/front",)}
+    assert shop.files_with(tmp_path, PASSWORD) == []
+    plane.request("DELETE", "/apis/networking.k8s.io/v1/namespaces/default/ingresses/shop")
 
 
 def test_run_reads_the_live_cluster(reader, tmp_path):

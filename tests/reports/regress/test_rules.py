@@ -53,3 +53,42 @@ def test_another_workloads_growth_explains_only_a_lack_of_room(category, causes)
     entry = second_night(outcome(9, 9), outcome(99, 99, category=category), before, after)
 
     assert entry.explained_by == causes
+
+
+def loss(seconds, severity="error"):
+    return Finding("customer-impact:shop", severity, WEB, "costs", downtime_seconds=seconds)
+
+
+def nights(*findings_of, facts=({}, {}, {}), sights=((), ("requests",), ("requests",))):
+    """Return the statuses of each night after the first."""
+    baseline, statuses = Baseline(FORMAT, {}, {}), []
+    for findings, known, sight in zip(findings_of, facts, sights, strict=False):
+        tonight = [Outcome("s", "FAIL", findings, sight=sight)]
+        at = datetime(2030, 1, 1, tzinfo=UTC)
+        night = hold_against(baseline, tonight, Facts({WEB: known}), at=at, tolerance_seconds=15)
+        baseline = night.baseline
+        statuses.append((night.verdict, *(entry.status for entry in night.entries)))
+    return statuses[1:]
+
+
+def test_what_an_upgrade_uncovers_is_listed_apart_once_and_then_held_to():
+    assert nights((), (loss(100),), (loss(100),)) == [("PASS", "uncovered"), ("PASS", "unchanged")]
+    assert nights((), (loss(100),), (loss(200),))[1] == ("FAIL", "worse")
+
+
+@pytest.mark.parametrize(
+    ("finding", "fact", "status"),
+    [
+        (loss(100), "placement", "uncovered"),
+        (loss(100), "replicas", "new"),
+        (outcome(60, 100).findings[0], "placement", "new"),
+    ],
+)
+def test_an_upgrade_hides_no_regression_of_the_same_night(finding, fact, status):
+    assert nights((), (finding,), facts=({fact: "2"}, {fact: "1"}))[0][1] == status
+
+
+@pytest.mark.parametrize(("fact", "status"), [("placement", "unchanged"), ("replicas", "worse")])
+def test_a_loss_that_only_crosses_a_threshold_by_chance_is_no_regression(fact, status):
+    findings = (loss(58, "warning"),), (loss(62),)
+    assert nights(*findings, facts=({fact: "2"}, {fact: "1"}), sights=((), ()))[0][1] == status

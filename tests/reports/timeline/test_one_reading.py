@@ -108,7 +108,9 @@ def assert_format_1_gets_its_reasons(run, path):
     assert rows[0][-1] == "reason"
     with path.open("w", newline="") as file:
         csv.writer(file).writerows(row[:-1] for row in rows)
-    assert read_timeline(path) == run.timeline
+    # The release knew no scratch space, and its timelines go on counting every emptyDir.
+    wanted = [e._replace(reason="") if e.reason == "Scratch" else e for e in run.timeline]
+    assert read_timeline(path) == wanted
 
 
 @every_case

@@ -189,7 +189,7 @@ def twin_of(plane, all_cases, now):
     )
     world = World(Base(dataclasses.replace(builder.build(), taken_at=now)), config, 1)
     behaviors = Behaviors(world)
-    traffic = TrafficModel(world, behaviors)
+    traffic = TrafficModel(world, behaviors, lambda node: True)
     HorizontalController(world, traffic, behaviors)
     return world, CpuUsage(world, traffic, behaviors)
 

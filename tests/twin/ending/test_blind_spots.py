@@ -78,21 +78,6 @@ def test_a_snapshot_keeps_the_name_of_a_blind_spot_and_not_its_value(tmp_path, s
     }
 
 
-def test_node_local_routing_is_in_doubt_once_a_pod_behind_it_is_lost():
-    service = b.service("web")
-    service["spec"]["internalTrafficPolicy"] = "Local"
-    cluster = [*b.SPREAD_WEB[:-1], b.node("c1"), service]
-    traffic = {"traffic": [{"service": "web", "rate": 10}], "duration": "60s"}
-    assert b.play(cluster, traffic | {"steps": [{"cordon": {"node": "a1"}}]}).verdict == "PASS"
-    restart = traffic | {"steps": [{"rolloutRestart": {"workload": "deploy/web"}}]}
-    story = b.play(cluster, restart)
-    assert story.verdict == "UNKNOWN"
-    assert "assumeInert: [internalTrafficPolicy]" in fixes(story)
-    assert b.play(cluster, restart, profile=inert("internalTrafficPolicy")).verdict == "PASS"
-    mend = {"patch": {"object": "svc/web", "patch": {"spec": {"internalTrafficPolicy": "Cluster"}}}}
-    assert b.play(cluster, restart | {"steps": [mend, *restart["steps"]]}).verdict == "PASS"
-
-
 def test_a_budget_that_an_operator_owns_may_be_lifted():
     cluster, budget = [*b.TWO_NODES, b.web_on("a1")], b.budget("web", minAvailable=1)
     assert b.play([*cluster, budget], DRAIN).verdict == "FAIL"

@@ -16,13 +16,13 @@ from twin.engine.clock import Timer
 from twin.engine.spans import SECOND_MS
 from twin.graph import Failure
 from twin.model.meta import ObjectMeta
+from twin.model.node import NO_LOAD_BALANCER
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.world import World
 
 # Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
 _MIN_SYNC_MS: Final = SECOND_MS
-_NOT_A_TARGET: Final = "node.kubernetes.io/exclude-from-external-load-balancers"
 _PLAIN: Final = Service(ObjectMeta())
 
 
@@ -85,6 +85,8 @@ class Flow:
         self.workloads: dict[str, None] = {}
         self.retried = False
         self.steps: list[Step] = []
+        # The share that failed before the run did anything.
+        self.usual = 0.0
         self._synced_ms = -_MIN_SYNC_MS
         self._sync_due = self._regroup_due = self._stale = False
         self._cache: Timer | None = None
@@ -173,7 +175,7 @@ class Flow:
         """Under the Local policy, only a node with a ready endpoint passes the health check."""
         hosts = {pod.node for pod in self._rules if not pod.terminating}
         return targets.in_rotation(
-            (node.name for node in self._world.store.nodes if _NOT_A_TARGET not in node.labels),
+            (node.name for node in self._world.store.nodes if NO_LOAD_BALANCER not in node.labels),
             lambda name: self._is_live(name) and (name in hosts or not local),
             lambda name: not self._is_live(name),
         )
@@ -260,6 +262,7 @@ class Flow:
             return "overload", culprit
         if self._lost_nodes:
             return "lost-node", culprit
-        if lost and any(pod.uid == lost.uid for pod in self._rules):
-            return "not-answering", culprit
-        return "balancer-lag" if self._targets else "none-local", culprit
+        current = map(identity, usable(self.service, self._rules))
+        if self._targets and not (lost and identity(lost) in current):
+            return "balancer-lag", culprit
+        return "not-answering" if lost else "none-local", culprit

@@ -65,10 +65,9 @@ def root_causes(
 
 def _harm(flow: Flow, ended_ms: int) -> _Harm | None:
     """Sum up what failed beyond what already did at time zero, and say how most of it did."""
-    steps = flow.steps
+    steps, usual = flow.steps, flow.usual
     lost: dict[tuple[Failure, str | None], float] = defaultdict(float)
     lasted_ms = 0
-    usual = steps[0].failing if not steps[0].time_ms else 0
     # What still fails at the end counts for a further second, so that it is never left out.
     ends = [*(step.time_ms for step in steps[1:]), ended_ms + SECOND_MS]
     for step, until_ms in zip(steps, ends, strict=True):

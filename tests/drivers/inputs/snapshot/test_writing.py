@@ -35,7 +35,7 @@ def test_it_reads_back_equal(tmp_path, name):
 
     data = (tmp_path / name).read_bytes()
     document = json.loads(gzip.decompress(data) if name.endswith(".gz") else data)
-    assert (document["kind"], document["twin"]["format"]) == ("List", 1)
+    assert (document["kind"], document["twin"]["format"]) == ("List", 2)
     assert read_snapshot([tmp_path / name]) == snapshot
 
 
@@ -54,8 +54,8 @@ def test_format_1_opens(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    path = write(tmp_path / "new.json", FORMAT_1.read_text().replace('"format":1', '"format":2'))
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
+    path = write(tmp_path / "new.json", FORMAT_1.read_text().replace('"format":1', '"format":3'))
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
         read_snapshot([path])
 
 
