@@ -141,9 +141,10 @@ def cluster(
     yield from map(node, range(nodes))
     count, draws = nodes * pods_per_node // REPLICAS, random.Random(1)
     for index in range(count):
-        # One is added to those from this index on, so that no Deployment calls itself.
-        others = draws.sample(range(1, count - 1), calls) if calls else []
-        yield from deployment(index, nodes, [i + (i >= index) for i in others] if calls else None)
+        # Each calls the next, so that every Service is called, and others but never itself.
+        steps = [1, *draws.sample(range(2, count - 1), calls - 1)] if calls else []
+        callees = [1 + (index - 1 + step) % (count - 1) for step in steps]
+        yield from deployment(index, nodes, callees or None)
     for i in range(pending):
         app = f"new-{i // group}"
         spec = pod_spec(app, shape, f"{100 + 50 * (i // group % 11)}m", "DoNotSchedule")

@@ -104,7 +104,8 @@ class Bench:
             for flags in ((), ("--calls", 5))
         )
         graph = json.loads((self.out / "graph.json").read_text())
-        assert len(graph["calls"]) >= 10_000 and len(graph["services"]) >= 1990, "a small graph"
+        assert len(graph["calls"]) >= 10_000, "too few calls"
+        assert len(graph["services"]) >= 2000, "too few Services"
         entries = json.loads((self.out / "run.json").read_text())["entryPoints"]
         assert all(each["lostSeconds"] for each in entries), "an entry point lost nothing"
         yield _at_most("Zone outage with 10,000 calls", calling.seconds, plain.seconds, 2, "s")
