@@ -19,6 +19,7 @@ from twin.model.meta import ObjectMeta
 from twin.model.node import NO_LOAD_BALANCER
 from twin.model.pod import Pod
 from twin.model.policy import Service
+from twin.model.template import Template
 from twin.world import World
 
 # Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
@@ -73,6 +74,7 @@ class Flow:
         self.service = _PLAIN
         self._rules: Sequence[Pod] = ()
         self._seen: dict[str, Pod] = {}
+        self._listening: dict[Template, bool] = {}
         self._pools: list[_Pool] = []
         # The pods in the pools; those of them that do not answer; and the part of its requests
         # that each overloaded one drops.
@@ -123,7 +125,8 @@ class Flow:
             pods = (pod for ref in path.members for pod in world.pods_of(ref))
             self._rules = [pod for pod in pods if pod.ready or (path.fails_over and pod.occupies)]
         elif service and ((port := service.tcp_port(self._port)) or not self._port):
-            self.service = world.addons.with_selector(service)
+            if (service := world.addons.with_selector(service)) is not self.service:
+                self.service, self._listening = service, {}
             self._rules = candidates(world.store, self.service, port)
         else:
             self._rules = ()
@@ -185,7 +188,10 @@ class Flow:
         now = world.store.pods.get(pod.key)
         if not (now and now.uid == pod.uid and now.serving):
             return False
-        return listens(world.base, self.service, self.service.tcp_port(self._port), pod)
+        if pod.template not in self._listening:
+            port = self.service.tcp_port(self._port)
+            self._listening[pod.template] = listens(world.base, self.service, port, pod)
+        return self._listening[pod.template]
 
     def note_serving(self, pod: Pod) -> bool:
         """The pod has begun or ceased to serve. Return whether it is one of the endpoints."""

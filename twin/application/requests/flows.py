@@ -111,9 +111,11 @@ class Flows:
                 flow.sync_soon()
         if new is None or _as_endpoint(old) != _as_endpoint(new):
             store = self._world.store
+            ready = old.ready or (new and new.ready)
             for template in dict.fromkeys(pod.template for pod in (old, new) if pod):
                 for service in store.services_of(template):
-                    for flow in self._by_service.get(service.key, ()):
+                    listed = ready or service.spec.publish_not_ready_addresses
+                    for flow in self._by_service.get(service.key, ()) if listed else ():
                         flow.sync_soon()
             for flow in self._by_workload.get(ref, ()):
                 if flow.path.members or ref in self._world.addons.systems:

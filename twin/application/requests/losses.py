@@ -34,7 +34,7 @@ def failing_by_second(
         for group in cycles:
             chances.settle(group)
         for name, legs in network.targets.items():
-            failing[name][part] = sum(chances.lost_on(edge) for edge in legs)
+            failing[name][part] = sum(1 - chances.sparing(edge) for edge in legs)
     moments = moments[1:]
     seconds = np.unique(np.concatenate([moments // SECOND_MS, moments // SECOND_MS + 1]))
     return {
@@ -60,6 +60,7 @@ class _Chances:
         self._network, self._moments = network, moments
         # Of a request that a workload's pod has taken, the chance that all of its calls succeed.
         self._workloads: dict[str, Success] = {}
+        self._own: dict[Flow, Success] = {}
         self._answered: dict[Flow, dict[str, Success]] = {}
 
     def settle(self, group: list[str]) -> None:
@@ -81,31 +82,34 @@ class _Chances:
         for i, ref in enumerate(hurt):
             self._workloads[ref] = own[ref] * before[i] * after[i + 1]
 
-    def lost_on(self, edge: Edge) -> Success:
-        """Return the share of requests that takes this edge and fails."""
+    def sparing(self, edge: Edge) -> Success:
+        """Return the share of requests that either does not take this edge, or succeeds on it."""
         success = self._success(edge.flow)
         for lookup in edge.lookups:
             success = success * self._own_success(lookup)
         if edge.fronts:
             success = success * sum(map(self._own_success, edge.fronts)) / len(edge.fronts)
-        lost = edge.share * (1 - success)
         if edge.since_ms or edge.until_ms < NEVER_MS:
-            moments = self._moments
-            lost = lost * ((moments >= (edge.since_ms or -1)) & (moments < edge.until_ms))
-        return lost
+            taken = (self._moments >= (edge.since_ms or -1)) & (self._moments < edge.until_ms)
+            return 1 - edge.share * taken * (1 - success)
+        return success if edge.share == 1 else 1 - edge.share * (1 - success)
 
     def _calls_of(self, workload: str) -> Success:
         success: Success = 1.0
         for edge in self._network.calls.get(workload, ()):
-            success = success * (1 - self.lost_on(edge))
+            success = success * self.sparing(edge)
         return success
 
     def _success(self, flow: Flow) -> Success:
+        if self._workloads.keys().isdisjoint(flow.workloads):
+            return self._own_success(flow)
         parts = self._answered_by(flow).items()
         return sum((share * self._workloads.get(ref, 1.0) for ref, share in parts), 0.0)
 
     def _own_success(self, flow: Flow) -> Success:
-        return sum(self._answered_by(flow).values(), 0.0)
+        if flow not in self._own:
+            self._own[flow] = sum(self._answered_by(flow).values(), 0.0)
+        return self._own[flow]
 
     def _answered_by(self, flow: Flow) -> dict[str, Success]:
         if flow not in self._answered:

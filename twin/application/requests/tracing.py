@@ -11,7 +11,6 @@ from twin.application.requests.flow import Flow
 from twin.application.requests.flows import Flows
 from twin.application.requests.network import Edge, Network
 from twin.application.requests.topology import is_topology_aware
-from twin.engine.addon import Addon
 from twin.engine.spans import NEVER_MS
 from twin.graph import Call, declared_name
 from twin.model.pod import Pod
@@ -31,9 +30,11 @@ class Tracer:
         self.network = Network()
         self._calls = Calls(world.store, world.addons, world.config.behaviors)
         self._dns = dns_service(world.base, world.addons)
+        self._dns_cache = next((a for a in world.addons.providing("dns") if a.per_node), None)
         self._traced: set[Template] = set()
         self._waiting: deque[Pod] = deque()
-        self._callers: dict[str, Pod] = {}
+        # By workload: the pod that was traced last, its calls, and the sidecar that they pass.
+        self._callers: dict[str, tuple[Pod, list[Call], str]] = {}
         self._entry_points: dict[str, EntryPoint] = {}
         # The inferred calls and lookups that failed at time zero, when their callers did not.
         self._needless: set[tuple[str, Flow]] = set()
@@ -60,7 +61,8 @@ class Tracer:
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
         """Once a Service routes by topology, its callers can no longer share one flow."""
         if old and new and is_topology_aware(new) and not is_topology_aware(old):
-            self._waiting += self._callers.values()
+            self._waiting += (pod for pod, _, _ in self._callers.values())
+            self._callers.clear()
             self._world.clock.after(0, self._trace_calls)
 
     def trace_targets(self) -> None:
@@ -81,10 +83,13 @@ class Tracer:
     def _trace_calls(self) -> None:
         while self._waiting:
             pod = self._waiting.popleft()
-            self._callers[pod.workload] = pod
             calls = self._calls.of(pod, self._world.wiring.mentions)
-            edges = [edge for call in calls if (edge := self._edge(pod, call))]
-            self._replace(self.network.calls, pod.workload, edges)
+            made = pod, calls, self._sidecar_of(pod)
+            known, self._callers[pod.workload] = self._callers.get(pod.workload), made
+            if known is None or known[1:] != made[1:]:
+                lookups = self._lookups(pod) if any(not call.pooled for call in calls) else ()
+                edges = [edge for call in calls if (edge := self._edge(pod, call, lookups))]
+                self._replace(self.network.calls, pod.workload, edges)
 
     def _replace(self, table: dict[str, list[Edge]], name: str, edges: list[Edge]) -> None:
         if not self._started:
@@ -140,15 +145,14 @@ class Tracer:
             self._world.history.assume(_OUTSIDE, key)
         return outside
 
-    def _edge(self, pod: Pod, call: Call) -> Edge | None:
+    def _edge(self, pod: Pod, call: Call, lookups: tuple[Flow, ...]) -> Edge | None:
         if self._is_outside(call.service):
             return None
         flow = self._flows.get(self._path(pod, call.service))
         if call.basis == "inferred" and not self._is_needed(pod, flow):
             self._world.history.assume(_DOWN, call.service)
             return None
-        lookups = [] if call.pooled else map(self._flows.get, self._lookups(pod))
-        needed = tuple(each for each in lookups if self._is_needed(pod, each))
+        needed = () if call.pooled else lookups
         return Edge(flow, call.share, needed, rate_per_second=call.rate_per_second or 0)
 
     def _is_needed(self, pod: Pod, flow: Flow) -> bool:
@@ -168,21 +172,22 @@ class Tracer:
             if (singly or system.addon.quorum.clients_fail_over) and not by_role:
                 return Path(key, client=None, members=tuple(behind), fails_over=True)
         # A mesh retries HTTP, which a stateful system does not speak.
-        sidecars = (a for a in world.addons.of(pod) if a.proxy and a.proxy.sidecar)
-        proxy = "" if system else next((addon.name for addon in sidecars), "")
+        proxy = "" if system else self._sidecar_of(pod)
         return Path(key, client=self._client(pod, key), proxy=proxy)
+
+    def _sidecar_of(self, pod: Pod) -> str:
+        addons = self._world.addons.of(pod)
+        return next((addon.name for addon in addons if addon.proxy and addon.proxy.sidecar), "")
 
     def _client(self, pod: Pod, key: str) -> str | None:
         """Callers share one flow, unless it matters where they run."""
         service = self._world.store.services.get(key)
         return pod.workload if service and is_topology_aware(service) else None
 
-    def _lookups(self, pod: Pod) -> list[Path]:
-        addons = self._world.addons
+    def _lookups(self, pod: Pod) -> tuple[Flow, ...]:
         paths = [Path(self._dns, client=self._client(pod, self._dns))] if self._dns else []
-        cache: Addon | None = next((a for a in addons.providing("dns") if a.per_node), None)
-        if cache is None:
-            return paths
-        members = tuple(addons.workloads[cache.name])
-        own = Path(self._dns, client=pod.workload, members=members, local=True)
-        return [own, *(path._replace(cache_time=cache.cache_time) for path in paths)]
+        if cache := self._dns_cache:
+            members = tuple(self._world.addons.workloads[cache.name])
+            own = Path(self._dns, client=pod.workload, members=members, local=True)
+            paths = [own, *(path._replace(cache_time=cache.cache_time) for path in paths)]
+        return tuple(flow for flow in map(self._flows.get, paths) if self._is_needed(pod, flow))
