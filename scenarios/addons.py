@@ -88,6 +88,7 @@ class PrimaryEntry(_Part):
     labels: tuple[Annotated[str, Syntax(_parse_label, like=("role=primary",))], ...] | None = None
     failover_time: fields.DurationRange | None = None
     waits_for_unready: fields.Flag | None = None
+    needs_api: fields.Flag | None = None
     switchover_time: fields.DurationRange | None = None
     switches_on_cordon: fields.Flag | None = None
 
@@ -147,6 +148,7 @@ class AddonEntry(_Part):
     drain_time: fields.DurationRange | None = None
     needs: fields.Name | None = None
     group_by: fields.Key | None = None
+    calls: tuple[fields.Text, ...] | None = None
     quorum: QuorumEntry | None = None
     primary: PrimaryEntry | None = None
     budgets: BudgetsEntry | None = None

@@ -25,6 +25,9 @@ class Call(Struct, frozen=True, rename="camel", omit_defaults=True):
     # Whether its connections stay open, so that it needs no DNS.
     pooled: bool = False
     rate_per_second: float | None = field(default=None, name="rate")
+    # The Service's port, and the ordinals of its pods, if the caller names them.
+    port: int | None = None
+    ordinals: tuple[int, ...] = ()
 
 
 class EntryRoute(Struct, frozen=True, rename="camel"):
@@ -60,6 +63,8 @@ class Graph(Struct, frozen=True, rename="camel"):
     default_tier: Tier = "customer"
     # What to do about the PodDisruptionBudgets of a workload whose operator owns them.
     budget_advice: dict[str, str] = field(default_factory=dict)
+    # The voters of a quorum that spans several workloads, any one of which it may do without.
+    voters: tuple[str, ...] = ()
 
     def tier_of(self, workload: str) -> Tier:
         return self.tiers.get(workload, self.default_tier)

@@ -35,6 +35,8 @@ class World:
         self.control_plane_up = True
         # These are called when the controllers restart after an outage or a leader election.
         self.on_resume: list[Callable[[], None]] = []
+        # These are called when the API server has gone down, or is back.
+        self.on_api_change: list[Callable[[], None]] = []
 
     def draws(self, purpose: str) -> Draws:
         return Draws(self.seed, purpose)

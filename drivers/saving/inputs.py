@@ -124,9 +124,8 @@ def _dumped(
     from twin.drivers.inputs.manifests.writing import dump_manifests
 
     judged = with_answers(manifests, inputs.snapshot, earlier)
-    services = [each.key for each in inputs.snapshot.of(Service)]
-    services += [f"{each.namespace}/{each.name}" for each in earlier if each.kind == "Service"]
-    return dump_manifests(with_wiring(judged, services), inputs.snapshot.salt)
+    wired = with_wiring(judged, inputs.snapshot.of(Service), earlier)
+    return dump_manifests(wired, inputs.snapshot.salt)
 
 
 def _public(url: str) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from twin.apiserver.admission import webhooks
 from twin.apiserver.admission.questions import Request
 from twin.drivers.inputs.snapshot.fields import dig
+from twin.drivers.inputs.snapshot.hosts import ports_of
 from twin.drivers.inputs.snapshot.mentions import mentions_of
 from twin.drivers.inputs.snapshot.routes import route_ref
 from twin.ending.to_snapshot import pod_object
@@ -46,7 +47,7 @@ class Objects:
 
         refusals = []
         manifests = with_answers(list(manifests), self._world.base.snapshot, self._applied)
-        manifests = with_wiring(manifests, self._store.services.keys())
+        manifests = with_wiring(manifests, self._store.services)
         self._applied += manifests
         # Classes, quotas and claims go first, so that the order within a file does not matter.
         order = {kind: i for i, kind in enumerate(KINDS)}
@@ -88,7 +89,7 @@ class Objects:
         # A template has fingerprints, but an object's own private fields have none.
         fields = {*(patch.get("metadata") or ()), *(patch.get("spec") or ())}
         self.write(current, new, cause, frozenset(fields - {"template", "jobTemplate"}))
-        named = mentions_of(patch, new.kind(), new.namespace, self._store.services.keys())
+        named = mentions_of(patch, new.kind(), new.namespace, ports_of(self._store.services))
         self._world.wiring.put_mentions(new.ref, named, whole=False)
 
     def scale(self, current: Object | Pod, replicas: int) -> None:

@@ -6,6 +6,7 @@ addons:
     `lameduck 5s` of their Corefiles.
   match:
   - {selector: k8s-app=kube-dns, image: coredns/coredns}
+  - {selector: k8s-app=kube-dns, image: k8s.gcr.io/coredns}
   - {selector: k8s-app=kube-dns, image: eks/coredns}
   - {selector: k8s-app=kube-dns, image: kubernetes/coredns}
   - {selector: "k8s-app in (kube-dns, coredns)"}
@@ -57,9 +58,11 @@ addons:
 
 - name: ingress-nginx
   source: kubernetes/ingress-nginx config/config.go (3 tries on an error or a timeout).
-  match: [{image: ingress-nginx/controller}, {selector: app.kubernetes.io/name=ingress-nginx}]
+  match:
+  - {image: ingress-nginx/controller}
+  - {selector: "app.kubernetes.io/name=ingress-nginx,app.kubernetes.io/component!=default-backend"}
   provides: ingress
-  proxy: {classes: [nginx, k8s.io/ingress-nginx], retries: 2}
+  proxy: {classes: [nginx, "k8s.io/*ingress-nginx*"], retries: 2}
 - name: traefik
   source: Traefik retries only where a Retry middleware is attached.
   match: [{image: traefik}, {selector: app.kubernetes.io/name=traefik}]

@@ -27,9 +27,16 @@ addons:
   source: Its install manifests.
   match: [{image: strimzi/operator}]
   provides: operator
+- name: kafka
+  source: >-
+    Kafka's defaults. Brokers that do not vote are held to a majority too, which stands for three
+    replicas of which two must be in sync.
+  match: [{image: apache/kafka}, {image: bitnami/kafka}, {image: bitnamilegacy/kafka}, {image: cp-kafka}]
+  quorum: {readinessFollows: false, clientsFailOver: true}
+  primary: {failoverTime: 3s..9s}
 - name: consul
-  source: The consul-k8s chart. The time of an election is an estimate.
-  match: [{selector: "app=consul,component=server"}]
+  source: The consul-k8s chart, and Bitnami's. The time of an election is an estimate.
+  match: [{selector: "app=consul,component=server"}, {selector: app.kubernetes.io/name=consul}]
   quorum: {}
   primary: {failoverTime: 5s..10s}
 - name: vault
@@ -43,7 +50,11 @@ addons:
   source: >-
     sentinel.conf (down-after-milliseconds 30000). The common charts fail over in a preStop hook,
     whose time is an estimate.
-  match: [{container: sentinel}, {port: 26379}, {image: redis-sentinel}]
+  match:
+  - {container: sentinel, image: redis}
+  - {container: sentinel, image: valkey}
+  - {port: 26379}
+  - {image: redis-sentinel}
   quorum: {readinessFollows: false, clientsFailOver: true}
   primary: {failoverTime: 30s..33s, switchoverTime: 1s..5s}
 - name: eck
@@ -60,6 +71,13 @@ addons:
       ECK owns this budget, and allows an eviction only while the cluster is green and has a spare
       node of each role; add one, or set spec.podDisruptionBudget in the Elasticsearch resource
   scratch: [elastic-internal-*, elasticsearch-logs]
+- name: elasticsearch
+  source: The same checks, and the labels of the master nodes in Elastic's and Bitnami's charts.
+  match:
+  - {selector: app=elasticsearch-master}
+  - {selector: "app.kubernetes.io/name in (elasticsearch, opensearch),app.kubernetes.io/component in (master, opensearch-cluster-master)"}
+  quorum: {readinessFollows: false}
+  primary: {failoverTime: 10s..33s}
 - name: rabbitmq
   source: Quorum queues, taken to have a member on every pod. The time of an election is an estimate.
   match: [{selector: app.kubernetes.io/component=rabbitmq}, {image: rabbitmq}]
@@ -96,17 +114,28 @@ addons:
   - {image: cloudnative-pg}
   - {selector: "app.kubernetes.io/name in (cloudnative-pg, cnpg-controller-manager)"}
   provides: operator
+- name: cloudnative-pg-pooler
+  source: A Pooler is taken to be of the default type, which leads to the primary.
+  match: [{selector: cnpg.io/poolerName}]
+  calls: ["{cnpg.io/cluster}-rw"]
 - name: patroni
-  source: Patroni's docs/dynamic_configuration.rst (a lock of 30 s, renewed every 10 s).
+  source: >-
+    Patroni's docs/dynamic_configuration.rst (a lock of 30 s, renewed every 10 s), with that lock in
+    the API, and without `failsafe_mode`.
   match: [{selector: application=patroni}, {image: patroni}]
   groupBy: cluster-name
-  primary: {labels: [role=primary, role=master], failoverTime: 20s..40s, switchoverTime: 2s..10s}
+  primary:
+    labels: [role=primary, role=master]
+    needsApi: true
+    failoverTime: 20s..40s
+    switchoverTime: 2s..10s
 - name: zalando-postgres
   source: Patroni's times, and zalando/postgres-operator pkg/controller/node.go.
   match: [{selector: application=spilo}]
   groupBy: cluster-name
   primary:
     labels: [spilo-role=master, spilo-role=primary]
+    needsApi: true
     failoverTime: 20s..40s
     switchesOnCordon: true
     switchoverTime: 2s..10s
@@ -134,3 +163,8 @@ addons:
     advice: >-
       Rook changes this budget as Ceph's health allows, one failure domain at a time: wait for the
       placement groups to be clean, or see disruptionManagement in the CephCluster
+- name: rook-monitors
+  source: Ceph's monitors need a majority. Rook runs each in a Deployment of its own.
+  match: [{selector: app=rook-ceph-mon}]
+  groupBy: mon_cluster
+  quorum: {readinessFollows: false, clientsFailOver: true}

@@ -3,6 +3,8 @@
 No upstream file: this is what an operator or the members do, as the catalog's entry declares.
 """
 
+from functools import partial
+
 from twin.application.traffic import TrafficModel
 from twin.engine.clock import Timer
 from twin.engine.spans import Span
@@ -19,11 +21,12 @@ class Primaries:
         self._world = world
         # By the workloads whose pods it reacts to: its members', and its operator's.
         self._roles: dict[str, list[_Role]] = {}
-        systems = {} if world.config.installing else world.addons.systems
-        for system in {each.name: each for each in systems.values()}.values():
-            if system.addon.primary:
+        for system in () if world.config.installing else world.addons.all_systems:
+            # A lone member has nobody to hand over to, and its loss shows by itself.
+            size = sum(world.base.initial.workloads[ref].desired for ref in system.workloads)
+            if (rules := system.addon.primary) and (size > 1 or rules.needs_api):
                 role = _Role(world, traffic, system)
-                world.on_resume.append(role.reconcile_soon)
+                world.on_api_change.append(role.reconcile_soon)
                 operators = world.addons.workloads.get(system.addon.needs or "", ())
                 for ref in (*system.workloads, *operators):
                     self._roles.setdefault(ref, []).append(role)
@@ -62,6 +65,7 @@ class _Role:
         # True from when the primary stops taking writes until one takes them again.
         self._vacant = self._graceful = self._switching = self._due = False
         self._timer: Timer | None = None
+        self._stepping_down: Timer | None = None
 
     def members(self) -> list[Pod]:
         return [pod for ref in self._system.workloads for pod in self._world.pods_of(ref)]
@@ -88,6 +92,12 @@ class _Role:
         if self._holder is None:
             return
         rules, pod = self._rules, self._world.store.pods.get(self._holder.key)
+        if rules.needs_api and not self._world.api.up:
+            self._step_down_soon()
+            return
+        if self._stepping_down:
+            self._stepping_down.cancel()
+            self._stepping_down = None
         if self._switching and pod and (pod.serving or pod.terminating):
             return
         if pod and pod.serving:
@@ -110,9 +120,17 @@ class _Role:
                 )
         self._world.api.keep_trying(self._relabel)
 
+    def _step_down_soon(self) -> None:
+        """It gives up the lock about as soon as the others would take it."""
+        if self._stepping_down is None:
+            demote = partial(self._vacate, "it could not renew its lock in the API", graceful=False)
+            self._stepping_down = self._world.clock.after(self._rules.failover_time.low_ms, demote)
+
     def _successor(self) -> Pod | None:
         """Return the member to promote, if there is one and whoever promotes it is up."""
-        if not self._world.is_up(self._system.addon.needs) or self._holder is None:
+        world, needs = self._world, self._system.addon.needs
+        cut_off = (needs or self._rules.needs_api) and not world.api.up
+        if cut_off or not world.is_up(needs) or self._holder is None:
             return None
         others = (pod for pod in self.members() if pod.key != self._holder.key)
         fit = [pod for pod in others if pod.serving and pod.active and self._system.votes(pod)]

@@ -1,6 +1,8 @@
 """The Services that a workload calls: as behaviors declare or measure, and as its pods name."""
 
+import re
 from collections.abc import Iterator
+from typing import Final
 
 from twin.application.behaviors import applies, selects
 from twin.engine.config import Behavior
@@ -9,9 +11,11 @@ from twin.graph import Call
 from twin.model.configuration import ConfigMap
 from twin.model.pod import Pod
 from twin.model.references import used_while_serving
-from twin.model.routes import Mentions, resolved
+from twin.model.routes import Host, Mentions, resolved
 from twin.refs import namespace_of
 from twin.start.installed import Installed
+
+_LABEL: Final = re.compile(r"\{([^{}]*)\}")
 
 
 class Calls:
@@ -34,19 +38,28 @@ class Calls:
             if selects(each, pod.template, workload)
             and any(applies(each, container, init=False) for container in spec.all_containers)
         ]
-        named = (resolved(key, mentions) for key in _named_by(pod, mentions))
-        found = {key: Call(workload, key, "inferred") for key in named}
+        named: dict[str, list[Host]] = {}
+        for host in (*_named_by(pod, mentions), *self._of_addons(pod)):
+            named.setdefault(resolved(host.service, mentions), []).append(host)
+        found = {key: _inferred(workload, key, hosts) for key, hosts in named.items()}
         rules = [rule for each in behaviors for rule in each.calls or ()]
         for rule in sorted(rules, key=lambda rule: rule.basis == "declared"):
             how = rule.basis, rule.share, rule.pooled, rule.rate_per_second
             key = resolved(rule.service, mentions)
-            found[key] = Call(workload, key, *how)
+            known = found.get(key) or Call(workload, key, rule.basis)
+            found[key] = Call(workload, key, *how, known.port, known.ordinals)
         optional = {resolved(key, mentions) for each in behaviors for key in each.optional or ()}
         return [
             call
             for key, call in found.items()
             if key not in optional and (call.basis == "declared" or self._is_needed(call))
         ]
+
+    def _of_addons(self, pod: Pod) -> Iterator[Host]:
+        for pattern in (each for addon in self._addons.of(pod) for each in addon.calls):
+            name = _LABEL.sub(lambda found: pod.labels.get(found[1], ""), pattern)
+            if (key := f"{pod.namespace}/{name}") in self._store.services:
+                yield Host(key)
 
     def behind(self, key: str) -> dict[str, Pod]:
         """Return a pod of each workload that the Service selected when it was first asked about."""
@@ -72,12 +85,19 @@ class Calls:
         return any(a.optional and self._addons.is_main_part(a, pod) for a in addons)
 
 
-def _named_by(pod: Pod, mentions: dict[str, Mentions]) -> Iterator[str]:
+def _inferred(workload: str, key: str, hosts: list[Host]) -> Call:
+    ordinals = [host.ordinal for host in hosts if host.ordinal is not None]
+    only = tuple(sorted(set(ordinals))) if len(ordinals) == len(hosts) else ()
+    port = next((host.port for host in hosts if host.port), None)
+    return Call(workload, key, "inferred", port=port, ordinals=only)
+
+
+def _named_by(pod: Pod, mentions: dict[str, Mentions]) -> Iterator[Host]:
     if not mentions:
         return
     own = mentions.get(pod.workload) or mentions.get(pod.owner) or {}
-    for keys in own.values():
-        yield from keys
+    for hosts in own.values():
+        yield from hosts
     for used in used_while_serving(pod.template.spec, pod.template.long_running):
         if used.cls is ConfigMap:
             data = mentions.get(f"{pod.namespace}/{ConfigMap.kind()}/{used.name}", {})

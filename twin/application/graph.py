@@ -8,9 +8,9 @@ from twin.engine.addon import Addon
 from twin.engine.config import Behavior, Config, TierRule
 from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier
 from twin.model import policy
-from twin.refs import namespace_of, short_name
+from twin.refs import kind_of, namespace_of, short_name
 from twin.start.base import Base
-from twin.start.installed import Installed, installed
+from twin.start.installed import Installed, System, installed
 
 
 def graph_of(base: Base, config: Config) -> Graph:
@@ -38,7 +38,8 @@ def _describe(
     addons, mentions = installed(base, catalog), base.snapshot.mentions
     finder = Calls(base.store, addons, behaviors)
     calls: dict[str, list[Call]] = {}
-    for ref, workload in base.initial.workloads.items() if mentions or behaviors else ():
+    calling = any(addons.by_name[name].calls for name in addons.workloads)
+    for ref, workload in base.initial.workloads.items() if mentions or behaviors or calling else ():
         for pod in workload.pods[-1:]:
             calls[ref] = finder.of(base.store.pods[f"{namespace_of(ref)}/{pod.name}"], mentions)
     routes = {}
@@ -54,7 +55,8 @@ def _describe(
     every = [call for each in calls.values() for call in each]
     named = [*reached, *(call.service for call in every), *filter(None, [dns])]
     named += [key for route in routes.values() for key in route.fronts]
-    default: Tier = "background" if reached else "customer"
+    blind = _has_unseen_backends(base, addons, finder, reached[len(loaded) :], calls)
+    default: Tier = "background" if reached and not blind else "customer"
     tiers: dict[str, Tier] = {}
     for key in reached:  # The list grows as calls are followed.
         for ref in finder.behind(key).keys() - tiers.keys():
@@ -75,7 +77,26 @@ def _describe(
         {ref: tier for ref, tier in sorted(tiers.items()) if tier != default},
         default,
         {ref: a.budgets.advice for a in found if a.budgets for ref in members[a.name]},
+        tuple(ref for system in addons.all_systems for ref in _voters(base, system)),
     )
+
+
+def _has_unseen_backends(
+    base: Base, addons: Installed, finder: Calls, reached: list[str], calls: dict[str, list[Call]]
+) -> bool:
+    """Whether customers come in through an Ingress or a proxy that hides where they go next."""
+    routes = base.snapshot.routes
+    if any(kind_of(ref) == "Ingress" and not route.backends for ref, route in routes.items()):
+        return True
+    fronts = {ref for addon in addons.providing("ingress") for ref in addons.workloads[addon.name]}
+    return any(
+        ref in fronts and not calls.get(ref) for key in reached for ref in finder.behind(key)
+    )
+
+
+def _voters(base: Base, system: System) -> list[str]:
+    refs = [ref for ref in system.workloads if any(map(system.votes, base.pods_of(ref)))]
+    return refs if system.addon.quorum and refs[1:] else []
 
 
 def _platform(base: Base, addons: Installed, finder: Calls) -> Iterator[str]:

@@ -20,8 +20,8 @@ class Balancer(NamedTuple):
 class Path(NamedTuple):
     # `NAMESPACE/NAME`
     service: str
-    # None means the first that works.
-    port: int | None = None
+    # A port's number or name. None means the first that works.
+    port: int | str | None = None
     # The workload on whose nodes the requests start. Empty means all live nodes, and None that it
     # makes no difference.
     client: str | None = ""
@@ -30,6 +30,8 @@ class Path(NamedTuple):
     balancer: Balancer | None = None
     # If given, the requests go to the pods of these workloads, whatever the Service selects.
     members: tuple[str, ...] = ()
+    # If given, they go only to the StatefulSet's pods with these ordinals.
+    ordinals: tuple[int, ...] = ()
     # Whether they stay on their node, and whether the client tries every pod until one answers.
     local: bool = False
     fails_over: bool = False

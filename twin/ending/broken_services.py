@@ -37,6 +37,9 @@ class BrokenServices:
         was = before.services.get(service.key)
         if not (was and any(pod.ready for pod in before.selected(was.namespace, was.selector))):
             return
+        # A Service for replicas is empty whenever the last of them has been promoted.
+        if was.spec == service.spec and self._selects_a_role(service):
+            return
         gone = {p.address for p in was.spec.ports} - {p.address for p in service.spec.ports}
         # Declared traffic shows the loss of all pods by itself.
         called = any(each.service == service.key for each in world.config.traffic)
@@ -50,6 +53,10 @@ class BrokenServices:
         else:
             return
         world.history.doubt(Doubt("service-emptied", None, summary, remedy))
+
+    def _selects_a_role(self, service: Service) -> bool:
+        systems = self._world.addons.all_systems
+        return any(not each.role_keys.isdisjoint(service.spec.selector) for each in systems)
 
     def _check_port(self, service: Service, port: ServicePort, pods: list[Pod]) -> None:
         base, history = self._world.base, self._world.history

@@ -38,6 +38,8 @@ class Primary(Struct, frozen=True):
     failover_time: Span = AT_ONCE
     # Whether the failover begins only once the API shows the primary as not Ready.
     waits_for_unready: bool = False
+    # Whether its lock is in the API, so that the primary steps down while that cannot be reached.
+    needs_api: bool = False
     switchover_time: Span = AT_ONCE
     switches_on_cordon: bool = False
 
@@ -85,6 +87,8 @@ class Addon(Struct, frozen=True):
     needs: str | None = None
     # Pods with one value of this label form a stateful system. By default, a workload is one.
     group_by: str | None = None
+    # The Services that it calls without naming them. `{key}` stands for a label of its pod.
+    calls: tuple[str, ...] = ()
     quorum: Quorum | None = None
     primary: Primary | None = None
     budgets: OwnedBudgets | None = None

@@ -17,8 +17,7 @@ class Quorums:
         self._kubelets, self._world = kubelets, kubelets.world
         self._quorums: dict[str, Quorum] = {}
         # While manifests are installed, the first member has to come up alone.
-        systems = {} if self._world.config.installing else self._world.addons.systems
-        for system in {each.name: each for each in systems.values()}.values():
+        for system in () if self._world.config.installing else self._world.addons.all_systems:
             if system.addon.quorum and (quorum := Quorum(kubelets, system)).is_plausible():
                 self._quorums |= dict.fromkeys(system.workloads, quorum)
         if self._quorums:

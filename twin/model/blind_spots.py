@@ -91,7 +91,7 @@ ROWS: Final = (
         Service="status",
         ServiceSpec="allocateLoadBalancerNodePorts externalIPs healthCheckNodePort ipFamilies"
             " ipFamilyPolicy loadBalancerIP loadBalancerSourceRanges",
-        ServicePort="appProtocol nodePort"),
+        ServicePort="nodePort"),
     *_row(UNNAMED, "a run names each webhook that it takes to admit a pod",
         WebhookClientConfig="caBundle",
         ServiceReference="path",
@@ -125,7 +125,6 @@ ROWS: Final = (
         ConfigMap="immutable",
         Secret="immutable type",
         ServiceAccount="secrets",
-        ServicePort="name",
         ServiceSpec="clusterIPs",
         MutatingWebhook="sideEffects",
         ValidatingWebhook="sideEffects",

@@ -18,10 +18,18 @@ class ServicePort(Shape, frozen=True):
     protocol: str = "TCP"
     # The number or name of a port of the pods. It defaults to `port`.
     target_port: int | str | None = None
+    name: str = ""
+    app_protocol: str = ""
 
     @property
     def target(self) -> int | str:
         return self.target_port or self.port
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it declares a protocol other than HTTP, by `appProtocol` or by its name."""
+        word = (self.app_protocol or self.name).lower().partition("-")[0]
+        return word in ("tcp", "tls", "https", "mongo", "mysql", "redis", "postgres", "postgresql")
 
     @property
     def address(self) -> str:
@@ -46,6 +54,10 @@ class Service(Object, frozen=True):
     @property
     def selector(self) -> LabelSelector | None:
         return LabelSelector(self.spec.selector) if self.spec.selector else None
+
+    @property
+    def headless(self) -> bool:
+        return self.spec.cluster_ip == "None"
 
     def tcp_port(self, number: int | None = None) -> ServicePort | None:
         """Return the port of this number, or else the first."""

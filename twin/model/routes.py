@@ -18,17 +18,27 @@ ROUTING_KINDS: Final = {
     "Route": "route.openshift.io/v1",
 }
 
-# The keys of the Services that one object names as hosts, by where it does: the key of a ConfigMap,
-# or a container's variable or arguments. The text itself is never kept.
-Mentions: TypeAlias = dict[str, tuple[str, ...]]
 
+class Host(Shape, frozen=True):
+    """A Service that some text names, perhaps with one of its ports, or one of its pods."""
+
+    # `NAMESPACE/NAME`
+    service: str
+    port: int | None = None
+    ordinal: int | None = None
+
+
+# The hosts that one object names, by where it does: the key of a ConfigMap, or a container's
+# variable or arguments. The text itself is never kept.
+Mentions: TypeAlias = dict[str, tuple[Host, ...]]
 # The place in which a Service names the one that it stands for.
 ALIAS: Final = "externalName"
 
 
 def resolved(key: str, mentions: dict[str, Mentions]) -> str:
     """Return the Service that an ExternalName stands for, or else the Service itself."""
-    return mentions.get(ref_of(key, "Service"), {}).get(ALIAS, (key,))[0]
+    hosts = mentions.get(ref_of(key, "Service"), {}).get(ALIAS)
+    return hosts[0].service if hosts else key
 
 
 class Backend(Shape, frozen=True):
@@ -36,7 +46,7 @@ class Backend(Shape, frozen=True):
     service: str
     # Its share of the route's requests, taking each rule to get the same.
     share: float
-    port: int | None = None
+    port: int | str | None = None
 
 
 class Route(Shape, frozen=True):

@@ -137,6 +137,7 @@ class ControlPlane:
         self._await_containers()
         if world.api.up:
             world.api.up = world.control_plane_up = False
+            self._notify()
             self._down_since_ms = world.clock.now_ms
             self._report(cause)
             for name in world.store.nodes.keys():
@@ -145,10 +146,15 @@ class ControlPlane:
     def _come_up(self) -> None:
         world = self._world
         world.api.up = True
+        self._notify()
         for machine in list(self._kubelets.machines.values()):
             if machine.reachable and not machine.needs_reboot:
                 self._faults.reconnect(machine, world.clock.now_ms - self._down_since_ms)
         self._resume()
+
+    def _notify(self) -> None:
+        for react in self._world.on_api_change:
+            react()
 
     def _resume(self) -> None:
         """The controllers start, with nothing in their memory."""

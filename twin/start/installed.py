@@ -62,15 +62,19 @@ class Installed:
                 continue
             for addon in self._recognise(pod):
                 self.workloads.setdefault(addon.name, []).append(ref)
-                if (addon.quorum or addon.primary) and pod.owner_kind not in _STATELESS:
-                    group = pod.labels.get(addon.group_by or "")
+                group = pod.labels.get(addon.group_by or "")
+                # A group may have a Deployment for each member.
+                lasting = pod.owner_kind not in _STATELESS or (group and workload.desired == 1)
+                if (addon.quorum or addon.primary) and lasting:
                     name = f"{pod.namespace}/{group}" if group else ref
                     groups.setdefault((addon.name, name), []).append(ref)
         # By workload. Of two entries that make a system of one workload, the first wins.
         self.systems: dict[str, System] = {}
+        self.all_systems: list[System] = []
         for (addon_name, name), refs in groups.items():
             if refs[0] not in self.systems:
                 system = System(name, self.by_name[addon_name], tuple(refs))
+                self.all_systems.append(system)
                 self.systems |= dict.fromkeys(refs, system)
 
     def of(self, pod: Pod) -> tuple[Addon, ...]:
@@ -103,7 +107,7 @@ class Installed:
     def with_selector(self, service: Service) -> Service:
         """Where the members write a Service's endpoints themselves, its labels name the role."""
         labels = service.metadata.labels
-        for system in () if service.spec.selector else self.systems.values():
+        for system in () if service.spec.selector else self.all_systems:
             key = system.addon.group_by or ""
             if system.name == f"{service.namespace}/{labels.get(key)}":
                 keys = (key, *system.role_keys)

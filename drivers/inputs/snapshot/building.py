@@ -14,6 +14,7 @@ from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, desc
 from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, Head, read_head
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
+from twin.drivers.inputs.snapshot.hosts import ports_of
 from twin.drivers.inputs.snapshot.leases import decode_lease
 from twin.drivers.inputs.snapshot.mentions import cluster_mentions
 from twin.drivers.inputs.snapshot.originals import Original, Originals
@@ -24,6 +25,7 @@ from twin.errors import InputError
 from twin.model.admission_policy import Answer, ValidatingAdmissionPolicy
 from twin.model.lease import Lease
 from twin.model.meta import Object
+from twin.model.policy import Service
 from twin.model.routes import Route
 from twin.model.snapshot import KINDS, Snapshot
 from twin.model.workloads import CustomResource
@@ -142,7 +144,9 @@ class SnapshotBuilder:
         _check_size(objects)
         if self._unmodelled:
             self.note(f"No pods are created for {listing(self._unmodelled)}: not a modelled kind.")
-        services = {each.key for each in objects.get("Service", ())}
+        services = ports_of(
+            each for each in objects.get("Service", ()) if isinstance(each, Service)
+        )
         snapshot = Snapshot(
             objects,
             self._owners(objects),

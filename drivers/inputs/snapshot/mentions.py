@@ -1,14 +1,14 @@
 """Finds the Services that pods and ConfigMaps name, while their private fields are at hand."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import Any, Final
 
 import msgspec
 
 from twin.drivers.inputs.snapshot.excerpts import digest
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
-from twin.drivers.inputs.snapshot.hosts import services_in
+from twin.drivers.inputs.snapshot.hosts import Services, hosts_in
 from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model.configuration import ConfigMap
@@ -19,16 +19,16 @@ from twin.model.routes import ALIAS, Mentions
 _MAY_MENTION: Final = re.compile(rb'"(?:value|args|command|data|externalName)"')
 
 
-def mentions_of(raw: Json, kind: str, namespace: str, services: Container[str]) -> Mentions:
+def mentions_of(raw: Json, kind: str, namespace: str, services: Services) -> Mentions:
     """Return an entry for each place that the object sets, also if it names no Service."""
     found: Mentions = {}
     for place, name, text in _texts(raw, kind):
-        named = services_in(text, name, namespace, services) if isinstance(text, str) else ()
+        named = hosts_in(text, name, namespace, services) if isinstance(text, str) else ()
         found[place] = tuple(dict.fromkeys(named))
     return found
 
 
-def cluster_mentions(originals: Originals, services: Container[str]) -> dict[str, Mentions]:
+def cluster_mentions(originals: Originals, services: Services) -> dict[str, Mentions]:
     """Return them by the ref of each ConfigMap, Service and highest owner of pods."""
     found: dict[str, Mentions] = {}
     holders = [
@@ -58,7 +58,7 @@ def _owner_of(item: Object) -> str:
 
 
 def _note(
-    found: dict[str, Mentions], ref: str, item: Object, raw: Original, services: Container[str]
+    found: dict[str, Mentions], ref: str, item: Object, raw: Original, services: Services
 ) -> None:
     if not isinstance(raw, dict):
         if not _MAY_MENTION.search(raw := bytes(raw)):

@@ -39,8 +39,10 @@ def decode_route(raw: Json, kind: str, namespace: str) -> Route:
     elif kind == "Gateway":
         parent = f"/GatewayClass/{dig(spec, 'gatewayClassName')}"
     elif kind == "Route":
+        # A number here is the pods' port, and only a name is the Service's.
+        port = str(dig(spec, "port", "targetPort") or "") or None
         targets = mappings([dig(spec, "to")]) + mappings(dig(spec, "alternateBackends"))
-        rules = [[(None, to.get("name"), None, to.get("weight", 100)) for to in targets]]
+        rules = [[(None, to.get("name"), port, to.get("weight", 100)) for to in targets]]
         controller = group_of(ROUTING_KINDS[kind])
     # A route whose parent is a Service steers a mesh's own traffic, and lets no customer in.
     elif gateways := _of_kind(dig(spec, "parentRefs"), "Gateway"):
@@ -66,28 +68,30 @@ def _texts(value: Any) -> dict[str, str]:
 
 
 def _ingress_rules(spec: Any) -> Iterator[_Rule]:
-    """The default backend gets only what no rule matches, so it counts only if there is none."""
-    paths = (
-        p for rule in mappings(dig(spec, "rules")) for p in mappings(dig(rule, "http", "paths"))
-    )
-    default = dig(spec, "defaultBackend") or dig(spec, "backend")
-    for backend in [path.get("backend") for path in paths] or [default]:
-        port = dig(backend, "service", "port", "number") or dig(backend, "servicePort")
-        if _ACTION not in (port, dig(backend, "service", "port", "name")):
+    """The default backend counts as one more rule, unless a rule takes every path."""
+    rules = mappings(dig(spec, "rules"))
+    paths = [path for rule in rules for path in mappings(dig(rule, "http", "paths"))]
+    backends = [path.get("backend") for path in paths]
+    if all(path.get("path") not in (None, "", "/", "/*") for path in paths):
+        backends.append(dig(spec, "defaultBackend") or dig(spec, "backend"))
+    for backend in backends:
+        given = dig(backend, "service", "port")
+        port = dig(given, "number") or dig(given, "name") or dig(backend, "servicePort")
+        if port != _ACTION:
             yield [(None, dig(backend, "service", "name") or dig(backend, "serviceName"), port, 1)]
 
 
 def _backends(rules: list[_Rule], namespace: str) -> tuple[Backend, ...]:
     weighted = [
         [
-            (f"{own or namespace}/{name}", port if type(port) is int else None, weight)
+            (f"{own or namespace}/{name}", port if type(port) in (int, str) else None, weight)
             for own, name, port, weight in rule
             if name and type(weight) is int and weight > 0
         ]
         for rule in rules
     ]
     weighted = [rule for rule in weighted if rule]
-    shares: dict[tuple[str, int | None], float] = defaultdict(float)
+    shares: dict[tuple[str, int | str | None], float] = defaultdict(float)
     for rule in weighted:
         total = sum(weight for *_, weight in rule) * len(weighted)
         for service, port, weight in rule:

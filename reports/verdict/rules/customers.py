@@ -57,7 +57,9 @@ def _check(context: Context, code: Code, result: EntryPointResult, limit: float)
         if lost_until(rows, max(filter(None, certain), default=0)) <= limit:
             severity, fix = "unknown", context.excuses[workload or ""].remedy
     summary = f"costs {name} {lost_seconds(lost)}"
-    if lasting:
+    if lasting and workload in context.excuses:
+        summary += ", and may go on"
+    elif lasting:
         summary = f"leaves {name} failing {percent(result.lasting_error_rate)} of its requests"
     summary += "" if by_default else f"; expected at most {lost_seconds(limit)}"
     context.report(

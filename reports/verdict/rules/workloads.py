@@ -35,6 +35,8 @@ def check_workload(context: Context, track: Track) -> None:
     if not (track.refusal() or newly_blocked(track)):
         _check_next_pod(context, track)
     outages, lost = found.outages, found.lost
+    if _is_spare_voter(context, track):
+        outages = []
     if track.per_node:
         outages, lost = _without_lost_nodes(context, track, found)
     elif not outages and found.min_share < 1:
@@ -48,6 +50,11 @@ def check_workload(context: Context, track: Track) -> None:
         summary = f"has {count(found.last.gated, 'pod')} waiting at a scheduling gate"
         context.report("gated", "info", track, summary, Cause("", "gated"))
     _check_rollout(context, track, found)
+
+
+def _is_spare_voter(context: Context, track: Track) -> bool:
+    """A quorum that holds serves on, even if all of one of its workloads is gone."""
+    return track.ref in context.run.graph.voters and not track.all("quorumLost")
 
 
 def _check_next_pod(context: Context, track: Track) -> None:
@@ -124,7 +131,8 @@ def _check_short(context: Context, track: Track, found: Availability, lost: int)
     elif context.faults:
         code, summary = "short", f"stays at {counts} while {context.faults}"
         # It is still an error if the workload was scaled to zero, and none of it came back.
-        if last.serving or not found.first.serving or track.batch or track.per_node:
+        serves = last.serving or _is_spare_voter(context, track)
+        if serves or not found.first.serving or track.batch or track.per_node:
             severity = "warning"
     else:
         code, summary = "short", f"stays at {counts}, with no fault in force"

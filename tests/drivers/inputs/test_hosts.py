@@ -2,9 +2,10 @@
 
 import pytest
 
-from twin.drivers.inputs.snapshot.hosts import services_in
+from twin.drivers.inputs.snapshot.hosts import hosts_in
 
-SERVICES = {"shop/api", "shop/db", "shop/redis", "shop/postgres", "shop/worker", "pay/ledger"}
+KEYS = ("shop/api", "shop/db", "shop/redis", "shop/postgres", "shop/worker", "pay/ledger")
+SERVICES = dict.fromkeys(KEYS, (80, 9090))
 NGINX = "# server db:80;\nupstream x {\n  server api:80;\n}\nlocation /db { root /worker; }\n"
 YAML = "name: worker\nkind: db\ncache:\n  host: redis\nurl: 'http://ledger.pay/v1'\n"
 
@@ -36,6 +37,16 @@ YAML = "name: worker\nkind: db\ncache:\n  host: redis\nurl: 'http://ledger.pay/v
         ("X", "Server=db;Database=api;User Id=worker;Password=redis", "db"),
         ("X", "worker:secret@tcp(db:3306)/api", "db"),
         ("X", '{"url":"http://api:80","mail":"a@example.com"}', "api"),
+        ("X", "${DB_HOST:db}", "db"),
+        ("X", "Server=tcp:db,1433;Database=api", "db"),
+        ("X", "mongodb://db/x?authSource=api", "db"),
+        ("X", "http://api?mail=a@example.com", "api"),
+        ("CARD_ISSUER_URL", "http://api", "api"),
+        ("a.xml", "<a>\n<host>db</host>\n<name>api</name></a>", "db"),
+        ("a.yaml", "hosts:\n- db\n- redis # was api:80\nnames:\n- worker\n", "db redis"),
+        ("X", "s3://api/path", ""),
+        ("", "celery -A api", ""),
+        ("OTEL_SERVICE_NAME", "api", ""),
         ("DB_HOSTNAME", "db", "db"),
         ("", "serve --backend=api --cache redis --name worker", "api redis"),
         ("", "sh -c wget -q http://api/health", "api"),
@@ -60,5 +71,19 @@ YAML = "name: worker\nkind: db\ncache:\n  host: redis\nurl: 'http://ledger.pay/v
     ],
 )
 def test_a_service_is_found_only_where_it_is_a_host(name, text, wanted):
-    found = services_in(text, name, "shop", SERVICES)
-    assert [key.partition("/")[2] for key in found] == wanted.split()
+    found = hosts_in(text, name, "shop", SERVICES)
+    assert [host.service.partition("/")[2] for host in found] == wanted.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "port", "ordinal"),
+    [
+        ("api:9090", 9090, None),
+        ("http://api", 80, None),
+        ("api:1234", None, None),
+        ("api-2.api", None, 2),
+    ],
+)
+def test_only_a_port_that_the_service_has_and_a_pods_ordinal_are_kept(text, port, ordinal):
+    (host,) = hosts_in(text, "", "shop", SERVICES)
+    assert (host.port, host.ordinal) == (port, ordinal)

@@ -21,6 +21,7 @@ from twin.drivers.live.client import connect
 from twin.drivers.live.mirroring import Mirror
 from twin.drivers.live.snapshot import take_snapshot
 from twin.drivers.live.watching import Gap, Relisted, Watches
+from twin.model.routes import Host
 from twin.model.snapshot import KINDS
 from twin.reports.folder import read_run
 from twin.scenarios.loading import load_scenario
@@ -69,7 +70,7 @@ def test_snapshot_has_the_entry_points_and_calls_and_not_their_secrets(plane, re
     assert [each.service for each in saved.routes["default/Ingress/shop"].backends] == [
         "default/front"
     ]
-    assert saved.mentions["default/ConfigMap/urls"] == {"dsn": ("default/front",)}
+    assert saved.mentions["default/ConfigMap/urls"] == {"dsn": (Host("default/front", 80),)}
     assert shop.files_with(tmp_path, PASSWORD) == []
     plane.request("DELETE", "/apis/networking.k8s.io/v1/namespaces/default/ingresses/shop")
 

@@ -14,6 +14,8 @@ QUORUMS = {
     "consul": {"labels": lambda i: {"app": "consul", "component": "server"}},
     "vault": {"labels": lambda i: {"app.kubernetes.io/name": "vault"}},
     "redis-sentinel": {"ports": [{"containerPort": 26379}]},
+    "kafka": {"image": "apache/kafka:3.9.0"},
+    "elasticsearch": {"labels": lambda i: {"app": "elasticsearch-master"}},
     "rabbitmq": {"labels": lambda i: {"app.kubernetes.io/component": "rabbitmq"}},
     "cockroachdb": {"image": "cockroachdb/cockroach:v24.1.0"},
     "strimzi": {"labels": lambda i: {"strimzi.io/controller-role": "true"}},
@@ -71,12 +73,33 @@ def test_routine_work_keeps_the_quorum(steps):
     assert (story.verdict, story.rows("quorumLost")) == ("PASS", [])
 
 
-def test_brokers_stop_with_their_controllers():
-    def pool(name, votes, *on):
-        labels = {"strimzi.io/cluster": "k", "strimzi.io/controller-role": votes}
-        owner = ("core.strimzi.io/v1beta2", "StrimziPodSet", name)
-        return members(name, *on, labels=lambda i: labels, owner=owner)
+def pool(name, votes, *on):
+    labels = {"strimzi.io/cluster": "k", "strimzi.io/controller-role": votes}
+    owner = ("core.strimzi.io/v1beta2", "StrimziPodSet", name)
+    return members(name, *on, labels=lambda i: labels, owner=owner)
 
+
+def test_most_brokers_lost_is_unknown_since_their_partitions_cannot_be_seen():
+    voters = pool("controllers", "true", "a2", "b1", "c1")
+    story = b.play([*NODES, *voters, *pool("brokers", "false", "a1", "a1", "c1")], crash("a1"))
+    assert story.verdict == "UNKNOWN"
+
+
+@pytest.mark.parametrize(
+    "voter",
+    [
+        lambda node: pool(f"zone-{node}", "true", node),
+        lambda node: app(f"mon-{node}", node, labels={"app": "rook-ceph-mon", "mon_cluster": "c"}),
+    ],
+    ids=["a pool for each zone", "a Deployment for each monitor"],
+)
+def test_a_quorum_may_do_without_all_of_one_of_its_workloads(voter):
+    cluster = [*NODES, *voter("a1"), *voter("b1"), *voter("c1")]
+    assert b.play(cluster, crash("a1")).verdict == "PASS"
+    assert b.play(cluster, crash("a1", "b1")).verdict == "FAIL"
+
+
+def test_brokers_stop_with_their_controllers():
     pools = [*pool("controllers", "true", "a1", "a1", "b1"), *pool("brokers", "false", "b2", "c1")]
     dark = {f.workload for f in b.play([*NODES, *pools], crash("a1")).judgement.of("error")}
     assert dark == {"default/StrimziPodSet/controllers", "default/StrimziPodSet/brokers"}
@@ -120,6 +143,16 @@ def test_reads_from_replicas_go_on_through_a_failover():
     assert lost(b.play([*front("pg-ro"), *postgres("a1", "b1", "b2")], crash("a1"))) == 0
 
 
+def test_a_pooler_leads_to_the_primary():
+    pooler = app("pooler", "b2", labels={"cnpg.io/poolerName": "p", "cnpg.io/cluster": "pg"})
+    through = b.play([*front("pooler"), *pooler, *postgres("a1", "b1")], crash("a1"))
+    assert lost(through) == lost(b.play([*front("pg-rw"), *postgres("a1", "b1")], crash("a1"))) > 40
+
+
+def test_the_service_for_replicas_may_empty_when_the_last_is_promoted():
+    assert b.play([*NODES, *postgres("a1", "b1")], crash("a1")).verdict == "PASS"
+
+
 def test_no_replica_is_promoted_while_the_operator_is_down():
     story = b.play([*NODES, *postgres("a1", "b1", operator_on="a1")], crash("a1"))
     assert story.time("primaryChosen") > story.time("serving", "Deployment/operator") > 300
@@ -143,14 +176,25 @@ def test_a_lone_instance_blocks_a_drain_and_the_fix_is_the_operators_own():
     assert "maxUnavailable" not in blocked.fix
 
 
-def test_patroni_does_not_wait_for_kubernetes_and_its_service_has_no_selector():
+def patroni():
     def labels(i):
         role = "replica" if i else "master"
         return {"application": "spilo", "cluster-name": "pg", "spilo-role": role}
 
     service = b.item("v1", "Service", "pg", {"labels": labels(0)}, spec={"ports": [{"port": 80}]})
-    story = b.play([*front("pg"), *members("pg", "a1", "b1", labels=labels), service], crash("a1"))
-    assert 20 <= lost(story) <= 40.4
+    return [*front("pg"), *members("pg", "a1", "b1", labels=labels), service]
+
+
+def test_patroni_does_not_wait_for_kubernetes_and_its_service_has_no_selector():
+    assert 20 <= lost(b.play(patroni(), crash("a1"))) <= 40.4
+
+
+def test_patroni_steps_down_while_the_api_server_is_down():
+    parts = ("kube-apiserver", "kube-scheduler", "kube-controller-manager", "etcd")
+    plane = [b.static_pod(p, "m1", {"tier": "control-plane", "component": p}) for p in parts]
+    steps = [{"at": 5, "failNode": {"node": "m1", "for": "10m"}}]
+    story = b.play([*patroni(), b.node("m1"), *plane], {"steps": steps})
+    assert [failing(story, second) for second in (20, 30, 600, 700)] == [0, 1, 1, 0]
 
 
 def test_a_primary_that_is_back_in_time_stays_the_primary():

@@ -3,7 +3,17 @@
 import pytest
 
 from tests.twin import builders as b
-from tests.twin.application.shop import NODES, app, crash, dns, failing, finding, ingress, lost
+from tests.twin.application.shop import (
+    NODES,
+    app,
+    crash,
+    dns,
+    failing,
+    finding,
+    ingress,
+    lost,
+    members,
+)
 
 FRONT = [*NODES, ingress("shop", "web")]
 WEB = "workload: deploy/web"
@@ -52,6 +62,40 @@ def test_each_call_needs_dns(profile, share):
 
 def test_a_workload_that_calls_nothing_needs_no_dns():
     assert lost(play(app("web", "c1"), dns("a1"))) == 0
+
+
+def test_a_call_that_leaves_the_cluster_through_a_service_needs_dns():
+    alias = b.item("v1", "Service", "db", spec={"type": "ExternalName", "externalName": "x.test"})
+    story = play(app("web", "c1", calls=["db"]), [alias], dns("a1", "b1"))
+    assert failing(story, 20) == pytest.approx(1 / 2)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "share"), [(["db-0.db"], 1), (["db-1.db"], 0), (["db-0.db", "db-1.db"], 0)]
+)
+def test_a_call_to_pods_by_name_needs_one_of_those(hosts, share):
+    service = b.service("db")
+    service["spec"]["clusterIP"] = "None"
+    story = play(app("web", "c1", calls=hosts), members("db", "a1", "b1"), [service])
+    assert failing(story, 200) == share
+
+
+@pytest.mark.parametrize(("dropped", "share"), [(80, 1), (9090, 0)])
+def test_a_call_needs_the_port_that_it_names_and_no_other(dropped, share):
+    ports = [{"name": "metrics", "port": 9090}, {"name": "http", "port": 80}]
+    patch = {"spec": {"ports": [{"port": dropped, "$patch": "delete"}]}}
+    steps = [{"at": 5, "patch": {"object": "svc/api", "patch": patch}}]
+    parts = app("web", "c1", calls=["api:80"]), app("api", "b1", service={"ports": ports})
+    assert failing(play(*parts, scenario={"steps": steps}), 20) == share
+
+
+def test_behind_a_gateway_whose_routes_are_unseen_no_workload_is_background():
+    labels, service = {"istio": "ingressgateway"}, {"type": "LoadBalancer"}
+    gateway = app(
+        "gateway", "b1", labels=labels, service=service, container={"image": "istio/proxyv2:1"}
+    )
+    graph = b.play([*NODES, *gateway, *app("web", "a1")], crash("a1")).run.graph
+    assert graph.tier_of("default/Deployment/web") == "customer"
 
 
 def node_local(*on):

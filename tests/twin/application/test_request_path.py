@@ -140,6 +140,22 @@ def test_sidecars_keep_their_endpoints_while_the_control_plane_is_down(istiod_on
         assert finding(story, "customer-impact").category == "mesh-down"
 
 
+def test_a_sidecar_does_not_retry_what_is_not_http():
+    port = {"name": "tcp-postgres", "port": 80}
+    callee = app("api", "b1", "b2", service={"ports": [port]})
+    story = b.play(
+        [*NODES, SHOP, *app("web", "c1", calls=["api"], sidecar=SIDECAR), *callee], crash("b1")
+    )
+    assert failing(story, 20) == pytest.approx(1 / 2)
+
+
+def test_a_new_node_gets_no_requests_until_it_has_passed_the_health_checks():
+    web = app("web", "a1", "b1", service={"type": "LoadBalancer", "externalTrafficPolicy": "Local"})
+    on_gce = b.nodes("a1", "b1", providerID="gce://x/y")
+    steps = [{"at": 5, "addNode": {"like": "a1", "count": 3}}]
+    assert b.play([*on_gce, *web], {"steps": steps, "traffic": TRAFFIC}).failed_requests == 0
+
+
 def behind_alb(**fields):
     return [*NODES, ingress("shop", "web", by="alb"), *app("web", "a1", "b1", **fields)]
 

@@ -20,6 +20,8 @@ from twin.model.node import NO_LOAD_BALANCER
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template
+from twin.start.base import Base
+from twin.start.missing_owners import ordinal_of
 from twin.world import World
 
 # Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
@@ -51,6 +53,13 @@ def identity(pod: Pod) -> str:
     return f"{pod.key} {pod.uid}"
 
 
+def _port_number(base: Base, path: Path) -> int | None:
+    service = base.store.services.get(path.service)
+    named = (port.port for port in service.spec.ports if port.name == path.port) if service else ()
+    number = path.port if isinstance(path.port, int) else next(iter(named), None)
+    return number or called_port(base, path.service)
+
+
 class Flow:
     def __init__(
         self,
@@ -63,10 +72,14 @@ class Flow:
         self._world, self.path, self._is_live, self._on_regroup = world, path, is_live, on_regroup
         self._draws = world.draws("endpoints")
         # Clients go on calling this port, whatever becomes of it. None if the Service is new.
-        self._port = None if path.members else path.port or called_port(world.base, path.service)
+        self._port = None if path.members else _port_number(world.base, path)
         addon = world.addons.by_name.get(path.proxy)
         self.needs = addon.needs if addon else None
         self._retries = addon.proxy.retries if addon and addon.proxy else 0
+        service = world.store.services.get(path.service)
+        port = service.tcp_port(self._port) if service else None
+        if addon and addon.proxy and addon.proxy.sidecar and port and port.is_opaque:
+            self._retries = 0  # A mesh retries only HTTP.
         self._targets = path.balancer and Targets(
             world.clock, self._draws, path.service, path.balancer, self.regroup_soon
         )
@@ -128,6 +141,8 @@ class Flow:
             if (service := world.addons.with_selector(service)) is not self.service:
                 self.service, self._listening = service, {}
             self._rules = candidates(world.store, self.service, port)
+            if path.ordinals:
+                self._rules = [pod for pod in self._rules if ordinal_of(pod) in path.ordinals]
         else:
             self._rules = ()
         if not first and {*map(identity, usable(self.service, self._rules))} != {*before}:

@@ -29,7 +29,7 @@ class Flows:
         self._by_client: dict[str, list[Flow]] = {}
         self._by_control_plane: dict[str, list[Flow]] = {}
         self._located: dict[Flow, None] = {}
-        self._without_primary: set[str] = set()
+        self._without_primary: set[tuple[str, ...]] = set()
 
     def __iter__(self) -> Iterator[Flow]:
         return iter(self.by_path.values())
@@ -66,7 +66,7 @@ class Flows:
             flow.regroup_soon()
 
     def set_primary(self, system: System, *, present: bool) -> None:
-        (self._without_primary.discard if present else self._without_primary.add)(system.name)
+        (self._without_primary.discard if present else self._without_primary.add)(system.workloads)
         for flow in {f: None for ref in system.workloads for f in self._by_workload.get(ref, ())}:
             self._regrouped(flow)
 
@@ -78,7 +78,7 @@ class Flows:
             self._by_workload.setdefault(ref, {})[flow] = None
             system = self._world.addons.systems.get(ref)
             # Where a label shows the primary, only the Service that selects it takes writes.
-            if system and system.name in self._without_primary:
+            if system and system.workloads in self._without_primary:
                 selector = flow.service.spec.selector
                 flow.has_primary = bool(system.role_keys) and not system.is_primary(selector)
         self._on_regroup(flow)

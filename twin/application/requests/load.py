@@ -17,8 +17,8 @@ def flow_rates(network: Network, declared: dict[str, float], now_ms: int) -> dic
 
     def send(flow: Flow, rate: float) -> None:
         rates[flow] += rate
-        for ref in flow.workloads:
-            incoming[ref] += rate / len(flow.workloads)
+        for pod in flow.routed.values():
+            incoming[pod.workload] += rate / len(flow.routed)
 
     for name, rate in declared.items():
         for edge in (each for each in network.targets.get(name, ()) if each.until_ms > now_ms):

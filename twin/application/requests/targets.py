@@ -58,6 +58,9 @@ class Targets:
         wanted = set(wanted)
         registered = self._registered.follow(wanted, lambda _: self._delay_ms)
         failing = {name for name in registered | wanted if not passes(name)}
+        # A new target that fails its checks has never been healthy.
+        if self._unhealthy.members is not None:
+            self._unhealthy.members |= failing - registered
 
         def checks_ms(name: str) -> int:
             times = balancer.unhealthy_threshold if name in failing else balancer.healthy_threshold

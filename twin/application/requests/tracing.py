@@ -5,8 +5,8 @@ from typing import Final
 
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoint, EntryPoints
-from twin.application.graph import dns_service
 from twin.application.paths import Path
+from twin.application.requests.call_paths import CallPaths
 from twin.application.requests.flow import Flow
 from twin.application.requests.flows import Flows
 from twin.application.requests.network import Edge, Network
@@ -29,8 +29,7 @@ class Tracer:
         self._world, self._flows = world, flows
         self.network = Network()
         self._calls = Calls(world.store, world.addons, world.config.behaviors)
-        self._dns = dns_service(world.base, world.addons)
-        self._dns_cache = next((a for a in world.addons.providing("dns") if a.per_node), None)
+        self._paths = CallPaths(world, self._calls)
         self._traced: set[Template] = set()
         self._waiting: deque[Pod] = deque()
         # By workload: the pod that was traced last, its calls, and the sidecar that they pass.
@@ -84,7 +83,7 @@ class Tracer:
         while self._waiting:
             pod = self._waiting.popleft()
             calls = self._calls.of(pod, self._world.wiring.mentions)
-            made = pod, calls, self._sidecar_of(pod)
+            made = pod, calls, self._paths.sidecar_of(pod)
             known, self._callers[pod.workload] = self._callers.get(pod.workload), made
             if known is None or known[1:] != made[1:]:
                 lookups = self._lookups(pod) if any(not call.pooled for call in calls) else ()
@@ -146,48 +145,21 @@ class Tracer:
         return outside
 
     def _edge(self, pod: Pod, call: Call, lookups: tuple[Flow, ...]) -> Edge | None:
+        needed = () if call.pooled else lookups
         if self._is_outside(call.service):
-            return None
-        flow = self._flows.get(self._path(pod, call.service))
+            # It answers, but its name must still be looked up.
+            return Edge(needed[0], call.share, needed[1:]) if needed else None
+        flow = self._flows.get(self._paths.of(pod, call))
         if call.basis == "inferred" and not self._is_needed(pod, flow):
             self._world.history.assume(_DOWN, call.service)
             return None
-        needed = () if call.pooled else lookups
         return Edge(flow, call.share, needed, rate_per_second=call.rate_per_second or 0)
+
+    def _lookups(self, pod: Pod) -> tuple[Flow, ...]:
+        flows = map(self._flows.get, self._paths.lookups(pod))
+        return tuple(flow for flow in flows if self._is_needed(pod, flow))
 
     def _is_needed(self, pod: Pod, flow: Flow) -> bool:
         if not self._started and flow.steps[0].failing == 1:
             self._needless.add((pod.workload, flow))
         return (pod.workload, flow) not in self._needless
-
-    def _path(self, pod: Pod, key: str) -> Path:
-        world = self._world
-        service, behind = world.store.services.get(key), self._calls.behind(key)
-        system = next(filter(None, map(world.addons.systems.get, behind)), None)
-        if service and system and system.addon.quorum:
-            # A client that is given the members one by one goes to another when one fails.
-            singly = service.spec.cluster_ip == "None"
-            singly = singly or len(world.store.selected(service.namespace, service.selector)) == 1
-            by_role = not system.role_keys.isdisjoint(service.spec.selector)
-            if (singly or system.addon.quorum.clients_fail_over) and not by_role:
-                return Path(key, client=None, members=tuple(behind), fails_over=True)
-        # A mesh retries HTTP, which a stateful system does not speak.
-        proxy = "" if system else self._sidecar_of(pod)
-        return Path(key, client=self._client(pod, key), proxy=proxy)
-
-    def _sidecar_of(self, pod: Pod) -> str:
-        addons = self._world.addons.of(pod)
-        return next((addon.name for addon in addons if addon.proxy and addon.proxy.sidecar), "")
-
-    def _client(self, pod: Pod, key: str) -> str | None:
-        """Callers share one flow, unless it matters where they run."""
-        service = self._world.store.services.get(key)
-        return pod.workload if service and is_topology_aware(service) else None
-
-    def _lookups(self, pod: Pod) -> tuple[Flow, ...]:
-        paths = [Path(self._dns, client=self._client(pod, self._dns))] if self._dns else []
-        if cache := self._dns_cache:
-            members = tuple(self._world.addons.workloads[cache.name])
-            own = Path(self._dns, client=pod.workload, members=members, local=True)
-            paths = [own, *(path._replace(cache_time=cache.cache_time) for path in paths)]
-        return tuple(flow for flow in map(self._flows.get, paths) if self._is_needed(pod, flow))

@@ -115,6 +115,9 @@ def _stores(base: Base) -> dict[str, _Store]:
         if (pod := next((base.store.pods[key] for key in keys), None)) is None:
             continue
         named = pod.owner_kind.partition(".")[0] == StatefulSet.kind()
+        meta = pod.snapshot_pod.metadata if pod.snapshot_pod else None
+        if meta and meta.controller:
+            named = named or base.ownership.acts_like(meta.controller) == StatefulSet.kind()
         if not (named or pod.template.claims(pod.name)):
             continue
         if operator := _operator_above(base, pod):
