@@ -170,6 +170,8 @@ def with_entries(addons: tuple[Addon, ...], entries: Sequence[AddonEntry]) -> tu
         home = known if entry.name in known else new
         merged = home[entry.name] = entry.over(home.get(entry.name))
         if not (merged.match or merged.load_balancer or merged.owners or merged.scratch):
+            if entry.name in known:
+                raise FieldError("is empty; leave it out to keep the catalog's", i, "match")
             problem = f'the catalog has no "{entry.name}", so this new entry needs a match'
             raise FieldError(problem + suggest(entry.name, known), i, "name")
         if entry.needs and entry.needs not in names:

@@ -118,7 +118,7 @@ FailOn = Annotated[
     FailOnLevel,
     Option(
         "--fail-on",
-        help="What makes a FAIL; new is what -f adds or worsens, customer is no background error.",
+        help="What makes a FAIL: new is what -f adds or worsens; customer skips the background.",
     ),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="PATH", help="Where files go.")]

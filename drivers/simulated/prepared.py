@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
+from twin.application.graph import unmatched_entries
 from twin.drivers.simulated.objects import Objects
 from twin.drivers.simulated.steps import Player
 from twin.drivers.simulated.subjects import check_subjects
@@ -18,6 +19,7 @@ from twin.model.ownership import BUILT_IN
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
 from twin.run import Doubt, Run, merge_assumptions
+from twin.scenarios.addons import catalog
 from twin.scenarios.format import Scenario
 from twin.scenarios.profile import Profile
 from twin.scheduler.config import SchedulerConfig
@@ -86,7 +88,10 @@ def simulate(
     prepared: PreparedCluster, scenario: Scenario, seed: int, target_seed: int | None = None
 ) -> Run:
     """Play the scenario. `target_seed` fixes what `count` picks across seeds."""
-    simulation = _simulation(prepared, scenario.config(prepared.profile), seed)
+    config = scenario.config(prepared.profile)
+    simulation = _simulation(prepared, config, seed)
+    for entry in unmatched_entries(prepared.base, config, {each.name for each in catalog()}):
+        simulation.world.history.assume("These match no workload, and so have no effect", entry)
     player = Player(simulation, scenario, seed if target_seed is None else target_seed)
     player.check_targets()
     player.start()

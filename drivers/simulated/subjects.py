@@ -62,7 +62,8 @@ def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
             name = entry.entry_point_key(scenario.namespace)
             if name and name not in run.graph.routes:
                 place, known = scenario.locate(section, i, "entryPoint"), run.graph.routes
-                raise InputError(f'{place}: no entry point "{name}"{suggest(name, known)}')
+                hint = suggest(name, known) if known else "; take a snapshot that has it"
+                raise InputError(f'{place}: no entry point "{name}"{hint}')
             if selector is None:
                 continue
             scope = f"{entry.namespace}/" if entry.namespace else ""

@@ -43,7 +43,8 @@ def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
         return None
     if in_rollout := judged is rehearsal.rollout:
         axis = fig.TimeAxis(run.ended_ms / 1000)
-    results, graph = judgement.entry_points, run.graph
+    measured, graph = {row.entry_point for row in run.losses}, run.graph
+    results = [each for each in judgement.entry_points if each.entry_point in measured]
     hurt = [r for r in results if r.lost_seconds >= _LEAST_LOSS or r.lasting_error_rate]
     losses = (f for f in reversed(judgement.findings) if f.code in LOST_SECONDS and f.objects)
     costs: Counter[str] = Counter()

@@ -1,12 +1,12 @@
 """What the judge says of a run. In JSON, the fields are in camel case."""
 
-from typing import Final, Literal, NamedTuple, cast
+from typing import Final, Literal, NamedTuple, cast, get_args
 
 from msgspec import Struct
 
 from twin.graph import RootCause, Tier
 from twin.run import Run
-from twin.scenarios.findings import Code
+from twin.scenarios.findings import Code, ExpectationCode
 
 Verdict = Literal["PASS", "FAIL", "UNKNOWN"]
 # `unknown` is a doubt: it fails nothing, and forbids a PASS.
@@ -194,8 +194,9 @@ class Judged(NamedTuple):
 
 
 def counts(finding: Finding, fail_on: FailOn) -> bool:
-    """Under `customer`, a background workload counts only if it holds up a step."""
-    return fail_on != "customer" or finding.tier != "background" or finding.code == "drain-blocked"
+    """Under `customer`, a background workload counts only for a drain or an expectation."""
+    always = finding.code == "drain-blocked" or finding.code in get_args(ExpectationCode)
+    return fail_on != "customer" or finding.tier != "background" or always
 
 
 def verdict_of(findings: tuple[Finding, ...], fail_on: FailOn = "error") -> Verdict:

@@ -1,6 +1,6 @@
 """Describes a cluster's entry points, calls, add-ons and tiers at time zero."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoints
@@ -17,6 +17,17 @@ def graph_of(base: Base, config: Config) -> Graph:
     calling = tuple(each for each in config.behaviors if each.calls is not None)
     loaded = tuple(each.service for each in config.traffic)
     return base.last_derived(_describe, config.addons, calling, loaded, config.tiers)
+
+
+def unmatched_entries(base: Base, config: Config, shipped: Collection[str]) -> Iterator[str]:
+    """Yield the entries of `tiers`, and the user's own add-ons, that match no workload."""
+    for rule in config.tiers:
+        if not any(_ruled(base, rule)):
+            yield f"the tier of {rule.workload or rule.selector or rule.namespace}"
+    found = installed(base, config.addons).workloads
+    for addon in config.addons:
+        if addon.match and addon.name not in shipped and addon.name not in found:
+            yield f"the add-on {addon.name}"
 
 
 def dns_service(base: Base, addons: Installed) -> str:

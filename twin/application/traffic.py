@@ -90,6 +90,8 @@ class TrafficModel:
         losses = [
             LossRow(second * SECOND_MS, name, rate)
             for name, (usual, rates) in failing.items()
+            # One that was down already has nothing to lose, which is not the same as no loss.
+            if usual < 1
             for second, rate in _beyond(usual, rates)
         ]
         for name, (usual, _) in failing.items():

@@ -59,10 +59,10 @@ class Service(Object, frozen=True):
     def headless(self) -> bool:
         return self.spec.cluster_ip == "None"
 
-    def tcp_port(self, number: int | None = None) -> ServicePort | None:
-        """Return the port of this number, or else the first."""
+    def tcp_port(self, wanted: int | str | None = None) -> ServicePort | None:
+        """Return the port of this number or name, or else the first."""
         ports = (port for port in self.spec.ports if port.protocol == "TCP")
-        return next((port for port in ports if number in (None, port.port)), None)
+        return next((port for port in ports if wanted in (None, port.port, port.name)), None)
 
 
 class BudgetSpec(Shape, frozen=True):

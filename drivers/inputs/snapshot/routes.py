@@ -40,7 +40,8 @@ def decode_route(raw: Json, kind: str, namespace: str) -> Route:
         parent = f"/GatewayClass/{dig(spec, 'gatewayClassName')}"
     elif kind == "Route":
         # A number here is the pods' port, and only a name is the Service's.
-        port = str(dig(spec, "port", "targetPort") or "") or None
+        port = dig(spec, "port", "targetPort")
+        port = None if str(port).isdecimal() else port
         targets = mappings([dig(spec, "to")]) + mappings(dig(spec, "alternateBackends"))
         rules = [[(None, to.get("name"), port, to.get("weight", 100)) for to in targets]]
         controller = group_of(ROUTING_KINDS[kind])

@@ -19,7 +19,7 @@ Sample = tuple[dict[str, str], float]
 
 _TIMEOUT: Final = urllib3.Timeout(connect=5, read=130)
 _HEADER: Final = re.compile(r"([\w.-]+):\s*([!-~][ -~]*)", re.ASCII)
-_TOKEN: Final = re.compile(rb"[!-~]+")
+_TOKEN: Final = re.compile(r"[!-~]+")
 _RESOLUTION_MS: Final = 100
 
 
@@ -115,7 +115,9 @@ def _parse_url(text: str) -> urllib3.util.Url:
 
 
 def _parse_header(text: str) -> tuple[str, str]:
-    if not (match := _HEADER.fullmatch(text.strip())):
+    match = _HEADER.fullmatch(text.strip())
+    # Without quotes, the shell makes the secret after a scheme an argument, which errors show.
+    if not match or match[2].lower() in ("bearer", "basic"):
         raise InputError("--header: write 'Name: value', in quotes, on one line and in ASCII")
     return match[1].lower(), match[2]
 
@@ -123,9 +125,9 @@ def _parse_header(text: str) -> tuple[str, str]:
 def _read_token(path: Path) -> str:
     # The path is not shown, since it may be the token itself, given by mistake.
     try:
-        token = path.read_bytes().strip()
+        token = path.read_text("utf-8-sig", "replace").strip()
     except OSError as error:
         raise InputError(f"--token-file: {error.strerror}; name a file with the token") from None
     if not _TOKEN.fullmatch(token):
         raise InputError("--token-file: the file must hold the token alone, on one line")
-    return token.decode()
+    return token

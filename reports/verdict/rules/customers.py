@@ -31,6 +31,9 @@ def check_expectation(context: Context, name: str, limit: float) -> None:
     else:
         summary, cause = f"{name} was not checked", "only the twin measures an entry point"
         fix = "declare traffic to its Service, and expect a maxErrorRate"
+        if context.run.source == "twin":
+            cause = "it failed every request already at time zero"
+            fix = "see what it needs with `twin graph`, and mark the calls that are optional"
         context.report_unobserved("max-lost-seconds", summary, cause, fix, name)
 
 

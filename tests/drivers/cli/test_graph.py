@@ -58,8 +58,8 @@ def test_online_boutique_has_the_calls_that_its_variables_name(twin, corpus):
     found = document(twin, "--snapshot", corpus / "app-online-boutique")
 
     assert found["entryPoints"] == ["default/Service/frontend-external"]
-    assert found["calls"] == [
-        {"from": f"default/Deployment/{name}", "to": f"default/{service}", "basis": "inferred"}
+    assert [(call["from"], call["to"], call["basis"]) for call in found["calls"]] == [
+        (f"default/Deployment/{name}", f"default/{service}", "inferred")
         for name, service in sorted(calls)
     ]
 
@@ -86,7 +86,7 @@ def test_the_api_gives_the_commands_document_with_a_change_too(twin, shop, tmp_p
     found = document(twin, "--snapshot", shop, "--nodes=3", "-f", change)
 
     assert cluster.graph(changes=change) == found
-    added = {"from": WEB, "to": "default/db", "basis": "inferred"}
+    added = {"from": WEB, "to": "default/db", "basis": "inferred", "port": 80}
     assert [call for call in found["calls"] if call not in cluster.graph()["calls"]] == [added]
 
 

@@ -40,6 +40,14 @@ def keys(page, selector):
     return {each.get_attribute("data-key") for each in page.locator(selector).all()}
 
 
+def test_a_folder_without_its_losses_still_has_a_page(crash):
+    folder = crash("n0")
+    (folder / "losses.csv").unlink()
+    (folder / "report.html").unlink()
+    assert main(["report", str(folder)]) in (0, 1)
+    assert DB in (folder / "report.html").read_text()
+
+
 def test_page_leads_from_the_losses_to_their_root_cause(browser, crash):
     folder = crash("n0")
     document = json.loads((folder / "run.json").read_text())

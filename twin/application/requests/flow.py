@@ -20,7 +20,6 @@ from twin.model.node import NO_LOAD_BALANCER
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template
-from twin.start.base import Base
 from twin.start.missing_owners import ordinal_of
 from twin.world import World
 
@@ -53,13 +52,6 @@ def identity(pod: Pod) -> str:
     return f"{pod.key} {pod.uid}"
 
 
-def _port_number(base: Base, path: Path) -> int | None:
-    service = base.store.services.get(path.service)
-    named = (port.port for port in service.spec.ports if port.name == path.port) if service else ()
-    number = path.port if isinstance(path.port, int) else next(iter(named), None)
-    return number or called_port(base, path.service)
-
-
 class Flow:
     def __init__(
         self,
@@ -72,7 +64,7 @@ class Flow:
         self._world, self.path, self._is_live, self._on_regroup = world, path, is_live, on_regroup
         self._draws = world.draws("endpoints")
         # Clients go on calling this port, whatever becomes of it. None if the Service is new.
-        self._port = None if path.members else _port_number(world.base, path)
+        self._port = None if path.members else path.port or called_port(world.base, path.service)
         addon = world.addons.by_name.get(path.proxy)
         self.needs = addon.needs if addon else None
         self._retries = addon.proxy.retries if addon and addon.proxy else 0

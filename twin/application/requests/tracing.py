@@ -75,6 +75,10 @@ class Tracer:
                 self._replace(self.network.targets, name, self._legs(entry))
                 if not entry.recognised:
                     world.history.assume(_UNRECOGNISED, name)
+                if not entry.backends and name in world.base.snapshot.routes:
+                    summary = f"{name} no longer leads to any Service"
+                    remedy = "check its rules; if that is meant, ignore {finding: service-emptied}"
+                    world.history.doubt(Doubt("service-emptied", None, summary, remedy))
         for each in () if self._started else world.config.traffic:
             self.network.targets[declared_name(each.service)] = self._declared(each.service)
         self._trace_calls()
@@ -149,6 +153,12 @@ class Tracer:
         if self._is_outside(call.service):
             # It answers, but its name must still be looked up.
             return Edge(needed[0], call.share, needed[1:]) if needed else None
+        if call.basis == "declared" and call.service not in self._world.store.services:
+            summary = f"{call.caller} is declared to call {call.service}, which is no Service"
+            remedy = "correct `calls`: write NAMESPACE/NAME, without a port or a domain"
+            self._world.history.doubt(Doubt("blind-spot", None, summary, remedy))
+            if not self._started:
+                return None
         flow = self._flows.get(self._paths.of(pod, call))
         if call.basis == "inferred" and not self._is_needed(pod, flow):
             self._world.history.assume(_DOWN, call.service)

@@ -17,7 +17,7 @@ BASIC = base64.b64encode(f"me:{SECRET}/".encode()).decode()
 def calibrate(twin, monkeypatch):
     """Returns the exit code and all that was printed, in which no secret may be."""
     monkeypatch.setenv("TWIN_DEBUG", "1")
-    Path("token").write_text(f"{SECRET}\n")
+    Path("token").write_text(f"{SECRET}\r\n", "utf-8-sig")
 
     def call(url, *flags):
         code, out, err = twin("calibrate", "--prometheus", url, "--out", "p.yaml", *flags)
@@ -99,6 +99,7 @@ def test_server_without_known_series(calibrate, start_prometheus):
         (f"http://{LOOPBACK}:1", ("--header", SECRET), "--header"),
         (f"http://{LOOPBACK}:1", ("--header", f"A: {SECRET}\nB: 1"), "--header"),
         (f"http://{LOOPBACK}:1", ("--header", "Authorization:", "Bearer", SECRET), "--header"),
+        (f"http://{LOOPBACK}:1", ("--header", "Authorization:Bearer", SECRET), "--header"),
         (f"http://{LOOPBACK}:1", ("--token-file", SECRET), "--token-file"),
         (f"http://{LOOPBACK}:1", ("--window", "0"), "--window"),
     ],

@@ -95,6 +95,53 @@ def test_fail_on_customer_passes_over_the_background_but_not_a_drain_that_it_blo
     assert verdict({"steps": [b.DRAIN_A1]}, cluster=blocked) == "FAIL"
 
 
+def test_fail_on_customer_keeps_an_expectation_on_the_background():
+    assert verdict(crash("a1", expect=[{"workload": "deploy/admin", "minReady": 1}])) == "FAIL"
+
+
+def test_a_declared_call_to_no_service_hides_no_loss_and_cannot_pass():
+    typo = "behaviors: [{workload: deploy/web, calls: [dbb]}]"
+    assert lost(b.play(CLUSTER, crash("a1"), profile=typo)) == lost(b.play(CLUSTER, crash("a1")))
+    story = b.play(CLUSTER, crash("a2"), profile=typo)
+    assert story.verdict == "UNKNOWN"
+    assert "default/dbb, which is no Service" in finding(story, "blind-spot").summary
+
+
+def test_an_expectation_on_an_entry_point_that_is_down_already_cannot_pass():
+    expect = [{"entryPoint": "Ingress/shop", "maxLostSeconds": 30}]
+    story = b.play([*NODES, ingress("shop", "web"), b.service("web")], crash("a1", expect=expect))
+    assert story.verdict == "UNKNOWN"
+    assert "already at time zero" in finding(story, "max-lost-seconds").cause
+
+
+def test_tiers_and_addons_that_match_nothing_are_named():
+    profile = (
+        "tiers: [{namespace: defalt, tier: customer}, {selector: app=db, tier: customer}]\n"
+        "addons: [{name: ours, match: [{selector: app=dbb}], quorum: {}}]"
+    )
+    said = b.play(CLUSTER, crash("a2"), profile=profile).run.assumptions
+    assert (
+        "These match no workload, and so have no effect: the tier of defalt, the add-on ours"
+        in said
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "wanted"),
+    [
+        ({"backend": {"service": {"name": "web", "port": {"name": "http"}}}}, "PASS"),
+        ({"backend": {"service": {"name": "web", "port": {"name": "htp"}}}}, "FAIL"),
+        ({"backend": {"service": {"name": "web", "port": {"number": 81}}}}, "FAIL"),
+        ({"backnd": {"service": {"name": "web", "port": {"number": 80}}}}, "UNKNOWN"),
+    ],
+)
+def test_a_change_that_breaks_an_ingress_does_not_pass(tmp_path, path, wanted):
+    web = app("web", "c1", service={"ports": [{"name": "http", "port": 80}]})
+    change = ingress("shop", "web") | {"spec": {"rules": [{"http": {"paths": [path]}}]}}
+    cluster = [*NODES, ingress("shop", "web"), *web]
+    assert b.rehearse_change(tmp_path, cluster, change, crash("a1")).verdict == wanted
+
+
 def test_the_text_opens_with_the_entry_point_and_ends_with_the_background():
     rehearsal = rehearse(b.prepared_of(CLUSTER), b.scenario_of(crash("a1", "b2")), [1])
     text = render(run_brief(rehearsal))
