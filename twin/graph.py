@@ -29,6 +29,11 @@ class Call(Struct, frozen=True, rename="camel", omit_defaults=True):
     port: int | None = None
     ordinals: tuple[int, ...] = ()
 
+    @property
+    def dismissal(self) -> str:
+        """The entry of `behaviors` that marks it as optional."""
+        return f"{{workload: {self.caller}, optional: [{self.service}]}}"
+
 
 class EntryRoute(Struct, frozen=True, rename="camel"):
     """How an entry point's requests reach its Services."""

@@ -107,8 +107,7 @@ def _calls(calls: Iterable[Call], most: int) -> list[str]:
 
 
 def _dismissal(call: Call) -> str:
-    line = f"{{workload: {call.caller}, optional: [{call.service}]}}"
     return (
         "A call is inferred where a pod's settings name a Service. If the caller can do without "
-        f"it, add a line such as `{line}` under behaviors in the profile"
+        f"it, add a line such as `{call.dismissal}` under behaviors in the profile"
     )

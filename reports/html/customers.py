@@ -13,10 +13,7 @@ from twin.reports.verdict.judgement import EntryPointResult, Judgement, Severity
 from twin.reports.verdict.losses import losses_by_entry_point
 from twin.reports.words import count, percent
 from twin.run import Run
-from twin.scenarios.findings import LOST_SECONDS
 
-# An entry point that loses fewer seconds than this counts as unharmed.
-_LEAST_LOSS: Final = 0.05
 _MOST_LANES: Final = 8
 _LANE_HEIGHT: Final = 68
 
@@ -44,9 +41,7 @@ def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
     if in_rollout := judged is rehearsal.rollout:
         axis = fig.TimeAxis(run.ended_ms / 1000)
     measured, graph = {row.entry_point for row in run.losses}, run.graph
-    results = [each for each in judgement.entry_points if each.entry_point in measured]
-    hurt = [r for r in results if r.lost_seconds >= _LEAST_LOSS or r.lasting_error_rate]
-    losses = (f for f in reversed(judgement.findings) if f.code in LOST_SECONDS and f.objects)
+    hurt = [each for each in judgement.hurt_entry_points if each.entry_point in measured]
     costs: Counter[str] = Counter()
     for cause in (cause for result in hurt for cause in result.root_causes):
         costs[cause_key(cause)] += round(1000 * cause.lost_seconds)
@@ -58,7 +53,7 @@ def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
         judgement,
         in_rollout,
         hurt,
-        {finding.objects[0]: finding.severity for finding in losses},
+        judgement.loss_severities,
         [key for key, _ in costs.most_common()],
         drawn,
         drawn and colour(drawn, hurt),

@@ -15,11 +15,8 @@ from twin.reports.render.impact import in_background, told_together
 from twin.reports.verdict.change import Change
 from twin.reports.verdict.judgement import Finding, WorkloadResult
 from twin.reports.words import listing, span
-from twin.scenarios.findings import LOST_SECONDS
 
 _MOST_PROBLEMS: Final = 12
-# An entry point that loses fewer seconds than this is left out of the table.
-_LEAST_LOSS: Final = 0.05
 _COLUMNS: Final = "why", "fix"
 
 
@@ -71,14 +68,10 @@ def _problems(rehearsal: Rehearsal) -> dict[str, list[Finding]]:
 def _customers(rehearsal: Rehearsal) -> b.Table:
     """What each entry point loses on the worst seed, or in a change's rollout if that is more."""
     judged = rehearsal.costliest
-    findings = reversed(judged.judgement.findings)
-    severities = {
-        f.objects[0]: f.severity for f in findings if f.code in LOST_SECONDS and f.objects
-    }
+    severities = judged.judgement.loss_severities
     rows = [
         (severities.get(each.entry_point, ""), each.entry_point, *say.loss(each), say.blame(each))
-        for each in judged.judgement.entry_points
-        if each.lost_seconds >= _LEAST_LOSS or each.lasting_error_rate
+        for each in judged.judgement.hurt_entry_points
     ]
     lost = "Lost in the rollout" if judged is rehearsal.rollout else "Lost"
     header = "", "Entry point", lost, "At worst", "Root cause"

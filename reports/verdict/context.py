@@ -149,7 +149,7 @@ class Context:
 
     @cached_property
     def entry_points(self) -> dict[str, EntryPointResult]:
-        return {each.entry_point: each for each in entry_point_results(self.run)}
+        return {each.entry_point: each for each in entry_point_results(self.run, self.losses)}
 
     @cached_property
     def chains(self) -> CallChains:

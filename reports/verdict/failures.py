@@ -34,9 +34,8 @@ def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tup
         text = f"{way}; {text}"
     fix = REMEDIES.get(category, REMEDIES["traffic"])
     if guess := next((call for call in reversed(chain) if call.basis == "inferred"), None):
-        line = f"{{workload: {guess.caller}, optional: [{guess.service}]}}"
         fix += f". The call to {guess.service} is inferred: if {_name(guess.caller)} can do "
-        fix += f"without it, add `{line}` under behaviors"
+        fix += f"without it, add `{guess.dismissal}` under behaviors"
     if lookup:
         fix += ". A call whose connections stay open needs no DNS: declare it with `pooled: true`"
     return Cause(text, category), fix

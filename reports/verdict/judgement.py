@@ -6,12 +6,15 @@ from msgspec import Struct
 
 from twin.graph import RootCause, Tier
 from twin.run import Run
-from twin.scenarios.findings import Code, ExpectationCode
+from twin.scenarios.findings import LOST_SECONDS, Code, ExpectationCode
 
 Verdict = Literal["PASS", "FAIL", "UNKNOWN"]
 # `unknown` is a doubt: it fails nothing, and forbids a PASS.
 Severity = Literal["error", "unknown", "warning", "info"]
 FailOn = Literal["error", "warning", "new", "customer"]
+
+# An entry point that loses fewer seconds than this counts as unharmed.
+_LEAST_LOSS: Final = 0.05
 
 EXIT_CODES: Final[dict[Verdict, int]] = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3}
 # Higher is worse.
@@ -177,6 +180,18 @@ class Judgement(Struct, frozen=True, rename="camel"):
         return sum(each.lost_seconds for each in self.entry_points)
 
     @property
+    def hurt_entry_points(self) -> list[EntryPointResult]:
+        return [
+            e for e in self.entry_points if e.lost_seconds >= _LEAST_LOSS or e.lasting_error_rate
+        ]
+
+    @property
+    def loss_severities(self) -> dict[str, Severity]:
+        """By entry point, the severity of the worst finding on what it loses."""
+        losses = (f for f in reversed(self.findings) if f.code in LOST_SECONDS and f.objects)
+        return {finding.objects[0]: finding.severity for finding in losses}
+
+    @property
     def badness(self) -> tuple[int, int, int, float, int, float]:
         """A sort key: the greater, the worse."""
         severities = [finding.severity for finding in self.findings]
@@ -195,8 +210,9 @@ class Judged(NamedTuple):
 
 def counts(finding: Finding, fail_on: FailOn) -> bool:
     """Under `customer`, a background workload counts only for a drain or an expectation."""
-    always = finding.code == "drain-blocked" or finding.code in get_args(ExpectationCode)
-    return fail_on != "customer" or finding.tier != "background" or always
+    if fail_on != "customer" or finding.tier != "background":
+        return True
+    return finding.code == "drain-blocked" or finding.code in get_args(ExpectationCode)
 
 
 def verdict_of(findings: tuple[Finding, ...], fail_on: FailOn = "error") -> Verdict:

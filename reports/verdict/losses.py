@@ -18,10 +18,10 @@ def losses_by_entry_point(run: Run) -> dict[str, list[LossRow]]:
     return found
 
 
-def entry_point_results(run: Run) -> tuple[EntryPointResult, ...]:
+def entry_point_results(run: Run, losses: dict[str, list[LossRow]]) -> tuple[EntryPointResult, ...]:
     """Return every entry point, worst first."""
     results = []
-    for name, rows in losses_by_entry_point(run).items():
+    for name, rows in losses.items():
         lost = lost_until(rows, -(-run.ended_ms // 1000) * 1000)
         peak = max(row.error_rate for row in rows)
         every = run.root_causes.get(name, ()) if peak else ()

@@ -1,6 +1,5 @@
 """Where customers come in, and the load balancers and proxies between them and the pods."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Final, NamedTuple
 
@@ -39,10 +38,10 @@ class EntryPoints:
         self._base, self._addons, self._routes = base, addons, routes
         self._cloud = next((n.spec.provider_id for n in base.store.nodes if n.spec.provider_id), "")
         self.by_name = {name: self._of_route(r) for name, r in routes.items() if r.backends}
-        fronts = {path.service for each in self.by_name.values() for path in each.fronts}
-        behind = {p.service for e in self.by_name.values() for p in e.backends if p.balancer}
+        covered = {path.service for each in self.by_name.values() for path in each.fronts}
+        covered |= {p.service for e in self.by_name.values() for p in e.backends if p.balancer}
         for service in base.store.services:
-            if service.spec.type == LOAD_BALANCER and service.key not in fronts | behind:
+            if service.spec.type == LOAD_BALANCER and service.key not in covered:
                 path = self._to_service(service)
                 self.by_name[service.ref] = EntryPoint((), {path: 1.0}, bool(path.balancer))
 
@@ -106,18 +105,18 @@ class EntryPoints:
         return [s for s in self._base.store.services_of(pod.template) if s.spec.type in _FRONTS]
 
     def _to_service(self, service: Service) -> Path:
-        for addon in self._balancers_of(service) if service.spec.type == LOAD_BALANCER else ():
-            balancer = _balancer(addon, service.metadata.annotations, has_ports=True)
-            return Path(service.key, client=None, balancer=balancer)
-        return Path(service.key, client=None)
+        addon = self._balancer_of(service) if service.spec.type == LOAD_BALANCER else None
+        balancer = _balancer(addon, service.metadata.annotations, has_ports=True) if addon else None
+        return Path(service.key, client=None, balancer=balancer)
 
-    def _balancers_of(self, service: Service) -> Iterator[Addon]:
+    def _balancer_of(self, service: Service) -> Addon | None:
         if name := service.spec.load_balancer_class:
-            yield from (a for a in [self._of_class([name])] if a and a.load_balancer)
-            return
-        for addon in self._addons.catalog:
-            if addon.load_balancer and addon.load_balancer.cloud == self._cloud:
-                yield addon
+            addon = self._of_class([name])
+            return addon if addon and addon.load_balancer else None
+        catalog, cloud = self._addons.catalog, self._cloud
+        return next(
+            (a for a in catalog if a.load_balancer and a.load_balancer.cloud == cloud), None
+        )
 
 
 def _rank(service: Service, pod: Pod, words: set[str]) -> tuple[int, int, bool]:

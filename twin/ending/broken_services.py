@@ -56,7 +56,7 @@ class BrokenServices:
 
     def _selects_a_role(self, service: Service) -> bool:
         systems = self._world.addons.all_systems
-        return any(not each.role_keys.isdisjoint(service.spec.selector) for each in systems)
+        return any(each.is_selected_by_role(service) for each in systems)
 
     def _check_port(self, service: Service, port: ServicePort, pods: list[Pod]) -> None:
         base, history = self._world.base, self._world.history

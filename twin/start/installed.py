@@ -36,6 +36,9 @@ class System(NamedTuple):
         marks = self.addon.primary.labels if self.addon.primary else ()
         return {mark.partition("=")[0] for mark in marks}
 
+    def is_selected_by_role(self, service: Service) -> bool:
+        return not self.role_keys.isdisjoint(service.spec.selector)
+
     def votes(self, pod: Pod) -> bool:
         voters = self.addon.quorum and self.addon.quorum.voters
         return not voters or voters.matches(pod.labels)

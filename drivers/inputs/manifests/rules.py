@@ -249,7 +249,7 @@ def _is_cron_term(index: int, term: str) -> bool:
 def _validate_service(service: Service) -> FieldErrors:
     spec = service.spec
     yield from validate_labels(spec.selector, ("spec", "selector"))
-    if spec.selector and not spec.ports and spec.cluster_ip != "None":
+    if spec.selector and not spec.ports and not service.headless:
         yield MissingFieldError(("spec", "ports"), "is required; add a port")
     for index, port in enumerate(spec.ports):
         yield from validate_range(port.port, ("spec", "ports", index, "port"), 1, 65535)

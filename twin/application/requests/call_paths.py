@@ -33,7 +33,7 @@ class CallPaths:
     def _knows_the_members(self, call: Call, service: Service, system: System) -> bool:
         """Whether the client of a quorum goes to any other member when one fails."""
         quorum = system.addon.quorum
-        if quorum is None or not system.role_keys.isdisjoint(service.spec.selector):
+        if quorum is None or system.is_selected_by_role(service):
             return False
         if quorum.clients_fail_over or call.ordinals:
             return quorum.clients_fail_over
