@@ -261,6 +261,8 @@ class DriftNodes(PoolAction):
     """Karpenter finds the nodes drifted, as after a new machine image, and replaces them."""
 
     verb = "driftNodes"
+    # Only the pool's nodes that it matches.
+    selector: fields.Selector | None = None
 
 
 class Consolidate(PoolAction):

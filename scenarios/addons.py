@@ -147,6 +147,7 @@ class NodePoolsEntry(_Part):
     per_zone: fields.Flag | None = None
     replaces_machines: fields.Flag | None = None
     hides_autoscaler: fields.Flag | None = None
+    upgrade: Literal["aks", "eks", "gke", "in-place"] | None = None
 
 
 class AddonEntry(_Part):

@@ -18,6 +18,11 @@ class Entry(NamedTuple):
 
 GROUPS: Final[dict[str, tuple[Entry, ...]]] = {
     "Rehearse": (
+        Entry(
+            "audit",
+            "Name the top risks of a cluster, or of a pull request; needs no scenario",
+            "twin audit --snapshot cluster.json",
+        ),
         Entry("demo", "Rehearse a real recording, and compare twin with reality", "twin demo"),
         Entry(
             "run",

@@ -48,6 +48,20 @@ class ClusterFlags:
         with located("-n"):
             parse_namespace(self.namespace)
 
+    def as_words(self) -> list[str]:
+        """Return the flags that make `twin run` rehearse on the same cluster."""
+        given = [
+            *(("--snapshot", path) for path in self.snapshot or ()),
+            *(("--assume-none", kind) for kind in self.assume_none or ()),
+            *(("--nodes", pool) for pool in self.nodes or ()),
+            ("--kubeconfig", self.kubeconfig),
+            ("--context", self.context),
+            ("-n", None if self.namespace == "default" else self.namespace),
+            ("--profile", self.profile),
+            ("--scheduler-config", self.scheduler_config),
+        ]
+        return [str(word) for pair in given if pair[1] for word in pair]
+
     @cached_property
     def loaded_snapshot(self) -> "Snapshot":
         """The files of --snapshot, or else the live cluster."""

@@ -89,7 +89,7 @@ def regress(
     try:
         with progress("Rehearsing") as bar:
             runner = Runner(prepared, executor, meter=bar)
-            job = NightlyJob(runner, cluster.namespace, seeds.chosen, _flags(cluster))
+            job = NightlyJob(runner, cluster.namespace, seeds.chosen, cluster.as_words())
             outcomes = [outcome_of(member, job) for member in suite]
     finally:
         executor.shutdown()
@@ -117,18 +117,3 @@ def regress(
     if out:
         note(f"Report: {out / 'report.html'}")
     return EXIT_CODES[nightly.verdict]
-
-
-def _flags(cluster: ClusterFlags) -> list[str]:
-    """Return the flags that make `twin run` rehearse on the same cluster."""
-    given = [
-        *(("--snapshot", path) for path in cluster.snapshot or ()),
-        *(("--assume-none", kind) for kind in cluster.assume_none or ()),
-        *(("--nodes", pool) for pool in cluster.nodes or ()),
-        ("--kubeconfig", cluster.kubeconfig),
-        ("--context", cluster.context),
-        ("-n", None if cluster.namespace == "default" else cluster.namespace),
-        ("--profile", cluster.profile),
-        ("--scheduler-config", cluster.scheduler_config),
-    ]
-    return [str(word) for pair in given if pair[1] for word in pair]

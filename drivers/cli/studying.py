@@ -1,7 +1,7 @@
 """What the study commands share: their flags, the runner, and printing and saving the answer."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,13 +108,17 @@ class Study:
         files: Mapping[str, str],
         scenario: "Scenario | None" = None,
         interrupted: bool = False,
+        page: "Callable[[], str] | None" = None,
     ) -> int:
-        """Print the answer, save it with `files` if --out is given, and return the exit code."""
+        """Print the answer, save it with `files` if --out is given, and return the exit code.
+
+        `page` renders the study's own report, in place of the common one.
+        """
         from twin.reports.verdict.judgement import EXIT_CODES
 
         show(brief, self.flags.output, self.flags.everything)
         if out := self.flags.out:
-            self._save(out, brief, files, scenario)
+            self._save(out, brief, files, scenario, page)
             for name in [*files, "report.html"]:
                 note(f"Wrote {shlex.quote(str(out / name))}")
         elif files:
@@ -131,15 +135,20 @@ class Study:
         )
 
     def _save(
-        self, out: Path, brief: "Brief", files: Mapping[str, str], scenario: "Scenario | None"
+        self,
+        out: Path,
+        brief: "Brief",
+        files: Mapping[str, str],
+        scenario: "Scenario | None",
+        page: "Callable[[], str] | None",
     ) -> None:
         from twin.drivers.saving import Inputs, write_inputs
         from twin.reports.folder import staged
         from twin.reports.html.page import render_page
         from twin.reports.render.formats import render
 
-        page = render_page("study.html", study=self.name, brief=brief)
-        report = {f"{self.name}.json": render(brief, "json"), "report.html": page}
+        html = page() if page else render_page("study.html", study=self.name, brief=brief)
+        report = {f"{self.name}.json": render(brief, "json"), "report.html": html}
         snapshot, scheduler = self.cluster.loaded_snapshot, self.cluster.scheduler_config
         inputs = Inputs(snapshot, scenario, self.prepared.profile, self.changes, scheduler)
         with progress("Writing the report"), staged(out) as folder:

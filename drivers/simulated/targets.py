@@ -82,12 +82,17 @@ class Search(NamedTuple):
         pool_of = Providers(self.addons.catalog).pool_of
         return self._in_pool(action, {node.name: pool_of(node) for node in self.store.nodes})
 
-    def karpenter_nodes(self, action: a.PoolAction) -> list[str]:
+    def karpenter_nodes(self, action: a.DriftNodes) -> list[str]:
         pools = {n.name: n.labels[NODE_POOL] for n in self.store.nodes if NODE_POOL in n.labels}
         if not pools:
             problem = f"no node has the label {NODE_POOL}; for other pools, use upgradeNodes"
             raise TargetError(problem)
         names = self._in_pool(action, pools)
+        if (selector := action.selector) is not None:
+            labels = {name: self.store.nodes[name].labels for name in names}
+            if not (names := [name for name in names if selector.matches(labels[name])]):
+                hint = selector_hint(selector, labels.values())
+                raise TargetError(f'none of its nodes matches "{selector}"{hint}', "selector")
         for pool in sorted({pools[name] for name in names}):
             if pool not in self.store.table(NodePool):
                 raise TargetError(

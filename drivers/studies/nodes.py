@@ -13,12 +13,12 @@ from twin.model.pod import Pod
 from twin.model.selector import LabelSelector, Requirement
 from twin.reports.studies.sweep import Skipped
 
-_FEW_NODES: Final = 20
+FEW_NODES: Final = 20
 
 
 def seeds_for(node_count: int, seeds: Sequence[int]) -> Sequence[int]:
     """Return the seeds for work that grows with the nodes: in a large cluster, only the first."""
-    return seeds if node_count <= _FEW_NODES else seeds[:1]
+    return seeds if node_count <= FEW_NODES else seeds[:1]
 
 
 def natural(name: str) -> list[str | int]:

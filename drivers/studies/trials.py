@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
@@ -20,6 +20,8 @@ from twin.scenarios.format import Scenario
 
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
+
+_NOT_OF_THE_ROLLOUT: Final = {"steps", "params", "name", "description"}
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,14 @@ class Worker:
             prepared, rollout = self._roll_out(trial, trial.proposal)
         run, judgement = run_judged(prepared, trial.scenario, trial.seed, trial.fail_on)
         stranding = _stranding(run.timeline) if trial.watch_pending else None
-        return Outcome(trial.seed, _without_info(judgement), run.ended_ms, rollout, stranding)
+        placed = (e for e in run.timeline if e.event == "scheduled" and e.owner_kind != "DaemonSet")
+        new_nodes = tuple(sorted({event.node for event in placed} - run.initial.nodes.keys()))
+        judgement = _without_info(judgement)
+        return Outcome(trial.seed, judgement, run.ended_ms, rollout, stranding, "", new_nodes)
 
     def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[PreparedCluster, Judgement]:
         fields = trial.scenario.written()
-        fields = {k: v for k, v in fields.items() if k not in {"steps", "params", "name"}}
+        fields = {k: v for k, v in fields.items() if k not in _NOT_OF_THE_ROLLOUT}
         key = digest([fields, trial.seed, proposal.digest, trial.fail_on])
         if key not in self._rolled_out:
             prepared, (_, judgement) = roll_out_judged(

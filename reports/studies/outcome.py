@@ -28,6 +28,8 @@ class Outcome(Struct, frozen=True, rename="camel", omit_defaults=True):
     stranding: Stranding | None = None
     # Why the run could not be made; the verdict is then UNKNOWN.
     refusal: str = ""
+    # The nodes that joined during the run, and got a pod other than a DaemonSet's.
+    new_nodes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -74,7 +74,7 @@ class Context:
             key = f"{code}:{subject}" if subject else code
         fix = "" if severity == "info" else self.remedy(cause)
         details = {"workload": None, "fix": fix, "category": cause.category} | details
-        details["tier"] = self._tier(code, details["workload"])
+        details["tier"], details["addon"] = self._tier(code, details["workload"]), cause.addon
         details["at_seconds"] = None if at_ms is None else at_ms / 1000
         self.findings.append(Finding(key, severity, summary=summary, cause=cause.text, **details))
 

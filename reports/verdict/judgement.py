@@ -97,6 +97,8 @@ class Finding(Struct, frozen=True, rename="camel"):
     # What else a fix would edit, each as `NAMESPACE/Kind/name`: budgets, Services.
     objects: tuple[str, ...] = ()
     tier: Tier = "customer"
+    # The add-on whose outage is to blame, if the category is `addon-down`.
+    addon: str = ""
 
     @property
     def code(self) -> Code:

@@ -26,6 +26,7 @@ addons:
     cloud: aws
     notice: 2m
     onNotice: drain
+    upgrade: eks
 - name: aws-auto-scaling-groups
   source: The labels of eksctl and kOps. Nothing heeds a notice, unless a handler is installed.
   nodePools:
@@ -41,6 +42,7 @@ addons:
     notice: 30s
     onNotice: shutdown
     perZone: true
+    upgrade: gke
     hidesAutoscaler: true
 - name: aks-node-pools
   source: AKS's documentation of spot pools and of node auto-drain. The notice is second-hand.
@@ -51,4 +53,5 @@ addons:
     notice: 30s
     onNotice: drain
     replacesMachines: false
+    upgrade: aks
     hidesAutoscaler: true

@@ -89,6 +89,8 @@ class NodePools(Struct, frozen=True):
     replaces_machines: bool = True
     # Whether a Cluster Autoscaler may run where the snapshot does not show it.
     hides_autoscaler: bool = False
+    # The preset of the scenario `pool-upgrade` that upgrades a pool as this provider does.
+    upgrade: str = "in-place"
 
 
 class Addon(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""Chooses the faults of `twin audit`, and rehearses them."""

@@ -1,0 +1,36 @@
+"""Says what an audit could not see or did not try, and what would let it."""
+
+from collections.abc import Iterator, Sequence
+
+from twin.drivers.studies.audit.faults import MOST_UPGRADED, Faults
+from twin.graph import Graph
+from twin.reports.audit.faults import Tried
+from twin.reports.words import count, listing
+from twin.start.base import Base
+
+
+def blind_spots(base: Base, graph: Graph, faults: Faults, tried: Sequence[Tried]) -> Iterator[str]:
+    for each in {each.fault: each for each in tried if each.outcome.refusal}.values():
+        yield f"It could not rehearse {each.fault.phrase}: {each.outcome.refusal}"
+    measured = {e.entry_point for each in tried for e in each.outcome.judgement.entry_points}
+    if not graph.routes:
+        yield (
+            "No Ingress, route or LoadBalancer Service shows where customers come in, so what they "
+            "lose is not measured. Take a fresh `twin snapshot`, or set `tiers` in the profile"
+        )
+    elif broken := sorted(graph.routes.keys() - measured) if tried else []:
+        yield f"Every request to {listing(broken)} fails already; see `twin graph`"
+    if inferred := sum(call.basis == "inferred" for call in graph.calls):
+        yield (
+            f"{count(inferred, 'call')} between services: inferred from settings, and taken to be "
+            "needed. See `twin graph`, or measure with `twin calibrate --prometheus`"
+        )
+    if short := [ref for ref in base.initial.short if graph.tier_of(ref) != "background"]:
+        yield f"Short of Ready pods already, which no fault is blamed for: {listing(short, 2)}"
+    if len({node.zone for node in faults.nodes} - {""}) < 2:
+        yield "The nodes show no second zone, so the loss of one is that of the whole cluster"
+    for words, pool in faults.pools().items():
+        if len(pool) > MOST_UPGRADED:
+            yield f"The upgrade of {words} took {MOST_UPGRADED} of its {len(pool):,} nodes"
+    if others := faults.never_restarted():
+        yield f"Not restarted, as kubectl cannot: {listing(others, 2)}"

@@ -1,0 +1,75 @@
+"""Finds the workloads on which a proposed change bears."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from twin.application.graph import graph_of
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.graph import Graph
+from twin.model.autoscaling import HorizontalPodAutoscaler
+from twin.model.meta import Object
+from twin.model.policy import PodDisruptionBudget, Service
+from twin.refs import namespace_of
+from twin.start.base import Base
+
+if TYPE_CHECKING:
+    from twin.drivers.inputs.manifests.manifest import Manifest
+
+
+def touched_by(
+    manifests: "Sequence[Manifest]", before: PreparedCluster, after: PreparedCluster
+) -> set[str]:
+    """An object that the change leaves as it is touches nothing, so a whole chart may be given."""
+    old, new = before.base, after.base
+    touched = {ref for ref in new.initial.workloads if _nodes(old, ref) != _nodes(new, ref)}
+    for manifest in manifests:
+        ref = f"{manifest.namespace}/{manifest.kind}/{manifest.name}"
+        was, now = old.store.find(ref), new.store.find(ref)
+        # What the twin keeps no object for may still bear on its admission, or on routes.
+        if was != now or manifest.answers:
+            for base, item in ((old, was), (new, now)):
+                touched.update(_reach(base, item) if item else ())
+    graphs = [graph_of(each.base, each.profile.config()) for each in (before, after)]
+    return touched | {ref for _, ref in _served(graphs[1]) ^ _served(graphs[0])} | _rewired(*graphs)
+
+
+def _nodes(base: Base, ref: str) -> list[tuple[str, str]]:
+    found = base.initial.workloads.get(ref)
+    return sorted((pod.name, pod.node) for pod in found.pods) if found else []
+
+
+def _reach(base: Base, item: Object) -> Iterator[str]:
+    """An object of any other kind may bear on its whole namespace, or on the whole cluster."""
+    workloads, store = base.initial.workloads, base.store
+    if item.ref in workloads:
+        yield item.ref
+    elif isinstance(item, Service | PodDisruptionBudget):
+        yield from (pod.workload for pod in store.selected(item.namespace, item.selector))
+    elif isinstance(item, HorizontalPodAutoscaler):
+        target = item.spec.scale_target_ref
+        yield f"{item.namespace}/{target.kind}/{target.name}"
+    else:
+        yield from (ref for ref in workloads if item.namespace in ("", namespace_of(ref)))
+
+
+def _served(graph: Graph) -> set[tuple[str, str]]:
+    """Return each entry point with each workload that its requests pass."""
+    callees: dict[str, list[str]] = {}
+    for call in graph.calls:
+        callees.setdefault(call.caller, []).append(call.service)
+    pairs: set[tuple[str, str]] = set()
+    for name, route in graph.routes.items():
+        keys = [*route.backends, *route.fronts]
+        for key in keys:  # The list grows as calls are followed.
+            for ref in graph.services.get(key, ()):
+                if (name, ref) not in pairs:
+                    pairs.add((name, ref))
+                    keys += callees.get(ref, ())
+                    keys += [graph.dns] if ref in callees else []
+    return pairs
+
+
+def _rewired(before: Graph, after: Graph) -> set[str]:
+    """Return the workloads behind the calls that are new or different."""
+    calls = set(after.calls) - set(before.calls)
+    return {ref for call in calls for ref in after.services.get(call.service, ())}

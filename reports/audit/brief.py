@@ -1,0 +1,114 @@
+"""The brief of `twin audit`: the few risks that matter, and what each entry point survives."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Final
+
+from twin.reports.audit.change import REGRESSIONS
+from twin.reports.audit.document import cases_of, fields_of
+from twin.reports.audit.faults import KINDS, ROLLOUT
+from twin.reports.audit.result import Audit, Survival
+from twin.reports.audit.risks import Risk
+from twin.reports.audit.words import details_of, headline_of, zone_answer
+from twin.reports.render import brief as b
+from twin.reports.render.impact import lost
+from twin.reports.studies.brief import seeds_text, study_brief
+from twin.reports.words import count, listing
+
+TOP: Final = 5
+_MOST_ENTRY_POINTS: Final = 6
+# A terminal leaves out the clauses of a cause that only say where the usual minutes went.
+_TIMINGS: Final = ("detection took", "the replacement took")
+
+
+def audit_brief(audit: Audit) -> b.Brief:
+    deciding = [risk for risk in audit.risks if audit.decides(risk)]
+    aside = [risk for risk in audit.risks if not audit.decides(risk)]
+    warnings = [risk for risk in audit.warnings if not risk.in_background]
+    if audit.fail_on == "new":
+        warnings = [risk for risk in warnings if risk.status in REGRESSIONS]
+    # With nothing worse to act on, the worst warnings lead.
+    top = deciding[:TOP] or warnings[:3]
+    others = "old" if audit.fail_on == "new" else "in the background"
+    groups = {"errors or doubts": deciding, others: aside, "warnings": warnings}
+    rest = [(kind, risk) for kind, risks in groups.items() for risk in risks if risk not in top]
+    brief = [_brief_item(audit, risk)._replace(kind=kind) for kind, risk in rest]
+    brief = [*(_brief_item(audit, risk) for risk in top), *brief]
+    folded = {"Old risks" if audit.fail_on == "new" else "Background": aside, "Warnings": warnings}
+    sections: list[b.Section] = [
+        b.Items("", brief, len(top), only="text"),
+        b.Items("Risks", [_item(audit, risk) for risk in deciding], only="markdown"),
+        b.Notes("Fixed", "fixed", [headline_of(risk) for risk in audit.fixed], 3),
+        _table(audit),
+        b.Notes("A zone's loss", "zones", zone_answer(audit)),
+        *(b.Notes(k, "", _lines(v), folded=True, only="markdown") for k, v in folded.items()),
+        b.Notes("What it could not see", "unseen", audit.blind_spots, 2),
+        replace(b.assumed(audit.assumptions), only="markdown"),
+    ]
+    head = audit.verdict, _headline(audit, deciding), _provenance(audit)
+    return study_brief("audit", *head, [], sections, fields_of(audit), cases_of(audit))
+
+
+def _headline(audit: Audit, deciding: list[Risk]) -> str:
+    doubts = sum(risk.severity == "unknown" for risk in deciding)
+    risks = len(deciding) - doubts
+    noun = "new or worse risk" if audit.fail_on == "new" else "risk"
+    parts = [count(risks, noun) if risks else f"no {noun}", count(doubts, "doubt") * bool(doubts)]
+    text = listing(filter(None, parts))
+    if risks:
+        felt = [r for r in deciding if r.worst.losses and r.severity != "unknown"]
+        routine = sum(risk.is_routine for risk in deciding if risk.severity != "unknown")
+        text += f"; customers feel {len(felt) or 'none'}" if audit.survival else ""
+        text += f"; {routine or 'none'} in routine operations"
+    if audit.unfinished:
+        text += f"; {count(audit.unfinished, 'run')} not made"
+    return f"audit{', with the change' if audit.touched is not None else ''}: {text}"
+
+
+def _provenance(audit: Audit) -> str:
+    faults = {each.fault for each in audit.tried} - {ROLLOUT}
+    tally = Counter(kind for kind, _ in {(fault.kind, fault.target) for fault in faults})
+    made = [count(tally[kind], words.noun) for kind, words in KINDS.items() if tally[kind]]
+    made = ["its rollout"] * (audit.touched is not None) + made
+    seeds = sorted({each.outcome.seed for each in audit.tried if each.fault.kind != "spot"})
+    return f"Rehearsed {listing(made, 7)}, on {seeds_text(seeds)}." if seeds else ""
+
+
+def _item(audit: Audit, risk: Risk) -> b.Item:
+    label = risk.status if risk.status in REGRESSIONS and risk.severity == "error" else None
+    if not audit.decides(risk):
+        label = "old" if audit.fail_on == "new" else "aside"
+    return b.Item(label or risk.severity, headline_of(risk), details_of(audit, risk))
+
+
+def _brief_item(audit: Audit, risk: Risk) -> b.Item:
+    item = _item(audit, risk)
+    details = dict(item.details)
+    clauses = details["why"].split("; ")
+    details["why"] = "; ".join(each for each in clauses if not each.startswith(_TIMINGS))
+    return item._replace(details=list(details.items()))
+
+
+def _lines(risks: list[Risk]) -> list[str]:
+    latent = ", as after any restart"
+    return [
+        f"{headline_of(risk)}, in {risk.worst.fault.phrase}{latent * (risk.status == 'latent')}"
+        for risk in risks
+    ]
+
+
+def _table(audit: Audit) -> b.Table:
+    rows = []
+    for name, cells in audit.survival.items():
+        rows.append(["", name, *(_cell(cells.get(kind)) for kind in audit.kinds)])
+    header = ["", "Lost seconds, at worst", *(KINDS[kind].heading for kind in audit.kinds)]
+    return b.Table("What each entry point survives", header, rows, _MOST_ENTRY_POINTS, numeric=True)
+
+
+def _cell(cell: Survival | None) -> str:
+    if cell is None:
+        return "-"
+    mark = {"error": "FAIL", "unknown": "?"}.get(cell.severity, "ok")
+    if cell.severity == "info":
+        return mark
+    return f"{mark} {'no end' if cell.lasting_error_rate else lost(cell.lost_seconds)}"

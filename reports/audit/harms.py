@@ -1,0 +1,161 @@
+"""Splits a run's findings into harms, each of which has one root cause."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from msgspec.structs import replace
+
+from twin.graph import Graph, RootCause
+from twin.refs import ref_of
+from twin.reports.audit.faults import Fault, Tried
+from twin.reports.rehearsal import ROLLOUT_SUFFIX
+from twin.reports.verdict.addon_waits import providing
+from twin.reports.verdict.identity import finding_id
+from twin.reports.verdict.judgement import (
+    SEVERITY_RANK,
+    EntryPointResult,
+    Finding,
+    Judgement,
+    Severity,
+)
+from twin.reports.verdict.rules.customers import ERROR_SECONDS, WARNING_SECONDS
+from twin.reports.words import listing, lost_seconds, percent
+from twin.run import Initial
+from twin.scenarios.findings import LOST_SECONDS
+
+CAPACITY: Final = "capacity"
+# To rank a failure that does not end by itself, somebody is taken to mend it in this time.
+_REPAIR_SECONDS: Final = 900
+
+
+class Loss(NamedTuple):
+    """What one root cause costs one entry point."""
+
+    seconds: float
+    # The share of its requests that goes on failing.
+    lasting: float = 0.0
+
+
+class Harm(NamedTuple):
+    # What a fix must change: a workload, `capacity`, or a finding's code for the whole cluster.
+    root: str
+    # Its id names a workload, never an entry point, a node or a step.
+    finding: Finding
+    fault: Fault
+    seed: int
+    # By entry point, worst first.
+    losses: dict[str, Loss]
+
+    @property
+    def lost_seconds(self) -> float:
+        return round(sum(loss.seconds for loss in self.losses.values()), 3)
+
+    @property
+    def lasts(self) -> bool:
+        return bool(self.finding.missing_replicas) or any(x.lasting for x in self.losses.values())
+
+    @property
+    def seconds(self) -> float:
+        """Its lost seconds, or else its time dark, with a repair for what does not end."""
+        lasting = sum(loss.lasting for loss in self.losses.values()) if self.losses else self.lasts
+        return self.finding.downtime_seconds + _REPAIR_SECONDS * lasting
+
+    @property
+    def weight(self) -> tuple[int, bool, float]:
+        return SEVERITY_RANK[self.finding.severity], bool(self.losses), self.seconds
+
+
+@dataclass(frozen=True)
+class Blamer:
+    """Knows enough of one cluster to name the root cause of a finding."""
+
+    graph: Graph
+    initial: Initial
+    # The workloads that serve a fail-closed webhook.
+    webhooks: Collection[str]
+
+    def harms(self, tried: Tried) -> list[Harm]:
+        fault, (seed, judgement) = tried.fault, (tried.outcome.seed, tried.outcome.judgement)
+        found = list(self._losses(judgement))
+        for finding in judgement.findings:
+            if not (finding.code in LOST_SECONDS and finding.objects):
+                found.append((replace(finding, id=_id_of(finding)), {}))
+        crowded = {f.workload for f, _ in found if f.category in ("no-capacity", "no-scale-up")}
+        # One workload that fits nowhere is its own cause. Several show that the cluster is full.
+        crowded = crowded if len(crowded) > 1 else set()
+        dark = [f.workload for f in judgement.findings if f.code == "dark" and f.workload]
+        return [Harm(self._root(f, crowded, dark), f, fault, seed, losses) for f, losses in found]
+
+    def _root(self, finding: Finding, crowded: Collection[str | None], dark: list[str]) -> str:
+        if finding.workload in crowded and finding.category in ("no-capacity", "no-scale-up"):
+            return CAPACITY
+        suspects = [w for a in self.graph.addons if a.name == finding.addon for w in a.workloads]
+        suspects.sort(key=lambda ref: ref not in dark)
+        if finding.category == "create-refused":
+            suspects = [ref for ref in dark if ref in self.webhooks]
+        elif finding.category == "mesh-down" and finding.workload not in dark:
+            suspects = [ref for ref in dark if providing(self.graph, ref, "mesh")]
+        if suspects:
+            return self._name(suspects[0])
+        return finding.id.partition(":")[2] if finding.workload else finding.id
+
+    def _name(self, ref: str) -> str:
+        """Leave out the parts of a name that change from night to night."""
+        return finding_id("dark", ref, self.initial.workloads.get(ref)).partition(":")[2]
+
+    def _losses(self, judgement: Judgement) -> Iterator[tuple[Finding, dict[str, Loss]]]:
+        """The verdict has a finding for each entry point. Yield one for each root cause."""
+        told = {f.objects[0]: f for f in judgement.findings if f.code in LOST_SECONDS and f.objects}
+        parts: dict[str, list[tuple[Finding, str, Loss]]] = {}
+        for result in judgement.entry_points:
+            if finding := told.get(result.entry_point):
+                for ref, part, loss in _parts(finding, result, judgement):
+                    parts.setdefault(ref, []).append((part, result.entry_point, loss))
+        for ref, own in parts.items():
+            own.sort(key=lambda each: each[2][::-1], reverse=True)
+            losses = {name: loss for _, name, loss in own}
+            first = max(own, key=lambda e: (SEVERITY_RANK[e[0].severity], bool(e[0].fix)))[0]
+            lost = round(sum(loss.seconds for loss in losses.values()), 3)
+            key, summary = f"customer-impact:{self._name(ref)}", _summary(losses, lost)
+            figures = {"downtime_seconds": lost, "objects": tuple(losses)}
+            yield replace(first, id=key, workload=ref, summary=summary, **figures), losses
+
+
+def _id_of(finding: Finding) -> str:
+    """Every fault is step 1, so a step's findings are told apart by their category."""
+    if finding.code in ("step-failed", "step-unfinished"):
+        return f"{finding.code}:{finding.category}"
+    return finding.id.removesuffix(ROLLOUT_SUFFIX)
+
+
+def _parts(
+    finding: Finding, result: EntryPointResult, judgement: Judgement
+) -> Iterator[tuple[str, Finding, Loss]]:
+    """The finding explains the first root cause, which is blamed for all that the others leave."""
+    if not result.root_causes:
+        yield result.entry_point, finding, Loss(result.lost_seconds, result.lasting_error_rate)
+        return
+    first, *others = result.root_causes
+    rest = result.lost_seconds - sum(each.lost_seconds for each in others)
+    seconds = min(max(first.lost_seconds, rest), result.lost_seconds)
+    yield _culprit(first), finding, Loss(seconds, result.lasting_error_rate)
+    for each in others:
+        if (seconds := min(each.lost_seconds, result.lost_seconds)) > WARNING_SECONDS:
+            severity: Severity = finding.severity if seconds > ERROR_SECONDS else "warning"
+            own = (f for f in judgement.findings if f.workload == each.workload and not f.objects)
+            stories = (w.cause for w in judgement.workloads if w.workload == each.workload)
+            bare = Finding("", severity, None, "", next(stories, ""), category="traffic")
+            part = replace(next(own, bare), severity=severity, missing_replicas=0, tier="customer")
+            yield _culprit(each), part, Loss(seconds)
+
+
+def _culprit(cause: RootCause) -> str:
+    return cause.workload or ref_of(cause.service, "Service")
+
+
+def _summary(losses: dict[str, Loss], lost: float) -> str:
+    where = listing(losses, 2) if len(losses) < 3 else f"{len(losses)} entry points"
+    if lasting := max(loss.lasting for loss in losses.values()):
+        return f"leaves {where} failing {percent(lasting)} of requests, with no end"
+    return f"costs {where} {lost_seconds(lost)}"

@@ -1,0 +1,114 @@
+"""Gathers harms into risks, one for each root cause, and ranks them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final
+
+from twin.graph import Graph, Tier
+from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of
+from twin.reports.audit.faults import ROUTINE, Kind
+from twin.reports.audit.harms import CAPACITY, Harm
+from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
+
+_TIERS: Final[tuple[Tier, ...]] = ("background", "platform", "customer")
+
+
+@dataclass(frozen=True)
+class Risk:
+    # The root cause, as in `Harm.root`.
+    id: str
+    # The one to fix; None if the cause is the whole cluster's.
+    workload: str | None
+    tier: Tier
+    # Worst first. With a change, those that it causes come first.
+    harms: tuple[Harm, ...]
+    # What a change does to the first harm; None without a change.
+    status: Status | None = None
+
+    @property
+    def worst(self) -> Harm:
+        return self.harms[0]
+
+    @property
+    def severity(self) -> Severity:
+        return self.worst.finding.severity
+
+    @property
+    def in_background(self) -> bool:
+        """Whether `--fail-on customer` passes over it."""
+        return not counts(self.worst.finding, "customer")
+
+    @property
+    def fix(self) -> str:
+        """Take it from the smallest fault that does this harm, where no other cause is mixed in."""
+        key = self.worst.finding.id, self.severity
+        same = [
+            h for h in self.harms if (h.finding.id, h.finding.severity) == key and h.finding.fix
+        ]
+        small = [harm for harm in same if harm.fault.kind in ("crash", "drain", "restart")]
+        return next((harm.finding.fix for harm in (*small, *same)), "")
+
+    @property
+    def blocking(self) -> Harm | None:
+        """The worst drain that it blocks, if that is a harm beside its worst."""
+        blocks = (h for h in self.by_kind.values() if h.finding.code == "drain-blocked")
+        return None if self.worst.finding.code == "drain-blocked" else next(blocks, None)
+
+    @cached_property
+    def by_kind(self) -> dict[Kind, Harm]:
+        """The worst harm in each kind of fault in which it is as severe, worst first."""
+        found: dict[Kind, Harm] = {}
+        for harm in self.harms:
+            if harm.finding.severity == self.severity:
+                found.setdefault(harm.fault.kind, harm)
+        return found
+
+    @property
+    def is_routine(self) -> bool:
+        return any(kind in ROUTINE for kind in self.by_kind)
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """What customers lose comes first, then what is sure to happen, then the longest."""
+        worst, severity = self.worst, SEVERITY_RANK[self.severity]
+        felt = worst.seconds if worst.losses else 0
+        first = self.status in REGRESSIONS and self.severity != "warning"
+        blocks = any(harm.finding.code == "drain-blocked" for harm in self.by_kind.values())
+        order = self.tier != "background", blocks, _TIERS.index(self.tier), worst.seconds
+        return first, not self.in_background, severity, felt, *order
+
+
+def risks_of(
+    harms: Iterable[Harm], graph: Graph, statuses: Mapping[Slot, Status] | None = None
+) -> list[Risk]:
+    """Return the risks, worst first."""
+
+    def status(harm: Harm) -> Status | None:
+        return (statuses and statuses[slot_of(harm)]) or None
+
+    def order(harm: Harm) -> tuple[object, ...]:
+        caused = status(harm) in REGRESSIONS and harm.finding.severity != "warning"
+        return (
+            caused,
+            harm.finding.severity != "warning" and counts(harm.finding, "customer"),
+            harm.weight,
+        )
+
+    by_root: dict[str, list[Harm]] = {}
+    for harm in sorted(harms, key=order, reverse=True):
+        by_root.setdefault(harm.root, []).append(harm)
+    risks = []
+    for root, own in by_root.items():
+        workload = _workload(root, own)
+        tier = graph.tier_of(workload) if workload else "platform"
+        tier = "customer" if tier == "background" and own[0].losses else tier
+        risks.append(Risk(root, workload, tier, tuple(own), status(own[0])))
+    return sorted(sorted(risks, key=lambda risk: risk.id), key=lambda r: r.rank, reverse=True)
+
+
+def _workload(root: str, harms: list[Harm]) -> str | None:
+    if root == CAPACITY or not harms[0].finding.workload:
+        return None
+    own = (each.finding.workload for each in harms if each.finding.id.endswith(f":{root}"))
+    return next(own, root)

@@ -1,0 +1,64 @@
+"""The phrases that describe an audit, which its brief and its page share."""
+
+import re
+
+from twin.reports.audit.faults import KINDS, ROLLOUT, ROUTINE
+from twin.reports.audit.harms import CAPACITY, Harm
+from twin.reports.audit.result import Audit
+from twin.reports.audit.risks import Risk
+from twin.reports.render.impact import lost
+from twin.reports.render.outline import sentence
+from twin.reports.words import count, listing
+
+
+def headline_of(risk: Risk) -> str:
+    """Name the root cause, and its worst harm."""
+    finding = risk.worst.finding
+    text = _without_step(sentence(finding), risk.worst)
+    if risk.id == CAPACITY:
+        hit = {harm.finding.workload for harm in risk.harms}
+        return f"The nodes that are left have no room for {count(len(hit), 'workload')}: {text}"
+    return text if finding.workload == risk.workload else f"{risk.workload} is down, so {text}"
+
+
+def _without_step(text: str, harm: Harm) -> str:
+    """A fault has one step, which the fault's own name describes better."""
+    return re.sub(
+        r"step 1 \(.*?\)", f"the {'change' if harm.fault is ROLLOUT else harm.fault.kind}", text
+    )
+
+
+def details_of(audit: Audit, risk: Risk) -> list[tuple[str, str]]:
+    details = [("in", _when(risk)), ("why", risk.worst.finding.cause), ("fix", risk.fix)]
+    if harm := risk.blocking:
+        details.append(("also", f"it blocks {harm.fault.phrase}: {harm.finding.fix}"))
+    return [*details, ("see", audit.command(risk.worst))]
+
+
+def _when(risk: Risk) -> str:
+    """Name the worst fault, and the other kinds. Routine operations are told from accidents."""
+    groups: dict[str, list[str]] = {}
+    for kind, harm in risk.by_kind.items():
+        seconds = f" ({lost(harm.lost_seconds)})" if harm.losses else ""
+        phrase = harm.fault.phrase if harm is risk.worst else KINDS[kind].any + seconds
+        groups.setdefault("routinely" if kind in ROUTINE else "by accident", []).append(phrase)
+    return "; ".join(f"{listing(phrases)}, {how}" for how, phrases in groups.items())
+
+
+def zone_answer(audit: Audit) -> list[str]:
+    """Say how many nodes it would take to survive the loss of any one zone."""
+    if not audit.zones:
+        return []
+    launched = max(zone.launched for zone in audit.zones)
+    if nodes := audit.nodes_to_add:
+        each = [f"{n.count} in {n.zone} like {n.like}" for n in nodes]
+        total = count(sum(n.count for n in nodes), "more node")
+        text = f"To survive the loss of any one zone takes {total}: {listing(each, 6)}"
+        text += f"; the autoscaler adds up to {launched} more" if launched else ""
+    elif launched:
+        text = f"After a zone's loss, the autoscaler adds up to {count(launched, 'node')} elsewhere"
+    else:
+        text = "A zone's loss takes no more nodes"
+    if stranded := [ref for zone in audit.zones for ref in zone.stranded]:
+        text += f". More nodes would not make {listing(stranded, 2)} whole"
+    return [text]
