@@ -75,10 +75,12 @@ def _provenance(audit: Audit) -> str:
 
 
 def _item(audit: Audit, risk: Risk) -> b.Item:
-    label = risk.status if risk.status in REGRESSIONS and risk.severity == "error" else None
+    label: str = risk.severity
     if not audit.decides(risk):
         label = "old" if audit.fail_on == "new" else "aside"
-    return b.Item(label or risk.severity, headline_of(risk), details_of(audit, risk))
+    elif risk.status in REGRESSIONS and risk.severity == "error":
+        label = risk.status
+    return b.Item(label, headline_of(risk), details_of(audit, risk))
 
 
 def _brief_item(audit: Audit, risk: Risk) -> b.Item:
