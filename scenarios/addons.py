@@ -102,6 +102,18 @@ class BudgetsEntry(_Part):
     lifts: fields.Flag | None = None
 
 
+class ManagesEntry(_Part):
+    """The operator undoes edits of these objects, and takes these settings instead."""
+
+    struct = addon.Manages
+
+    kinds: tuple[fields.Text, ...] | None = None
+    namespaces: tuple[fields.Text, ...] | None = None
+    by: fields.Text | None = None
+    replicas: fields.Text | None = None
+    placement: fields.Text | None = None
+
+
 class ProxyEntry(_Part):
     """Requests through it go straight to pods, and are retried if a pod does not answer."""
 
@@ -176,6 +188,9 @@ class AddonEntry(_Part):
     node_pools: NodePoolsEntry | None = None
     drains_on_notice: fields.Flag | None = None
     owners: dict[fields.Name, fields.OwnerKind] | None = None
+    workload_kinds: tuple[fields.Name, ...] | None = None
+    manages: ManagesEntry | None = None
+    singleton: fields.Text | None = None
     scratch: tuple[fields.Text, ...] | None = None
     optional: fields.Flag | None = None
 
@@ -190,7 +205,7 @@ def with_entries(addons: tuple[Addon, ...], entries: Sequence[AddonEntry]) -> tu
     for i, entry in enumerate(entries):
         home = known if entry.name in known else new
         merged = home[entry.name] = entry.over(home.get(entry.name))
-        outside = merged.load_balancer or merged.node_pools
+        outside = merged.load_balancer or merged.node_pools or merged.manages
         if not (merged.match or outside or merged.owners or merged.scratch):
             if entry.name in known:
                 raise FieldError("is empty; leave it out to keep the catalog's", i, "match")

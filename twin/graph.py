@@ -7,6 +7,8 @@ from msgspec import Struct, field
 Tier = Literal["customer", "platform", "background"]
 # From the most certain to the least.
 CallBasis = Literal["declared", "measured", "inferred"]
+# Whether a rule keeps a workload's pods apart.
+Spreading = Literal["", "preferred", "required"]
 # How requests fail at one Service. docs/requests.md explains each.
 Failure = Literal[
     "not-answering", "no-endpoints", "none-local", "balancer-lag", "lost-node", "stale-proxy",
@@ -52,6 +54,53 @@ class InstalledAddon(Struct, frozen=True, rename="camel"):
     mechanisms: tuple[str, ...] = ()
 
 
+class Manager(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """What would undo an edit of a workload, such as an operator."""
+
+    by: str
+    # Where it takes the number of replicas, their placement, and the rest. Empty if it does not.
+    replicas: str = ""
+    placement: str = ""
+    other: str = ""
+
+
+class Budget(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    # The evictions that it allows while every pod is Ready.
+    allows: int
+    # Whether it would allow none, however many replicas there were.
+    frozen: bool = False
+    evicts_unready: bool = False
+    # Whether an operator would undo an edit of it.
+    managed: bool = False
+
+
+class Setup(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """What advice needs to know of a workload."""
+
+    manager: Manager | None = None
+    # If its one pod cannot simply run twice: what to do instead.
+    singleton: str = ""
+    budget: Budget | None = None
+    over_nodes: Spreading = ""
+    over_zones: Spreading = ""
+    # Whether its hard spreads leave out the nodes whose taints it does not tolerate.
+    honors_taints: bool = False
+    # How long its pods stay on a dead node; None means for good.
+    toleration_seconds: int | None = 300
+    # Whether its pods need a majority.
+    votes: bool = False
+    autoscaled: bool = False
+    probe: bool = False
+    pre_stop: bool = False
+    recreates: bool = False
+    # Whether a rollout stops no pod until a new one is Ready.
+    rolls_safely: bool = False
+    # Whether it has a disk that only one node can mount.
+    disk: bool = False
+    # Whether its one pod is on a spot machine.
+    spot: bool = False
+
+
 class Graph(Struct, frozen=True, rename="camel"):
     """The cluster at time zero. A run that does not know it, such as a live one, has it empty."""
 
@@ -70,6 +119,10 @@ class Graph(Struct, frozen=True, rename="camel"):
     budget_advice: dict[str, str] = field(default_factory=dict)
     # The voters of a quorum that spans several workloads, any one of which it may do without.
     voters: tuple[str, ...] = ()
+    # By workload, for those with pods that are meant to keep running.
+    setups: dict[str, Setup] = field(default_factory=dict)
+    # The zone of each node of the control plane.
+    control_plane_zones: tuple[str, ...] = ()
 
     def tier_of(self, workload: str) -> Tier:
         return self.tiers.get(workload, self.default_tier)

@@ -1,5 +1,6 @@
 """Tells in plain words how a workload lost its pods, and what it took to get them back."""
 
+from dataclasses import replace
 from typing import Final
 
 from twin.events import Event, Missing
@@ -31,6 +32,8 @@ _REMOVALS: Final[dict[str, tuple[str, Category]]] = {
 }
 # The API may report a pod's loss up to this long after its container's exit.
 _STATUS_LAG_MS: Final = 3000
+# A pod that takes no longer than this to go is not worth a mention.
+_NOTABLE_MS: Final = 10_000
 
 
 def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
@@ -47,7 +50,7 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     if quorum and quorum.time_ms <= period.until_ms:
         return _without_quorum(track, period, quorum, nodes)
     period = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
-    loss = _loss(track, period, nodes) if losses else None
+    loss = _every_loss(track, period, nodes) if losses else None
     if period.ended_by is None:
         recovery = why_not_ready(track, nodes)
     else:
@@ -66,6 +69,10 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
         and (period.ended_by is None or category == "other")
     ):
         category, addon = recovery.category, recovery.addon
+    if period.ended_by and 2 * _astray_ms(track, period, nodes) > period.length_ms:
+        # No budget keeps the scheduler from a dead node that is not yet marked.
+        if category == "no-budget" or (category == "other" and loss):
+            category = "pinned-to-dead-node"
     if wait := longest_ended_wait(track, period):
         texts[wait.words] = None
         # An add-on is to blame for an outage that was mostly spent waiting for it.
@@ -79,8 +86,20 @@ def _without_quorum(track: Track, period: Period, quorum: Event, nodes: NodeLog)
     # A member that was only reported unready afterwards had stopped for want of the majority.
     losses = [event for event in losses if event.time_ms <= quorum.time_ms]
     lost = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
-    texts = [_loss(track, lost, nodes).text] if losses else []
+    texts = [_every_loss(track, lost, nodes).text] if losses else []
     return Cause("; ".join([quorum.cause, *texts]), "quorum")
+
+
+def _every_loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
+    """Tell of the last loss. If only some pods went down with their nodes, tell of both kinds."""
+    firsts = {event.name: event for event in reversed(period.losses)}
+    crashed = {name for name, e in firsts.items() if nodes.lost_at(e.node, e.time_ms)}
+    last = _loss(track, period, nodes)
+    last_crashed = period.losses[-1].name in crashed
+    if others := [e for e in period.losses if (e.name in crashed) != last_crashed]:
+        earlier = _loss(track, replace(period, losses=others), nodes)
+        return last._replace(text=f"{earlier.text}; {last.text}")
+    return last
 
 
 def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
@@ -184,6 +203,9 @@ def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
             wait = _between(refusal.time_ms, created.time_ms)
             parts, category = [f"was refused for {wait} ({refusal.detail})"], "create-refused"
             break
+    astray = _astray(track, period, nodes)
+    if not (parts or astray) and (wait := _wait_for_old_pod(track, period, created)):
+        parts.append(wait)
     placed = track.current("scheduled", end.name, end.time_ms) or created
     start_ms = placed.time_ms
     if pending := track.current("unschedulable", end.name, end.time_ms):
@@ -202,7 +224,46 @@ def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
         category = why_blocked(blocked).category
     parts.append(f"took {_between(start_ms, end.time_ms)} to start on {end.node}")
     subject = "the replacement" if period.losses else "the new pod"
+    if astray:
+        (first, _), lost = astray[0], span(_astray_ms(track, period, nodes) / 1000)
+        outage = nodes.outage_at(first.node, first.time_ms)
+        how = "was down but not yet marked" if outage else "then went down"
+        subject = f"{subject} went to {first.node}, which {how}, and that cost {lost}; the next"
     return Cause(f"{subject} {', then '.join(parts)}", category)
+
+
+def _astray(track: Track, period: Period, nodes: NodeLog) -> list[tuple[Event, Event]]:
+    """Return the placing and the removal of each new pod that a lost node kept from starting."""
+    found = []
+    for removal in track.all("terminating"):
+        if period.since_ms < removal.time_ms <= period.until_ms:
+            placed = track.current("scheduled", removal.name, removal.time_ms)
+            if (
+                placed
+                and placed.time_ms >= period.since_ms - _STATUS_LAG_MS
+                and nodes.lost_at(placed.node, removal.time_ms)
+                and not track.current("serving", removal.name, removal.time_ms)
+                and not track.current("ready", removal.name, removal.time_ms)
+            ):
+                found.append((placed, removal))
+    return found
+
+
+def _astray_ms(track: Track, period: Period, nodes: NodeLog) -> int:
+    astray = _astray(track, period, nodes)
+    return astray[-1][1].time_ms - min(e.time_ms for e, _ in astray) if astray else 0
+
+
+def _wait_for_old_pod(track: Track, period: Period, created: Event) -> str:
+    """A StatefulSet, or a Deployment that recreates, makes a pod only once the old one has gone."""
+    names = {event.name for event in period.losses}
+    for gone in reversed(track.all("deleted")):
+        if gone.name in names and 0 <= created.time_ms - gone.time_ms <= _STATUS_LAG_MS:
+            removal = track.last("terminating", gone.name, gone.time_ms)
+            since_ms = max(removal.time_ms, period.since_ms) if removal else gone.time_ms
+            if gone.time_ms - since_ms > _NOTABLE_MS:
+                return f"waited {_between(since_ms, gone.time_ms)} for the old pod to go"
+    return ""
 
 
 def _between(since_ms: int, until_ms: int) -> str:

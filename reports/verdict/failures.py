@@ -8,7 +8,6 @@ from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import providing
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause, aside, why_held
 
 _MOST_CALLS: Final = 4
@@ -35,7 +34,7 @@ def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tup
         text = f"{way}; in {_name(root.workload)}, {text}"
     elif chain:
         text = f"{way}; {text}"
-    fix = traffic_remedy(context, cause)
+    fix = traffic_remedy(context, cause, root.workload)
     if guess := next((call for call in reversed(chain) if call.basis == "inferred"), None):
         fix += f". The call to {guess.service} is inferred: if {_name(guess.caller)} can do "
         fix += f"without it, add `{guess.dismissal}` under behaviors"
@@ -44,8 +43,8 @@ def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tup
     return cause._replace(text=text), fix
 
 
-def traffic_remedy(context: Context, cause: Cause) -> str:
-    fix = context.remedy(cause) or REMEDIES["traffic"]
+def traffic_remedy(context: Context, cause: Cause, workload: str | None) -> str:
+    fix = context.remedy(cause, workload) or context.remedy(Cause("", "traffic"), workload)
     addons = (addon for addon in context.run.graph.addons if addon.name == cause.addon)
     if any("provides metrics" in addon.mechanisms for addon in addons):
         return f"raise the autoscaler's minReplicas to carry the load without metrics; {fix}"

@@ -43,7 +43,7 @@ REMEDIES: Final[dict[Category, str]] = {
     "gated": "release the gate with a releaseGate step, or declare its controller under gateRules",
     "budget-blocks": "leave the budget room: add a replica, or set maxUnavailable: 1; for pods "
     "that are not Ready, set unhealthyPodEvictionPolicy: AlwaysAllow",
-    "budgets-overlap": "narrow the selectors, so that each pod is under one PodDisruptionBudget",
+    "budgets-overlap": "delete a budget or narrow its selector, so that each pod is under one",
     "tolerates-cordon": "tolerate only the taints that it must, and not "
     "node.kubernetes.io/unschedulable; and leave nodeName out of its template",
     "bare-pod": "run it under a Deployment, StatefulSet or Job, which would replace it",
@@ -91,8 +91,17 @@ _BROKEN: Final[frozenset[Category]] = frozenset(
 )
 
 
+def control_plane_remedy(zones: tuple[str, ...]) -> str:
+    """`zones` has the zone of each node of the control plane."""
+    if len(zones) < 3:
+        return REMEDIES["control-plane"]
+    if 2 * max(map(zones.count, zones)) >= len(zones) and all(zones):
+        return "spread the control plane's nodes over three zones, and disrupt one at a time"
+    return "disrupt one of the control plane's nodes at a time, and replace a dead one soon"
+
+
 def addon_remedy(name: str, workloads: list[str], timeline: TimelineReader) -> str:
-    """Go by why the add-on was down."""
+    """Go by why the add-on was down. The answer is empty if it merely lost its pods."""
     tracks = [timeline.tracks[ref] for ref in workloads if ref in timeline.tracks]
     if any(track.all("addonStopped") for track in tracks):
         return REMEDIES["addon-stopped"]
@@ -104,4 +113,4 @@ def addon_remedy(name: str, workloads: list[str], timeline: TimelineReader) -> s
             f"keep a pod of the add-on {name} on each node: its DaemonSet must select the node, "
             "and needs a toleration for each taint; if it just starts slowly, uncordon later"
         )
-    return REMEDIES["addon-down"]
+    return ""

@@ -109,11 +109,13 @@ addons:
   match: [{image: argo-rollouts}]
   provides: operator
   owners: {Rollout.argoproj.io: Deployment}
+  workloadKinds: [Rollout.argoproj.io]
 - name: openkruise
   source: A CloneSet replaces a lost pod with one of a new name.
   match: [{image: kruise-manager}]
   provides: operator
   owners: {CloneSet.apps.kruise.io: Deployment}
+  workloadKinds: [CloneSet.apps.kruise.io, StatefulSet.apps.kruise.io, DaemonSet.apps.kruise.io]
 
 - name: telemetry
   source: Their client libraries export in the background, and drop what they cannot send.

@@ -27,6 +27,11 @@ addons:
   match: [{image: strimzi/operator, selector: "!strimzi.io/cluster"}]
   provides: operator
   owners: {StrimziPodSet.core.strimzi.io: StatefulSet}
+  manages:
+    kinds: [StrimziPodSet.core.strimzi.io]
+    by: Strimzi
+    replicas: spec.replicas in its KafkaNodePool
+    placement: spec.template.pod in its KafkaNodePool
 - name: kafka
   source: >-
     Kafka's defaults. Brokers that do not vote are held to a majority too, which stands for three
@@ -70,6 +75,10 @@ addons:
     advice: >-
       ECK owns this budget, and allows an eviction only while the cluster is green and has a spare
       node of each role; add one, or set spec.podDisruptionBudget in the Elasticsearch resource
+  manages:
+    kinds: [Elasticsearch.elasticsearch.k8s.elastic.co]
+    replicas: spec.nodeSets[].count in {owner}
+    placement: spec.nodeSets[].podTemplate in {owner}
   scratch: [elastic-internal-*, elasticsearch-logs]
 - name: elasticsearch
   source: The same checks, and the labels of the master nodes in Elastic's and Bitnami's charts.
@@ -83,6 +92,7 @@ addons:
   match: [{selector: app.kubernetes.io/component=rabbitmq}, {image: rabbitmq}]
   quorum: {readinessFollows: false}
   primary: {failoverTime: 5s..10s}
+  manages: {kinds: [RabbitmqCluster.rabbitmq.com], replicas: "spec.replicas in {owner}"}
   scratch: [rabbitmq-erlang-cookie, rabbitmq-plugins]
 - name: cockroachdb
   source: A majority for each range, taken to be on every pod. Leases move in about 10 s, from memory.
@@ -108,6 +118,9 @@ addons:
       CloudNativePG owns this budget, and moves the primary only to a Ready replica on another node:
       raise spec.instances in the Cluster, or set spec.enablePDB to false if an outage is acceptable
   owners: {Cluster.postgresql.cnpg.io: StatefulSet}
+  manages:
+    kinds: [Cluster.postgresql.cnpg.io, Pooler.postgresql.cnpg.io]
+    replicas: spec.instances in {owner}
 - name: cloudnative-pg-operator
   source: Its install manifests.
   match:

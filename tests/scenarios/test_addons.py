@@ -34,7 +34,7 @@ REAL = {
         "aws-node-termination-handler": "aws-node-termination-handler"
     },
     "app-cockroachdb": {"cockroachdb": "cockroachdb"},
-    "app-online-boutique": {},
+    "app-online-boutique": {"redis": "redis-cart"},
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoints
+from twin.application.setups import setups_of
 from twin.engine.addon import Addon
 from twin.engine.config import Behavior, Config, TierRule
 from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier
@@ -89,6 +90,8 @@ def _describe(
         default,
         {ref: a.budgets.advice for a in found if a.budgets for ref in members[a.name]},
         tuple(ref for system in addons.all_systems for ref in _voters(base, system)),
+        setups_of(base, catalog).by_workload,
+        tuple(sorted(node.zone for node in base.store.nodes if node.is_control_plane)),
     )
 
 
@@ -130,6 +133,8 @@ def _ruled(base: Base, rule: TierRule) -> Iterator[str]:
 def _mechanisms(addon: Addon) -> Iterator[str]:
     if addon.provides:
         yield f"provides {addon.provides}"
+    if addon.singleton:
+        yield "singleton"
     parts = {"quorum": addon.quorum, "primary": addon.primary, "owns budgets": addon.budgets}
     rest = {"proxy": addon.proxy or addon.load_balancer, "scratch": addon.scratch}
     yield from (

@@ -50,6 +50,19 @@ class OwnedBudgets(Struct, frozen=True):
     lifts: bool = False
 
 
+class Manages(Struct, frozen=True):
+    """The objects that an operator puts back as they were, and the settings that it takes."""
+
+    # Patterns for their owners, as `Kind.group`. One without an owner goes by its namespace alone.
+    kinds: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    # The operator's name, if it takes only the settings below. Otherwise the owner has the rest.
+    by: str = ""
+    # Where these are set. `{owner}` stands for the owner's kind and name.
+    replicas: str = ""
+    placement: str = ""
+
+
 class Proxy(Struct, frozen=True):
     # Patterns for the names and controllers of the ingress and gateway classes that it serves.
     classes: tuple[str, ...] = ()
@@ -125,6 +138,11 @@ class Addon(Struct, frozen=True):
     drains_on_notice: bool = False
     # For each of its kinds, as `Kind.group`, the built-in kind that it acts like.
     owners: dict[str, str] = field(default_factory=dict)
+    # Those of its kinds that are workloads, which the user writes and may edit.
+    workload_kinds: tuple[str, ...] = ()
+    manages: Manages | None = None
+    # One replica of it cannot simply become two. This says what to do instead.
+    singleton: str = ""
     # Patterns for the names of emptyDir volumes that hold nothing of value.
     scratch: tuple[str, ...] = ()
     optional: bool = False

@@ -9,7 +9,6 @@ from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.addon_waits import Wait
 from twin.reports.verdict.context import CUT_SHORT, Context
 from twin.reports.verdict.judgement import Category, Severity, StepResult
-from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_held, why_not_ready
 from twin.reports.words import listing, span
 from twin.run import Doubt
@@ -202,7 +201,9 @@ def _report_block(
         if context.run.ended_because in CUT_SHORT or not hopeless:
             severity, outcome = "unknown", "is still running"
     summary = f"blocks {_title(step)}, which {outcome}"
-    fix = context.fix_at_end(track, cause) if severity == "unknown" else REMEDIES[cause.category]
+    fix = context.remedy(cause, track.ref)
+    if severity == "unknown":
+        fix = context.fix_at_end(track, cause)
     advice = context.run.graph.budget_advice.get(track.ref)
     if advice and cause.category == "budget-blocks":
         cause, fix = cause._replace(category="operator-budget"), advice

@@ -83,7 +83,7 @@ def check_service(
     why = _why(context, hurt, rows)
     if why.category == "traffic":
         why = _overload(context, behind) or why
-    fix = traffic_remedy(context, why)
+    fix = traffic_remedy(context, why, workload)
     if root:
         why, fix = explain_failure(
             context, root, context.chains.to(root.service, _way_in(context, service))
