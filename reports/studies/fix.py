@@ -41,6 +41,8 @@ class Rejection(Struct, frozen=True, rename="camel"):
 class Unfixed(Struct, frozen=True, rename="camel"):
     finding: Finding
     rejected: tuple[Rejection, ...]
+    # The changes that were not tried, and why.
+    withheld: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Fix:
     drain_seeds: tuple[int, ...]
     unknown_nodes: tuple[str, ...]
     doubt: Finding | None
+    # The workloads whose pods a bare restart happens to place well.
+    restart_helps: tuple[str, ...] = ()
 
     @property
     def proven(self) -> bool:
@@ -103,6 +107,7 @@ def fix_brief(fix: Fix) -> b.Brief:
         "before": {"verdict": before, "findings": fix.before.findings},
         "after": {"verdict": after, "findings": fix.after.findings},
         "unfixed": fix.unfixed,
+        "restartHelps": fix.restart_helps,
         "newWarnings": fix.warnings,
         "drains": {"nodes": fix.drained, "seeds": fix.drain_seeds, "unknown": fix.unknown_nodes},
         "files": fix.files,
@@ -114,9 +119,12 @@ def fix_brief(fix: Fix) -> b.Brief:
 
 
 def _answers(fix: Fix) -> list[tuple[str, str]]:
-    if not fix.amendments:
-        return []
     answers = []
+    if fix.restart_helps:
+        helps = f"A restart alone spreads {listing(fix.restart_helps)} for now"
+        answers.append(("note", f"{helps}, but the pods may come together again."))
+    if not fix.amendments:
+        return answers
     before, after = (each.worst.judgement.lost_seconds for each in (fix.before, fix.after))
     if before or after:
         answers.append(("lost", f"Customers lose {lost(before)} before, and {lost(after)} after."))
@@ -129,7 +137,7 @@ def _answers(fix: Fix) -> list[tuple[str, str]]:
     answers.append(("cost", f"{_cost(*fix.cost) or 'No more CPU or memory'}."))
     if NODES_FILE in fix.files:
         flags = " ".join(f"-f {name}" for name in fix.files)
-        answers.append(("node", f"It takes a new machine. To rehearse that: twin run {flags}"))
+        answers.append(("node", f"It takes more machines. To rehearse that: twin run {flags}"))
     return answers
 
 
@@ -169,5 +177,7 @@ def _unfixed(each: Unfixed) -> b.Item:
     if each.finding.id.endswith(ROLLOUT_SUFFIX):
         once = "only while the change itself rolls out, since the old pods lack it"
         return b.Item(item.label, item.text, [("when", once)])
+    if each.withheld:
+        tried.append(("not tried", each.withheld))
     tried = tried or [("tried", "nothing: no change that twin fix knows bears on it")]
     return item._replace(details=[*item.details, *tried])

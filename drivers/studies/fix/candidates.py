@@ -5,16 +5,19 @@ from typing import Any, Final
 
 import msgspec
 
+from twin.application.setups import Setups, setups_of
 from twin.drivers.inputs.snapshot.fields import to_raw
+from twin.drivers.simulated.prepared import PreparedCluster
+from twin.drivers.studies.fix.budgets import budget_edits, tightened
 from twin.drivers.studies.fix.edits import Edit
-from twin.drivers.studies.nodes import chosen_nodes, workers
 from twin.drivers.studies.spare_nodes import UNSCHEDULABLE
+from twin.graph import Setup
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE
-from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Node, Toleration
+from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Toleration
 from twin.model.podspec import PREFERRED, REQUIRED, PodAffinityTerm, WeightedPodAffinityTerm
 from twin.model.policy import PodDisruptionBudget
-from twin.model.quantity import CPU, MEMORY, amounts, scaled
+from twin.model.quantity import CPU, MEMORY
 from twin.model.template import Template
 from twin.model.workloads import TEMPLATE_HASH, Deployment, StatefulSet
 from twin.refs import key_of, kind_of, ref_of
@@ -24,10 +27,10 @@ from twin.scenarios.format import Scenario
 from twin.start.base import Base
 
 # A PodDisruptionBudget that blocks a drain may be waiting for a pod that fits on no node.
-_UNPLACED: Final = UNSCHEDULABLE | {"preempted", "budget-blocks"}
+UNPLACED: Final = UNSCHEDULABLE | {"preempted", "budget-blocks"}
 # These findings come from an application, an image or a step, which no edit here can fix.
 _BEYOND_EDITS: Final = frozenset(
-    {"image-pull", "out-of-memory", "job-failed", "bare-pod", "budgets-overlap", "control-plane"}
+    {"image-pull", "out-of-memory", "job-failed", "bare-pod", "control-plane"}
     | {"gated", "data-loss", "misplaced", "no-endpoints", "wrong-port", "deadline", "addon-stopped"}
     | {"missing-config", "node-pressure", "operator-budget", "failover", "traffic-policy"}
 )
@@ -35,20 +38,33 @@ _TOLERATION_SECONDS: Final = 30
 _PRE_STOP_SECONDS: Final = 5
 
 
-def candidate_edits(base: Base, scenario: Scenario, finding: Finding) -> list[Edit]:
-    """Return single edits, the least intrusive first."""
+def candidate_edits(prepared: PreparedCluster, scenario: Scenario, finding: Finding) -> list[Edit]:
+    """Return single edits, the least intrusive first. An operator would undo none of them."""
     if finding.category in _BEYOND_EDITS:
         return []
+    base, setups = prepared.base, _setups(prepared)
+    is_managed = setups.is_managed
     edits: list[Edit] = []
     for ref in (*subjects(base, finding), *_webhook_workloads(base, finding)):
-        workload = base.store.find(ref)
-        if isinstance(workload, Deployment | StatefulSet) and workload.spec.replicas:
-            edits += _Editor(base, scenario, finding, workload).edits()
-    for ref in finding.objects:
-        budget = base.store.find(ref)
+        workload, setup = base.store.find(ref), setups.by_workload.get(ref, Setup())
+        if isinstance(workload, Deployment | StatefulSet) and not is_managed(workload):
+            edits += _Editor(base, scenario, finding, workload, setup).edits()
+    for budget in map(base.store.find, finding.objects):
         if isinstance(budget, PodDisruptionBudget):
-            edits += _budget_edits(base, budget)
+            edits += budget_edits(base, budget, is_managed)
     return list({(edit.ref, edit.text): edit for edit in edits}.values())
+
+
+def withheld(prepared: PreparedCluster, finding: Finding) -> str:
+    """Say which edits of the finding's workload are never proposed, and why."""
+    setup = _setups(prepared).by_workload.get(finding.workload or "")
+    if setup and setup.manager:
+        return f"an edit, since {setup.manager.by} would undo it"
+    return "a second replica, since it cannot simply run twice" if setup and setup.singleton else ""
+
+
+def _setups(prepared: PreparedCluster) -> Setups:
+    return setups_of(prepared.base, prepared.profile.config().addons)
 
 
 def subjects(base: Base, finding: Finding) -> list[str]:
@@ -57,33 +73,6 @@ def subjects(base: Base, finding: Finding) -> list[str]:
         return [finding.workload]
     keys = [key_of(ref) for ref in finding.objects if kind_of(ref) == "Service"]
     return _workloads_behind(base, keys)
-
-
-def node_edits(base: Base, scenario: Scenario, finding: Finding, number: int) -> list[Edit]:
-    """Return edits that add a node, copied from one that is disrupted or runs the workload."""
-    if finding.category not in _UNPLACED:
-        return []
-    nodes = base.store.nodes
-    names = [s.action.node for s in scenario.steps if isinstance(s.action, a.NodeAction)]
-    names += [pod.node for ref in subjects(base, finding) for pod in base.pods_of(ref)]
-    likes = [nodes[name] for name in names if name and name in nodes]
-    likes += workers(chosen_nodes(base.store))[:1]
-    by_zone = {node.zone: node for node in reversed(likes) if not node.is_control_plane}
-    name = f"one-more-node-{number}"
-    return [_node_edit(like, name) for like in by_zone.values() if name not in nodes]
-
-
-def _node_edit(like: Node, name: str) -> Edit:
-    room = amounts(like.allocatable)
-    lasting = [t for t in like.spec.taints if not t.key.startswith("node.kubernetes.io")]
-    body = {
-        "metadata": {"labels": like.labels | {HOSTNAME: name}},
-        "spec": {"taints": to_raw(lasting)},
-        "status": {"capacity": to_raw(like.allocatable), "allocatable": to_raw(like.allocatable)},
-    }
-    text = f"provide one more node like {like.name}"
-    caveat = "kubectl cannot apply a machine: add it to the node pool"
-    return Edit(f"/Node/{name}", "node", text, body, room.get(CPU, 0), room.get(MEMORY, 0), caveat)
 
 
 def _workloads_behind(base: Base, keys: Sequence[str]) -> list[str]:
@@ -102,36 +91,18 @@ def _webhook_workloads(base: Base, finding: Finding) -> list[str]:
     return _workloads_behind(base, [f"{s.namespace}/{s.name}" for s in services if s])
 
 
-def _budget_edits(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
-    """Loosen a budget to allow one eviction, but never the eviction of all of several pods.
-
-    The budget keeps its field, because server-side apply cannot swap minAvailable for
-    maxUnavailable.
-    """
-    spec = budget.spec
-    pods = sum(pod.active for pod in base.store.selected(budget.namespace, spec.selector))
-
-    def edit(field: str, value: object, old: object) -> Edit:
-        # The edit repeats the whole spec. Under kubectl's field manager, omitted fields are lost.
-        text, whole = f"{field} {old} → {value}", {"spec": to_raw(spec)}
-        return Edit(budget.ref, field, text, {"spec": {field: value}}, unchanged=whole)
-
-    if spec.unhealthy_pod_eviction_policy != "AlwaysAllow" and base.version >= (1, 27):
-        yield edit("unhealthyPodEvictionPolicy", "AlwaysAllow", "IfHealthyBudget")
-    if spec.max_unavailable is not None:
-        if not scaled(spec.max_unavailable, pods, round_up=True):
-            yield edit("maxUnavailable", 1, spec.max_unavailable)
-    elif spec.min_available is not None and spec.min_available != 1:
-        if scaled(spec.min_available, pods, round_up=True) >= pods:
-            yield edit("minAvailable", max(pods - 1, 1), spec.min_available)
-
-
 class _Editor:
     """Proposes the edits of one workload that could help against the scenario's steps."""
 
     def __init__(
-        self, base: Base, scenario: Scenario, finding: Finding, workload: Deployment | StatefulSet
+        self,
+        base: Base,
+        scenario: Scenario,
+        finding: Finding,
+        workload: Deployment | StatefulSet,
+        setup: Setup,
     ) -> None:
+        self._setup = setup
         self._base, self._scenario, self._finding = base, scenario, finding
         self._workload, self._spec = workload, workload.spec.template.spec
         labels = workload.spec.template.metadata.labels
@@ -143,11 +114,13 @@ class _Editor:
 
     def edits(self) -> Iterator[Edit]:
         category = self._finding.category
+        if not self._workload.spec.replicas:
+            return
         if self._has_step(a.RolloutRestart, a.Apply, a.Patch):
             yield from self._rollout_limits()
         if self._has_step(a.Drain, a.UpgradeNodes, a.ReclaimNodes, a.PoolAction, a.Deschedule):
             yield from self._budget()
-        if category in _UNPLACED:
+        if category in UNPLACED:
             yield from self._honor_taints()
         if self._scenario.traffic and self._base.version >= (1, 30):
             yield from self._pre_stop()
@@ -155,16 +128,17 @@ class _Editor:
             yield from self._tolerations()
         if category in {"anti-affinity", "budget-blocks"}:
             yield from self._soften_anti_affinity()
-        elif self._has_step(a.NodeAction, a.PoolAction):
+        elif self._has_step(a.NodeAction, a.PoolAction) and not self._setup.singleton:
             yield from self._spreading()
-        yield from self._replicas()
+        if not self._setup.singleton:
+            yield from self._replicas()
 
     def _has_step(self, *kinds: type[a.Action]) -> bool:
         return any(isinstance(step.action, kinds) for step in self._scenario.steps)
 
-    def _pod_edit(self, field: str, text: str, pod_spec: dict[str, Any]) -> Edit:
+    def _pod_edit(self, field: str, text: str, pod_spec: dict[str, Any], spreads: str = "") -> Edit:
         body = {"spec": {"template": {"spec": pod_spec}}}
-        return Edit(self._workload.ref, field, text, body, caveat=self._caveat)
+        return Edit(self._workload.ref, field, text, body, caveat=self._caveat, spreads=spreads)
 
     def _replicas(self) -> Iterator[Edit]:
         workload, requests = self._workload, self._template.requests
@@ -187,7 +161,9 @@ class _Editor:
 
     def _budget(self) -> Iterator[Edit]:
         workload, store = self._workload, self._base.store
-        if store.budgets_of(self._template):
+        if budgets := store.budgets_of(self._template):
+            if self._setup.budget and not self._setup.budget.managed and not budgets[1:]:
+                yield from tightened(self._base, budgets[0])
             return
         key = workload.key + ("-twin" if workload.key in store.budgets else "")
         spec = {"selector": to_raw(workload.spec.selector), "maxUnavailable": 1}
@@ -201,6 +177,9 @@ class _Editor:
             return
         recreates = self._workload.spec.strategy.type == "Recreate"
         for surge, unavailable in ((1, 0), (0, 1)):
+            # To surge is to run twice for a while, and a singleton that recreates means to.
+            if self._setup.singleton and (surge or recreates):
+                continue
             limits = {"maxSurge": surge, "maxUnavailable": unavailable}
             body = {"spec": {"strategy": {"type": "RollingUpdate", "rollingUpdate": limits}}}
             text = f"roll with maxSurge: {surge} and maxUnavailable: {unavailable}"
@@ -234,12 +213,14 @@ class _Editor:
                 # Without this, old pods count too, and a rollout can leave the new pods together.
                 if isinstance(self._workload, Deployment):
                     constraint["matchLabelKeys"] = [TEMPLATE_HASH]
-            text = f"spread its pods over {noun}"
-            yield self._pod_edit(noun, text, {"topologySpreadConstraints": [constraint]})
+            text = f"spread its pods over {noun}, as a hard rule"
+            yield self._pod_edit(noun, text, {"topologySpreadConstraints": [constraint]}, key)
         if HOSTNAME not in taken:
             apart = [*terms, PodAffinityTerm(HOSTNAME, self._workload.spec.selector)]
             affinity = {"podAntiAffinity": {REQUIRED: to_raw(apart)}}
-            yield self._pod_edit("nodes", "require one pod a node", {"affinity": affinity})
+            yield self._pod_edit(
+                "nodes", "require one pod a node", {"affinity": affinity}, HOSTNAME
+            )
 
     def _soften_anti_affinity(self) -> Iterator[Edit]:
         anti = self._spec.affinity.pod_anti_affinity
@@ -251,6 +232,9 @@ class _Editor:
 
     def _tolerations(self) -> Iterator[Edit]:
         """Shorten the NoExecute tolerations. One that has no effect is kept for the other two."""
+        seconds = self._setup.toleration_seconds
+        if seconds is not None and seconds <= _TOLERATION_SECONDS:
+            return
         kept, keys = [], (NOT_READY, UNREACHABLE)
         for old in self._spec.tolerations:
             if old.effect not in {"", NO_EXECUTE} or old.key not in {"", *keys}:

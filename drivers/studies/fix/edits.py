@@ -1,5 +1,6 @@
 """A small change to one object, and how several become manifests."""
 
+import dataclasses
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, Final
 
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.studies.trials import Proposal
+from twin.model.meta import RESTARTED_AT
 from twin.model.snapshot import KINDS
 from twin.refs import kind_of, namespace_of, short_name, split_ref
 from twin.reports.studies.fix import FIX_FILE, NODES_FILE
@@ -39,6 +41,10 @@ class Edit:
     caveat: str = ""
     # Fields that the object already has, and that the manifest must repeat.
     unchanged: dict[str, Any] | None = None
+    # The topology key over which it keeps the pods apart, as a hard rule.
+    spreads: str = ""
+    # The body of each node that it adds, by name.
+    nodes: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def slot(self) -> tuple[str, str]:
@@ -56,6 +62,12 @@ class Edit:
     @property
     def restarts(self) -> bool:
         return "template" in self.body.get("spec", ())
+
+
+def restart_of(ref: str) -> Edit:
+    """Return what `kubectl rollout restart` does."""
+    template = {"metadata": {"annotations": {RESTARTED_AT: "1970-01-01T00:00:00Z"}}}
+    return Edit(ref, "restart", "restart it", {"spec": {"template": template}})
 
 
 def combined(earlier: Iterable[Edit], later: Iterable[Edit]) -> tuple[Edit, ...]:
@@ -83,11 +95,13 @@ def proposal_of(edits: Sequence[Edit]) -> Proposal:
 def _documents(edits: Iterable[Edit]) -> list[dict[str, Any]]:
     documents: dict[str, dict[str, Any]] = {}
     for edit in edits:
-        namespace, kind, name = split_ref(edit.ref)
-        metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
-        head = {"apiVersion": KINDS[kind].served_at, "kind": kind, "metadata": metadata}
-        head |= edit.unchanged or {}
-        documents[edit.ref] = _merged(documents.get(edit.ref, head), edit.body)
+        nodes = {f"/Node/{name}": body for name, body in edit.nodes.items()}
+        for ref, body in (nodes or {edit.ref: edit.body}).items():
+            namespace, kind, name = split_ref(ref)
+            metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+            head = {"apiVersion": KINDS[kind].served_at, "kind": kind, "metadata": metadata}
+            head |= edit.unchanged or {}
+            documents[ref] = _merged(documents.get(ref, head), body)
     return list(documents.values())
 
 

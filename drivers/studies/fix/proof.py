@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from twin.drivers.studies.fix.goals import Goal, share_of
 from twin.drivers.studies.nodes import chosen_nodes, nothing_to_lose, seeds_for, selector_of
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.skeleton import facts_of
@@ -17,17 +18,12 @@ from twin.reports.render.outline import sentence
 from twin.reports.studies.outcome import Outcome, together
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import FailOn, Finding
+from twin.reports.verdict.rules.customers import ERROR_SECONDS, WARNING_SECONDS
 from twin.scenarios.actions import Drain, NodeAction
 from twin.scenarios.findings import ERROR_RATES
 from twin.scenarios.format import Scenario, Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
-
-
-class Goal(NamedTuple):
-    # The ids of the findings that must be gone, and the workloads of the one being fixed now.
-    ids: frozenset[str]
-    workloads: Collection[str]
 
 
 class Proof(NamedTuple):
@@ -49,7 +45,25 @@ class Prover:
         self._store = store = runner.prepared.base.store
         self._nodes = [n.name for n in chosen_nodes(store) if not nothing_to_lose(n, store)]
         self.drain_seeds = seeds_for(len(self._nodes), seeds)
+        self.seeds = seeds
         self.before = runner.must_run(self.trials(None, seeds))
+        self._rehearsed: dict[tuple[str, int], Outcome] = {}
+        self._drained: dict[str, dict[str, list[Outcome]]] = {}
+
+    def rehearse(self, proposals: Sequence[Proposal], seeds: Sequence[int]) -> list[list[Outcome]]:
+        """Run the scenario with each change. Findings with one cause try the same changes."""
+        trials = {(p.digest, t.seed): t for p in proposals for t in self.trials(p, seeds)}
+        new = {key: trial for key, trial in trials.items() if key not in self._rehearsed}
+        self._rehearsed |= zip(new, self.runner.run(list(new.values())), strict=True)
+        return [[self._rehearsed[each.digest, seed] for seed in seeds] for each in proposals]
+
+    def meets(self, proposal: Proposal, goal: Goal) -> bool:
+        """Whether the change reaches the goal wherever the fault strikes, at whatever price."""
+        for seeds in (self.seeds[:1], self.seeds):
+            (outcomes,) = self.rehearse([proposal], seeds)
+            if self.remaining(outcomes, goal):
+                return False
+        return not self._only_moved(proposal, outcomes, self._drained_with(proposal), goal)
 
     def trials(self, proposal: Proposal | None, seeds: Sequence[int]) -> list[Trial]:
         return [Trial(self._scenario, seed, proposal, self._fail_on) for seed in seeds]
@@ -59,14 +73,13 @@ class Prover:
         return [f for f in _findings(outcomes) if f.severity in fails]
 
     def in_scenario(self, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
-        if objection := self._remaining(outcomes, goal):
+        if objection := self.remaining(outcomes, goal):
             return Proof(objection)
         return self._caused(_findings(self.before), outcomes, goal, "")
 
     def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
         """Drain every node, and aim the scenario at wherever the workload's pods now are."""
-        added = [m.name for m in proposal.manifests if m.kind == "Node"]
-        drains = self._drains([*self._nodes, *added], proposal)
+        drains = self._drained_with(proposal)
         # A warning is not new if any drain had it before. An error must have been on the same node.
         known = [f for found in self._drained_before.values() for f in found]
         anywhere = [finding for finding in known if finding.severity != "error"]
@@ -87,6 +100,12 @@ class Prover:
         doubt = next(iter(doubts.values()), None)
         return Proof("", tuple(warnings), len(drains), tuple(doubts), doubt)
 
+    def _drained_with(self, proposal: Proposal) -> dict[str, list[Outcome]]:
+        if proposal.digest not in self._drained:
+            added = [m.name for m in proposal.manifests if m.kind == "Node"]
+            self._drained[proposal.digest] = self._drains([*self._nodes, *added], proposal)
+        return self._drained[proposal.digest]
+
     @cached_property
     def _drained_before(self) -> dict[str, Sequence[Finding]]:
         return {node: _findings(runs) for node, runs in self._drains(self._nodes, None).items()}
@@ -101,14 +120,26 @@ class Prover:
         outcomes = [replace(outcome, rollout=None) for outcome in self.runner.run(trials)]
         return {node: outcomes[index :: len(nodes)] for index, node in enumerate(nodes)}
 
-    def _remaining(self, outcomes: Sequence[Outcome], goal: Goal) -> str:
+    def remaining(self, outcomes: Sequence[Outcome], goal: Goal) -> str:
         if refusal := first_refusal(outcomes):
             return f"it is refused: {refusal}"
         doubted = [f for f in _findings(outcomes) if f.severity == "unknown"]
         for finding in (*self.failing(outcomes), *doubted):
             if finding.id in goal.ids:
                 return f"still, {sentence(finding)}"
+        for outcome in outcomes if goal.causes else ():
+            for finding in (*self.failing([outcome]), *outcome.judgement.of("unknown")):
+                for key, workload in sorted(goal.causes):
+                    if key == finding.id and self._is_a_cause(workload, finding, outcome):
+                        return f"still, {sentence(finding)}"
         return ""
+
+    def _is_a_cause(self, workload: str, finding: Finding, outcome: Outcome) -> bool:
+        """A workload that is not the worst cause must also cost little, and half of what it did."""
+        lenient = finding.code == "customer-impact" and self._fail_on != "warning"
+        before = max(share_of(each, finding, workload) for each in self.before)
+        most = min(ERROR_SECONDS if lenient else WARNING_SECONDS, before / 2 or ERROR_SECONDS)
+        return finding.workload in {workload, None} or share_of(outcome, finding, workload) > most
 
     def _caused(
         self, before: Iterable[Finding], after: Sequence[Outcome], goal: Goal, where: str
@@ -153,7 +184,7 @@ class Prover:
         keys = sorted(aimed)
         reruns = self.runner.run([aimed[key] for key in keys])
         for (_, place), outcome in zip(keys, reruns, strict=True):
-            if not outcome.refusal and (objection := self._remaining([outcome], goal)):
+            if not outcome.refusal and (objection := self.remaining([outcome], goal)):
                 return f"it only moves the trouble to {place}: {objection}"
         was_touched = any(_touches(outcome, goal.workloads) for outcome in self.before)
         if was_touched and not aimed and not any(_touches(o, goal.workloads) for o in outcomes):

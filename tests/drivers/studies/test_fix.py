@@ -10,7 +10,8 @@ from tests.drivers.studies import clusters as c
 from twin.drivers.studies.fix.candidates import candidate_edits
 from twin.drivers.studies.fix.choosing import find_fix
 from twin.drivers.studies.fix.edits import Edit, files_of, proposal_of
-from twin.drivers.studies.fix.proof import Goal, Prover
+from twin.drivers.studies.fix.goals import Goal
+from twin.drivers.studies.fix.proof import Prover
 from twin.drivers.studies.runner import Runner
 from twin.reports.verdict.judgement import Finding
 
@@ -187,7 +188,7 @@ def test_real_api_server_takes_every_kind_of_edit_and_keeps_the_rest(start_contr
     objects[0]["spec"]["template"]["spec"]["containers"][0]["command"] = ["serve"]
     objects.append(c.budget("web", minAvailable="100%"))
     plane.kubectl("apply", "-f", c.write(tmp_path / "own.json", objects))
-    base = c.prepared_of(c.write(tmp_path / "cluster.json", [*c.nodes(3), *objects])).base
+    prepared = c.prepared_of(c.write(tmp_path / "cluster.json", [*c.nodes(3), *objects]))
     steps = [
         {"rolloutRestart": {"workload": WEB}},
         {"drain": {"node": "n0"}},
@@ -200,7 +201,7 @@ def test_real_api_server_takes_every_kind_of_edit_and_keeps_the_rest(start_contr
         for ref in (WEB, "default/Deployment/api")
         for category in ("anti-affinity", "topology-spread")
         for edit in candidate_edits(
-            base, scenario, Finding("x", "error", ref, "", category=category, objects=budgets)
+            prepared, scenario, Finding("x", "error", ref, "", category=category, objects=budgets)
         )
     }
     assert len({edit.field for edit in edits.values()}) == 10

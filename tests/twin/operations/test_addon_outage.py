@@ -93,4 +93,4 @@ def test_the_note_says_if_nothing_needed_it(steps, unneeded):
 def test_no_edit_of_a_stopped_add_on_is_tried():
     cluster, scenario = [*SHOP, *DNS], {"steps": [stop("coredns", 100)]}
     impact = finding(b.play(cluster, scenario), "customer-impact")
-    assert not candidate_edits(b.prepared_of(cluster).base, b.scenario_of(scenario), impact)
+    assert not candidate_edits(b.prepared_of(cluster), b.scenario_of(scenario), impact)

@@ -1,0 +1,157 @@
+"""`twin fix` proposes only what an SRE would apply, and credits it only for what it causes."""
+
+import re
+
+import pytest
+import yaml
+
+from tests.twin import builders as b
+from twin.drivers.simulated.prepared import settle
+from twin.drivers.studies.fix.choosing import find_fix
+from twin.drivers.studies.runner import Runner
+
+WEB = "default/Deployment/web"
+CRASH = {"steps": [{"failNode": {"node": "a1"}}]}
+DRAIN = {"steps": [{"drain": {"node": "a1", "timeout": "5m"}}]}
+ZONES = b.nodes("a1", "b1", "c1")
+
+
+def fixed(objects, scenario):
+    return find_fix(Runner(settle(b.prepared_of(objects))), b.scenario_of(scenario), [1, 2])
+
+
+def changes(fix):
+    return [f"{each.object.rpartition('/')[2]}: {each.change}" for each in fix.amendments]
+
+
+def test_pods_that_share_a_node_get_a_hard_spread_though_a_restart_would_part_them():
+    fix = fixed([*ZONES, b.web_pod(1, "a1"), b.web_pod(2, "a1")], CRASH)
+
+    assert changes(fix) == ["web: spread its pods over nodes, as a hard rule"]
+    assert (fix.proven, fix.restart_helps) == (True, (WEB,))
+
+
+def test_pods_that_share_a_zone_get_a_spread_over_zones():
+    objects = [*b.nodes("a1", "a2", "b1", "c1"), b.web_pod(1, "a1"), b.web_pod(2, "a2")]
+
+    fix = fixed(objects, {"steps": [{"failNode": {"zone": "a"}}]})
+
+    assert (changes(fix), fix.proven) == (["web: spread its pods over zones, as a hard rule"], True)
+
+
+def test_an_edit_is_not_credited_with_what_its_restart_does():
+    nodes = [b.node(name, labels={"rack": name[0]}) for name in ("a1", "a2", "b1", "c1", "d1")]
+    objects = [*nodes, b.web_pod(1, "a1"), b.web_pod(2, "a2")]
+
+    fix = fixed(objects, {"steps": [{"failNode": {"selector": "rack=a"}}]})
+
+    assert not any(each.restarts_pods for each in fix.amendments)
+
+
+@pytest.mark.parametrize(
+    "web",
+    [
+        b.deployment("web", affinity=b.ON_A1, container={"image": "docker.io/library/postgres:16"}),
+        b.deployment("web", 1, {"strategy": {"type": "Recreate"}}, affinity=b.ON_A1),
+    ],
+    ids=["database", "recreates"],
+)
+def test_a_singleton_gets_no_second_replica(web):
+    fix = fixed([*ZONES, web], CRASH)
+
+    (unfixed,) = fix.unfixed
+    assert (changes(fix), unfixed.withheld[:16]) == ([], "a second replica")
+    assert not any("replicas" in text for each in unfixed.rejected for text in each.changes)
+
+
+def test_a_singleton_may_still_leave_a_dead_node_sooner():
+    web = b.deployment("web", affinity=b.ON_A1, container={"image": "redis"})
+    scenario = CRASH | {"expect": [{"workload": "deploy/web", "recoversWithin": "2m"}]}
+
+    assert "tolerationSeconds" in changes(fixed([*ZONES, web], scenario))[0]
+
+
+def test_what_an_operator_owns_is_not_edited():
+    owner = {"apiVersion": "monitoring.coreos.com/v1", "kind": "Prometheus", "name": "k8s"}
+    objects = [b.deployment("web", affinity=b.ON_A1), b.budget("web", maxUnavailable=0)]
+    for each in objects:
+        each["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+
+    (unfixed,) = fixed([*ZONES, *objects], CRASH).unfixed
+
+    assert (unfixed.rejected, "Prometheus k8s" in unfixed.finding.fix) == ((), True)
+
+
+def test_a_budget_that_openshift_would_put_back_is_not_edited():
+    objects = [b.deployment("web", 2, affinity=b.ON_A1), b.budget("web", maxUnavailable=0)]
+    for each in objects:
+        each["metadata"]["namespace"] = "openshift-console"
+
+    (unfixed,) = fixed([*ZONES, *objects], DRAIN).unfixed
+
+    assert all(each.changes[0].startswith("Node/") for each in unfixed.rejected)
+    assert "undoes any edit" in unfixed.finding.fix
+
+
+def test_a_budget_for_the_whole_namespace_leaves_out_the_pods_that_have_their_own():
+    wide = b.item(
+        "policy/v1", "PodDisruptionBudget", "all", spec={"selector": {}, "maxUnavailable": 1}
+    )
+    apps = [b.deployment(name, 3, affinity=b.apart(name)) for name in ("web", "api", "other")]
+    own = [b.budget(name, maxUnavailable=1) for name in ("web", "api")]
+
+    fix = fixed([*ZONES, b.node("d1"), *apps, *own, wide], DRAIN)
+
+    (rule,) = yaml.safe_load(fix.files["fix.yaml"])["spec"]["selector"]["matchExpressions"]
+    assert (fix.proven, rule) == (
+        True,
+        {"key": "app", "operator": "NotIn", "values": ["api", "web"]},
+    )
+
+
+def test_of_two_like_budgets_one_goes_and_the_other_must_protect_the_pods():
+    second = b.budget("web", maxUnavailable=2)
+    second["metadata"]["name"] = "second"
+    objects = [b.deployment("web", 2, affinity=b.ON_A1), b.budget("web", maxUnavailable=2), second]
+
+    fix = fixed([*ZONES, *objects], DRAIN | {"behaviors": [{"readyAfter": 10}]})
+
+    assert fix.proven
+    assert changes(fix) == [
+        "second: leave out the pods that are also under web",
+        "web: maxUnavailable 2 → 1",
+    ]
+    assert "delete it" in fix.amendments[0].caveat
+
+
+def test_as_many_nodes_are_added_as_the_loss_of_any_zone_takes():
+    nodes = b.nodes("a1", "a2", "b1", "b2", "c1", "c2")
+    scenario = {"steps": [{"failNode": {"zone": "a"}}]}
+    scenario["expect"] = [{"workload": "deploy/web", "recoversWithin": "10m"}]
+
+    fix = fixed([*nodes, b.deployment("web", 6, cpu="3")], scenario)
+
+    # Six of the nodes must be left, whichever zone is lost.
+    assert re.fullmatch(r"provide 3 more nodes(\W+(and )?1 like ..){3}", fix.amendments[0].change)
+    assert (fix.proven, fix.files["more-nodes.yaml"].count("kind: Node")) == (True, 3)
+
+
+def test_one_root_cause_is_mended_though_another_keeps_the_entry_points_finding():
+    front = b.service("front")
+    front["spec"]["type"] = "LoadBalancer"
+    objects = [
+        *ZONES,
+        b.deployment("front", 2, nodeSelector={b.ZONE: "b"}),
+        b.deployment("api", affinity=b.ON_A1),
+        b.deployment("cache", affinity=b.ON_A1, container={"image": "redis"}),
+        front,
+        *map(b.service, ("api", "cache")),
+    ]
+    behaviors = [{"workload": "deploy/front", "calls": ["api", "cache"]}]
+    behaviors.append({"workload": "deploy/api", "readyAfter": 30})
+
+    fix = fixed(objects, CRASH | {"behaviors": behaviors})
+
+    assert {each.object for each in fix.amendments} == {"default/Deployment/api"}
+    left = {(each.finding.code, each.finding.workload) for each in fix.unfixed}
+    assert left == {(code, "default/Deployment/cache") for code in ("customer-impact", "dark")}
