@@ -7,11 +7,12 @@ from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:
     from twin.drivers.api.cluster import Cluster, compare, live_cluster, load_cluster, open_run
-    from twin.drivers.api.results import Result, SweepResult
+    from twin.drivers.api.results import AuditResult, Result, SweepResult
     from twin.reports.compare.comparison import Comparison
     from twin.reports.verdict.judgement import Finding
 
 __all__ = [
+    "AuditResult",
     "Cluster",
     "ClusterUnreachableError",
     "Comparison",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "AuditResult": "twin.drivers.api.results",
     "Result": "twin.drivers.api.results",
     "SweepResult": "twin.drivers.api.results",
     "Comparison": "twin.reports.compare.comparison",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 import msgspec
 
 from twin.drivers.api.flags import check_choice, chosen_seeds
-from twin.drivers.api.results import Result, SweepResult, runs_of
+from twin.drivers.api.results import AuditResult, Result, SweepResult, runs_of
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.reading import read_manifests
@@ -68,6 +68,23 @@ class Cluster:
         """Return the entry points, calls, add-ons and tiers, as `twin graph -o json` does."""
         document = beliefs_of(self._prepared, self._read_changes(changes)).document()
         return msgspec.json.decode(msgspec.json.encode(document), type=dict[str, Any])
+
+    def audit(
+        self,
+        *,
+        changes: PathName | Iterable[PathName] = (),
+        seed: int | None = None,
+        runs: int | None = None,
+        fail_on: FailOn = "customer",
+    ) -> AuditResult:
+        """Name the top risks, as `twin audit` does, in this process."""
+        from twin.drivers.studies.audit.auditing import audit
+        from twin.drivers.studies.runner import Runner
+
+        check_choice("fail_on", fail_on, get_args(FailOn))
+        seeds, manifests = chosen_seeds(seed, runs), self._read_changes(changes)
+        runner = Runner(settle(self._prepared) if manifests else self._prepared)
+        return AuditResult(audit(runner, seeds, manifests, fail_on))
 
     def rehearse(
         self,

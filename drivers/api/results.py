@@ -1,9 +1,11 @@
 """What the Python API returns: a verdict with its findings, and tables."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from twin.drivers.api.flags import check_choice
 from twin.reports import frames
+from twin.reports.audit.document import risk_fields
+from twin.reports.audit.result import Audit
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render.formats import render
 from twin.reports.render.outline import sentence
@@ -116,6 +118,50 @@ class SweepResult(_Verdict):
 
             return render_page("study.html", study="sweep", brief=brief)
         return render(brief, output)
+
+
+class AuditResult:
+    """A cluster's risks. It is true only if it passed, so `assert result` checks the verdict."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self.verdict: Verdict = audit.verdict
+        self.passed: bool = audit.verdict == "PASS"
+        # Worst first, each with the fields of `twin audit -o json`.
+        self.risks: list[dict[str, Any]] = [risk_fields(audit, risk) for risk in audit.risks]
+        self.warnings: list[dict[str, Any]] = [risk_fields(audit, w) for w in audit.warnings]
+        self.blind_spots: tuple[str, ...] = audit.blind_spots
+        self.assumptions: tuple[str, ...] = audit.assumptions
+
+    def entry_points(self) -> "DataFrame":
+        """Return a row for each entry point and kind of fault, with its worst target."""
+        from pandas import DataFrame
+
+        rows = [
+            (name, kind, cell.survives, cell.lost_seconds, cell.worst.fault.target)
+            for name, cells in self._audit.survival.items()
+            for kind, cell in cells.items()
+        ]
+        return DataFrame(
+            rows, columns=["entry_point", "fault", "survives", "lost_seconds", "target"]
+        )
+
+    def render(self, output: OutputFormat = "text") -> str:
+        from twin.reports.audit.brief import audit_brief
+
+        check_choice("output", output, get_args(OutputFormat))
+        if output == "html":
+            from twin.reports.html.audit import render_audit
+
+            return render_audit(self._audit)
+        return render(audit_brief(self._audit), output)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        worst = f": {self.risks[0]['summary']}" if self.risks and not self.passed else ""
+        return f"<{self.verdict} audit{worst}>"
 
 
 def runs_of(result: Result) -> list[Run]:

@@ -13,10 +13,13 @@ from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.studying import Jobs
+from twin.errors import InputError
 
 Scenarios = Annotated[
     list[str],
-    Argument(metavar="SCENARIO...", help="Scenario files, folders of them, or library names."),
+    Argument(
+        metavar="SCENARIO...", help="audit, scenario files, folders of them, or library names."
+    ),
 ]
 BaselineFolder = Annotated[
     Path,
@@ -62,8 +65,8 @@ def regress(
     With --out, write report.html, report.md, junit.xml and nightly.json.
     """
     from twin.drivers.studies.executors import open_executor
-    from twin.drivers.studies.nightly.outcomes import NightlyJob, outcome_of
-    from twin.drivers.studies.nightly.suite import load_suite
+    from twin.drivers.studies.nightly.outcomes import NightlyJob, audit_outcome, outcome_of
+    from twin.drivers.studies.nightly.suite import AUDIT, is_audit, load_suite
     from twin.drivers.studies.runner import Runner
     from twin.reports.folder import staged
     from twin.reports.html.nightly import render_nightly
@@ -78,7 +81,10 @@ def regress(
 
     tolerance_ms = parse_duration_flag("--tolerance", tolerance)
     not_scenarios = [waivers, cluster.profile, *map(Path, cluster.snapshot or ())]
-    suite = load_suite(scenarios, parse_params(params), each, real or (), not_scenarios)
+    named = [name for name in scenarios if not is_audit(name)]
+    suite = load_suite(named, parse_params(params), each, real or (), not_scenarios)
+    if named != scenarios and any(member.file.name == AUDIT for member in suite):
+        raise InputError(f'a scenario is named "{AUDIT}", as the audit is; give it another `name`')
     waived = read_waivers(waivers) if waivers else []
     before, history = store.read_baseline(baseline), store.read_history(baseline)
     if out:
@@ -91,6 +97,7 @@ def regress(
             runner = Runner(prepared, executor, meter=bar)
             job = NightlyJob(runner, cluster.namespace, seeds.chosen, cluster.as_words())
             outcomes = [outcome_of(member, job) for member in suite]
+            outcomes += [audit_outcome(job)] if named != scenarios else []
     finally:
         executor.shutdown()
     nightly = hold_against(

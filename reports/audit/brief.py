@@ -16,6 +16,7 @@ from twin.reports.studies.brief import seeds_text, study_brief
 from twin.reports.words import count, listing
 
 TOP: Final = 5
+_FEW: Final = 3
 _MOST_ENTRY_POINTS: Final = 6
 # A terminal leaves out the clauses of a cause that only say where the usual minutes went.
 _TIMINGS: Final = ("detection took", "the replacement took")
@@ -27,10 +28,10 @@ def audit_brief(audit: Audit) -> b.Brief:
     warnings = [risk for risk in audit.warnings if not risk.in_background]
     if audit.fail_on == "new":
         warnings = [risk for risk in warnings if risk.status in REGRESSIONS]
-    # With nothing worse to act on, the worst warnings lead.
-    top = deciding[:TOP] or warnings[:3]
+    # Where there is little else to act on, the worst warnings are shown too.
+    top = deciding[:TOP] + warnings[: max(_FEW - len(deciding), 0)]
     others = "old" if audit.fail_on == "new" else "in the background"
-    groups = {"errors or doubts": deciding, others: aside, "warnings": warnings}
+    groups = {"serious": deciding, others: aside, "minor": warnings}
     rest = [(kind, risk) for kind, risks in groups.items() for risk in risks if risk not in top]
     brief = [_brief_item(audit, risk)._replace(kind=kind) for kind, risk in rest]
     brief = [*(_brief_item(audit, risk) for risk in top), *brief]

@@ -13,9 +13,7 @@ def fields_of(audit: Audit) -> dict[str, object]:
         {
             "entryPoint": name,
             "lostSeconds": {kind: cell.lost_seconds for kind, cell in cells.items()},
-            "survives": {
-                kind: cell.severity in ("info", "warning") for kind, cell in cells.items()
-            },
+            "survives": {kind: cell.survives for kind, cell in cells.items()},
         }
         for name, cells in audit.survival.items()
     ]

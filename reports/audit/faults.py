@@ -15,17 +15,16 @@ class Words(NamedTuple):
     heading: str
     # `{}` stands for the target.
     phrase: str
-    any: str
     noun: str
 
 
 KINDS: Final[dict[Kind, Words]] = {
-    "drain": Words("Drain", "a drain of {}", "a drain", "drain"),
-    "upgrade": Words("Upgrade", "an upgrade of {}", "an upgrade", "pool upgrade"),
-    "restart": Words("Restart", "a restart of {}", "a restart", "restart"),
-    "crash": Words("Node crash", "a crash of {}", "a node's crash", "node failure"),
-    "zone": Words("Zone loss", "the loss of zone {}", "a zone's loss", "zone outage"),
-    "spot": Words("Spot", "a reclaim of {}", "a spot reclaim", "spot reclaim"),
+    "drain": Words("Drain", "a drain of {}", "drain"),
+    "upgrade": Words("Upgrade", "an upgrade of {}", "pool upgrade"),
+    "restart": Words("Restart", "a restart of {}", "restart"),
+    "crash": Words("Node crash", "a crash of {}", "node failure"),
+    "zone": Words("Zone loss", "the loss of zone {}", "zone outage"),
+    "spot": Words("Spot", "a reclaim of {}", "spot reclaim"),
 }
 
 
@@ -43,6 +42,11 @@ class Fault(NamedTuple):
             if self is ROLLOUT
             else KINDS[self.kind].phrase.format(self.target)
         )
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it hits one node or one workload, so that its run is easy to follow."""
+        return self.kind in ("crash", "drain", "restart")
 
     def command(self, flags: Sequence[str], seed: int) -> str:
         """`flags` name the cluster, and any change."""

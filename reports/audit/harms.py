@@ -25,6 +25,7 @@ from twin.run import Initial
 from twin.scenarios.findings import LOST_SECONDS
 
 CAPACITY: Final = "capacity"
+NO_ROOM: Final = ("no-capacity", "no-scale-up")
 # To rank a failure that does not end by itself, somebody is taken to mend it in this time.
 _REPAIR_SECONDS: Final = 900
 
@@ -46,6 +47,8 @@ class Harm(NamedTuple):
     seed: int
     # By entry point, worst first.
     losses: dict[str, Loss]
+    # The share of its replicas that the workload goes on lacking.
+    lacking: float = 0.0
 
     @property
     def lost_seconds(self) -> float:
@@ -53,12 +56,12 @@ class Harm(NamedTuple):
 
     @property
     def lasts(self) -> bool:
-        return bool(self.finding.missing_replicas) or any(x.lasting for x in self.losses.values())
+        return bool(self.lacking) or any(x.lasting for x in self.losses.values())
 
     @property
     def seconds(self) -> float:
         """Its lost seconds, or else its time dark, with a repair for what does not end."""
-        lasting = sum(loss.lasting for loss in self.losses.values()) if self.losses else self.lasts
+        lasting = self.lacking + sum(loss.lasting for loss in self.losses.values())
         return self.finding.downtime_seconds + _REPAIR_SECONDS * lasting
 
     @property
@@ -81,14 +84,21 @@ class Blamer:
         for finding in judgement.findings:
             if not (finding.code in LOST_SECONDS and finding.objects):
                 found.append((replace(finding, id=_id_of(finding)), {}))
-        crowded = {f.workload for f, _ in found if f.category in ("no-capacity", "no-scale-up")}
+        crowded = {f.workload for f, _ in found if f.category in NO_ROOM}
         # One workload that fits nowhere is its own cause. Several show that the cluster is full.
         crowded = crowded if len(crowded) > 1 else set()
         dark = [f.workload for f in judgement.findings if f.code == "dark" and f.workload]
-        return [Harm(self._root(f, crowded, dark), f, fault, seed, losses) for f, losses in found]
+        wanted = {each.workload: each.desired for each in judgement.workloads}
+        harms = []
+        for finding, losses in found:
+            missing = finding.missing_replicas
+            lacking = missing and missing / max(wanted.get(finding.workload or "", 0), missing)
+            root = self._root(finding, crowded, dark)
+            harms.append(Harm(root, finding, fault, seed, losses, lacking))
+        return harms
 
     def _root(self, finding: Finding, crowded: Collection[str | None], dark: list[str]) -> str:
-        if finding.workload in crowded and finding.category in ("no-capacity", "no-scale-up"):
+        if finding.workload in crowded and finding.category in NO_ROOM:
             return CAPACITY
         suspects = [w for a in self.graph.addons if a.name == finding.addon for w in a.workloads]
         suspects.sort(key=lambda ref: ref not in dark)

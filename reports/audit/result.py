@@ -50,6 +50,10 @@ class Survival(NamedTuple):
     lasting_error_rate: float
     worst: Tried
 
+    @property
+    def survives(self) -> bool:
+        return self.severity in ("info", "warning")
+
 
 @dataclass(frozen=True)
 class Audit:

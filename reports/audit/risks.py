@@ -7,7 +7,7 @@ from typing import Final
 
 from twin.graph import Graph, Tier
 from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of
-from twin.reports.audit.faults import ROUTINE, Kind
+from twin.reports.audit.faults import ROLLOUT, ROUTINE, Kind
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
 
@@ -46,7 +46,7 @@ class Risk:
         same = [
             h for h in self.harms if (h.finding.id, h.finding.severity) == key and h.finding.fix
         ]
-        small = [harm for harm in same if harm.fault.kind in ("crash", "drain", "restart")]
+        small = [harm for harm in same if harm.fault.is_small]
         return next((harm.finding.fix for harm in (*small, *same)), "")
 
     @property
@@ -85,15 +85,16 @@ def risks_of(
     """Return the risks, worst first."""
 
     def status(harm: Harm) -> Status | None:
-        return (statuses and statuses[slot_of(harm)]) or None
+        return statuses[slot_of(harm)] if statuses else None
 
     def order(harm: Harm) -> tuple[object, ...]:
-        caused = status(harm) in REGRESSIONS and harm.finding.severity != "warning"
-        return (
-            caused,
-            harm.finding.severity != "warning" and counts(harm.finding, "customer"),
-            harm.weight,
-        )
+        """Of harms that customers do not feel, the one in the simplest fault tells it best."""
+        serious, fault = harm.finding.severity != "warning", harm.fault
+        caused = serious and status(harm) in REGRESSIONS
+        felt = harm.seconds if harm.losses else 0
+        counted = serious and counts(harm.finding, "customer")
+        simple = fault is ROLLOUT, fault.is_small
+        return caused, counted, harm.weight[0], felt, harm.lasts, *simple, harm.seconds
 
     by_root: dict[str, list[Harm]] = {}
     for harm in sorted(harms, key=order, reverse=True):

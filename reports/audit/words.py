@@ -2,7 +2,7 @@
 
 import re
 
-from twin.reports.audit.faults import KINDS, ROLLOUT, ROUTINE
+from twin.reports.audit.faults import ROLLOUT, ROUTINE
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.audit.result import Audit
 from twin.reports.audit.risks import Risk
@@ -29,20 +29,22 @@ def _without_step(text: str, harm: Harm) -> str:
 
 
 def details_of(audit: Audit, risk: Risk) -> list[tuple[str, str]]:
-    details = [("in", _when(risk)), ("why", risk.worst.finding.cause), ("fix", risk.fix)]
+    details = [("when", _when(risk)), ("why", risk.worst.finding.cause), ("fix", risk.fix)]
     if harm := risk.blocking:
         details.append(("also", f"it blocks {harm.fault.phrase}: {harm.finding.fix}"))
     return [*details, ("see", audit.command(risk.worst))]
 
 
 def _when(risk: Risk) -> str:
-    """Name the worst fault, and the other kinds. Routine operations are told from accidents."""
+    """Name the worst fault of each kind. Routine operations are told from accidents."""
+    if risk.worst.fault is ROLLOUT:
+        return "as soon as the change is applied"
     groups: dict[str, list[str]] = {}
     for kind, harm in risk.by_kind.items():
-        seconds = f" ({lost(harm.lost_seconds)})" if harm.losses else ""
-        phrase = harm.fault.phrase if harm is risk.worst else KINDS[kind].any + seconds
-        groups.setdefault("routinely" if kind in ROUTINE else "by accident", []).append(phrase)
-    return "; ".join(f"{listing(phrases)}, {how}" for how, phrases in groups.items())
+        seconds = f" ({lost(harm.lost_seconds)})" if harm.losses and harm is not risk.worst else ""
+        how = "routinely" if kind in ROUTINE else "by accident"
+        groups.setdefault(how, []).append(harm.fault.phrase + seconds)
+    return "; ".join(f"{how}, in {' or '.join(phrases[:2])}" for how, phrases in groups.items())
 
 
 def zone_answer(audit: Audit) -> list[str]:

@@ -22,7 +22,7 @@ from twin.model import policy
 from twin.model.meta import RESTARTED_AT
 from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of, statuses_of
 from twin.reports.audit.faults import ROLLOUT, Fault, Tried
-from twin.reports.audit.harms import Blamer, Harm
+from twin.reports.audit.harms import CAPACITY, Blamer, Harm
 from twin.reports.audit.result import Audit, Place, ZoneLoss
 from twin.reports.audit.risks import risks_of
 from twin.reports.verdict.judgement import FailOn
@@ -103,6 +103,9 @@ class _Auditor:
         harms = _harms(changed, after)
         earlier, statuses = self._without(proposal, changed, touched, harms)
         found = self._audit(changed, after, statuses)
+        if self._fail_on == "new":
+            own = (r for r in found.warnings if _is_compared(r.worst, touched))
+            found = replace(found, warnings=tuple(own))
         left = {risk.id for risk in found.risks}
         old = self._audit(self._prepared, earlier).risks
         # What the change broke outright has nothing left to lose, which is no improvement.
@@ -138,7 +141,7 @@ class _Auditor:
     ) -> tuple[list[Tried], dict[Slot, Status]]:
         """Rehearse without the change. Slow runs are made only while a harm still looks new."""
         own = [(f, seed) for seed in self._seeds for f in self._bearing(self._prepared, touched)]
-        same = [(h.fault, h.seed) for h in harms if h.finding.severity != "warning"]
+        same = [(h.fault, h.seed) for h in harms if _is_compared(h, touched)]
         quick = [each for each in own if self._fail_on != "new" or each[0].kind not in _SLOW]
         tried: dict[Attempt, Tried] = {}
 
@@ -146,8 +149,8 @@ class _Auditor:
             fresh = [a for a in dict.fromkeys(attempts) if a not in tried and a[0] is not ROLLOUT]
             tried.update(zip(fresh, self._try("Without the change", fresh, None), strict=True))
             statuses = statuses_of(harms, _harms(self._prepared, tried.values()))
-            serious = (harm for harm in harms if harm.finding.severity != "warning")
-            return [harm for harm in serious if statuses[slot_of(harm)] in REGRESSIONS]
+            compared = (harm for harm in harms if _is_compared(harm, touched))
+            return [harm for harm in compared if statuses[slot_of(harm)] in REGRESSIONS]
 
         if left := suspects([*same, *quick]):
             kinds = {harm.fault.kind for harm in left}
@@ -215,6 +218,12 @@ class _Auditor:
             self._flags,
             unfinished=sum(bool(each.outcome.refusal) for each in tried),
         )
+
+
+def _is_compared(harm: Harm, touched: set[str]) -> bool:
+    """The warnings of a workload that the change leaves alone come and go by chance."""
+    finding = harm.finding
+    return finding.severity != "warning" or finding.workload in touched or harm.root == CAPACITY
 
 
 def _harms(prepared: PreparedCluster, tried: Iterable[Tried]) -> list[Harm]:

@@ -34,7 +34,7 @@ class Faults:
         if any(map(self.providers.is_spot, nodes)):
             faults.append(Fault("spot", "30 % of the spot nodes", "spot-reclaim"))
         faults += (Fault("crash", n.name, "node-failure", (("node", n.name),)) for n in nodes)
-        faults += (Fault("drain", n.name, "drain", (("node", n.name),)) for n in nodes if n.ready)
+        faults += (self._drain(node.name) for node in nodes if node.ready)
         restarted = sorted(filter(self.restarts, workloads))
         return faults + [
             Fault("restart", ref, "rollout", (("workload", ref),)) for ref in restarted
@@ -59,6 +59,14 @@ class Faults:
             other = "the control plane" if node.is_control_plane else other
             pools.setdefault(f"pool {name}" if name else other, []).append(node)
         return pools
+
+    def _drain(self, name: str) -> Fault:
+        """A bare pod that ends by itself stops kubectl only for now, so that drain is forced."""
+        bare = [pod for pod in self._store.pods.on(name) if pod.active and not pod.owner]
+        passing = bare and all(pod.template.spec.restart_policy != "Always" for pod in bare)
+        return Fault(
+            "drain", name, "drain", (("node", name), ("force", "true"))[: 1 + bool(passing)]
+        )
 
     def _zones(self) -> Iterator[Fault]:
         """With one zone, its loss is the loss of the cluster, which no manifest can help."""

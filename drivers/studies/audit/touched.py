@@ -9,7 +9,7 @@ from twin.graph import Graph
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
 from twin.model.policy import PodDisruptionBudget, Service
-from twin.refs import namespace_of
+from twin.refs import kind_of, namespace_of
 from twin.start.base import Base
 
 if TYPE_CHECKING:
@@ -21,7 +21,9 @@ def touched_by(
 ) -> set[str]:
     """An object that the change leaves as it is touches nothing, so a whole chart may be given."""
     old, new = before.base, after.base
-    touched = {ref for ref in new.initial.workloads if _nodes(old, ref) != _nodes(new, ref)}
+    # A DaemonSet gains and loses pods along with nodes, which is no change to it.
+    movable = (ref for ref in new.initial.workloads if kind_of(ref) != "DaemonSet")
+    touched = {ref for ref in movable if _nodes(old, ref) != _nodes(new, ref)}
     for manifest in manifests:
         ref = f"{manifest.namespace}/{manifest.kind}/{manifest.name}"
         was, now = old.store.find(ref), new.store.find(ref)

@@ -9,7 +9,8 @@ import msgspec
 
 from twin.drivers.saving.inputs import REDACTED, redacted
 from twin.drivers.simulated.rehearse import rehearse
-from twin.drivers.studies.nightly.suite import Member
+from twin.drivers.studies.audit.auditing import audit
+from twin.drivers.studies.nightly.suite import AUDIT, Member
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.sweep import sweep
 from twin.drivers.studies.trials import digest
@@ -59,22 +60,43 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
                 words = "twin", "run", member.source, *sets, *job.flags, *seed
                 commands[finding.id] = shlex.join(words)
                 spreads[finding.id] = round(finding.downtime_seconds - shortest[finding.id], 3)
-    scheduler = msgspec.to_builtins(prepared.scheduler, order="deterministic", enc_hook=repr)
     return Outcome(
         file.name,
         max((rehearsal.verdict for _, rehearsal in rehearsals), key=VERDICT_RANK.__getitem__),
         findings,
         commands,
-        inputs={
-            "scenario": digest([file.body, file.params, member.params, member.each]),
-            "profile": digest(prepared.profile.written()),
-            "scheduler's configuration": digest(scheduler),
-            "choice of seeds": digest(job.seeds),
-        },
+        inputs=_inputs(job, [file.body, file.params, member.params, member.each]),
         spread_seconds=spreads,
         real_error_seconds=_error_against_real(rehearsals[0][1], member.real_runs),
         sight=sight_of(prepared.base.snapshot),
     )
+
+
+def audit_outcome(job: NightlyJob) -> Outcome:
+    """Keep the worst error or doubt of each id. Warnings come and go as pods move."""
+    found = audit(job.runner, job.seeds, flags=job.flags)
+    harms = sorted((h for risk in found.risks for h in risk.harms), key=lambda h: h.weight)
+    worst = {h.finding.id: h for h in harms if h.finding.severity != "warning"}
+    return Outcome(
+        AUDIT,
+        found.verdict,
+        worst_findings(harm.finding for harm in worst.values()),
+        {key: found.command(harm) for key, harm in worst.items()},
+        inputs=_inputs(job, AUDIT),
+        spread_seconds={key: harm.finding.downtime_seconds for key, harm in worst.items()},
+        sight=sight_of(job.runner.prepared.base.snapshot),
+    )
+
+
+def _inputs(job: NightlyJob, scenario: object) -> dict[str, str]:
+    prepared = job.runner.prepared
+    scheduler = msgspec.to_builtins(prepared.scheduler, order="deterministic", enc_hook=repr)
+    return {
+        "scenario": digest(scenario),
+        "profile": digest(prepared.profile.written()),
+        "scheduler's configuration": digest(scheduler),
+        "choice of seeds": digest(job.seeds),
+    }
 
 
 def _redacted_params(member: Member, params: Mapping[str, str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Final
 
 from twin.drivers.studies.sweep import check_sweep
 from twin.errors import InputError, suggest
@@ -10,6 +11,9 @@ from twin.reports.folder import read_run
 from twin.run import Run
 from twin.scenarios.documents import load_documents
 from twin.scenarios.loading import TARGET_PARAMS, ScenarioFile, library_names, read_scenario_file
+
+# In place of a scenario, this name stands for `twin audit`.
+AUDIT: Final = "audit"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,14 @@ class Member:
     params: dict[str, str]
     each: str | None
     real_runs: list[Run] = field(default_factory=list)
+
+
+def is_audit(name: str) -> bool:
+    """A scenario file of that name comes first, as does a folder that holds scenarios."""
+    path = Path(name)
+    if name != AUDIT or path.is_file():
+        return False
+    return (path / "audit.json").exists() or not _scenario_files(path, set())
 
 
 def load_suite(
@@ -58,11 +70,17 @@ def load_suite(
 
 
 def _sources(name: str, skipped: set[Path]) -> Iterator[str]:
-    folder = Path(name)
-    if not folder.is_dir():
+    if not Path(name).is_dir():
         yield name
         return
-    files = [
+    files = _scenario_files(Path(name), skipped)
+    if not files and name not in library_names():
+        raise InputError(f"{name}: holds no scenario; put .yaml files in it")
+    yield from map(str, files) if files else [name]
+
+
+def _scenario_files(folder: Path, skipped: set[Path]) -> list[Path]:
+    return [
         path
         for path in sorted(folder.rglob("*.y*ml"))
         # A mounted ConfigMap holds each file once more, in a hidden folder.
@@ -71,9 +89,6 @@ def _sources(name: str, skipped: set[Path]) -> Iterator[str]:
         and path.resolve() not in skipped
         and not _is_something_else(path)
     ]
-    if not files and name not in library_names():
-        raise InputError(f"{name}: holds no scenario; put .yaml files in it")
-    yield from map(str, files) if files else [name]
 
 
 def _is_something_else(path: Path) -> bool:

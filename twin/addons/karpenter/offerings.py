@@ -59,9 +59,19 @@ class Offerings:
         own = _own_labels(pool, template, self._world.base.derived(Landscape))
         key = pool.name, self._demand.generation, *own.items()
         if key not in self._known or self._known[key][0] is not pool:
-            offerings = sorted(self._make(pool, own), key=lambda offering: offering.price)
-            self._known[key] = pool, offerings
+            self._known[key] = pool, self._with_room(self._machines(pool, own))
         return self._known[key][1]
+
+    def _machines(self, pool: NodePool, own: dict[str, str]) -> list[Offering]:
+        """All runs on one cluster share these. Only their room depends on the run."""
+        made = self._world.base.last_derived(_no_machines, self._world.config.machine_types)
+        key = pool.name, *own.items()
+        if key not in made or made[key][0] is not pool:
+            made[key] = pool, sorted(self._make(pool, own), key=lambda offering: offering.price)
+        return made[key][1]
+
+    def _with_room(self, offerings: Iterable[Offering]) -> list[Offering]:
+        return [each._replace(room=self._demand.room_on(each.node)) for each in offerings]
 
     def suiting(self, pool: NodePool, template: Template) -> list[Offering]:
         """Return those whose labels and taints let the pod in."""
@@ -97,7 +107,7 @@ class Offerings:
         for shape in self.shapes[:1]:
             labels = {k: v for k, v in shape.labels.items() if k.endswith("/arch")} | labels
         own = _own_labels(pool, template, self._world.base.derived(Landscape))
-        found = self._make(pool, own, [Shape("", labels, {}, {})])
+        found = self._with_room(self._make(pool, own, [Shape("", labels, {}, {})]))
         return [o for o in found if template.tolerates_node(o.node) and template.selects(o.node)]
 
     def _make(
@@ -124,7 +134,7 @@ class Offerings:
                 meta = ObjectMeta(pool.name, labels=labels)
                 node = Node(meta, "v1", NodeSpec(False, spec.taints, cloud), status)
                 price = price_of(shape.capacity, spot=kind == SPOT)
-                yield Offering(pool, shape, node, self._demand.room_on(node), price, zone, kind)
+                yield Offering(pool, shape, node, {}, price, zone, kind)
 
 
 class Landscape:
@@ -172,6 +182,10 @@ class Landscape:
                 if all(node.labels.get(key) == value for node in members)
             }
         return self._common[pool]
+
+
+def _no_machines(*_: object) -> dict[tuple[object, ...], tuple[NodePool, list[Offering]]]:
+    return {}
 
 
 def _own_labels(pool: NodePool, template: Template | None, landscape: Landscape) -> dict[str, str]:

@@ -252,8 +252,10 @@ class _Solver:
 
 
 def _fitting(options: Iterable[Offering], requests: Counter[str]) -> list[Offering]:
-    asked = [(name, amount) for name, amount in requests.items() if amount]
-    return [o for o in options if all(o.room.get(name, 0) >= amount for name, amount in asked)]
+    fitting = list(options)
+    for name, amount in requests.items():
+        fitting = [o for o in fitting if o.room.get(name, 0) >= amount] if amount else fitting
+    return fitting
 
 
 def _charge(offering: Offering, limit: str) -> int:
