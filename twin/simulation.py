@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Final
 
+from twin.addons.argo.controller import RolloutController
 from twin.addons.capacity import Capacity
 from twin.addons.operators import OperatorController
 from twin.addons.primaries import Primaries
@@ -84,6 +85,7 @@ class Simulation:
             GarbageCollector,
             PersistentVolumeController,
             DeploymentController,
+            RolloutController,
             ReplicaSetController,
             StatefulSetController,
             DaemonSetController,

@@ -6,11 +6,13 @@ from twin.apiserver.admission.injection import with_injections
 from twin.apiserver.volume_binding import bind, find_volume, waits_for_consumer
 from twin.controllers.podcontrol import template_hash
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.meta import Object, ObjectMeta
 from twin.model.pod import Pod
 from twin.model.podspec import ClaimSource, PodSpec, Volume
 from twin.model.selector import LabelSelector
 from twin.model.storage import PersistentVolumeClaim
+from twin.start.argo_rollouts import with_referenced_template
 from twin.start.daemonset_nodes import daemon_template
 from twin.world import World
 
@@ -18,6 +20,10 @@ from twin.world import World
 def sample_pod(item: Object, world: World) -> Pod | None:
     """Return the object's next pod, if it makes pods. Store the ReplicaSet or claims it needs."""
     name, workload = item.name, item.ref
+    if isinstance(item, Rollout):
+        item = with_referenced_template(item, world.store)
+        if not item.spec.template.spec.containers:
+            return None
     if isinstance(item, w.Deployment):
         item = _replica_set(item, world)
     if isinstance(item, w.CronJob):

@@ -1,6 +1,7 @@
 """The API's fields, types and merge keys, as `generate_schema` took them from a real server.
 
 Karpenter's types follow its definitions of v1.14, and also have the fields of its v1beta1.
+Those of Argo Rollouts follow its v1alpha1, and each one's name begins with `Rollout`.
 """
 
 from functools import cache
@@ -52,5 +53,7 @@ class Schema(Struct, frozen=True):
 def schema() -> Schema:
     folder, decode = Path(__file__).parent, msgspec.json.decode
     found = decode((folder / "schema.json").read_bytes(), type=Schema)
-    custom = decode((folder / "karpenter_schema.json").read_bytes(), type=dict[str, Type])
-    return replace(found, types=found.types | custom)
+    types = dict(found.types)
+    for name in ("karpenter_schema.json", "argo_schema.json"):
+        types |= decode((folder / name).read_bytes(), type=dict[str, Type])
+    return replace(found, types=types)

@@ -1,6 +1,7 @@
 """Writes objects to the twin's API server, as kubectl's apply, patch, scale and delete do."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from twin.drivers.simulated.pool_changes import doubt_if_unseen, doubt_node_clas
 from twin.ending.to_snapshot import pod_object
 from twin.errors import RefusedError
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.meta import RESTARTED_AT, Object, plural_of
 from twin.model.node import Node
 from twin.model.ownership import BUILT_IN
@@ -25,6 +27,7 @@ from twin.model.storage import PersistentVolumeClaim
 from twin.refs import group_of
 from twin.run import Doubt
 from twin.simulation import Simulation
+from twin.start.argo_rollouts import with_referenced_template
 from twin.start.base import Base
 from twin.words import listed
 
@@ -72,7 +75,8 @@ class Objects:
                         configuration.note_custom_resource(manifest.namespace, name)
                 else:
                     self.write(current, new, cause)
-                    if (named := manifest.mentions) is not None:
+                    borrows = isinstance(new, Rollout) and new.spec.workload_ref
+                    if (named := manifest.mentions) is not None and not borrows:
                         self._world.wiring.put_mentions(new.ref, named, whole=manifest.complete)
             except RefusedError as error:
                 where = "" if str(error).startswith(manifest.file) else f"{manifest.source}: "
@@ -107,6 +111,10 @@ class Objects:
     def restart(self, current: Object | Pod) -> None:
         if not isinstance(current, w.Deployment | w.StatefulSet | w.DaemonSet):
             raise RefusedError("only Deployments, StatefulSets and DaemonSets can restart", 400)
+        if isinstance(current, Rollout):
+            now = self._world.base.time_zero + timedelta(milliseconds=self._world.clock.now_ms)
+            self.write(current, replace(current, spec=replace(current.spec, restart_at=now)), "")
+            return
         if isinstance(current, w.Deployment) and current.spec.paused:
             raise RefusedError("can't restart paused deployment (run rollout resume first)", 400)
         world, template = self._world, current.spec.template
@@ -129,6 +137,8 @@ class Objects:
             else:
                 self.create_pod(new, cause)
             return
+        if isinstance(new, Rollout):
+            new = self._with_template(current, new)
         operation = "UPDATE" if current else "CREATE"
         self._api.check_write(operation, new)
         old = self._as_object(current) if current else None
@@ -139,6 +149,18 @@ class Objects:
             self._api.update_node(new, cause)
         elif new != current:
             self._store.tables[new.kind()].put(new)
+
+    def _with_template(self, current: Object | Pod | None, new: Rollout) -> Rollout:
+        """A Rollout with a `workloadRef` has no template of its own to change."""
+        if not (ref := new.spec.workload_ref):
+            return new
+        had = current.spec.template if isinstance(current, Rollout) else None
+        if not new.spec.template.spec.containers:
+            new = replace(new, spec=replace(new.spec, template=had or new.spec.template))
+        elif new.spec.template != had:
+            source = f"{ref.kind}/{ref.name}"
+            raise RefusedError(f"Rollout/{new.name} has the template of {source}; change that", 422)
+        return with_referenced_template(new, self._store)
 
     def create_pod(self, manifest: PodObject, cause: str) -> None:
         pod = self._api.admit(manifest)

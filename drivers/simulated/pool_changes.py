@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Final
 
-from twin.model.karpenter import NODE_POOL, NodeClassReference, NodePool, is_node_class
+from twin.model.karpenter import NODE_POOL, NodeClaim, NodeClassReference, NodePool, is_node_class
 from twin.model.meta import Object
-from twin.model.snapshot import CUSTOM_KINDS
 from twin.model.workloads import Deployment
 from twin.run import Doubt
 from twin.words import listed
@@ -19,7 +18,7 @@ _SETTINGS: Final = ("args", "command", "env")
 def doubt_if_unseen(world: World, manifest: "Manifest", *, creates: bool) -> bool:
     """Call this for an object that the store lacks. Return whether the real cluster may have it."""
     kind, name, base = manifest.kind, manifest.name, world.base
-    if kind not in CUSTOM_KINDS or base.store.find(f"/{kind}/{name}"):
+    if kind not in (NodePool.kind(), NodeClaim.kind()) or base.store.find(f"/{kind}/{name}"):
         return False
     has_nodes = kind == NodePool.kind() and name in _pools_with_nodes(world)
     if not has_nodes and (creates or base.saw(kind)):

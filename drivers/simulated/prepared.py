@@ -15,6 +15,7 @@ from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
 from twin.ending.to_snapshot import export
 from twin.engine.config import Config
 from twin.errors import InputError, RefusedError
+from twin.model.argo import Rollout
 from twin.model.ownership import BUILT_IN
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
@@ -183,7 +184,8 @@ def _with_preparation(run: Run, prepared: PreparedCluster) -> Run:
 
 def _has_manifests(snapshot: Snapshot) -> bool:
     """Whether a controller has yet to create its pods: it has no UID, or the dump has no pods."""
-    metas = [item.metadata for kind in BUILT_IN for item in snapshot.objects.get(kind, ())]
+    kinds = (*BUILT_IN, Rollout.kind())
+    metas = [item.metadata for kind in kinds for item in snapshot.objects.get(kind, ())]
     if not snapshot.of(PodObject) and PodObject.kind() not in snapshot.collected:
         return bool(metas)
     return any(not (meta.uid or meta.creation_timestamp) for meta in metas)

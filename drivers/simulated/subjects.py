@@ -8,6 +8,7 @@ from twin.drivers.simulated.targets import name_hint, selector_hint
 from twin.engine.config import Behavior
 from twin.errors import InputError, suggest
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.ownership import BUILT_IN
 from twin.model.template import Template
 from twin.run import Run
@@ -101,7 +102,7 @@ def _candidates(world: World) -> Iterator[tuple[Template, str]]:
         yield pod.template, pod.workload
     for template in world.store.templates:
         yield template, ""
-    for kind in sorted(BUILT_IN):
+    for kind in (*sorted(BUILT_IN), Rollout.kind()):
         for item in world.store.tables[kind]:
             spec = item.spec.job_template.spec if isinstance(item, w.CronJob) else item.spec
             yield (

@@ -12,7 +12,7 @@ from twin.model.pod import Pod
 from twin.model.quantity import IntOrPercent, scaled
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
-from twin.refs import short_name, split_ref
+from twin.refs import kind_of, short_name, split_ref
 from twin.scenarios import actions as a
 from twin.scenarios.names import name_key, object_key
 from twin.start.installed import Installed
@@ -140,7 +140,7 @@ class Search(NamedTuple):
         if kind == "Pod":
             return [self._pod(f"{namespace}/{name}", field)]
         if kind not in KINDS:
-            raise TargetError(f'the twin cannot change a "{kind}"{suggest(kind, KINDS)}', field)
+            raise TargetError(f'the twin cannot change a "{kind}"{self._kind_hint(ref)}', field)
         if found := self.store.find(ref):
             return [found]
         hint = name_hint(ref, [name_of(item) for item in self.store.tables[kind]])
@@ -148,6 +148,18 @@ class Search(NamedTuple):
 
     def nothing(self, action: a.Action) -> list[str]:
         return []
+
+    def _kind_hint(self, ref: str) -> str:
+        """A kind that owns pods is an operator's, rather than a misspelled one."""
+        kind = split_ref(ref)[1]
+        owned = [pod for pod in self.store.pods if kind_of(pod.workload) == kind]
+        if not owned:
+            return suggest(kind, KINDS)
+        pod = min(owned, key=lambda pod: (pod.workload != ref, pod.key))
+        return (
+            ": its operator decides how the pods restart or scale; to restart one, use "
+            f"`deletePod: {{pod: {pod.key}}}`"
+        )
 
     def _node(self, name: str, field: str) -> str:
         if name not in self.store.nodes:

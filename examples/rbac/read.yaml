@@ -54,9 +54,13 @@ rules:
 - apiGroups: [karpenter.k8s.aws, karpenter.azure.com, eks.amazonaws.com]
   resources: [ec2nodeclasses, aksnodeclasses, nodeclasses]
   verbs: [list, watch]
+# Argo's Rollouts, if the cluster has them.
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [list, watch]
 # The nodes' heartbeats, which show a failure before it is detected, and date it. Optional.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list, watch]
 # Add each kind that owns pods or is an admission policy's params, for example:
-# - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
+# - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list, watch]}

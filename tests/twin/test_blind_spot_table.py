@@ -17,7 +17,8 @@ def schemas(start_control_plane):
         prefix = "apis" if "/" in version else "api"
         found |= server.get(f"/openapi/v3/{prefix}/{version}")["components"]["schemas"]
     for kind in CUSTOM_KINDS:
-        _add_custom(kind, found)
+        version = KINDS[kind].served_at.rpartition("/")[2]
+        found[f"custom.{version}.{kind}"] = found[_add_custom(kind, found)]
     return found
 
 
@@ -30,7 +31,7 @@ def _add_custom(name, schemas):
             inner = type_.field(field).type.removeprefix("[]")
             nested = inner in schema().types
             properties[field] = {"allOf": [{"$ref": _add_custom(inner, schemas)}]} if nested else {}
-        schemas[known := f"sh.karpenter.v1.{name}"] = {"properties": properties}
+        schemas[known := f"custom.v1.{name}"] = {"properties": properties}
     return known
 
 

@@ -67,7 +67,8 @@ def test_what_is_cited_exists(file, upstream):
     cited = {item for each in lists for item in re.findall(r"[\w./-]+", each)}
     paths = {item for item in cited if item.endswith(".go")}
     # Other projects, such as the descheduler, are not among the programs.
-    foreign = {path for path in paths if path.startswith(("sigs.k8s.io/", "k8s.io/autoscaler/"))}
+    others = ("sigs.k8s.io/", "k8s.io/autoscaler/", "github.com/argoproj/")
+    foreign = {path for path in paths if path.startswith(others)}
     assert paths - foreign - files == set()
     known = {name for path in paths for name in names[path.rpartition("/")[0]]}
     assert foreign or {item for item in cited - paths if set(item.split(".")) - known} == set()

@@ -8,15 +8,16 @@ from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.meta import FOREGROUND, Object
-from twin.model.ownership import BUILT_IN
+from twin.model.ownership import BUILT_IN, sets_replicas
 from twin.model.policy import Namespace
 from twin.refs import short_name, split_ref
 from twin.start.base import Base
 from twin.world import World
 
 # The kinds that own or hold other objects.
-_HOLDERS: Final = (*sorted(BUILT_IN), Namespace.kind())
+_HOLDERS: Final = (*sorted(BUILT_IN), Rollout.kind(), Namespace.kind())
 
 
 class GarbageCollector:
@@ -78,12 +79,11 @@ def record_desired_counts(world: World) -> None:
     def changed(old: Object | None, new: Object | None) -> None:
         item = new or old
         assert item is not None
-        owner = item.metadata.controller
-        if isinstance(item, w.ReplicaSet) and owner and owner.kind == "Deployment":
+        if isinstance(item, w.ReplicaSet) and sets_replicas(item.metadata.controller):
             return
         before, after = (getattr(getattr(o, "spec", None), "replicas", 0) for o in (old, new))
         if before != after or new is None:
             world.history.workload(item.ref, "desired", str(after))
 
-    for cls in (w.Deployment, w.StatefulSet, w.ReplicaSet, w.DaemonSet):
+    for cls in (w.Deployment, Rollout, w.StatefulSet, w.ReplicaSet, w.DaemonSet):
         world.store.tables[cls.kind()].watch(changed)

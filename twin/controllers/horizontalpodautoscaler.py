@@ -21,6 +21,7 @@ from twin.engine import features
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.spans import SECOND_MS
 from twin.engine.store import Table
+from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler, ScalingBehavior, ScalingPolicy
 from twin.model.meta import Object
 from twin.model.pod import Pod
@@ -59,7 +60,7 @@ class HorizontalController:
         self._metrics = [world.leader(addon.name) for addon in world.addons.providing("metrics")]
         self._table.watch(self._autoscaler_changed)
         world.store.pods.watch(self._pod_changed)
-        for cls in (Deployment, StatefulSet, ReplicaSet):
+        for cls in (Deployment, Rollout, StatefulSet, ReplicaSet):
             world.store.tables[cls.kind()].watch(self._target_changed)
         world.on_resume.append(self._start)
         self._start()

@@ -12,6 +12,7 @@ from twin.errors import RefusedError
 from twin.events import Missing
 from twin.model import admission_policy, configuration, policy
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.meta import Object
 from twin.model.template import Template
 from twin.world import World
@@ -41,7 +42,7 @@ class NextPods:
             return
         now = _Trial(world, self._find_missing)
         before = _Trial(World(world.base, world.config, world.seed), self._find_missing)
-        for cls in (w.Deployment, w.StatefulSet, w.DaemonSet, w.CronJob):
+        for cls in (w.Deployment, Rollout, w.StatefulSet, w.DaemonSet, w.CronJob):
             for each in world.store.tables[cls.kind()]:
                 if changed.isdisjoint(("", each.namespace)):
                     continue

@@ -215,7 +215,7 @@ class Config(Struct, frozen=True):
     behaviors: tuple[Behavior, ...] = ()
     # The fields of Settings that the user set. They override the snapshot's flags and the defaults.
     settings: dict[str, object] = field(default_factory=dict)
-    # For an operator's kind, the built-in kind that it acts like, such as Rollout: Deployment.
+    # For an operator's kind, the built-in kind that it acts like, such as CloneSet: Deployment.
     owners: dict[str, str] = field(default_factory=dict)
     # None if not declared; empty if declared to be none.
     node_groups: tuple[NodeGroup, ...] | None = None

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from twin.derived import DerivedCache
 from twin.engine.indexes import Index, SelectorIndex, Templates
 from twin.model import policy, storage, workloads
+from twin.model.argo import Rollout
 from twin.model.meta import Object
 from twin.model.node import Node
 from twin.model.pod import Pod
@@ -176,6 +177,7 @@ class Store:
         self.services = self.table(policy.Service)
         self.budgets = self.table(policy.PodDisruptionBudget)
         self.deployments = self.table(workloads.Deployment)
+        self.rollouts = self.table(Rollout)
         self.replica_sets = self.table(workloads.ReplicaSet)
         self.stateful_sets = self.table(workloads.StatefulSet)
         self.daemon_sets = self.table(workloads.DaemonSet)

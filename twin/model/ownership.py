@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Final
 
+from twin.model.argo import ROLLOUT_HASH, Rollout
 from twin.model.meta import MIRROR, ObjectMeta, OwnerReference
 from twin.model.workloads import TEMPLATE_HASH
 from twin.refs import group_of, kind_of, namespace_of, split_ref
@@ -60,7 +61,7 @@ class Ownership:
         return self._highest(ref, metadata.controller) if direct else ref
 
     def _highest(self, ref: str, parent: OwnerReference | None) -> str:
-        if parent and (parent.kind in ("Deployment", "CronJob") or self.acts_like(parent)):
+        if parent and (sets_replicas(parent) or parent.kind == "CronJob" or self.acts_like(parent)):
             return f"{namespace_of(ref)}/{parent.kind}/{parent.name}"
         return ref
 
@@ -71,6 +72,15 @@ def _qualified_kind(owner: OwnerReference) -> str:
     if owner.kind in BUILT_IN and group not in ("", "apps", "batch", "extensions"):
         return f"{owner.kind}.{group}"
     return owner.kind
+
+
+def is_rollout(owner: OwnerReference) -> bool:
+    return (owner.kind, group_of(owner.api_version)) == ("Rollout", group_of(Rollout.served_at))
+
+
+def sets_replicas(owner: OwnerReference | None) -> bool:
+    """Whether a ReplicaSet of this owner is only a part of a workload that the twin models."""
+    return owner is not None and (owner.kind == "Deployment" or is_rollout(owner))
 
 
 def operator_of(meta: ObjectMeta) -> OwnerReference | None:
@@ -87,8 +97,8 @@ def implied_parent(pod: ObjectMeta) -> OwnerReference | None:
     name, _, suffix = controller.name.rpartition("-")
     if name and suffix == pod.labels.get(TEMPLATE_HASH):
         return OwnerReference("Deployment", name, "apps/v1", controller=True)
-    if name and suffix == pod.labels.get("rollouts-pod-template-hash"):
-        return OwnerReference("Rollout", name, "argoproj.io/v1alpha1", controller=True)
+    if name and suffix == pod.labels.get(ROLLOUT_HASH):
+        return OwnerReference(Rollout.kind(), name, Rollout.served_at, controller=True)
     return None
 
 

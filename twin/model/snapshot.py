@@ -7,6 +7,7 @@ from typing import Final, TypeVar, cast
 
 from twin.errors import InputError, suggest
 from twin.model import admission_policy, configuration, policy, storage, workloads
+from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NodeClaim, NodePool
 from twin.model.lease import Lease
@@ -38,6 +39,7 @@ _SHORT_NAMES: Final[dict[type[Object], str]] = {
     policy.Service: "svc",
     policy.PodDisruptionBudget: "pdb",
     workloads.Deployment: "deploy",
+    Rollout: "ro",
     workloads.ReplicaSet: "rs",
     workloads.StatefulSet: "sts",
     workloads.DaemonSet: "ds",
@@ -52,7 +54,7 @@ _SHORT_NAMES: Final[dict[type[Object], str]] = {
 }
 KINDS: Final[dict[str, type[Object]]] = {cls.kind(): cls for cls in _SHORT_NAMES}
 # Only a cluster with their definitions serves these, and another API group may have the same names.
-CUSTOM_KINDS: Final = (NodePool.kind(), NodeClaim.kind())
+CUSTOM_KINDS: Final = (NodePool.kind(), NodeClaim.kind(), Rollout.kind())
 BUILT_IN_KINDS: Final = {kind: cls for kind, cls in KINDS.items() if kind not in CUSTOM_KINDS}
 _SPELLINGS: Final = {
     spelling: cls.kind()

@@ -20,6 +20,7 @@ from twin.model.snapshot import Snapshot
 from twin.model.workloads import Job, ReplicaSet
 from twin.refs import namespace_of
 from twin.run import Initial
+from twin.start.argo_rollouts import complete_rollouts
 from twin.start.initial_state import describe
 from twin.start.missing_owners import rebuild_owners
 from twin.start.silent_nodes import silent_nodes
@@ -87,7 +88,9 @@ class Base(DerivedCache):
         }
         self.store = Store(tables, pods, templates)
         present = {kind for kind, items in snapshot.objects.items() if items}
-        own = Provenance(snapshot.collected | present, rebuild_owners(self.store), {})
+        rebuilt = rebuild_owners(self.store)
+        rebuilt |= complete_rollouts(self.store, snapshot.custom_resources)
+        own = Provenance(snapshot.collected | present, rebuilt, {})
         self.provenance = provenance or own
         self._derived: dict[object, Any] = {}
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from twin.engine.store import Store
 from twin.model import workloads as w
-from twin.model.ownership import GUARD, Ownership
+from twin.model.ownership import GUARD, Ownership, sets_replicas
 from twin.model.template import Template
 from twin.run import Initial, InitialNode, InitialPod, InitialWorkload
 from twin.start.daemonset_nodes import wanted_nodes
@@ -83,13 +83,12 @@ def pods_wanted(parallelism: int, completions: int | None, succeeded: int, activ
 
 
 def _wanted(store: Store, ownership: Ownership) -> Iterator[tuple[str, Controller, int]]:
-    for deployment in store.deployments:
+    for deployment in (*store.deployments, *store.rollouts):
         yield deployment.ref, deployment, deployment.spec.replicas
     for stateful_set in store.stateful_sets:
         yield stateful_set.ref, stateful_set, stateful_set.spec.replicas
     for replica_set in store.replica_sets:
-        owner = replica_set.metadata.controller
-        if owner is None or owner.kind != "Deployment":
+        if not sets_replicas(replica_set.metadata.controller):
             ref = ownership.workload_of_controller(replica_set.ref, replica_set.metadata)
             yield ref, replica_set, replica_set.spec.replicas
     for daemon_set in store.daemon_sets:

@@ -61,8 +61,10 @@ def same_template(deployment: w.Deployment, replica_set: w.ReplicaSet) -> bool:
     )
 
 
-def with_hash(template: PodTemplateSpec, template_hash: str) -> PodTemplateSpec:
-    labels = template.metadata.labels | {w.TEMPLATE_HASH: template_hash}
+def with_hash(
+    template: PodTemplateSpec, template_hash: str, label: str = w.TEMPLATE_HASH
+) -> PodTemplateSpec:
+    labels = template.metadata.labels | {label: template_hash}
     return replace(template, metadata=replace(template.metadata, labels=labels))
 
 

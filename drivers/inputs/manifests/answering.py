@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Final
 
-from twin.apiserver.admission.questions import pod_request, source_of
+from twin.apiserver.admission.questions import pod_request
 from twin.apiserver.admission.validating import bound_policies
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.merging import applied
 from twin.drivers.inputs.snapshot.judging import Judge
-from twin.drivers.inputs.snapshot.next_pods import NextPod, submitted_pod
+from twin.drivers.inputs.snapshot.next_pods import NextPod, next_source, submitted_pod
 from twin.drivers.inputs.snapshot.originals import Originals, as_json
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.engine.indexes import Templates
@@ -47,7 +47,7 @@ def with_answers(
         if item is None:
             return manifest
         judge, raw = Judge(store, bound, Originals()), as_json(manifest.body)
-        if source := source_of(item):
+        if source := next_source(item):
             judge.controller(item, raw, stored=False)
             raw = submitted_pod(item, raw)
         elif isinstance(item, PodObject):

@@ -32,6 +32,7 @@ _ESSENTIALS: Final[dict[str, tuple[str, ...]]] = {
         ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
         ("spec.selector", "spec.template.metadata.labels"),
     ),
+    "Rollout": ("spec.selector", "spec.template.metadata.labels", "spec.strategy"),
     "Pod": (),
     "Job": (),
     "CronJob": ("spec.schedule",),
@@ -139,6 +140,8 @@ def pod_spec_path(kind: str) -> tuple[str, ...] | None:
 def is_complete(body: Json, kind: str) -> bool:
     if kind in DATA_KINDS:
         return "data" in keys_only(body)
+    if kind == "Rollout" and dig(body, "spec", "workloadRef"):
+        return dig(body, "spec", "strategy") is not None
     if kind not in _ESSENTIALS:
         return False
     if any(dig(body, *path.split(".")) is None for path in _ESSENTIALS[kind]):

@@ -26,6 +26,7 @@ _OTHERS_FIELDS: Final = (
     ("status",),
     ("spec", "replicas"),
     ("spec", "paused"),
+    ("spec", "restartAt"),
     ("spec", "clusterIP"),
     ("spec", "volumeName"),
     ("spec", "storageClassName"),

@@ -240,7 +240,8 @@ def _with_header(manifest: Manifest) -> Manifest:
 
 def _converted(manifest: Manifest, warnings: list[FieldError]) -> Manifest:
     cls, body = KINDS[manifest.kind], dict(manifest.body)
-    if (version := body.get("apiVersion")) and ("beta" in version or "alpha" in version):
+    version = body.get("apiVersion") or cls.served_at
+    if version != cls.served_at and ("beta" in version or "alpha" in version):
         problem = f'current clusters no longer serve "{version}"; use "{cls.served_at}"'
         warnings.append(FieldError(("apiVersion",), problem))
     if manifest.reduced:

@@ -19,11 +19,13 @@ from twin.drivers.inputs.manifests.names import (
 )
 from twin.drivers.inputs.manifests.pod_rules import validate_dropped_fields, validate_pod_spec
 from twin.drivers.inputs.manifests.pool_rules import validate_pool
+from twin.drivers.inputs.manifests.rollout_rules import validate_rollout
 from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model import workloads as w
+from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NodePool
 from twin.model.meta import Object
@@ -74,7 +76,8 @@ def validate_object(obj: Object) -> FieldErrors:
     if obj.namespaced:
         yield from validate_name(obj.namespace, ("metadata", "namespace"))
     yield from validate_labels(obj.metadata.labels, ("metadata", "labels"))
-    if template := template_of(obj):
+    borrows = isinstance(obj, Rollout) and obj.spec.workload_ref
+    if not borrows and (template := template_of(obj)):
         path = TEMPLATE_PATHS[kind]
         yield from validate_labels(template.metadata.labels, (*path, "metadata", "labels"))
         yield from validate_pod_spec(template.spec, (*path, "spec"))
@@ -84,6 +87,9 @@ def validate_object(obj: Object) -> FieldErrors:
             if obj.spec.node_name and obj.spec.scheduling_gates:
                 problem = "cannot be set while there are schedulingGates; remove one of the two"
                 yield FieldError(("spec", "nodeName"), problem)
+        case Rollout():
+            yield from () if borrows else _validate_controller(obj)
+            yield from validate_rollout(obj)
         case w.Deployment() | w.ReplicaSet() | w.StatefulSet() | w.DaemonSet():
             yield from _validate_controller(obj)
             yield from _validate_strategy(obj)
@@ -116,7 +122,10 @@ def validate_object(obj: Object) -> FieldErrors:
 
 def validate_unmodelled(body: Json, kind: str) -> FieldErrors:
     """Check the fields of a complete manifest that the twin's model drops."""
-    if path := pod_spec_path(kind):
+    if kind == Rollout.kind() and dig(body, "spec", "workloadRef"):
+        if dig(body, "spec", "template", "spec", "containers"):
+            yield FieldError(("spec", "template"), "cannot be set with workloadRef; remove one")
+    elif path := pod_spec_path(kind):
         claims = mappings(dig(body, "spec", "volumeClaimTemplates"))
         names = [str(dig(claim, "metadata", "name")) for claim in claims]
         yield from validate_dropped_fields(dig(body, *path), path, names)

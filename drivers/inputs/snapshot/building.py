@@ -321,7 +321,7 @@ def _evident_kind(raw: Json) -> str:
 def _check_size(objects: dict[str, list[Object]]) -> None:
     controllers: list[Any] = [
         obj
-        for kind in ("Deployment", "StatefulSet", "ReplicaSet")
+        for kind in ("Deployment", "Rollout", "StatefulSet", "ReplicaSet")
         for obj in objects.get(kind, ())
         if kind != "ReplicaSet" or not obj.metadata.owner_references
     ]

@@ -11,6 +11,7 @@ from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
 from twin.drivers.inputs.snapshot.hosts import Services, hosts_in
 from twin.drivers.inputs.snapshot.originals import Original, Originals
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.model.argo import Rollout
 from twin.model.configuration import ConfigMap
 from twin.model.meta import Object
 from twin.model.policy import Service
@@ -35,6 +36,8 @@ def cluster_mentions(originals: Originals, services: Services) -> dict[str, Ment
         each
         for each in originals.others
         if each[0].kind() in (*TEMPLATE_PATHS, "ConfigMap", "Service")
+        # The ReplicaSets speak for a Rollout whose template is elsewhere.
+        and not (isinstance(each[0], Rollout) and each[0].spec.workload_ref)
     ]
     done = {item.ref for item, _ in holders}
     for item, raw in holders:

@@ -3,15 +3,25 @@
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
+from twin.addons.argo.controller import hashed_template
 from twin.apiserver.admission.injection import made_from_of
-from twin.apiserver.admission.questions import Request, pod_request, request_for, source_of
+from twin.apiserver.admission.questions import (
+    CREATORS,
+    Request,
+    pod_request,
+    request_for,
+    source_of,
+)
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
 from twin.drivers.inputs.snapshot.originals import Originals, as_json
 from twin.drivers.inputs.snapshot.redacting import PROBES, TEMPLATE_PATHS, raw_containers
 from twin.model import workloads as w
+from twin.model.argo import ROLLOUT_HASH, Rollout
 from twin.model.meta import Object
 from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
+from twin.model.podspec import PodTemplateSpec
+from twin.start.argo_rollouts import replica_sets_by_rollout
 from twin.start.base import Base
 from twin.start.daemonset_nodes import daemon_template
 from twin.start.missing_owners import POD_INDEX, POD_NAME, same_template
@@ -51,7 +61,7 @@ def next_pods(base: Base, originals: Originals) -> Iterator[NextPod]:
     """Yield one for each template that may still make a pod."""
     store = base.store
     for owner, workload in _controllers(base):
-        source = source_of(owner)
+        source = next_source(owner)
         assert source is not None
         alike = [p for p in store.pods.owned_by(owner.ref) if made_from_of(base, p)]
         newest = max(alike, key=_age, default=None)
@@ -69,11 +79,16 @@ def next_pods(base: Base, originals: Originals) -> Iterator[NextPod]:
                 yield NextPod(request_for(store, pod.workload, template), None, sibling)
 
 
+def next_source(owner: Object) -> PodTemplateSpec | None:
+    """Return the template by which the answers for the owner's next pod are kept."""
+    return hashed_template(owner) if isinstance(owner, Rollout) else source_of(owner)
+
+
 def submitted_pod(owner: Object, raw: Json, ordinal: int = 0, sibling: Pod | None = None) -> Json:
     """Return the pod that a controller makes of its template."""
     template = as_json(dig(raw, *TEMPLATE_PATHS[owner.kind()]) or {})
     given, spec = template.get("metadata", {}), template.get("spec", {})
-    kind = {"Deployment": "ReplicaSet", "CronJob": "Job"}.get(owner.kind(), owner.kind())
+    kind = CREATORS.get(owner.kind(), owner.kind())
     reference = {"apiVersion": owner.served_at, "kind": kind, "name": owner.name}
     labels = given.get("labels", {})
     metadata = {key: given[key] for key in ("annotations", "finalizers") if key in given} | {
@@ -93,6 +108,8 @@ def submitted_pod(owner: Object, raw: Json, ordinal: int = 0, sibling: Pod | Non
     elif isinstance(owner, w.DaemonSet):
         spec["tolerations"] = as_json({"all": daemon_template(owner).spec.tolerations})["all"]
         labels |= {w.REVISION_HASH: sibling.labels.get(w.REVISION_HASH, "0") if sibling else "0"}
+    elif isinstance(owner, Rollout):
+        labels |= {ROLLOUT_HASH: "0"}
     elif isinstance(owner, w.Deployment):
         labels |= {w.TEMPLATE_HASH: "0"}
     elif kind == "Job":
@@ -166,6 +183,9 @@ def _controllers(base: Base) -> Iterator[tuple[Object, str]]:
             continue
         yield replica_set, _workload(base, replica_set)
     yield from ((each, each.ref) for each in store.deployments if each.key not in current)
+    started = replica_sets_by_rollout(store)
+    new = (each for each in store.rollouts if each.key not in started)
+    yield from ((each, each.ref) for each in new if not each.spec.workload_ref)
     for each in (*store.stateful_sets, *store.daemon_sets, *store.table(w.CronJob)):
         yield each, each.ref
     yield from ((job, _workload(base, job)) for job in store.jobs if not job.finished)

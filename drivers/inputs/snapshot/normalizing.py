@@ -14,6 +14,7 @@ from twin.drivers.inputs.snapshot.karpenter import normalize_claim_spec, normali
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.errors import InputError
 from twin.model import policy, storage, workloads
+from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NodeClaim, NodePool
 from twin.model.meta import KEPT_ANNOTATIONS, Object, ObjectMeta
@@ -84,6 +85,8 @@ def normalize_own_fields(obj: Object, *, verbatim: bool = False) -> None:
     match obj:
         case workloads.ReplicaSet():
             _check_count(obj.spec.replicas, ("spec", "replicas"))
+        case Rollout():
+            _check_rollout(obj)
         case workloads.Deployment():
             _check_count(obj.spec.replicas, ("spec", "replicas"))
             _check_strategy(obj.spec.strategy, "strategy")
@@ -220,6 +223,23 @@ def _check_count(count: int, path: Place) -> None:
         raise FieldError(path, f"{count} is negative; write 0 or more")
     if count > MAX_REPLICAS:
         raise FieldError(path, f"{count:,} is over the limit of {MAX_REPLICAS:,}; write fewer")
+
+
+def _check_rollout(rollout: Rollout) -> None:
+    _check_count(rollout.spec.replicas, ("spec", "replicas"))
+    if canary := rollout.spec.strategy.canary:
+        path: Place = ("spec", "strategy", "canary")
+        _check_share(canary.max_surge, (*path, "maxSurge"))
+        _check_share(canary.max_unavailable, (*path, "maxUnavailable"))
+        _check_count(canary.min_pods_per_replica_set, (*path, "minPodsPerReplicaSet"))
+        for index, step in enumerate(canary.steps):
+            if scale := step.set_canary_scale:
+                for key, count in (("replicas", scale.replicas), ("weight", scale.weight)):
+                    _check_count(count or 0, (*path, "steps", index, "setCanaryScale", key))
+    if blue_green := rollout.spec.strategy.blue_green:
+        path = ("spec", "strategy", "blueGreen")
+        _check_share(blue_green.max_unavailable, (*path, "maxUnavailable"))
+        _check_count(blue_green.preview_replica_count or 0, (*path, "previewReplicaCount"))
 
 
 def _check_strategy(strategy: workloads.Strategy, key: str) -> None:

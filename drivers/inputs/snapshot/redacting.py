@@ -18,7 +18,8 @@ from twin.scenarios.places import Place, indexed
 
 TEMPLATE_PATHS: Final[dict[str, tuple[str, ...]]] = {
     **dict.fromkeys(
-        ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"), ("spec", "template")
+        ("Deployment", "Rollout", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"),
+        ("spec", "template"),
     ),
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
 }

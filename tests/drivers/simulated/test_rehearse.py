@@ -6,10 +6,10 @@ from twin.drivers.inputs.manifests.writing import dump_manifests
 
 
 def test_new_resource_that_makes_pods_is_unknown_also_from_a_run_folder(tmp_path):
-    rollout = b.deployment("new") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    clones = b.deployment("new") | {"apiVersion": "apps.kruise.io/v1alpha1", "kind": "CloneSet"}
     cluster = [*b.TWO_NODES, b.web_pod(1, "b1")]
     scenario = {"steps": [b.DRAIN_A1]}
-    assert b.rehearse_change(tmp_path, cluster, rollout, scenario).verdict == "UNKNOWN"
+    assert b.rehearse_change(tmp_path, cluster, clones, scenario).verdict == "UNKNOWN"
     kept = dump_manifests(read_manifests([tmp_path / "change.yaml"], "default"), "")
     assert b.rehearse_change(tmp_path, cluster, kept, scenario).verdict == "UNKNOWN"
 

@@ -148,6 +148,7 @@ class Policies:
             for cls in (Node, ReplicaSet, Job):
                 self._store.tables[cls.kind()].watch(self._object_changed)
             self._store.deployments.watch(self._scaled)
+            self._store.rollouts.watch(self._scaled)
             self._store.stateful_sets.watch(self._scaled)
 
     def _scaled(self, old: _Scaled | None, new: _Scaled | None) -> None:

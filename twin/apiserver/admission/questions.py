@@ -23,7 +23,7 @@ _HOLDERS: Final = frozenset(
     {"metadata", "spec", "template", "jobTemplate", "containers", "initContainers", "excerpt"}
 )
 # The kind of the controller that creates each kind of workload's pods, where that is another.
-_CREATORS: Final = {"Deployment": "ReplicaSet", "CronJob": "Job"}
+CREATORS: Final = {"Deployment": "ReplicaSet", "Rollout": "ReplicaSet", "CronJob": "Job"}
 _JOB_LABEL: Final = re.compile(r"(batch\.kubernetes\.io/)?(job-name|controller-uid)")
 
 
@@ -79,7 +79,7 @@ def pod_request(
     annotations = {k: v for k, v in source.metadata.annotations.items() if k != RESTARTED_AT}
     meta = ObjectMeta(labels=shared, annotations=annotations)
     place = (PodObject.served_at, PodObject.plural, workload.partition("/")[0], "")
-    new, controller = PodTemplateSpec(meta, source.spec), _CREATORS.get(controller, controller)
+    new, controller = PodTemplateSpec(meta, source.spec), CREATORS.get(controller, controller)
     return Request("CREATE", *place, labels, workload, new, None, controller)
 
 

@@ -57,7 +57,7 @@ def test_sound_manifests_get_no_warning(tmp_path, body):
         ),
         (cases.budget("maxUnavailable: 0"), "blocks every drain"),
         (cases.budget("minAvailable: 1", "policy/v1beta1"), 'use "policy/v1"'),
-        (thing("argoproj.io/v1alpha1", "Rollout", "spec: {replicas: 2}"), "does not model"),
+        (thing("apps.kruise.io/v1alpha1", "CloneSet", "spec: {replicas: 2}"), "does not model"),
         (workload("schedulingGroup: {}"), "is newer than v1.34"),
     ],
 )

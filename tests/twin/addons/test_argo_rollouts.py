@@ -1,0 +1,256 @@
+"""Argo's Rollouts: their strategies, as steps and as proposed changes."""
+
+import json
+
+import pytest
+
+from tests.twin import builders as b
+from tests.twin.addons.installs import play, scale, stop
+from tests.twin.application.shop import app
+from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
+from twin.addons.argo.stages import stages
+from twin.drivers.inputs.manifests.reading import read_manifests
+from twin.drivers.inputs.manifests.writing import dump_manifests
+from twin.drivers.inputs.snapshot.decoding import decode
+from twin.drivers.simulated.prepared import roll_out
+from twin.errors import InputError
+
+ARGO = "argoproj.io/v1alpha1"
+HASH = "rollouts-pod-template-hash"
+WEB = "Rollout/web"
+IDLE = {"steps": []}
+NEW = {"image": "app:2"}
+BLUE_GREEN = {"blueGreen": {"activeService": "web"}}
+BUMP = {"spec": {"template": {"spec": {"containers": [{"name": "main", **NEW}]}}}}
+UPDATE = {"at": 1, "patch": {"object": WEB, "patch": BUMP}}
+RESTART = {"at": 1, "rolloutRestart": {"workload": WEB}}
+
+
+def canary(*steps, **fields):
+    return {"canary": {"steps": list(steps), **fields}}
+
+
+def rollout(strategy=None, replicas=4, own=None, **spec):
+    own = {"strategy": strategy or canary(), **(own or {})}
+    return b.deployment("web", replicas, own, **spec) | {"apiVersion": ARGO, "kind": "Rollout"}
+
+
+def referring(**ref):
+    ref = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", **ref}
+    spec = {"replicas": 2, "workloadRef": ref, "strategy": canary()}
+    return b.item(ARGO, "Rollout", "web", spec=spec)
+
+
+def found(*hashes):
+    """The pods of a Rollout, in a snapshot that has nothing else of it."""
+    return [
+        b.found_pod(f"web-{h}-{i}", "a1", ("apps/v1", "ReplicaSet", f"web-{h}"), labels)
+        for i, h in enumerate(hashes)
+        for labels in [{"app": "web", HASH: h}]
+    ]
+
+
+def cluster(*objects):
+    return [*b.TWO_NODES, b.service("web"), *objects]
+
+
+def changed(folder, objects, *change):
+    text = "\n---\n".join(map(json.dumps, change))
+    return b.rehearse_change(folder, cluster(*objects), text, IDLE)
+
+
+def ready_range(story, start):
+    """The fewest and the most pods that were Ready and not terminating."""
+    counts = [start]
+    for row in story.run.timeline:
+        if row.owner == WEB and row.event in ("ready", "terminating"):
+            counts.append(counts[-1] + (1 if row.event == "ready" else -1))
+    return min(counts), max(counts)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "weight", "surge", "sizes"),
+    [
+        (10, 10, "25%", (1, 9)),
+        (10, 5, "25%", (1, 10)),
+        (10, 5, 0, (1, 9)),
+        (10, 41, 0, (4, 6)),
+        (10, 99, "25%", (10, 1)),
+        (4, 100, "25%", (4, 0)),
+        (1, 25, "25%", (1, 1)),
+        (1, 25, 0, (0, 1)),
+    ],
+)
+def test_a_weight_becomes_the_nearest_share_of_pods(replicas, weight, surge, sizes):
+    spec = decode(rollout(canary({"setWeight": weight}, maxSurge=surge), replicas)).spec
+    assert stages(spec, at_once=False)[0][:2] == sizes
+
+
+def test_a_canary_waits_at_each_step_for_its_pause():
+    strategy = canary({"setWeight": 25}, {"pause": {"duration": "5m"}})
+    story = play(cluster(rollout(strategy)), UPDATE)
+    first, *others = story.times("created", WEB)
+    assert len(others) == 3
+    assert others[0] - story.times("ready", WEB)[0] == pytest.approx(300, abs=1)
+    assert first < 2 < 300 < story.time("rolloutFinished")
+    assert (story.verdict, "promoted" in story.assumptions) == ("PASS", False)
+
+
+@pytest.mark.parametrize(("surge", "unavailable", "least"), [(1, 0, 4), (0, 1, 3), (0, "50%", 2)])
+def test_a_canary_keeps_within_its_limits(surge, unavailable, least):
+    story = play(cluster(rollout(canary(maxSurge=surge, maxUnavailable=unavailable))), UPDATE)
+    assert ready_range(story, 4) == (least, 4 + surge)
+    assert (len(story.rows("created", WEB)), len(story.rows("rolloutFinished"))) == (4, 1)
+
+
+@pytest.mark.parametrize("step", [{"pause": {}}, {"analysis": {"templates": []}}])
+def test_promotion_is_assumed_and_said(step):
+    story = play(cluster(rollout(canary({"setWeight": 50}, step))), UPDATE)
+    assert story.time("rolloutFinished") < 30
+    assert "promoted at once: default/Rollout/web" in story.assumptions
+
+
+ROUTED = canary(
+    {"setWeight": 25}, stableService="web", canaryService="next", trafficRouting={"nginx": {}}
+)
+
+
+@pytest.mark.parametrize("strategy", [BLUE_GREEN, ROUTED])
+def test_a_whole_second_set_comes_up_before_the_old_one_goes(strategy):
+    objects = cluster(rollout(strategy), b.service("next"))
+    story = play(objects, UPDATE, traffic=[{"service": "web", "rate": 100}])
+    assert ready_range(story, 4) == (4, 8)
+    delay = story.times("terminating", WEB)[0] - story.times("ready", WEB)[-1]
+    assert (delay, story.failed_requests) == (pytest.approx(30, abs=1), 0)
+
+
+@pytest.mark.parametrize(("cpu", "switches"), [("100m", True), ("64", False)])
+def test_the_active_service_switches_only_to_a_whole_set(tmp_path, cpu, switches):
+    prepared = b.prepared_of(cluster(rollout(BLUE_GREEN)))
+    path = tmp_path / "change.json"
+    # The Service is applied again too, as a chart would, and so loses its hash.
+    path.write_text(json.dumps([rollout(BLUE_GREEN, cpu=cpu, container=NEW), b.service("web")]))
+    after, _ = roll_out(prepared, read_manifests([path]), b.scenario_of(IDLE), 1)
+    store = after.base.store
+    selected = store.selected("default", store.services["default/web"].selector)
+    images = [pod.template.spec.containers[0].image for pod in selected]
+    assert images == ["app:2" if switches else "app:1"] * 4
+
+
+@pytest.mark.parametrize(("strategy", "verdict"), [(canary(), "PASS"), (BLUE_GREEN, "FAIL")])
+def test_blue_green_needs_room_for_twice_the_pods(tmp_path, strategy, verdict):
+    before, after = (rollout(strategy, cpu="1200m", container=c) for c in (None, NEW))
+    assert changed(tmp_path, [before], after).verdict == verdict
+
+
+@pytest.mark.parametrize("before", [[rollout()], found("h", "h", "h", "h"), []])
+def test_a_change_is_judged_by_whether_its_pods_can_run(tmp_path, before):
+    assert changed(tmp_path, before, rollout(container=NEW)).verdict == "PASS"
+    kept = dump_manifests(read_manifests([tmp_path / "change.yaml"]), "")
+    assert b.rehearse_change(tmp_path, cluster(*before), kept, IDLE).verdict == "PASS"
+    assert changed(tmp_path, before, rollout(cpu="64")).verdict == "FAIL"
+
+
+def test_an_unchanged_manifest_starts_nothing_and_replicas_only_scale(tmp_path):
+    for replicas, created in ((4, 0), (6, 2)):
+        story = b.Story(*changed(tmp_path, [rollout()], rollout(replicas=replicas)).rollout)
+        assert (len(story.rows("created")), story.rows("terminating")) == (created, [])
+
+
+def test_a_workload_ref_follows_its_deployment(tmp_path):
+    before = [b.deployment("web", 0), referring()]
+    good = changed(tmp_path, before, b.deployment("web", 0, container=NEW), referring())
+    assert (good.verdict, len(b.Story(*good.rollout).rows("ready", WEB))) == ("PASS", 2)
+    assert changed(tmp_path, before, b.deployment("web", 0, cpu="64")).verdict == "FAIL"
+    assert not b.Story(*changed(tmp_path, before, referring()).rollout).rows("created")
+    with pytest.raises(InputError, match="has the template of Deployment/web"):
+        changed(tmp_path, before, b.item(ARGO, "Rollout", "web", **BUMP))
+
+
+@pytest.mark.parametrize("before", [[rollout()], []])
+def test_a_rollout_that_names_no_real_service_fails(tmp_path, before):
+    broken = rollout({"blueGreen": {"activeService": "nope"}}, container=NEW)
+    rehearsal = changed(tmp_path, before, broken)
+    assert rehearsal.verdict == "FAIL"
+    assert 'names the Service "nope"' in rehearsal.findings[0].cause
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "why"),
+    [
+        ([rollout()], rollout(canary({"experiment": {}}), container=NEW), "its experiment"),
+        ([rollout()], rollout(canary(antiAffinity={"x": {}}), container=NEW), "its antiAffinity"),
+        ([rollout()], rollout(canary(fromTheFuture=1), container=NEW), "its fromTheFuture"),
+        (found("h"), b.item(ARGO, "Rollout", "web", **BUMP), "its strategy is not known"),
+        ([b.deployment("web", 2)], referring(scaleDown="onsuccess"), "scales Deployment/web down"),
+    ],
+)
+def test_what_is_not_modelled_is_unknown(tmp_path, before, change, why):
+    rehearsal = changed(tmp_path, before, change)
+    assert rehearsal.verdict == "UNKNOWN"
+    assert why in rehearsal.findings[0].summary
+
+
+@pytest.mark.parametrize(
+    ("strategy", "problem"),
+    [
+        (canary({"setWeight": 101}), "must be between 0 and 100"),
+        (canary({"pause": {"duration": "soon"}}), "is not a duration"),
+        (canary(maxSurge=0, maxUnavailable=0), "cannot be 0 when maxSurge is 0"),
+        (canary(maxSurg=1), 'use "maxSurge"'),
+        (canary() | BLUE_GREEN, "has both"),
+        ({"blueGreen": {}}, "activeService: is required"),
+    ],
+)
+def test_an_invalid_strategy_is_refused(tmp_path, strategy, problem):
+    with pytest.raises(InputError, match=problem):
+        changed(tmp_path, [], rollout(strategy))
+
+
+def test_an_update_in_the_snapshot_stays_at_its_step():
+    story = play(cluster(*found("old", "old", "old", "new"), b.stored(rollout())))
+    assert (story.run.timeline, "stay at their step" in story.assumptions) == ([], True)
+
+
+def test_an_autoscaler_scales_it():
+    target = {"apiVersion": ARGO, "kind": "Rollout", "name": "web"}
+    load = {
+        "behaviors": [{"selector": "app=web", "cpuPerRequest": "1m"}],
+        "traffic": [{"service": "web", "rate": 400}],
+    }
+    story = play(cluster(rollout(), autoscaler(scaleTargetRef=target)), {"wait": 120}, **load)
+    assert [row.detail for row in story.rows("desired", WEB)] == ["8"]
+    assert len(story.rows("ready", WEB)) == 4
+
+
+def test_a_restart_evicts_and_does_not_surge():
+    story = play(cluster(rollout()), RESTART)
+    assert (ready_range(story, 4), len(story.rows("created", WEB))) == ((3, 4), 4)
+    assert story.time("rolloutFinished") >= story.times("ready", WEB)[-1]
+    assert "dark" in play(cluster(rollout(replicas=1)), RESTART).codes
+
+
+def test_a_budget_holds_a_restart_until_it_allows_one():
+    objects = cluster(rollout(), b.budget("web", minAvailable=4))
+    story = play(objects, RESTART)
+    assert (story.rows("terminating"), "rollout-stuck" in story.codes) == ([], True)
+    story = play(objects, RESTART, {"at": 100, "delete": {"object": "pdb/web"}})
+    assert story.times("terminating", WEB)[0] == pytest.approx(121, abs=1)
+
+
+@pytest.mark.parametrize("step", [UPDATE, RESTART, scale(WEB, 5)])
+def test_nothing_moves_while_the_controller_is_down(step):
+    operator = app("operator", "b1", container={"image": "argo-rollouts:1"})
+    story = play(cluster(rollout(), *operator), stop("argo-rollouts", 100), step)
+    assert 100 < story.times("created", WEB)[0] < 125
+
+
+def test_deleting_it_deletes_its_pods():
+    story = play(cluster(rollout()), {"delete": {"object": WEB}})
+    assert len(story.rows("terminating", WEB)) == 4
+
+
+def test_an_operators_kind_cannot_restart_and_says_what_can():
+    pod = b.found_pod("db-1", "a1", ("postgresql.cnpg.io/v1", "Cluster", "db"))
+    with pytest.raises(InputError, match=r"its operator decides .* \{pod: default/db-1\}"):
+        play(cluster(pod), {"rolloutRestart": {"workload": "Cluster/db"}})

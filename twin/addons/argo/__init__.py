@@ -1,0 +1,1 @@
+"""Argo Rollouts: the controller that updates, scales and restarts a Rollout's pods."""
