@@ -73,6 +73,10 @@ def test_the_wheel_holds_one_top_level_package(wheel):
         assert source <= names(wheel)
 
 
+def test_the_wheel_holds_what_the_demo_shows(wheel):
+    assert {"twin/drivers/demo/shop.yaml", "twin/drivers/demo/game-day.zip"} <= names(wheel)
+
+
 def test_the_source_distribution_builds_the_same_wheel(wheel, tmp_path):
     shutil.unpack_archive(build(SdistBuilder, ROOT, tmp_path), tmp_path / "source")
     (source,) = (tmp_path / "source").iterdir()

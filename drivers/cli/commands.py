@@ -23,7 +23,7 @@ GROUPS: Final[dict[str, tuple[Entry, ...]]] = {
             "Name the top risks of a cluster, or of a pull request; needs no scenario",
             "twin audit --snapshot cluster.json",
         ),
-        Entry("demo", "Rehearse a real recording, and compare twin with reality", "twin demo"),
+        Entry("demo", "Audit an example cluster, and compare twin with reality", "twin demo"),
         Entry(
             "run",
             "Rehearse a scenario file, or one of the library's",
