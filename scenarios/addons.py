@@ -12,6 +12,7 @@ from pydantic import model_validator
 from twin.engine import addon
 from twin.engine.addon import Addon
 from twin.errors import InputError, suggest
+from twin.graph import Tier
 from twin.scenarios import fields, labels, values
 from twin.scenarios.documents import load_located
 from twin.scenarios.fields import FROM_FILE, FieldError, Section, Syntax
@@ -191,6 +192,7 @@ class AddonEntry(_Part):
     workload_kinds: tuple[fields.Name, ...] | None = None
     manages: ManagesEntry | None = None
     singleton: fields.Text | None = None
+    tiers: dict[fields.Text, Tier] | None = None
     scratch: tuple[fields.Text, ...] | None = None
     optional: fields.Flag | None = None
 
@@ -205,7 +207,7 @@ def with_entries(addons: tuple[Addon, ...], entries: Sequence[AddonEntry]) -> tu
     for i, entry in enumerate(entries):
         home = known if entry.name in known else new
         merged = home[entry.name] = entry.over(home.get(entry.name))
-        outside = merged.load_balancer or merged.node_pools or merged.manages
+        outside = merged.load_balancer or merged.node_pools or merged.manages or merged.tiers
         if not (merged.match or outside or merged.owners or merged.scratch):
             if entry.name in known:
                 raise FieldError("is empty; leave it out to keep the catalog's", i, "match")

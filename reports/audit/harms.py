@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
 from twin.graph import Graph, RootCause
 from twin.refs import ref_of
-from twin.reports.audit.faults import Fault, Tried
+from twin.reports.audit.faults import ROLLOUT, Fault, Tried
 from twin.reports.rehearsal import ROLLOUT_SUFFIX
 from twin.reports.verdict.addon_waits import providing
 from twin.reports.verdict.identity import finding_id
@@ -28,6 +29,10 @@ CAPACITY: Final = "capacity"
 NO_ROOM: Final = ("no-capacity", "no-scale-up")
 # To rank a failure that does not end by itself, somebody is taken to mend it in this time.
 _REPAIR_SECONDS: Final = 900
+_SHORT_ALREADY: Final = (
+    "it lacks Ready pods right now: let its rollout finish, or mend the pods that are not Ready, "
+    "before any node goes; `twin explain` says why one is Pending"
+)
 
 
 class Loss(NamedTuple):
@@ -94,8 +99,18 @@ class Blamer:
             missing = finding.missing_replicas
             lacking = missing and missing / max(wanted.get(finding.workload or "", 0), missing)
             root = self._root(finding, crowded, dark)
+            if (
+                finding.workload in self._short
+                and finding.severity == "error"
+                and fault is not ROLLOUT
+            ):
+                finding = replace(finding, fix=_SHORT_ALREADY)
             harms.append(Harm(root, finding, fault, seed, losses, lacking))
         return harms
+
+    @cached_property
+    def _short(self) -> set[str]:
+        return set(self.initial.short)
 
     def _root(self, finding: Finding, crowded: Collection[str | None], dark: list[str]) -> str:
         if finding.workload in crowded and finding.category in NO_ROOM:

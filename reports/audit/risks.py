@@ -94,7 +94,16 @@ def risks_of(
         felt = harm.seconds if harm.losses else 0
         counted = serious and counts(harm.finding, "customer")
         simple = fault is ROLLOUT, fault.is_small
-        return caused, counted, harm.weight[0], felt, harm.lasts, *simple, harm.seconds
+        return (
+            caused,
+            counted,
+            harm.weight[0],
+            felt,
+            harm.lasts,
+            *simple,
+            harm.seconds,
+            fault.kind in ROUTINE,
+        )
 
     by_root: dict[str, list[Harm]] = {}
     for harm in sorted(harms, key=order, reverse=True):

@@ -11,21 +11,16 @@ from twin.reports.render.outline import sentence
 from twin.reports.words import count, listing
 
 
-def headline_of(risk: Risk) -> str:
-    """Name the root cause, and its worst harm."""
-    finding = risk.worst.finding
-    text = _without_step(sentence(finding), risk.worst)
+def headline_of(risk: Risk, harm: Harm | None = None) -> str:
+    """Name the root cause, and one of its harms: by default, the worst."""
+    harm = harm or risk.worst
+    # A fault has one step, which the fault's own name describes better.
+    step = "the change" if harm.fault is ROLLOUT else f"the {harm.fault.kind}"
+    text = re.sub(r"step 1 \(.*?\)", step, sentence(harm.finding))
     if risk.id == CAPACITY:
-        hit = {harm.finding.workload for harm in risk.harms}
-        return f"The nodes that are left have no room for {count(len(hit), 'workload')}: {text}"
-    return text if finding.workload == risk.workload else f"{risk.workload} is down, so {text}"
-
-
-def _without_step(text: str, harm: Harm) -> str:
-    """A fault has one step, which the fault's own name describes better."""
-    return re.sub(
-        r"step 1 \(.*?\)", f"the {'change' if harm.fault is ROLLOUT else harm.fault.kind}", text
-    )
+        hit = {each.finding.workload for each in risk.harms}
+        return f"{count(len(hit), 'workload')} find no room on the nodes that are left: {text}"
+    return text if harm.finding.workload == risk.workload else f"{risk.workload} is down, so {text}"
 
 
 def details_of(audit: Audit, risk: Risk) -> list[tuple[str, str]]:
@@ -62,5 +57,5 @@ def zone_answer(audit: Audit) -> list[str]:
     else:
         text = "A zone's loss takes no more nodes"
     if stranded := [ref for zone in audit.zones for ref in zone.stranded]:
-        text += f". More nodes would not make {listing(stranded, 2)} whole"
+        text += f". Even so, {listing(stranded, 2)} would lack pods until the zone is back"
     return [text]

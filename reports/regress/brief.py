@@ -11,6 +11,7 @@ from twin.reports.words import count
 
 _MOST_REGRESSIONS: Final = 12
 UNCOVERED: Final = "New only because the twin sees more"
+MOVED: Final = "New only because pods have moved"
 
 
 def nightly_brief(nightly: Nightly) -> b.Brief:
@@ -24,6 +25,7 @@ def nightly_brief(nightly: Nightly) -> b.Brief:
     sections: list[b.Section] = [
         b.Items("", regressions, _MOST_REGRESSIONS, ("changed", "fix")),
         b.Notes(UNCOVERED, "seen", [*map(_title, nightly.of("uncovered"))], _MOST_REGRESSIONS),
+        b.Notes(MOVED, "moved", [*map(_title, nightly.of("moved"))]),
         b.Notes("Waived", "waived", waived, b.UNLIMITED),
         b.Notes("Fixed", "fixed", [*map(_title, nightly.of("fixed"))], b.UNLIMITED),
         b.Notes("Better", "better", [*map(_title, nightly.of("better"))], b.UNLIMITED),
@@ -102,7 +104,7 @@ def _case(entry: Entry, accepted: bool) -> b.JunitCase:
     lines = [message, *(f"{label}: {text}" for label, text in _details(entry))]
     if entry.regressed and not accepted:
         return b.JunitCase(entry.finding.id, "failure", message, lines)
-    excused = entry.status in {"waived", "uncovered"}
+    excused = entry.status in {"waived", "uncovered", "moved"}
     return b.JunitCase(entry.finding.id, "skipped" if excused else "passed", message, lines)
 
 

@@ -18,7 +18,10 @@ from twin.reports.verdict.judgement import Finding, Verdict
 from twin.reports.words import listing
 
 # `uncovered` is new or worse only because the twin sees more than when the baseline was accepted.
-EntryStatus = Literal["new", "worse", "uncovered", "waived", "better", "fixed", "unchanged"]
+# `moved` is new or worse only because pods have moved, and customers do not feel it.
+EntryStatus = Literal[
+    "new", "worse", "uncovered", "moved", "waived", "better", "fixed", "unchanged"
+]
 STATUSES: Final[tuple[EntryStatus, ...]] = get_args(EntryStatus)
 
 
@@ -37,6 +40,8 @@ class Outcome:
     spread_seconds: dict[str, float] = field(default_factory=dict)
     real_error_seconds: float | None = None
     sight: tuple[str, ...] = ()
+    # The ids of the findings that count only if an edit explains them.
+    minor: frozenset[str] = frozenset()
 
 
 class Entry(Struct, frozen=True, rename="camel"):
@@ -128,8 +133,11 @@ def hold_against(
                 if entry.regressed and not edited:
                     if sees_more and is_only_seen_now(entry.finding, causes, changes[key]):
                         entry = replace(entry, status="uncovered", explained_by=())
-                    elif _hovers(each, tolerance_seconds) and all(c.incidental for c in causes):
-                        entry = replace(entry, status="unchanged", reason="", explained_by=())
+                    elif all(cause.incidental for cause in causes):
+                        if _hovers(each, tolerance_seconds):
+                            entry = replace(entry, status="unchanged", reason="", explained_by=())
+                        elif entry.finding.id in outcome.minor:
+                            entry = replace(entry, status="moved")
             found.append(entry)
         if old is None or update:
             kept = _to_accept(old, outcome, found)

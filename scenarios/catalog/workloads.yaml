@@ -68,6 +68,14 @@ addons:
     namespaces: [openshift-*]
     kinds: ["*.openshift.io", CatalogSource.operators.coreos.com]
     by: an OpenShift cluster operator
+  # Its operators run one replica by design, and no request waits for them.
+  tiers:
+    openshift-*: background
+    openshift-*apiserver/Deployment/apiserver: platform
+    openshift-authentication/*: platform
+    openshift-console/Deployment/console: platform
+    openshift-image-registry/Deployment/image-registry: platform
+    openshift-monitoring/StatefulSet/*: platform
 - name: operator-lifecycle-manager
   source: Its design/subscription-config.md, which has affinity and no count of replicas.
   manages:

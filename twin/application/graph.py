@@ -1,5 +1,6 @@
 """Describes a cluster's entry points, calls, add-ons and tiers at time zero."""
 
+import fnmatch
 from collections.abc import Collection, Iterator
 
 from twin.application.calls import Calls
@@ -74,6 +75,7 @@ def _describe(
         for ref in finder.behind(key).keys() - tiers.keys():
             tiers[ref] = "customer"
             reached += (call.service for call in calls.get(ref, ()))
+    tiers = dict(_usual_tiers(base, catalog)) | tiers
     tiers |= dict.fromkeys(_platform(base, addons, finder), "platform")
     tiers |= {ref: rule.tier for rule in rules for ref in _ruled(base, rule)}
 
@@ -111,6 +113,12 @@ def _has_unseen_backends(
 def _voters(base: Base, system: System) -> list[str]:
     refs = [ref for ref in system.workloads if any(map(system.votes, base.pods_of(ref)))]
     return refs if system.addon.quorum and refs[1:] else []
+
+
+def _usual_tiers(base: Base, catalog: tuple[Addon, ...]) -> Iterator[tuple[str, Tier]]:
+    for addon in catalog:
+        for pattern, tier in addon.tiers.items():
+            yield from ((ref, tier) for ref in fnmatch.filter(base.initial.workloads, pattern))
 
 
 def _platform(base: Base, addons: Installed, finder: Calls) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from twin.engine.spans import AT_ONCE, MINUTE_MS, SECOND_MS, Span
+from twin.graph import Tier
 from twin.model.selector import LabelSelector
 
 Provided = Literal[
@@ -143,6 +144,8 @@ class Addon(Struct, frozen=True):
     manages: Manages | None = None
     # One replica of it cannot simply become two. This says what to do instead.
     singleton: str = ""
+    # The tiers of the workloads that no request is seen to reach, by patterns. The last counts.
+    tiers: dict[str, Tier] = field(default_factory=dict)
     # Patterns for the names of emptyDir volumes that hold nothing of value.
     scratch: tuple[str, ...] = ()
     optional: bool = False

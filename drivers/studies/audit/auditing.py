@@ -19,7 +19,6 @@ from twin.drivers.studies.runner import Interrupted, Runner
 from twin.drivers.studies.trials import Proposal, Trial
 from twin.errors import InputError
 from twin.model import policy
-from twin.model.meta import RESTARTED_AT
 from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of, statuses_of
 from twin.reports.audit.faults import ROLLOUT, Fault, Tried
 from twin.reports.audit.harms import CAPACITY, Blamer, Harm
@@ -167,7 +166,7 @@ class _Auditor:
         self, changed: PreparedCluster, touched: set[str], left: list[Harm]
     ) -> list[Harm]:
         """Return the harms that a mere restart brings, where a change of template restarts pods."""
-        from twin.drivers.studies.fix.edits import Edit, proposal_of
+        from twin.drivers.studies.fix.edits import proposal_of, restart_of
 
         def template(prepared: PreparedCluster, ref: str) -> object:
             return getattr(getattr(prepared.base.store.find(ref), "spec", None), "template", None)
@@ -177,8 +176,7 @@ class _Auditor:
         kinds = {h.fault.kind for h in left if h.fault is not ROLLOUT and h.fault.kind != "restart"}
         if not (refs and kinds):
             return []
-        body = {"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: "now"}}}}}
-        restart = proposal_of([Edit(ref, "restart", "restart", body) for ref in refs])
+        restart = proposal_of([restart_of(ref) for ref in refs])
         cluster, _, attempts = self._landed(restart, touched)
         attempts = [each for each in attempts if each[0].kind in kinds]
         return _harms(cluster, self._try("After a mere restart", attempts, restart))

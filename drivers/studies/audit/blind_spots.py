@@ -18,7 +18,12 @@ def blind_spots(base: Base, graph: Graph, faults: Faults, tried: Sequence[Tried]
             "No Ingress, route or LoadBalancer Service shows where customers come in, so what they "
             "lose is not measured. Take a fresh `twin snapshot`, or set `tiers` in the profile"
         )
-    elif broken := sorted(graph.routes.keys() - measured) if tried else []:
+    elif graph.default_tier == "customer":
+        yield (
+            "The snapshot does not show where the ingress sends requests, so what they lose behind "
+            "it is not measured. Take a fresh `twin snapshot`, or add the routes with --snapshot"
+        )
+    if broken := sorted(graph.routes.keys() - measured) if tried else []:
         yield f"Every request to {listing(broken)} fails already; see `twin graph`"
     if inferred := sum(call.basis == "inferred" for call in graph.calls):
         yield (

@@ -14,11 +14,12 @@ from twin.drivers.studies.nightly.suite import AUDIT, Member
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.sweep import sweep
 from twin.drivers.studies.trials import digest
+from twin.reports.audit.words import headline_of
 from twin.reports.regress.nightly import Outcome
 from twin.reports.regress.sight import sight_of
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
-from twin.reports.verdict.judgement import VERDICT_RANK
+from twin.reports.verdict.judgement import VERDICT_RANK, Finding, counts
 from twin.run import Run
 
 
@@ -73,18 +74,32 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
 
 
 def audit_outcome(job: NightlyJob) -> Outcome:
-    """Keep the worst error or doubt of each id. Warnings come and go as pods move."""
+    """Keep each kind of error or doubt once for each root cause. Warnings come and go."""
     found = audit(job.runner, job.seeds, flags=job.flags)
-    harms = sorted((h for risk in found.risks for h in risk.harms), key=lambda h: h.weight)
-    worst = {h.finding.id: h for h in harms if h.finding.severity != "warning"}
+    findings, commands, major = dict[str, Finding](), dict[str, str](), set[str]()
+    for risk, harm in ((each, harm) for each in found.risks for harm in each.harms):
+        finding = harm.finding
+        if finding.severity == "warning":
+            continue
+        key = f"{finding.code}:{risk.id}" if finding.workload else finding.id
+        workload = risk.workload or finding.workload
+        summary = headline_of(risk, harm).removeprefix(f"{workload} ")
+        named = {"id": key, "workload": workload, "summary": f"{summary}, in {harm.fault.phrase}"}
+        findings.setdefault(key, msgspec.structs.replace(finding, **named))
+        commands.setdefault(key, found.command(harm))
+        # Whether a zone or a reclaim takes every pod of some add-on changes from night to night.
+        if counts(finding, "customer") and (finding.tier == "customer" or harm.fault.is_small):
+            major.add(key)
     return Outcome(
         AUDIT,
         found.verdict,
-        worst_findings(harm.finding for harm in worst.values()),
-        {key: found.command(harm) for key, harm in worst.items()},
+        worst_findings(findings.values()),
+        commands,
         inputs=_inputs(job, AUDIT),
-        spread_seconds={key: harm.finding.downtime_seconds for key, harm in worst.items()},
+        # The faults that miss a workload cost it nothing, so its runs differ by the whole figure.
+        spread_seconds={key: finding.downtime_seconds for key, finding in findings.items()},
         sight=sight_of(job.runner.prepared.base.snapshot),
+        minor=frozenset(findings.keys() - major),
     )
 
 
