@@ -30,8 +30,8 @@ def colour(drawn: RequestMap, hurt: Sequence[EntryPointResult]) -> Colours:
     colours = Colours({}, {}, set())
     onward = {ref: {ref, *reached(drawn.links, ref)} for ref in drawn.links}
     ways = [(r, c) for r in hurt if r.entry_point in onward for c in r.root_causes]
-    for result, cause in sorted(ways, key=lambda way: _tone(*way) == "error"):
-        name, key, tone = result.entry_point, cause_key(cause), _tone(result, cause)
+    for result, cause in sorted(ways, key=lambda way: tone_of(*way) == "error"):
+        name, key, tone = result.entry_point, cause_key(cause), tone_of(result, cause)
         ends = drawn.lookups if key in drawn.dns else {key}
         failing = {ref for ref in onward[name] if onward[ref] & ends}
         colours.causes.add(key)
@@ -43,6 +43,6 @@ def colour(drawn: RequestMap, hurt: Sequence[EntryPointResult]) -> Colours:
     return colours
 
 
-def _tone(result: EntryPointResult, cause: RootCause) -> Tone:
+def tone_of(result: EntryPointResult, cause: RootCause) -> Tone:
     lasting = result.lasting_error_rate and cause is result.root_causes[0]
     return "error" if lasting or cause.lost_seconds > ERROR_SECONDS else "warning"

@@ -1,6 +1,9 @@
 """The frame that every report shares: its styles, its scripts and its charts' data."""
 
+import base64
+import gzip
 import importlib.util
+import json
 import re
 from contextlib import suppress
 from functools import cache
@@ -67,8 +70,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style = Markup(_asset("style.css"))
-    environment.globals.update(style=style, colours=figures, labels=LABELS, meanings=MEANINGS)
+    environment.globals.update(asset=_asset, colours=figures, labels=LABELS, meanings=MEANINGS)
     environment.filters.update(
         sentence=sentence,
         span=words.span,
@@ -80,6 +82,7 @@ def _environment() -> jinja2.Environment:
         number=lambda value: f"{value:,.0f}",
         quoted_code=_quoted_code,
         figure_json=_figure_json,
+        packed=_packed,
     )
     return environment
 
@@ -93,8 +96,14 @@ def _figure_json(figure: figures.Figure) -> Markup:
     return Markup(msgspec.json.encode(figure).decode().replace("<", "\\u003c"))
 
 
-def _asset(name: str) -> str:
-    return (_TEMPLATES / name).read_text(encoding="utf-8")
+def _packed(data: object) -> str:
+    """Return gzipped JSON in base 64, which is small and holds no markup."""
+    text = json.dumps(data, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+
+
+def _asset(name: str) -> Markup:
+    return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
 
 
 @cache

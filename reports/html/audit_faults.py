@@ -1,0 +1,83 @@
+"""Chooses the runs that an audit's page can show, and says how bad each is."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from twin.reports.audit.faults import KINDS, ROUTINE, Fault, Kind, Tried
+from twin.reports.audit.result import Audit
+from twin.reports.render.impact import in_background, lost
+from twin.reports.verdict.judgement import SEVERITY_RANK, EntryPointResult, Severity
+from twin.reports.words import count
+
+
+class Shown(NamedTuple):
+    """A run that harms something, or that could not be made."""
+
+    tried: Tried
+    # An error of a background workload counts as a warning, unless it can fail the audit.
+    tone: Severity
+    hurt: list[EntryPointResult]
+
+    @property
+    def id(self) -> str:
+        return run_id(self.tried.fault, self.tried.outcome.seed)
+
+    @property
+    def figure(self) -> str:
+        """What customers lose, unless something else is worse."""
+        judgement = self.tried.outcome.judgement
+        if self.tried.outcome.refusal:
+            return "not run"
+        if self.hurt and self.tone in ("info", *judgement.loss_severities.values()):
+            lasting = max(each.lasting_error_rate for each in self.hurt)
+            return loss_figure(sum(each.lost_seconds for each in self.hurt), lasting)
+        return count(len(judgement.findings), "finding")
+
+
+class Tally(NamedTuple):
+    """How many faults of one kind were rehearsed, how many harm anything, and how many fail."""
+
+    kind: Kind
+    heading: str
+    routine: bool
+    tried: int
+    harmful: int
+    failed: int
+
+
+def run_id(fault: Fault, seed: int) -> str:
+    return f"{fault.kind}:{fault.target}:{seed}"
+
+
+def loss_figure(seconds: float, lasting: float) -> str:
+    return "no end" if lasting else lost(seconds)
+
+
+def shown_runs(audit: Audit) -> list[Shown]:
+    """Return them worst first."""
+    runs = []
+    for tried in audit.tried:
+        judgement = tried.outcome.judgement
+        hurt = judgement.hurt_entry_points
+        tones: list[Severity] = ["unknown"] if tried.outcome.refusal else []
+        for finding in judgement.findings:
+            aside = audit.fail_on == "customer" and in_background(finding)
+            tones.append("warning" if aside else finding.severity)
+        if tones or hurt:
+            runs.append(Shown(tried, max([*tones, "info"], key=SEVERITY_RANK.__getitem__), hurt))
+    return sorted(runs, key=_badness, reverse=True)
+
+
+def _badness(run: Shown) -> tuple[int, float, float, int]:
+    lasting = sum(each.lasting_error_rate for each in run.hurt)
+    seconds = sum(each.lost_seconds for each in run.hurt)
+    return SEVERITY_RANK[run.tone], lasting, seconds, len(run.tried.outcome.judgement.findings)
+
+
+def tallies(audit: Audit, runs: list[Shown]) -> list[Tally]:
+    groups = audit.tried, (r.tried for r in runs), (r.tried for r in runs if r.tone == "error")
+    numbers = [Counter(kind for kind, _ in {t.fault[:2] for t in group}) for group in groups]
+    return [
+        Tally(kind, KINDS[kind].heading, kind in ROUTINE, *(each[kind] for each in numbers))
+        for kind in audit.kinds
+    ]
