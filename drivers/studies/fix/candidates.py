@@ -154,7 +154,8 @@ class _Editor:
         if now == 1 or isinstance(workload, StatefulSet):
             caveats.append("check that the application can run with that many replicas")
         for more in (1, 2):
-            if now + more <= most:
+            # An even number of voters survives no more than one fewer would.
+            if now + more <= most and not (self._setup.votes and (now + more) % 2 == 0):
                 text, body = f"{field} {old} → {now + more}", {"spec": {field: now + more}}
                 cpu, memory = (more * requests.get(resource, 0) for resource in (CPU, MEMORY))
                 yield Edit(ref, field, text, body, cpu, memory, "; ".join(filter(None, caveats)))

@@ -60,7 +60,7 @@ def find_fix(
         finding, left = untried[0], {each.id for each in prover.failing(kept.outcomes)}
         runner.begin(f"Trying changes for {finding.id}")
         own = goal_of([finding], subjects(prepared.base, finding))
-        goal = own._replace(ids=own.ids | (original - left), causes=own.causes | causes)
+        goal = own._replace(causes=own.causes | causes, cleared=frozenset(original - left))
         rejected = rejections[finding.id, finding.workload] = []
         search = _Search(prover, scenario, finding, goal, kept, rejected)
         if finding.workload and finding.workload not in restarts and search.placement:

@@ -22,6 +22,20 @@ class Goal(NamedTuple):
     # An entry point's finding has one id for all of its root causes. Each of these pairs has such
     # an id, and a workload that must cease to be a cause. The finding may stay for another.
     causes: frozenset[tuple[str, str]] = frozenset()
+    # The ids of the findings that earlier changes cleared, and that must not come back.
+    cleared: frozenset[str] = frozenset()
+
+    @property
+    def every_id(self) -> frozenset[str]:
+        return self.ids | self.cleared
+
+    def own(self) -> "Goal":
+        """Return the part that is about its workloads, which must hold wherever they now run."""
+        ends = tuple(f":{ref}" for ref in self.workloads)
+        return self._replace(
+            causes=frozenset(each for each in self.causes if each[1] in self.workloads),
+            cleared=frozenset(key for key in self.cleared if key.endswith(ends)),
+        )
 
 
 def goal_of(findings: Iterable[Finding], workloads: Collection[str]) -> Goal:

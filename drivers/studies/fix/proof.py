@@ -19,11 +19,13 @@ from twin.reports.studies.outcome import Outcome, together
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import FailOn, Finding
 from twin.reports.verdict.rules.customers import ERROR_SECONDS, WARNING_SECONDS
+from twin.reports.words import listing, lost_seconds
 from twin.scenarios.actions import Drain, NodeAction
 from twin.scenarios.findings import ERROR_RATES
 from twin.scenarios.format import Scenario, Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
+_LESSER: Final = ("short", "emptydir-lost", "failover")
 
 
 class Proof(NamedTuple):
@@ -125,13 +127,16 @@ class Prover:
             return f"it is refused: {refusal}"
         doubted = [f for f in _findings(outcomes) if f.severity == "unknown"]
         for finding in (*self.failing(outcomes), *doubted):
-            if finding.id in goal.ids:
+            if finding.id in goal.every_id:
                 return f"still, {sentence(finding)}"
         for outcome in outcomes if goal.causes else ():
             for finding in (*self.failing([outcome]), *outcome.judgement.of("unknown")):
                 for key, workload in sorted(goal.causes):
                     if key == finding.id and self._is_a_cause(workload, finding, outcome):
-                        return f"still, {sentence(finding)}"
+                        if finding.workload in {workload, None}:
+                            return f"still, {sentence(finding)}"
+                        lost = lost_seconds(share_of(outcome, finding, workload))
+                        return f"still, {workload} costs {listing(finding.objects)} {lost}"
         return ""
 
     def _is_a_cause(self, workload: str, finding: Finding, outcome: Outcome) -> bool:
@@ -155,16 +160,17 @@ class Prover:
     def _tolerable(self, finding: Finding, goal: Goal) -> bool:
         """Whether a new finding is an acceptable price for the fix.
 
-        A workload that was dark may now be short, or lose an emptyDir in a drain that now finishes.
+        A workload that was dark may now be short or fail over, or lose an emptyDir in a drain that
+        now finishes.
         Requests that failed in every rollout still fail while the fix itself rolls out, and
         so may a few of an entry point's.
         """
         if finding.code in ERROR_RATES and finding.id.endswith(ROLLOUT_SUFFIX):
-            return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.ids
+            return finding.id.removesuffix(ROLLOUT_SUFFIX) in goal.every_id
         if finding.code == "customer-impact" and finding.id.endswith(ROLLOUT_SUFFIX):
             return finding.severity == "warning"
-        own = any(each.endswith(f":{finding.workload}") for each in goal.ids)
-        lesser = finding.code in {"short", "emptydir-lost"} and finding.severity == "warning"
+        own = any(each.endswith(f":{finding.workload}") for each in goal.every_id)
+        lesser = finding.code in _LESSER and finding.severity == "warning"
         return lesser and (own or finding.workload in goal.workloads) and self._fail_on != "warning"
 
     def _only_moved(
@@ -184,7 +190,7 @@ class Prover:
         keys = sorted(aimed)
         reruns = self.runner.run([aimed[key] for key in keys])
         for (_, place), outcome in zip(keys, reruns, strict=True):
-            if not outcome.refusal and (objection := self.remaining([outcome], goal)):
+            if not outcome.refusal and (objection := self.remaining([outcome], goal.own())):
                 return f"it only moves the trouble to {place}: {objection}"
         was_touched = any(_touches(outcome, goal.workloads) for outcome in self.before)
         if was_touched and not aimed and not any(_touches(o, goal.workloads) for o in outcomes):

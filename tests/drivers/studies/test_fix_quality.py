@@ -155,3 +155,21 @@ def test_one_root_cause_is_mended_though_another_keeps_the_entry_points_finding(
     assert {each.object for each in fix.amendments} == {"default/Deployment/api"}
     left = {(each.finding.code, each.finding.workload) for each in fix.unfixed}
     assert left == {(code, "default/Deployment/cache") for code in ("customer-impact", "dark")}
+
+
+def test_what_another_zones_loss_costs_customers_does_not_reject_an_unrelated_fix():
+    front = b.service("front")
+    front["spec"]["type"] = "LoadBalancer"
+    objects = [
+        *b.nodes("a1", "b1"),
+        b.deployment("front", affinity=b.ON_A1),
+        b.deployment("cache", affinity=b.preferring("b1"), container={"image": "redis"}),
+        b.deployment("report", affinity=b.ON_A1),
+        front,
+        b.service("cache"),
+    ]
+    behaviors = [{"workload": "deploy/front", "calls": ["cache"]}]
+
+    fix = fixed(objects, {"steps": [{"failNode": {"zone": "a"}}], "behaviors": behaviors})
+
+    assert {each.object.rpartition("/")[2] for each in fix.amendments} == {"front", "report"}
