@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.binaries import UnavailableError, install_kubernetes
+from tests.cluster.binaries import UnavailableError, install_kubernetes, install_programs
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.realcluster import Cluster
 
@@ -67,6 +67,13 @@ def kubernetes_programs():
     """The folder with the real programs, for tests that only read them."""
     with _skipped_if_unavailable():
         return install_kubernetes()
+
+
+@pytest.fixture(scope="session")
+def actionlint():
+    """The real program, with ShellCheck in the same folder."""
+    with _skipped_if_unavailable():
+        return install_programs("linters", "actionlint", "shellcheck") / "actionlint"
 
 
 @pytest.fixture(scope="module")

@@ -8,33 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cluster.binaries import CACHE, exclusively
 from tests.cluster.control_plane import until
 from tests.reports.regress.clusters import EXAMPLES, find, shop
 from twin.drivers.cli.main import main
 
 NIGHTLY = EXAMPLES / "nightly"
-INSTALL = """
-import asyncio, os, sys, rattler
-async def install():
-    machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], ["actionlint"], virtual_packages=machine)
-    await rattler.install(records, sys.argv[1], cache_dir=sys.argv[2], show_progress=False)
-asyncio.run(install())
-"""
-
-
-@pytest.fixture(scope="module")
-def actionlint():
-    program = CACHE / "actionlint" / "bin" / "actionlint"
-    with exclusively("actionlint"):
-        if not program.exists():
-            argv = [sys.executable, "-c", INSTALL, CACHE / "actionlint", CACHE / "packages"]
-            subprocess.run(argv, check=False)
-    if not program.exists():
-        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        give_up("cannot install actionlint")
-    return program
 
 
 @pytest.fixture(scope="module")
