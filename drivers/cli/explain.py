@@ -29,13 +29,18 @@ def explain(
     already on a node is judged as if lifted off it. Exit 0 if all of them fit, else 1.
     """
     from twin.drivers.explain.pods import explain_pods
+    from twin.drivers.simulated.places import places_of
     from twin.reports.render.explain import explain_brief
     from twin.reports.render.formats import render
+    from twin.reports.render.places import Place
 
     manifests = cluster.load_changes(changes)
-    answers = explain_pods(cluster.load_prepared(), pods or (), manifests, cluster.namespace)
+    prepared = cluster.load_prepared()
+    answers = explain_pods(prepared, pods or (), manifests, cluster.namespace)
+    # A node that -f adds has no place in the snapshot.
+    places = {name: Place() for answer in answers for name in answer.nodes} | places_of(prepared)
     # The tables are never wrapped, so that their columns stay aligned.
-    if text := render(explain_brief(answers), output).strip():
+    if text := render(explain_brief(answers, places), output).strip():
         emit(text)
     if not answers:
         note("No pod is pending. Name one, or pass -f.")

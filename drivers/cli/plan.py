@@ -45,7 +45,7 @@ def plan(
 ) -> int:
     """Find the batches and order in which a node pool is drained soonest, with nothing broken.
 
-    It lists what blocks a node first. --out gets plan.yaml, a scenario; the verdict is its verdict.
+    It lists what blocks a node first. --out gets plan.yaml, a scenario.
     """
     with long_lived():
         from twin.drivers.studies.plan import planning

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Final
 
+from msgspec.structs import replace
+
+from twin.drivers.simulated.places import places_of
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies import spare_nodes
 from twin.drivers.studies.nodes import (
@@ -21,6 +24,7 @@ from twin.errors import InputError, suggest
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
+from twin.reports.render.places import Place, joined
 from twin.reports.studies.outcome import Outcome, together
 from twin.reports.studies.sweep import Skipped, Sweep, Target, TargetResult, worst_first
 from twin.reports.verdict.judgement import FailOn
@@ -58,6 +62,9 @@ def sweep(
     store, seeds = runner.prepared.base.store, seeds or default_seeds(runner.prepared)
     nodes = chosen_nodes(store, among)
     targets, skipped = _targets(store, nodes, file, each, pairs, among)
+    if each == "node":
+        places = places_of(runner.prepared)
+        targets = [_placed(target, places) for target in targets]
     scenarios = [_fill(file, params or {}, namespace, target) for target in targets]
     proposal = Proposal(tuple(changes)) if changes else None
 
@@ -163,6 +170,11 @@ def _targets(
         member_names = tuple(node.name for node in members)
         targets.append(Target(" + ".join(names), member_names, {name: value}, note))
     return targets, skipped
+
+
+def _placed(target: Target, places: Mapping[str, Place]) -> Target:
+    place = joined(places[name] for name in target.nodes)
+    return replace(target, zone=place.zone, pool=place.pool)
 
 
 def _label(nodes: Sequence[Node], each: str) -> str:

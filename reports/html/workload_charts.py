@@ -131,7 +131,9 @@ def pods_chart(run: Run, traces: Mapping[str, Trace], axis: TimeAxis) -> tuple[F
         place = {"yref": "y", "y0": top + 0.45, "y1": len(labels) - 0.45}
         shapes += [axis.shade(start, end, **place) for start, end in outages.get(node, ())]
         heading = {"xref": "paper", "x": 0, "xanchor": "left", "y": top, "showarrow": False}
-        headings.append({**heading, "text": f"<b>{fig.text(node or _NO_NODE, 80)}</b>"})
+        zone = found.zone if (found := run.initial.nodes.get(node)) else ""
+        text = f"<b>{fig.text(node or _NO_NODE, 80)}</b> {fig.text(zone, 40)}"
+        headings.append({**heading, "text": text.rstrip()})
     series = [
         fig.bars(
             STATE_LABELS[state],

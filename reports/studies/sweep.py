@@ -24,6 +24,9 @@ class Target(Struct, frozen=True, rename="camel"):
     params: dict[str, str]
     # A remark such as `control plane` or `cordoned`.
     note: str = ""
+    # Both are set only in a sweep over nodes.
+    zone: str = ""
+    pool: str = ""
 
 
 class Skipped(Struct, frozen=True, rename="camel"):

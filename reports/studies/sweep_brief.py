@@ -9,6 +9,7 @@ import msgspec
 from twin.reports.render import brief as b
 from twin.reports.render.impact import Told, in_background, lost, root_of, told_together
 from twin.reports.render.outline import moved, other_seed, sentence
+from twin.reports.render.places import Place, PlaceColumns
 from twin.reports.studies.brief import (
     case_of,
     seeds_text,
@@ -32,9 +33,11 @@ def sweep_brief(sweep: Sweep) -> b.Brief:
         for status in STATUSES
         for each in told_causes([cause for cause in sweep.causes if _status(cause) == status])
     ]
-    rows = [_row(sweep, *each) for each in enumerate(sweep.results)]
+    targets = (result.target for result in sweep.results)
+    places = PlaceColumns({each.name: Place(each.zone, each.pool) for each in targets})
+    rows = [_row(sweep, places, *each) for each in enumerate(sweep.results)]
     sections: list[b.Section] = [
-        b.Table("Worst first", _header(sweep), rows),
+        b.Table("Worst first", _header(sweep, places), rows),
         _heat_map(sweep),
         b.Items("Findings", items),
         skipped(sweep.skipped),
@@ -134,18 +137,19 @@ def _spare_nodes(slack: Slack) -> str:
     return f"{text} That is uncertain: {slack.doubt}." if slack.doubt else text
 
 
-def _header(sweep: Sweep) -> list[str]:
+def _header(sweep: Sweep, places: PlaceColumns) -> list[str]:
     figures = ["Lost"] * sweep.has_entry_points + ["Affected", "Dark"]
-    return ["", "#", _noun(sweep).capitalize(), *figures, "Worst finding"]
+    return ["", "#", _noun(sweep).capitalize(), *places.header, *figures, "Worst finding"]
 
 
-def _row(sweep: Sweep, index: int, result: TargetResult) -> list[str]:
+def _row(sweep: Sweep, places: PlaceColumns, index: int, result: TargetResult) -> list[str]:
     judgement, target = result.rehearsal.worst.judgement, result.target
     name = f"{target.name} ({target.note})" if target.note else target.name
     dark = sum(w.downtime_seconds > 0 and w.severity != "info" for w in judgement.workloads)
     figures = [lost(judgement.lost_seconds)] * sweep.has_entry_points
     figures += str(len(judgement.workloads)), str(dark or "-")
-    return [result.verdict, str(index + 1), name, *figures, _worst(result, name_seed=True)]
+    where = places.cells(target.name)
+    return [result.verdict, str(index + 1), name, *where, *figures, _worst(result, name_seed=True)]
 
 
 def _worst(result: TargetResult, name_seed: bool = False) -> str:

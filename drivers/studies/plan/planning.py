@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from twin.drivers.simulated.places import places_of
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.nodes import chosen_nodes, left_alone, seeds_for, workers
 from twin.drivers.studies.plan.batching import Batcher, Batches, in_name_order, surge_models
@@ -17,8 +18,9 @@ from twin.errors import InputError, located
 from twin.model.node import Node
 from twin.model.selector import LabelSelector
 from twin.reports.studies.outcome import Outcome, together
-from twin.reports.studies.plan import Limits, Plan, Timing
+from twin.reports.studies.plan import Limits, Plan, Timing, failed_step, is_held
 from twin.reports.studies.sweep import Sweep, Target, TargetResult, worst_first
+from twin.reports.verdict.judgement import VERDICT_RANK
 from twin.scenarios.actions import UpgradeNodes
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import dump_scenario, load_scenario
@@ -43,12 +45,17 @@ def plan(
     given: Scenario | None = None,
     seeds: Sequence[int] | None = None,
 ) -> Plan:
-    """Surge nodes can do harm: they have no images yet, and their pods move a second time."""
+    """Surge nodes can do harm: they have no images yet, and their pods move a second time.
+
+    They are left out if they would add a blocker, or make the verdict worse.
+    """
     found = _plan(runner, terms, given, seeds)
-    if found.rehearsal.verdict != "FAIL" or not terms.surge or terms.provider:
+    if not found.surge or not (found.verdict == "FAIL" or found.last):
         return found
     without = _plan(runner, replace(terms, surge=0), given, seeds)
-    return found if without.rehearsal.verdict == "FAIL" else without
+    worse = VERDICT_RANK[found.verdict] > VERDICT_RANK[without.verdict]
+    adds = set(found.blocked) - set(without.blocked) or set(found.last) - set(without.last)
+    return replace(without, surge_left_out=found.surge) if worse or adds else found
 
 
 def _plan(
@@ -67,7 +74,7 @@ def _plan(
     scripts = Scripts(store, skeleton, terms.maintenance_ms, terms.drain_timeout_ms, likes)
     planner = _Planner(runner, scripts, seeds)
     alone = planner.drain_alone(pool)
-    blocked = {result.target.name for result in alone.results if result.verdict == "FAIL"}
+    blocked = {result.target.name for result in alone.results if is_held(result)}
     batches: Batches = ()
     limits = overlap = None
     if upgrade:
@@ -84,6 +91,7 @@ def _plan(
     runner.begin("Timing the plan")
     outcomes, timings = planner.run([scenario, timed], seeds)
     (slow,) = planner.run([serial], seeds_for(len(pool), seeds))
+    places = places_of(runner.prepared)
     return Plan(
         len(pool),
         terms.maintenance_ms / 1000,
@@ -99,6 +107,7 @@ def _plan(
         alone,
         left_alone(nodes, pool),
         dump_scenario(scenario),
+        {node.name: places[node.name] for node in pool},
     )
 
 
@@ -228,10 +237,11 @@ class _Planner:
         return None
 
     def _passes(self, outcomes: Sequence[Outcome]) -> bool:
-        return all(
+        rehearsal = together(outcomes)
+        return not failed_step(rehearsal) and all(
             finding.severity == "warning"
             or (finding.severity == "unknown" and finding.id in self._doubts)
-            for finding in together(outcomes).findings
+            for finding in rehearsal.findings
         )
 
     def run(self, scenarios: Sequence[Scenario], seeds: Sequence[int]) -> list[list[Outcome]]:

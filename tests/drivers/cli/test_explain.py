@@ -41,13 +41,13 @@ def test_pending_pods_are_the_default_and_one_that_does_not_fit_exits_1(run):
     code, out, _ = run()
     assert code == 1
     assert out.startswith("default/huge cannot be placed now: no node has 9 CPUs free\n")
-    assert "  c1    node(s) were unschedulable" in out
+    assert "  c1    c     node(s) were unschedulable" in out
 
 
 def test_markdown_and_junit_say_what_the_text_does(run):
     _, out, _ = run("huge", "db", "-o", "markdown")
     assert out.startswith("## default/huge cannot be placed now: no node has 9 CPUs free\n")
-    assert "| c1 | node(s) were unschedulable |" in out
+    assert "| c1 | c | node(s) were unschedulable |" in out
     suite = ET.fromstring(run("huge", "db", "-o", "junit")[1])
     failed = {case.get("name"): case[0].tag == "failure" for case in suite.iter("testcase")}
     assert failed == {"default/huge": True, "default/db": False}

@@ -1,5 +1,6 @@
 """`twin plan` finds quick batches that hold, and says what blocks the rest."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,10 +14,14 @@ from twin.drivers.studies.plan.planning import PlanOptions, plan
 from twin.drivers.studies.plan.scripts import NodeBatch, Scripts
 from twin.drivers.studies.runner import Runner
 from twin.errors import InputError
+from twin.reports.render.formats import render
+from twin.reports.studies.plan import plan_brief
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import parse_scenario_file
 
 SLOW = "behaviors: [{selector: app=web, readyAfter: 40s}]"
+EXIT = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3}
+POOL = "eks.amazonaws.com/nodegroup"
 
 
 @pytest.fixture
@@ -29,7 +34,9 @@ def planned(study, cli, tmp_path):
             (tmp_path / "setting.yaml").write_text(setting)
             flags += ("--scenario", tmp_path / "setting.yaml")
         code, found = study("plan", *inputs, *flags, "--out", tmp_path / "out")
-        assert cli("run", tmp_path / "out" / "plan.yaml", *inputs)[0] == code
+        assert (
+            cli("run", tmp_path / "out" / "plan.yaml", *inputs)[0] == EXIT[found["scenarioVerdict"]]
+        )
         return code, found
 
     return run
@@ -151,4 +158,76 @@ def test_surge_nodes_are_up_at_the_start_and_left_out_where_they_do_harm():
     found = plan(Runner(prepared), PlanOptions(surge=1), seeds=[1])
 
     assert drained_alone.verdict == "PASS"
-    assert (found.rehearsal.verdict, found.blocked, found.surge) == ("PASS", [], 0)
+    assert (found.verdict, found.blocked, found.surge) == ("PASS", [], 0)
+    assert "uses no surge node" in render(plan_brief(found))
+
+
+def test_surge_nodes_add_no_blocker_to_a_plan_that_fails_anyway():
+    cold = Path(__file__).with_name("inputs") / "cold-surge.json.gz"
+    prepared = c.prepared_of(cold)
+    given = c.scenario(expect=[{"workload": "deploy/filler", "minReady": "100%"}])
+
+    with_surge, without = (
+        plan(Runner(prepared), PlanOptions(surge=n), given, seeds=[1]) for n in (1, 0)
+    )
+
+    assert without.verdict == "FAIL"
+    assert set(with_surge.blocked) <= set(without.blocked)
+
+
+def test_a_drain_that_fails_is_a_blocker_though_its_finding_is_ignored(planned, tmp_path):
+    (tmp_path / "profile.yaml").write_text("ignore: [{finding: drain-blocked, reason: known}]")
+    stuck = [c.workload("web", 2, c.apart("web")), c.budget("web", minAvailable=2)]
+
+    code, found = planned([*c.nodes(4), *stuck], assume=("--profile", tmp_path / "profile.yaml"))
+
+    assert (code, found["scenarioVerdict"], len(found["blockedNodes"])) == (1, "PASS", 2)
+    assert found["summary"] == "plan: 2 of 4 nodes cannot be drained safely, even alone"
+
+
+def test_a_node_that_an_operator_may_let_go_is_unknown_and_comes_last(planned):
+    budget = c.budget("web", minAvailable=1)
+    owner = {"apiVersion": "example.com/v1", "kind": "Store", "name": "web", "controller": True}
+    budget["metadata"]["ownerReferences"] = [owner]
+
+    code, found = planned([*c.nodes(3), c.workload("web", 1), budget])
+
+    assert (code, found["summary"]) == (
+        3,
+        "plan: the twin cannot tell if 1 of 3 nodes can be drained",
+    )
+    assert (len(found["batches"][-1]), found["duration"]["verdict"]) == (1, "PASS")
+
+
+def test_a_blocker_fails_the_plan_even_if_its_order_holds(tmp_path):
+    stuck = [c.workload("web", 2, c.apart("web")), c.budget("web", minAvailable=2)]
+    blocked, clear = (
+        plan(Runner(c.prepared_of(c.write(tmp_path / "c.json", items))), PlanOptions(), seeds=[1])
+        for items in ([*c.nodes(3), *stuck], [*c.nodes(3), c.workload("web", 2), c.budget("web")])
+    )
+
+    brief = plan_brief(replace(blocked, rehearsal=clear.rehearsal))
+
+    assert (clear.verdict, brief.verdict) == ("PASS", "FAIL")
+    assert "holds only in that order" in render(brief)
+
+
+@pytest.mark.parametrize("command", [("plan",), ("sweep", "drain", "--each=node"), ("explain",)])
+@pytest.mark.parametrize("pooled", [True, False])
+def test_tables_of_nodes_show_zone_and_pool(cli, tmp_path, command, pooled):
+    nodes = c.nodes(2)
+    nodes[0]["metadata"]["labels"] |= {POOL: "blue"} if pooled else {}
+    zone = nodes[0]["metadata"]["labels"][c.ZONE]
+    cluster = c.write(tmp_path / "cluster.json", [*nodes, c.workload("web", 2), c.budget("web")])
+    argv = (
+        *command,
+        "deploy/web" if command == ("explain",) else "--seed=1",
+        "--snapshot",
+        cluster,
+    )
+
+    table, document = (cli(*argv, "-o", output)[1] for output in ("markdown", "json"))
+
+    assert ("| Zone |" in table, "| Pool |" in table) == (True, pooled)
+    assert f"| n0 | {zone} |" + " blue |" * pooled in table
+    assert f'"zone":"{zone}","pool":"{"blue" * pooled}"' in "".join(document.split())
