@@ -6,6 +6,7 @@ from typing import Final
 
 from twin.engine.addon import Addon, Manages
 from twin.graph import Budget, Manager, Setup, Spreading
+from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE, Object, ObjectMeta
 from twin.model.node import NO_EXECUTE, UNREACHABLE, Taint
@@ -78,7 +79,7 @@ class Setups:
         spec, found = template.spec, store.find(ref)
         highest = found or (pod.owner and store.find(pod.owner)) or pod.snapshot_pod
         recreates = rolls_safely = False
-        if isinstance(found, Deployment):
+        if isinstance(found, Deployment) and not isinstance(found, Rollout):
             recreates = found.spec.strategy.type == "Recreate"
             limit = found.spec.strategy.rolling_update.max_unavailable
             limit = "25%" if limit is None else limit

@@ -12,6 +12,7 @@ from twin.drivers.studies.fix.budgets import budget_edits, tightened
 from twin.drivers.studies.fix.edits import Edit
 from twin.drivers.studies.spare_nodes import UNSCHEDULABLE
 from twin.graph import Setup
+from twin.model.argo import ROLLOUT_HASH, Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Toleration
@@ -75,6 +76,13 @@ def subjects(base: Base, finding: Finding) -> list[str]:
     return _workloads_behind(base, keys)
 
 
+def template_holder(base: Base, ref: str) -> str:
+    """Return the object that has the workload's pod template: a Rollout may borrow one."""
+    workload = base.store.find(ref)
+    borrowed = isinstance(workload, Rollout) and workload.template_from
+    return ref_of(borrowed, Deployment.kind()) if borrowed else ref
+
+
 def _workloads_behind(base: Base, keys: Sequence[str]) -> list[str]:
     services = filter(None, map(base.store.services.get, keys))
     pods = (pod for s in services for pod in base.store.selected(s.namespace, s.selector))
@@ -122,7 +130,9 @@ class _Editor:
             yield from self._budget()
         if category in UNPLACED:
             yield from self._honor_taints()
-        if self._scenario.traffic and self._base.version >= (1, 30):
+        # Applied to a custom resource, a list of containers may replace the whole list.
+        custom = kind_of(template_holder(self._base, self._workload.ref)) == Rollout.kind()
+        if self._scenario.traffic and self._base.version >= (1, 30) and not custom:
             yield from self._pre_stop()
         if self._has_step(a.FailNode) and isinstance(self._workload, Deployment):
             yield from self._tolerations()
@@ -138,7 +148,8 @@ class _Editor:
 
     def _pod_edit(self, field: str, text: str, pod_spec: dict[str, Any], spreads: str = "") -> Edit:
         body = {"spec": {"template": {"spec": pod_spec}}}
-        return Edit(self._workload.ref, field, text, body, caveat=self._caveat, spreads=spreads)
+        ref = template_holder(self._base, self._workload.ref)
+        return Edit(ref, field, text, body, caveat=self._caveat, spreads=spreads)
 
     def _replicas(self) -> Iterator[Edit]:
         workload, requests = self._workload, self._template.requests
@@ -174,7 +185,7 @@ class _Editor:
         yield Edit(ref, "new", "add it, with maxUnavailable: 1", {"spec": spec})
 
     def _rollout_limits(self) -> Iterator[Edit]:
-        if not isinstance(self._workload, Deployment):
+        if not isinstance(self._workload, Deployment) or isinstance(self._workload, Rollout):
             return
         recreates = self._workload.spec.strategy.type == "Recreate"
         for surge, unavailable in ((1, 0), (0, 1)):
@@ -213,7 +224,8 @@ class _Editor:
                 constraint["nodeTaintsPolicy"] = "Honor"
                 # Without this, old pods count too, and a rollout can leave the new pods together.
                 if isinstance(self._workload, Deployment):
-                    constraint["matchLabelKeys"] = [TEMPLATE_HASH]
+                    argo = isinstance(self._workload, Rollout)
+                    constraint["matchLabelKeys"] = [ROLLOUT_HASH if argo else TEMPLATE_HASH]
             text = f"spread its pods over {noun}, as a hard rule"
             yield self._pod_edit(noun, text, {"topologySpreadConstraints": [constraint]}, key)
         if HOSTNAME not in taken:

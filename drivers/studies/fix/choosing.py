@@ -7,7 +7,13 @@ from typing import Final, NamedTuple
 
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.simulated.rehearse import default_seeds
-from twin.drivers.studies.fix.candidates import UNPLACED, candidate_edits, subjects, withheld
+from twin.drivers.studies.fix.candidates import (
+    UNPLACED,
+    candidate_edits,
+    subjects,
+    template_holder,
+    withheld,
+)
 from twin.drivers.studies.fix.edits import Edit, combined, files_of, proposal_of, restart_of
 from twin.drivers.studies.fix.goals import Goal, goal_of, is_placement, spreads_against
 from twin.drivers.studies.fix.more_nodes import MoreNodes
@@ -114,6 +120,9 @@ class _Search:
         # The seed that shows the finding runs first, because it rejects most candidates.
         seed = together(kept.outcomes).seed_of(finding)
         self._seeds = sorted(prover.seeds, key=lambda each: each != seed)
+        self._holder = (
+            template_holder(self._prepared.base, finding.workload) if finding.workload else ""
+        )
         self._spreads = spreads_against(scenario)
         self.placement = is_placement(self._prepared.base, scenario, finding)
 
@@ -122,10 +131,9 @@ class _Search:
 
     def restart_helps(self) -> bool:
         """Whether a bare restart happens to place the pods well."""
-        ref = self._finding.workload or ""
-        if not isinstance(self._prepared.base.store.find(ref), Deployment | StatefulSet):
+        if not isinstance(self._prepared.base.store.find(self._holder), Deployment | StatefulSet):
             return False
-        return self._prover.meets(self._proposal((restart_of(ref),)), self._goal)
+        return self._prover.meets(self._proposal((restart_of(self._holder),)), self._goal)
 
     def _proposal(self, candidate: Candidate) -> Proposal:
         return proposal_of(combined(self._earlier, candidate))
@@ -159,7 +167,7 @@ class _Search:
         """Where placement is the cause, only a hard rule counts: anything else rests on luck."""
         if self._finding.category == "budgets-overlap":
             return any(edit.field == "selector" for edit in candidate)
-        own = (e for e in (*self._earlier, *candidate) if e.ref == self._finding.workload)
+        own = (e for e in (*self._earlier, *candidate) if e.ref == self._holder)
         return not self.placement or any(edit.spreads in self._spreads for edit in own)
 
     def _by_chance(self, candidate: Candidate) -> bool:

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.twin import builders as b
+from tests.twin.addons.test_argo_rollouts import HASH, found, referring, rollout
 from twin.drivers.simulated.prepared import settle
 from twin.drivers.studies.fix.choosing import find_fix
 from twin.drivers.studies.runner import Runner
@@ -173,3 +174,22 @@ def test_what_another_zones_loss_costs_customers_does_not_reject_an_unrelated_fi
     fix = fixed(objects, {"steps": [{"failNode": {"zone": "a"}}], "behaviors": behaviors})
 
     assert {each.object.rpartition("/")[2] for each in fix.amendments} == {"front", "report"}
+
+
+def test_a_rollout_is_the_users_own_and_gets_a_replica():
+    fix = fixed([*ZONES, rollout(replicas=1, affinity=b.ON_A1)], CRASH)
+
+    assert (fix.proven, fix.amendments[-1].object) == (True, "default/Rollout/web")
+    assert fix.before.findings[0].fix.startswith("run 2 or more replicas on different nodes, under")
+
+
+@pytest.mark.parametrize(
+    ("objects", "kind"),
+    [([rollout(replicas=2)], "Rollout"), ([referring(), b.deployment("web", 0)], "Deployment")],
+)
+def test_a_rollout_is_spread_where_its_template_is(objects, kind):
+    fix = fixed([*ZONES, *objects, *found("abc", "abc")], CRASH)
+
+    written = yaml.safe_load(fix.files["fix.yaml"])
+    (spread,) = written["spec"]["template"]["spec"]["topologySpreadConstraints"]
+    assert (fix.proven, written["kind"], spread["matchLabelKeys"]) == (True, kind, [HASH])
