@@ -76,15 +76,16 @@ class Cluster:
         seed: int | None = None,
         runs: int | None = None,
         fail_on: FailOn = "customer",
+        fix: bool = False,
     ) -> AuditResult:
         """Name the top risks, as `twin audit` does, in this process."""
-        from twin.drivers.studies.audit.auditing import audit
+        from twin.drivers.studies.audit.asking import audit
         from twin.drivers.studies.runner import Runner
 
         check_choice("fail_on", fail_on, get_args(FailOn))
         seeds, manifests = chosen_seeds(seed, runs), self._read_changes(changes)
-        runner = Runner(settle(self._prepared) if manifests else self._prepared)
-        return AuditResult(audit(runner, seeds, manifests, fail_on))
+        runner = Runner(settle(self._prepared) if manifests or fix else self._prepared)
+        return AuditResult(audit(runner, seeds, manifests, fail_on, fix=fix))
 
     def rehearse(
         self,

@@ -130,6 +130,8 @@ class AuditResult:
         # Worst first, each with the fields of `twin audit -o json`.
         self.risks: list[dict[str, Any]] = [risk_fields(audit, risk) for risk in audit.risks]
         self.warnings: list[dict[str, Any]] = [risk_fields(audit, w) for w in audit.warnings]
+        # With `fix`, the text of each file of proven changes, by its name.
+        self.files: dict[str, str] = audit.fixes.files if audit.fixes else {}
         self.blind_spots: tuple[str, ...] = audit.blind_spots
         self.assumptions: tuple[str, ...] = audit.assumptions
 

@@ -1,14 +1,21 @@
 """`twin audit`: names a cluster's top risks, and needs no scenario."""
 
+from typing import Annotated
+
+from typer import Option
+
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, SeedFlags
 from twin.drivers.python_gc import long_lived
+
+Fix = Annotated[bool, Option("--fix", help="Prove a fix for each top risk, and for all together.")]
 
 
 def audit(
     cluster: ClusterFlags,
     changes: options.Changes = None,
     fail_on: options.FailOn = options.FailOnLevel.CUSTOMER,
+    fix: Fix = False,
     *,
     seeds: SeedFlags,
     flags: studying.StudyFlags,
@@ -17,22 +24,30 @@ def audit(
 
     The faults are each node's crash and drain, each zone's loss, a spot reclaim, each pool's
     upgrade and each workload's restart. With -f and --fail-on new it checks a pull request, in
-    the faults that bear on the change. With --out, an interrupted audit resumes.
+    the faults that bear on the change. With --out, an interrupted audit resumes, and
+    --fix writes fix.yaml.
     """
     with long_lived():
-        from twin.drivers.studies.audit import auditing
+        from twin.drivers.studies.audit import asking
         from twin.reports.audit.brief import audit_brief
 
     manifests = cluster.load_changes(changes)
-    auditing.check_audit(fail_on.value, manifests)
-    study = studying.Study("audit", cluster, flags, manifests)
+    asking.check_audit(fail_on.value, manifests, fix)
+    study = studying.Study("audit", cluster, flags, manifests, proposes_changes=fix)
     again = [*cluster.as_words(), *(word for file in changes or () for word in ("-f", file))]
     with study.runner() as runner:
-        found = auditing.audit(runner, seeds.chosen, manifests, fail_on.value, again, partial=True)
+        found = asking.audit(
+            runner, seeds.chosen, manifests, fail_on.value, again, fix=fix, partial=True
+        )
 
     def page() -> str:
         from twin.reports.html.audit import render_audit
 
         return render_audit(found)
 
-    return study.conclude(audit_brief(found), {}, interrupted=found.interrupted, page=page)
+    return study.conclude(
+        audit_brief(found),
+        found.fixes.files if found.fixes else {},
+        interrupted=found.interrupted,
+        page=page,
+    )

@@ -24,7 +24,7 @@ def demo(out: options.Out = None, output: options.Output = options.OutputFormat.
     from twin.drivers.demo import SHOP, unpack
     from twin.drivers.saving import Inputs, save_rehearsal
     from twin.drivers.simulated.rehearse import rehearse
-    from twin.drivers.studies.audit.auditing import audit
+    from twin.drivers.studies.audit.asking import audit
     from twin.drivers.studies.runner import Runner
     from twin.reports.audit.brief import audit_brief
     from twin.reports.compare.brief import comparison_brief

@@ -1,21 +1,22 @@
 """The brief of `twin audit`: the few risks that matter, and what each entry point survives."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Final
 
 from twin.reports.audit.change import REGRESSIONS
 from twin.reports.audit.document import cases_of, fields_of
 from twin.reports.audit.faults import KINDS, ROLLOUT
+from twin.reports.audit.fixes import fix_sections
 from twin.reports.audit.result import Audit, Survival
-from twin.reports.audit.risks import Risk
+from twin.reports.audit.risks import TOP, Risk
 from twin.reports.audit.words import details_of, headline_of, zone_answer
 from twin.reports.render import brief as b
 from twin.reports.render.impact import lost
 from twin.reports.studies.brief import seeds_text, study_brief
 from twin.reports.words import count, listing
 
-TOP: Final = 5
 _FEW: Final = 3
 _MOST_ENTRY_POINTS: Final = 6
 # A terminal leaves out the clauses of a cause that only say where the usual minutes went.
@@ -29,18 +30,20 @@ def audit_brief(audit: Audit) -> b.Brief:
     if audit.fail_on == "new":
         warnings = [risk for risk in warnings if risk.status in REGRESSIONS]
     # Where there is little else to act on, the worst warnings are shown too.
-    top = deciding[:TOP] + warnings[: max(_FEW - len(deciding), 0)]
+    shown = warnings[: max(_FEW - len(deciding), 0)]
     others = "old" if audit.fail_on == "new" else "in the background"
-    groups = {"serious": deciding, others: aside, "minor": warnings}
-    rest = [(kind, risk) for kind, risks in groups.items() for risk in risks if risk not in top]
-    brief = [_brief_item(audit, risk)._replace(kind=kind) for kind, risk in rest]
-    brief = [*(_brief_item(audit, risk) for risk in top), *brief]
+    rest = {others: aside, "minor": warnings[len(shown) :]}
+    hidden = [_in_brief(audit, r)._replace(kind=kind) for kind, each in rest.items() for r in each]
+    top = [_in_brief(audit, risk) for risk in deciding]
+    top += [_in_brief(audit, risk, ("when", "fix") if deciding else ("fix",)) for risk in shown]
     folded = {"Old risks" if audit.fail_on == "new" else "Background": aside, "Warnings": warnings}
     sections: list[b.Section] = [
-        b.Items("", brief, len(top), only="text"),
+        b.Items("", top, TOP, only="text"),
+        b.Items("", hidden, 0, only="text"),
         b.Items("Risks", [_item(audit, risk) for risk in deciding], only="markdown"),
         b.Notes("Fixed", "fixed", [headline_of(risk) for risk in audit.fixed], 3),
-        _table(audit),
+        *(fix_sections(audit.fixes) if audit.fixes else ()),
+        _table(audit, deciding),
         b.Notes("A zone's loss", "zones", zone_answer(audit)),
         *(b.Notes(k, "", _lines(v), folded=True, only="markdown") for k, v in folded.items()),
         b.Notes("What it could not see", "unseen", audit.blind_spots, 2),
@@ -84,12 +87,14 @@ def _item(audit: Audit, risk: Risk) -> b.Item:
     return b.Item(label, headline_of(risk), details_of(audit, risk))
 
 
-def _brief_item(audit: Audit, risk: Risk) -> b.Item:
+def _in_brief(audit: Audit, risk: Risk, keys: Collection[str] = ()) -> b.Item:
+    """A terminal gets the remedy alone. The risk's command prints the hints that follow it."""
     item = _item(audit, risk)
     details = dict(item.details)
     clauses = details["why"].split("; ")
     details["why"] = "; ".join(each for each in clauses if not each.startswith(_TIMINGS))
-    return item._replace(details=list(details.items()))
+    details["fix"] = details["fix"].partition(". ")[0]
+    return item._replace(details=[e for e in details.items() if e[0] in keys or not keys])
 
 
 def _lines(risks: list[Risk]) -> list[str]:
@@ -100,9 +105,12 @@ def _lines(risks: list[Risk]) -> list[str]:
     ]
 
 
-def _table(audit: Audit) -> b.Table:
-    rows = []
+def _table(audit: Audit, deciding: list[Risk]) -> b.Table:
+    """A pull request's check shows only the entry points that the change hurts."""
+    hurt, rows = {name for risk in deciding for name in risk.worst.losses}, []
     for name, cells in audit.survival.items():
+        if audit.fail_on == "new" and name not in hurt:
+            continue
         rows.append(["", name, *(_cell(cells.get(kind)) for kind in audit.kinds)])
     header = ["", "Lost seconds, at worst", *(KINDS[kind].heading for kind in audit.kinds)]
     return b.Table("What each entry point survives", header, rows, _MOST_ENTRY_POINTS, numeric=True)

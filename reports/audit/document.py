@@ -1,5 +1,7 @@
 """An audit for programs: its JSON fields, and its JUnit cases."""
 
+from msgspec import to_builtins
+
 from twin.reports.audit.faults import ROUTINE
 from twin.reports.audit.result import Audit
 from twin.reports.audit.risks import Risk
@@ -30,6 +32,7 @@ def fields_of(audit: Audit) -> dict[str, object]:
         "zones": audit.zones,
         "nodesToAdd": audit.nodes_to_add,
         "faults": {kind: len(targets) for kind, targets in faults.items()},
+        "fixes": audit.fixes and {"proven": audit.fixes.proven, **to_builtins(audit.fixes)},
         "unfinished": audit.unfinished,
         "blindSpots": audit.blind_spots,
         "assumptions": audit.assumptions,

@@ -21,7 +21,7 @@ class Words(NamedTuple):
 KINDS: Final[dict[Kind, Words]] = {
     "drain": Words("Drain", "a drain of {}", "drain"),
     "upgrade": Words("Upgrade", "an upgrade of {}", "pool upgrade"),
-    "restart": Words("Restart", "a restart of {}", "restart"),
+    "restart": Words("Restart", "a restart of {}", "workload restart"),
     "crash": Words("Node crash", "a crash of {}", "node failure"),
     "zone": Words("Zone loss", "the loss of zone {}", "zone outage"),
     "spot": Words("Spot", "a reclaim of {}", "spot reclaim"),

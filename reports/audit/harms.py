@@ -142,7 +142,7 @@ class Blamer:
             losses = {name: loss for _, name, loss in own}
             first = max(own, key=lambda e: (SEVERITY_RANK[e[0].severity], bool(e[0].fix)))[0]
             lost = round(sum(loss.seconds for loss in losses.values()), 3)
-            key, summary = f"customer-impact:{self._name(ref)}", _summary(losses, lost)
+            key, summary = f"customer-impact:{self._name(ref)}", _summary(losses)
             figures = {"downtime_seconds": lost, "objects": tuple(losses)}
             yield replace(first, id=key, workload=ref, summary=summary, **figures), losses
 
@@ -179,8 +179,9 @@ def _culprit(cause: RootCause) -> str:
     return cause.workload or ref_of(cause.service, "Service")
 
 
-def _summary(losses: dict[str, Loss], lost: float) -> str:
+def _summary(losses: dict[str, Loss]) -> str:
     where = listing(losses, 2) if len(losses) < 3 else f"{len(losses)} entry points"
     if lasting := max(loss.lasting for loss in losses.values()):
         return f"leaves {where} failing {percent(lasting)} of requests, with no end"
-    return f"costs {where} {lost_seconds(lost)}"
+    most = lost_seconds(max(loss.seconds for loss in losses.values()))
+    return f"costs {where} up to {most} each" if len(losses) > 1 else f"costs {where} {most}"

@@ -1,21 +1,19 @@
 """The result of `twin audit`, which every format shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from twin.graph import Graph
 from twin.reports.audit.change import REGRESSIONS
 from twin.reports.audit.faults import KINDS, Kind, Tried
+from twin.reports.audit.fixes import Fixes
 from twin.reports.audit.harms import Harm
 from twin.reports.audit.risks import Risk
 from twin.reports.verdict.judgement import SEVERITY_RANK, FailOn, Severity, Verdict, verdict_of
 from twin.run import merge_assumptions
-
-if TYPE_CHECKING:
-    from twin.reports.studies.fix import Fix
 
 
 class Place(NamedTuple):
@@ -75,7 +73,7 @@ class Audit:
     # How many runs Ctrl-C left out, or could not be made.
     unfinished: int = 0
     interrupted: bool = False
-    fix: "Fix | None" = field(default=None, kw_only=True)
+    fixes: Fixes | None = None
 
     @cached_property
     def verdict(self) -> Verdict:

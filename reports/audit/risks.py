@@ -11,6 +11,8 @@ from twin.reports.audit.faults import ROLLOUT, ROUTINE, Kind
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
 
+# So many risks are told in full, and get a fix.
+TOP: Final = 5
 _TIERS: Final[tuple[Tier, ...]] = ("background", "platform", "customer")
 
 
@@ -41,13 +43,16 @@ class Risk:
 
     @property
     def fix(self) -> str:
-        """Take it from the smallest fault that does this harm, where no other cause is mixed in."""
-        key = self.worst.finding.id, self.severity
+        """A large fault may mix in a second cause, and a small one shows the first alone."""
+        worst = self.worst.finding
         same = [
-            h for h in self.harms if (h.finding.id, h.finding.severity) == key and h.finding.fix
+            h
+            for h in self.harms
+            if (h.finding.id, h.finding.severity) == (worst.id, worst.severity)
         ]
-        small = [harm for harm in same if harm.fault.is_small]
-        return next((harm.finding.fix for harm in (*small, *same)), "")
+        small = [h for h in same if h.fault.is_small][:1]
+        other = [h for h in small if h.finding.category != worst.category]
+        return next(filter(None, (harm.finding.fix for harm in (*other, *same))), "")
 
     @property
     def blocking(self) -> Harm | None:
@@ -75,7 +80,13 @@ class Risk:
         felt = worst.seconds if worst.losses else 0
         first = self.status in REGRESSIONS and self.severity != "warning"
         blocks = any(harm.finding.code == "drain-blocked" for harm in self.by_kind.values())
-        order = self.tier != "background", blocks, _TIERS.index(self.tier), worst.seconds
+        order = (
+            self.tier != "background",
+            blocks,
+            _TIERS.index(self.tier),
+            worst.seconds,
+            worst.fault.kind in ROUTINE,
+        )
         return first, not self.in_background, severity, felt, *order
 
 

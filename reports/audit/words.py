@@ -36,7 +36,8 @@ def _when(risk: Risk) -> str:
         return "as soon as the change is applied"
     groups: dict[str, list[str]] = {}
     for kind, harm in risk.by_kind.items():
-        seconds = f" ({lost(harm.lost_seconds)})" if harm.losses and harm is not risk.worst else ""
+        most = max((loss.seconds for loss in harm.losses.values()), default=0)
+        seconds = f" ({lost(most)})" if most and harm is not risk.worst else ""
         how = "routinely" if kind in ROUTINE else "by accident"
         groups.setdefault(how, []).append(harm.fault.phrase + seconds)
     return "; ".join(f"{how}, in {' or '.join(phrases[:2])}" for how, phrases in groups.items())
@@ -55,7 +56,7 @@ def zone_answer(audit: Audit) -> list[str]:
     elif launched:
         text = f"After a zone's loss, the autoscaler adds up to {count(launched, 'node')} elsewhere"
     else:
-        text = "A zone's loss takes no more nodes"
+        text = "To survive the loss of any one zone, no node needs to be added"
     if stranded := [ref for zone in audit.zones for ref in zone.stranded]:
         text += f". Even so, {listing(stranded, 2)} would lack pods until the zone is back"
     return [text]

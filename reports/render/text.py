@@ -11,7 +11,7 @@ from twin.words import plain
 _RED, _GREEN, _YELLOW, _MAGENTA, _BOLD, _DIM = "1;31", "1;32", "1;33", "1;35", "1", "2"
 _COLORS: Final = {
     **dict.fromkeys(("FAIL", "DISAGREE", "error", "new", "worse"), _RED),
-    **dict.fromkeys(("PASS", "AGREE", "ok", "better", "fixed"), _GREEN),
+    **dict.fromkeys(("PASS", "AGREE", "ok", "better", "fixed", "cleared"), _GREEN),
     **dict.fromkeys(("UNKNOWN", "unknown"), _MAGENTA),
     "warning": _YELLOW,
 }
@@ -40,7 +40,8 @@ class Terminal:
     def _add_section(self, section: Section) -> None:
         total = len(section.rows)
         # Saying "and 1 more" would take as much room as showing that row.
-        shown = total if self._everything or total <= section.most + 1 else section.most
+        fits = section.most and total <= section.most + 1
+        shown = total if self._everything or fits else section.most
         kinds: Counter[str] = Counter()
         match section:
             case Topic():
@@ -66,7 +67,8 @@ class Terminal:
         if shown < total:
             tally = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
             more = f"and {total - shown:,} more{tally and f': {tally}'}"
-            self._add("", f"{more}; {self._brief.more_flag} lists them", _DIM)
+            label, more = ("", more) if shown else ("aside", tally or more)
+            self._add(label, f"{more}; {self._brief.more_flag} lists them", _DIM)
 
     def _add_items(self, items: Sequence[Item]) -> None:
         """A fix is given once in a section, and a cause once among related items."""

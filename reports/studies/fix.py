@@ -134,14 +134,14 @@ def _answers(fix: Fix) -> list[tuple[str, str]]:
     if fix.doubt:
         unproven = f"Not proven for a drain of {listing(fix.unknown_nodes)}"
         answers.append(("unknown", f"{unproven}: {sentence(fix.doubt)}; {fix.doubt.fix}."))
-    answers.append(("cost", f"{_cost(*fix.cost) or 'No more CPU or memory'}."))
+    answers.append(("cost", f"{cost_text(*fix.cost) or 'No more CPU or memory'}."))
     if NODES_FILE in fix.files:
         flags = " ".join(f"-f {name}" for name in fix.files)
         answers.append(("node", f"It takes more machines. To rehearse that: twin run {flags}"))
     return answers
 
 
-def _cost(cpu: int, memory: int) -> str:
+def cost_text(cpu: int, memory: int) -> str:
     amounts = f"{format_amount(CPU, cpu)} CPU and {format_amount(MEMORY, memory)} memory more"
     return amounts if cpu or memory else ""
 
@@ -149,7 +149,7 @@ def _cost(cpu: int, memory: int) -> str:
 def _item(each: Amendment) -> b.Item:
     details = [
         ("clears", listing(each.clears)),
-        ("cost", _cost(each.cpu_millicores, each.memory_bytes)),
+        ("cost", cost_text(each.cpu_millicores, each.memory_bytes)),
         ("note", "it restarts the pods; that rollout was rehearsed too" * each.restarts_pods),
         ("mind", each.caveat),
     ]

@@ -1,6 +1,7 @@
 """Rehearses an audit's faults, with and without a proposed change."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -17,19 +18,19 @@ from twin.drivers.studies.audit.zones import zone_losses
 from twin.drivers.studies.nodes import FEW_NODES, seeds_for
 from twin.drivers.studies.runner import Interrupted, Runner
 from twin.drivers.studies.trials import Proposal, Trial
-from twin.errors import InputError
 from twin.model import policy
 from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of, statuses_of
 from twin.reports.audit.faults import ROLLOUT, Fault, Tried
 from twin.reports.audit.harms import CAPACITY, Blamer, Harm
 from twin.reports.audit.result import Audit, Place, ZoneLoss
 from twin.reports.audit.risks import risks_of
+from twin.reports.studies.outcome import Outcome
 from twin.reports.verdict.judgement import FailOn
 from twin.scenarios.format import Scenario
 from twin.scenarios.loading import read_scenario_file
 
 if TYPE_CHECKING:
-    from twin.drivers.inputs.manifests.manifest import Manifest
+    pass
 
 # A fault, and the seed to rehearse it on.
 Attempt = tuple[Fault, int]
@@ -41,36 +42,22 @@ def scenario_of(fault: Fault) -> Scenario:
     return _library(fault.scenario).fill(dict(fault.params))
 
 
-def check_audit(fail_on: FailOn, changes: "Sequence[Manifest]") -> None:
-    if fail_on == "new" and not changes:
-        raise InputError("--fail-on new judges a change; name one with -f, or drop --fail-on")
-
-
-def audit(
-    runner: Runner,
-    seeds: Sequence[int] | None = None,
-    changes: "Sequence[Manifest]" = (),
-    fail_on: FailOn = "customer",
-    flags: Sequence[str] = (),
-    *,
-    partial: bool = False,
-) -> Audit:
-    """With `partial`, Ctrl-C returns what has finished. With `changes`, the cluster has settled."""
-    check_audit(fail_on, changes)
-    auditor = _Auditor(runner, seeds, fail_on, tuple(flags))
-    return auditor.of_change(Proposal(tuple(changes))) if changes else auditor.as_found(partial)
-
-
-class _Auditor:
+class Auditor:
     def __init__(
-        self, runner: Runner, seeds: Sequence[int] | None, fail_on: FailOn, flags: tuple[str, ...]
+        self,
+        runner: Runner,
+        seeds: Sequence[int] | None,
+        fail_on: FailOn,
+        flags: Sequence[str] = (),
     ) -> None:
-        self._runner, self._prepared, self._fail_on = runner, runner.prepared, fail_on
-        self._flags, self._faults = flags, Faults(runner.prepared)
+        self._runner, self.prepared, self._fail_on = runner, runner.prepared, fail_on
+        self._flags, self._faults = tuple(flags), Faults(runner.prepared)
+        self._made: dict[tuple[Attempt, str], Outcome] = {}
         self._all_seeds = seeds or default_seeds(runner.prepared)
         self._seeds = seeds or seeds_for(len(self._faults.nodes), self._all_seeds)
 
-    def as_found(self, partial: bool) -> Audit:
+    def as_found(self, partial: bool = False) -> Audit:
+        """With `partial`, Ctrl-C returns what has finished."""
         faults = self._faults.every()
         # The seed picks the nodes of a reclaim, so one seed would say too little about it.
         attempts = [
@@ -85,9 +72,19 @@ class _Auditor:
                 raise
             pairs = zip(attempts, interruption.outcomes, strict=True)
             tried = [Tried(fault, outcome) for (fault, _), outcome in pairs if outcome]
-            found = self._audit(self._prepared, tried)
+            found = self._audit(self.prepared, tried)
             return replace(found, interrupted=True, unfinished=len(attempts) - len(tried))
-        return replace(self._audit(self._prepared, tried), zones=self._zones(tried, None))
+        return replace(self._audit(self.prepared, tried), zones=self._zones(tried, None))
+
+    def check(self, proposal: Proposal, *, whole: bool) -> Audit:
+        """Check it as a pull request. Unless `whole`, only try the small faults with it."""
+        checker = copy(self)
+        checker._fail_on = "new"
+        if whole:
+            return checker.of_change(proposal)
+        changed, _, attempts = checker._landed(proposal, None)
+        small = [each for each in attempts if each[0].is_small]
+        return checker._audit(changed, self._try("Trying a change", small, proposal))
 
     def of_change(self, proposal: Proposal) -> Audit:
         """Each side gets the faults around its own pods, since a rollout moves them."""
@@ -106,7 +103,7 @@ class _Auditor:
             own = (r for r in found.warnings if _is_compared(r.worst, touched))
             found = replace(found, warnings=tuple(own))
         left = {risk.id for risk in found.risks}
-        old = self._audit(self._prepared, earlier).risks
+        old = self._audit(self.prepared, earlier).risks
         # What the change broke outright has nothing left to lose, which is no improvement.
         broke = any(h.fault is ROLLOUT and h.finding.severity == "error" and h.lasts for h in harms)
         fixed = [r for r in old if r.id not in left and r.workload in touched and not broke]
@@ -119,8 +116,8 @@ class _Auditor:
         """Roll it out on each seed. Return the first cluster, what it touched, and the faults."""
         clusters, every, attempts = list[PreparedCluster](), set[str](), list[Attempt]()
         for seed in self._seeds:
-            changed, _ = roll_out(self._prepared, proposal.manifests, Scenario(), seed)
-            own = touched or touched_by(proposal.manifests, self._prepared, changed)
+            changed, _ = roll_out(self.prepared, proposal.manifests, Scenario(), seed)
+            own = touched or touched_by(proposal.manifests, self.prepared, changed)
             attempts += ((fault, seed) for fault in self._bearing(changed, own))
             clusters, every = clusters or [changed], every | own
         return clusters[0], every, attempts
@@ -139,7 +136,7 @@ class _Auditor:
         self, proposal: Proposal, changed: PreparedCluster, touched: set[str], harms: list[Harm]
     ) -> tuple[list[Tried], dict[Slot, Status]]:
         """Rehearse without the change. Slow runs are made only while a harm still looks new."""
-        own = [(f, seed) for seed in self._seeds for f in self._bearing(self._prepared, touched)]
+        own = [(f, seed) for seed in self._seeds for f in self._bearing(self.prepared, touched)]
         same = [(h.fault, h.seed) for h in harms if _is_compared(h, touched)]
         quick = [each for each in own if self._fail_on != "new" or each[0].kind not in _SLOW]
         tried: dict[Attempt, Tried] = {}
@@ -147,7 +144,7 @@ class _Auditor:
         def suspects(attempts: Iterable[Attempt]) -> list[Harm]:
             fresh = [a for a in dict.fromkeys(attempts) if a not in tried and a[0] is not ROLLOUT]
             tried.update(zip(fresh, self._try("Without the change", fresh, None), strict=True))
-            statuses = statuses_of(harms, _harms(self._prepared, tried.values()))
+            statuses = statuses_of(harms, _harms(self.prepared, tried.values()))
             compared = (harm for harm in harms if _is_compared(harm, touched))
             return [harm for harm in compared if statuses[slot_of(harm)] in REGRESSIONS]
 
@@ -160,7 +157,7 @@ class _Auditor:
         restarted = self._restarted(changed, touched, left) if left else []
         # A node that only the change brings cannot fail without it.
         earlier = [each for each in tried.values() if not each.outcome.refusal]
-        return earlier, statuses_of(harms, _harms(self._prepared, earlier), restarted)
+        return earlier, statuses_of(harms, _harms(self.prepared, earlier), restarted)
 
     def _restarted(
         self, changed: PreparedCluster, touched: set[str], left: list[Harm]
@@ -172,7 +169,7 @@ class _Auditor:
             return getattr(getattr(prepared.base.store.find(ref), "spec", None), "template", None)
 
         refs = [ref for ref in sorted(touched) if self._faults.restarts(ref)]
-        refs = [ref for ref in refs if template(changed, ref) != template(self._prepared, ref)]
+        refs = [ref for ref in refs if template(changed, ref) != template(self.prepared, ref)]
         kinds = {h.fault.kind for h in left if h.fault is not ROLLOUT and h.fault.kind != "restart"}
         if not (refs and kinds):
             return []
@@ -184,10 +181,14 @@ class _Auditor:
     def _try(
         self, label: str, attempts: Sequence[Attempt], proposal: Proposal | None
     ) -> list[Tried]:
-        self._runner.begin(label, len(attempts))
-        scenarios = {fault: scenario_of(fault) for fault in dict(attempts)}
-        outcomes = self._runner.run([Trial(scenarios[f], seed, proposal) for f, seed in attempts])
-        return [Tried(fault, each) for (fault, _), each in zip(attempts, outcomes, strict=True)]
+        """Make only the runs that an earlier call has not made."""
+        change = proposal.digest if proposal else ""
+        fresh = [each for each in attempts if (each, change) not in self._made]
+        self._runner.begin(label, len(fresh))
+        scenarios = {fault: scenario_of(fault) for fault in dict(fresh)}
+        outcomes = self._runner.run([Trial(scenarios[f], seed, proposal) for f, seed in fresh])
+        self._made.update(zip(((each, change) for each in fresh), outcomes, strict=True))
+        return [Tried(each[0], self._made[each, change]) for each in attempts]
 
     def _zones(self, tried: list[Tried], proposal: Proposal | None) -> tuple[ZoneLoss, ...]:
         first = [t for t in tried if t.fault.kind == "zone" and t.outcome.seed == self._seeds[0]]

@@ -31,7 +31,7 @@ def blind_spots(base: Base, graph: Graph, faults: Faults, tried: Sequence[Tried]
             "needed. See `twin graph`, or measure with `twin calibrate --prometheus`"
         )
     if short := [ref for ref in base.initial.short if graph.tier_of(ref) != "background"]:
-        yield f"Short of Ready pods already, which no fault is blamed for: {listing(short, 2)}"
+        yield f"Short of Ready pods already: {listing(short, 2)}"
     if len({node.zone for node in faults.nodes} - {""}) < 2:
         yield "The nodes show no second zone, so the loss of one is that of the whole cluster"
     for words, pool in faults.pools().items():

@@ -45,7 +45,9 @@ def _spares(faults: Faults, zone: str) -> list[Node]:
         # Nodes that a taint sets apart take other pods, even within one pool.
         likes = {(n.zone, *map(str, n.spec.taints)): n for n in others if not n.is_control_plane}
         lost = sum(node.zone == zone for node in pool)
-        offers.append(islice(cycle(likes[key] for key in sorted(likes)), max(2, len(likes)) * lost))
+        offers.append(
+            islice(cycle([likes[key] for key in sorted(likes)]), max(2, len(likes)) * lost)
+        )
     return list(filter(None, chain.from_iterable(zip_longest(*offers))))
 
 

@@ -87,7 +87,7 @@ def find_fix(
         tuple(seeds),
         together(before, fail_on=fail_on),
         together(outcomes, fail_on=fail_on),
-        tuple(_amendment(edit, cleared[edit.slot]) for edit in kept.edits),
+        tuple(amendment_of(edit, cleared[edit.slot]) for edit in kept.edits),
         tuple(
             Unfixed(f, tuple(rejections.get((f.id, f.workload), ())), withheld(prepared, f))
             for f in prover.failing(outcomes)
@@ -144,7 +144,7 @@ class _Search:
         edits = [edit for edit in every if edit not in self._earlier]
         for size in range(1, _MOST_EDITS + 1):
             mixes = (m for m in combinations(edits, size) if len({e.slot for e in m}) == size)
-            yield sorted(filter(self._meets_the_cause, mixes), key=_cost)[:_MOST_OF_A_SIZE]
+            yield sorted(filter(self._meets_the_cause, mixes), key=cost_of)[:_MOST_OF_A_SIZE]
         if self._finding.category not in UNPLACED:
             return
         more = MoreNodes(
@@ -220,12 +220,12 @@ class _Search:
         return second_best
 
 
-def _cost(candidate: Candidate) -> tuple[int, int, int]:
+def cost_of(candidate: Candidate) -> tuple[int, int, int]:
     cpu, memory = sum(e.cpu_millicores for e in candidate), sum(e.memory_bytes for e in candidate)
     return cpu, memory, sum(edit.restarts for edit in candidate)
 
 
-def _amendment(edit: Edit, clears: Sequence[str]) -> Amendment:
+def amendment_of(edit: Edit, clears: Sequence[str]) -> Amendment:
     return Amendment(
         edit.shown_ref,
         edit.text,

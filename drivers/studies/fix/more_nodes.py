@@ -44,9 +44,9 @@ class MoreNodes:
         ways = [[like] * count for like in self._likes]
         if count > 1 and self._likes[1:]:
             ways.insert(0, list(islice(cycle(self._likes), count)))
-        return [self._edit(likes) for likes in ways]
+        return [self.copies(likes) for likes in ways]
 
-    def _edit(self, likes: Sequence[Node]) -> Edit:
+    def copies(self, likes: Sequence[Node]) -> Edit:
         nodes = {name: _copy(like, name) for like, name in zip(likes, self._names(), strict=False)}
         rooms = [amounts(like.allocatable) for like in likes]
         cpu, memory = (sum(room.get(each, 0) for room in rooms) for each in (CPU, MEMORY))

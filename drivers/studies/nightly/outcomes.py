@@ -9,7 +9,7 @@ import msgspec
 
 from twin.drivers.saving.inputs import REDACTED, redacted
 from twin.drivers.simulated.rehearse import rehearse
-from twin.drivers.studies.audit.auditing import audit
+from twin.drivers.studies.audit.auditing import Auditor
 from twin.drivers.studies.nightly.suite import AUDIT, Member
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.sweep import sweep
@@ -75,7 +75,7 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
 
 def audit_outcome(job: NightlyJob) -> Outcome:
     """Keep each kind of error or doubt once for each root cause. Warnings come and go."""
-    found = audit(job.runner, job.seeds, flags=job.flags)
+    found = Auditor(job.runner, job.seeds, "customer", job.flags).as_found()
     findings, commands, major = dict[str, Finding](), dict[str, str](), set[str]()
     for risk, harm in ((each, harm) for each in found.risks for harm in each.harms):
         finding = harm.finding
