@@ -159,7 +159,7 @@ class Objects:
             new = replace(new, spec=replace(new.spec, template=had or new.spec.template))
         elif new.spec.template != had:
             source = f"{ref.kind}/{ref.name}"
-            raise RefusedError(f"Rollout/{new.name} has the template of {source}; change that", 422)
+            raise RefusedError(f"Rollout/{new.name} has the template of {source}; change that", 400)
         return with_referenced_template(new, self._store)
 
     def create_pod(self, manifest: PodObject, cause: str) -> None:

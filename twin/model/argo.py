@@ -68,7 +68,7 @@ class BlueGreen(Shape, frozen=True):
 
 
 class RolloutStrategy(Strategy, frozen=True):
-    """A Rollout that was rebuilt from its ReplicaSets has neither strategy."""
+    """A Deployment's own fields have no effect here. A rebuilt Rollout has neither strategy."""
 
     canary: Canary | None = None
     blue_green: BlueGreen | None = None

@@ -4,16 +4,21 @@ import json
 
 import pytest
 
+from tests.drivers.studies.clusters import prepared_of
 from tests.twin import builders as b
 from tests.twin.addons.installs import play, scale, stop
+from tests.twin.apiserver.policies import policy
 from tests.twin.application.shop import app
 from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
 from twin.addons.argo.stages import stages
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.manifests.writing import dump_manifests
 from twin.drivers.inputs.snapshot.decoding import decode
+from twin.drivers.inputs.snapshot.writing import write_snapshot
 from twin.drivers.simulated.prepared import roll_out
+from twin.drivers.simulated.rehearse import run_judged
 from twin.errors import InputError
+from twin.graph import Call
 
 ARGO = "argoproj.io/v1alpha1"
 HASH = "rollouts-pod-template-hash"
@@ -163,8 +168,8 @@ def test_a_workload_ref_follows_its_deployment(tmp_path):
     assert (good.verdict, len(b.Story(*good.rollout).rows("ready", WEB))) == ("PASS", 2)
     assert changed(tmp_path, before, b.deployment("web", 0, cpu="64")).verdict == "FAIL"
     assert not b.Story(*changed(tmp_path, before, referring()).rollout).rows("created")
-    with pytest.raises(InputError, match="has the template of Deployment/web"):
-        changed(tmp_path, before, b.item(ARGO, "Rollout", "web", **BUMP))
+    own = changed(tmp_path, before, b.item(ARGO, "Rollout", "web", **BUMP))
+    assert (own.verdict, "template of Deployment/web" in own.findings[0].cause) == ("FAIL", True)
 
 
 @pytest.mark.parametrize("before", [[rollout()], []])
@@ -181,6 +186,7 @@ def test_a_rollout_that_names_no_real_service_fails(tmp_path, before):
         ([rollout()], rollout(canary({"experiment": {}}), container=NEW), "its experiment"),
         ([rollout()], rollout(canary(antiAffinity={"x": {}}), container=NEW), "its antiAffinity"),
         ([rollout()], rollout(canary(fromTheFuture=1), container=NEW), "its fromTheFuture"),
+        ([rollout()], rollout({"type": "Recreate"}, container=NEW), "its strategy is not known"),
         (found("h"), b.item(ARGO, "Rollout", "web", **BUMP), "its strategy is not known"),
         ([b.deployment("web", 2)], referring(scaleDown="onsuccess"), "scales Deployment/web down"),
     ],
@@ -254,3 +260,38 @@ def test_an_operators_kind_cannot_restart_and_says_what_can():
     pod = b.found_pod("db-1", "a1", ("postgresql.cnpg.io/v1", "Cluster", "db"))
     with pytest.raises(InputError, match=r"its operator decides .* \{pod: default/db-1\}"):
         play(cluster(pod), {"rolloutRestart": {"workload": "Cluster/db"}})
+
+
+@pytest.mark.parametrize(("image", "verdict"), [("app:2", "PASS"), ("app:bad", "FAIL")])
+def test_its_new_pods_are_held_to_admission_policies(tmp_path, image, verdict):
+    tagged = "object.spec.containers.all(c, !c.image.endsWith(':bad') && !has(c.command))"
+    before = [rollout(), *policy("tagged", tagged)]
+    assert changed(tmp_path, before, rollout(container={"image": image})).verdict == verdict
+
+
+def saved(objects, folder):
+    path = folder / "cluster.json"
+    write_snapshot(b.prepared_of(objects).base.snapshot, path)
+    return path
+
+
+def test_a_saved_snapshot_keeps_the_strategy(tmp_path):
+    path = saved(cluster(rollout(BLUE_GREEN)), tmp_path)
+    story = b.Story(*run_judged(prepared_of(path), b.scenario_of({"steps": [UPDATE]}), 1))
+    assert ready_range(story, 4) == (4, 8)
+
+
+def test_a_snapshot_that_kept_only_its_count_still_scales(tmp_path):
+    path = saved(cluster(rollout()), tmp_path)
+    document = json.loads(path.read_text())
+    next(each for each in document["items"] if each["kind"] == "Rollout")["spec"] = {"replicas": 4}
+    path.write_text(json.dumps(document))
+    scenario = b.scenario_of({"steps": [scale(WEB, 5)]})
+    story = b.Story(*run_judged(prepared_of(path), scenario, 1))
+    assert (len(story.rows("ready", WEB)), story.verdict) == (1, "PASS")
+
+
+def test_the_calls_of_a_referenced_template_are_the_rollouts():
+    calling = b.deployment("web", 0, container={"env": [{"name": "DB_HOST", "value": "db:80"}]})
+    story = play(cluster(calling, referring(), b.deployment("db"), b.service("db")))
+    assert Call("default/Rollout/web", "default/db", "inferred", port=80) in story.run.graph.calls
