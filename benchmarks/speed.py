@@ -1,7 +1,7 @@
 """Measures every speed and memory target, each as a ratio within this one run.
 
 python -m benchmarks.speed                    all of it, in about 15 minutes
-python -m benchmarks.speed large sweep        some parts: scheduler large graph sweep quiet start
+python -m benchmarks.speed large sweep        some parts: scheduler large graph sweep audit ...
 python -m benchmarks.speed --chart FILE.svg   and draw the result
 """
 
@@ -13,8 +13,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from benchmarks.chart import Figure, draw
 from benchmarks.real_scheduler import bound_per_second
@@ -22,6 +25,8 @@ from benchmarks.real_scheduler import bound_per_second
 ROOT = Path(__file__).resolve().parents[1]
 TWIN = Path(sys.executable).with_name("twin")
 GAME_DAY = ROOT / "tests/recordings/disruptions/game-day"
+# Other people's data, which is not ours to ship.
+PRODUCTION = ROOT.parent / "shared/production"
 NODES, PENDING = 5000, 10_000
 # These many nodes hold just over 2,000 Deployments, each with its Service.
 GRAPH_NODES = 667
@@ -45,6 +50,20 @@ def cost(*argv: object, repeats: int = 1) -> Cost:
                 sys.exit(f"{argv} reached no verdict: {errors.read().decode()}")
         costs.append(Cost(time.perf_counter() - began, usage.ru_maxrss / 1024))
     return min(costs)
+
+
+def cost_with_workers(*argv: object) -> Cost:
+    """Sum the memory of a process and its workers, in which a shared page counts once."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen([*map(str, argv)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = (process, *process.children(recursive=True))
+            peak = max(peak, sum(each.memory_full_info().pss for each in family))
+        time.sleep(0.25)
+    if process.returncode not in (0, 1):
+        sys.exit(f"{argv} reached no verdict")
+    return Cost(time.perf_counter() - began, peak / 2**20)
 
 
 class Bench:
@@ -120,6 +139,27 @@ class Bench:
         yield _at_most("Sweep of 500 drains", two, one, 15, "s")
         yield Figure("Two workers", alone / two, 1.7, True, f"{two:.1f} s against {alone:.1f} s")
 
+    def audit(self) -> Iterator[Figure]:
+        def drain(cluster: Path, node: str) -> Cost:
+            flags = ("--snapshot", cluster, "--seed", 1, "--set", f"node={node}")
+            return cost(TWIN, "run", "drain", *flags, repeats=5)
+
+        audit = (TWIN, "audit", "--jobs", 2, "--snapshot")
+        if (night := PRODUCTION / "night1.json.gz").exists():
+            one = drain(night, "ip-10-0-32-10.ec2.internal").seconds
+            whole = cost(*audit, night, repeats=3).seconds
+            yield _at_most("Audit of production", whole, one, 10, "s")
+            for name, change in (("passes", "benign"), ("fails", "pdb-zero")):
+                flags = ("-f", PRODUCTION / f"changes/{change}.yaml", "--fail-on", "new")
+                check = cost(*audit, night, *flags, repeats=3).seconds
+                yield _at_most(f"A pull request that {name}", check, one, 4, "s")
+        else:
+            print(f"No {night}, so only the large audit is measured.", file=sys.stderr)
+        big = self.cluster(NODES // 10)
+        small, large = drain(big, "node-0"), cost_with_workers(*audit, big)
+        yield _at_most("Audit of 500 nodes: time", large.seconds, small.seconds, 40, "s")
+        yield _at_most("Audit of 500 nodes: memory", large.peak_mb, small.peak_mb, 3, "MB")
+
     def quiet(self) -> Iterator[Figure]:
         counts = []
         for duration in ("24h", "1m"):
@@ -145,7 +185,7 @@ def _at_most(name: str, ours: float, other: float, target: float, unit: str) -> 
 
 
 def main() -> int:
-    parts = ("start", "quiet", "large", "graph", "sweep", "scheduler")
+    parts = ("start", "quiet", "large", "graph", "sweep", "audit", "scheduler")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

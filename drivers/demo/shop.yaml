@@ -11,72 +11,72 @@ apiVersion: v1
 kind: Node
 metadata:
   name: a1
-  labels: {kubernetes.io/hostname: a1, topology.kubernetes.io/zone: zone-a, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-a/a1"}
+  labels: {kubernetes.io/hostname: a1, topology.kubernetes.io/zone: eu-west-1a, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1a/a1"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: a2
-  labels: {kubernetes.io/hostname: a2, topology.kubernetes.io/zone: zone-a, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-a/a2"}
+  labels: {kubernetes.io/hostname: a2, topology.kubernetes.io/zone: eu-west-1a, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1a/a2"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: a3
-  labels: {kubernetes.io/hostname: a3, topology.kubernetes.io/zone: zone-a, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-a/a3"}
+  labels: {kubernetes.io/hostname: a3, topology.kubernetes.io/zone: eu-west-1a, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1a/a3"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: b1
-  labels: {kubernetes.io/hostname: b1, topology.kubernetes.io/zone: zone-b, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-b/b1"}
+  labels: {kubernetes.io/hostname: b1, topology.kubernetes.io/zone: eu-west-1b, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1b/b1"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: b2
-  labels: {kubernetes.io/hostname: b2, topology.kubernetes.io/zone: zone-b, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-b/b2"}
+  labels: {kubernetes.io/hostname: b2, topology.kubernetes.io/zone: eu-west-1b, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1b/b2"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: b3
-  labels: {kubernetes.io/hostname: b3, topology.kubernetes.io/zone: zone-b, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-b/b3"}
+  labels: {kubernetes.io/hostname: b3, topology.kubernetes.io/zone: eu-west-1b, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1b/b3"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: c1
-  labels: {kubernetes.io/hostname: c1, topology.kubernetes.io/zone: zone-c, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-c/c1"}
+  labels: {kubernetes.io/hostname: c1, topology.kubernetes.io/zone: eu-west-1c, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1c/c1"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: c2
-  labels: {kubernetes.io/hostname: c2, topology.kubernetes.io/zone: zone-c, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-c/c2"}
+  labels: {kubernetes.io/hostname: c2, topology.kubernetes.io/zone: eu-west-1c, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1c/c2"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: c3
-  labels: {kubernetes.io/hostname: c3, topology.kubernetes.io/zone: zone-c, eks.amazonaws.com/nodegroup: main}
-spec: {providerID: "aws:///zone-c/c3"}
+  labels: {kubernetes.io/hostname: c3, topology.kubernetes.io/zone: eu-west-1c, eks.amazonaws.com/nodegroup: main}
+spec: {providerID: "aws:///eu-west-1c/c3"}
 status: {allocatable: {cpu: 4, memory: 16Gi, pods: 58}}
 ---
 apiVersion: storage.k8s.io/v1
@@ -298,7 +298,7 @@ spec:
   template:
     metadata: {labels: {app: cart}}
     spec:
-      nodeSelector: {topology.kubernetes.io/zone: zone-a}
+      nodeSelector: {topology.kubernetes.io/zone: eu-west-1a}
       containers:
       - name: cart
         image: example.com/shop/cart:1.4

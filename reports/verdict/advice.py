@@ -185,6 +185,13 @@ def _anti_affinity(plight: Plight) -> str:
     return whole if plight.rolling and plight.setup.rolls_safely else whole.partition(";")[0]
 
 
+def _node_affinity(plight: Plight) -> str:
+    zones = _zones(plight) - {""}
+    if plight.node_died and len(_nodes(plight)) > 1 and len(zones) == 1:
+        return f"its nodeSelector or node affinity holds it to zone {min(zones)}: allow others too"
+    return REMEDIES["node-affinity"]
+
+
 def _topology_spread(plight: Plight) -> str:
     if not plight.setup.honors_taints:
         return REMEDIES["topology-spread"]
@@ -274,6 +281,7 @@ _FITTED: Final[dict[Category, Callable[[Plight], str]]] = {
     "pinned-to-dead-node": _pinned,
     "volume-attach": _volume_attach,
     "anti-affinity": _anti_affinity,
+    "node-affinity": _node_affinity,
     "topology-spread": _topology_spread,
     "budget-blocks": _budget_blocks,
     "rollout": _rollout,

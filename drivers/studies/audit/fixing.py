@@ -19,6 +19,7 @@ from twin.drivers.studies.fix.more_nodes import MoreNodes
 from twin.errors import InputError
 from twin.model.meta import HOSTNAME, ZONE
 from twin.reports.audit.change import REGRESSIONS
+from twin.reports.audit.faults import Fault
 from twin.reports.audit.fixes import Fixes, Outcome, Remedy
 from twin.reports.audit.harms import CAPACITY
 from twin.reports.audit.result import Audit
@@ -29,6 +30,7 @@ from twin.reports.studies.fix import Rejection
 _MOST_TRIED: Final = 12
 # In these categories, the pods that are lost together are too many of the workload's.
 _TOO_FEW: Final = {"single-replica", "co-located", "quorum", "no-budget"}
+_ANY_DRAIN: Final = Fault("drain", "any", "drain", (("node", "any"),))
 _EASED: Final = 2 / 3
 
 
@@ -106,9 +108,9 @@ class _Search:
         return Remedy(risk.id, outcome, changes, None, tuple(self._rejected), not_tried)
 
     def _edits(self) -> list[Edit]:
-        found = (
-            candidate_edits(self._prepared, scenario_of(h.fault), h.finding) for h in self._harms
-        )
+        # Any node is drained some day, so the edits against a drain are always among them.
+        faults = ((fault, harm) for harm in self._harms for fault in (harm.fault, _ANY_DRAIN))
+        found = (candidate_edits(self._prepared, scenario_of(f), h.finding) for f, h in faults)
         return list({(edit.ref, edit.text): edit for each in found for edit in each}.values())
 
     def _candidates(self, edits: list[Edit]) -> Iterator[Candidate]:

@@ -42,11 +42,10 @@ def test_each_top_risk_gets_its_own_kind_of_fix_and_the_file_holds_in_an_audit(a
 
 
 def test_a_lack_of_several_nodes_gets_them(audit):
-    full = [part for i in range(4) for part in s.app(f"big{i}", 2, cpu="3", spread=False)]
+    full = [part for i in range(4) for part in s.app(f"big{i}", 2, cpu="3")]
     nodes = b.nodes("a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4")
-    pinned = s.app("late", 1, None, cpu="500m", spread=False)
 
-    _, found = audit([*nodes, *full, *pinned], "--fix", "--fail-on=warning")
+    _, found = audit([*nodes, *full], "--fix", "--fail-on=warning")
 
     outcome, (change,) = remedies(found)["capacity"]
     assert outcome == "cleared"

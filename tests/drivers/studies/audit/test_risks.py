@@ -71,6 +71,7 @@ def test_an_outage_without_end_outranks_a_longer_one_that_ends(audit):
         ("db", True),
         ("cart", False),
     ]
+    assert "holds it to zone b" in found["risks"][0]["fix"]
 
 
 def test_a_doubt_is_no_pass_and_says_what_settles_it(audit):
@@ -81,7 +82,9 @@ def test_a_doubt_is_no_pass_and_says_what_settles_it(audit):
 
 
 def test_an_ignored_finding_is_no_risk(audit, tmp_path):
-    (tmp_path / "profile.yaml").write_text("ignore: [{workload: Deployment/cart}]")
+    (tmp_path / "profile.yaml").write_text(
+        "ignore: [{workload: deploy/cart}, {workload: deploy/cart, finding: customer-impact}]"
+    )
 
     code, found = audit(s.shop(*s.single("cart"), calls=["cart"]), "--profile=profile.yaml")
 
