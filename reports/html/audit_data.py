@@ -62,7 +62,7 @@ def _risk(audit: Audit, risk: Risk) -> Json:
         "labels": [*status, "doubt" if risk.severity == "unknown" else risk.severity],
         "faults": [_harm(harm) for harm in risk.by_kind.values()],
         # The faults are shown as buttons, in place of the words for them.
-        "details": [(key, text) for key, text in details_of(audit, risk) if text and key != "in"],
+        "details": [(key, text) for key, text in details_of(audit, risk) if text and key != "when"],
     }
 
 
@@ -81,7 +81,7 @@ def _harm(harm: Harm) -> Json:
         "kind": harm.fault.kind,
         "tone": finding.severity,
         "figure": figure,
-        "focus": finding.workload if harm.losses else "",
+        "focus": finding.workload,
     }
 
 
@@ -141,7 +141,7 @@ def _risk_rows(audit: Audit) -> list[Json]:
     rows = []
     for risk in (*audit.risks, *audit.warnings):
         worst: dict[Kind, Harm] = {harm.fault.kind: harm for harm in reversed(risk.harms)}
-        cells = {kind: _harm(harm) for kind, harm in worst.items()}
+        cells = {k: _harm(worst[k]) if k in worst else {"tone": "info"} for k in audit.kinds}
         rows.append(_about(risk) | {"name": risk.workload or risk.id, "cells": cells})
     return rows
 

@@ -1,6 +1,7 @@
 // Draws an audit's lists from the data of audit_data.py. Text only ever becomes text nodes.
 const $ = (id) => document.getElementById(id);
-const packed = Uint8Array.from(atob($("data").textContent), (letter) => letter.charCodeAt(0));
+const letters = atob($("data").textContent), packed = new Uint8Array(letters.length);
+for (let i = 0; i < letters.length; i++) packed[i] = letters.charCodeAt(i);
 const data = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const graph = { ...data.graph, lookups: new Set(data.graph.lookups) };
 const kinds = new Map(data.kinds.map((each) => [each.kind, each]));
@@ -26,6 +27,7 @@ const set = (element, attributes) => {
 };
 const fill = (id, ...children) => $(id).replaceChildren(...children.flat().filter(Boolean));
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part));
 const opening = (button, run, focus) => set(button, { "data-run": run, "data-focus": focus ?? "" });
 
@@ -76,9 +78,9 @@ const nothing = (text) => el("p.empty", `${text}${isFiltered() ? " within these 
 
 function faultChips(harms) {
   const chip = (harm) => {
-    const { target, place } = runs.get(harm.run), { heading } = kinds.get(harm.kind);
-    const name = harm === harms[0] ? `${heading}: ${target}${place && ` (${place})`}` : heading;
-    return set(opening(el(`button.chip.${harm.tone}`, `${name} `, el("b", harm.figure)), harm.run, harm.focus), { title: target });
+    const { phrase, place } = runs.get(harm.run), title = `${capital(phrase)}${place && ` (${place})`}`;
+    const name = harm === harms[0] ? title : kinds.get(harm.kind).heading;
+    return set(opening(el(`button.chip.${harm.tone}`, `${name} `, el("b", harm.figure)), harm.run, harm.focus), { title });
   };
   const sides = [...new Set(harms.map((harm) => kinds.get(harm.kind).routine))];
   return el("div.chips", sides.map((routine) => [
@@ -93,7 +95,7 @@ function riskCard(risk) {
   const details = (risk.details ?? []).map(([key, text]) => [el("dt", key), el("dd", key === "see" ? command(text) : prose(text))]);
   return el(`article.finding.${risk.tone}`,
     el("h3", risk.labels.map((label) => el("span.pill", label)), el("span", risk.headline), el("small", risk.tier)),
-    risk.faults && el("dl", el("dt", "in"), el("dd", faultChips(risk.faults)), details));
+    risk.faults && el("dl", el("dt", "when"), el("dd", faultChips(risk.faults)), details));
 }
 
 function drawRisks() {
@@ -104,7 +106,7 @@ function drawRisks() {
     return [list, paged(list, risks, riskCard, first)];
   };
   fill("risks",
-    !groups[0].risks.length && nothing("No risk counts against the verdict"),
+    !groups[0].risks.length && !groups[1].risks.length && nothing("No risk counts against the verdict"),
     cards(groups[0], 5),
     groups.slice(1).filter((group) => group.risks.length).map((group) => {
       const folded = el("details", el("summary", count(group.risks.length, group.noun)), cards(group, group === lead ? 3 : 10));
@@ -121,18 +123,27 @@ function drawChooser() {
   const kind = $("kind").value, words = $("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const textOf = (run) => (run.text ??= [
     kinds.get(run.kind).heading, run.target, run.place,
-    ...run.findings.map(([ref]) => ref), ...run.losses.flatMap((loss) => [loss.ref, ...loss.causes.map(([ref]) => ref)]),
+    ...run.findings.map(([ref]) => ref), ...run.losses.map((loss) => loss.ref), ...causesOf(run.losses),
   ].join(" ").toLowerCase());
   const found = matching().filter((run) => (!kind || run.kind === kind) && words.every((word) => textOf(run).includes(word)));
   const row = (run) => set(opening(el(`button.fault.${run.tone}`,
     el("span", run.target), el("b", run.figure),
     el("small", [kinds.get(run.kind).heading, run.place].filter(Boolean).join(" · ")),
-  ), run.id), { "aria-pressed": faultOf(run) === chosenFault });
+  ), run.id), { tabindex: -1 });
   const harmless = data.kinds.filter((each) => !kind || each.kind === kind).reduce((sum, each) => sum + each.tried - each.harmful, 0);
   const list = el("div"), more = paged(list, found, row, 30);
   fill("faults", !found.length && nothing("No harmful fault matches"), list, more,
     harmless && el("p.empty", `Not listed: ${count(harmless, "fault")} that harmed nothing.`));
   $("faults").scrollTop = 0;
+  markChosen();
+}
+
+// The list is one stop for Tab, and the arrow keys move within it.
+function markChosen() {
+  const list = $("faults"), rows = [...list.querySelectorAll(".fault")];
+  const chosen = rows.find((row) => faultOf(runs.get(row.dataset.run)) === chosenFault);
+  for (const row of rows) set(row, { "aria-pressed": row === chosen, tabindex: row === (chosen ?? rows[0]) ? 0 : -1 });
+  if (chosen) list.scrollTop = Math.min(chosen.offsetTop, Math.max(list.scrollTop, chosen.offsetTop + chosen.offsetHeight - list.clientHeight));
 }
 
 function listed(headings, rows, draw) {
@@ -162,27 +173,27 @@ function drawFault() {
   const first = data.groups.flatMap((group) => group.risks).find((risk) => risk.faults && passes(risk));
   const run = runs.get(state.run) ?? runs.get(first?.faults[0].run) ?? matching()[0];
   chosenFault = run && faultOf(run);
-  for (const row of $("faults").querySelectorAll(".fault")) set(row, { "aria-pressed": faultOf(runs.get(row.dataset.run)) === chosenFault });
+  markChosen();
 
-  // A focus keeps only the ways from one entry point, or to one root cause.
+  // A focus keeps only one workload or entry point, with the ways to it or from it.
   const { focus } = state, all = run?.losses.filter(lossPasses) ?? [];
   const losses = all.flatMap((loss) => {
     const causes = loss.causes.filter(([ref]) => ref === focus);
     return !focus || loss.ref === focus ? loss : causes.length ? { ...loss, causes } : [];
   });
-  const findings = run?.findings.filter(findingPasses) ?? [];
-  const causes = [...new Set(all.flatMap((loss) => loss.causes.map(([ref]) => ref)))];
-  const choices = [...new Set([...causes.slice(0, 5), focus])].filter(Boolean);
+  const kept = new Set([focus, ...causesOf(losses)]);
+  const findings = run?.findings.filter((each) => (focus ? kept.has(each[0]) : findingPasses(each))) ?? [];
+  const choices = [...new Set([...causesOf(all).slice(0, 5), focus])].filter(Boolean);
   const choice = (ref) => set(opening(el("button.chip", ref ? ref.split("/").at(-1) : "everything"), run.id, ref), { "aria-pressed": ref === focus, title: ref });
   fill("chosen", run ? [
-    el("h3", el("span", run.phrase.replace(/^./, (letter) => letter.toUpperCase())),
+    el("h3", el("span", capital(run.phrase)),
       el("small", [run.place, kinds.get(run.kind).routine ? "a routine operation" : "an accident"].filter(Boolean).join(" · "))),
     run.refusal && el("p.bad", `It could not be rehearsed: ${run.refusal}`),
     (focus || choices[1]) && el("div.chips", el("small", "Show"), ["", ...choices].map(choice)),
   ] : nothing("No fault harmed anything"));
 
-  // Beside a graph, background workloads would only distract, unless the filters ask for them.
-  const harmed = findings.filter(([ref, , tier]) => ref && !focus && (tier !== "background" || isFiltered() || !starts.length));
+  // Beside a graph, background workloads would only distract, unless they are asked for.
+  const harmed = findings.filter(([ref, , tier]) => ref && (tier !== "background" || focus || isFiltered() || !starts.length));
   const { drawn, partial } = drawMap(document.querySelector(".map svg"), graph, { starts, losses, harmed, isInside });
   $("picture").hidden = !drawn;
   fill("left-out", partial && "The map shows only a part of the cluster. Choose a root cause, a cell of the table or a namespace to see another.");
@@ -199,10 +210,11 @@ function drawTable() {
   const rows = data.table.filter(passes), columns = data.kinds;
   const edge = (i) => (columns[i].routine === columns[i - 1]?.routine ? "" : ".first");
   const cell = ({ name, cells }, { kind, heading }) => {
-    const { run, tone, figure, focus } = cells[kind] ?? {};
+    if (!cells[kind]) return el("span.cell", "not measured");
+    const { run, tone, figure, focus } = cells[kind];
     if (!runs.has(run) || (tone === "info" && !figure)) return el("span.cell.ok", "ok");
     const mark = { error: "FAIL", unknown: "?" }[tone] ?? "ok";
-    const button = opening(el(`button.cell.${tone === "info" ? "ok" : tone}`, `${mark} ${figure}`), run, focus);
+    const button = opening(el(`button.cell.${tone === "info" ? "ok" : tone}`, `${mark} `, el("b", figure)), run, focus);
     return set(button, { title: `In ${runs.get(run).phrase}`, "aria-label": `${name}, ${heading}: ${tone} ${figure}` });
   };
   const row = (each) => el("tr", set(el("th", each.name), { scope: "row" }), columns.map((kind, i) => el(`td${edge(i)}`, cell(each, kind))));
@@ -250,7 +262,8 @@ addEventListener("click", ({ target }) => {
   const from = button.closest("#faults, #chosen")?.id;
   choose({ run, focus });
   if (from === "chosen") $("chosen").querySelector("[aria-pressed=true]")?.focus();
-  else if (!from) goTo("chosen");
+  else if (from) $("chosen").scrollIntoView({ block: "nearest" });
+  else goTo("chosen");
 });
 $("faults").onkeydown = (event) => {
   const next = { ArrowDown: event.target.nextElementSibling, ArrowUp: event.target.previousElementSibling }[event.key];

@@ -9,6 +9,7 @@ function reached(targetsOf, starts) {
   for (const ref of before.keys()) for (const target of targetsOf(ref)) if (!before.has(target)) before.set(target, ref);
   return before;
 }
+const causesOf = (losses) => [...new Set(losses.flatMap((loss) => loss.causes.map(([ref]) => ref)))];
 const callsIn = (graph) => (ref) => Object.keys(graph.links[ref] ?? {});
 
 // Returns the shortest way to `end` in what `reached` gave, or nothing if there is none.
@@ -119,7 +120,7 @@ function drawMap(svg, graph, { starts: every, losses, harmed, isInside }) {
   const proxies = proxiesOf(graph, boxes), colours = coloursOf(graph, links, losses, harmed);
 
   // DNS, and what is harmed but on no line, stand in rows below the rest.
-  const causes = new Set(losses.flatMap((loss) => loss.causes.map(([ref]) => ref)));
+  const causes = new Set(causesOf(losses));
   const dns = boxes.some((box) => graph.lookups.has(box.ref)) ? graph.dns : [];
   const placed = new Set([...boxes, ...proxies].map((box) => box.ref));
   const rest = [...new Set([...dns, ...causes, ...harmed.map(([ref]) => ref)])].filter((ref) => !placed.has(ref));

@@ -16,8 +16,10 @@ from tests.reports.shop import dependent_shop
 from tests.reports.stories import NASTY
 from twin.drivers.cli.main import main
 from twin.graph import EntryRoute, Graph
+from twin.reports.audit.brief import audit_brief
 from twin.reports.audit.result import Nodes, Place, ZoneLoss
 from twin.reports.html.audit import render_audit
+from twin.reports.render.brief import Item, Items
 
 DB, API, WEB = (f"default/Deployment/{name}" for name in ("db", "api", "web"))
 CARDS = "#risks .finding:visible"
@@ -81,6 +83,7 @@ def test_the_worst_risk_leads_with_its_fix_and_a_command_to_copy(browser, shop):
         assert page.inner_text(".verdict") == "FAIL"
         assert worst["summary"] in card.inner_text()
         assert worst["fix"].replace("`", "") in card.inner_text()
+        assert card.locator("dt").all_inner_texts() == ["WHEN", "WHY", "FIX", "SEE"]
         card.get_by_text("Copy").click()
         card.get_by_text("Copied").wait_for()
         assert page.evaluate("navigator.clipboard.readText()") == worst["command"]
@@ -98,6 +101,7 @@ def test_a_risk_shows_the_way_from_its_entry_points_to_its_root_cause(browser, s
         flags = page.locator(".box.entry .flag").all_text_contents()
         assert sorted(flags) == sorted(texts(page, "#effects td .pill")[:2])
 
+        assert "admin" not in page.inner_text("#effects")
         page.get_by_role("button", name="everything").click()
         assert DB in keys(page, ".box.cause")
         assert "default/Deployment/admin is dark" in page.inner_text("#effects")
@@ -151,6 +155,24 @@ def test_filters_narrow_the_risks_the_faults_the_map_and_the_table(browser, team
         assert texts(page, "#effects td b") == ["ops/Deployment/wiki"]
 
 
+def test_dns_fails_whatever_looks_up_a_name(browser, tmp_path):
+    graph = graph_of(["web", "docs"], [("web", "api"), ("api", "web"), ("api", "db")])
+    runs = [tried(graph, "crash", "n0", losses=[("a/Ingress/web", ref("dns"), 99)])]
+    with drawn(browser, saved(tmp_path, render_audit(audit_of(graph, {}, runs)))) as page:
+        assert keys(page, ".box.error") == {"a/Ingress/web", *map(ref, ["web", "api", "dns"])}
+        assert keys(page, ".box.cause") == {ref("dns")}
+        assert keys(page, ".box.proxy") == {"lb"}
+
+
+def test_a_long_chain_of_calls_loses_its_middle(browser, tmp_path):
+    graph = graph_of(["s0"], [(f"s{i}", f"s{i + 1}") for i in range(20)])
+    runs = [tried(graph, "crash", "n0", losses=[("a/Ingress/s0", ref("s20"), 99)])]
+    with drawn(browser, saved(tmp_path, render_audit(audit_of(graph, {}, runs)))) as page:
+        names = page.locator(".box.error > text:first-of-type").all_text_contents()
+        assert names == ["s0", "s0", "s1", "18 more", "s20"]
+        assert page.locator(".line.error").count() == 4
+
+
 def test_a_narrow_dark_page_does_not_scroll_sideways(browser, shop):
     narrow = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
     with drawn(browser, shop, **narrow) as page:
@@ -194,6 +216,15 @@ def test_a_change_has_new_old_and_fixed_risks(browser, tmp_path):
         for summary, name in ("1 old risk", DB), ("1 fixed risk", API):
             page.get_by_text(summary).click()
             assert name in page.locator(CARDS).last.inner_text()
+
+
+def test_the_briefs_other_items_are_shown_as_proven_changes(monkeypatch):
+    audit = audit_of(Graph(), {}, [])
+    proofs = Items("Proven fixes", [Item("fixed", "Spread <web>", [("file", "web.yaml")])])
+    brief = replace(audit_brief(audit), sections=[proofs])
+    monkeypatch.setattr("twin.reports.html.audit.audit_brief", lambda _: brief)
+    page = render_audit(audit)
+    assert all(text in page for text in ("Proven fixes", "Spread &lt;web&gt;", "web.yaml"))
 
 
 def test_names_and_messages_stay_text(browser, tmp_path):
