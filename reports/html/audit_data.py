@@ -69,7 +69,8 @@ def _risk(audit: Audit, risk: Risk) -> Json:
 def _harm(harm: Harm) -> Json:
     finding = harm.finding
     if harm.losses:
-        figure = loss_figure(harm.lost_seconds, max(x.lasting for x in harm.losses.values()))
+        worst = max(harm.losses.values(), key=lambda loss: (loss.lasting, loss.seconds))
+        figure = loss_figure(worst.seconds, worst.lasting)
     elif finding.code == "drain-blocked":
         figure = "blocked"
     elif harm.lasts:

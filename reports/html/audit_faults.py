@@ -23,14 +23,18 @@ class Shown(NamedTuple):
         return run_id(self.tried.fault, self.tried.outcome.seed)
 
     @property
+    def worst_loss(self) -> tuple[float, float]:
+        return max(((e.lasting_error_rate, e.lost_seconds) for e in self.hurt), default=(0, 0))
+
+    @property
     def figure(self) -> str:
-        """What customers lose, unless something else is worse."""
+        """What the worst hit entry point loses, unless something else is worse."""
         judgement = self.tried.outcome.judgement
         if self.tried.outcome.refusal:
             return "not run"
         if self.hurt and self.tone in ("info", *judgement.loss_severities.values()):
-            lasting = max(each.lasting_error_rate for each in self.hurt)
-            return loss_figure(sum(each.lost_seconds for each in self.hurt), lasting)
+            lasting, seconds = self.worst_loss
+            return loss_figure(seconds, lasting)
         return count(len(judgement.findings), "finding")
 
 
@@ -69,9 +73,7 @@ def shown_runs(audit: Audit) -> list[Shown]:
 
 
 def _badness(run: Shown) -> tuple[int, float, float, int]:
-    lasting = sum(each.lasting_error_rate for each in run.hurt)
-    seconds = sum(each.lost_seconds for each in run.hurt)
-    return SEVERITY_RANK[run.tone], lasting, seconds, len(run.tried.outcome.judgement.findings)
+    return SEVERITY_RANK[run.tone], *run.worst_loss, len(run.tried.outcome.judgement.findings)
 
 
 def tallies(audit: Audit, runs: list[Shown]) -> list[Tally]:
