@@ -4,12 +4,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from twin.reports.audit.brief import audit_brief
+from twin.reports.audit.fixes import fix_sections
 from twin.reports.audit.result import Audit, ZoneLoss
 from twin.reports.audit.words import zone_answer
 from twin.reports.html.audit_data import data_of
 from twin.reports.html.audit_faults import Shown, Tally, shown_runs, tallies
 from twin.reports.html.page import render_page
-from twin.reports.render.brief import Items
 from twin.reports.render.impact import lost
 from twin.reports.words import count, span
 
@@ -38,8 +38,7 @@ def render_audit(audit: Audit) -> str:
         brief=brief,
         tiles=_tiles(audit, kinds) if audit.touched is None else _change_tiles(audit),
         kinds=kinds,
-        # The brief's own lists of risks are for text and Markdown, so these are the proven fixes.
-        proofs=[part for part in brief.sections_for("html") if isinstance(part, Items)],
+        fixes=fix_sections(audit.fixes) if audit.fixes and audit.fixes.remedies else [],
         zone_answer=zone_answer(audit),
         zones=[_zone(audit, loss, runs) for loss in audit.zones],
         data=data_of(audit, runs, kinds),

@@ -16,10 +16,8 @@ from tests.reports.shop import dependent_shop
 from tests.reports.stories import NASTY
 from twin.drivers.cli.main import main
 from twin.graph import EntryRoute, Graph
-from twin.reports.audit.brief import audit_brief
 from twin.reports.audit.result import Nodes, Place, ZoneLoss
 from twin.reports.html.audit import render_audit
-from twin.reports.render.brief import Item, Items
 
 DB, API, WEB = (f"default/Deployment/{name}" for name in ("db", "api", "web"))
 CARDS = "#risks .finding:visible"
@@ -218,13 +216,14 @@ def test_a_change_has_new_old_and_fixed_risks(browser, tmp_path):
             assert name in page.locator(CARDS).last.inner_text()
 
 
-def test_the_briefs_other_items_are_shown_as_proven_changes(monkeypatch):
-    audit = audit_of(Graph(), {}, [])
-    proofs = Items("Proven fixes", [Item("fixed", "Spread <web>", [("file", "web.yaml")])])
-    brief = replace(audit_brief(audit), sections=[proofs])
-    monkeypatch.setattr("twin.reports.html.audit.audit_brief", lambda _: brief)
-    page = render_audit(audit)
-    assert all(text in page for text in ("Proven fixes", "Spread &lt;web&gt;", "web.yaml"))
+def test_proven_fixes_follow_the_risks(browser, tmp_path):
+    snapshot = c.write(tmp_path / "c.json", [*c.nodes(3), c.workload("web", replicas=1)])
+    path = audited(tmp_path, snapshot, "--fix")
+    with drawn(browser, path) as page:
+        page.get_by_role("button", name="Fixes").click()
+        assert texts(page, "#fixes .pill") == ["CLEARED"]
+        assert "the audit is a PASS" in page.inner_text("#fixes")
+        assert page.text_content("#fixes pre") == path.with_name("fix.yaml").read_text()
 
 
 def test_names_and_messages_stay_text(browser, tmp_path):
