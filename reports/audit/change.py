@@ -8,8 +8,10 @@ from twin.reports.audit.faults import ROLLOUT, Kind
 from twin.reports.audit.harms import Harm
 
 # A `latent` harm is not there today, but a mere restart of the changed workloads brings it too.
-Status = Literal["new", "worse", "latent", "unchanged"]
+# An `open` one is an old doubt, which may hide what the change does.
+Status = Literal["new", "worse", "open", "latent", "unchanged"]
 REGRESSIONS: Final[tuple[Status, ...]] = ("new", "worse")
+DECIDING: Final[tuple[Status, ...]] = (*REGRESSIONS, "open")
 # A finding's id and a kind of fault. Targets are not compared, because a rollout moves pods.
 Slot = tuple[str, Kind | Literal["rollout"]]
 # Our own: how much the seconds of one weakness vary with the nodes that its pods are on.

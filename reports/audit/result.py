@@ -7,18 +7,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from twin.graph import Graph
-from twin.reports.audit.change import REGRESSIONS
+from twin.reports.audit.change import DECIDING
 from twin.reports.audit.faults import KINDS, Kind, Tried
 from twin.reports.audit.fixes import Fixes
 from twin.reports.audit.harms import Harm
 from twin.reports.audit.risks import Risk
+from twin.reports.render.places import Place
 from twin.reports.verdict.judgement import SEVERITY_RANK, FailOn, Severity, Verdict, verdict_of
 from twin.run import merge_assumptions
-
-
-class Place(NamedTuple):
-    zone: str
-    pool: str
 
 
 class Nodes(Struct, frozen=True, rename="camel"):
@@ -84,7 +80,7 @@ class Audit:
     def decides(self, risk: Risk) -> bool:
         """With `--fail-on new`, an old risk does not count."""
         if self.fail_on == "new":
-            return risk.status in REGRESSIONS
+            return risk.status in DECIDING
         return self.fail_on != "customer" or not risk.in_background
 
     def command(self, harm: Harm) -> str:

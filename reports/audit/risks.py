@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Final
 
 from twin.graph import Graph, Tier
-from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of
+from twin.reports.audit.change import DECIDING, Slot, Status, slot_of
 from twin.reports.audit.faults import ROLLOUT, ROUTINE, Kind
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
@@ -78,7 +78,7 @@ class Risk:
         """What customers lose comes first, then what is sure to happen, then the longest."""
         worst, severity = self.worst, SEVERITY_RANK[self.severity]
         felt = worst.seconds if worst.losses else 0
-        first = self.status in REGRESSIONS and self.severity != "warning"
+        first = self.status in DECIDING and self.severity != "warning"
         blocks = any(harm.finding.code == "drain-blocked" for harm in self.by_kind.values())
         order = (
             self.tier != "background",
@@ -101,7 +101,7 @@ def risks_of(
     def order(harm: Harm) -> tuple[object, ...]:
         """Of harms that customers do not feel, the one in the simplest fault tells it best."""
         serious, fault = harm.finding.severity != "warning", harm.fault
-        caused = serious and status(harm) in REGRESSIONS
+        caused = serious and status(harm) in DECIDING
         felt = harm.seconds if harm.losses else 0
         counted = serious and counts(harm.finding, "customer")
         simple = fault is ROLLOUT, fault.is_small

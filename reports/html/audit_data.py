@@ -112,7 +112,7 @@ def _run(audit: Audit, run: Shown) -> Json:
         "id": run.id,
         "kind": fault.kind,
         "target": fault.target,
-        "place": " · ".join(filter(None, place or ())),
+        "place": " · ".join(filter(None, (place.zone, place.pool) if place else ())),
         "phrase": fault.phrase,
         "tone": run.tone,
         "figure": run.figure,

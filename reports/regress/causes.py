@@ -6,16 +6,9 @@ from msgspec import Struct
 
 from twin.refs import kind_of
 from twin.reports.regress.facts import CLUSTER, INCIDENTAL, Facts
-from twin.reports.verdict.judgement import Category, Finding
+from twin.reports.verdict.judgement import SHARED_CAUSES, Finding
 
 _KIND_NAMES: Final = {"PodDisruptionBudget": "PDB"}
-# The categories of findings that a change to another workload or to the nodes can cause.
-_SHARED_CAUSES: Final[frozenset[Category]] = frozenset(
-    {
-        *("no-capacity", "no-node", "preempted", "eviction-paused", "create-refused"),
-        *("volume-zone", "anti-affinity", "topology-spread", "node-affinity"),
-    }
-)
 _MOST_CAUSES: Final = 4
 
 
@@ -65,7 +58,7 @@ def explain(
     own.sort(key=lambda each: each.object not in named)
     of_cluster = [each for each in changes if each.object == CLUSTER]
     others = [each for each in changes if each.object not in near and each.object != CLUSTER]
-    if finding.category in _SHARED_CAUSES:
+    if finding.category in SHARED_CAUSES:
         ranked = [_deliberate(own + of_cluster), _deliberate(others), own + of_cluster]
     else:
         ranked = [_deliberate(own), _deliberate(of_cluster) + own]

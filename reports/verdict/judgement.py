@@ -76,6 +76,13 @@ Category = Literal[
     "unobserved",
     "other",
 ]
+# The categories of findings that a change to another workload or to the nodes can cause.
+SHARED_CAUSES: Final[frozenset[Category]] = frozenset(
+    {
+        *("no-capacity", "no-scale-up", "no-node", "preempted", "eviction-paused"),
+        *("create-refused", "volume-zone", "anti-affinity", "topology-spread", "node-affinity"),
+    }
+)
 
 
 class Finding(Struct, frozen=True, rename="camel"):

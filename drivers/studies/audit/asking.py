@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from twin.drivers.studies.audit.auditing import Auditor
+from twin.drivers.studies.audit.checking import Check
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.trials import Proposal
 from twin.errors import InputError
@@ -34,10 +35,10 @@ def audit(
 ) -> Audit:
     """With `changes` or `fix`, the runner's cluster has settled. `flags` name it in commands."""
     check_audit(fail_on, changes, fix)
-    auditor = Auditor(runner, seeds, fail_on, flags)
+    auditor = Auditor(runner, seeds, flags)
     if changes:
-        return auditor.of_change(Proposal(tuple(changes)))
-    found = auditor.as_found(partial)
+        return Check(auditor, Proposal(tuple(changes)), fail_on).audit()
+    found = auditor.as_found(fail_on, partial)
     if not fix or found.interrupted:
         return found
     from twin.drivers.studies.audit.fixing import with_fixes

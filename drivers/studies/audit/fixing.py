@@ -12,6 +12,7 @@ from msgspec import structs
 
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.audit.auditing import Auditor, scenario_of
+from twin.drivers.studies.audit.checking import Check
 from twin.drivers.studies.fix.candidates import UNPLACED, candidate_edits, withheld
 from twin.drivers.studies.fix.choosing import Candidate, amendment_of, cost_of
 from twin.drivers.studies.fix.edits import Edit, combined, files_of, proposal_of
@@ -41,17 +42,17 @@ def with_fixes(auditor: Auditor, found: Audit) -> Audit:
         remedy, edits = _Search(auditor, found, risk).best()
         remedies.append(remedy)
         kept.append(edits)
-    after = _audit_with(auditor, kept) or found
+    after = _audit_with(auditor, found, kept)
     if _caused(after):
         # Changes that hold alone may not hold together, as when two want the last room.
         for index, edits in enumerate(kept):
-            if edits and (new := _caused(_audit_with(auditor, kept[: index + 1]) or found)):
+            if edits and (new := _caused(_audit_with(auditor, found, kept[: index + 1]))):
                 why = f"with the changes before it, {headline_of(new[0])}"
                 remedies[index] = Remedy(
                     remedies[index].risk, "unfixed", (), None, (_no(edits, why),)
                 )
                 kept[index] = ()
-        after = _audit_with(auditor, kept) or found
+        after = _audit_with(auditor, found, kept)
     left = tuple(risk.id for risk in after.risks if after.decides(risk))
     new_ids = tuple(risk.id for risk in _caused(after))
     fixes = Fixes(tuple(remedies), after.verdict, left, new_ids, files_of(_all(kept)))
@@ -62,8 +63,9 @@ def _all(candidates: Sequence[Candidate]) -> Candidate:
     return combined((), (edit for candidate in candidates for edit in candidate))
 
 
-def _audit_with(auditor: Auditor, candidates: Sequence[Candidate]) -> Audit | None:
-    return auditor.of_change(proposal_of(edits)) if (edits := _all(candidates)) else None
+def _audit_with(auditor: Auditor, found: Audit, candidates: Sequence[Candidate]) -> Audit:
+    edits = _all(candidates)
+    return Check(auditor, proposal_of(edits), found.fail_on).audit() if edits else found
 
 
 def _caused(audit: Audit) -> list[Risk]:
@@ -148,11 +150,13 @@ class _Search:
 
     def _check(self, candidate: Candidate, *, eases: bool) -> Audit | None:
         """Return the audit with the change if it holds. The quick faults come first."""
-        risk, proposal = self._risk, proposal_of(candidate)
+        risk = self._risk
         try:
-            for whole in (False, True):
-                after = self._auditor.check(proposal, whole=whole)
-                left = next((each for each in after.risks if each.id == risk.id), None)
+            check = Check(self._auditor, proposal_of(candidate), "new")
+            for stage in (check.glance, check.audit):
+                after = stage()
+                serious = (*after.risks, *(after.warnings if risk.severity == "warning" else ()))
+                left = next((each for each in serious if each.id == risk.id), None)
                 before = self._in_a_crash(self._found)
                 if left and not (eases and 0 < self._in_a_crash(after) <= _EASED * before):
                     why = f"still, {headline_of(left)}, in {left.worst.fault.phrase}"

@@ -1,5 +1,6 @@
 """Finds the workloads on which a proposed change bears."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,23 @@ def touched_by(
                 touched.update(_reach(base, item) if item else ())
     graphs = [graph_of(each.base, each.profile.config()) for each in (before, after)]
     return touched | {ref for _, ref in _served(graphs[1]) ^ _served(graphs[0])} | _rewired(*graphs)
+
+
+def bears_on_others(touched: set[str], before: PreparedCluster, after: PreparedCluster) -> bool:
+    """Whether it changes the platform, the ways of requests, or the room that pods take."""
+    old, new = (graph_of(each.base, each.profile.config()) for each in (before, after))
+    return (
+        any(new.tier_of(ref) == "platform" for ref in touched)
+        or (old.routes, old.calls, old.addons) != (new.routes, new.calls, new.addons)
+        or _requested(before.base, touched) != _requested(after.base, touched)
+    )
+
+
+def _requested(base: Base, refs: set[str]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for pod in (pod for ref in refs for pod in base.pods_of(ref)):
+        total.update({**pod.template.requests, "pods": 1})
+    return total
 
 
 def _nodes(base: Base, ref: str) -> list[tuple[str, str]]:

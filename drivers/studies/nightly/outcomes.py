@@ -75,7 +75,7 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
 
 def audit_outcome(job: NightlyJob) -> Outcome:
     """Keep each kind of error or doubt once for each root cause. Warnings come and go."""
-    found = Auditor(job.runner, job.seeds, "customer", job.flags).as_found()
+    found = Auditor(job.runner, job.seeds, job.flags).as_found()
     findings, commands, major = dict[str, Finding](), dict[str, str](), set[str]()
     for risk, harm in ((each, harm) for each in found.risks for harm in each.harms):
         finding = harm.finding

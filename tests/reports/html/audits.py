@@ -5,8 +5,9 @@ from random import Random
 from twin.graph import Call, EntryRoute, Graph, RootCause
 from twin.reports.audit.faults import Fault, Tried
 from twin.reports.audit.harms import Blamer
-from twin.reports.audit.result import Audit, Place, ZoneLoss
+from twin.reports.audit.result import Audit, ZoneLoss
 from twin.reports.audit.risks import risks_of
+from twin.reports.render.places import Place
 from twin.reports.studies.outcome import Outcome
 from twin.reports.verdict.judgement import EntryPointResult, Finding, Judgement
 from twin.run import Initial

@@ -16,8 +16,9 @@ from tests.reports.shop import dependent_shop
 from tests.reports.stories import NASTY
 from twin.drivers.cli.main import main
 from twin.graph import EntryRoute, Graph
-from twin.reports.audit.result import Nodes, Place, ZoneLoss
+from twin.reports.audit.result import Nodes, ZoneLoss
 from twin.reports.html.audit import render_audit
+from twin.reports.render.places import Place
 
 DB, API, WEB = (f"default/Deployment/{name}" for name in ("db", "api", "web"))
 CARDS = "#risks .finding:visible"

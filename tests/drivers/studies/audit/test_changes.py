@@ -103,3 +103,12 @@ def test_without_fail_on_new_the_changed_cluster_is_audited_whole(audit, tmp_pat
     code, found = audit(SHOP, "-f", tmp_path / "change.json")
 
     assert (code, found["faults"]["drain"], s.regressions(found)) == (1, 24, [])
+
+
+def test_an_old_doubt_about_what_is_rolled_out_is_no_pass(audit):
+    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}
+    cluster = s.shop(*s.app("model", **claims))
+
+    code, found = audit(cluster, change=s.app("model", image="app:2", **claims))
+
+    assert (code, found["risks"][0]["status"]) == (3, "open")
