@@ -50,7 +50,7 @@ spec:
           containers:
           - name: twin
             image: registry.example/k8s-twin:0.1.0
-            command: [twin, regress, /scenarios, --baseline, /data/baseline, --out, /data/report]
+            command: [twin, regress, audit, /scenarios, --baseline, /data/baseline, --out, /data/report]
             resources:
               requests: {cpu: "1", memory: 1Gi}
               limits: {memory: 4Gi}

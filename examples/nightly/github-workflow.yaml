@@ -42,7 +42,7 @@ jobs:
         env:
           UPDATE: ${{ inputs.update && '--update' || '' }}
         run: >-
-          twin regress nightly/scenarios --baseline nightly/baseline --waivers nightly/waivers.yaml
+          twin regress audit nightly/scenarios --baseline nightly/baseline --waivers nightly/waivers.yaml
           --snapshot "$RUNNER_TEMP/cluster.json.gz" --out "$RUNNER_TEMP/report" -o markdown
           ${UPDATE:+"$UPDATE"} >> "$GITHUB_STEP_SUMMARY"
       - name: Keep the report
