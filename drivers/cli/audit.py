@@ -34,7 +34,10 @@ def audit(
     manifests = cluster.load_changes(changes)
     asking.check_audit(fail_on.value, manifests, fix)
     study = studying.Study("audit", cluster, flags, manifests, proposes_changes=fix)
-    again = [*cluster.as_words(), *(word for file in changes or () for word in ("-f", file))]
+    # Standard input is gone by the time that a command is pasted, but --out keeps the change.
+    files = changes or []
+    files = [str(flags.out / "inputs/changes.yaml")] if flags.out and "-" in files else files
+    again = [*cluster.as_words(), *(word for file in files for word in ("-f", file))]
     with study.runner() as runner:
         found = asking.audit(
             runner, seeds.chosen, manifests, fail_on.value, again, fix=fix, partial=True

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from twin.application.graph import graph_of
 from twin.drivers.simulated.prepared import PreparedCluster, roll_out
 from twin.ending.assumptions import FORMAT_1
 from twin.reports.graph.brief import Beliefs
@@ -21,5 +20,4 @@ def beliefs_of(prepared: PreparedCluster, changes: "Sequence[Manifest]" = ()) ->
         prepared, run = roll_out(prepared, changes, Scenario(), seed=1)
         refusals = (e.cause for e in run.timeline if (e.kind, e.event) == ("Step", "failed"))
         notes += (f"The change was not applied in full: {cause}" for cause in refusals)
-    graph = graph_of(prepared.base, prepared.profile.config())
-    return Beliefs(graph, sorted(prepared.base.initial.workloads), notes)
+    return Beliefs(prepared.graph, sorted(prepared.base.initial.workloads), notes)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec.structs import replace
 
-from twin.application.graph import unmatched_entries
+from twin.application.graph import graph_of, unmatched_entries
 from twin.drivers.simulated.objects import Objects
 from twin.drivers.simulated.steps import Player
 from twin.drivers.simulated.subjects import check_subjects
@@ -15,6 +15,7 @@ from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
 from twin.ending.to_snapshot import export
 from twin.engine.config import Config
 from twin.errors import InputError, RefusedError
+from twin.graph import Graph
 from twin.model.argo import Rollout
 from twin.model.ownership import BUILT_IN
 from twin.model.podspec import PodObject
@@ -47,6 +48,11 @@ class PreparedCluster:
     doubts: tuple[Doubt, ...] = ()
     # The workloads of plain manifests that got no pod onto a node, each with the reason.
     unplaced: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def graph(self) -> Graph:
+        """What the twin believes of its requests, under the profile alone."""
+        return graph_of(self.base, self.profile.config())
 
 
 def prepare(

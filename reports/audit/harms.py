@@ -1,6 +1,6 @@
 """Splits a run's findings into harms, each of which has one root cause."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Final, NamedTuple
@@ -27,6 +27,10 @@ from twin.scenarios.findings import LOST_SECONDS
 
 CAPACITY: Final = "capacity"
 NO_ROOM: Final = ("no-capacity", "no-scale-up")
+_VITAL: Final = frozenset(
+    f"provides {each}"
+    for each in ("dns", "network", "volumes", "mesh", "nodes", "load-balancers", "control-plane")
+)
 # To rank a failure that does not end by itself, somebody is taken to mend it in this time.
 _REPAIR_SECONDS: Final = 900
 _SHORT_ALREADY: Final = (
@@ -42,6 +46,10 @@ class Loss(NamedTuple):
     # The share of its requests that goes on failing.
     lasting: float = 0.0
 
+    @property
+    def with_repair(self) -> float:
+        return self.seconds + _REPAIR_SECONDS * self.lasting
+
 
 class Harm(NamedTuple):
     # What a fix must change: a workload, `capacity`, or a finding's code for the whole cluster.
@@ -54,6 +62,8 @@ class Harm(NamedTuple):
     losses: dict[str, Loss]
     # The share of its replicas that the workload goes on lacking.
     lacking: float = 0.0
+    # Whether other workloads need its root cause in order to get a new pod serving.
+    vital: bool = False
 
     @property
     def lost_seconds(self) -> float:
@@ -80,41 +90,43 @@ class Blamer:
 
     graph: Graph
     initial: Initial
-    # The workloads that serve a fail-closed webhook.
+    # The workloads that serve a fail-closed webhook on pods.
     webhooks: Collection[str]
 
-    def harms(self, tried: Tried) -> list[Harm]:
-        fault, (seed, judgement) = tried.fault, (tried.outcome.seed, tried.outcome.judgement)
+    def harms(self, tried: Iterable[Tried]) -> list[Harm]:
+        harms = [harm for each in tried for harm in self._of_run(each)]
+        # One workload that fits nowhere is its own cause. Several show that the cluster is full.
+        if len({harm.finding.workload for harm in harms if _lacks_room(harm)}) < 2:
+            return harms
+        return [harm._replace(root=CAPACITY) if _lacks_room(harm) else harm for harm in harms]
+
+    def _of_run(self, tried: Tried) -> Iterator[Harm]:
+        fault, judgement = tried.fault, tried.outcome.judgement
         found = list(self._losses(judgement))
         for finding in judgement.findings:
             if not (finding.code in LOST_SECONDS and finding.objects):
                 found.append((replace(finding, id=_id_of(finding)), {}))
-        crowded = {f.workload for f, _ in found if f.category in NO_ROOM}
-        # One workload that fits nowhere is its own cause. Several show that the cluster is full.
-        crowded = crowded if len(crowded) > 1 else set()
         dark = [f.workload for f in judgement.findings if f.code == "dark" and f.workload]
-        wanted = {each.workload: each.desired for each in judgement.workloads}
-        harms = []
+        wanted = {each.workload: each.desired for each in judgement.workloads if found}
         for finding, losses in found:
-            missing = finding.missing_replicas
+            missing, root = finding.missing_replicas, self._root(finding, dark)
             lacking = missing and missing / max(wanted.get(finding.workload or "", 0), missing)
-            root = self._root(finding, crowded, dark)
-            if (
-                finding.workload in self._short
-                and finding.severity == "error"
-                and fault is not ROLLOUT
-            ):
+            short = finding.workload in self._short and fault is not ROLLOUT
+            if short and finding.severity == "error":
                 finding = replace(finding, fix=_SHORT_ALREADY)
-            harms.append(Harm(root, finding, fault, seed, losses, lacking))
-        return harms
+            vital = root in self._vital
+            yield Harm(root, finding, fault, tried.outcome.seed, losses, lacking, vital)
+
+    @cached_property
+    def _vital(self) -> set[str]:
+        addons = (a for a in self.graph.addons if not _VITAL.isdisjoint(a.mechanisms))
+        return {*self.webhooks, *(ref for addon in addons for ref in addon.workloads)}
 
     @cached_property
     def _short(self) -> set[str]:
         return set(self.initial.short)
 
-    def _root(self, finding: Finding, crowded: Collection[str | None], dark: list[str]) -> str:
-        if finding.workload in crowded and finding.category in NO_ROOM:
-            return CAPACITY
+    def _root(self, finding: Finding, dark: list[str]) -> str:
         suspects = [w for a in self.graph.addons if a.name == finding.addon for w in a.workloads]
         suspects.sort(key=lambda ref: ref not in dark)
         if finding.category == "create-refused":
@@ -145,6 +157,11 @@ class Blamer:
             key, summary = f"customer-impact:{self._name(ref)}", _summary(losses)
             figures = {"downtime_seconds": lost, "objects": tuple(losses)}
             yield replace(first, id=key, workload=ref, summary=summary, **figures), losses
+
+
+def _lacks_room(harm: Harm) -> bool:
+    """A restart takes no node away, so there the workload's own requests are to blame."""
+    return harm.finding.category in NO_ROOM and harm.fault.kind != "restart"
 
 
 def _id_of(finding: Finding) -> str:

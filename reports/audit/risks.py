@@ -13,7 +13,6 @@ from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
 
 # So many risks are told in full, and get a fix.
 TOP: Final = 5
-_TIERS: Final[tuple[Tier, ...]] = ("background", "platform", "customer")
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,11 @@ class Risk:
     @property
     def fix(self) -> str:
         """A large fault may mix in a second cause, and a small one shows the first alone."""
-        worst = self.worst.finding
-        same = [
-            h
-            for h in self.harms
-            if (h.finding.id, h.finding.severity) == (worst.id, worst.severity)
-        ]
-        small = [h for h in same if h.fault.is_small][:1]
-        other = [h for h in small if h.finding.category != worst.category]
-        return next(filter(None, (harm.finding.fix for harm in (*other, *same))), "")
+        worst, key = self.worst, (self.worst.finding.id, self.severity)
+        same = [each for each in self.harms if (each.finding.id, each.finding.severity) == key]
+        small = next((each for each in same if each.fault.is_small), worst)
+        mixed = self.status is None and small.finding.category != worst.finding.category
+        return next(filter(None, (each.finding.fix for each in [small] * mixed + same)), "")
 
     @property
     def blocking(self) -> Harm | None:
@@ -75,19 +70,14 @@ class Risk:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """What customers lose comes first, then what is sure to happen, then the longest."""
+        """What customers lose comes first, then a blocked drain, then what others need."""
         worst, severity = self.worst, SEVERITY_RANK[self.severity]
         felt = worst.seconds if worst.losses else 0
         first = self.status in DECIDING and self.severity != "warning"
         blocks = any(harm.finding.code == "drain-blocked" for harm in self.by_kind.values())
-        order = (
-            self.tier != "background",
-            blocks,
-            _TIERS.index(self.tier),
-            worst.seconds,
-            worst.fault.kind in ROUTINE,
-        )
-        return first, not self.in_background, severity, felt, *order
+        needed = self.tier == "customer" or worst.vital
+        unfelt = self.tier != "background", blocks, needed, worst.seconds
+        return first, not self.in_background, severity, felt, *unfelt, worst.fault.kind in ROUTINE
 
 
 def risks_of(
@@ -105,16 +95,8 @@ def risks_of(
         felt = harm.seconds if harm.losses else 0
         counted = serious and counts(harm.finding, "customer")
         simple = fault is ROLLOUT, fault.is_small
-        return (
-            caused,
-            counted,
-            harm.weight[0],
-            felt,
-            harm.lasts,
-            *simple,
-            harm.seconds,
-            fault.kind in ROUTINE,
-        )
+        last = harm.seconds, fault.kind in ROUTINE
+        return caused, counted, harm.weight[0], felt, harm.lasts, *simple, *last
 
     by_root: dict[str, list[Harm]] = {}
     for harm in sorted(harms, key=order, reverse=True):

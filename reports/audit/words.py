@@ -16,7 +16,7 @@ def headline_of(risk: Risk, harm: Harm | None = None) -> str:
     harm = harm or risk.worst
     # A fault has one step, which the fault's own name describes better.
     step = "the change" if harm.fault is ROLLOUT else f"the {harm.fault.kind}"
-    text = re.sub(r"step 1 \(.*?\)", step, sentence(harm.finding))
+    text = re.sub(r"step 1 \(.*?\)", step, sentence(harm.finding)).removesuffix(", in the rollout")
     if risk.id == CAPACITY:
         hit = {each.finding.workload for each in risk.harms}
         return f"{count(len(hit), 'workload')} find no room on the nodes that are left: {text}"
@@ -49,7 +49,7 @@ def zone_answer(audit: Audit) -> list[str]:
         return []
     launched = max(zone.launched for zone in audit.zones)
     if nodes := audit.nodes_to_add:
-        each = [f"{n.count} in {n.zone} like {n.like}" for n in nodes]
+        each = [f"{n.count} in zone {n.zone} like {n.like}" for n in nodes]
         total = count(sum(n.count for n in nodes), "more node")
         text = f"To survive the loss of any one zone takes {total}: {listing(each, 6)}"
         text += f"; the autoscaler adds up to {launched} more" if launched else ""

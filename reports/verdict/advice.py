@@ -46,6 +46,10 @@ def advise(category: Category, plight: Plight) -> str:
     setup = plight.setup
     fitted = None if plight.changed and category != "single-replica" else _FITTED.get(category)
     remedy = fitted(plight) if fitted else REMEDIES.get(category, "")
+    if category == "stuck-terminating" and plight.replicas == 1:
+        # The taint ends this outage, and only a second replica prevents the next.
+        lasting = advise("single-replica", plight)
+        return lasting if _OUT_OF_SERVICE in lasting else f"{lasting}; meanwhile, {remedy}"
     if setup.manager:
         return _managed(category, plight, setup.manager, remedy)
     return remedy

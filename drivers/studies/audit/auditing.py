@@ -1,10 +1,9 @@
 """Rehearses an audit's faults, and makes risks of their outcomes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from twin.application.graph import graph_of
 from twin.drivers.simulated.places import places_of
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.simulated.rehearse import default_seeds
@@ -14,6 +13,7 @@ from twin.drivers.studies.audit.zones import zone_losses
 from twin.drivers.studies.nodes import seeds_for
 from twin.drivers.studies.runner import Interrupted, Runner
 from twin.drivers.studies.trials import Proposal, Trial
+from twin.engine.store import Store
 from twin.model import policy
 from twin.reports.audit.change import Slot, Status
 from twin.reports.audit.faults import Fault, Tried
@@ -88,7 +88,7 @@ class Auditor:
         fail_on: FailOn,
         statuses: dict[Slot, Status] | None = None,
     ) -> Audit:
-        graph, faults = graph_of(prepared.base, prepared.profile.config()), Faults(prepared)
+        graph, faults = prepared.graph, Faults(prepared)
         every = risks_of(harms_in(prepared, tried), graph, statuses)
         serious = {r.id for r in every if r.severity != "warning" or fail_on == "warning"}
         return Audit(
@@ -105,12 +105,15 @@ class Auditor:
 
 
 def harms_in(prepared: PreparedCluster, tried: Iterable[Tried]) -> list[Harm]:
-    base, store = prepared.base, prepared.base.store
+    base, graph = prepared.base, prepared.graph
+    return Blamer(graph, base.initial, set(_pod_webhooks(base.store))).harms(tried)
+
+
+def _pod_webhooks(store: Store) -> Iterator[str]:
+    """Yield the workloads without which a webhook refuses new pods."""
     kinds = (policy.ValidatingWebhookConfiguration, policy.MutatingWebhookConfiguration)
-    hooks = (hook for kind in kinds for each in store.table(kind) for hook in each.webhooks)
-    services = (
-        store.services.get(h.service_key or "") for h in hooks if h.failure_policy == "Fail"
-    )
-    serving = {p.workload for s in services if s for p in store.selected(s.namespace, s.selector)}
-    blamer = Blamer(graph_of(base, prepared.profile.config()), base.initial, serving)
-    return [harm for each in tried for harm in blamer.harms(each)]
+    for hook in (hook for kind in kinds for each in store.table(kind) for hook in each.webhooks):
+        on_pods = any({"pods", "*", "*/*"}.intersection(rule.resources) for rule in hook.rules)
+        if on_pods and hook.failure_policy == "Fail":
+            if service := store.services.get(hook.service_key):
+                yield from (p.workload for p in store.selected(service.namespace, service.selector))

@@ -2,21 +2,34 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
+from operator import ne
 from typing import Final
 
 from msgspec import structs
 
 from twin.drivers.simulated.prepared import PreparedCluster, roll_out
+from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.audit.auditing import Attempt, Auditor, harms_in
+from twin.drivers.studies.audit.blind_spots import ignored_objects
 from twin.drivers.studies.audit.faults import Faults
-from twin.drivers.studies.audit.touched import bears_on_others, touched_by
+from twin.drivers.studies.audit.routes import broken_routes
+from twin.drivers.studies.audit.touched import (
+    bears_on_others,
+    crowded_out,
+    placement_of,
+    touched_by,
+)
 from twin.drivers.studies.nodes import FEW_NODES
 from twin.drivers.studies.trials import Proposal
+from twin.refs import kind_of
 from twin.reports.audit.change import REGRESSIONS, Slot, Status, slot_of, statuses_of
 from twin.reports.audit.faults import ROLLOUT, Fault, Tried
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.audit.result import Audit
-from twin.reports.verdict.judgement import SHARED_CAUSES, FailOn
+from twin.reports.audit.risks import Risk
+from twin.reports.studies.outcome import Outcome
+from twin.reports.verdict.judgement import SHARED_CAUSES, FailOn, Judgement
 from twin.scenarios.format import Scenario
 
 _SLOW: Final = ("upgrade", "spot")
@@ -35,6 +48,7 @@ class Check:
         self._spills = fail_on != "new" or bears_on_others(
             self._touched, self._before, self._changed
         )
+        self._graph = self._before.graph
         self._earlier: dict[Attempt, Tried] = {}
 
     def glance(self) -> Audit:
@@ -48,6 +62,9 @@ class Check:
         after = auditor.rehearse("With the change", attempts, self._proposal)
         outcomes = {each.outcome.seed: each.outcome for each in after if each.outcome.rollout}
         rollouts = [structs.replace(each, judgement=each.rollout) for each in outcomes.values()]
+        measured = {e.entry_point for each in after for e in each.outcome.judgement.entry_points}
+        broken = tuple(broken_routes(self._graph, self._changed.graph, measured))
+        rollouts += [Outcome(auditor.seeds[0], Judgement("FAIL", broken))] if broken else []
         after += [Tried(ROLLOUT, each) for each in rollouts]
         harms = harms_in(self._changed, after)
         statuses = self._statuses([harm for harm in harms if self._may_cause(harm)])
@@ -64,8 +81,17 @@ class Check:
         earlier = [] if broke else list(self._earlier.values())
         left = {risk.id for risk in found.risks}
         old_risks = auditor.audit_of(self._before, earlier, self._fail_on).risks
-        fixed = tuple(r for r in old_risks if r.id not in left and r.workload in self._touched)
-        return replace(found, touched=frozenset(self._touched), fixed=fixed, zones=zones)
+        fixed = tuple(risk for risk in old_risks if risk.id not in left and self._may_fix(risk))
+        unseen = (*ignored_objects(self._proposal.manifests), *found.blind_spots)
+        touched = frozenset(self._touched)
+        return replace(found, touched=touched, fixed=fixed, zones=zones, blind_spots=unseen)
+
+    def _may_fix(self, risk: Risk) -> bool:
+        """A restart may happen to part pods. Only a change of their number or rules is a fix."""
+        if risk.workload not in self._touched:
+            return False
+        rules = (placement_of(each.base, risk.workload) for each in (self._before, self._changed))
+        return risk.worst.finding.category not in ("co-located", "quorum") or ne(*rules)
 
     def _rolled_out(self, proposal: Proposal) -> dict[int, PreparedCluster]:
         seeds, manifests = self._auditor.seeds, proposal.manifests
@@ -82,15 +108,28 @@ class Check:
         # In a small cluster, room that a change takes may be missed in the loss of any node.
         if len(faults.nodes) <= FEW_NODES:
             nodes = {node.name for node in faults.nodes}
+        elif self._spills:
+            nodes |= self._crowded_out
         return faults.around(nodes, self._touched)
+
+    @cached_property
+    def _crowded_out(self) -> set[str]:
+        return crowded_out(self._before.base.store, self._changed.base.store)
 
     def _may_cause(self, harm: Harm) -> bool:
         """Another workload's own weakness is not its doing, and its warnings come by chance."""
         finding = harm.finding
-        if {finding.workload, harm.root} & self._touched or harm.root == CAPACITY:
+        if harm.fault is ROLLOUT or harm.root == CAPACITY:
+            return True
+        # A Job that the change runs once is over before any fault comes.
+        if kind_of(ref := finding.workload or "") == "Job":
+            return ref in self._touched and ref in self._before.base.initial.workloads
+        if {finding.workload, harm.root} & self._touched:
             return True
         shared = finding.workload is None or finding.category in SHARED_CAUSES
-        return finding.severity != "warning" and (shared or self._spills or harm.fault is ROLLOUT)
+        # Chance decides how long a large fault keeps a background workload dark.
+        chance = finding.tier == "background" and not (harm.fault.is_small or harm.lasts)
+        return finding.severity != "warning" and (shared or (self._spills and not chance))
 
     def _statuses(self, harms: list[Harm]) -> dict[Slot, Status]:
         """Rehearse without the change. Slow runs are made only while a harm still looks new."""
@@ -100,10 +139,10 @@ class Check:
             kinds = {harm.fault.kind for harm in left}
             # Chance decides much of what a large fault does to the workloads that were left alone.
             others = [harm.fault for harm in left if harm.finding.workload not in self._touched]
-            again = [(fault, seed) for fault in others for seed in self._auditor.all_seeds]
+            again = [(fault, seed) for fault in others for seed in default_seeds(self._before)]
             left = self._still_new(left, [*(each for each in own if each[0].kind in kinds), *again])
         before = harms_in(self._before, self._earlier.values())
-        return statuses_of(harms, before, self._after_a_restart(left))
+        return statuses_of(harms, before, self._graph.routes, self._after_a_restart(left))
 
     def _may_show_a_fix(self, attempt: Attempt) -> bool:
         """A zone's loss is slow, and seldom takes a workload that is in every zone."""
@@ -122,7 +161,8 @@ class Check:
         tried = self._auditor.rehearse("Without the change", wanted, None)
         # A node that only the change brings cannot fail without it.
         self._earlier |= {a: t for a, t in zip(wanted, tried, strict=True) if not t.outcome.refusal}
-        statuses = statuses_of(harms, harms_in(self._before, self._earlier.values()))
+        before = harms_in(self._before, self._earlier.values())
+        statuses = statuses_of(harms, before, self._graph.routes)
         return [harm for harm in harms if statuses[slot_of(harm)] in REGRESSIONS]
 
     def _after_a_restart(self, harms: list[Harm]) -> list[Harm]:

@@ -30,21 +30,22 @@ def zone_losses(
     short = [
         each for each in runs if any(f.category in _NO_ROOM for f in each[2].judgement.findings)
     ]
-    spares = {zone: _spares(faults, zone) for zone, _, _ in short}
+    spares = {zone: _spares(faults, zone, outcome) for zone, _, outcome in short}
     reruns = runner.run([_with_spares(trial, spares[zone]) for zone, trial, _ in short])
     outcomes = {zone: outcome for zone, _, outcome in runs}
     outcomes |= {zone: rerun for (zone, _, _), rerun in zip(short, reruns, strict=True)}
     return tuple(_loss(faults, zone, spares.get(zone, []), each) for zone, each in outcomes.items())
 
 
-def _spares(faults: Faults, zone: str) -> list[Node]:
+def _spares(faults: Faults, zone: str, outcome: Outcome) -> list[Node]:
     """For each node that a pool loses, offer two of its largest from the other zones, in turn."""
+    pending = sum(each.pending_at_end for each in outcome.judgement.workloads)
     offers = []
     for pool in faults.pools().values():
         others = sorted((n for n in pool if n.zone not in (zone, "")), key=_size)
         # Nodes that a taint sets apart take other pods, even within one pool.
         likes = {(n.zone, *map(str, n.spec.taints)): n for n in others if not n.is_control_plane}
-        lost = sum(node.zone == zone for node in pool)
+        lost = min(sum(node.zone == zone for node in pool), pending)
         offers.append(
             islice(cycle([likes[key] for key in sorted(likes)]), max(2, len(likes)) * lost)
         )

@@ -15,7 +15,7 @@ from twin.run import Initial
 
 def audit_of(graph, nodes, tried, **fields):
     blamer = Blamer(graph, Initial(), ())
-    every = risks_of([harm for each in tried for harm in blamer.harms(each)], graph)
+    every = risks_of(blamer.harms(tried), graph)
     risks = tuple(risk for risk in every if risk.severity != "warning")
     warnings = tuple(risk for risk in every if risk.severity == "warning")
     fields = {"blind_spots": ()} | fields

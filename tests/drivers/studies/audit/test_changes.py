@@ -43,6 +43,8 @@ def _with_selector(app):
         ([shop.ingress("admin", "admin")], "admin", "crash"),
         ([b.budget("cart", minAvailable=1)], "cart", "drain"),
         (s.single("new"), "new", "crash"),
+        (s.single("cart", tolerations=b.tolerating(420)), "cart", "crash"),
+        ([shop.ingress("typo", "wbe")], "typo", "restart"),
     ],
     ids=[
         "a budget that blocks, as the pods move",
@@ -54,6 +56,8 @@ def _with_selector(app):
         "a new entry point to a weak service",
         "a second weakness in a weak service",
         "a new workload",
+        "an old outage, two minutes longer",
+        "a new entry point to nothing",
     ],
 )
 def test_a_change_that_adds_a_risk_fails(audit, change, root, kind):
@@ -112,3 +116,55 @@ def test_an_old_doubt_about_what_is_rolled_out_is_no_pass(audit):
     code, found = audit(cluster, change=s.app("model", image="app:2", **claims))
 
     assert (code, found["risks"][0]["status"]) == (3, "open")
+
+
+def test_taking_the_only_room_that_another_workload_could_move_to_fails(audit):
+    special = {"nodeSelector": {"disk": "fast"}, "spread": False}
+    nodes = [*s.MANY_NODES, b.node("a9", "3", labels={"disk": "fast"})]
+    nodes.append(b.node("a10", "3", labels={"disk": "fast", "own": "hog"}))
+    stock = shop.app("stock", "a9", cpu="2", nodeSelector={"disk": "fast"})
+    hog = special | {"nodeSelector": {"own": "hog"}}
+    cluster = s.shop(*stock, s.deployment("hog", 1, **hog), calls=["stock"], nodes=nodes)
+
+    code, found = audit(cluster, change=[s.deployment("hog", 1, cpu="1500m", **hog)])
+
+    assert (code, s.regressions(found)) == (1, ["stock"])
+
+
+def test_a_rollout_that_cannot_finish_fails_although_a_restart_could_not_either(audit):
+    fields = {"affinity": b.apart("web"), "spread": False}
+    cluster = [*b.nodes("a1", "b1", "c1"), *s.app("web", **fields)]
+
+    code, found = audit(cluster, change=s.app("web", image="app:2", **fields))
+
+    assert (code, found["risks"][0]["summary"]) == (
+        1,
+        "default/Deployment/web does not finish its rollout",
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        shop.ingress("alias", "web"),
+        b.workload("Job", "j", {"backoffLimit": 0}, restartPolicy="Never"),
+    ],
+    ids=["a second name for an entry point", "a Job that runs once"],
+)
+def test_what_adds_no_weakness_passes(audit, change):
+    assert audit(SHOP, change=[change])[0] == 0
+
+
+def test_pods_that_a_release_happens_to_part_are_no_fix_and_one_replica_is_worse(audit):
+    cluster = [*s.NODES, *shop.app("web", "a1", "a1"), b.budget("web", maxUnavailable=1)]
+
+    code, found = audit(cluster, change=[b.deployment("web", 2, container={"image": "app:2"})])
+
+    assert (code, found["risks"], found["fixed"]) == (0, [], [])
+    assert audit(cluster, change=[b.deployment("web", 1)])[0] == 1
+
+
+def test_an_object_that_the_twin_ignores_is_named(audit):
+    policy = b.item("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}})
+
+    assert audit(s.shop(), change=[policy])[1]["blindSpots"][0].endswith(": NetworkPolicy")

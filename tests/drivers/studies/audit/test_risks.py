@@ -97,7 +97,7 @@ def test_a_full_cluster_is_one_risk_and_the_nodes_that_it_names_suffice(audit):
     _, found = audit([*s.NODES, *full])
 
     (capacity,) = (risk for risk in found["risks"] if risk["id"] == "capacity")
-    assert (capacity["workload"], s.kinds(capacity)) == (None, {"zone"})
+    assert (capacity["workload"], s.kinds(capacity)) == (None, {"zone", "crash", "drain"})
     assert [sum(n["count"] for n in zone["toAdd"]) for zone in found["zones"]] == [2, 2, 2]
     assert [(n["zone"], n["count"]) for n in found["nodesToAdd"]] == [("a", 1), ("b", 1), ("c", 1)]
     _, after = audit([*s.NODES, *b.nodes("a3", "b3", "c3"), *full])
