@@ -72,13 +72,19 @@ def _about_the_version(base: Base) -> list[str]:
 def headroom(world: World) -> list[Headroom]:
     """Return what is requested of each node whose pods changed."""
     before, after = world.base.store, world.store
-    rows = []
+    rows, known = [], world.base.derived(_requested_at_time_zero)
     for name in sorted(after.pods.by_node.written()):
         if node := after.nodes.get(name) or before.nodes.get(name):
             cpu, memory = (amount(r, node.allocatable.get(r, 0)) for r in (CPU, MEMORY))
-            then, now = _requested(before.pods.on(name)), _requested(after.pods.on(name))
+            then = known[name] = known.get(name) or _requested(before.pods.on(name))
+            now = _requested(after.pods.on(name))
             rows.append(Headroom(name, cpu, then[0], now[0], memory, then[1], now[1]))
     return rows
+
+
+def _requested_at_time_zero(base: Base) -> dict[str, tuple[int, int]]:
+    """Runs fill this in, by node."""
+    return {}
 
 
 def _requested(pods: list[Pod]) -> tuple[int, int]:

@@ -22,7 +22,7 @@ class BrokenServices:
         at_risk = dict(self._changed)
         for template, workload in self._new_templates.items():
             before = [pod.template for pod in base.pods_of(workload)[:1]]
-            if template not in before:
+            if _as_services_see(template) not in map(_as_services_see, before):
                 for each in (*before, template):
                     at_risk.update((service.key, None) for service in store.services_of(each))
         for service in filter(None, map(store.services.get, at_risk)):
@@ -84,3 +84,7 @@ class BrokenServices:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new and (old is None or old.template is not new.template):
             self._new_templates[new.template] = new.workload
+
+
+def _as_services_see(template: Template) -> object:
+    return template.labels, [container.ports for container in template.spec.all_containers]

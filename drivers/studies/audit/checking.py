@@ -63,7 +63,7 @@ class Check:
         outcomes = {each.outcome.seed: each.outcome for each in after if each.outcome.rollout}
         rollouts = [structs.replace(each, judgement=each.rollout) for each in outcomes.values()]
         measured = {e.entry_point for each in after for e in each.outcome.judgement.entry_points}
-        broken = tuple(broken_routes(self._graph, self._changed.graph, measured))
+        broken = tuple(broken_routes(self._before, self._changed, measured))
         rollouts += [Outcome(auditor.seeds[0], Judgement("FAIL", broken))] if broken else []
         after += [Tried(ROLLOUT, each) for each in rollouts]
         harms = harms_in(self._changed, after)

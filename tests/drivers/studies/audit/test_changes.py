@@ -168,3 +168,12 @@ def test_an_object_that_the_twin_ignores_is_named(audit):
     policy = b.item("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}})
 
     assert audit(s.shop(), change=[policy])[1]["blindSpots"][0].endswith(": NetworkPolicy")
+
+
+def test_an_ingress_whose_class_the_cluster_lacks_fails(audit):
+    nginx = b.item("networking.k8s.io/v1", "IngressClass", "nginx", spec={"controller": "a.io/b"})
+
+    assert audit(s.shop(nginx), change=[shop.ingress("shop", "web", by="nginx")])[0] == 0
+    code, found = audit(s.shop(nginx), change=[shop.ingress("shop", "web", by="ngnix")])
+
+    assert (code, s.regressions(found)) == (1, ["shop"])
