@@ -107,10 +107,14 @@ def library_names() -> list[str]:
     return sorted(path.stem for path in LIBRARY.glob("*.yaml"))
 
 
+def is_library(source: str) -> bool:
+    return source in library_names() and not Path(source).is_file()
+
+
 def read_scenario_file(name_or_path: str | Path) -> ScenarioFile:
     """Read a file if there is one of that name, else the library's scenario."""
     path, source = Path(name_or_path), str(name_or_path)
-    if source in library_names() and not path.is_file():
+    if is_library(source):
         path, source = LIBRARY / f"{source}.yaml", f"{source}.yaml"
     # Unlike `Path.exists`, `os.path.exists` does not raise for a name that is too long.
     elif source in ("", path.name) and not path.suffix and not os.path.exists(source):  # noqa: PTH110

@@ -15,6 +15,7 @@ from twin.model.node import Toleration
 from twin.model.pod import Pod
 from twin.model.podspec import PodAffinity, PodSpec, Probe
 from twin.model.quantity import amounts, format_amount
+from twin.model.snapshot import CUSTOM_KINDS
 from twin.model.template import Template
 from twin.refs import BATCH_KINDS, kind_of, namespace_of
 from twin.reports.words import count
@@ -104,7 +105,9 @@ def _node_pool(pool: NodePool) -> dict[str, str]:
 
 def _template(store: Store, ref: str, pods: list[Pod]) -> Template | None:
     """Prefer the controller's template: a pod's own spec may have been tied to its node."""
-    if wanted := getattr(getattr(store.find(ref), "spec", None), "template", None):
+    # Baselines describe a custom kind by its pods, whether or not their release modelled it.
+    owner = None if kind_of(ref) in CUSTOM_KINDS else store.find(ref)
+    if wanted := getattr(getattr(owner, "spec", None), "template", None):
         return Template(namespace_of(ref), wanted.metadata.labels, wanted.spec)
     return max(pods, key=lambda pod: pod.created_ms).template if pods else None
 

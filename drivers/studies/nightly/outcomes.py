@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -21,6 +22,7 @@ from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import VERDICT_RANK, Finding, counts
 from twin.run import Run
+from twin.scenarios.loading import is_library
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def outcome_of(member: Member, job: NightlyJob) -> Outcome:
         max((rehearsal.verdict for _, rehearsal in rehearsals), key=VERDICT_RANK.__getitem__),
         findings,
         commands,
-        inputs=_inputs(job, [file.body, file.params, member.params, member.each]),
+        inputs=_inputs(job, [*_text_of(member), member.params, member.each]),
         spread_seconds=spreads,
         real_error_seconds=_error_against_real(rehearsals[0][1], member.real_runs),
         sight=sight_of(prepared.base.snapshot),
@@ -101,6 +103,18 @@ def audit_outcome(job: NightlyJob) -> Outcome:
         sight=sight_of(job.runner.prepared.base.snapshot),
         minor=frozenset(findings.keys() - major),
     )
+
+
+def _text_of(member: Member) -> list[object]:
+    """Return what the user wrote. A library scenario is ours to edit, so a constant stands for it.
+
+    The constant is its name, or else the text that the first release hashed into its baselines.
+    """
+    file = member.file
+    if not is_library(member.source):
+        return [file.body, file.params]
+    data = Path(__file__).with_name("first_library.json").read_bytes()
+    return msgspec.json.decode(data, type=dict[str, list[object]]).get(file.name, [file.name])
 
 
 def _inputs(job: NightlyJob, scenario: object) -> dict[str, str]:
