@@ -8,7 +8,7 @@ Tier = Literal["customer", "platform", "background"]
 # From the most certain to the least.
 CallBasis = Literal["declared", "measured", "inferred"]
 # Whether a rule keeps a workload's pods apart.
-Spreading = Literal["", "preferred", "required"]
+Spreading = Literal["", "preferred", "loose", "required"]
 # How requests fail at one Service. docs/requests.md explains each.
 Failure = Literal[
     "not-answering", "no-endpoints", "none-local", "balancer-lag", "lost-node", "stale-proxy",
@@ -80,6 +80,8 @@ class Setup(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     manager: Manager | None = None
     # If its one pod cannot simply run twice: what to do instead.
     singleton: str = ""
+    # Whether the only sign of that is that it recreates.
+    presumed: bool = False
     budget: Budget | None = None
     over_nodes: Spreading = ""
     over_zones: Spreading = ""
@@ -119,7 +121,7 @@ class Graph(Struct, frozen=True, rename="camel"):
     budget_advice: dict[str, str] = field(default_factory=dict)
     # The voters of a quorum that spans several workloads, any one of which it may do without.
     voters: tuple[str, ...] = ()
-    # By workload, for those with pods that are meant to keep running.
+    # By workload, for those that the run touched, if their pods are meant to keep running.
     setups: dict[str, Setup] = field(default_factory=dict)
     # The zone of each node of the control plane.
     control_plane_zones: tuple[str, ...] = ()

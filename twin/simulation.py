@@ -10,7 +10,7 @@ from twin.addons.capacity import Capacity
 from twin.addons.operators import OperatorController
 from twin.addons.primaries import Primaries
 from twin.addons.scheduling_gates import SchedulingGateController
-from twin.application.graph import graph_of
+from twin.application.run_graph import graph_of_run
 from twin.application.traffic import TrafficModel
 from twin.controllers.cronjob import CronJobController
 from twin.controllers.daemonset import DaemonSetController
@@ -138,7 +138,7 @@ class Simulation:
             assumptions=(*general_assumptions(world), *history.assumptions()),
             doubts=tuple(history.doubts.values()),
             simulated_events=clock.fired,
-            graph=graph_of(world.base, world.config),
+            graph=graph_of_run(world),
             **requests._asdict(),
         )
         unsettled = list(self.open_steps.values())

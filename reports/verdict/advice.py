@@ -38,13 +38,11 @@ class Plight(NamedTuple):
     rolling: bool = False
     # Whether it had Ready pods on several nodes at time zero.
     apart: bool = False
-    # Whether the run may have changed it, so that `setup` tells only who owns it and what it is.
-    changed: bool = False
 
 
 def advise(category: Category, plight: Plight) -> str:
     setup = plight.setup
-    fitted = None if plight.changed and category != "single-replica" else _FITTED.get(category)
+    fitted = _FITTED.get(category)
     remedy = fitted(plight) if fitted else REMEDIES.get(category, "")
     if category == "stuck-terminating" and plight.replicas == 1:
         # The taint ends this outage, and only a second replica prevents the next.
@@ -134,6 +132,8 @@ def _spread(plight: Plight) -> str:
         return (
             f"its pods are together despite its spread: give it room in more {over}, and move one"
         )
+    if has == "loose":
+        return f"its spread over {over} lets pods be together: set maxSkew: 1"
     if has == "preferred":
         return f"its spread over {over} is only preferred: make it required"
     return f"spread the replicas with a topologySpreadConstraint on {key}, set to DoNotSchedule"
@@ -218,11 +218,12 @@ def _budget_blocks(plight: Plight) -> str:
 
 def _rollout(plight: Plight) -> str:
     setup = plight.setup
-    if setup.singleton:
+    if setup.singleton and not setup.presumed:
         return f"it cannot simply run twice, so each rollout is a gap: {setup.singleton}"
-    if plight.kind == "Deployment" and not setup.rolls_safely:
+    if plight.kind in ("Deployment", "Rollout") and not setup.rolls_safely:
         probe = " and a readiness probe" * (not setup.probe)
-        return f"roll with maxUnavailable: 0{probe}" + ", not by Recreate" * setup.recreates
+        instead = ", not by Recreate, if two versions may run at once" * setup.recreates
+        return f"roll with maxUnavailable: 0{probe}{instead}"
     if not setup.probe:
         return "add a readiness probe, so that the rollout waits for each new pod"
     if plight.kind != "Deployment" and plight.replicas == 1:

@@ -26,8 +26,6 @@ from twin.scenarios.format import Scenario
 CUT_SHORT: Final[tuple[Ending, ...]] = ("eventLimit", "aborted", "interrupted", "lostSight")
 # No controller, modelled or not, replaces a pod sooner than this.
 _REACTION_MS: Final = 2000
-# After these steps, a workload may no longer be set up as it was at time zero.
-_EDITS: Final = ("apply", "patch", "delete")
 
 
 class Context:
@@ -129,7 +127,6 @@ class Context:
             any(nodes.lost_at(event.node, event.time_ms) for event in losses),
             bool(track.all("rolloutStarted")),
             len({pod.node for pod in pods if pod.ready}) > 1,
-            any(step.action in _EDITS for step in self.timeline.steps.values()),
         )
 
     def _tier(self, code: Code, workload: str | None) -> Tier:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoints
-from twin.application.setups import setups_of
 from twin.engine.addon import Addon
 from twin.engine.config import Behavior, Config, TierRule
 from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier
@@ -92,8 +91,7 @@ def _describe(
         default,
         {ref: a.budgets.advice for a in found if a.budgets for ref in members[a.name]},
         tuple(ref for system in addons.all_systems for ref in _voters(base, system)),
-        setups_of(base, catalog).by_workload,
-        tuple(sorted(node.zone for node in base.store.nodes if node.is_control_plane)),
+        control_plane_zones=tuple(sorted(n.zone for n in base.store.nodes if n.is_control_plane)),
     )
 
 

@@ -1,11 +1,11 @@
 """Describes how each workload is set up, so that advice asks only for what it lacks."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Final
 
 from twin.engine.addon import Addon, Manages
-from twin.graph import Budget, Manager, Setup, Spreading
+from twin.engine.store import Store
+from twin.graph import Budget, Manager, Setup, Spreading, Tier
 from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import HOSTNAME, ZONE, Object, ObjectMeta
@@ -16,7 +16,7 @@ from twin.model.podspec import PodAffinityTerm, TopologySpreadConstraint
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import scaled
 from twin.model.template import Template
-from twin.model.workloads import Deployment
+from twin.model.workloads import Deployment, StatefulSet
 from twin.refs import BATCH_KINDS, group_of, kind_of, namespace_of
 from twin.start.base import Base
 from twin.start.installed import installed
@@ -32,28 +32,35 @@ _NO_LEADER: Final = "give it leader election before a second replica"
 
 
 class Setups:
-    def __init__(self, base: Base, catalog: tuple[Addon, ...]) -> None:
-        self._base, self._store = base, base.store
+    def __init__(self, base: Base, catalog: tuple[Addon, ...], edited: Store | None = None) -> None:
+        """With `edited`, describe the workloads as that store has them, not as at time zero."""
+        self._base, self._store = base, edited or base.store
         self._addons, self._providers = installed(base, catalog), Providers(catalog)
         self._managers = [addon.manages for addon in catalog if addon.manages]
         self._own_kinds = {kind for addon in catalog for kind in addon.workload_kinds}
         self._known: dict[tuple[str, str], Manages | None] = {}
-        scalers = base.store.table(HorizontalPodAutoscaler)
-        targets = ((each.namespace, each.spec.scale_target_ref) for each in scalers)
-        self._autoscaled = {f"{namespace}/{to.kind}/{to.name}" for namespace, to in targets}
+        self._max_replicas: dict[str, int] = {}
+        for each in self._store.table(HorizontalPodAutoscaler):
+            to = each.spec.scale_target_ref
+            self._max_replicas[f"{each.namespace}/{to.kind}/{to.name}"] = each.spec.max_replicas
         self._parts: dict[str, list[Addon]] = {}
         for name, refs in self._addons.workloads.items():
             addon = self._addons.by_name[name]
             for ref in refs if addon.singleton or addon.quorum else ():
                 self._parts.setdefault(ref, []).append(addon)
-        self.by_workload = dict(self._all())
 
-    def _all(self) -> Iterator[tuple[str, Setup]]:
-        """Leave out the workloads without pods, and those whose pods are meant to end."""
-        for ref, workload in self._base.initial.workloads.items():
-            if workload.pods and not workload.static and kind_of(ref) not in BATCH_KINDS:
-                pod = self._store.pods[f"{namespace_of(ref)}/{workload.pods[-1].name}"]
-                yield ref, self._of(ref, pod, workload.desired)
+    def of(self, ref: str, tier: Tier) -> Setup | None:
+        """A workload that had no pods has none, nor has one whose pods are meant to end."""
+        base, store = self._base, self._store
+        workload = base.initial.workloads.get(ref)
+        if not (workload and workload.pods) or workload.static or kind_of(ref) in BATCH_KINDS:
+            return None
+        pod = base.store.pods[f"{namespace_of(ref)}/{workload.pods[-1].name}"]
+        desired = workload.desired
+        if store is not base.store and isinstance(now := store.find(ref), Deployment | StatefulSet):
+            own = (p for p in store.selected(now.namespace, now.spec.selector) if p.workload == ref)
+            pod, desired = max(own, key=lambda p: p.created_ms, default=pod), now.spec.replicas
+        return self._of(ref, pod, desired, tier)
 
     def is_managed(self, item: Object) -> bool:
         return self._manager_of(item.metadata) is not None
@@ -74,31 +81,42 @@ class Setups:
             return Manager(by, replicas or other, placement or other, other)
         return Manager("its operator", name, name, name) if owner and owner.controller else None
 
-    def _of(self, ref: str, pod: Pod, desired: int) -> Setup:
+    def _of(self, ref: str, pod: Pod, desired: int, tier: Tier) -> Setup:
         store, template = self._store, pod.template
         spec, found = template.spec, store.find(ref)
         highest = found or (pod.owner and store.find(pod.owner)) or pod.snapshot_pod
         recreates = rolls_safely = False
-        if isinstance(found, Deployment) and not isinstance(found, Rollout):
-            recreates = found.spec.strategy.type == "Recreate"
-            limit = found.spec.strategy.rolling_update.max_unavailable
+        if isinstance(found, Deployment):
+            if isinstance(found, Rollout):
+                canary = found.spec.strategy.canary
+                limit = canary.max_unavailable if canary and not canary.traffic_routing else 0
+            else:
+                recreates = found.spec.strategy.type == "Recreate"
+                limit = found.spec.strategy.rolling_update.max_unavailable
             limit = "25%" if limit is None else limit
             rolls_safely = not recreates and not scaled(limit, desired, round_up=False)
         budgets = store.budgets_of(template)
         disk = bool(spec.volumes) and self._has_own_disk(template)
-        single = desired == 1 and pod.owner_kind != "DaemonSet" and ref not in self._autoscaled
+        single = (
+            desired == 1 and pod.owner_kind != "DaemonSet" and self._max_replicas.get(ref, 1) < 2
+        )
+        singleton = self._singleton(ref, pod, disk) if single else ""
+        # A controller recreates to keep two from acting at once. A server may have any reason.
+        presumed = single and recreates and not singleton
+        presumed = presumed and (tier == "platform" or not store.services_of(template))
         node = store.nodes.get(pod.node) if single else None
         constraints = spec.topology_spread_constraints
         hard = [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]
         return Setup(
             self._manager_of(highest.metadata) if highest else None,
-            self._singleton(ref, pod, disk, recreates) if single else "",
+            _NO_LEADER if presumed else singleton,
+            presumed,
             self._budget(budgets[0], desired) if budgets else None,
             *_spreading(template),
             honors_taints=bool(hard) and all(each.node_taints_policy == "Honor" for each in hard),
             toleration_seconds=_toleration_seconds(template),
             votes=any(each.quorum for each in self._parts.get(ref, ())),
-            autoscaled=ref in self._autoscaled,
+            autoscaled=ref in self._max_replicas,
             probe=any(each.readiness_probe for each in spec.containers),
             pre_stop=any(each.lifecycle and each.lifecycle.pre_stop for each in spec.containers),
             recreates=recreates,
@@ -107,7 +125,7 @@ class Setups:
             spot=node is not None and self._providers.is_spot(node),
         )
 
-    def _singleton(self, ref: str, pod: Pod, disk: bool, recreates: bool) -> str:
+    def _singleton(self, ref: str, pod: Pod, disk: bool) -> str:
         """Return what to do instead of running a second replica, if it cannot have one."""
         addons = self._addons
         parts = [each for each in self._parts.get(ref, ()) if self._is_main_part(each, pod)]
@@ -117,9 +135,7 @@ class Setups:
         if any(each.quorum for each in parts) and not (system and system.workloads[1:]):
             return _ONE_VOTER
         # A system with a primary copies its data to a new member.
-        if disk and not (system and not system.addon.quorum):
-            return _ONE_DISK
-        return _NO_LEADER if recreates else ""
+        return _ONE_DISK if disk and not (system and not system.addon.quorum) else ""
 
     def _is_main_part(self, addon: Addon, pod: Pod) -> bool:
         """A mesh may put its proxy before the pod's own first container."""
@@ -170,8 +186,10 @@ def _spreading(template: Template) -> tuple[Spreading, Spreading]:
     ]
     for rule, hard in rules:
         own = rule.label_selector is not None and rule.label_selector.matches(template.labels)
-        if own and (hard or rule.topology_key not in found):
-            found[rule.topology_key] = "required" if hard else "preferred"
+        has = found.get(rule.topology_key)
+        if own and has != "required" and (hard or not has):
+            loose = isinstance(rule, TopologySpreadConstraint) and rule.max_skew > 1
+            found[rule.topology_key] = "preferred" if not hard else "loose" if loose else "required"
     return found.get(HOSTNAME, ""), found.get(ZONE, "")
 
 

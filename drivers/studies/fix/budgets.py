@@ -1,9 +1,11 @@
 """The edits of PodDisruptionBudgets. None leaves a pod without a budget."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.drivers.studies.fix.edits import Edit
+from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.pod import Pod
 from twin.model.policy import PodDisruptionBudget
 from twin.model.quantity import scaled
@@ -30,10 +32,27 @@ def tightened(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
     if (most := spec.max_unavailable) is not None:
         if scaled(most, pods, round_up=True) > 1:
             yield _edit(budget, "maxUnavailable", 1, f"maxUnavailable {most} → 1")
-    elif (least := spec.min_available) is not None and scaled(
-        least, pods, round_up=True
-    ) < pods - 1:
-        yield _edit(budget, "minAvailable", pods - 1, f"minAvailable {least} → {pods - 1}")
+    elif (old := spec.min_available) is not None and (new := _all_but_one(base, budget)):
+        if scaled(old, pods, round_up=True) < min(scaled(new, pods, round_up=True), pods - 1):
+            yield _edit(budget, "minAvailable", new, f"minAvailable {old} → {new}")
+
+
+def _all_but_one(base: Base, budget: PodDisruptionBudget) -> int | str | None:
+    """Return the highest minAvailable that leaves room even once autoscalers have scaled down."""
+    pods, fewest = len(_pods(base, budget)), _fewest(base, budget)
+    if fewest == pods:
+        return max(pods - 1, 1)
+    return f"{100 * (fewest - 1) // fewest}%" if fewest > 1 else None
+
+
+def _fewest(base: Base, budget: PodDisruptionBudget) -> int:
+    """Return how many of its pods are left when each autoscaler is at its minReplicas."""
+    counts = Counter(pod.workload for pod in _pods(base, budget))
+    for scaler in base.store.table(HorizontalPodAutoscaler).in_namespace(budget.namespace):
+        target = scaler.spec.scale_target_ref
+        ref = f"{budget.namespace}/{target.kind}/{target.name}"
+        counts[ref] = min(counts[ref], scaler.spec.min_replicas)
+    return counts.total()
 
 
 def _edit(
@@ -66,8 +85,15 @@ def _loosened(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
         if not scaled(spec.max_unavailable, pods, round_up=True):
             yield edit("maxUnavailable", 1, spec.max_unavailable)
     elif spec.min_available is not None and spec.min_available != 1:
-        if scaled(spec.min_available, pods, round_up=True) >= pods:
-            yield edit("minAvailable", max(pods - 1, 1), spec.min_available)
+        if not _allows(budget, pods) and (new := _all_but_one(base, budget)):
+            yield edit("minAvailable", new, spec.min_available)
+
+
+def _allows(budget: PodDisruptionBudget, pods: int) -> int:
+    """Return how many of so many Ready pods may be evicted."""
+    if (most := budget.spec.max_unavailable) is not None:
+        return min(scaled(most, pods, round_up=True), pods)
+    return max(pods - scaled(budget.spec.min_available or 0, pods, round_up=True), 0)
 
 
 def _narrowed(base: Base, budget: PodDisruptionBudget, managed: Managed) -> Iterator[Edit]:
@@ -95,8 +121,16 @@ def _narrowed(base: Base, budget: PodDisruptionBudget, managed: Managed) -> Iter
 
 
 def _keeper(base: Base, pod: Pod, managed: Managed) -> PodDisruptionBudget:
-    """Of a pod's budgets, keep an operator's, or else the narrowest, or else its namesake."""
+    """Keep an operator's budget, or else the strictest that always allows an eviction.
+
+    Among equals, keep the narrowest, or else the workload's namesake.
+    """
     budgets, name = base.store.budgets_of(pod.template), split_ref(pod.workload)[2]
     if not budgets[1:]:
         return budgets[0]
-    return min(budgets, key=lambda b: (not managed(b), len(_pods(base, b)), b.name != name, b.name))
+
+    def rank(each: PodDisruptionBudget) -> tuple[bool, bool, int, int, bool, str]:
+        pods, blocks = len(_pods(base, each)), not _allows(each, _fewest(base, each))
+        return not managed(each), blocks, _allows(each, pods), pods, each.name != name, each.name
+
+    return min(budgets, key=rank)

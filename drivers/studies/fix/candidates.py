@@ -1,15 +1,18 @@
 """The edits that might clear a finding. None removes a workload or lowers its replicas."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Final
 
 import msgspec
 
+from twin.application.graph import graph_of
 from twin.application.setups import Setups, setups_of
 from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.fix.budgets import budget_edits, tightened
-from twin.drivers.studies.fix.edits import Edit
+from twin.drivers.studies.fix.edits import Edit, restart_of
+from twin.drivers.studies.fix.goals import is_placement
 from twin.drivers.studies.spare_nodes import UNSCHEDULABLE
 from twin.graph import Setup
 from twin.model.argo import ROLLOUT_HASH, Rollout
@@ -43,11 +46,10 @@ def candidate_edits(prepared: PreparedCluster, scenario: Scenario, finding: Find
     """Return single edits, the least intrusive first. An operator would undo none of them."""
     if finding.category in _BEYOND_EDITS:
         return []
-    base, setups = prepared.base, _setups(prepared)
-    is_managed = setups.is_managed
+    base, is_managed = prepared.base, _setups(prepared).is_managed
     edits: list[Edit] = []
     for ref in (*subjects(base, finding), *_webhook_workloads(base, finding)):
-        workload, setup = base.store.find(ref), setups.by_workload.get(ref, Setup())
+        workload, setup = base.store.find(ref), _setup_of(prepared, ref)
         if isinstance(workload, Deployment | StatefulSet) and not is_managed(workload):
             edits += _Editor(base, scenario, finding, workload, setup).edits()
     for budget in map(base.store.find, finding.objects):
@@ -58,14 +60,19 @@ def candidate_edits(prepared: PreparedCluster, scenario: Scenario, finding: Find
 
 def withheld(prepared: PreparedCluster, finding: Finding) -> str:
     """Say which edits of the finding's workload are never proposed, and why."""
-    setup = _setups(prepared).by_workload.get(finding.workload or "")
-    if setup and setup.manager:
+    setup = _setup_of(prepared, finding.workload or "")
+    if setup.manager:
         return f"an edit, since {setup.manager.by} would undo it"
-    return "a second replica, since it cannot simply run twice" if setup and setup.singleton else ""
+    return "a second replica, since it cannot simply run twice" if setup.singleton else ""
 
 
 def _setups(prepared: PreparedCluster) -> Setups:
     return setups_of(prepared.base, prepared.profile.config().addons)
+
+
+def _setup_of(prepared: PreparedCluster, ref: str) -> Setup:
+    tier = graph_of(prepared.base, prepared.profile.config()).tier_of(ref)
+    return _setups(prepared).of(ref, tier) or Setup()
 
 
 def subjects(base: Base, finding: Finding) -> list[str]:
@@ -126,7 +133,9 @@ class _Editor:
             return
         if self._has_step(a.RolloutRestart, a.Apply, a.Patch):
             yield from self._rollout_limits()
-        if self._has_step(a.Drain, a.UpgradeNodes, a.ReclaimNodes, a.PoolAction, a.Deschedule):
+        drains = self._has_step(a.Drain, a.UpgradeNodes, a.ReclaimNodes, a.PoolAction, a.Deschedule)
+        # A Rollout restarts by evicting its pods.
+        if drains or (isinstance(self._workload, Rollout) and self._has_step(a.RolloutRestart)):
             yield from self._budget()
         if category in UNPLACED:
             yield from self._honor_taints()
@@ -190,7 +199,7 @@ class _Editor:
         recreates = self._workload.spec.strategy.type == "Recreate"
         for surge, unavailable in ((1, 0), (0, 1)):
             # To surge is to run twice for a while, and a singleton that recreates means to.
-            if self._setup.singleton and (surge or recreates):
+            if self._setup.singleton and not self._setup.presumed and (surge or recreates):
                 continue
             limits = {"maxSurge": surge, "maxUnavailable": unavailable}
             body = {"spec": {"strategy": {"type": "RollingUpdate", "rollingUpdate": limits}}}
@@ -212,11 +221,26 @@ class _Editor:
     def _spreading(self) -> Iterator[Edit]:
         spec, selector = self._spec, to_raw(self._workload.spec.selector)
         terms = spec.affinity.pod_anti_affinity.required
-        hard = (c for c in spec.topology_spread_constraints if "Not" in c.when_unsatisfiable)
-        taken = {c.topology_key for c in hard} | {term.topology_key for term in terms}
+        constraints = spec.topology_spread_constraints
+        hard = {c.topology_key: c for c in constraints if c.when_unsatisfiable == "DoNotSchedule"}
+        taken = hard.keys() | {term.topology_key for term in terms}
         zones = {node.labels.get(ZONE) for node in self._base.store.nodes}
-        for key, noun in ((HOSTNAME, "nodes"), (ZONE, "zones")):
-            if key in taken or (key == ZONE and len(zones - {None}) < 2):
+        setup = self._setup
+        for key, noun, has in (
+            (HOSTNAME, "nodes", setup.over_nodes),
+            (ZONE, "zones", setup.over_zones),
+        ):
+            if key == ZONE and len(zones - {None}) < 2:
+                continue
+            if has == "required" and is_placement(self._base, self._scenario, self._finding):
+                restart = restart_of(template_holder(self._base, self._workload.ref))
+                text = f"restart it, so that its rule spreads its pods over {noun} again"
+                yield replace(restart, text=text, spreads=key)
+            elif has == "loose" and key in hard:
+                tight = {"topologySpreadConstraints": [to_raw(hard[key]) | {"maxSkew": 1}]}
+                text = f"maxSkew {hard[key].max_skew} → 1 in its spread over {noun}"
+                yield self._pod_edit(noun, text, tight, key)
+            if key in taken:
                 continue
             constraint = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
             constraint["labelSelector"] = selector

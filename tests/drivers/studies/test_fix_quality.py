@@ -7,6 +7,7 @@ import yaml
 
 from tests.twin import builders as b
 from tests.twin.addons.test_argo_rollouts import HASH, found, referring, rollout
+from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
 from twin.drivers.simulated.prepared import settle
 from twin.drivers.studies.fix.choosing import find_fix
 from twin.drivers.studies.runner import Runner
@@ -193,3 +194,77 @@ def test_a_rollout_is_spread_where_its_template_is(objects, kind):
     written = yaml.safe_load(fix.files["fix.yaml"])
     (spread,) = written["spec"]["template"]["spec"]["topologySpreadConstraints"]
     assert (fix.proven, written["kind"], spread["matchLabelKeys"]) == (True, kind, [HASH])
+
+
+@pytest.mark.parametrize("old", [0, "100%"])
+@pytest.mark.parametrize(("least", "new"), [(2, ["50%"]), (4, ["75%"]), (6, ["5"]), (1, [])])
+def test_a_budget_leaves_room_at_the_autoscalers_minimum(old, least, new):
+    scaler = autoscaler(minReplicas=least, maxReplicas=6)
+    objects = [b.deployment("web", 6, affinity=b.ON_A1), b.budget("web", minAvailable=old), scaler]
+
+    fix = fixed([*ZONES, *objects], DRAIN | {"behaviors": [{"readyAfter": 30}]})
+
+    assert [each.rpartition(" ")[2] for each in changes(fix) if "minAvailable" in each] == new
+
+
+@pytest.mark.parametrize(("strict", "left"), [(2, "web"), (3, "strict")])
+def test_of_overlapping_budgets_the_strictest_that_allows_an_eviction_stays(strict, left):
+    second = b.budget("web", minAvailable=strict)
+    second["metadata"]["name"] = "strict"
+    web = b.deployment("web", 3, affinity=b.apart("web"))
+
+    fix = fixed([*ZONES, b.node("d1"), web, b.budget("web", maxUnavailable=3), second], DRAIN)
+
+    assert changes(fix)[0].startswith(f"{left}: leave out")
+
+
+RECREATES = b.deployment("web", 1, {"strategy": {"type": "Recreate"}}, affinity=b.ON_A1)
+
+
+@pytest.mark.parametrize("services", [[], [b.service("web")]])
+def test_recreate_alone_keeps_the_rollout_edit_and_its_caveat(services):
+    restart = {"steps": [{"rolloutRestart": {"workload": "deploy/web"}}]}
+    restart["behaviors"] = [{"readyAfter": 60}]
+
+    (amendment,) = fixed([*ZONES, RECREATES, *services], restart).amendments
+
+    assert amendment.caveat == "check that two versions may run at once"
+
+
+def test_a_server_that_recreates_may_get_a_second_replica():
+    web = b.deployment("web", 1, {"strategy": {"type": "Recreate"}})
+    objects = [*ZONES, web, b.service("web")]
+    (pod,) = b.prepared_of(objects).base.pods_of(WEB)
+
+    fix = fixed(objects, {"steps": [{"failNode": {"node": pod.node}}]})
+
+    assert changes(fix) == ["web: replicas 1 → 2"]
+
+
+def test_an_autoscaler_that_cannot_add_a_pod_leaves_a_singleton_one():
+    web = b.deployment("web", affinity=b.ON_A1, container={"image": "postgres:16"})
+
+    fix = fixed([*ZONES, web, autoscaler(minReplicas=1, maxReplicas=1)], CRASH)
+
+    assert fix.unfixed[0].finding.fix.startswith("it cannot simply run twice")
+
+
+@pytest.mark.parametrize(("skew", "change"), [(3, "web: maxSkew 3 → 1"), (1, "web: restart it")])
+def test_a_hard_spread_is_tightened_or_else_applied_again(skew, change):
+    rule = {"maxSkew": skew, "topologyKey": b.HOST, "whenUnsatisfiable": "DoNotSchedule"}
+    rule["labelSelector"] = {"matchLabels": {"app": "web"}}
+    pods = [b.web_pod(1, "a1"), b.web_pod(2, "a1")]
+    for pod in pods:
+        pod["spec"]["topologySpreadConstraints"] = [rule]
+
+    fix = fixed([*ZONES, *pods], CRASH)
+
+    assert (fix.proven, [each[: len(change)] for each in changes(fix)]) == (True, [change])
+    assert ("maxSkew: 1" in fix.before.findings[0].fix) == (skew > 1)
+
+
+def test_a_budget_paces_a_rollouts_restart():
+    web = rollout({"canary": {"maxUnavailable": "100%"}}, 2)
+    scenario = {"steps": [{"rolloutRestart": {"workload": "Rollout/web"}}]}
+
+    assert changes(fixed([*ZONES, web], scenario)) == ["web: add it, with maxUnavailable: 1"]

@@ -189,3 +189,16 @@ def test_a_stored_graph_keeps_its_setups_and_an_older_one_opens():
     graph = b.play([*b.THREE_NODES, web(), b.budget("web", minAvailable=1)], CRASH).run.graph
     assert msgspec.json.decode(msgspec.json.encode(graph), type=Graph) == graph
     assert msgspec.json.decode(b'{"dns": ""}', type=Graph).setups == {}
+
+
+def test_a_run_describes_only_the_workloads_that_it_touched():
+    other = b.deployment("other", affinity=b.preferring("b1"))
+    graph = b.play([*b.THREE_NODES, web(), other], CRASH).run.graph
+    assert list(graph.setups) == ["default/Deployment/web"]
+
+
+def test_a_platform_controller_that_recreates_is_a_singleton_though_it_has_a_service():
+    controller = web(1, {"strategy": {"type": "Recreate"}}, container={"image": "argo-rollouts:1"})
+    objects = [controller, b.service("web")]
+    findings = b.play([*b.THREE_NODES, *objects], CRASH).judgement.findings
+    assert any("leader election" in each.fix for each in findings)

@@ -1,0 +1,27 @@
+"""Adds to a cluster's graph how the workloads that one run touched are set up.
+
+No upstream file: this is for the verdict's advice.
+"""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from twin.application.graph import graph_of
+from twin.application.setups import Setups, setups_of
+from twin.graph import Graph
+from twin.world import World
+
+# After these steps, a workload may no longer be set up as it was at time zero.
+_EDITS: Final = ("apply", "patch", "delete")
+
+
+def graph_of_run(world: World) -> Graph:
+    base, catalog, timeline = world.base, world.config.addons, world.history.timeline
+    graph = graph_of(base, world.config)
+    steps = (event.detail.partition(" ")[0] for event in timeline if event.kind == "Step")
+    edited = any(verb in _EDITS for verb in steps)
+    setups = Setups(base, catalog, world.store) if edited else setups_of(base, catalog)
+    touched = sorted({event.workload for event in timeline if event.owner})
+    found = ((ref, setups.of(ref, graph.tier_of(ref))) for ref in touched)
+    return replace(graph, setups={ref: setup for ref, setup in found if setup})
