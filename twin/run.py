@@ -13,8 +13,8 @@ from twin.graph import Graph, LossRow, RootCause
 DoubtCode = Literal[
     "autoscaler", "blind-spot", "budget-scale", "capacity-unseen", "claim-in-use",
     "daemonset-emptied", "finalizer", "job", "never-placed", "no-selector", "pdb-unseen",
-    "pods-unseen", "resource-claims", "run-time", "service-emptied", "surge-zone",
-    "unknown-scheduler", "unmodelled-change", "unmodelled-owner", "unmodelled-plugin",
+    "pods-unseen", "preview-pods", "resource-claims", "run-time", "service-emptied",
+    "surge-zone", "unknown-scheduler", "unmodelled-change", "unmodelled-owner", "unmodelled-plugin",
     "volumes-not-collected", "was-failing", "webhook-conditions", "webhook-unseen",
 ]  # fmt: skip
 Ending = Literal[
@@ -156,3 +156,7 @@ class Run:
     losses: list[LossRow] = field(default_factory=list)
     # By entry point, or by `NAMESPACE/traffic/name` for a Service's declared traffic; worst first.
     root_causes: dict[str, tuple[RootCause, ...]] = field(default_factory=dict)
+
+    def counts_previews(self, workload: str) -> bool:
+        """Whether the workload's counts include pods that its Service does not select."""
+        return any((d.code, d.workload) == ("preview-pods", workload) for d in self.doubts)

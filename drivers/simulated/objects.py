@@ -191,7 +191,7 @@ class Objects:
         """Delete the objects that exist, and then raise if any did not."""
         found = []
         for manifest in manifests:
-            if manifest.modelled:
+            if manifest.modelled or manifest.placeholder:
                 current = self._find(manifest)
                 if current or not doubt_if_unseen(self._world, manifest, creates=False):
                     found.append((manifest, current))

@@ -61,7 +61,7 @@ def blame(result: EntryPointResult) -> str:
 
 
 def lowest(result: WorkloadResult) -> str:
-    return f"{result.min_serving} of {result.desired}"
+    return f"{min(result.min_serving, result.desired)} of {result.desired}"
 
 
 def darkness(rehearsal: Rehearsal, result: WorkloadResult) -> str:
@@ -95,7 +95,8 @@ def figures(rehearsal: Rehearsal, result: WorkloadResult) -> str:
     dark = darkness(rehearsal, result)
     parts = [f"dark {dark}" if dark else f"{lowest(result)} serving at worst"]
     never_lost = result.disrupted_at_seconds is None and result.recovered_after_seconds is None
-    if dark == _TO_THE_END or never_lost:
+    inflated = not dark and any(run.counts_previews(result.workload) for run, _ in rehearsal.runs)
+    if dark == _TO_THE_END or never_lost or inflated:
         parts = []
     if result.recovered_after_seconds is None:
         states = {"Pending": result.pending_at_end, "gated": result.gated_at_end}

@@ -84,6 +84,9 @@ def _at_the_service(context: Context, root: RootCause) -> Cause:
         return Cause("; ".join(filter(None, [text, story.text])), category, addon)
     if dark:
         return story
+    if root.failure == "no-endpoints" and track and context.run.counts_previews(track.ref):
+        text = f"Service {root.service} lost all of its pods, and selects none of the preview's"
+        return Cause(text, "single-replica" if track.desired == 1 else "co-located")
     if root.failure == "no-endpoints":
         text = f"Service {root.service} had no pod to send them to"
         return Cause("; ".join(filter(None, [text, story.text])), "no-endpoints")

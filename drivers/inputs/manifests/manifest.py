@@ -83,11 +83,13 @@ class Manifest:
     route: Route | None = None
     # For a reduced node class: the hash of the spec that it had.
     fingerprint: str = ""
+    # Whether a release that ignored its kind stored it, and so kept no more than its name.
+    placeholder: bool = False
     lines: dict[Place, int] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def modelled(self) -> bool:
-        return self.kind in KINDS
+        return self.kind in KINDS and not self.placeholder
 
     @property
     def routing(self) -> bool:

@@ -6,6 +6,7 @@ from msgspec.structs import force_setattr
 
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.pod_rules import validate_merge
+from twin.drivers.inputs.manifests.rollout_rules import validate_as_written
 from twin.drivers.inputs.manifests.rules import validate_object, validate_update
 from twin.drivers.inputs.manifests.strategic import merge
 from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
@@ -14,6 +15,7 @@ from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings,
 from twin.drivers.inputs.snapshot.normalizing import normalize, template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
+from twin.model.argo import Rollout
 from twin.model.meta import RESTARTED_AT, UNHASHED_ANNOTATIONS, Object, ObjectMeta
 from twin.model.node import NOT_READY, UNREACHABLE
 from twin.model.podspec import PodObject, PodTemplateSpec
@@ -54,8 +56,8 @@ def applied(current: Object | None, manifest: Manifest, salt: str) -> Object | N
                 base = _set_by_others(base, manifest.kind)
         merged = merge(base, change, manifest.kind, apply=True)
         obj = _accepted(manifest.kind, current, merged, complete=manifest.complete)
-        for error in () if manifest.reduced else validate_merge(obj, manifest.body, salt):
-            raise error
+        if not manifest.reduced:
+            _check_as_written(obj, manifest.body, salt)
         return obj
     except FieldError as error:
         message = manifest.explain(error)
@@ -77,11 +79,17 @@ def patched(current: Object, patch: Json, salt: str) -> Object:
         change = redact(patch, kind, salt, fragment=True)
         change = {key: value for key, value in change.items() if key != "status"}
         obj = _accepted(kind, current, merge(to_raw(current), change, kind, apply=False))
-        for error in validate_merge(obj, patch, salt):
-            raise error
+        _check_as_written(obj, patch, salt)
         return obj
     except FieldError as error:
         raise RefusedError(f'{kind} "{current.name}" is invalid: {error}', _INVALID) from None
+
+
+def _check_as_written(obj: Object, body: Json, salt: str) -> None:
+    for error in validate_merge(obj, body, salt):
+        raise error
+    for error in validate_as_written(obj, body) if isinstance(obj, Rollout) else ():
+        raise error
 
 
 def _accepted(kind: str, current: Object | None, raw: Json, *, complete: bool = False) -> Object:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Final
 
 import msgspec
@@ -19,6 +20,7 @@ from twin.drivers.inputs.manifests.manifest import (
     is_complete,
     pod_spec_path,
 )
+from twin.drivers.inputs.manifests.rollout_rules import validate_as_written
 from twin.drivers.inputs.manifests.rules import validate_object, validate_unmodelled
 from twin.drivers.inputs.manifests.warnings import object_warnings, pod_warnings, raw_pod_warnings
 from twin.drivers.inputs.schema import schema
@@ -31,6 +33,7 @@ from twin.drivers.inputs.snapshot.files import File, list_files
 from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.writing import HEADER_KEY
 from twin.errors import InputError, suggest
+from twin.model.argo import Rollout
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.podspec import PodObject
 from twin.model.snapshot import CUSTOM_KINDS, KINDS
@@ -61,10 +64,15 @@ def read_manifests(
     for path in paths:
         found = False
         for file in list_files(path):
+            stored = _is_stored(file.source)
             for raw, lines in _objects(_content(file), file.source):
                 found = True
                 if not _is_test_hook(raw):
-                    manifests.append(_checked(_manifest(raw, file.source, lines, namespace)))
+                    manifest = _manifest(raw, file.source, lines, namespace)
+                    if stored and manifest.modelled and _is_placeholder(raw):
+                        manifests.append(replace(manifest, placeholder=True))
+                    else:
+                        manifests.append(_checked(manifest))
         if not found:
             source = "standard input" if path == "-" else os.fspath(path)
             raise InputError(f"{source}: holds no manifest; check the command that wrote it")
@@ -101,6 +109,19 @@ def _content(file: File) -> bytes:
     if place and is_clutter(place):
         return b""
     return file.read(lambda head: place is None or may_hold_objects(place, head)) or b""
+
+
+def _is_stored(source: str) -> bool:
+    """Whether the file is among the inputs that a run folder or a study keeps."""
+    folders = (each for each in Path(source).absolute().parents if each.name == "inputs")
+    return any((each / "snapshot.json.gz").is_file() for each in folders)
+
+
+def _is_placeholder(raw: Json) -> bool:
+    """Whether it is all that `dump_manifests` keeps of a kind that the twin ignores."""
+    metadata = {key: dig(raw, "metadata", key) for key in ("name", "namespace")}
+    rest = {key: value for key, value in raw.items() if key not in ("apiVersion", "kind")}
+    return rest in ({"metadata": metadata}, {"metadata": metadata, "spec": {"replicas": 1}})
 
 
 def _identity(raw: Json) -> str:
@@ -271,6 +292,7 @@ def _validate(manifest: Manifest, warnings: list[FieldError]) -> FieldErrors:
     obj = decode_as(KINDS[kind], body, "", manifest.namespace)
     yield from validate_object(obj)
     yield from validate_unmodelled(body, kind)
+    yield from validate_as_written(obj, body) if isinstance(obj, Rollout) else ()
     warnings += object_warnings(obj)
     if path and (pod := obj if isinstance(obj, PodObject) else template_of(obj)):
         warnings += pod_warnings(pod.spec, pod.metadata.labels, path)

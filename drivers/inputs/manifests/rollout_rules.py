@@ -1,9 +1,17 @@
 """The rules by which Argo Rollouts finds a Rollout's strategy invalid."""
 
+from typing import Final
+
 from twin.addons.argo.stages import pause_ms
-from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors
+from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.model.argo import Canary, Rollout
 from twin.scenarios.places import Place, indexed
+
+_CANARY: Final = ("spec", "strategy", "canary")
+# Upstream: requireCanaryStableServices.
+_ROUTERS: Final = ("alb", "ambassador", "apisix", "appMesh", "istio", "nginx", "smi", "traefik")
+# Upstream: hasMultipleStepsType.
+_EXCLUSIVE: Final = frozenset({"setWeight", "pause", "experiment", "analysis"})
 
 
 def validate_rollout(rollout: Rollout) -> FieldErrors:
@@ -31,3 +39,28 @@ def _validate_canary(canary: Canary, path: Place) -> FieldErrors:
             yield FieldError((*here, "pause", "duration"), problem)
         if step.set_canary_scale and not canary.traffic_routing:
             yield FieldError((*here, "setCanaryScale"), "needs trafficRouting; use setWeight")
+
+
+def validate_as_written(rollout: Rollout, body: Json) -> FieldErrors:
+    """Check what the model drops from the manifest or patch that led to this Rollout."""
+    written, canary = dig(body, *_CANARY), rollout.spec.strategy.canary
+    if not (canary and isinstance(written, dict)):
+        return
+    for index, step in enumerate(mappings(written.get("steps"))):
+        given = {key for key, value in step.items() if value is not None}
+        if not given or len(given & _EXCLUSIVE) > 1:
+            yield FieldError((*_CANARY, "steps", index), "must do one thing, such as setWeight")
+    if written.get("scaleDownDelaySeconds") is not None and not canary.traffic_routing:
+        yield FieldError((*_CANARY, "scaleDownDelaySeconds"), "needs trafficRouting; remove it")
+    routers = {each for each in _ROUTERS if dig(written, "trafficRouting", each) is not None}
+    if dig(written, "trafficRouting", "istio", "destinationRule") is not None:
+        routers.discard("istio")
+    if written.get("pingPong") is not None or "RolloutCanary.pingPong" in (
+        rollout.metadata.blind_spots or ()
+    ):
+        routers -= {"alb", "istio"}
+    for key, name in zip(
+        ("stableService", "canaryService"), rollout.spec.strategy.services, strict=True
+    ):
+        if routers and not name:
+            yield FieldError((*_CANARY, key), f"is required to route by {min(routers)}; add it")

@@ -122,7 +122,7 @@ ROUTED = canary(
 
 @pytest.mark.parametrize("strategy", [BLUE_GREEN, ROUTED])
 def test_a_whole_second_set_comes_up_before_the_old_one_goes(strategy):
-    objects = cluster(rollout(strategy), b.service("next"))
+    objects = cluster(rollout(strategy), b.service("next") | {"spec": b.service("web")["spec"]})
     story = play(objects, UPDATE, traffic=[{"service": "web", "rate": 100}])
     assert ready_range(story, 4) == (4, 8)
     delay = story.times("terminating", WEB)[0] - story.times("ready", WEB)[-1]
@@ -206,6 +206,10 @@ def test_what_is_not_modelled_is_unknown(tmp_path, before, change, why):
         (canary(maxSurg=1), 'use "maxSurge"'),
         (canary() | BLUE_GREEN, "has both"),
         ({"blueGreen": {}}, "activeService: is required"),
+        (canary({}), "must do one thing"),
+        (canary({"setWeight": 5, "pause": {}}), "must do one thing"),
+        (canary(trafficRouting={"nginx": {}}), "stableService: is required"),
+        (canary(scaleDownDelaySeconds=5), "needs trafficRouting"),
     ],
 )
 def test_an_invalid_strategy_is_refused(tmp_path, strategy, problem):
@@ -295,3 +299,61 @@ def test_the_calls_of_a_referenced_template_are_the_rollouts():
     calling = b.deployment("web", 0, container={"env": [{"name": "DB_HOST", "value": "db:80"}]})
     story = play(cluster(calling, referring(), b.deployment("db"), b.service("db")))
     assert Call("default/Rollout/web", "default/db", "inferred", port=80) in story.run.graph.calls
+
+
+@pytest.mark.parametrize(
+    ("before", "folder", "verdict"),
+    [([rollout()], "inputs", "UNKNOWN"), ([], "inputs", "UNKNOWN"), ([rollout()], "mine", "PASS")],
+)
+def test_a_stored_placeholder_is_no_patch(tmp_path, before, folder, verdict):
+    (stored := tmp_path / folder).mkdir()
+    (stored / "snapshot.json.gz").touch()
+    patch = {"apiVersion": ARGO, "kind": "Rollout", "spec": {"replicas": 1}}
+    patch["metadata"] = {"name": "web", "namespace": "default"}
+    assert changed(stored, before, patch).verdict == verdict
+
+
+@pytest.mark.parametrize(("node", "verdict"), [("a1", "UNKNOWN"), ("b1", "PASS")])
+def test_preview_pods_do_not_vouch_for_those_in_service(node, verdict):
+    pods, active = found("old", "old", "new", "new"), b.service("web")
+    for pod in pods[2:]:
+        pod["spec"]["nodeName"] = "b1"
+    active["spec"]["selector"] = {"app": "web", HASH: "old"}
+    objects = [*b.TWO_NODES, active, *pods, b.stored(rollout(BLUE_GREEN, 2))]
+    assert play(objects, {"failNode": {"node": node}}).verdict == verdict
+
+    active["spec"]["type"] = "LoadBalancer"
+    errors = play(objects, {"failNode": {"node": node}}).judgement.of("error")
+    assert [each.category for each in errors] == ["co-located"] * (node == "a1")
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("web", "UNKNOWN"), ("api", "PASS")])
+def test_a_rollout_that_was_not_collected_may_follow_a_deployment(tmp_path, name, verdict):
+    before = [*found("h", "h"), b.stored(b.deployment(name, 0))]
+    assert changed(tmp_path, before, b.deployment(name, 0, cpu="64")).verdict == verdict
+
+
+@pytest.mark.parametrize(("name", "why"), [("nope", "does not exist"), ("api", "lack the label")])
+def test_a_wrong_service_fails_though_the_template_stays(tmp_path, name, why):
+    before = [rollout(BLUE_GREEN), b.service("api")]
+    rehearsal = changed(tmp_path, before, rollout({"blueGreen": {"activeService": name}}))
+    assert (rehearsal.verdict, why in rehearsal.findings[0].cause) == ("FAIL", True)
+
+
+def test_a_patch_with_an_invalid_step_is_refused():
+    patch = {"patch": {"object": WEB, "patch": {"spec": {"strategy": canary({})}}}}
+    assert play(cluster(rollout()), patch).verdict == "FAIL"
+
+
+@pytest.mark.parametrize(("year", "restarted"), [(1990, 0), (2190, 4)])
+def test_only_pods_from_before_restart_at_are_restarted(tmp_path, year, restarted):
+    change = rollout(own={"restartAt": f"{year}-01-01T00:00:00Z"})
+    story = b.Story(*changed(tmp_path, [rollout()], change).rollout)
+    assert len(story.rows("terminating")) == restarted
+
+
+def test_advice_on_a_change_goes_by_what_the_change_leaves(tmp_path):
+    probe = {"readinessProbe": {"tcpSocket": {"port": 80}}}
+    change = rollout(canary(maxUnavailable="100%", maxSurge=0), container=NEW | probe)
+    rehearsal = changed(tmp_path, [rollout(canary(maxUnavailable=0))], change)
+    assert rehearsal.findings[0].fix == "roll with maxUnavailable: 0"

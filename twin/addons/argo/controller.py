@@ -13,7 +13,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from twin.addons.argo.doubts import review_update
+from twin.addons.argo.doubts import review_loss, review_reference, review_update
 from twin.addons.argo.restarts import Restarts
 from twin.addons.argo.stages import Stage, keeps_stable_whole, limits, stages
 from twin.controllers.podcontrol import PodControl, template_hash
@@ -61,6 +61,8 @@ class RolloutController:
         self._busy: dict[str, str] = {}
         # For each Rollout that was just scaled, its replicas before that.
         self._rescaled: dict[str, int] = {}
+        # The Rollouts that an edit, of them or of their Services, may have made invalid.
+        self._edited: set[str] = set()
         self._watching = False
         world.store.rollouts.watch(self._rollout_changed)
         for rollout in world.store.rollouts:
@@ -77,8 +79,8 @@ class RolloutController:
         if not self._watching:
             self._watching = True
             self._store.replica_sets.watch(self._set_changed)
-            self._store.deployments.watch(self._reference_changed)
-            self._store.services.watch(self._reference_changed)
+            self._store.deployments.watch(self._deployment_changed)
+            self._store.services.watch(self._service_changed)
             self._store.pods.watch(self._pod_changed)
 
     def _rollout_changed(self, old: Rollout | None, new: Rollout | None) -> None:
@@ -90,9 +92,11 @@ class RolloutController:
             return
         if old and old.spec.replicas != new.spec.replicas:
             self._rescaled.setdefault(new.key, old.spec.replicas)
-        if old and new.spec.restart_at not in (None, old.spec.restart_at):
-            self._restarts.begin(new.key)
-            self._begin(new)
+        if old and old.spec != new.spec:
+            self._edited.add(new.key)
+        if old and old.spec.restart_at != new.spec.restart_at:
+            if self._restarts.begin(new, self._owned(new)):
+                self._begin(new)
         changed = old is None or old.spec.template != new.spec.template
         resumed = old and old.spec.paused and not new.spec.paused
         moved = old and old.spec.workload_ref != new.spec.workload_ref
@@ -121,14 +125,31 @@ class RolloutController:
             (self._sets.add if new else self._sets.remove)(key, replica_set.key)
             self._queue.add(key)
 
-    def _reference_changed(self, _: object, new: Deployment | Service | None) -> None:
+    def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
         if new is None:
             return
         for rollout in self._store.rollouts.in_namespace(new.namespace):
-            if new.name in rollout.spec.strategy.services or new.key == rollout.template_from:
+            if new.key == rollout.template_from:
+                self._queue.add(rollout.key)
+            else:
+                review_reference(self._world, rollout, old, new)
+
+    def _service_changed(self, old: Service | None, new: Service | None) -> None:
+        service = new or old
+        assert service is not None
+        for rollout in self._store.rollouts.in_namespace(service.namespace):
+            if service.name in rollout.spec.strategy.services:
+                self._edited.add(rollout.key)
                 self._queue.add(rollout.key)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        lost = not (new and new.serving and new.active)
+        if old and lost and old.serving and old.active and ROLLOUT_HASH in old.labels:
+            rollout = self._store.find(old.workload)
+            # Without a router, a canary's stable pods are meant to give way to the new ones.
+            if isinstance(rollout, Rollout):
+                if rollout.key not in self._updates or keeps_stable_whole(rollout.spec):
+                    review_loss(self._world, rollout, old, self._in_use(rollout))
         if old and old.workload in self._busy:
             if new is None or (old.ready, old.active) != (new.ready, new.active):
                 self._queue.add(self._busy[old.workload])
@@ -148,6 +169,9 @@ class RolloutController:
             self._operator.when_acting(partial(self._queue.add, key))
             return
         before = self._rescaled.pop(key, rollout.spec.replicas)
+        if key in self._edited and key not in self._updates and self._refusal(rollout):
+            self._begin_update(rollout, announce=True)
+        self._edited.discard(key)
         update = self._updates.get(key)
         # A Service that was applied afresh has lost its hash, and gets it back.
         if (update is None or update.stable) and (stable := self._stable(rollout)):
@@ -227,17 +251,26 @@ class RolloutController:
         return reached
 
     def _is_invalid(self, rollout: Rollout, update: _Update) -> bool:
-        """The controller does nothing for a Rollout that names what does not exist."""
-        refusal = "" if rollout.spec.template.spec.containers else "it has no pod template"
-        for name in filter(None, rollout.spec.strategy.services):
-            missing = f"{rollout.namespace}/{name}" not in self._store.services
-            if missing and self._world.base.saw(Service.kind()):
-                refusal = f'it names the Service "{name}", which does not exist'
+        """The controller does nothing for a Rollout that lacks a template or fitting Services."""
+        refusal = self._refusal(rollout)
         if refusal and refusal != update.refusal:
             cause = f"Argo Rollouts finds the Rollout invalid: {refusal}"
             self._world.history.workload(rollout.ref, "createRefused", cause)
         update.refusal = refusal
         return bool(refusal)
+
+    def _refusal(self, rollout: Rollout) -> str:
+        template = rollout.spec.template
+        if not template.spec.containers:
+            return "it has no pod template"
+        for name in filter(None, rollout.spec.strategy.services):
+            service = self._store.services.get(f"{rollout.namespace}/{name}")
+            if service is None and self._world.base.saw(Service.kind()):
+                return f'it names the Service "{name}", which does not exist'
+            for key, value in service.spec.selector.items() if service else ():
+                if key != ROLLOUT_HASH and template.metadata.labels.get(key) != value:
+                    return f'its pods lack the label {key}={value} of the Service "{name}"'
+        return ""
 
     def _owned(self, rollout: Rollout) -> list[ReplicaSet]:
         return sorted((self._store.replica_sets[k] for k in self._sets[rollout.key]), key=age_order)

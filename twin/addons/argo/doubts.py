@@ -5,7 +5,9 @@ No upstream file: these are limits of the twin.
 
 from twin.addons.argo.stages import waits_for_a_verdict
 from twin.engine.store import Store
-from twin.model.argo import Rollout
+from twin.model.argo import ROLLOUT_HASH, Rollout
+from twin.model.pod import Pod
+from twin.model.workloads import Deployment, ReplicaSet
 from twin.run import Doubt
 from twin.words import listed
 from twin.world import World
@@ -23,6 +25,33 @@ def review_update(world: World, rollout: Rollout) -> None:
     if spec.strategy.canary and spec.strategy.canary.traffic_routing:
         text = "A canary's router works, and its share of requests is counted at the stable Service"
         history.assume(text, rollout.ref)
+
+
+def review_reference(
+    world: World, rollout: Rollout, old: Deployment | None, new: Deployment
+) -> None:
+    """A rebuilt Rollout may take its template from any Deployment that would select its pods."""
+    spec = rollout.spec
+    if spec.strategy.canary or spec.strategy.blue_green or spec.workload_ref:
+        return
+    changed = old.spec.template != new.spec.template if old else not world.base.saw(new.kind())
+    if changed and new.spec.selector.matches(spec.template.metadata.labels):
+        summary = f"{new.ref} changes, and {rollout.ref} may take its template from it"
+        remedy = "add `kubectl get rollouts -A -o json` with another --snapshot"
+        world.history.doubt(Doubt("unmodelled-change", None, summary, remedy))
+
+
+def review_loss(world: World, rollout: Rollout, pod: Pod, in_use: list[ReplicaSet]) -> None:
+    """All of a workload's pods count as serving, which hides a loss among those in service."""
+    preview = rollout.spec.strategy.services[1]
+    for service in world.store.services_of(pod.template) if in_use[1:] else ():
+        if ROLLOUT_HASH in service.spec.selector and service.name != preview:
+            summary = (
+                f"loses a pod behind Service {service.key}, and its counts include the pods of a "
+                "ReplicaSet that this Service does not select"
+            )
+            remedy = "rehearse once its update is promoted or aborted"
+            world.history.doubt(Doubt("preview-pods", rollout.ref, summary, remedy))
 
 
 def _unknown(store: Store, rollout: Rollout) -> tuple[str, str] | None:

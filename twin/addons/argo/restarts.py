@@ -4,6 +4,7 @@ Upstream: github.com/argoproj/argo-rollouts/rollout/restart.go.
 """
 
 from contextlib import suppress
+from datetime import UTC
 from functools import partial
 from typing import Final
 
@@ -30,8 +31,17 @@ class Restarts:
         self._blocked: set[str] = set()
         self._retrying: set[str] = set()
 
-    def begin(self, key: str) -> None:
-        self._since_ms[key] = self._world.clock.now_ms
+    def begin(self, rollout: Rollout, sets: list[ReplicaSet]) -> bool:
+        """Return whether any pod predates `restartAt`. A moment yet to come is rehearsed now."""
+        world, moment = self._world, rollout.spec.restart_at
+        if moment is None:
+            return False
+        ahead = moment.replace(tzinfo=moment.tzinfo or UTC) - world.base.time_zero
+        since_ms = min(round(ahead.total_seconds() * SECOND_MS), world.clock.now_ms)
+        pods = (pod for each in sets for pod in world.store.pods.owned_by(each.ref))
+        if needed := any(pod.active and pod.created_ms <= since_ms for pod in pods):
+            self._since_ms[rollout.key] = since_ms
+        return needed
 
     def advance(self, rollout: Rollout, sets: list[ReplicaSet]) -> bool:
         """Evict the old pods that may go now. Return whether the restart is over."""
