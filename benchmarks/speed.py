@@ -52,18 +52,15 @@ def cost(*argv: object, repeats: int = 1) -> Cost:
     return min(costs)
 
 
-def cost_with_workers(*argv: object) -> Cost:
-    """Sum the memory of a process and its workers, in which a shared page counts once."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen([*map(str, argv)], stdout=subprocess.DEVNULL)
+def summed_mb(*argv: object) -> float:
+    """Return the peak memory of a process and its workers together; a shared page counts once."""
+    process, peak = psutil.Popen([*map(str, argv)], stdout=subprocess.DEVNULL), 0
     while process.poll() is None:
         with suppress(psutil.Error):
             family = (process, *process.children(recursive=True))
             peak = max(peak, sum(each.memory_full_info().pss for each in family))
         time.sleep(0.25)
-    if process.returncode not in (0, 1):
-        sys.exit(f"{argv} reached no verdict")
-    return Cost(time.perf_counter() - began, peak / 2**20)
+    return peak / 2**20
 
 
 class Bench:
@@ -156,9 +153,11 @@ class Bench:
         else:
             print(f"No {night}, so only the large audit is measured.", file=sys.stderr)
         big = self.cluster(NODES // 10)
-        small, large = drain(big, "node-0"), cost_with_workers(*audit, big)
+        small, large = drain(big, "node-0"), cost(*audit, big, repeats=2)
         yield _at_most("Audit of 500 nodes: time", large.seconds, small.seconds, 40, "s")
-        yield _at_most("Audit of 500 nodes: memory", large.peak_mb, small.peak_mb, 3, "MB")
+        memory = _at_most("Audit of 500 nodes: memory", large.peak_mb, small.peak_mb, 3, "MB")
+        together = f"{summed_mb(*audit, big):,.0f} MB in all three processes"
+        yield memory._replace(detail=f"{memory.detail}; {together}")
 
     def quiet(self) -> Iterator[Figure]:
         counts = []

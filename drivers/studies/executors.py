@@ -19,7 +19,7 @@ from twin.drivers.studies.trials import Trial, Worker
 from twin.reports.studies.outcome import Outcome
 from twin.scenarios.format import Scenario
 
-_OBJECTS_PER_COLLECTION: Final = 100_000
+_OBJECTS_PER_COLLECTION: Final = 2_000_000
 _CPU_QUOTA: Final = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -99,7 +99,7 @@ def _begin(prepared: PreparedCluster) -> None:
     # If the garbage collector scanned the parent's objects, their shared pages would be copied.
     gc.freeze()
     gc.enable()
-    # A run's objects live until it ends, so scanning them every few hundred only costs time.
+    # A run's objects live until it ends, so scanning them meanwhile only costs time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION, 2, 2)
     # Ctrl-C reaches the whole process group. Workers exit silently, and the parent reports it.
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
@@ -114,4 +114,9 @@ def _end_with_parent() -> None:
 
 
 def _perform(trials: Sequence[Trial]) -> list[Outcome]:
-    return _worker.perform(trials)
+    outcomes = []
+    for trial in trials:
+        outcomes += _worker.perform([trial])
+        # The run's objects are all in the youngest generation, and the next run reuses their room.
+        gc.collect(0)
+    return outcomes

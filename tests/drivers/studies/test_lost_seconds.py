@@ -37,7 +37,7 @@ def test_a_sweep_shows_lost_seconds_and_ends_with_the_background(cli, study, fla
     _, text = cli("sweep", "node-failure", "--each=node", "--all", *flags)
 
     for target in found["targets"]:
-        assert re.search(rf"\d  {target['name']} +{target['lostSeconds']:.0f} s ", text)
+        assert re.search(rf"\d  {target['name']} +\S+ +{target['lostSeconds']:.0f} s ", text)
     findings = re.findall(r"^error +(default/.*)", text, re.MULTILINE)
     (told,) = (line for line in findings if line.startswith(f"{DB} costs"))
     assert told.endswith("and hurts 1 more entry point")
@@ -50,7 +50,7 @@ def test_a_sweep_without_entry_points_has_no_such_column(cli, tmp_path):
 
     _, text = cli("sweep", "node-failure", "--each=node", "--snapshot", cluster, "--jobs=1")
 
-    assert re.search(r"Node +Affected +Dark", text)
+    assert re.search(r"Node +Zone +Affected +Dark", text)
     assert "lose most" not in text
 
 
