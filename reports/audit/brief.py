@@ -74,7 +74,11 @@ def _provenance(audit: Audit) -> str:
     tally = Counter(kind for kind, _ in {(fault.kind, fault.target) for fault in faults})
     made = [count(tally[kind], words.noun) for kind, words in KINDS.items() if tally[kind]]
     made = ["its rollout"] * (audit.touched is not None) + made
-    seeds = sorted({each.outcome.seed for each in audit.tried if each.fault.kind != "spot"})
+    # A spot reclaim gets more seeds than the rest, and each of them has its rollout.
+    plain = (
+        each for each in audit.tried if each.fault.kind != "spot" and each.fault is not ROLLOUT
+    )
+    seeds = sorted({each.outcome.seed for each in plain})
     return f"Rehearsed {listing(made, 7)}, on {seeds_text(seeds)}." if seeds else ""
 
 

@@ -137,12 +137,24 @@ class Check:
         same = [(harm.fault, harm.seed) for harm in harms]
         if left := self._still_new(harms, [*same, *filter(self._may_show_a_fix, own)]):
             kinds = {harm.fault.kind for harm in left}
-            # Chance decides much of what a large fault does to the workloads that were left alone.
-            others = [harm.fault for harm in left if harm.finding.workload not in self._touched]
-            again = [(fault, seed) for fault in others for seed in default_seeds(self._before)]
+            again = self._second_chances(left)
             left = self._still_new(left, [*(each for each in own if each[0].kind in kinds), *again])
         before = harms_in(self._before, self._earlier.values())
         return statuses_of(harms, before, self._graph.routes, self._after_a_restart(left))
+
+    def _second_chances(self, harms: list[Harm]) -> list[Attempt]:
+        """Chance decides what other workloads suffer, and how long a large fault's outage is.
+
+        So those faults are tried on every seed, and an upgrade of some nodes on their whole pool.
+        """
+        sure = self._touched & {h.finding.workload for h in harms if h.fault.is_small or h.lasts}
+        faults = [harm.fault for harm in harms if harm.finding.workload not in sure]
+        pools = {fault.target for fault in faults if fault.kind == "upgrade"}
+        whole = [
+            f for f in Faults(self._before).every() if f.kind == "upgrade" and f.target in pools
+        ]
+        again = [(fault, seed) for fault in faults for seed in default_seeds(self._before)]
+        return [*((fault, seed) for fault in whole for seed in self._clusters), *again]
 
     def _may_show_a_fix(self, attempt: Attempt) -> bool:
         """A zone's loss is slow, and seldom takes a workload that is in every zone."""

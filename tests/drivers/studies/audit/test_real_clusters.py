@@ -30,6 +30,7 @@ def test_dns_leads_and_its_fix_holds(cli, production, tmp_path):
     assert "background" not in {risk["tier"] for risk in top}
     assert {*s.names(after["risks"])} <= {*s.names(before["risks"])} - {"coredns"}
     assert s.regressions(after) == []
+    assert cli(*audit, "-f", fix, "--fail-on=new")[0] == 0
 
 
 @pytest.mark.parametrize(
