@@ -150,11 +150,10 @@ class Check:
         sure = self._touched & {h.finding.workload for h in harms if h.fault.is_small or h.lasts}
         faults = [harm.fault for harm in harms if harm.finding.workload not in sure]
         pools = {fault.target for fault in faults if fault.kind == "upgrade"}
-        whole = [
-            f for f in Faults(self._before).every() if f.kind == "upgrade" and f.target in pools
-        ]
-        again = [(fault, seed) for fault in faults for seed in default_seeds(self._before)]
-        return [*((fault, seed) for fault in whole for seed in self._clusters), *again]
+        before, seeds = Faults(self._before), default_seeds(self._before)
+        nodes = [node for name, pool in before.pools().items() if name in pools for node in pool]
+        whole = [(fault, seed) for fault in before.upgrades(nodes) for seed in self._clusters]
+        return whole + [(fault, seed) for fault in faults for seed in seeds]
 
     def _may_show_a_fix(self, attempt: Attempt) -> bool:
         """A zone's loss is slow, and seldom takes a workload that is in every zone."""

@@ -30,7 +30,7 @@ class Faults:
     def around(self, names: Collection[str], workloads: Collection[str]) -> list[Fault]:
         """Return the faults of these nodes and workloads, and of all zones, the longest first."""
         nodes = [node for node in self.nodes if node.name in names]
-        faults = [*self._upgrades(nodes), *self._zones()]
+        faults = [*self.upgrades(nodes), *self._zones()]
         if any(map(self.providers.is_spot, nodes)):
             faults.append(Fault("spot", "30 % of the spot nodes", "spot-reclaim"))
         faults += (Fault("crash", n.name, "node-failure", (("node", n.name),)) for n in nodes)
@@ -75,7 +75,7 @@ class Faults:
             named = ("zone", zone) if ZONE in node.labels else None
             yield Fault("zone", zone, "zone-outage", (named or ("node", node.name),))
 
-    def _upgrades(self, nodes: list[Node]) -> Iterator[Fault]:
+    def upgrades(self, nodes: list[Node]) -> Iterator[Fault]:
         names = {node.name for node in nodes}
         for words, pool in sorted(self.pools().items(), key=lambda each: -len(each[1])):
             chosen = [node for node in pool if node.name in names]

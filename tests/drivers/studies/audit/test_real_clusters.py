@@ -47,6 +47,14 @@ def test_each_pull_request_gets_its_verdict(cli, production, name, code):
     assert cli("audit", "--snapshot", production / "night1.json.gz", *change)[0] == code
 
 
+def test_the_extra_seeds_of_a_reclaim_are_not_claimed_for_every_fault(cli, production):
+    change = "-f", production / "changes/benign.yaml"
+
+    _, text = cli("audit", "--snapshot", production / "night1.json.gz", *change)
+
+    assert "1 spot reclaim, on seed 1." in text
+
+
 def test_openshift_leads_with_the_platform_and_not_with_its_single_operators(cli, corpus):
     flags = "--snapshot", corpus / "openshift-must-gather", "--runs=3", "-o", "json"
 
