@@ -60,6 +60,8 @@ def summed_mb(*argv: object) -> float:
             family = (process, *process.children(recursive=True))
             peak = max(peak, sum(each.memory_full_info().pss for each in family))
         time.sleep(0.25)
+    if process.returncode not in (0, 1):
+        sys.exit(f"{argv} reached no verdict")
     return peak / 2**20
 
 
@@ -155,9 +157,8 @@ class Bench:
         big = self.cluster(NODES // 10)
         small, large = drain(big, "node-0"), cost(*audit, big, repeats=2)
         yield _at_most("Audit of 500 nodes: time", large.seconds, small.seconds, 40, "s")
-        memory = _at_most("Audit of 500 nodes: memory", large.peak_mb, small.peak_mb, 3, "MB")
-        together = f"{summed_mb(*audit, big):,.0f} MB in all three processes"
-        yield memory._replace(detail=f"{memory.detail}; {together}")
+        yield _at_most("Audit of 500 nodes: memory", summed_mb(*audit, big), small.peak_mb, 3, "MB")
+        yield _at_most("Its largest process", large.peak_mb, small.peak_mb, 3, "MB")
 
     def quiet(self) -> Iterator[Figure]:
         counts = []
