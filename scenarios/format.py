@@ -1,183 +1,21 @@
 """The scenario: steps, traffic and expectations."""
 
-from typing import Annotated, Any, Final, Self
+from typing import Any, Final, Self
 
-from pydantic import Field, ValidationError, model_serializer, model_validator
+from pydantic import Field, model_validator
 
 from twin.engine.config import HORIZON_MS, Config, Traffic
 from twin.engine.spans import SECOND_MS
-from twin.errors import InputError, suggest
 from twin.scenarios import fields, values
-from twin.scenarios.actions import ACTIONS, Action, FailNode, NodeAction, PoolAction, Wait
+from twin.scenarios.actions import Action, FailNode, NodeAction, PoolAction, Wait
 from twin.scenarios.addons import catalog
-from twin.scenarios.fields import FieldError, Section, Syntax, first_error
-from twin.scenarios.findings import parse_finding
-from twin.scenarios.names import name_key, object_key
+from twin.scenarios.expectations import Expectation
+from twin.scenarios.fields import FieldError
 from twin.scenarios.profile import Facts, Ignore, Profile
-from twin.scenarios.values import shown
+from twin.scenarios.steps import Step
+from twin.scenarios.traffic import TrafficEntry
 
-SETTLED: Final = "settled"
 MAX_TRAFFIC_ROWS: Final = 2_000_000
-_WORKLOAD_CONDITIONS: Final = (
-    "min_ready",
-    "min_serving",
-    "max_unavailable",
-    "max_downtime_ms",
-    "recovers_within_ms",
-)
-_CONDITIONS: Final = {
-    "workload": _WORKLOAD_CONDITIONS,
-    "selector": _WORKLOAD_CONDITIONS,
-    "service": ("max_error_rate", "window_ms"),
-    "entry_point": ("max_lost_seconds",),
-    "step": ("finishes_within_ms", "fails"),
-}
-
-
-class Step(Section):
-    """One action. With `at` it starts then; without, when the step before it ends."""
-
-    at_ms: fields.Duration | None = None
-    action: Annotated[Action, Syntax(lambda action: action)]
-
-    @classmethod
-    def _rewrite(cls, data: dict[str, Any], context: Any) -> dict[str, Any]:
-        if isinstance(data.get("action"), Action):
-            return data
-        verbs = [key for key in data if key != "at"]
-        action = next((ACTIONS[verb] for verb in verbs if verb in ACTIONS), None)
-        for key in verbs:
-            if action and key != action.verb:
-                raise FieldError(f"is beside {action.verb}; {_fix_for_extra(key, action)}", key)
-            if key not in ACTIONS:
-                raise FieldError(f"no action {shown(key)}{suggest(key, ACTIONS)}", key)
-        if action is None:
-            raise InputError("has no action; add one, like drain: {node: NAME}")
-        body = data.pop(action.verb)
-        return {**data, "action": _read_action(action, body, context)}
-
-    @model_serializer
-    def _write(self) -> dict[str, Any]:
-        at = {} if self.at_ms is None else {"at": values.format_duration(self.at_ms)}
-        body = self.action.written()
-        if isinstance(self.action, Wait):
-            return {**at, Wait.verb: body.get("duration", SETTLED)}
-        return {**at, self.action.verb: body}
-
-
-def _fix_for_extra(key: str, action: type[Action]) -> str:
-    if key in ACTIONS and key not in action.model_fields:
-        return 'a step has one action, so begin a new step with "- "'
-    if key in map(fields.written_name, action.model_fields):
-        return f"indent it under {action.verb}"
-    return 'a step has only its action and "at"'
-
-
-def _read_action(action: type[Action], body: Any, context: Any) -> Action:
-    verb = action.verb
-    if action is Wait:
-        try:
-            return Wait(duration_ms=None if body == SETTLED else values.parse_duration(body))
-        except InputError as error:
-            raise FieldError(f'{error}, or "{SETTLED}"', verb) from None
-    # As in kubectl, a dash at the end removes the taint.
-    if verb == "taint" and isinstance(body, dict) and str(body.get("taint")).endswith("-"):
-        action = ACTIONS["untaint"]
-    try:
-        return action.model_validate({} if body is None else body, context=context)
-    except ValidationError as error:
-        raise first_error(error, verb) from None
-
-
-def _parse_url(value: object) -> str:
-    url = values.parse_text(value).strip()
-    scheme, _, rest = url.partition("://")
-    if scheme not in ("http", "https") or not rest or not url.isprintable() or " " in url:
-        raise InputError(f"{shown(url)} is not a URL; write it like http://10.0.0.1:8080/healthz")
-    return url
-
-
-class TrafficEntry(Section):
-    """Requests to a Service. Only live runs use `url`, `locustfile`, `keepAlive` and `timeout`."""
-
-    service: fields.ServiceName
-    rate_per_second: fields.Number
-    namespace: fields.Namespace | None = None
-    url: Annotated[str, Syntax(_parse_url)] | None = None
-    locustfile: fields.Text | None = None
-    keep_alive: fields.Flag = False
-    timeout_ms: fields.Duration = SECOND_MS
-
-    @model_validator(mode="after")
-    def _sends_something(self) -> Self:
-        for key, value in (("rate", self.rate_per_second), ("timeout", self.timeout_ms)):
-            if not value:
-                raise FieldError("cannot be 0; write a larger value", key)
-        return self
-
-    def service_key(self, default_namespace: str) -> str:
-        """Return `NAMESPACE/NAME`."""
-        return name_key(self.service, self.namespace or default_namespace)
-
-
-class Expectation(Section):
-    """A condition on workloads, a Service, an entry point or a step."""
-
-    workload: fields.ObjectName | None = None
-    selector: fields.Selector | None = None
-    service: fields.ServiceName | None = None
-    entry_point: fields.ObjectName | None = None
-    # The number of a step, counted from 1.
-    step: fields.Ordinal | None = None
-    namespace: fields.Namespace | None = None
-
-    # A percentage is of the desired replicas.
-    min_ready: fields.CountOrPercent | None = None
-    min_serving: fields.CountOrPercent | None = None
-    max_unavailable: fields.CountOrPercent | None = None
-    max_downtime_ms: fields.Duration | None = None
-    recovers_within_ms: fields.Duration | None = None
-    # A fraction from 0 to 1.
-    max_error_rate: fields.Share | None = None
-    window_ms: fields.Duration | None = None
-    max_lost_seconds: fields.Number | None = None
-    finishes_within_ms: fields.Duration | None = None
-    fails: fields.Flag | None = None
-    # The code of a finding that must be reported, about the subject if there is one.
-    finding: Annotated[str, Syntax(parse_finding, like=("dark",))] | None = None
-
-    @model_validator(mode="after")
-    def _conditions_suit_the_subject(self) -> Self:
-        if not self.finding or self._given(*_CONDITIONS):
-            self._require_one(*_CONDITIONS)
-        subject = next((field for field in _CONDITIONS if self._given(field)), None)
-        own = _CONDITIONS[subject] if subject else ()
-        for other, conditions in _CONDITIONS.items():
-            if stray := self._given(*(field for field in conditions if field not in own)):
-                wanted = "an entryPoint" if other == "entry_point" else f"a {other}"
-                raise FieldError(f"applies to {wanted}; move it to an entry with one", stray[0])
-        if not self.finding and not self._given(*own):
-            raise InputError(f"has no condition; add {' or '.join(map(fields.written_name, own))}")
-        if self.window_ms is not None and self.max_error_rate is None:
-            raise FieldError("needs a limit; add maxErrorRate", "window")
-        if self.window_ms is not None and self.window_ms < SECOND_MS:
-            raise FieldError("requests are counted by the second; write 1s or more", "window")
-        if self.fails and self.finishes_within_ms is not None:
-            raise FieldError("contradicts finishesWithin; keep one", "fails")
-        return self
-
-    def workload_key(self, default_namespace: str) -> str | None:
-        """Return `NAMESPACE/Kind/name`."""
-        return self.workload and object_key(self.workload, self.namespace or default_namespace)
-
-    def entry_point_key(self, default_namespace: str) -> str | None:
-        """Return `NAMESPACE/Kind/name`."""
-        namespace = self.namespace or default_namespace
-        return self.entry_point and object_key(self.entry_point, namespace)
-
-    def service_key(self, default_namespace: str) -> str | None:
-        """Return `NAMESPACE/NAME`."""
-        return self.service and name_key(self.service, self.namespace or default_namespace)
 
 
 class Scenario(Facts):

@@ -7,9 +7,10 @@ from pydantic_core import core_schema
 
 from twin.scenarios.actions import ACTIONS, NodeAction, Wait
 from twin.scenarios.fields import DURATION, written_name
-from twin.scenarios.format import SETTLED, Scenario
+from twin.scenarios.format import Scenario
 from twin.scenarios.profile import Facts, Profile
 from twin.scenarios.settings import SYNTAXES
+from twin.scenarios.steps import SETTLED
 
 _PARAMETER: Final = {"type": "string", "pattern": r"\$\{"}
 

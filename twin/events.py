@@ -30,7 +30,7 @@ WorkloadEvent = Literal[
     "addonResumed", "scalingHeld", "promotionHeld",
 ]
 StepEvent = Literal["started", "finished", "failed"]
-ClusterEvent = Literal["controlPlaneDown", "controlPlaneUp", "gap"]
+ClusterEvent = Literal["controlPlaneDown", "controlPlaneUp", "gap", "aborted"]
 EventName = PodEvent | NodeEvent | WorkloadEvent | StepEvent | ClusterEvent
 
 Reason = Literal[

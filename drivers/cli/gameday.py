@@ -7,6 +7,7 @@ from typer import Option
 
 from twin.drivers.cli import options
 from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags, parse_duration_flag
+from twin.drivers.cli.load import LoadFlags
 from twin.drivers.cli.main import INTERNAL_ERROR
 from twin.drivers.cli.output import emit, note, show, wants_color
 from twin.drivers.cli.progress import progress
@@ -18,6 +19,7 @@ from twin.words import plain
 if TYPE_CHECKING:
     from twin.drivers.live.gameday.day import Stop
     from twin.drivers.live.gameday.plan import Plan
+    from twin.drivers.live.gameday.traffic import Traffic
     from twin.drivers.live.restoring import Restoration
     from twin.reports.rehearsal import Rehearsal
 
@@ -38,6 +40,7 @@ def gameday(
     scenario: options.ScenarioName,
     flags: LiveClusterFlags,
     seeds: SeedFlags,
+    load: LoadFlags,
     params: options.Params = None,
     fault_command: FaultCommandFlag = None,
     yes: Yes = False,
@@ -85,12 +88,17 @@ def gameday(
     with progress("Rehearsing"):
         runs = [simulate(prepared, loaded, seed, chosen[0]) for seed in chosen]
     forecast = judge_runs(runs, loaded, profile)
-    planned = plan.make_plan(loaded, prepared.base.store, runs[0])
-    _present(planned, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run)
+    planned = plan.make_plan(loaded, runs[0])
+    traffic = load.plan(loaded, prepared, runs, planned.nodes)
+    _present(
+        planned, traffic, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run
+    )
     inputs = Inputs(taken, loaded, profile, (), flags.scheduler_config)
     try:
         preflight.check_plan(cluster, planned, prepared.base.store)
         health.check_workloads(prepared.base.initial, loaded, profile)
+        for warning in traffic.check(cluster, dry_run=dry_run):
+            note(f"warning: {warning}")
         if dry_run:
             if out:
                 save_rehearsal(out, forecast, inputs)
@@ -113,6 +121,7 @@ def gameday(
                 cluster,
                 prepared,
                 planned,
+                traffic,
                 forecast,
                 writer,
                 faults,
@@ -141,13 +150,20 @@ def gameday(
 
 
 def _present(
-    plan: "Plan", forecast: "Rehearsal", where: str, output: options.OutputFormat, dry_run: bool
+    plan: "Plan",
+    traffic: "Traffic",
+    forecast: "Rehearsal",
+    where: str,
+    output: options.OutputFormat,
+    dry_run: bool,
 ) -> None:
     from twin.drivers.live.gameday.view import plan_lines
     from twin.reports.render.formats import render
     from twin.reports.render.run_brief import run_brief
 
-    lines = "\n".join(map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, forecast), ""]))
+    lines = "\n".join(
+        map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, traffic, forecast), ""])
+    )
     if output == options.OutputFormat.TEXT:
         emit("Forecast")
         show(run_brief(forecast), output)

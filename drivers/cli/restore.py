@@ -39,7 +39,7 @@ def restore(
     from twin.drivers.live import restoring
     from twin.drivers.live.client import LiveCluster, connect
     from twin.drivers.live.faults import FaultCommand
-    from twin.drivers.live.journal import Journal
+    from twin.drivers.live.journal import FILE_NAME, Journal
     from twin.drivers.live.signals import caught_signals
 
     faults = FaultCommand.parse(fault_command) if fault_command else None
@@ -49,7 +49,7 @@ def restore(
             return 0
         header = journal.header
         # Another user's journal could name a command or a kubeconfig that runs anything.
-        trusted = sys.platform == "win32" or journal.path.stat().st_uid == os.getuid()
+        trusted = sys.platform == "win32" or (run / FILE_NAME).stat().st_uid == os.getuid()
         if faults is None and header.fault_command and trusted:
             folder = header.working_directory
             faults = FaultCommand(header.fault_command, folder if Path(folder).is_dir() else ".")

@@ -7,6 +7,7 @@ the same number. The journal holds no value that could be a secret; `fields.py` 
 import os
 import sys
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Final, Literal, Self, TypeAlias
 
@@ -85,83 +86,68 @@ class Entry(Struct, frozen=True):
 
 
 class Journal:
-    """Open for appending, by one process at a time. Safe to share between threads."""
+    """Safe to share between threads. Only one process at a time can have its file open."""
 
-    def __init__(self, path: Path, descriptor: int) -> None:
-        self.path = path
-        self._descriptor = descriptor
-        self._entries: dict[int, Entry] = {}
+    def __init__(self, header: Header, entries: Iterable[Entry] = ()) -> None:
+        self.header = header
+        self._entries = {entry.number: entry for entry in entries}
+        self._descriptor: int | None = None
         self._lock = threading.RLock()
-        self.header: Header
 
-    @classmethod
-    def create(cls, folder: Path, header: Header) -> Self:
+    def keep_in(self, folder: Path) -> None:
+        """Write the journal to a file, to which every later entry is added."""
         check_restored(folder)
-        journal = cls._open(folder / FILE_NAME, os.O_CREAT)
-        os.ftruncate(journal._descriptor, 0)
-        journal.header = header
-        journal._append(header)
+        self._descriptor = _open(folder / FILE_NAME, os.O_CREAT)
+        os.ftruncate(self._descriptor, 0)
+        self._append(self.header)
+        for entry in self.pending:
+            self._append(entry)
         if sys.platform != "win32":
             # Sync the directory too, so that the new file survives a power cut.
             directory = os.open(folder, os.O_RDONLY)
             os.fsync(directory)
             os.close(directory)
-        return journal
 
     @classmethod
     def reopen(cls, folder: Path) -> Self:
-        if not (folder / FILE_NAME).is_file():
-            raise InputError(f"{folder}: no {FILE_NAME} in it; name the --out of a game day")
-        journal = cls._open(folder / FILE_NAME, 0)
+        path = folder / FILE_NAME
+        if not path.is_file():
+            raise InputError(
+                f"{folder}: no {FILE_NAME} in it; name the --out of a game day, "
+                "or give --context alone to use the copy in the cluster"
+            )
+        descriptor = _open(path, 0)
+        data = path.read_bytes()
+        # A last line without a newline was never synced, so its change was never made.
+        whole = data[: data.rfind(b"\n") + 1]
         try:
-            journal._load()
+            journal = cls.decode(whole, str(path))
         except InputError:
-            journal.close()
+            os.close(descriptor)
             raise
+        os.ftruncate(descriptor, len(whole))
+        journal._descriptor = descriptor
         return journal
 
     @classmethod
-    def _open(cls, path: Path, flags: int) -> Self:
+    def decode(cls, data: bytes, source: str) -> Self:
+        number, entries = 1, []
         try:
-            descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}; the journal must be writable") from None
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(descriptor)
-                raise InputError(
-                    f"{path.parent}: its game day is still running; stop that with Ctrl-C or "
-                    "SIGTERM, and it restores the cluster itself"
-                ) from None
-        return cls(path, descriptor)
-
-    def _load(self) -> None:
-        data = self.path.read_bytes()
-        # A last line without a newline was never synced, so its change was never made.
-        whole = data[: data.rfind(b"\n") + 1]
-        number = 1
-        try:
-            first, *lines = whole.splitlines() or [b""]
+            first, *lines = data.splitlines() or [b""]
             if (version := msgspec.json.decode(first, type=_Version).format) > FORMAT:
                 raise InputError(
-                    f"{self.path}: this journal is in format {version}, and this release reads "
+                    f"{source}: this journal is in format {version}, and this release reads "
                     f"up to format {FORMAT}; upgrade k8s-twin to restore it"
                 )
-            self.header = msgspec.json.decode(first, type=Header)
+            header = msgspec.json.decode(first, type=Header)
             for line in lines:
                 number += 1
-                entry = msgspec.json.decode(line, type=Entry)
-                self._entries[entry.number] = entry
+                entries.append(msgspec.json.decode(line, type=Entry))
         except msgspec.DecodeError as error:
             raise InputError(
-                f"{self.path}:{number}: not a line of a journal ({error}); mend or remove it"
+                f"{source}:{number}: not a line of a journal ({error}); mend or remove it"
             ) from None
-        if whole != data:
-            os.ftruncate(self._descriptor, len(whole))
+        return cls(header, entries)
 
     def __enter__(self) -> Self:
         return self
@@ -170,7 +156,8 @@ class Journal:
         self.close()
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        if self._descriptor is not None:
+            os.close(self._descriptor)
 
     @property
     def pending(self) -> list[Entry]:
@@ -197,12 +184,33 @@ class Journal:
                 return
 
     def _append(self, record: Header | Entry) -> None:
+        if self._descriptor is None:
+            return
         line = msgspec.json.encode(record) + b"\n"
         size = os.fstat(self._descriptor).st_size
         if os.write(self._descriptor, line) < len(line):
             os.ftruncate(self._descriptor, size)
-            raise OSError(f"{self.path}: the disk is full")
+            raise OSError(f"{FILE_NAME}: the disk is full")
         os.fsync(self._descriptor)
+
+
+def _open(path: Path, flags: int) -> int:
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; the journal must be writable") from None
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise InputError(
+                f"{path.parent}: its game day is still running; stop that with Ctrl-C or "
+                "SIGTERM, and it restores the cluster itself"
+            ) from None
+    return descriptor
 
 
 def check_restored(folder: Path) -> None:

@@ -11,11 +11,13 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Final, NamedTuple, Self
 
+from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
-from twin.run import TrafficRow
+from twin.run import Run, TrafficRow
 
 _LOCUSTFILES: Final = Path(__file__).parent / "locustfiles"
 _START_TIMEOUT_S: Final = 60
@@ -136,6 +138,11 @@ class Load:
         """Return the Service whose Locust has died, if one has."""
         dead = (each for each in self._locusts if each.process.poll() is not None)
         return next((each.stream.service for each in dead), None)
+
+    def complete(self, run: Run, zero: float) -> Run:
+        """Wait for the run's last requests, and return it with what was measured."""
+        time.sleep(max(0, zero + run.ended_ms / SECOND_MS + self.lag_s - time.monotonic()))
+        return replace(run, traffic=self.rows(zero, range(run.ended_ms // SECOND_MS)))
 
     def rows(self, zero: float, seconds: range) -> list[TrafficRow]:
         """Return a row for each Service and second. `zero` is time zero on the monotonic clock."""

@@ -5,6 +5,7 @@ mistake those for the cluster's normal state.
 """
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Final
 
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
@@ -25,14 +26,14 @@ def check_free(cluster: LiveCluster) -> None:
         raise _held(lease)
 
 
-def acquire(cluster: LiveCluster, journal: Journal) -> None:
+def acquire(cluster: LiveCluster, journal: Journal, folder: Path) -> None:
     now = _now()
     lease = {
         "apiVersion": LEASES.api_version,
         "kind": LEASES.kind,
         "metadata": {
             "name": NAME,
-            "annotations": {_RUN_FOLDER: str(journal.path.parent.absolute())},
+            "annotations": {_RUN_FOLDER: str(folder.absolute())},
         },
         "spec": {
             "holderIdentity": journal.header.id,

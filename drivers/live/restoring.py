@@ -84,7 +84,7 @@ def _undo_objects(
     header = journal.header
     if cluster_uid(cluster) != header.cluster_uid:
         raise InputError(
-            f'{journal.path}: context "{cluster.context}" is not the cluster of this game day; '
+            f'context "{cluster.context}" is not the cluster of this game day; '
             f'give the --kubeconfig and --context of the one then called "{header.context}"'
         )
     failed, transient = [], False

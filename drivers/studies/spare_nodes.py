@@ -13,7 +13,8 @@ from twin.reports.render.outline import sentence
 from twin.reports.studies.outcome import Outcome
 from twin.reports.studies.sweep import Slack, TargetResult
 from twin.scenarios.actions import DeleteNode, Wait
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
+from twin.scenarios.steps import Step
 
 # The categories of findings whose pods fit on no node.
 UNSCHEDULABLE: Final = frozenset(

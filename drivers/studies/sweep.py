@@ -29,8 +29,9 @@ from twin.reports.studies.outcome import Outcome, together
 from twin.reports.studies.sweep import Skipped, Sweep, Target, TargetResult, worst_first
 from twin.reports.verdict.judgement import FailOn
 from twin.scenarios.actions import NodeAction
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
 from twin.scenarios.loading import ScenarioFile
+from twin.scenarios.steps import Step
 
 if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest

@@ -18,8 +18,9 @@ from twin.reports.verdict.rules.time_zero import already_short
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
 from twin.reports.verdict.rules.workloads import check_workload
 from twin.run import Initial, Run, TrafficRow
+from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import Code
-from twin.scenarios.format import Expectation, Scenario
+from twin.scenarios.format import Scenario
 from twin.scenarios.profile import Ignore
 
 

@@ -9,8 +9,8 @@ from twin.refs import key_of, ref_of
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Finding
 from twin.reports.verdict.rules.expectations import subjects
+from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import ON_REQUESTS, Code
-from twin.scenarios.format import Expectation
 from twin.scenarios.profile import Ignore
 
 # These findings can be the mere result of another finding on the same workload.

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from twin.errors import InputError
 from twin.scenarios.actions import ACTIONS, Drain, FailNode, Untaint, Wait
-from twin.scenarios.format import Expectation, Scenario, Step
+from twin.scenarios.expectations import Expectation
+from twin.scenarios.format import Scenario
 from twin.scenarios.loading import dump_scenario, load_scenario, parse_scenario_file
+from twin.scenarios.steps import Step
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")
 

@@ -20,6 +20,7 @@ from twin.drivers.live.gameday import health, preflight
 from twin.drivers.live.gameday.plan import Plan
 from twin.drivers.live.gameday.player import Player
 from twin.drivers.live.gameday.step import Session
+from twin.drivers.live.gameday.traffic import Traffic
 from twin.drivers.live.gameday.view import LiveView
 from twin.drivers.live.load import Load
 from twin.drivers.live.recorder import Recorder, start_recording
@@ -50,6 +51,7 @@ class GameDay:
     cluster: LiveCluster
     prepared: PreparedCluster
     plan: Plan
+    traffic: Traffic
     forecast: Rehearsal
     folder: LiveFolder
     faults: FaultCommand | None
@@ -65,27 +67,32 @@ class GameDay:
         """Once the journal exists, a restore is always attempted, and `on_restored` is called."""
         scenario = self.plan.scenario
         preflight.probe_plan(self.cluster, self.plan, self.prepared.base.store)
-        with Load(self.plan.streams) as load:
-            health.check_traffic(load.warm_up(), scenario)
-            # The user may have taken long to confirm, so read and check the cluster again.
-            recorder = start_recording(self.cluster, scenario.config(self.prepared.profile))
-            health.check_workloads(recorder.base.initial, scenario, self.prepared.profile)
-            health.check_as_forecast(self.plan, self.prepared.base.initial, recorder.base.initial)
-            header = self._header()
-            if self.signals:
-                raise KeyboardInterrupt
-            self.folder.begin(recorder.base.initial, self.forecast)
-            with journals.Journal.create(self.folder.path, header) as journal:
-                try:
-                    lock.acquire(self.cluster, journal)
-                    with recorder:
-                        ending, run = self._disrupt(journal, recorder, load)
-                finally:
-                    self.on_restored(
-                        restore(journal, lambda: self.cluster, self.faults, RESTORE_PATIENCE_S)
-                    )
-            time.sleep(max(0, (run.ended_ms - recorder.now_ms) / SECOND_MS + load.lag_s))
-            run.traffic.extend(load.rows(recorder.zero, range(run.ended_ms // SECOND_MS)))
+        journal = journals.Journal(self._header())
+        changer = Changer(self.cluster, journal, self.faults)
+        with journal, ExitStack() as flowing:
+            try:
+                lock.acquire(self.cluster, journal, self.folder.path)
+                load = flowing.enter_context(
+                    self.traffic.flowing(self.cluster, changer, self.signals)
+                )
+                # The user may have taken long to confirm, so read and check the cluster again.
+                recorder = start_recording(self.cluster, scenario.config(self.prepared.profile))
+                health.check_workloads(recorder.base.initial, scenario, self.prepared.profile)
+                health.check_as_forecast(
+                    self.plan, self.prepared.base.initial, recorder.base.initial
+                )
+                if self.signals:
+                    raise KeyboardInterrupt
+                self.folder.begin(recorder.base.initial, self.forecast)
+                journal.keep_in(self.folder.path)
+                with recorder:
+                    ending, run = self._disrupt(journal, changer, recorder, load)
+                run = load.complete(run, recorder.zero)
+            finally:
+                flowing.close()
+                self.on_restored(
+                    restore(journal, lambda: self.cluster, self.faults, RESTORE_PATIENCE_S)
+                )
         return run, ending
 
     def _header(self) -> journals.Header:
@@ -100,10 +107,9 @@ class GameDay:
         )
 
     def _disrupt(
-        self, journal: journals.Journal, recorder: Recorder, load: Load
+        self, journal: journals.Journal, changer: Changer, recorder: Recorder, load: Load
     ) -> tuple[Stop, Run]:
         view = LiveView([each.run for each in self.forecast.runs], recorder.base.initial, self.say)
-        changer = Changer(self.cluster, journal, self.faults)
         session = Session(self.cluster, changer, recorder, threading.Event())
         player = Player(self.plan.steps, session, lambda text: view.say(text))
         over, lock_lost = threading.Event(), threading.Event()

@@ -1,13 +1,10 @@
 """Refuses to disrupt a cluster that is failing already, or is no longer as it was forecast."""
 
-from collections.abc import Mapping
-
 from twin.drivers.live.gameday.plan import Plan
 from twin.errors import InputError
 from twin.refs import BATCH_KINDS, kind_of
 from twin.reports.verdict.judge import judge
-from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
-from twin.reports.words import listing, percent
+from twin.reports.words import listing
 from twin.run import Initial, Run
 from twin.scenarios.format import Scenario
 from twin.scenarios.profile import Profile
@@ -52,23 +49,3 @@ def check_as_forecast(plan: Plan, then: Initial, now: Initial) -> None:
             f"the cluster has changed since the forecast: {listing(changes)}; "
             "nothing was done, so run the game day again"
         )
-
-
-def check_traffic(counts: Mapping[str, tuple[int, int]], scenario: Scenario) -> None:
-    """`counts` holds the requests and failures of a warm-up, by Service."""
-    for service, (requests, failures) in counts.items():
-        limits = [
-            entry.max_error_rate
-            for entry in (*scenario.expect, *scenario.abort)
-            if entry.service_key(scenario.namespace) == service and entry.max_error_rate is not None
-        ]
-        if not requests:
-            raise InputError(f"Locust sent no request to {service}; check its locustfile")
-        # A warm-up has few requests, so a single failure among them is tolerated.
-        stray = failures == 1 < requests
-        if failures / requests > min(limits, default=DEFAULT_ERROR_RATE) and not stray:
-            raise InputError(
-                f"the cluster already fails the expectations: {percent(failures / requests)} of "
-                f"the requests to {service} fail; if they cannot get there from this machine, "
-                "give its traffic a url"
-            )

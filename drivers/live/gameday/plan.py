@@ -1,4 +1,4 @@
-"""Plans a game day: its steps with their targets, and its traffic."""
+"""Plans a game day's steps, with their targets."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,11 +7,9 @@ from typing import Any
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.live.gameday.handlers import HANDLERS
 from twin.drivers.live.gameday.step import Step, Target
-from twin.drivers.live.load import Stream
+from twin.drivers.live.gameday.traffic import check_locustfiles
 from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
 from twin.drivers.simulated.steps import read_step_files
-from twin.engine.spans import SECOND_MS
-from twin.engine.store import Store
 from twin.errors import InputError, RefusedError
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.refs import kind_of, split_ref
@@ -25,7 +23,6 @@ from twin.scenarios.names import name_key, object_key
 class Plan:
     scenario: Scenario
     steps: tuple[Step[Any], ...]
-    streams: tuple[Stream, ...]
     # The length of the forecast, plus the timeouts of the steps.
     expected_end_ms: int
 
@@ -50,17 +47,14 @@ def check_playable(scenario: Scenario, *, has_fault_command: bool) -> None:
                 "tells the twin what containers do; add a killContainer step, or apply a pod "
                 "that crashes"
             )
-    for index, traffic in enumerate(scenario.traffic):
-        if traffic.locustfile and not (scenario.folder / traffic.locustfile).is_file():
-            place = scenario.locate("traffic", index, "locustfile")
-            raise InputError(f"{place}: no such file; it is relative to the scenario")
+    check_locustfiles(scenario)
 
 
 def unplayable(scenario: Scenario, number: int, why: str) -> InputError:
     return InputError(f"{scenario.locate_step(number)}: cannot be played live: {why}")
 
 
-def make_plan(scenario: Scenario, store: Store, forecast: Run) -> Plan:
+def make_plan(scenario: Scenario, forecast: Run) -> Plan:
     """Take the nodes and pods that selectors pick from the forecast, so both runs hit the same."""
     if scenario.duration_ms is None and forecast.ended_because != "settled":
         raise InputError(
@@ -91,7 +85,7 @@ def make_plan(scenario: Scenario, store: Store, forecast: Run) -> Plan:
             targets = [_pod(key, made_up.get(key, "")) for key in names]
         steps.append(replace(step, targets=tuple(targets)))
     end_ms = forecast.ended_ms + sum(step.timeout_ms() for step in steps)
-    return Plan(scenario, tuple(steps), tuple(_streams(scenario, store)), end_ms)
+    return Plan(scenario, tuple(steps), end_ms)
 
 
 def _steps(scenario: Scenario) -> Iterator[Step[Any]]:
@@ -135,30 +129,3 @@ def _pod(key: str, new_pod_of: str) -> Target:
     if new_pod_of:
         return Target(f"a new pod of {new_pod_of}", Address(PODS, namespace, ""), None, new_pod_of)
     return Target(key, Address(PODS, namespace, name))
-
-
-def _streams(scenario: Scenario, store: Store) -> Iterator[Stream]:
-    for index, entry in enumerate(scenario.traffic):
-        key = entry.service_key(scenario.namespace)
-        url = entry.url or _cluster_url(store, key)
-        if url is None:
-            raise InputError(
-                f"{scenario.locate('traffic', index)}: Service {key} has no cluster IP with a TCP "
-                "port to send to; add url"
-            )
-        namespace, _, service = key.partition("/")
-        own = (scenario.folder / entry.locustfile).absolute() if entry.locustfile else None
-        timeout_s = entry.timeout_ms / SECOND_MS
-        yield Stream(
-            namespace, service, url, entry.rate_per_second, timeout_s, entry.keep_alive, own
-        )
-
-
-def _cluster_url(store: Store, key: str) -> str | None:
-    service = store.services.get(key)
-    if service is None or service.spec.cluster_ip in ("", "None"):
-        return None
-    address = service.spec.cluster_ip
-    host = f"[{address}]" if ":" in address else address
-    port = (first := service.tcp_port()) and first.port
-    return None if port is None else f"{'https' if port == 443 else 'http'}://{host}:{port}"

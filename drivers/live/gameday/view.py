@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
 from twin.drivers.live.gameday.plan import Plan
+from twin.drivers.live.gameday.traffic import Traffic
 from twin.engine.spans import SECOND_MS
 from twin.events import Event
 from twin.refs import namespace_of
@@ -24,7 +25,7 @@ _MOST_WORKLOADS: Final = 15
 _REDRAW_S: Final = 0.5
 
 
-def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
+def plan_lines(plan: Plan, traffic: Traffic, forecast: Rehearsal) -> Iterator[str]:
     yield "Steps"
     for step in plan.steps:
         when = "then" if step.at_ms is None else f"at {span(step.at_ms / SECOND_MS)}"
@@ -34,9 +35,7 @@ def plan_lines(plan: Plan, forecast: Rehearsal) -> Iterator[str]:
         yield f"  {step.number}. {when}: {' '.join(what.split())}"
         if irreversible := step.irreversible():
             yield f"     cannot be undone: {irreversible}"
-    for stream in plan.streams:
-        load = stream.locustfile.name if stream.locustfile else "Locust"
-        yield f"  Throughout, {load} sends {stream.rate_per_second:g} a second to {stream.service}"
+    yield from (f"  {line}" for line in traffic.lines())
     if any(entry.exit_after or entry.unhealthy_after for entry in plan.scenario.behaviors):
         yield "  Behaviors only describe the containers: none is made to exit or to fail."
     results = forecast.worst.judgement.workloads

@@ -13,7 +13,7 @@ from twin.model.quantity import CPU, MEMORY, amounts
 from twin.reports.audit.result import Nodes, ZoneLoss
 from twin.reports.studies.outcome import Outcome
 from twin.scenarios.actions import AddNode, Wait
-from twin.scenarios.format import Step
+from twin.scenarios.steps import Step
 
 # The categories of findings whose pods a new node may take.
 _NO_ROOM: Final = {"no-capacity", "no-scale-up", "anti-affinity", "node-affinity", "no-node"}

@@ -22,7 +22,8 @@ from twin.reports.verdict.rules.customers import ERROR_SECONDS, WARNING_SECONDS
 from twin.reports.words import listing, lost_seconds
 from twin.scenarios.actions import Drain, NodeAction
 from twin.scenarios.findings import ERROR_RATES
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
+from twin.scenarios.steps import Step
 
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
 _LESSER: Final = ("short", "emptydir-lost", "failover")

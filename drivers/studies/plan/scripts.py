@@ -11,8 +11,9 @@ from twin.drivers.studies.plan.batching import Batches
 from twin.engine.store import Store
 from twin.model.meta import HOSTNAME
 from twin.scenarios import actions as a
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
 from twin.scenarios.labels import LabelChange
+from twin.scenarios.steps import Step
 
 _BATCH: Final = "k8s-twin/batch"
 

@@ -18,9 +18,10 @@ from twin.model.workloads import REVISION_HASH, TEMPLATE_HASH
 from twin.refs import BATCH_KINDS, kind_of
 from twin.run import Run
 from twin.scenarios import actions as a
-from twin.scenarios.format import Step, TrafficEntry
 from twin.scenarios.labels import parse_label_change, parse_taint, parse_taint_removal
 from twin.scenarios.profile import BehaviorEntry
+from twin.scenarios.steps import Step
+from twin.scenarios.traffic import TrafficEntry
 
 _CONTROLLERS_TAINTS: Final = frozenset(
     {n.NOT_READY, n.UNREACHABLE, n.UNSCHEDULABLE, n.NETWORK_UNAVAILABLE}

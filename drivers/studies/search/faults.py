@@ -12,7 +12,8 @@ from twin.model.pod import Pod
 from twin.model.selector import LabelSelector
 from twin.model.workloads import DaemonSet, Deployment, StatefulSet
 from twin.scenarios import actions as a
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
+from twin.scenarios.steps import Step
 from twin.start.base import Base
 
 KINDS: Final = ("drain", "failure", "taint", "rollout", "gate", "kill")

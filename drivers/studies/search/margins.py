@@ -13,7 +13,8 @@ from twin.model.template import Template
 from twin.model.workloads import Deployment
 from twin.refs import kind_of, namespace_of
 from twin.reports.verdict.judgement import WorkloadResult
-from twin.scenarios.format import Expectation, Scenario
+from twin.scenarios.expectations import Expectation
+from twin.scenarios.format import Scenario
 from twin.start.base import Base
 
 # The margin of a workload that is slow to recover, or has few other nodes to move to.

@@ -12,8 +12,8 @@ from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing, span
+from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import Code
-from twin.scenarios.format import Expectation
 
 # Each condition on a count: its finding's code, and its field.
 _COUNTS: Final[dict[Code, str]] = {

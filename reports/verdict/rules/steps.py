@@ -12,8 +12,8 @@ from twin.reports.verdict.judgement import Category, Severity, StepResult
 from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_held, why_not_ready
 from twin.reports.words import listing, span
 from twin.run import Doubt
+from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import Code
-from twin.scenarios.format import Expectation
 
 # kubectl tries an eviction again every 5 s.
 _RETRY_MS: Final = 10_000

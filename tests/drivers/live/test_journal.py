@@ -11,7 +11,8 @@ HEADER = Header(FORMAT, "id", "", "test", "uid")
 
 @pytest.fixture
 def folder(tmp_path):
-    with Journal.create(tmp_path, HEADER) as journal:
+    with Journal(HEADER) as journal:
+        journal.keep_in(tmp_path)
         journal.mark(journal.intend(Faulted("n1", "Node/n1")), "settled")
         journal.intend(Faulted("n2", "Node/n2"))
     return tmp_path
@@ -54,7 +55,7 @@ def test_journal_of_a_running_game_day_cannot_be_opened(folder):
 
 
 def test_journal_with_changes_left_is_never_written_over(folder):
-    for attempt in (check_restored, lambda path: Journal.create(path, HEADER)):
+    for attempt in (check_restored, Journal(HEADER).keep_in):
         with pytest.raises(InputError, match="twin restore"):
             attempt(folder)
     assert pending(folder) == ["n2"]

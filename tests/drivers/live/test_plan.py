@@ -11,8 +11,9 @@ from twin.drivers.live.gameday.view import plan_lines
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
 from twin.scenarios import actions as a
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
 from twin.scenarios.loading import load_scenario
+from twin.scenarios.steps import Step
 
 NODE = "get nodes, patch nodes"
 # A step; its line in the plan; a word of what cannot be undone; the permissions that it needs.
@@ -86,7 +87,7 @@ def scenario_with(tmp_path):
 def planned(prepared, scenario):
     check_playable(scenario, has_fault_command=True)
     forecast = rehearse(prepared, scenario, [1])
-    plan = make_plan(scenario, prepared.base.store, forecast.worst.run)
+    plan = make_plan(scenario, forecast.worst.run)
     return plan, list(plan_lines(plan, forecast))
 
 

@@ -33,7 +33,8 @@ class Game:
         self.folder.mkdir()
         self.cluster = connect(plane.kubeconfig, None)
         header = Header(FORMAT, "game", "", "test", cluster_uid(self.cluster))
-        self.journal = Journal.create(self.folder, header)
+        self.journal = Journal(header)
+        self.journal.keep_in(self.folder)
         self.changer = Changer(self.cluster, self.journal, None)
 
     def do(self, target, action, manifest=None):
@@ -72,7 +73,7 @@ def patch(body):
 
 def test_every_kind_of_change_is_undone_and_no_secret_is_stored(plane, game):
     before = shop.state(plane)
-    lock.acquire(game.cluster, game.journal)
+    lock.acquire(game.cluster, game.journal, game.folder)
     game.do("Node/n1", a.Cordon(node="n1"))
     game.do("Node/n1", a.AddTaint(node="n1", taint="ours=1:NoSchedule"))
     game.do("Node/n1", a.Label(node="n1", label="pool=spare"))

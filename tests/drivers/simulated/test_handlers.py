@@ -11,7 +11,8 @@ from twin.drivers.simulated.steps import Player
 from twin.engine.config import Config
 from twin.errors import InputError
 from twin.scenarios import actions as a
-from twin.scenarios.format import Scenario, Step
+from twin.scenarios.format import Scenario
+from twin.scenarios.steps import Step
 from twin.simulation import Simulation
 
 CLUSTER = [*nodes("a1", "b1"), deployment("web", 2)]
