@@ -24,11 +24,12 @@ _CONDITIONS: Final = {
     "service": ("max_error_rate", "window_ms"),
     "entry_point": ("max_lost_seconds",),
     "step": ("finishes_within_ms", "fails"),
+    "query": ("max", "min"),
 }
 
 
 class Expectation(Section):
-    """A condition on workloads, a Service, an entry point or a step."""
+    """A condition on workloads, a Service, an entry point, a step or a Prometheus query."""
 
     workload: fields.ObjectName | None = None
     selector: fields.Selector | None = None
@@ -36,6 +37,8 @@ class Expectation(Section):
     entry_point: fields.ObjectName | None = None
     # The number of a step, counted from 1.
     step: fields.Ordinal | None = None
+    # PromQL, which only a game day's `abort` asks.
+    query: fields.Text | None = None
     namespace: fields.Namespace | None = None
 
     # A percentage is of the desired replicas.
@@ -50,6 +53,8 @@ class Expectation(Section):
     max_lost_seconds: fields.Number | None = None
     finishes_within_ms: fields.Duration | None = None
     fails: fields.Flag | None = None
+    max: fields.Number | None = None
+    min: fields.Number | None = None
     # The code of a finding that must be reported, about the subject if there is one.
     finding: Annotated[str, Syntax(parse_finding, like=("dark",))] | None = None
 

@@ -96,6 +96,8 @@ class Scenario(Facts):
         if entry.step and entry.step > len(self.steps):
             problem = f"no step {entry.step}; steps count from 1, and there are {len(self.steps)}"
             raise FieldError(problem, *place, "step")
+        if entry.query is not None and place[0] != "abort":
+            raise FieldError("only stops a game day; move it under abort", *place, "query")
         service = entry.service_key(self.namespace)
         if service and all(sent.service_key(self.namespace) != service for sent in self.traffic):
             fix = f"add {{service: {service}, rate: 20}} under traffic"

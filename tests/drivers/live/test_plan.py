@@ -7,6 +7,7 @@ import pytest
 from tests.twin.builders import budget, deployment, nodes, pod, prepared_of, stateful_set
 from twin.drivers.live.gameday.handlers import HANDLERS
 from twin.drivers.live.gameday.plan import check_playable, make_plan
+from twin.drivers.live.gameday.traffic import Traffic
 from twin.drivers.live.gameday.view import plan_lines
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
@@ -88,7 +89,7 @@ def planned(prepared, scenario):
     check_playable(scenario, has_fault_command=True)
     forecast = rehearse(prepared, scenario, [1])
     plan = make_plan(scenario, forecast.worst.run)
-    return plan, list(plan_lines(plan, forecast))
+    return plan, list(plan_lines(plan, Traffic(scenario, ()), forecast))
 
 
 def test_the_table_covers_exactly_the_actions():
