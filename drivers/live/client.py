@@ -5,22 +5,24 @@ travel as JSON bytes, and only reads are ever repeated.
 """
 
 import re
+import threading
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 from urllib.parse import urlencode
 
 import msgspec
+import websocket
 
 from twin.drivers.live.credentials import Credentials, load_credentials
 from twin.errors import ClusterUnreachableError
 from twin.events import Reason
 
 Json: TypeAlias = dict[str, Any]
-Query: TypeAlias = Mapping[str, str | int]
+Query: TypeAlias = Mapping[str, str | int | Sequence[str]]
 
 MERGE: Final = "application/merge-patch+json"
 STRATEGIC: Final = "application/strategic-merge-patch+json"
@@ -101,7 +103,9 @@ class LiveCluster:
         *,
         content_type: str = "application/json",
         query: Query | None = None,
+        give_up: threading.Event | None = None,
     ) -> Json:
+        """Once `give_up` is set, a try that fails is the last."""
         headers, data = {"Content-Type": content_type, **_GZIP}, msgspec.json.encode(body)
         with self._request(method, path, query, headers, data, READ_TIMEOUT_S) as response:
             return msgspec.json.decode(response.data, type=Json)
@@ -115,6 +119,22 @@ class LiveCluster:
             finally:
                 response.close()
                 response.release_conn()
+
+    def websocket(self, path: str, query: Query, protocol: str) -> websocket.WebSocket:
+        from kubernetes.stream import ws_client
+
+        url = f"ws{self.server.removeprefix('http')}{path}?{urlencode(query, doseq=True)}"
+        headers = {**self.authorization(), "sec-websocket-protocol": protocol}
+        try:
+            socket: websocket.WebSocket = ws_client.create_websocket(
+                self.configuration, url, headers
+            )
+        except websocket.WebSocketBadStatusException as error:
+            body = error.resp_body or b""
+            raise ApiError(error.status_code, explain_refusal(error.status_code, body)) from None
+        except (OSError, websocket.WebSocketException) as error:
+            raise self.unreachable(_plain(error)) from None
+        return socket
 
     @contextmanager
     def _request(

@@ -7,10 +7,10 @@ gets SIGTERM. That ends both a server and a shell that waits for one.
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
-from urllib.parse import urlencode
 
-from twin.drivers.live.client import READ_TIMEOUT_S, Json, LiveCluster
+from twin.drivers.live.client import Json, LiveCluster
 from twin.drivers.live.gameday.step import POLL_S, Permission, Session, Step, permissions_on
+from twin.drivers.live.pod_exec import run_script
 from twin.drivers.live.resources import PODS, Address
 from twin.engine.store import Store
 from twin.errors import RefusedError
@@ -35,7 +35,7 @@ class KillContainerStep(Step[KillContainer]):
                         watched.killing = container
                 with session.changer.changing():
                     # The exec dies with the container, so its result means nothing.
-                    _run_in(cluster, pod, container, _KILL)
+                    run_script(cluster, pod, container, _KILL)
                 killed.append((target.address, container, container_id))
         if not killed:
             raise RefusedError("no such container is running")
@@ -64,7 +64,7 @@ class KillContainerStep(Step[KillContainer]):
     def probe(self, cluster: LiveCluster, store: Store) -> None:
         """Run an empty script in each container, to see whether it has a shell."""
         for pod, container in self._running_containers(cluster, store):
-            if not _run_in(cluster, pod, container, ":"):
+            if not run_script(cluster, pod, container, ":"):
                 name = pod["metadata"]["name"]
                 raise RefusedError(f"exec cannot run sh in {container} of {name}; use deletePod")
 
@@ -99,24 +99,3 @@ def _running_id(pod: Json, container: str) -> str | None:
         if each["name"] == container and "running" in each.get("state", {}):
             return str(each["containerID"])
     return None
-
-
-def _run_in(cluster: LiveCluster, pod: Json, container: str, script: str) -> bool:
-    """Run a shell script in the container, and return whether it reported success."""
-    from kubernetes.stream import ws_client
-    from websocket import WebSocketException
-
-    metadata = pod["metadata"]
-    query = [("command", word) for word in ("sh", "-c", script)]
-    query += [("container", container), ("stdout", "true"), ("stderr", "true")]
-    path = f"{PODS.path(metadata['namespace'], metadata['name'])}/exec?{urlencode(query)}"
-    url = ws_client.get_websocket_url(cluster.server + path)
-    try:
-        session = ws_client.WSClient(cluster.configuration, url, cluster.authorization(), False)
-        try:
-            session.run_forever(timeout=READ_TIMEOUT_S)
-            return '"Success"' in session.read_channel(ws_client.ERROR_CHANNEL)
-        finally:
-            session.close()
-    except (OSError, WebSocketException):
-        return False
