@@ -99,7 +99,7 @@ class Scenario(Facts):
         if entry.query is not None and place[0] != "abort":
             raise FieldError("only stops a game day; move it under abort", *place, "query")
         service = entry.service_key(self.namespace)
-        if service and all(sent.service_key(self.namespace) != service for sent in self.traffic):
+        if service and all(sent.target(self.namespace) != service for sent in self.traffic):
             fix = f"add {{service: {service}, rate: 20}} under traffic"
             raise FieldError(f"no requests go to {service}; {fix}", *place, "service")
 
@@ -129,8 +129,8 @@ class Scenario(Facts):
         own = self._config(self.namespace, base.addons)
         rates: dict[str, float] = {}
         for entry in self.traffic:
-            service = entry.service_key(self.namespace)
-            rates[service] = rates.get(service, 0) + entry.rate_per_second
+            target = entry.target(self.namespace)
+            rates[target] = rates.get(target, 0) + entry.rate_per_second
         own_gates = {rule.gate for rule in own.gate_rules}
         return Config(
             behaviors=base.behaviors + own.behaviors,
@@ -139,7 +139,7 @@ class Scenario(Facts):
             node_groups=base.node_groups if own.node_groups is None else own.node_groups,
             machine_types=base.machine_types + own.machine_types,
             gate_rules=(*(r for r in base.gate_rules if r.gate not in own_gates), *own.gate_rules),
-            traffic=tuple(Traffic(service, rate) for service, rate in rates.items()),
+            traffic=tuple(Traffic(target, rate) for target, rate in rates.items()),
             addons=own.addons,
             tiers=base.tiers + own.tiers,
             assume_none=base.assume_none | own.assume_none,

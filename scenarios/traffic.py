@@ -8,7 +8,7 @@ from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.scenarios import fields, values
 from twin.scenarios.fields import FieldError, Section, Syntax
-from twin.scenarios.names import name_key
+from twin.scenarios.names import name_key, object_key
 from twin.scenarios.values import shown
 
 
@@ -21,9 +21,10 @@ def _parse_url(value: object) -> str:
 
 
 class TrafficEntry(Section):
-    """Requests to a Service. Only live runs use `url`, `locustfile`, `keepAlive` and `timeout`."""
+    """Requests to a Service or an entry point. The twin uses only that, and their rate."""
 
-    service: fields.ServiceName
+    service: fields.ServiceName | None = None
+    entry_point: fields.ObjectName | None = None
     rate_per_second: fields.Number
     namespace: fields.Namespace | None = None
     url: Annotated[str, Syntax(_parse_url)] | None = None
@@ -33,11 +34,15 @@ class TrafficEntry(Section):
 
     @model_validator(mode="after")
     def _sends_something(self) -> Self:
+        self._require_one("service", "entry_point")
         for key, value in (("rate", self.rate_per_second), ("timeout", self.timeout_ms)):
             if not value:
                 raise FieldError("cannot be 0; write a larger value", key)
         return self
 
-    def service_key(self, default_namespace: str) -> str:
-        """Return `NAMESPACE/NAME`."""
-        return name_key(self.service, self.namespace or default_namespace)
+    def target(self, default_namespace: str) -> str:
+        """Return a Service's `NAMESPACE/NAME`, or an entry point's `NAMESPACE/Kind/name`."""
+        namespace = self.namespace or default_namespace
+        if self.entry_point:
+            return object_key(self.entry_point, namespace)
+        return name_key(self.service or "", namespace)

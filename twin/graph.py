@@ -151,6 +151,11 @@ class LossRow(NamedTuple):
     error_rate: float
 
 
-def declared_name(service: str) -> str:
+def is_entry_point(target: str) -> bool:
+    """Traffic goes to an entry point's `NAMESPACE/Kind/name`, or a Service's `NAMESPACE/name`."""
+    return target.count("/") == 2
+
+
+def declared_name(target: str) -> str:
     """Name the declared traffic to a Service apart from the entry point that the Service may be."""
-    return service.replace("/", "/traffic/", 1)
+    return target if is_entry_point(target) else target.replace("/", "/traffic/", 1)

@@ -72,10 +72,11 @@ class Initial(DerivedCache):
 
 
 class TrafficRow(NamedTuple):
-    """One second of one Service's requests. The twin's counts are expected values."""
+    """One second of one target's requests. The twin's counts are expected values."""
 
     time_s: int
     namespace: str
+    # A Service's name, or an entry point's `Kind/name`.
     service: str
     requests: float
     failures: float

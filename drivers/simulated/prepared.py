@@ -15,7 +15,7 @@ from twin.drivers.simulated.unplaced import unplaced_by, unplaced_doubts
 from twin.ending.to_snapshot import export
 from twin.engine.config import Config
 from twin.errors import InputError, RefusedError
-from twin.graph import Graph
+from twin.graph import Graph, is_entry_point
 from twin.model.argo import Rollout
 from twin.model.ownership import BUILT_IN
 from twin.model.podspec import PodObject
@@ -112,8 +112,9 @@ def roll_out(
 ) -> tuple[PreparedCluster, Run]:
     """Apply a proposed change, and return the settled cluster with the run that got it there."""
     config = scenario.config(prepared.profile)
-    # Traffic goes only to the Services that exist before the change.
-    traffic = tuple(t for t in config.traffic if t.service in prepared.base.store.services)
+    # Traffic goes only to what exists before the change.
+    services = prepared.base.store.services
+    traffic = tuple(t for t in config.traffic if t.target in services or is_entry_point(t.target))
     simulation = _simulation(prepared, replace(config, traffic=traffic, rolling_out=True), seed)
     history = simulation.world.history
     history.step(1, "started", "apply")

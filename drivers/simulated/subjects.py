@@ -27,7 +27,10 @@ def check_subjects(scenario: Scenario, world: World, run: Run) -> None:
             )
 
     for i, entry in enumerate(scenario.traffic):
-        check_service(entry.service_key(scenario.namespace), "traffic", i, "service")
+        if entry.entry_point:
+            _check_entry_point(scenario, run, entry.target(scenario.namespace), "traffic", i)
+        else:
+            check_service(entry.target(scenario.namespace), "traffic", i, "service")
     for i, written in enumerate(scenario.behaviors):
         behavior = written.behavior(scenario.namespace)
         for key in behavior.needs or ():
@@ -48,6 +51,12 @@ def check_subjects(scenario: Scenario, world: World, run: Run) -> None:
             raise InputError(f"{place}: {message}{selector_hint(group.selector, labels)}")
 
 
+def _check_entry_point(scenario: Scenario, run: Run, name: str, *place: str | int) -> None:
+    if name not in (known := run.graph.routes):
+        hint = suggest(name, known) if known else "; take a snapshot that has it"
+        raise InputError(f'{scenario.locate(*place, "entryPoint")}: no entry point "{name}"{hint}')
+
+
 def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
     if not (scenario.expect or scenario.abort):
         return
@@ -60,11 +69,8 @@ def _check_expectations(scenario: Scenario, world: World, run: Run) -> None:
             if ref and ref not in named and world.store.find(ref) is None:
                 place = scenario.locate(section, i, "workload")
                 raise InputError(f'{place}: no workload "{ref}"{name_hint(ref, named)}')
-            name = entry.entry_point_key(scenario.namespace)
-            if name and name not in run.graph.routes:
-                place, known = scenario.locate(section, i, "entryPoint"), run.graph.routes
-                hint = suggest(name, known) if known else "; take a snapshot that has it"
-                raise InputError(f'{place}: no entry point "{name}"{hint}')
+            if name := entry.entry_point_key(scenario.namespace):
+                _check_entry_point(scenario, run, name, section, i)
             if selector is None:
                 continue
             scope = f"{entry.namespace}/" if entry.namespace else ""

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Final
 
-from twin.graph import InstalledAddon, LossRow, Tier
+from twin.graph import InstalledAddon, LossRow, Tier, is_entry_point
 from twin.reports.timeline.availability import Availability, Period, measure
 from twin.reports.timeline.initial_index import services_of
 from twin.reports.timeline.reader import TimelineReader
@@ -14,7 +14,7 @@ from twin.reports.verdict.call_chains import CallChains
 from twin.reports.verdict.causes import explain
 from twin.reports.verdict.identity import finding_id
 from twin.reports.verdict.judgement import Category, EntryPointResult, Finding, Severity
-from twin.reports.verdict.losses import entry_point_results, losses_by_entry_point
+from twin.reports.verdict.losses import entry_point_results, losses_by_entry_point, measured_losses
 from twin.reports.verdict.remedies import REMEDIES, addon_remedy, control_plane_remedy
 from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing
@@ -199,6 +199,8 @@ class Context:
 
     @cached_property
     def losses(self) -> dict[str, list[LossRow]]:
+        if self.run.source == "live":
+            return measured_losses(self.timeline.traffic)
         return losses_by_entry_point(self.run)
 
     @cached_property
@@ -214,9 +216,14 @@ class Context:
         return {d.workload: d for d in self.run.doubts if d.excuses and d.workload}
 
     @cached_property
-    def loaded_services(self) -> set[str]:
-        declared = {entry.service_key(self.scenario.namespace) for entry in self.scenario.traffic}
+    def loaded(self) -> set[str]:
+        """The Services and entry points that traffic goes to."""
+        declared = {entry.target(self.scenario.namespace) for entry in self.scenario.traffic}
         return declared | self.timeline.traffic.keys()
+
+    @cached_property
+    def loaded_services(self) -> set[str]:
+        return {target for target in self.loaded if not is_entry_point(target)}
 
     @cached_property
     def faults(self) -> str:

@@ -7,7 +7,7 @@ from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoints
 from twin.engine.addon import Addon
 from twin.engine.config import Behavior, Config, TierRule
-from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier
+from twin.graph import Call, EntryRoute, Graph, InstalledAddon, Tier, is_entry_point
 from twin.model import policy
 from twin.refs import kind_of, namespace_of, short_name
 from twin.start.base import Base
@@ -16,7 +16,7 @@ from twin.start.installed import Installed, System, installed
 
 def graph_of(base: Base, config: Config) -> Graph:
     calling = tuple(each for each in config.behaviors if each.calls is not None)
-    loaded = tuple(each.service for each in config.traffic)
+    loaded = tuple(each.target for each in config.traffic if not is_entry_point(each.target))
     return base.last_derived(_describe, config.addons, calling, loaded, config.tiers)
 
 

@@ -12,7 +12,7 @@ from twin.application.requests.losses import BySecond, failing_by_second
 from twin.application.requests.root_causes import root_causes
 from twin.application.requests.tracing import Tracer
 from twin.engine.spans import SECOND_MS
-from twin.graph import LossRow, RootCause, declared_name
+from twin.graph import LossRow, RootCause, declared_name, is_entry_point
 from twin.model.pod import Pod
 from twin.run import TrafficRow
 from twin.start.installed import System
@@ -37,7 +37,7 @@ class TrafficModel:
         self._flows = Flows(world, is_live, self._flow_regrouped, self._flow_changed)
         self.nodes_changed = self._flows.nodes_changed
         self._tracer = Tracer(world, self._flows)
-        self._declared = {declared_name(t.service): t.rate_per_second for t in config.traffic}
+        self._declared = {each.target: each.rate_per_second for each in config.traffic}
         self._rates: dict[Flow, float] | None = None
         self._overload: Overload | None = None
         if config.installing:
@@ -66,7 +66,8 @@ class TrafficModel:
 
     def _flow_rates(self) -> dict[Flow, float]:
         if self._rates is None:
-            self._rates = flow_rates(self._tracer.network, self._declared, self._world.clock.now_ms)
+            declared = {declared_name(target): rate for target, rate in self._declared.items()}
+            self._rates = flow_rates(self._tracer.network, declared, self._world.clock.now_ms)
         return self._rates
 
     def _flow_changed(self, flow: Flow) -> None:
@@ -86,7 +87,11 @@ class TrafficModel:
         cycles, flows = network.cycles(), list(self._flows)
         failing = failing_by_second(network, cycles, flows)
         self._note_assumptions()
-        declared = {name: failing.pop(name)[1] for name in self._declared}
+        declared = {
+            target: (failing[name] if is_entry_point(target) else failing.pop(name))[1]
+            for target in self._declared
+            if (name := declared_name(target)) in failing
+        }
         losses = [
             LossRow(second * SECOND_MS, name, rate)
             for name, (usual, rates) in failing.items()
@@ -117,15 +122,15 @@ class TrafficModel:
     def _traffic_rows(
         self, failing: dict[str, BySecond], ended_ms: int, *, settled: bool
     ) -> list[TrafficRow]:
-        """Return the requests and failures of each Service in each second, up to a whole second.
+        """Return the requests and failures of each target in each second, up to a whole second.
 
         If requests still fail when the cluster has settled, one more second is added to show that.
         """
         lasts = settled and any(rates[-1][1] for rates in failing.values())
         seconds = max(1, -(-ended_ms // SECOND_MS) + lasts)
         rows = []
-        for name, rates in failing.items():
-            (namespace, _, service), rate = name.split("/"), self._declared[name]
+        for target, rates in failing.items():
+            (namespace, _, service), rate = target.partition("/"), self._declared[target]
             ends = [*(second for second, _ in rates[1:]), seconds]
             for (start, share), end in zip(rates, ends, strict=True):
                 counts = namespace, service, rate, round(rate * share, 3)

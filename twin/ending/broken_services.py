@@ -42,7 +42,7 @@ class BrokenServices:
             return
         gone = {p.address for p in was.spec.ports} - {p.address for p in service.spec.ports}
         # Declared traffic shows the loss of all pods by itself.
-        called = any(each.service == service.key for each in world.config.traffic)
+        called = any(each.target == service.key for each in world.config.traffic)
         if service.selector and not pods and not called:
             summary = f"Service {service.key} no longer selects any pod"
             remedy = "match its selector to the pods' labels, or delete it if nothing calls it"

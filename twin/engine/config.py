@@ -198,8 +198,8 @@ class GateRule(Struct, frozen=True):
 
 
 class Traffic(Struct, frozen=True):
-    # `NAMESPACE/NAME`
-    service: str
+    # A Service's `NAMESPACE/NAME`, or an entry point's `NAMESPACE/Kind/name`.
+    target: str
     rate_per_second: float
 
 

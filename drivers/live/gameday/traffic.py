@@ -76,7 +76,7 @@ def check_traffic(counts: Mapping[str, tuple[int, int]], scenario: Scenario) -> 
 
 def _streams(scenario: Scenario, store: Store) -> Iterator[Stream]:
     for index, entry in enumerate(scenario.traffic):
-        key = entry.service_key(scenario.namespace)
+        key = entry.target(scenario.namespace)
         url = entry.url or _cluster_url(store, key)
         if url is None:
             raise InputError(

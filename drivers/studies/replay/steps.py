@@ -11,6 +11,7 @@ from typing import Any, Final, NamedTuple
 from twin.engine.config import EXIT_NOTICE_MS, Settings
 from twin.engine.spans import SECOND_MS, Span
 from twin.events import DELETED, RESTART, Event, EventName, Kind
+from twin.graph import is_entry_point
 from twin.model import node as n
 from twin.model.pod import BY_EVICTION
 from twin.model.selector import LabelSelector
@@ -60,9 +61,10 @@ def _traffic(run: Run) -> Iterator[TrafficEntry]:
     counts = defaultdict(list)
     for row in run.traffic:
         counts[f"{row.namespace}/{row.service}"].append(row.requests)
-    for service, requests in counts.items():
+    for target, requests in counts.items():
         if rate := round(statistics.mean(requests), 1):
-            yield TrafficEntry(service=service, rate_per_second=rate)
+            entry_point, service = (target, None) if is_entry_point(target) else (None, target)
+            yield TrafficEntry(service=service, entry_point=entry_point, rate_per_second=rate)
 
 
 class _Reader:

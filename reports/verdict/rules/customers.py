@@ -17,24 +17,32 @@ WARNING_SECONDS: Final = 1
 
 
 def check_by_default(context: Context, expected: set[str | None]) -> None:
-    """Declared traffic has its own rule, and an expectation replaces this one."""
-    for result in context.entry_points.values():
-        route = context.run.graph.routes.get(result.entry_point)
-        declared = route and route.backends.keys() <= context.loaded_services
-        if not (declared or result.entry_point in expected):
+    """Traffic to its Services has its own rule, and an expectation replaces this one."""
+    loaded = context.loaded - context.loaded_services
+    for name, result in context.entry_points.items():
+        route = context.run.graph.routes.get(name)
+        covered = route and route.backends.keys() <= context.loaded_services and name not in loaded
+        if not (covered or name in expected):
             _check(context, "customer-impact", result, ERROR_SECONDS)
+    for name in sorted(loaded - context.entry_points.keys()):
+        if name not in expected:
+            _report_unmeasured(context, "customer-impact", name)
 
 
 def check_expectation(context: Context, name: str, limit: float) -> None:
     if result := context.entry_points.get(name):
         _check(context, "max-lost-seconds", result, limit)
     else:
-        summary, cause = f"{name} was not checked", "only the twin measures an entry point"
-        fix = "declare traffic to its Service, and expect a maxErrorRate"
-        if context.run.source == "twin":
-            cause = "it failed every request already at time zero"
-            fix = "see what it needs with `twin graph`, and mark the calls that are optional"
-        context.report_unobserved("max-lost-seconds", summary, cause, fix, name)
+        _report_unmeasured(context, "max-lost-seconds", name)
+
+
+def _report_unmeasured(context: Context, code: Code, name: str) -> None:
+    cause = "the run has no requests to it"
+    fix = f"play a game day with {{entryPoint: {name}, rate: 20}} under traffic"
+    if context.run.source == "twin":
+        cause = "it failed every request already at time zero"
+        fix = "see what it needs with `twin graph`, and mark the calls that are optional"
+    context.report_unobserved(code, f"{name} was not checked", cause, fix, name)
 
 
 def _check(context: Context, code: Code, result: EntryPointResult, limit: float) -> None:
@@ -48,6 +56,9 @@ def _check(context: Context, code: Code, result: EntryPointResult, limit: float)
         severity = "warning"
     rows = context.losses[name]
     cause, fix, workload = Cause("", "traffic"), "", None
+    if context.run.source == "live":
+        cause = Cause(f"up to {percent(result.peak_error_rate)} of its requests failed", "traffic")
+        fix = "see the forecast, which traces such a loss to its root cause"
     for root in result.root_causes[:1]:
         route = context.run.graph.routes.get(name)
         starts = [*route.backends, *route.fronts] if route else []

@@ -12,7 +12,7 @@ from twin.application.requests.flows import Flows
 from twin.application.requests.network import Edge, Network
 from twin.application.requests.topology import is_topology_aware
 from twin.engine.spans import NEVER_MS
-from twin.graph import Call, declared_name
+from twin.graph import Call, declared_name, is_entry_point
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template
@@ -80,7 +80,8 @@ class Tracer:
                     remedy = "check its rules; if that is meant, ignore {finding: service-emptied}"
                     world.history.doubt(Doubt("service-emptied", None, summary, remedy))
         for each in () if self._started else world.config.traffic:
-            self.network.targets[declared_name(each.service)] = self._declared(each.service)
+            if not is_entry_point(each.target):
+                self.network.targets[declared_name(each.target)] = self._declared(each.target)
         self._trace_calls()
 
     def _trace_calls(self) -> None:

@@ -44,7 +44,7 @@ def name_touched(world: World) -> None:
             else:
                 _name_operator(world, node)
     for traffic in world.config.traffic:
-        if service := store.services.get(traffic.service):
+        if service := store.services.get(traffic.target):
             name_fields(world, service)
 
 
