@@ -311,7 +311,7 @@ class Facts(Section):
         return self._origin.folder
 
     def locate(self, *place: str | int) -> str:
-        """Return `drain.yaml:14: steps[0].drain.node`, to begin an error message with."""
+        """Return `drain.yaml:14: step 1: drain.node`, to begin an error message with."""
         return self._origin.locate(place)
 
     def with_origin(self, origin: Origin) -> Self:

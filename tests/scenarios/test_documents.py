@@ -95,8 +95,8 @@ def test_of_two_equal_keys_the_last_wins_unless_lines_are_wanted():
 
 def test_a_place_is_found_by_its_line_or_its_nearest_parents():
     ((_, lines),) = load_located(b"# note\nsteps:\n- a: 1\n- drain:\n    node: x\n", "in")
-    assert locate("in", lines, ("steps", 1, "drain", "node")) == "in:5: steps[1].drain.node"
-    assert locate("in", lines, ("steps", 1, "drain", "force")) == "in:4: steps[1].drain.force"
+    assert locate("in", lines, ("steps", 1, "drain", "node")) == "in:5: step 2: drain.node"
+    assert locate("in", lines, ("steps", 1, "drain", "force")) == "in:4: step 2: drain.force"
 
 
 @pytest.mark.parametrize(

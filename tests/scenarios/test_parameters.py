@@ -72,7 +72,7 @@ def test_wrong_parameters_are_refused(name, params, message):
 
 
 def test_a_misspelt_reference_is_refused():
-    with pytest.raises(InputError, match=r's\.yaml:2: steps\[0\]\.wait: .*use "pause"'):
+    with pytest.raises(InputError, match=r's\.yaml:2: step 1: wait: .*use "pause"'):
         load("params: {pause: 5}\nsteps: [{wait: '${puase}'}]")
 
 

@@ -138,7 +138,7 @@ def test_pod_that_an_earlier_step_creates_is_planned_by_its_workload(prepared, s
     ],
 )
 def test_refusal_names_the_step_and_the_reason(scenario_with, step, reason):
-    with pytest.raises(InputError, match=rf"steps\[1\].*cannot be played live: .*{reason}"):
+    with pytest.raises(InputError, match=rf"step 2.*cannot be played live: .*{reason}"):
         check_playable(scenario_with({"wait": "1s"}, step), has_fault_command=False)
 
 

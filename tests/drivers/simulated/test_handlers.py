@@ -71,7 +71,7 @@ def test_step_may_name_what_another_creates_first():
     add, cordon = {"addNode": {"like": "a1", "node": "a2"}}, {"cordon": {"node": "a2"}}
     for steps in ([add, cordon], [{"at": "5s", **cordon}, {"at": "1s", **add}]):
         assert ends(play(CLUSTER, {"steps": steps})) == ["finished", "finished"]
-    with pytest.raises(InputError, match=r'steps\[0\]\.cordon\.node: no node "a2"'):
+    with pytest.raises(InputError, match=r'step 1: cordon\.node: no node "a2"'):
         play(CLUSTER, {"steps": [cordon, add]})
 
 

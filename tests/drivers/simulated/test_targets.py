@@ -13,13 +13,13 @@ from twin.start.installed import installed
 @pytest.mark.parametrize(
     ("scenario", "message"),
     [
-        ("steps: [drain: {node: a2}]", r'steps\[0\].drain.node: no node "a2"; use "a1"'),
+        ("steps: [drain: {node: a2}]", r'step 1: drain.node: no node "a2"; use "a1"'),
         ("steps: [failNode: {selector: pool=x}]", 'no node matches "pool=x"'),
         ("steps: [deletePod: {selector: app=wbe}]", 'nearest label is "app=web"'),
         ("steps: [scale: {workload: deploy/wbe, replicas: 1}]", 'use "default/Deployment/web"'),
         (
             "steps: [addNode: {like: a1}, cordon: {node: zz}]",
-            r'steps\[1\].cordon.node: no node "zz"',
+            r'step 2: cordon.node: no node "zz"',
         ),
         ("steps: [cordon: {selector: kubernetes.io/hostname, count: 3}]", "only 2 match"),
         ("steps: [killContainer: {selector: app=web, container: mian}]", 'use "main"'),
