@@ -2,12 +2,13 @@
 
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Final
 
 from msgspec import Struct
 
+from twin.reports.occasion import Occasion
 from twin.reports.verdict.change import Change, compare_findings, worst_findings
 from twin.reports.verdict.judgement import (
     EXIT_CODES,
@@ -49,6 +50,7 @@ class Rehearsal:
     rollout: Judged | None = None
     without: "Rehearsal | None" = None
     change: Change | None = None
+    occasion: Occasion = field(default_factory=Occasion)
 
     @property
     def worst(self) -> Judged:

@@ -113,8 +113,10 @@ def calibrate(
         raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
     from twin.drivers.studies.replay import calibrating
     from twin.drivers.studies.replay.recordings import read_recording
+    from twin.reports.unrestored import check_replaceable
     from twin.scenarios.loading import dump_profile
 
+    check_replaceable([out])
     base = load_profile(profile)
     with progress("Calibrating"):
         measured = prometheus.measure(snapshot, base)

@@ -45,7 +45,6 @@ def record(
     duration_ms = parse_positive_duration("--duration", duration) if duration else None
     from twin.drivers.live.client import connect
     from twin.drivers.live.folder import LiveFolder
-    from twin.drivers.live.journal import check_restored
     from twin.drivers.live.recorder import start_recording
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs
@@ -55,17 +54,19 @@ def record(
 
     out = out or new_run_folder("record")
     check_destination(out)
-    check_restored(out)
     loaded_profile = load_profile(profile)
     cluster = connect(kubeconfig, context)
     scenario = Scenario(name="recording", duration_ms=duration_ms)
     with progress("Reading the live cluster") as bar:
         recorder = start_recording(cluster, scenario.config(loaded_profile), bar.update)
     inputs = Inputs(recorder.base.snapshot, scenario, loaded_profile)
-    folder = LiveFolder(out, inputs, {"scenario": scenario.name, "context": cluster.context})
+    extra = {"scenario": scenario.name, "context": cluster.context, "server": cluster.server}
+    folder = LiveFolder(out, inputs, extra)
     with caught_signals() as signals:
         with recorder:
+            zero = datetime.now()
             folder.begin(recorder.base.initial)
+            folder.started(zero)
             note(f"Recording {cluster.context} into {out}; Ctrl-C ends it.")
             blind = False
             while not signals and (duration_ms is None or recorder.now_ms < duration_ms):
@@ -79,8 +80,7 @@ def record(
             until_ms = None if signals else duration_ms
             run = recorder.finish("interrupted" if cut_short else "duration", until_ms)
         folder.append((), (), recorder.take_applied())
-        real = judge_runs([run], scenario, loaded_profile)
-        folder.finish(real)
+        real = folder.finish(judge_runs([run], scenario, loaded_profile))
     show(run_brief(real), output)
     note(f"Report: {out / 'report.html'}")
 

@@ -32,10 +32,14 @@ def report(
     from twin.reports.html.page import is_report, write_page
     from twin.reports.html.run import render_run
     from twin.reports.render.run_brief import run_brief, run_document
+    from twin.reports.unrestored import check_replaceable
 
-    target = out or (run if run.is_dir() else run.parent)
+    folder = run if run.is_dir() else run.parent
+    target = out or folder
     if target.is_dir() or target.suffix.lower() not in {".html", ".htm"}:
         target /= "report.html"
+    if out and target.resolve() != (folder / "report.html").resolve():
+        check_replaceable([out])
     if out and target.is_file() and target.stat().st_size and not is_report(target):
         raise InputError(f"{target}: twin did not write it; move it, or choose another --out")
     with progress("Rendering"):

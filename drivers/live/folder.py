@@ -3,8 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
+
+import msgspec
 
 from twin.drivers.inputs.manifests.manifest import Manifest
 from twin.drivers.inputs.manifests.writing import dump_manifests
@@ -13,9 +18,12 @@ from twin.drivers.live.recorder import APPLIED, Applied
 from twin.drivers.saving import Inputs, save_rehearsal, write_inputs
 from twin.errors import InputError
 from twin.events import Event
-from twin.reports.folder import staged, tables, write_rehearsal, write_run
+from twin.reports.files import replace_file
+from twin.reports.folder import read_rehearsal, staged, tables, write_rehearsal, write_run
+from twin.reports.folder.summary import encode, read_occasion, read_summary
 from twin.reports.html.page import write_page
 from twin.reports.html.run import render_run
+from twin.reports.occasion import Occasion, Restored
 from twin.reports.rehearsal import Rehearsal
 from twin.run import Initial, Run, TrafficRow
 
@@ -45,6 +53,10 @@ class LiveFolder:
                 write_page(folder / COMPARISON, "<p>This game day did not finish.</p>\n")
         shutil.rmtree(self.path / "inputs" / APPLIED, ignore_errors=True)
 
+    def started(self, at: datetime) -> None:
+        """Keep the wall-clock time of time zero. A naive time is this machine's local time."""
+        _amend(self.path, Occasion(started_at=at if at.tzinfo else at.astimezone()))
+
     def append(
         self, events: Sequence[Event], rows: Sequence[TrafficRow], applied: Sequence[Applied]
     ) -> None:
@@ -55,8 +67,12 @@ class LiveFolder:
         if rows:
             self._append("traffic.csv", tables.traffic_lines(rows))
 
-    def finish(self, real: Rehearsal) -> None:
-        """Replace the tables with complete, sorted ones, and add the verdict and the report."""
+    def finish(self, real: Rehearsal) -> Rehearsal:
+        """Replace the tables with complete, sorted ones, and add the verdict and the report.
+
+        Return the rehearsal to show: it also has the cluster, the date and what was restored.
+        """
+        real = replace(real, occasion=_occasion(self.path))
         with tempfile.TemporaryDirectory(prefix=".twin-writing-", dir=self.path) as name:
             folder = Path(name)
             write_rehearsal(folder, real, self._extra)
@@ -64,6 +80,7 @@ class LiveFolder:
             for file in sorted(folder.iterdir(), key=lambda file: file.name == "run.json"):
                 file.replace(self.path / file.name)
         write_page(self.path / "report.html", render_run(real))
+        return real
 
     def add_comparison(self, comparison: "Comparison") -> None:
         from twin.reports.html.comparison import render_comparison
@@ -85,3 +102,29 @@ class LiveFolder:
             return
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, "utf-8")
+
+
+def note_restoration(
+    folder: Path, undone: Sequence[str], left: Sequence[str], failed: Sequence[str]
+) -> None:
+    """Add a restore's lines to the run that has begun in the folder, and to its report.
+
+    What failed earlier has been tried again, so only the latest failures are kept.
+    """
+    # A folder that is missing, damaged or full must not turn a restore into an error.
+    with suppress(InputError, OSError):
+        before = _occasion(folder).restored or Restored()
+        restored = Restored((*before.undone, *undone), (*before.left, *left), tuple(failed))
+        _amend(folder, Occasion(restored=restored))
+        if (folder / "report.html").exists():
+            write_page(folder / "report.html", render_run(read_rehearsal(folder)))
+
+
+def _occasion(folder: Path) -> Occasion:
+    *_, document = read_summary(folder / "run.json")
+    return read_occasion(folder / "run.json", document)
+
+
+def _amend(folder: Path, news: Occasion) -> None:
+    *_, document = read_summary(folder / "run.json")
+    replace_file(folder / "run.json", [encode(document | msgspec.to_builtins(news))])

@@ -80,7 +80,9 @@ class Pair:
                 yield f"{side.label} has no Step rows, so steps are not compared."
             if side.gaps:
                 yield f"{side.label} lost sight of the cluster {count(len(side.gaps), 'time')}."
-            if side.horizon < opposite.ended - 1 < math.inf:
+            if side.runs[0].ended_because == "aborted":
+                yield f"{side.label} was aborted after {span(side.ended)}."
+            elif side.horizon < opposite.ended - 1 < math.inf:
                 yield f"{side.label} ends first, after {span(side.ended)}."
         if self.unobserved:
             yield f"Not compared: {count(self.unobserved, 'event')} that one side could not see."

@@ -9,8 +9,11 @@ from msgspec import structs
 
 from twin.errors import InputError
 from twin.reports.folder import tables
-from twin.reports.folder.summary import Summary, read_graph, read_summary
+from twin.reports.folder.killed import judge_killed
+from twin.reports.folder.summary import Summary, read_graph, read_occasion, read_summary
+from twin.reports.occasion import Occasion, Restored
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
+from twin.reports.unrestored import JOURNAL, pending_changes
 from twin.reports.verdict.judgement import FailOn, Judged, Judgement, verdict_of
 from twin.run import Run
 
@@ -85,13 +88,15 @@ def read_runs(path: Path | str) -> list[StoredRun]:
 
 
 def read_rehearsal(path: Path | str) -> Rehearsal:
-    """Read all that `write_rehearsal` wrote, or any folder of judged runs."""
+    """Read all that `write_rehearsal` wrote, any folder of judged runs, or a killed real run."""
     stored = read_runs(path)
     folder, summary = stored[0].path, stored[0].summary
     fail_on: FailOn = next((on for on in get_args(FailOn) if on == summary.get("failOn")), "error")
     runs = [_judged(each) for each in stored]
     name, description = summary.get("scenario") or folder.resolve().name, summary.get("description")
-    rehearsal = Rehearsal(str(name), tuple(runs), str(description or ""), fail_on)
+    rehearsal = Rehearsal(
+        str(name), tuple(runs), str(description or ""), fail_on, occasion=_occasion(stored[0])
+    )
     if not (folder / "rollout").is_dir():
         return rehearsal
     # The top run.json also lists the rollout's findings, which are not this run's own.
@@ -106,9 +111,21 @@ def read_rehearsal(path: Path | str) -> Rehearsal:
 
 
 def _judged(stored: StoredRun) -> Judged:
-    if stored.judgement is None:
-        raise InputError(f"{stored.path}: has no verdict in a run.json; `twin compare` can read it")
-    return Judged(stored.run, stored.judgement)
+    if stored.judgement is not None:
+        return Judged(stored.run, stored.judgement)
+    if stored.run.ended_because == "interrupted":
+        return Judged(stored.run, judge_killed(stored.path, stored.run))
+    raise InputError(f"{stored.path}: has no verdict in a run.json; `twin compare` can read it")
+
+
+def _occasion(stored: StoredRun) -> Occasion:
+    """The journal knows what is still in the cluster, even if no restore has said so."""
+    occasion = read_occasion(stored.path / "run.json", stored.summary)
+    if not (stored.path / JOURNAL).exists():
+        return occasion
+    restored = occasion.restored or Restored()
+    failed = restored.failed or tuple(pending_changes(stored.path))
+    return structs.replace(occasion, restored=structs.replace(restored, failed=failed))
 
 
 def _optional(path: Path, read: Callable[[Path], list[T]]) -> list[T]:

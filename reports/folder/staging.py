@@ -18,6 +18,7 @@ import msgspec
 
 from twin.errors import InputError
 from twin.reports.folder.summary import FORMAT, encode, read_summary
+from twin.reports.unrestored import check_replaceable
 
 # Lists the files that we wrote, so that the next run replaces those only.
 LEDGER: Final = ".twin-files.json"
@@ -40,7 +41,8 @@ def check_destination(out: Path) -> None:
 def staged(out: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files replace our earlier ones in `out` if the block succeeds.
 
-    `out` must be absent, empty or written by us. Files that someone has added to it stay.
+    `out` must be absent, empty or written by us, and hold no game day that is not yet restored.
+    Files that someone has added to it stay.
     """
     ours = _our_files(out)
     made = [folder for folder in (out, *out.parents) if not os.path.lexists(folder)]
@@ -75,6 +77,7 @@ def _our_files(out: Path) -> list[str]:
         if not out.is_dir():
             raise InputError(f"{out}: is a file; --out names a folder, new or of an earlier run")
         names = _listed_files(out)
+        check_replaceable({out, *((out / name).parent for name in names)})
         entries = (path.name for path in sorted(out.iterdir()))
         others = [name for name in entries if not name.startswith((_WORK_PREFIX, "lost+found"))]
     except OSError as error:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from twin.errors import InputError
 from twin.graph import Graph, RootCause
+from twin.reports.occasion import Occasion
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.change import worst_findings
 from twin.reports.verdict.judgement import Judgement
@@ -76,6 +77,7 @@ def overview(rehearsal: Rehearsal) -> dict[str, Any]:
         "failOn": rehearsal.fail_on,
         "seeds": [{"seed": run.seed, "verdict": said.verdict} for run, said in rehearsal.runs],
         "ranges": list(rehearsal.spreads.values()) if rehearsal.runs[1:] else [],
+        **msgspec.to_builtins(rehearsal.occasion),
     }
     if rehearsal.rollout is not None:
         own, rollout = rehearsal.worst.judgement.findings, rehearsal.rollout.judgement.findings
@@ -104,6 +106,13 @@ def read_graph(path: Path) -> Graph:
         raise InputError(f"{path}: {error.strerror}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not the graph of a run ({error}); run it again") from None
+
+
+def read_occasion(path: Path, document: dict[str, Any]) -> Occasion:
+    try:
+        return msgspec.convert(document, Occasion)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: not the summary of a run ({error}); mend it") from None
 
 
 def read_summary(path: Path) -> tuple[Summary, Judgement | None, dict[str, Any]]:

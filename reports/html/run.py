@@ -28,7 +28,7 @@ _ENDINGS: Final = {
     "duration": "for the scenario's duration",
     "horizon": "until the time limit",
     "eventLimit": "until the limit on events",
-    "aborted": "until an abort condition was met",
+    "aborted": "until it was aborted",
     "interrupted": "until it was interrupted",
     "lostSight": "until sight of the cluster was lost",
 }

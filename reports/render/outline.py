@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.reports.rehearsal import Rehearsal
+from twin.reports.render import review
 from twin.reports.verdict.change import STATUSES, Difference
 from twin.reports.verdict.judgement import EntryPointResult, Finding, Severity, WorkloadResult
 from twin.reports.words import count, listing, percent, span
@@ -26,10 +27,14 @@ def headline(rehearsal: Rehearsal) -> str:
 
 
 def provenance(rehearsal: Rehearsal) -> str:
-    """Say how long the run took, and which seeds were run."""
+    """Say how long the run took; and which seeds were run, or where and when a real run was."""
     (run, judgement), runs = rehearsal.worst, len(rehearsal.runs)
     how = "settled after" if run.ended_because == "settled" else "ran for"
     text = f"{'The twin' if run.source == 'twin' else 'It'} {how} {span(run.ended_ms / 1000)}"
+    if where := review.cluster(rehearsal.occasion):
+        text += f" on {where}"
+    if when := review.period(rehearsal.occasion, run.ended_ms / 1000):
+        text += f", from {when}"
     if runs == 1:
         return text + ("." if run.seed is None else f", on seed {run.seed}.")
     verdicts = Counter(each.judgement.verdict for each in rehearsal.runs)

@@ -9,9 +9,11 @@ import msgspec
 
 from twin.refs import short_name
 from twin.reports.folder.summary import overview, summarise
+from twin.reports.occasion import Restored
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
 from twin.reports.render import outline as say
+from twin.reports.render import review
 from twin.reports.render.impact import in_background, told_together
 from twin.reports.verdict.change import Change
 from twin.reports.verdict.judgement import Finding, WorkloadResult
@@ -24,7 +26,9 @@ _COLUMNS: Final = "why", "fix"
 
 def run_brief(rehearsal: Rehearsal, every_note: bool = False) -> b.Brief:
     """Without `every_note`, the notes on pods that went down with their node are summed up."""
-    sections: list[b.Section] = [_customers(rehearsal)]
+    restored = rehearsal.occasion.restored
+    unrestored = [review.restoration(restored)] if restored and restored.failed else []
+    sections: list[b.Section] = [b.Notes("", "error", unrestored), _customers(rehearsal)]
     if rehearsal.change is None:
         sections += _by_tier(rehearsal)
     else:
@@ -42,6 +46,7 @@ def run_brief(rehearsal: Rehearsal, every_note: bool = False) -> b.Brief:
         b.Notes("", "nodes", _machines(rehearsal.worst.run)),
         b.Notes("", "ok", unharmed, most=8, only="text"),
         b.Table("Affected workloads", header, affected, folded=True, only="markdown"),
+        *(_restoration(restored) if restored else ()),
         b.Notes("Notes", "info", _notes(rehearsal, every_note), folded=True),
         b.assumed(rehearsal.assumptions, most=12),
     ]
@@ -57,6 +62,14 @@ def run_document(rehearsal: Rehearsal) -> dict[str, object]:
     ]
     document = summarise(*rehearsal.worst) | overview(rehearsal)
     return document | {"findings": findings, "assumptions": rehearsal.assumptions}
+
+
+def _restoration(restored: Restored) -> list[b.Section]:
+    undone = [*restored.undone] or [review.restoration(restored)] * (not restored.failed)
+    return [
+        b.Notes("Restored", "restored", undone, most=4),
+        b.Notes("Left in the cluster", "left", restored.left),
+    ]
 
 
 def _problems(rehearsal: Rehearsal) -> dict[str, list[Finding]]:

@@ -50,8 +50,13 @@ def worst_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def weight(finding: Finding) -> tuple[int, int, float, int]:
-    """Within a severity, what customers lose comes first, and background workloads last."""
+    """Within a severity, what customers lose comes first, and background workloads last.
+
+    What stopped a game day comes before all else.
+    """
     impact = 2 if finding.code in LOST_SECONDS else finding.tier != "background"
+    if (finding.code, finding.severity) == ("abort", "error"):
+        impact = 3
     return (
         SEVERITY_RANK[finding.severity],
         impact,

@@ -82,10 +82,12 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
     if not scenario.defaults:
         doubts += addons.dark_add_ons(context, [f for f in defaults if id(f) not in accepted])
         defaults = [finding for finding in defaults if id(finding) in accepted]
+    whole_run.check_aborted(context)
+    findings = _take(context)
     if reason := _abort_reason(context):
-        asked.append(_aborting(context, reason))
+        stopped = context.run.ended_because == "aborted" and not findings
+        asked.append(_aborting(reason, stopped))
 
-    findings = []
     for group in (asked, defaults, doubts):
         for finding in group:
             if id(finding) in accepted:
@@ -173,8 +175,7 @@ def _abort_reason(context: Context) -> Finding | None:
     return next((finding for finding in scratch.findings if finding.severity == "error"), None)
 
 
-def _aborting(context: Context, reason: Finding) -> Finding:
-    stopped = context.run.ended_because == "aborted"
+def _aborting(reason: Finding, stopped: bool) -> Finding:
     outcome = "the game day was aborted" if stopped else "a game day would abort"
     return replace(
         reason,

@@ -15,6 +15,7 @@ from twin.model.meta import Shape
 from twin.model.routes import Mentions, Route
 from twin.model.snapshot import KINDS, Snapshot
 from twin.reports.files import replace_file
+from twin.reports.unrestored import check_replaceable
 
 FORMAT: Final = 2
 HEADER_KEY: Final = "twin"
@@ -41,6 +42,7 @@ class Header(Shape, frozen=True):
 def write_snapshot(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
     """Write JSON, gzipped if the name ends in `.gz`. An existing file is replaced atomically."""
     target = Path(path)
+    check_replaceable([target])
     chunks = encode_snapshot(snapshot)
     try:
         replace_file(target, _gzipped(chunks) if target.suffix == ".gz" else chunks)

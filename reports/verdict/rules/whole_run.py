@@ -37,6 +37,14 @@ def check_control_plane(context: Context) -> None:
     context.report("control-plane-down", severity, "", summary, cause, downs[0].time_ms)
 
 
+def check_aborted(context: Context) -> None:
+    """Report what stopped a game day where only the day could tell, such as a query's value."""
+    for event in context.timeline.cluster:
+        if event.event == "aborted":
+            summary = f"the game day was aborted at {span(event.time_ms / 1000)}: {event.cause}"
+            context.report("abort", "error", "", summary, Cause("", "other"), event.time_ms)
+
+
 def check_doubts(context: Context, named: set[str], found: list[Finding]) -> list[str]:
     """Report the doubts that bear on the outcome, and return the others as assumptions."""
     others, told = [], {ref for finding in found for ref in finding.objects}
