@@ -38,8 +38,8 @@ class Channels:
             raise BrokenPipeError from None
 
     def close(self) -> None:
-        # Only the abort wakes a thread that is reading.
-        with suppress(OSError):
+        # Only the abort wakes a thread that is reading. TLS inside a proxy's TLS cannot do it.
+        with suppress(OSError, AttributeError):
             self._socket.abort()
         self._socket.shutdown()
 

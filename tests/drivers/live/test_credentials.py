@@ -10,7 +10,7 @@ import pytest
 from tests.cluster.control_plane import free_port
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import explain_refusal
-from twin.drivers.live.credentials import load_credentials
+from twin.drivers.live.kubeconfig import find_context
 
 
 def kubeconfig(path, name, port=1, user=None):
@@ -35,8 +35,37 @@ def complaint(capsys, tmp_path, *flags):
 def test_of_several_kubeconfigs_the_first_chooses_the_context_as_in_kubectl(tmp_path, monkeypatch):
     files = [kubeconfig(tmp_path / n, n, port) for n, port in (("staging", 1), ("production", 2))]
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, files)))
-    assert load_credentials(None, None).configuration.host.endswith(":1")
-    assert load_credentials(None, "production").configuration.host.endswith(":2")
+    assert find_context(None, None).cluster.url.endswith(":1")
+    assert find_context(None, "production").cluster.url.endswith(":2")
+
+
+def test_first_file_decides_all_of_an_entry_and_paths_are_relative_to_it(tmp_path):
+    (tmp_path / "logins").mkdir()
+    first, empty = tmp_path / "logins" / "config", tmp_path / "empty"
+    first.write_text("users: [{name: staging, user: {tokenFile: token, as: 7, as-groups: null}}]")
+    empty.write_text("# Nothing yet.")
+    last = kubeconfig(tmp_path / "config", "staging", user={"as": "admin", "as-groups": ["all"]})
+    user = find_context(os.pathsep.join(map(str, (first, empty, last))), None).user
+    assert user.token_file == str(tmp_path / "logins" / "token")
+    assert user.impersonation() == [("Impersonate-User", "7")]
+
+
+@pytest.mark.parametrize(
+    ("user", "words"),
+    [
+        ({"token": "the-token", "as-groups": ["viewers"]}, "need an `as`"),
+        ({"token": "the-token", "as": ["viewer"]}, "`$.as`"),
+        ({"token": "the-token", "as": "one\ntwo"}, "control character"),
+        ({"token": "the-token\nand more"}, "malformed"),
+        ({"tokenFile": "absent"}, "absent: No such file"),
+        ({"client-certificate-data": "the-tokens"}, "malformed"),
+        ({"exec": {"args": ["the-token"]}}, "`command`"),
+    ],
+)
+def test_user_that_cannot_be_used(capsys, tmp_path, user, words):
+    file = kubeconfig(tmp_path / "config", "staging", user=user)
+    code, line = complaint(capsys, tmp_path, "--kubeconfig", file)
+    assert (code, words in line) == (2, True), line
 
 
 def test_no_kubeconfig(capsys, tmp_path):
@@ -70,15 +99,25 @@ def test_server_that_never_answers_is_given_up_within_seconds(capsys, tmp_path):
     assert time.monotonic() - began < 30
 
 
-def test_credential_plugin_that_fails(capsys, tmp_path):
+@pytest.mark.parametrize(
+    ("command", "script", "words"),
+    [
+        ("sh", "echo session expired >&2; exit 1", "session expired"),
+        ("sh", "echo the-token", "printed no ExecCredential"),
+        ("sh", """echo '{"apiVersion": "v0", "status": {"token": "the-token"}}'""", "answer in"),
+        ("./absent", "", "ask the platform team"),
+    ],
+)
+def test_credential_plugin_that_fails(capsys, tmp_path, command, script, words):
     plugin = {
         "apiVersion": "client.authentication.k8s.io/v1",
-        "command": "sh",
-        "args": ["-c", "echo session expired >&2; exit 1"],
+        "command": command,
+        "args": ["-c", script],
+        "installHint": "ask the\nplatform team",
     }
     file = kubeconfig(tmp_path / "config", "staging", user={"exec": plugin})
     code, line = complaint(capsys, tmp_path, "--kubeconfig", file)
-    assert (code, "session expired" in line) == (4, True)
+    assert (code, words in line) == (4, True), line
 
 
 @pytest.mark.parametrize(
