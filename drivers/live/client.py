@@ -43,7 +43,8 @@ _RECONNECT_S: Final = 0.2
 _THROTTLED_S: Final = 1.0
 # The API server records the user agent as the field manager of what we write.
 FIELD_MANAGER: Final = "k8s-twin"
-_HEADERS: Final = {"User-Agent": FIELD_MANAGER, "Accept": "application/json"}
+# An exec or an attach is refused if it asks for this.
+_ACCEPT: Final = {"Accept": "application/json"}
 _BROKEN: Final = (HTTPError, OSError, websocket.WebSocketException)
 
 
@@ -70,7 +71,7 @@ class LiveCluster:
         self.kubeconfig = context.kubeconfig
         self.server = context.cluster.url
         self.version = ""
-        self._headers = [*_HEADERS.items(), *context.user.impersonation()]
+        self._headers = [("User-Agent", FIELD_MANAGER), *context.user.impersonation()]
         self._gzip = {} if context.cluster.disable_compression else {"Accept-Encoding": "gzip"}
         try:
             self._transport = Transport(context.cluster)
@@ -201,7 +202,7 @@ class LiveCluster:
         body: bytes | None,
         timeout_s: float,
     ) -> urllib3.BaseHTTPResponse:
-        headers = urllib3.HTTPHeaderDict(more_headers)
+        headers = urllib3.HTTPHeaderDict({**_ACCEPT, **more_headers})
         for name, value in self._headers_with(proof):
             # The API server reads UTF-8, and Python sends Latin-1.
             headers.add(name, value.encode().decode("latin-1"))

@@ -101,6 +101,13 @@ def test_admin_has_only_the_rights_of_whom_it_impersonates(tmp_path, server, adm
         ask(client(tmp_path, server, admin | {"as": "nobody"}))
 
 
+def test_exec_that_is_allowed_gets_as_far_as_looking_for_the_node(tmp_path, server, admin):
+    cluster = client(tmp_path, server, admin | {"as": "player"})
+    with pytest.raises(ApiError) as raised:
+        open_channels(cluster, "default", "nowhere", "main", ["true"])
+    assert "does not have a host assigned" in raised.value.original
+
+
 def test_game_day_is_refused_to_an_admin_as_a_reader(plane, tmp_path, server, admin, capsys):
     before = shop.state(plane)
     kubeconfig = write_kubeconfig(tmp_path, server, admin | {"as": "reader"})
