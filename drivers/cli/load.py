@@ -2,7 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from twin.errors import InputError
 
 if TYPE_CHECKING:
     from twin.drivers.live.gameday.traffic import Traffic
@@ -10,9 +14,29 @@ if TYPE_CHECKING:
     from twin.run import Run
     from twin.scenarios.format import Scenario
 
+LoadImage = Annotated[
+    str | None,
+    Option(
+        "--load-image",
+        metavar="IMAGE",
+        help="Run Locust inside the cluster, in a pod of this image, such as locustio/locust.",
+    ),
+]
+LoadNamespace = Annotated[
+    str | None,
+    Option("--load-namespace", metavar="NAME", help="That pod's namespace, if not `default`."),
+]
+
 
 @dataclass(frozen=True)
 class LoadFlags:
+    load_image: LoadImage = None
+    load_namespace: LoadNamespace = None
+
+    def __post_init__(self) -> None:
+        if self.load_namespace and not self.load_image:
+            raise InputError("--load-namespace needs --load-image, or no pod is started")
+
     def plan(
         self,
         scenario: "Scenario",
@@ -20,6 +44,10 @@ class LoadFlags:
         forecast: "Sequence[Run]",
         targets: Collection[str],
     ) -> "Traffic":
+        from twin.drivers.live.gameday.load_pod import LoadPod
         from twin.drivers.live.gameday.traffic import plan_traffic
 
-        return plan_traffic(scenario, prepared.base.store, forecast, targets)
+        pod = (
+            LoadPod(self.load_image, self.load_namespace or "default") if self.load_image else None
+        )
+        return plan_traffic(scenario, prepared.base.store, forecast, targets, pod)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from twin.drivers.live.client import ApiError, LiveCluster
+from twin.drivers.live.client import ApiError, LiveCluster, Query
 from twin.model.lease import NODE_LEASE_NAMESPACE, Lease
 from twin.model.meta import OwnerReference, Shape
 from twin.model.snapshot import BUILT_IN_KINDS
@@ -14,6 +14,8 @@ from twin.refs import group_of
 
 PAGE_SIZE: Final = 500
 _EXPIRED_LIST_TRIES: Final = 3
+# Marks the Job and the pod in which a game day runs Locust.
+LOAD_LABEL: Final = "k8s-twin/load"
 
 
 class Resource(NamedTuple):
@@ -27,6 +29,11 @@ class Resource(NamedTuple):
     @property
     def group(self) -> str:
         return group_of(self.api_version)
+
+    @property
+    def visible(self) -> Query:
+        """Keeps a game day's own load out of a list or a watch."""
+        return {"labelSelector": f"!{LOAD_LABEL}"} if self.kind in ("Pod", "Job") else {}
 
     def path(self, namespace: str = "", name: str = "") -> str:
         parts = [_root(self.api_version)]
@@ -105,7 +112,8 @@ def list_objects(
     token, expiries = "", 0
     while True:
         try:
-            body = cluster.read(resource.path(), {"limit": PAGE_SIZE, "continue": token})
+            query = {**resource.visible, "limit": PAGE_SIZE, "continue": token}
+            body = cluster.read(resource.path(), query)
         except ApiError as error:
             # 410 Gone: etcd has compacted the version that we were paging through.
             expiries += 1

@@ -114,7 +114,7 @@ class Watches:
                     listing = list_objects(self._cluster, resource)
                     self._queue.put(Relisted(time.monotonic(), resource, listing.items))
                     version = listing.resource_version
-                query = {**_WATCH, "resourceVersion": version}
+                query = {**_WATCH, **resource.visible, "resourceVersion": version}
                 with self._cluster.stream(resource.path(), query, _WATCH_S + 5) as lines:
                     opened = True
                     self._answers(resource)

@@ -43,4 +43,5 @@ rules:
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list]
+# --load-image needs load.yaml too.
 # To apply new objects or delete any, add get, create and delete on their kinds.

@@ -1,4 +1,4 @@
-"""Builds the one container image of a test cluster from the machine's static busybox."""
+"""Builds the container image of a test cluster from the machine's static busybox."""
 
 import hashlib
 import io
@@ -25,20 +25,25 @@ def _files(program: str) -> Iterator[tuple[str, Path]]:
     """Yield the program, its libraries and its loader, each with its place in the image."""
     file = install_programs(PACKAGES[program], PACKAGES[program]) / program
     yield f"bin/{program}", file
-    needs = subprocess.run(["ldd", file], capture_output=True, text=True, check=False).stdout
+    yield from libraries(file)
+
+
+def libraries(*files: Path) -> Iterator[tuple[str, Path]]:
+    needs = subprocess.run(["ldd", *files], capture_output=True, text=True, check=False).stdout
     for library, source in re.findall(r"(?:(\S+) => |\s)(/\S+) \(", needs):
         # Only the loader has no bare name, and it keeps its path.
         yield str(Path("/lib", library or source).relative_to("/")), Path(source)
 
 
-def write_image(path: Path, programs: Sequence[str] = ()) -> None:
-    def add(tar: tarfile.TarFile, name: str, data: bytes = b"", **fields: object) -> None:
-        info = tarfile.TarInfo(name)
-        info.size, info.mode = len(data), 0o755
-        for field, value in fields.items():
-            setattr(info, field, value)
-        tar.addfile(info, io.BytesIO(data))
+def add(tar: tarfile.TarFile, name: str, data: bytes = b"", **fields: object) -> None:
+    info = tarfile.TarInfo(name)
+    info.size, info.mode = len(data), 0o755
+    for field, value in fields.items():
+        setattr(info, field, value)
+    tar.addfile(info, io.BytesIO(data))
 
+
+def write_image(path: Path, programs: Sequence[str] = ()) -> None:
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
         for folder in ("bin", "tmp", "www"):
@@ -50,20 +55,25 @@ def write_image(path: Path, programs: Sequence[str] = ()) -> None:
                 add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
         for name, source in dict(file for program in programs for file in _files(program)).items():
             add(tar, name, source.read_bytes())
+    settings = {
+        "Env": ["PATH=/bin"],
+        "Entrypoint": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"],
+    }
+    write_archive(path, layer.getvalue(), settings, [IMAGE, *ALIASES])
+
+
+def write_archive(path: Path, layer: bytes, settings: dict, tags: Sequence[str]) -> None:
     config = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine],
         "os": "linux",
-        "config": {
-            "Env": ["PATH=/bin"],
-            "Entrypoint": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"],
-        },
+        "config": settings,
         "rootfs": {
             "type": "layers",
-            "diff_ids": ["sha256:" + hashlib.sha256(layer.getvalue()).hexdigest()],
+            "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()],
         },
     }
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE, *ALIASES], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": tags, "Layers": ["layer.tar"]}]
     with tarfile.open(path, "w") as tar:
-        add(tar, "layer.tar", layer.getvalue())
+        add(tar, "layer.tar", layer)
         add(tar, "config.json", json.dumps(config).encode())
         add(tar, "manifest.json", json.dumps(manifest).encode())

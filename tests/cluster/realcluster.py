@@ -202,9 +202,14 @@ class Cluster:
 
     def kill_container(self, node: str, container_id: str) -> None:
         """Send SIGKILL from the host: nothing inside a container can kill its first process."""
+        self._ctr(node, "tasks kill -s SIGKILL", container_id.removeprefix("containerd://"))
+
+    def import_image(self, node: str, archive: Path) -> None:
+        self._ctr(node, "images import", str(archive))
+
+    def _ctr(self, node: str, verb: str, subject: str) -> None:
         host = self.pid_file(node).read_text()
-        task = container_id.removeprefix("containerd://")
-        sh(f"nsenter --mount -t {host} ctr -n k8s.io tasks kill -s SIGKILL {shlex.quote(task)}")
+        sh(f"nsenter --mount -t {host} ctr -n k8s.io {verb} {shlex.quote(subject)}")
 
     def _wire(self) -> None:
         # A port that answered ARP would let a partitioned node's packets through, one way.

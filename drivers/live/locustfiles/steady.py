@@ -18,10 +18,15 @@ _PATH = (_URL.path or "/") + (f"?{_URL.query}" if _URL.query else "")
 _RATE = float(os.environ["TWIN_RATE"])
 _TIMEOUT_S = float(os.environ["TWIN_TIMEOUT_SECONDS"])
 _KEEP_ALIVE = os.environ["TWIN_KEEP_ALIVE"] == "1"
+_FAILING_STATUS = int(os.environ["TWIN_FAILING_STATUS"])
 # Certificates are not verified: none names a cluster IP, and these requests hold no secret.
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _TLS.check_hostname, _TLS.verify_mode = False, ssl.CERT_NONE
 _idle: list[HTTPConnection] = []
+
+
+class BadStatusError(HTTPException):
+    """The runner knows it by this name."""
 
 
 class Steady(User):
@@ -36,8 +41,8 @@ class Steady(User):
         began, failure = time.monotonic(), None
         try:
             with gevent.Timeout(_TIMEOUT_S, TimeoutError("no answer in time")):
-                if (status := _get()) >= 400:
-                    raise HTTPException(status)
+                if (status := _get()) >= _FAILING_STATUS:
+                    raise BadStatusError(status)
         except (OSError, HTTPException) as error:
             failure = error
         self.environment.events.request.fire(

@@ -8,8 +8,12 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live.shop import ROOT
-from twin.drivers.live.load import Load, Stream
+from twin.drivers.live import load as loads
+from twin.drivers.live import locusts
+from twin.drivers.live.load import Load
+from twin.drivers.live.locusts import Locust, Stream, Subprocess
 from twin.errors import InputError
+from twin.run import Initial, Run
 
 
 class Shop(ThreadingHTTPServer):
@@ -19,6 +23,7 @@ class Shop(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Counter)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
+        self.hosts = set()
 
     def handle_error(self, *_):
         """A client that gave up has closed its socket."""
@@ -29,9 +34,10 @@ class Counter(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.seen.append((self.path, self.client_address))
+        self.server.hosts.add(self.headers["Host"])
         if self.path == "/hang":
             time.sleep(3)
-        self.send_response(503 if self.path == "/broken" else 200)
+        self.send_response({"/broken": 503, "/moved": 308}.get(self.path, 200))
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -126,3 +132,111 @@ def test_locust_ends_when_its_parent_is_killed(shop):
 
     assert (parent.returncode, sent() > 0) == (-9, True)
     until(has_stopped, 20, "the requests to stop")
+
+
+def locustfile(folder, task):
+    (own := folder / "own.py").write_text(
+        "import os, time\n"
+        "from locust import HttpUser, constant_throughput, task\n"
+        "class Buyer(HttpUser):\n"
+        "    wait_time = constant_throughput(1)\n"
+        "    @task\n"
+        "    def buy(self):\n"
+        f"        {task}\n"
+    )
+    return own
+
+
+def live_run(seconds):
+    return Run("live", None, Initial(), [], 1000 * seconds, "duration")
+
+
+def test_locust_ignores_stray_settings_and_a_locustfile_keeps_its_own(shop, tmp_path, monkeypatch):
+    # Any one of these would keep it from sending.
+    (tmp_path / "locust.conf").write_text("tags = none")
+    (tmp_path / ".locust.conf").write_text("tags = none")
+    (tmp_path / "pyproject.toml").write_text('[tool.locust]\ntags = "none"')
+    ambient = {"TAGS": "none", "USER_CLASSES": "Nobody", "PLAYWRIGHT": "1", "PAGE": "/own-page"}
+    for name, value in ambient.items():
+        monkeypatch.setenv(f"LOCUST_{name}", value)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    own = locustfile(tmp_path, "print('noise'); self.client.get(os.environ['LOCUST_PAGE'])")
+    with Load([Stream("shop", "web", shop.url, 2, locustfile=own)]) as load:
+        assert {each.failure for each in load.warm_up()["shop/web"]} == {""}
+    assert "/own-page" in dict(shop.seen)
+
+
+def test_requests_go_to_the_address_under_the_hosts_name(shop, tmp_path):
+    # Nothing listens on these hosts' own addresses.
+    hosts = [f"127.0.0.{last}:{shop.server_port}" for last in (2, 3)]
+    own = locustfile(tmp_path, "self.client.get('/')")
+    pinned = {"address": "127.0.0.1", "failing_status": 300}
+    streams = [
+        Stream("shop", "Ingress/web", f"http://{hosts[0]}/moved", 5, **pinned),
+        Stream("shop", "Ingress/own", f"http://{hosts[1]}", 2, locustfile=own, **pinned),
+    ]
+    with Load(streams) as load:
+        failures = [{each.failure for each in results} for results in load.warm_up().values()]
+    assert (failures, set(hosts) <= shop.hosts) == ([{"HTTP 308"}, {""}], True)
+
+
+class Unsteady(Subprocess):
+    """A connection that can hold up what Locust writes, or lose what is written to it."""
+
+    def __init__(self):
+        super().__init__()
+        self.flows, self.deaf = threading.Event(), False
+        self.flows.set()
+
+    def __iter__(self):
+        return (message for message in super().__iter__() if self.flows.wait())
+
+    def write(self, data):
+        if not self.deaf:
+            super().write(data)
+
+    def load(self, url):
+        return Load([Stream("shop", "Ingress/web", url, 10)], lambda stream: Locust(stream, self))
+
+
+def test_reports_that_come_late_are_waited_for_and_keep_their_times(shop):
+    link = Unsteady()
+    with link.load(f"{shop.url}/broken") as load:
+        load.warm_up()
+        link.flows.clear()
+        zero = time.monotonic()
+        until(lambda: load.lag_s > 5)
+        link.flows.set()
+        run = load.complete(live_run(3), zero)
+    assert [row.failures for row in run.traffic] == pytest.approx([10] * 3, abs=5)
+    assert ([row.error_rate for row in run.losses], run.doubts) == ([1] * 3, ())
+
+
+@pytest.mark.parametrize("fault", [lambda link: link.flows.clear(), Unsteady.close])
+def test_reports_that_stall_or_break_stop_the_day_and_leave_a_doubt(shop, monkeypatch, fault):
+    link = Unsteady()
+    with link.load(shop.url) as load:
+        zero = time.monotonic()
+        fault(link)
+        monkeypatch.setattr(loads, "_STALL_S", 1)
+        until(load.stopped)
+    link.flows.set()
+    run = load.complete(live_run(3), zero)
+    assert (run.traffic, [doubt.code for doubt in run.doubts]) == ([], ["gap"])
+
+
+def test_locust_ends_when_the_twin_falls_silent(shop, monkeypatch):
+    monkeypatch.setattr(locusts, "PATIENCE_S", 3)
+    link = Unsteady()
+    with link.load(shop.url) as load:
+        link.deaf = True
+        until(load.stopped)
+
+
+def test_a_locustfile_that_hangs_leaves_a_doubt(shop, tmp_path):
+    own = locustfile(tmp_path, "self.client.get('/'); time.sleep(600)")
+    with Load([Stream("shop", "web", shop.url, 2, locustfile=own)]) as load:
+        load.warm_up()
+        (doubt,) = load.complete(live_run(5), time.monotonic()).doubts
+    assert doubt.summary == "no request to shop/web is known from 0 s to 5 s"
