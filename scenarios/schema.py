@@ -47,7 +47,7 @@ def scenario_schema() -> dict[str, Any]:
     verbs[Wait.verb] = {**DURATION.json_schema, "examples": ["30s", SETTLED]}
     step = definitions["Step"]
     del step["required"]
-    step["properties"] = {"at": DURATION.json_schema, **verbs}
+    step["properties"] = {"at": DURATION.json_schema, "via": step["properties"]["via"], **verbs}
     step["oneOf"] = [{"required": [verb]} for verb in verbs]
     schema["properties"] |= {
         "presets": {"type": "object", "additionalProperties": {"type": "object"}},

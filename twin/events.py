@@ -167,7 +167,7 @@ def workload_event(
 
 
 def step_event(
-    time_ms: int, number: int, event: StepEvent, detail: str, cause: str, reason: Reason
+    time_ms: int, number: int, event: StepEvent, detail: str, cause: str = "", reason: Reason = ""
 ) -> Event:
     return Event(
         time_ms, "Step", "", str(number), "", "", event, detail, cause=cause, reason=reason

@@ -1,6 +1,8 @@
 """`twin gameday`: plays a scenario on a live cluster, and compares it with the forecast."""
 
 import sys
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Final
 
 from typer import Option
@@ -12,16 +14,16 @@ from twin.drivers.cli.main import INTERNAL_ERROR
 from twin.drivers.cli.output import emit, note, show, wants_color
 from twin.drivers.cli.progress import progress
 from twin.drivers.cli.record import RunFolder, judge_runs, new_run_folder, parse_positive_duration
-from twin.drivers.cli.restore import FaultCommandFlag, report
+from twin.drivers.cli.restore import FaultFlags, report
 from twin.errors import ClusterUnreachableError, InputError
 from twin.words import plain
 
 if TYPE_CHECKING:
-    from twin.drivers.live.gameday.day import Stop
-    from twin.drivers.live.gameday.plan import Plan
-    from twin.drivers.live.gameday.traffic import Traffic
-    from twin.drivers.live.restoring import Restoration
+    from twin.drivers.live.gameday.alerts import Alerts
+    from twin.drivers.live.gameday.following import Stop
+    from twin.drivers.live.undoing import Restoration
     from twin.reports.rehearsal import Rehearsal
+    from twin.scenarios.format import Scenario
 
 _FAILED: Final = 1
 _SIGNALLED: Final = 128
@@ -34,6 +36,31 @@ MaxGap = Annotated[
     str,
     Option("--max-gap", metavar="DURATION", help="Stop once the cluster is out of sight so long."),
 ]
+Maintenance = Annotated[
+    str | None,
+    Option(
+        "--maintenance-command",
+        metavar="'CMD {node}'",
+        help="What upgradeNodes does to each drained node. It runs without a shell.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class PrometheusFlags:
+    url: Annotated[
+        str | None,
+        Option("--prometheus", metavar="URL", help="The server that answers abort's queries."),
+    ] = None
+    token_file: options.TokenFile = None
+    headers: options.Headers = None
+
+    def alerts(self, scenario: "Scenario") -> "Alerts":
+        from twin.drivers.live.gameday.alerts import Alerts
+        from twin.drivers.live.prometheus.client import Prometheus
+
+        connect = partial(Prometheus, self.url or "", self.token_file, self.headers or ())
+        return Alerts(scenario, connect if self.url else None)
 
 
 def gameday(
@@ -41,8 +68,10 @@ def gameday(
     flags: LiveClusterFlags,
     seeds: SeedFlags,
     load: LoadFlags,
+    faults: FaultFlags,
+    prometheus: PrometheusFlags,
     params: options.Params = None,
-    fault_command: FaultCommandFlag = None,
+    maintenance_command: Maintenance = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     max_gap: MaxGap = "10s",
@@ -59,9 +88,9 @@ def gameday(
     tolerance_s = parse_duration_flag("--tolerance", tolerance) / 1000
     max_gap_ms = parse_positive_duration("--max-gap", max_gap)
     from twin.drivers.live import client, journal, snapshot
-    from twin.drivers.live.faults import FaultCommand
+    from twin.drivers.live.commands import Command
     from twin.drivers.live.folder import FORECAST, LiveFolder
-    from twin.drivers.live.gameday import day, health, plan, preflight
+    from twin.drivers.live.gameday import day, health, plan, preflight, view
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs, save_rehearsal
     from twin.drivers.simulated.prepared import simulate
@@ -72,8 +101,12 @@ def gameday(
     from twin.reports.render.run_brief import run_brief
 
     loaded = flags.load_scenario(scenario, params)
-    faults = FaultCommand.parse(fault_command) if fault_command else None
-    plan.check_playable(loaded, has_fault_command=faults is not None)
+    commands = faults.commands()
+    if maintenance_command:
+        maintenance = Command.parse(maintenance_command, "--maintenance-command", "{node}")
+        commands = commands._replace(maintenance=maintenance)
+    plan.check_playable(loaded, commands)
+    alerts = prometheus.alerts(loaded)
     profile = flags.loaded_profile
     folder = out or new_run_folder("gameday")
     journal.check_restored(folder)
@@ -88,15 +121,18 @@ def gameday(
     with progress("Rehearsing"):
         runs = [simulate(prepared, loaded, seed, chosen[0]) for seed in chosen]
     forecast = judge_runs(runs, loaded, profile)
-    planned = plan.make_plan(loaded, runs[0])
+    planned = plan.make_plan(loaded, runs[0], commands)
     traffic = load.plan(loaded, prepared, runs, planned.nodes)
+    where = f'Game day on "{cluster.context}" at {cluster.server}'
+    throughout = [*traffic.lines(), *alerts.lines()]
     _present(
-        planned, traffic, forecast, f'"{cluster.context}" at {cluster.server}', output, dry_run
+        [where, "", *view.plan_lines(planned, throughout, forecast)], forecast, output, dry_run
     )
     inputs = Inputs(taken, loaded, profile, (), flags.scheduler_config)
     try:
         preflight.check_plan(cluster, planned, prepared.base.store)
         health.check_workloads(prepared.base.initial, loaded, profile)
+        alerts.check()
         for warning in traffic.check(cluster, dry_run=dry_run):
             note(f"warning: {warning}")
         if dry_run:
@@ -109,11 +145,13 @@ def gameday(
 
         restorations: list[Restoration] = []
 
-        def on_restored(restoration: "Restoration") -> None:
+        def on_restored(restoration: "Restoration", begun: bool) -> None:
             restorations.append(restoration)
-            report(restoration, folder)
+            if begun or restoration.failed:
+                report(restoration, folder if begun else None, cluster.context)
 
         extra = {"scenario": loaded.name, "context": cluster.context, "targetSeed": chosen[0]}
+        extra["server"] = cluster.server
         writer = LiveFolder(folder, inputs, extra)
         with caught_signals() as signals:
             note(f"Playing into {folder}. Ctrl-C stops and restores.")
@@ -122,17 +160,16 @@ def gameday(
                 prepared,
                 planned,
                 traffic,
+                alerts,
                 forecast,
                 writer,
-                faults,
                 max_gap_ms,
                 signals,
                 say=note,
                 on_restored=on_restored,
                 color=wants_color(sys.stderr),
             ).play()
-            real = judge_runs([run], loaded, profile)
-            writer.finish(real)
+            real = writer.finish(judge_runs([run], loaded, profile))
             twin = Side("forecast", [each.run for each in forecast.runs])
             comparison = compare(twin, [Side("real", [run])], tolerance_s)
             writer.add_comparison(comparison)
@@ -150,20 +187,12 @@ def gameday(
 
 
 def _present(
-    plan: "Plan",
-    traffic: "Traffic",
-    forecast: "Rehearsal",
-    where: str,
-    output: options.OutputFormat,
-    dry_run: bool,
+    plan: list[str], forecast: "Rehearsal", output: options.OutputFormat, dry_run: bool
 ) -> None:
-    from twin.drivers.live.gameday.view import plan_lines
     from twin.reports.render.formats import render
     from twin.reports.render.run_brief import run_brief
 
-    lines = "\n".join(
-        map(plain, ["", f"Game day on {where}", "", *plan_lines(plan, traffic, forecast), ""])
-    )
+    lines = "\n".join(map(plain, ["", *plan, ""]))
     if output == options.OutputFormat.TEXT:
         emit("Forecast")
         show(run_brief(forecast), output)
@@ -185,10 +214,10 @@ def _confirm(context: str) -> None:
 def _exit_code(
     real: "Rehearsal", ending: "Stop", restoration: "Restoration", signals: list[int]
 ) -> int:
+    if restoration.failed and ending.because != "lostSight":
+        return INTERNAL_ERROR
     if ending.because in ("aborted", "lostSight"):
         return _FAILED
-    if restoration.failed:
-        return INTERNAL_ERROR
     if ending.because == "interrupted":
         return _SIGNALLED + signals[0] if signals else _FAILED
     return real.exit_code

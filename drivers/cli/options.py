@@ -129,3 +129,11 @@ Tolerance = Annotated[
     str,
     Option("--tolerance", metavar="DURATION", help="How far apart two times may be, and agree."),
 ]
+TokenFile = Annotated[
+    Path | None,
+    Option("--token-file", metavar="FILE", help="A file with a bearer token for Prometheus."),
+]
+Headers = Annotated[
+    list[str] | None,
+    Option("--header", metavar="'NAME: VALUE'", help="A header for Prometheus. Repeatable."),
+]

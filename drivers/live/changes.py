@@ -1,25 +1,37 @@
 """Makes a game day's writes, and first records in the journal how to undo each of them."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Final, TypeAlias, TypeVar
+from typing import Final, Literal, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
-from twin.drivers.live.faults import FaultCommand
-from twin.drivers.live.journal import Change, Changed, Created, Deleted, Faulted, Field, Journal
+from twin.drivers.live.commands import StoppedError
+from twin.drivers.live.journal import (
+    Change,
+    Changed,
+    Created,
+    Deleted,
+    Entry,
+    Field,
+    Journal,
+    State,
+)
 from twin.drivers.live.resources import RESOURCES, REVISIONS, Address
 from twin.model.meta import KEPT_ANNOTATIONS
 
 T = TypeVar("T")
 # Makes a patch for the object as it now is.
 Edit: TypeAlias = Callable[[Json], Json]
+Work: TypeAlias = Literal["writes", "commands"]
 
 CREATED_BY: Final = "k8s-twin/game-day"
+_JSON: Final = "application/json"
 _CONFLICT_TRIES: Final = 10
 _SET_BY_THE_SERVER: Final = ("uid", "resourceVersion", "managedFields", "creationTimestamp")
 _LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
@@ -29,52 +41,61 @@ class NotUndoableError(Exception):
     """The change was not made, because it could not have been taken back."""
 
 
-class StoppedError(Exception):
-    """The game day is over, and no more changes are made."""
-
-
 class Changer:
     """Safe to share between threads."""
 
-    def __init__(self, cluster: LiveCluster, journal: Journal, faults: FaultCommand | None) -> None:
+    def __init__(self, cluster: LiveCluster, journal: Journal) -> None:
         self._cluster = cluster
-        self._journal = journal
-        self._faults = faults
+        self.journal = journal
+        # Once it is set, no change begins, and the user's commands are ended.
+        self.stopped = threading.Event()
         self._idle = threading.Condition()
-        self._under_way = 0
-        self._closed = False
+        self._under_way: Counter[Work] = Counter()
 
-    def close(self) -> None:
+    def close(self, work: Work) -> None:
         """Refuse new changes and wait for those under way, so that none lands after the restore."""
         with self._idle:
-            self._closed = True
-            self._idle.wait_for(lambda: not self._under_way)
+            self.stopped.set()
+            self._idle.wait_for(lambda: not self._under_way[work])
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Make `close` wait for a write. Writes that have no undo, such as evictions, use it."""
+    def changing(self, work: Work = "writes") -> Iterator[None]:
+        """Make `close` wait for a change. Those without an undo, such as evictions, use it too."""
         with self._idle:
-            if self._closed:
+            if self.stopped.is_set():
                 raise StoppedError
-            self._under_way += 1
+            self._under_way[work] += 1
         try:
             yield
         finally:
             with self._idle:
-                self._under_way -= 1
+                self._under_way[work] -= 1
                 self._idle.notify_all()
+
+    def intend(self, change: Change) -> Entry:
+        """Journal what a command is about to do. Even a command that fails is undone later."""
+        with self.changing():
+            return self.journal.intend(change)
+
+    def mark(self, entries: Iterable[Entry], state: State) -> None:
+        with self.changing():
+            for entry in entries:
+                self.journal.mark(entry, state)
+
+    def write(self, method: str, path: str, body: object, content_type: str = _JSON) -> Json:
+        """Call it while `changing`. A throttled write is not tried again once the day stops."""
+        return self._cluster.write(
+            method, path, body, content_type=content_type, give_up=self.stopped
+        )
 
     def patch(self, address: Address, edit: Edit, content_type: str = MERGE) -> bool:
         """Return whether the object changed."""
         return retry_on_conflict(lambda: self._patch(address, edit, content_type))
 
-    def create(self, address: Address, body: Json) -> None:
-        # A manifest may come from `kubectl get -o yaml`, and so carry another object's UID.
-        metadata = {k: v for k, v in body["metadata"].items() if k not in _SET_BY_THE_SERVER}
-        mark = {CREATED_BY: self._journal.header.id}
-        metadata["annotations"] = (metadata.get("annotations") or {}) | mark
-        with self.changing(), self._journaled(Created(address.path, str(address))):
-            self._cluster.write("POST", address.collection, body | {"metadata": metadata})
+    def create(self, address: Address, body: Json) -> Entry:
+        with self.changing(), self._journaled(Created(address.path, str(address))) as versions:
+            self.write("POST", address.collection, for_creation(body, self.journal.header.id))
+        return versions[0]
 
     def delete(self, address: Address, *, force: bool = False) -> None:
         with self.changing():
@@ -85,52 +106,42 @@ class Changer:
                 "propagationPolicy": "Background",
                 "gracePeriodSeconds": 0 if force else None,
             }
-            ours = metadata.get("annotations", {}).get(CREATED_BY) == self._journal.header.id
+            ours = metadata.get("annotations", {}).get(CREATED_BY) == self.journal.header.id
             if ours or address.resource.kind == "Pod":
-                self._cluster.write("DELETE", address.path, options)
+                self.write("DELETE", address.path, options)
                 return
             with self._journaled(Deleted(address.path, str(address), recreatable(current))):
-                self._cluster.write("DELETE", address.path, options)
-
-    def fault(self, action: str, node: str) -> None:
-        """Crash, partition or recover a host. Even a failed crash or partition is undone later."""
-        assert self._faults is not None
-        with self.changing():
-            if action != "recover":
-                self._journal.intend(Faulted(node, f"Node/{node}"))
-            self._faults.run(action, node)
-            for entry in self._journal.pending if action == "recover" else ():
-                if isinstance(entry.change, Faulted) and entry.change.target == node:
-                    self._journal.mark(entry, "settled")
+                self.write("DELETE", address.path, options)
 
     def _patch(self, address: Address, edit: Edit, content_type: str) -> bool:
-        cluster, path, salt = self._cluster, address.path, self._journal.header.id
+        cluster, path, salt = self._cluster, address.path, self.journal.header.id
         with self.changing():
             current = cluster.get(path)
             patch = fields.at_version(edit(current), current)
             notes = undo_notes(cluster, current, dry_run(cluster, path, patch, content_type), salt)
-            with self._journaled(Changed(path, str(address), notes)) as amend:
-                answer = cluster.write("PATCH", path, patch, content_type=content_type)
+            with self._journaled(Changed(path, str(address), notes)) as versions:
+                answer = self.write("PATCH", path, patch, content_type=content_type)
                 result = fields.editable(answer)
                 written = tuple(
                     replace(note, after=fields.digest(note.path, dig(result, *note.path), salt))
                     for note in notes
                 )
-                amend(Changed(path, str(address), written))
+                versions.append(replace(versions[0], change=Changed(path, str(address), written)))
         return result != fields.editable(current)
 
     @contextmanager
-    def _journaled(self, change: Change) -> Iterator[Callable[[Change], None]]:
-        entry = self._journal.intend(change)
-        versions = [change]
+    def _journaled(self, change: Change) -> Iterator[list[Entry]]:
+        """Yield a list with the entry. The block may add a corrected one."""
+        entry = self.journal.intend(change)
+        versions = [entry]
         try:
-            yield versions.append
+            yield versions
         except ApiError as error:
             # After a 5xx the write may still have happened.
             if error.status < 500:
-                self._journal.mark(entry, "settled")
+                self.journal.mark(entry, "settled")
             raise
-        self._journal.mark(entry, "made", versions[-1])
+        self.journal.mark(entry, "made", versions[-1].change)
 
 
 def retry_on_conflict(attempt: Callable[[], T]) -> T:
@@ -142,6 +153,13 @@ def retry_on_conflict(attempt: Callable[[], T]) -> T:
             if error.status != 409:
                 raise
     return attempt()
+
+
+def for_creation(body: Json, game: str) -> Json:
+    """Return a manifest with the game day's mark. One from `kubectl get` has a UID to drop."""
+    metadata = {k: v for k, v in body["metadata"].items() if k not in _SET_BY_THE_SERVER}
+    metadata["annotations"] = (metadata.get("annotations") or {}) | {CREATED_BY: game}
+    return body | {"metadata": metadata}
 
 
 def dry_run(cluster: LiveCluster, path: str, patch: Json, content_type: str) -> Json:

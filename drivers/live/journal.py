@@ -1,13 +1,13 @@
-"""The journal records each change to a cluster on disk, before the change is made.
+"""The journal records each change to a cluster, before the change is made.
 
 Each line is a JSON object: first the header, then entries. An entry replaces any earlier one with
-the same number. The journal holds no value that could be a secret; `fields.py` decides which could.
+the same number. Only the header's commands could hold a secret; `fields.py` keeps others out.
 """
 
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Final, Literal, Self, TypeAlias
 
@@ -15,9 +15,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from twin.drivers.live.commands import Command
+from twin.drivers.live.fields import digest
 from twin.errors import InputError
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 FILE_NAME: Final = "journal.jsonl"
 
 
@@ -35,6 +37,15 @@ class Header(Struct, frozen=True, rename="camel"):
     cluster_uid: str
     fault_command: tuple[str, ...] = ()
     working_directory: str = ""
+    fault_timeout_seconds: float = 60
+    # The steps' undo commands, by `undo_key`.
+    undo_commands: dict[str, Command] = {}
+
+    def without_commands(self) -> Self:
+        """Return it without anything that could run a program, or that names a local path."""
+        return replace(
+            self, kubeconfig="", fault_command=(), working_directory="", undo_commands={}
+        )
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -66,15 +77,26 @@ class Deleted(_Change, frozen=True):
     body: dict[str, Any]
 
 
-class Faulted(_Change, frozen=True):
-    pass
+class Faulted(_Change, frozen=True, omit_defaults=True, rename="camel"):
+    """A host that may be down. It is `made` once it was seen to be."""
+
+    # Until this Unix time, a fault that is only `intended` may still land.
+    until: float = 0
+    # A step's own command or resource took it down, and the fault command is not to recover it.
+    by_tool: bool = False
+
+
+class Ran(_Change, frozen=True):
+    """A step's command. `target` is the key of its undo, and `values` fill the placeholders."""
+
+    values: dict[str, str]
 
 
 class Locked(_Change, frozen=True):
     pass
 
 
-Change: TypeAlias = Changed | Created | Deleted | Faulted | Locked
+Change: TypeAlias = Changed | Created | Deleted | Faulted | Ran | Locked
 # An `intended` change may or may not have been made. A `settled` one needs no undoing.
 State: TypeAlias = Literal["intended", "made", "settled"]
 
@@ -93,6 +115,8 @@ class Journal:
         self._entries = {entry.number: entry for entry in entries}
         self._descriptor: int | None = None
         self._lock = threading.RLock()
+        # Copies the journal to the cluster, or raises.
+        self.copy: Callable[[], None] = lambda: None
 
     def keep_in(self, folder: Path) -> None:
         """Write the journal to a file, to which every later entry is added."""
@@ -165,13 +189,29 @@ class Journal:
         with self._lock:
             return [entry for entry in self._entries.values() if entry.state != "settled"]
 
+    @property
+    def on_disk(self) -> bool:
+        return self._descriptor is not None
+
+    def of(self, *types: type) -> list[Entry]:
+        return [entry for entry in self.pending if isinstance(entry.change, types)]
+
+    def settle(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.mark(entry, "settled")
+
     def intend(self, change: Change) -> Entry:
-        """Return once the change is on disk; an OSError means that it must not be made."""
+        """Return once the change is on disk and in the cluster's copy. Else it must not be made."""
         with self._lock:
             entry = Entry(max(self._entries, default=0) + 1, "intended", change)
             self._append(entry)
             self._entries[entry.number] = entry
-            return entry
+        try:
+            self.copy()
+        except BaseException:
+            self.mark(entry, "settled")
+            raise
+        return entry
 
     def mark(self, entry: Entry, state: State, change: Change | None = None) -> None:
         entry = replace(entry, state=state, change=change or entry.change)
@@ -192,6 +232,11 @@ class Journal:
             os.ftruncate(self._descriptor, size)
             raise OSError(f"{FILE_NAME}: the disk is full")
         os.fsync(self._descriptor)
+
+
+def undo_key(command: Command, game: str) -> str:
+    """Return a name for an undo command that does not give its words away."""
+    return digest((), command.words, game)
 
 
 def _open(path: Path, flags: int) -> int:

@@ -19,7 +19,7 @@ from twin.drivers.live.watching import Change, Gap, Message, Watches
 from twin.engine.config import Config, Settings
 from twin.engine.spans import SECOND_MS
 from twin.engine.versions import effective_settings
-from twin.events import RESTART, Event, Reason, StepEvent, step_event
+from twin.events import RESTART, Event
 from twin.model.ownership import Ownership
 from twin.run import Doubt, DoubtCode, Ending, Run
 from twin.start.base import Base
@@ -52,7 +52,8 @@ class Recorder:
         }
         detection_ms = settings.node_monitor_grace_period_ms - settings.node_monitor_period_ms // 2
         self._observer = observer.Observer(Ownership(base.owners), detection_ms)
-        self._observer.begin({kind: each.items for kind, each in listed.items()})
+        listings = (*listed.values(), *collection.heartbeats)
+        self._observer.begin({each.resource.kind: each.items for each in listings})
         self._unwatched = [kind for kind in observer.KINDS if kind not in listed]
         watched = [listed[kind] for kind in observer.KINDS if kind in listed]
         self.watches = Watches(cluster, [*watched, *collection.heartbeats])
@@ -61,7 +62,8 @@ class Recorder:
         self._applied: list[Applied] = []
         self._files = 0
         self._timeline: list[Event] = []
-        self._last_event_ms = 0
+        # When something last happened that the cluster may yet react to.
+        self.last_change_ms = 0
         self.zero = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -82,19 +84,27 @@ class Recorder:
             yield self._observer
             self._collect()
 
-    def step(
-        self, number: int, event: StepEvent, detail: str, cause: str = "", reason: Reason = ""
-    ) -> None:
+    def add(self, event: Event) -> None:
+        """Record an event that no watch shows, such as a step's."""
         with self._lock:
-            self._fresh.append(step_event(self.now_ms, number, event, detail, cause, reason))
-            self._last_event_ms = self.now_ms
+            self._fresh.append(event)
+            self.last_change_ms = self.now_ms
+
+    def so_far(self) -> list[Event]:
+        """Return all that `pump` has returned, in the order in which it became known."""
+        with self._lock:
+            return list(self._timeline)
 
     def pump(self, wait_s: float) -> list[Event]:
         """Process the watch messages that have arrived, and return the new timeline events."""
+        began = time.monotonic()
         for message in self.watches.messages(wait_s):
             with self._lock:
                 self._process(message)
         with self._lock:
+            if not self.watches.blind_since:
+                self._observer.listen(self._ms(began))
+                self._collect()
             fresh, self._fresh = self._fresh, []
             self._timeline += fresh
         return fresh
@@ -107,7 +117,7 @@ class Recorder:
     def settled(self) -> bool:
         with self._lock:
             now_ms = self.now_ms
-            quiet = now_ms - self._last_event_ms > _QUIET_MS and not self.watches.blind_since
+            quiet = now_ms - self.last_change_ms > _QUIET_MS and not self.watches.blind_since
             return quiet and not under_way(self._observer, now_ms)
 
     def finish(self, ended_because: Ending, until_ms: int | None = None) -> Run:
@@ -121,6 +131,7 @@ class Recorder:
         timeline.sort(key=attrgetter("time_ms"))
         with self._lock:
             pending = under_way(self._observer, ended_ms)
+            unseen = [fault.doubt() for fault in self._observer.faults]
         new = {e.workload for e in timeline if e.owner} - self.base.initial.workloads.keys()
         return Run(
             "live",
@@ -133,7 +144,7 @@ class Recorder:
             unsettled_workloads=frozenset(ref for each in pending for ref in each.workloads),
             new_workloads={ref: [self._observer.labels_of(ref)] for ref in sorted(new)},
             assumptions=(SERVING, *self.base.snapshot.notes),
-            doubts=tuple(map(_unwatched, self._unwatched)),
+            doubts=(*map(_unwatched, self._unwatched), *filter(None, unseen)),
         )
 
     def _ms(self, moment: float) -> int:
@@ -167,7 +178,7 @@ class Recorder:
         self._fresh += events
         # Container restarts and CronJob runs go on even in a cluster that has settled.
         if any(_is_foreground(event) for event in events):
-            self._last_event_ms = self.now_ms
+            self.last_change_ms = self.now_ms
         return events
 
 

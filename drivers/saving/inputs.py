@@ -69,7 +69,7 @@ def write_inputs(folder: Path, inputs: Inputs) -> list[str]:
 
 
 def redacted(scenario: Scenario, salt: str) -> Scenario:
-    """Return the scenario without the private parts of its patches, URLs and parameters."""
+    """Return the scenario without the private parts of its patches, commands, URLs and params."""
     hidden: list[str] = []
     steps = []
     for step in scenario.steps:
@@ -79,6 +79,10 @@ def redacted(scenario: Scenario, salt: str) -> Scenario:
             kind = kind_of(object_key(action.object, scenario.namespace))
             patch = masked(action.patch, kind, salt, hidden)
             step = step.with_fields(action=action.with_fields(patch=patch))
+        if via := step.via:
+            commands = {key: text for key in ("command", "undo") if (text := getattr(via, key))}
+            hidden += commands.values()
+            step = step.with_fields(via=via.with_fields(**dict.fromkeys(commands, REDACTED)))
         steps.append(step)
     traffic = []
     for entry in scenario.traffic:

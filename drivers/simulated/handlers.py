@@ -135,7 +135,7 @@ class Step:
         for node in self._nodes_named(list(dict.fromkeys([*action.order, *names]))):
             pools[pool_of(node) if action.shares_surge_nodes else ""].append(node)
         for pool in pools.values():
-            rules = _upgrade_rules(action, len(pool))
+            rules = upgrade_rules(action, len(pool))
             stranding = Stranding(self._world, self._scheduler, pool)
             yield from Upgrade(self._world, self._nodes, self._faults, stranding, rules).run(pool)
 
@@ -223,7 +223,7 @@ class Step:
         return {self._present_or_past(name).zone for name in names} - {""}
 
 
-def _upgrade_rules(action: a.UpgradeNodes, nodes: int) -> UpgradeRules:
+def upgrade_rules(action: a.UpgradeNodes, nodes: int) -> UpgradeRules:
     surge = scaled(action.max_surge, nodes, round_up=True)
     return UpgradeRules(
         surge,

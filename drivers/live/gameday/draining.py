@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Final
 
 from twin.drivers.live.client import ApiError, Json
+from twin.drivers.live.commands import Commands
 from twin.drivers.live.gameday.patching import PatchStep
-from twin.drivers.live.gameday.step import Permission, Session, Target
+from twin.drivers.live.gameday.session import Session
+from twin.drivers.live.gameday.targets import Permission, Target
 from twin.drivers.live.resources import PODS
 from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
@@ -27,7 +29,8 @@ class DrainStep(PatchStep[Drain]):
     def play(self, session: Session) -> None:
         """Cordon all the nodes, then drain each in turn. A failure does not stop the later ones."""
         self.patch_all(session.changer)
-        if problems := [p for node in self.nodes for p in drain(session, node, self.action)]:
+        timeout_ms, force = self.action.timeout_ms, self.action.force
+        if problems := [p for n in self.nodes for p in drain(session, n, timeout_ms, force=force)]:
             raise combined(problems, most=len(problems))
 
     def patch(self, target: Target, current: Json) -> Json:
@@ -36,7 +39,7 @@ class DrainStep(PatchStep[Drain]):
     def irreversible(self) -> str:
         return EVICTED
 
-    def timeout_ms(self) -> int:
+    def timeout_ms(self, commands: Commands) -> int:
         return self.action.timeout_ms or 0
 
     def permissions(self, store: Store) -> Iterator[Permission]:
@@ -62,23 +65,34 @@ class _Leaving:
         return self.refusal.reason if self.refusal else "StillTerminating"
 
 
-def drain(session: Session, node: str, action: Drain) -> Iterator[RefusedError]:
-    """Evict the pods of a cordoned node, and yield each reason why it could not be emptied."""
-    deadline = time.monotonic() + (action.timeout_ms or math.inf) / SECOND_MS
+def drain(
+    session: Session,
+    node: str,
+    timeout_ms: int | None,
+    *,
+    force: bool = False,
+    patient: bool = False,
+) -> Iterator[RefusedError]:
+    """Evict the pods of a cordoned node, and yield each reason why it could not be emptied.
+
+    A `patient` drain is an upgrade's: it takes bare pods too, and tries again after any refusal.
+    """
+    deadline = time.monotonic() + (timeout_ms or math.inf) / SECOND_MS
     waiting = {uid: _Leaving(p) for uid, p in _pods_on(session, node).items() if _must_leave(p)}
     bare = [each.name for each in waiting.values() if not (_owner(each.pod) or _ended(each.pod))]
-    if bare and not action.force:
+    if bare and not (force or patient):
         message = f"cannot delete Pods that declare no controller (use force): {listing(bare)}"
         yield RefusedError(message, reason="NoController")
         return
     while waiting:
         for uid, leaving in list(waiting.items()):
-            if leaving.ask_at <= time.monotonic() and not _evict(session, uid, leaving):
+            due = leaving.ask_at <= time.monotonic()
+            if due and not _evict(session, uid, leaving) and not patient:
                 yield RefusedError(f"{leaving.name}: {leaving.refusal}", reason=leaving.reason)
                 del waiting[uid]
         if time.monotonic() >= deadline and waiting:
             held = (f"{each.name} ({each.refusal or 'stopping'})" for each in waiting.values())
-            after = span((action.timeout_ms or 0) / SECOND_MS)
+            after = span((timeout_ms or 0) / SECOND_MS)
             message = f"timed out after {after} on {listing(held)}"
             yield from (RefusedError(message, reason=each.reason) for each in waiting.values())
             return
@@ -110,7 +124,7 @@ def _evict(session: Session, uid: str, leaving: _Leaving) -> bool:
     path = f"{PODS.path(metadata['namespace'], leaving.name)}/eviction"
     try:
         with session.changer.changing():
-            session.cluster.write("POST", path, eviction)
+            session.changer.write("POST", path, eviction)
     except ApiError as error:
         if (
             error.status not in (404, 409)

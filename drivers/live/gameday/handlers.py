@@ -3,7 +3,6 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, Final
 
@@ -12,9 +11,13 @@ from twin.drivers.live.changes import recreatable
 from twin.drivers.live.client import STRATEGIC, Json, LiveCluster
 from twin.drivers.live.fields import PLAIN_SPECS, ROLLED_OUT, set_value, taint_name
 from twin.drivers.live.gameday.draining import EVICTED, DrainStep
+from twin.drivers.live.gameday.failing import FailNodeStep, RecoverNodeStep
 from twin.drivers.live.gameday.killing import KillContainerStep
 from twin.drivers.live.gameday.patching import PatchStep
-from twin.drivers.live.gameday.step import Permission, Session, Step, Target, permissions_on
+from twin.drivers.live.gameday.session import Session
+from twin.drivers.live.gameday.step import Step
+from twin.drivers.live.gameday.targets import Permission, Target, permissions_on
+from twin.drivers.live.gameday.upgrading import UpgradeStep
 from twin.drivers.live.resources import PODS, Address
 from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
@@ -26,7 +29,7 @@ from twin.scenarios import actions as a
 from twin.scenarios.labels import format_taint
 
 _POD_IS_GONE: Final = "a deleted pod is gone, and only a controller replaces it"
-_NEEDS_PROVIDER: Final = "it needs the provider's API; do that yourself under `twin record`"
+_NEEDS_PROVIDER: Final = "it needs the provider's API; give the step a command under via"
 # An apply replaces the spec of these kinds. In others, the API server adds fields to the spec.
 _REPLACED: Final = ROLLED_OUT | PLAIN_SPECS | {"ReplicaSet", "CronJob"}
 # A replaced spec keeps these fields unless the manifest sets them. An HPA may own `replicas`.
@@ -35,39 +38,6 @@ _SET_BY_OTHERS: Final = (
     ("spec", "paused"),
     ("spec", "template", "metadata", "annotations", RESTARTED_AT),
 )
-
-
-class FailNodeStep(Step[a.FailNode]):
-    needs_fault_command = True
-
-    def play(self, session: Session) -> None:
-        with session.recorder.observing() as observer:
-            down_already = {name for name, outage in observer.down.items() if not outage.ours}
-        # The game day must not bring back a host that it did not take down.
-        hosts = [name for name in self.nodes if name not in down_already]
-        _run_fault_command(session, self.action.mode, hosts)
-        if self.action.for_ms is not None:
-            session.sleep(self.action.for_ms / SECOND_MS)
-            _run_fault_command(session, "recover", hosts)
-
-    def details(self) -> str:
-        return f"({self.action.mode})"
-
-    def irreversible(self) -> str:
-        if self.action.mode == "crash":
-            return "whatever its processes held in memory is lost"
-        return "pods evicted meanwhile do not move back"
-
-    def refusal(self) -> str:
-        why = "a fault command knows crash and partition; use one of those"
-        return "" if self.action.mode in ("crash", "partition") else why
-
-
-class RecoverNodeStep(Step[a.RecoverNode]):
-    needs_fault_command = True
-
-    def play(self, session: Session) -> None:
-        _run_fault_command(session, "recover", self.nodes)
 
 
 class TaintStep(PatchStep[a.AddTaint]):
@@ -85,6 +55,8 @@ class TaintStep(PatchStep[a.AddTaint]):
 
 
 class UntaintStep(PatchStep[a.Untaint]):
+    harmless = True
+
     def play(self, session: Session) -> None:
         if not self.patch_all(session.changer):
             raise RefusedError(f'taint "{self.action.taint}" not found')
@@ -110,6 +82,10 @@ class LabelStep(PatchStep[a.Label]):
 class CordonStep(PatchStep[a.Cordon | a.Uncordon]):
     def patch(self, target: Target, current: Json) -> Json:
         return {"spec": {"unschedulable": isinstance(self.action, a.Cordon) or None}}
+
+
+class UncordonStep(CordonStep):
+    harmless = True
 
 
 class ReleaseGateStep(PatchStep[a.ReleaseGate]):
@@ -231,9 +207,11 @@ class DeleteStep(Step[a.Delete]):
 
 
 class WaitStep(Step[a.Wait]):
+    harmless = True
+
     def play(self, session: Session) -> None:
         if self.action.duration_ms is None:
-            session.wait_until(session.recorder.settled)
+            session.wait_until(lambda: session.settled(self.number))
         else:
             session.sleep(self.action.duration_ms / SECOND_MS)
 
@@ -242,23 +220,23 @@ class WaitStep(Step[a.Wait]):
         return "until settled" if duration_ms is None else span(duration_ms / SECOND_MS)
 
 
-# An action that cannot be played live has the reason in place of a class.
+# An action that can be played live only with `via` has the reason in place of a class.
 HANDLERS: Final[dict[type[a.Action], type[Step[Any]] | str]] = {
     a.FailNode: FailNodeStep,
     a.RecoverNode: RecoverNodeStep,
-    a.DeleteNode: "a Node object cannot be put back as it was; use failNode or drain",
+    a.DeleteNode: "a Node object cannot be put back as it was; use failNode, drain or via",
     a.AddNode: _NEEDS_PROVIDER,
     a.AddTaint: TaintStep,
     a.Untaint: UntaintStep,
     a.Label: LabelStep,
     a.Cordon: CordonStep,
-    a.Uncordon: CordonStep,
+    a.Uncordon: UncordonStep,
     a.Drain: DrainStep,
-    a.UpgradeNodes: _NEEDS_PROVIDER,
+    a.UpgradeNodes: UpgradeStep,
     a.ReclaimNodes: _NEEDS_PROVIDER,
     a.DriftNodes: _NEEDS_PROVIDER,
     a.Consolidate: _NEEDS_PROVIDER,
-    a.StopAddon: "no API stops an add-on in place; scale its workload to 0 instead",
+    a.StopAddon: "no API stops an add-on in place; scale its workload to 0, or use via",
     a.ReleaseGate: ReleaseGateStep,
     a.DeletePod: DeletePodStep,
     a.KillContainer: KillContainerStep,
@@ -267,20 +245,9 @@ HANDLERS: Final[dict[type[a.Action], type[Step[Any]] | str]] = {
     a.Patch: StrategicPatchStep,
     a.Apply: ApplyStep,
     a.Delete: DeleteStep,
-    a.Deschedule: "it needs a descheduler; run yours under `twin record`",
+    a.Deschedule: "it needs a descheduler; run yours with via",
     a.Wait: WaitStep,
 }
-
-
-def _run_fault_command(session: Session, action: str, nodes: list[str]) -> None:
-    def run(node: str) -> None:
-        session.changer.fault(action, node)
-        with session.recorder.observing() as observer:
-            observer.fault(session.recorder.now_ms, action, node)
-
-    # The hosts fail together, as they do when a zone fails.
-    with ThreadPoolExecutor(len(nodes) or 1) as pool:
-        list(pool.map(run, nodes))
 
 
 def _exists(address: Address, store: Store) -> bool:

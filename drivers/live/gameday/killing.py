@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from twin.drivers.live.client import Json, LiveCluster
-from twin.drivers.live.gameday.step import POLL_S, Permission, Session, Step, permissions_on
+from twin.drivers.live.gameday.session import POLL_S, Session
+from twin.drivers.live.gameday.step import Step
+from twin.drivers.live.gameday.targets import Permission, permissions_on
 from twin.drivers.live.pod_exec import run_script
 from twin.drivers.live.resources import PODS, Address
 from twin.engine.store import Store

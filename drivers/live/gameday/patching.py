@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Final
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live.changes import Changer, NotUndoableError, dry_run, undo_notes
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
-from twin.drivers.live.gameday.step import A, Session, Step, Target
+from twin.drivers.live.gameday.session import Session
+from twin.drivers.live.gameday.step import A, Step
+from twin.drivers.live.gameday.targets import Target
 from twin.drivers.live.resources import RESOURCES, Address
 from twin.engine.store import Store
 from twin.errors import RefusedError

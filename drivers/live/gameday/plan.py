@@ -5,9 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.live.commands import Command, Commands
 from twin.drivers.live.gameday.handlers import HANDLERS
-from twin.drivers.live.gameday.step import Step, Target
+from twin.drivers.live.gameday.standing_in import ToolStep
+from twin.drivers.live.gameday.step import Step
+from twin.drivers.live.gameday.targets import Target
+from twin.drivers.live.gameday.tools import Tool
 from twin.drivers.live.gameday.traffic import check_locustfiles
+from twin.drivers.live.journal import undo_key
 from twin.drivers.live.resources import NODES, PODS, RESOURCES, Address
 from twin.drivers.simulated.steps import read_step_files
 from twin.errors import InputError, RefusedError
@@ -23,21 +28,19 @@ from twin.scenarios.names import name_key, object_key
 class Plan:
     scenario: Scenario
     steps: tuple[Step[Any], ...]
-    # The length of the forecast, plus the timeouts of the steps.
-    expected_end_ms: int
+    commands: Commands
 
     @property
     def nodes(self) -> set[str]:
         return {node for step in self.steps for node in step.nodes}
 
 
-def check_playable(scenario: Scenario, *, has_fault_command: bool) -> None:
+def check_playable(scenario: Scenario, commands: Commands) -> None:
     """Refuse a scenario that could not be played on any cluster. This needs no connection."""
     if scenario.each:
         raise InputError(f"{scenario.locate('each')}: a game day is one run; remove each")
     for step in _steps(scenario):
-        if step.needs_fault_command and not has_fault_command:
-            why = "it needs the host; give --fault-command 'CMD {action} {node}'"
+        if why := step.lacks(commands):
             raise unplayable(scenario, step.number, why)
     only_waits = all(isinstance(step.action, a.Wait) for step in scenario.steps)
     for index, entry in enumerate(scenario.behaviors):
@@ -54,7 +57,7 @@ def unplayable(scenario: Scenario, number: int, why: str) -> InputError:
     return InputError(f"{scenario.locate_step(number)}: cannot be played live: {why}")
 
 
-def make_plan(scenario: Scenario, forecast: Run) -> Plan:
+def make_plan(scenario: Scenario, forecast: Run, commands: Commands) -> Plan:
     """Take the nodes and pods that selectors pick from the forecast, so both runs hit the same."""
     if scenario.duration_ms is None and forecast.ended_because != "settled":
         raise InputError(
@@ -84,8 +87,13 @@ def make_plan(scenario: Scenario, forecast: Run) -> Plan:
         elif isinstance(action, a.PodAction):
             targets = [_pod(key, made_up.get(key, "")) for key in names]
         steps.append(replace(step, targets=tuple(targets)))
-    end_ms = forecast.ended_ms + sum(step.timeout_ms() for step in steps)
-    return Plan(scenario, tuple(steps), end_ms)
+    return Plan(scenario, tuple(steps), commands)
+
+
+def undo_commands(scenario: Scenario, game: str) -> dict[str, Command]:
+    """Return the steps' undo commands, by the key that a journal has for each."""
+    tools = (Tool.of(scenario, number) for number in range(1, len(scenario.steps) + 1))
+    return {undo_key(tool.undo, game): tool.undo for tool in tools if tool and tool.undo}
 
 
 def _steps(scenario: Scenario) -> Iterator[Step[Any]]:
@@ -93,6 +101,9 @@ def _steps(scenario: Scenario) -> Iterator[Step[Any]]:
     files = dict(read_step_files(scenario))
     for number, written in enumerate(scenario.steps, 1):
         action, handler = written.action, HANDLERS[type(written.action)]
+        tool = Tool.of(scenario, number)
+        if tool and not isinstance(action, a.FailNode | a.RecoverNode):
+            handler = ToolStep
         if isinstance(handler, str):
             raise unplayable(scenario, number, handler)
         try:
@@ -103,7 +114,7 @@ def _steps(scenario: Scenario) -> Iterator[Step[Any]]:
                 targets = [_object(namespace, kind, name)]
         except RefusedError as error:
             raise unplayable(scenario, number, str(error)) from None
-        step = handler(number, written.at_ms, action, tuple(targets))
+        step = handler(number, written.at_ms, action, tuple(targets), tool)
         if why := step.refusal():
             raise unplayable(scenario, number, why)
         yield step

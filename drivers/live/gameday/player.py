@@ -1,47 +1,54 @@
 """Plays a plan's steps, each in a thread of its own."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Final
 
-from twin.drivers.live.changes import NotUndoableError, StoppedError
+from twin.drivers.live.changes import NotUndoableError
 from twin.drivers.live.client import ApiError
-from twin.drivers.live.faults import FaultError
-from twin.drivers.live.gameday.step import POLL_S, Session, Step, Target
+from twin.drivers.live.commands import CommandError, StoppedError
+from twin.drivers.live.gameday.session import POLL_S, Session
+from twin.drivers.live.gameday.step import Step
+from twin.drivers.live.gameday.targets import Target
 from twin.drivers.live.resources import PODS, Address
 from twin.engine.spans import SECOND_MS
 from twin.errors import ClusterUnreachableError, RefusedError
+from twin.events import step_event
 from twin.scenarios.actions import NodeAction, ObjectAction, PodAction
 
 # Two steps with the same `at` keep their order: the second waits up to this long for the first.
 _HEAD_START_S: Final = 1.0
-# These fail one step. Any other exception stops the game day.
-_FAILURES: Final = (RefusedError, ApiError, ClusterUnreachableError, FaultError, NotUndoableError)
+# These fail one step. Any other exception is an error of our own.
+_FAILURES: Final = (RefusedError, ApiError, ClusterUnreachableError, CommandError, NotUndoableError)
 
 
 class Player:
-    def __init__(
-        self, steps: tuple[Step[Any], ...], session: Session, say: Callable[[str], None]
-    ) -> None:
-        self._steps, self._session, self._say = steps, session, say
+    def __init__(self, steps: tuple[Step[Any], ...], session: Session) -> None:
+        self._steps, self._session = steps, session
         self._recorder = session.recorder
-        self._ended = {step.number: threading.Event() for step in steps}
+        self._played = {step.number: threading.Event() for step in steps}
+        self._confirmed = {step.number: threading.Event() for step in steps}
+        # How much sooner than forecast the steps that set their own pace have ended.
+        self.ahead_ms = 0
+        # How much longer than forecast each step that has started may take, or did take.
+        self._allowances_ms = dict.fromkeys(self._played, 0)
+        # Why the day must stop: a step has failed against the forecast.
+        self.failure = ""
         # An unexpected error in a step's thread, such as a journal that cannot be written.
         self.crash: Exception | None = None
 
     @property
     def done(self) -> bool:
-        return all(ended.is_set() for ended in self._ended.values())
+        return all(each.is_set() for each in self._confirmed.values())
+
+    @property
+    def allowance_ms(self) -> int:
+        return sum(self._allowances_ms.values())
 
     def start(self) -> None:
         for step in self._steps:
             threading.Thread(target=self._run, args=[step], daemon=True).start()
-
-    def stop(self) -> None:
-        """Return once no step can change anything any more."""
-        self._session.stopped.set()
-        self._session.changer.close()
 
     def _run(self, step: Step[Any]) -> None:
         try:
@@ -52,34 +59,67 @@ class Player:
         except Exception as error:
             self.crash = error
         else:
-            self._ended[step.number].set()
+            self._played[step.number].set()
+            self._confirmed[step.number].set()
 
     def _play(self, step: Step[Any]) -> None:
-        number, verb = step.number, step.action.verb
-        self._recorder.step(number, "started", " ".join([verb, *(t.name for t in step.targets)]))
+        session, recorder = self._session, self._recorder
+        number, verb, started_ms = step.number, step.action.verb, recorder.now_ms
+        detail = " ".join([verb, *(target.name for target in step.targets)])
+        recorder.add(step_event(started_ms, number, "started", detail))
+        forecast_ms = session.expected.duration_ms(number)
+        self._allowances_ms[number] = step.timeout_ms(session.commands)
         try:
             if isinstance(step.action, NodeAction | PodAction | ObjectAction) and not step.targets:
                 raise RefusedError("it has no target")
-            step.play(self._session)
+            step.play(session)
+            played_ms = recorder.now_ms
+            if step.own_pace:
+                self.ahead_ms += max(0, forecast_ms - (played_ms - started_ms))
+            self._played[number].set()
+            step.confirm(session)
         except _FAILURES as error:
-            if isinstance(error, FaultError) and error.output:
-                self._say(error.output)
-            reason = error.reason if isinstance(error, RefusedError | ApiError) else ""
-            self._recorder.step(number, "failed", verb, str(error), reason)
+            self._fail(step, error)
         else:
-            self._recorder.step(number, "finished", verb)
+            recorder.add(step_event(played_ms, number, "finished", verb))
+        late_ms = max(0, recorder.now_ms - started_ms - forecast_ms)
+        self._allowances_ms[number] = min(self._allowances_ms[number], late_ms)
+
+    def _fail(self, step: Step[Any], error: Exception) -> None:
+        session, recorder = self._session, self._recorder
+        if isinstance(error, CommandError) and error.output:
+            session.say(error.output)
+        number, verb = step.number, step.action.verb
+        reason = error.reason if isinstance(error, RefusedError | ApiError) else ""
+        recorder.add(step_event(recorder.now_ms, number, "failed", verb, str(error), reason))
+        # The twin runs no command, so it cannot have foreseen that one fails.
+        if isinstance(error, CommandError) or not session.expected.may_fail(number):
+            why = f"step {number} ({verb}) failed, which the forecast did not: {error}"
+            self.failure = self.failure or why
+            session.changer.stopped.set()
 
     def _wait_for_turn(self, step: Step[Any]) -> None:
         before = self._steps[step.number - 2] if step.number > 1 else None
         if step.at_ms is not None:
             self._session.sleep((step.at_ms - self._recorder.now_ms) / SECOND_MS)
             if before and before.at_ms == step.at_ms:
-                self._ended[before.number].wait(_HEAD_START_S)
+                self._played[before.number].wait(_HEAD_START_S)
         elif before:
-            while not self._ended[before.number].wait(POLL_S):
-                self._session.sleep(0)
+            self._wait_for(self._played[before.number])
+        # Disruptions that the forecast keeps apart never overlap because the first is late.
+        for other in () if step.harmless else self._steps:
+            together = step.at_ms is not None and other.at_ms == step.at_ms and not other.recovers
+            if not together and self._session.expected.precedes(other.number, step.number):
+                over = (self._confirmed if other.recovers else self._played)[other.number]
+                if not over.wait(_HEAD_START_S):
+                    self._session.say(f"step {step.number} waits for step {other.number}")
+                    self._wait_for(over)
         # No step starts while the watches are disconnected from the cluster.
         self._session.wait_until(lambda: self._recorder.watches.blind_since is None)
+
+    def _wait_for(self, event: threading.Event) -> None:
+        while not event.wait(POLL_S):
+            self._session.sleep(0)
 
     def _targets_now(self, step: Step[Any]) -> Iterator[Target]:
         """Yield the targets. Where the plan says `a new pod of`, take the oldest that matches."""

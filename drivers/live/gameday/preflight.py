@@ -8,7 +8,7 @@ from twin.drivers.live import lock
 from twin.drivers.live.changes import NotUndoableError
 from twin.drivers.live.client import LiveCluster
 from twin.drivers.live.gameday.plan import Plan, unplayable
-from twin.drivers.live.gameday.step import Permission
+from twin.drivers.live.gameday.targets import Permission
 from twin.drivers.live.resources import LEASES
 from twin.engine.store import Store
 from twin.errors import InputError, RefusedError
@@ -26,10 +26,13 @@ def check_plan(cluster: LiveCluster, plan: Plan, store: Store) -> None:
     lock.check_free(cluster)
     for step in plan.steps:
         with _refusing(plan, step.number):
-            for needed in dict.fromkeys(step.permissions(store)):
+            own = step.tool.permissions(cluster, step.targets) if step.tool else ()
+            for needed in dict.fromkeys([*step.permissions(store), *own]):
                 if not _allowed(cluster, needed):
                     raise RefusedError(f'"{cluster.context}" may not {needed}; {_FIX}')
             step.check(cluster, store, plan.steps)
+            if step.tool:
+                step.tool.check(cluster, step.targets)
 
 
 def probe_plan(cluster: LiveCluster, plan: Plan, store: Store) -> None:

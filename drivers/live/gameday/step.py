@@ -1,64 +1,20 @@
-"""The base class of a game day's steps, with their targets, permissions and shared session."""
+"""The base class of a game day's steps."""
 
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Final, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from twin.drivers.inputs.manifests.manifest import Manifest
-from twin.drivers.live.changes import Changer, StoppedError
 from twin.drivers.live.client import LiveCluster
-from twin.drivers.live.recorder import Recorder
-from twin.drivers.live.resources import Address, Resource
+from twin.drivers.live.commands import Commands
+from twin.drivers.live.gameday.session import Session
+from twin.drivers.live.gameday.targets import Permission, Target, permissions_on
+from twin.drivers.live.gameday.tools import Tool
 from twin.engine.store import Store
+from twin.run import Doubt, Run
 from twin.scenarios.actions import Action, NodeAction
 
 A = TypeVar("A", bound=Action)
-
-POLL_S: Final = 0.2
-
-
-class Target(NamedTuple):
-    """A node, a pod or another object that a step acts on."""
-
-    # What the plan and the timeline call it.
-    name: str
-    address: Address
-    manifest: Manifest | None = None
-    # Set for a pod that an earlier step creates: its workload is known, but not yet its name.
-    new_pod_of: str = ""
-
-
-class Permission(NamedTuple):
-    verb: str
-    resource: Resource
-    namespace: str = ""
-    name: str = ""
-    subresource: str = ""
-
-    def __str__(self) -> str:
-        what = "/".join(filter(None, (self.resource.plural, self.subresource)))
-        return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
-
-
-class Session(NamedTuple):
-    """What the steps of one game day share. Every write must go through `changer`."""
-
-    cluster: LiveCluster
-    changer: Changer
-    recorder: Recorder
-    stopped: threading.Event
-
-    def sleep(self, seconds: float) -> None:
-        """Raise StoppedError as soon as the game day stops."""
-        if self.stopped.wait(max(0, seconds)):
-            raise StoppedError
-
-    def wait_until(self, condition: Callable[[], bool]) -> None:
-        self.sleep(0)
-        while not condition():
-            self.sleep(POLL_S)
 
 
 @dataclass(frozen=True)
@@ -69,16 +25,29 @@ class Step(ABC, Generic[A]):
     at_ms: int | None
     action: A
     targets: tuple[Target, ...] = ()
+    # The team's own command or resources, which do it in our place.
+    tool: Tool | None = None
 
     # The RBAC verbs that playing and undoing the step need on each target.
     verbs: ClassVar[tuple[str, ...]] = ()
-    needs_fault_command: ClassVar[bool] = False
+    # Whether it can do no harm, and so need not wait for steps that are late.
+    harmless: ClassVar[bool] = False
+    # Whether its length is up to the user's command, so that the day need not last as forecast.
+    own_pace: ClassVar[bool] = False
     # Whether it can use up an entry of its target's revision history.
     may_roll_out: ClassVar[bool] = True
 
     @abstractmethod
     def play(self, session: Session) -> None:
         """Return when the step has finished, or raise RefusedError to fail it."""
+
+    def confirm(self, session: Session) -> None:
+        """Wait until the effect of `play` is seen, or raise. Later steps go on meanwhile."""
+
+    @property
+    def recovers(self) -> bool:
+        """Whether it brings hosts back. No step that can do harm starts until that is confirmed."""
+        return False
 
     @property
     def nodes(self) -> list[str]:
@@ -99,7 +68,15 @@ class Step(ABC, Generic[A]):
         """Return why the step cannot be played as it is written, on any cluster."""
         return ""
 
-    def timeout_ms(self) -> int:
+    def lacks(self, commands: Commands) -> str:
+        """Return which command it needs, and was not given."""
+        return ""
+
+    def doubt(self, session: Session, run: Run) -> Doubt | None:
+        """Return why the finished run may not show this step."""
+        return None
+
+    def timeout_ms(self, commands: Commands) -> int:
         """Return how long the step may go on waiting, even if it did not in the forecast."""
         return 0
 
@@ -112,8 +89,3 @@ class Step(ABC, Generic[A]):
 
     def probe(self, cluster: LiveCluster, store: Store) -> None:
         """Like `check`, but called after the user has confirmed, so it may run commands in pods."""
-
-
-def permissions_on(address: Address, *verbs: str, subresource: str = "") -> list[Permission]:
-    namespace = address.namespace if address.resource.namespaced else ""
-    return [Permission(verb, address.resource, namespace, "", subresource) for verb in verbs]

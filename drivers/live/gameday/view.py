@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
 from twin.drivers.live.gameday.plan import Plan
-from twin.drivers.live.gameday.traffic import Traffic
 from twin.engine.spans import SECOND_MS
 from twin.events import Event
 from twin.refs import namespace_of
@@ -25,7 +24,7 @@ _MOST_WORKLOADS: Final = 15
 _REDRAW_S: Final = 0.5
 
 
-def plan_lines(plan: Plan, traffic: Traffic, forecast: Rehearsal) -> Iterator[str]:
+def plan_lines(plan: Plan, throughout: Sequence[str], forecast: Rehearsal) -> Iterator[str]:
     yield "Steps"
     for step in plan.steps:
         when = "then" if step.at_ms is None else f"at {span(step.at_ms / SECOND_MS)}"
@@ -33,9 +32,11 @@ def plan_lines(plan: Plan, traffic: Traffic, forecast: Rehearsal) -> Iterator[st
         targets = listing((target.name for target in step.targets), most=20)
         what = f"{step.action.verb} {targets} {step.details()}"
         yield f"  {step.number}. {when}: {' '.join(what.split())}"
+        for line in step.tool.lines(bool(step.targets)) if step.tool else ():
+            yield f"     {line}"
         if irreversible := step.irreversible():
             yield f"     cannot be undone: {irreversible}"
-    yield from (f"  {line}" for line in traffic.lines())
+    yield from (f"  {line}" for line in throughout)
     if any(entry.exit_after or entry.unhealthy_after for entry in plan.scenario.behaviors):
         yield "  Behaviors only describe the containers: none is made to exit or to fail."
     results = forecast.worst.judgement.workloads

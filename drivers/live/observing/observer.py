@@ -1,7 +1,7 @@
 """Keeps the last seen state of every object, and turns each change into timeline events.
 
 A watch cannot see that a pod has stopped answering. So a pod counts as serving while it is Ready
-and its node is up. A node is down once we fail it, or else half a period after its last heartbeat.
+and its node is up. A node is down once its heartbeats have stopped, which is known only later.
 """
 
 from collections import defaultdict
@@ -11,10 +11,10 @@ from typing import Final
 import msgspec
 
 from twin.drivers.live.observing import workloads
+from twin.drivers.live.observing.faults import Fault, Heartbeat, silence_ms
 from twin.drivers.live.observing.pods import INFERRED, pod_events
 from twin.drivers.live.observing.watched import SeenController, SeenLease, SeenNode, SeenPod
 from twin.drivers.live.observing.workloads import Workloads
-from twin.engine.config import RENEWALS_PER_LEASE
 from twin.engine.spans import SECOND_MS
 from twin.events import (
     Basis,
@@ -46,7 +46,8 @@ class WatchedPod:
     seen: SeenPod
     workload: str
     serving: bool
-    serving_since_ms: int = 0
+    # When `serving` last changed.
+    changed_ms: int = 0
     crash_looping: bool = False
     # The container that a step is killing.
     killing: str = ""
@@ -54,8 +55,6 @@ class WatchedPod:
 
 @dataclass(slots=True)
 class Outage:
-    # Whether we caused it, and so know when it ends.
-    ours: bool
     # The UIDs of the pods that keep running behind a partition, and serve again when it heals.
     survivors: list[str]
 
@@ -73,8 +72,12 @@ class Observer:
         # The pods and nodes that have changed since time zero; for a node, when it last did.
         self.changed_pods: dict[str, WatchedPod] = {}
         self.changed_nodes: dict[str, int] = {}
-        # The time and the period of each node's heartbeats.
-        self._heartbeats: dict[str, tuple[int, int]] = {}
+        self._heartbeats: dict[str, Heartbeat] = {}
+        # Every heartbeat since this time was seen.
+        self._listening_ms = 0
+        # The faults that the game day has asked for, and the latest one of each node.
+        self.faults: list[Fault] = []
+        self.fault_of: dict[str, Fault] = {}
         # The labels of the bare pods that were created since time zero.
         self._bare_labels: dict[str, dict[str, str]] = {}
         self._events: list[Event] = []
@@ -84,7 +87,11 @@ class Observer:
     def begin(self, items: dict[str, list[bytes]]) -> None:
         """Store the objects of time zero, which are given by kind."""
         self.nodes = {node.metadata.name: node for node in map(_node, items.get("Node", ()))}
-        self.down = {name: Outage(False, []) for name, node in self.nodes.items() if node.silent}
+        self.down = {name: Outage([]) for name, node in self.nodes.items() if node.silent}
+        for lease in map(_lease, items.get("Lease", ())):
+            self._heartbeats[lease.metadata.name] = Heartbeat(
+                None, lease.spec.lease_duration_seconds
+            )
         cron_jobs = (_controller(body).metadata for body in items.get("CronJob", ()))
         self.workloads.cron_jobs.update((meta.namespace, meta.name) for meta in cron_jobs)
         for kind in workloads.KINDS:
@@ -143,18 +150,36 @@ class Observer:
         self._basis = "observed"
 
     def gap(self, since_ms: int, until_ms: int, reason: str) -> None:
-        self._heartbeats.clear()
+        self._heartbeats = {k: v._replace(time_ms=None) for k, v in self._heartbeats.items()}
+        self._listening_ms = until_ms
         seconds = f"{(until_ms - since_ms) / SECOND_MS:g}"
         self._events.append(cluster_event(since_ms, "gap", seconds, reason))
 
-    def fault(self, time_ms: int, action: str, node: str) -> None:
-        """Record that the fault command crashed, partitioned or recovered a node's host."""
-        self._now_ms = time_ms
-        if action == "recover":
-            self._node_returns(node)
-        else:
-            event: NodeEvent = "crashed" if action == "crash" else "partitioned"
-            self._node_fails(node, event, time_ms, ours=True)
+    def ask(self, fault: Fault) -> None:
+        """Note that a command has returned which should have taken a node's host down."""
+        if fault.node in self.down:
+            fault.landed_ms = fault.asked_ms
+        self.faults.append(fault)
+        self.fault_of[fault.node] = fault
+
+    def mend(self, time_ms: int, node: str) -> None:
+        """Note that the recovery of a node's host is being asked for."""
+        if (fault := self.fault_of.get(node)) and fault.ended_ms is None:
+            fault.mended_ms = time_ms
+
+    def alive_ms(self, now_ms: int, node: str) -> int:
+        """Return the latest time at which the node's host is known to have run."""
+        if beat := self._heartbeats.get(node):
+            return self._listening_ms if beat.time_ms is None else beat.time_ms
+        return now_ms - 2 * self._detection_ms
+
+    def listen(self, now_ms: int) -> None:
+        """Record each fault whose node has missed a heartbeat by now."""
+        self._now_ms = now_ms
+        for node, fault in self.fault_of.items():
+            if fault.awaited and (beat := self._heartbeats.get(node)):
+                if now_ms - self.alive_ms(now_ms, node) > silence_ms(beat.lease_duration_s):
+                    self._lands(fault)
 
     def note(self, time_ms: int, uid: str, event: PodEvent, detail: str, cause: str = "") -> None:
         """Record a pod's event that only a step knows of, such as a refused eviction."""
@@ -183,10 +208,8 @@ class Observer:
         if not seen.ready or seen.terminal:
             self._serve(pod, False)
         elif started:
-            outage = self.down.get(seen.node)
-            if outage and not outage.ours:
-                self._node_returns(seen.node)
-            self._serve(pod, seen.node not in self.down)
+            self._node_returns(seen.node)
+            self._serve(pod, True)
 
     def _bare_pod_wanted(self, pod: WatchedPod, wanted: bool) -> None:
         if wanted or not pod.seen.terminating:
@@ -211,17 +234,16 @@ class Observer:
         if pod.serving != serving:
             self._pod_event(pod, "serving" if serving else "notServing", "", cause, inferred=True)
             if at_ms >= 0:
-                dated_ms = max(at_ms, pod.serving_since_ms)
+                dated_ms = max(at_ms, pod.changed_ms)
                 self._events[-1] = self._events[-1]._replace(time_ms=dated_ms)
-            pod.serving, pod.serving_since_ms = serving, self._now_ms
+            pod.serving, pod.changed_ms = serving, self._events[-1].time_ms
 
     def _see_node(self, node: SeenNode) -> None:
         name = node.metadata.name
         old, self.nodes[name] = self.nodes.get(name), node
-        outage = self.down.get(name)
         if old and node.silent and not old.silent:
             self._found_silent(name)
-        elif old and old.silent and not node.silent and outage and not outage.ours:
+        elif old and old.silent and not node.silent:
             self._node_returns(name)
         if old is None:
             self._node_event(name, "created")
@@ -234,40 +256,55 @@ class Observer:
                 self._node_event(name, event, detail)
 
     def _forget_node(self, name: str) -> None:
+        if (fault := self.fault_of.get(name)) and fault.awaited:
+            self._lands(fault)
         if self.nodes.pop(name, None):
             self._node_event(name, "deleted")
             del self.changed_nodes[name]
 
     def _see_lease(self, lease: SeenLease) -> None:
         name = lease.metadata.name
-        period_ms = lease.spec.lease_duration_seconds * SECOND_MS // RENEWALS_PER_LEASE
-        self._heartbeats[name] = self._now_ms, period_ms
-        if (outage := self.down.get(name)) and not outage.ours:
-            self._node_returns(name)
+        self._heartbeats[name] = Heartbeat(self._now_ms, lease.spec.lease_duration_seconds)
+        self._node_returns(name)
 
     def _found_silent(self, name: str) -> None:
         failed_ms = max(0, self._now_ms - self._detection_ms)
-        if heard := self._heartbeats.get(name):
-            self._node_event(name, "lastHeartbeat", at_ms=heard[0])
-            failed_ms = min(heard[0] + heard[1] // 2, self._now_ms)
-        if name not in self.down:
-            self._node_fails(name, "crashed", failed_ms, ours=False)
+        if (beat := self._heartbeats.get(name)) and beat.time_ms is not None:
+            self._node_event(name, "lastHeartbeat", at_ms=beat.time_ms)
+            failed_ms = min(beat.time_ms + beat.period_ms // 2, self._now_ms)
+        if (fault := self.fault_of.get(name)) and fault.awaited:
+            self._lands(fault)
+        elif name not in self.down:
+            why = "its heartbeats stopped; a partition would look the same"
+            self._node_fails(name, "crashed", failed_ms, why, "HeartbeatsStopped")
 
-    def _node_fails(self, name: str, event: NodeEvent, at_ms: int, *, ours: bool) -> None:
+    def _lands(self, fault: Fault) -> None:
+        fault.landed_ms = fault.asked_ms
+        if (beat := self._heartbeats.get(fault.node)) and beat.time_ms is not None:
+            fault.landed_ms = fault.dated_ms(beat.time_ms, beat.period_ms)
+        self._node_fails(fault.node, fault.event, fault.landed_ms)
+
+    def _node_fails(
+        self, name: str, event: NodeEvent, at_ms: int, why: str = "", reason: Reason = ""
+    ) -> None:
         serving = {uid: pod for uid, pod in self.pods_on[name].items() if pod.serving}
-        self.down[name] = Outage(ours, list(serving) if event == "partitioned" else [])
-        why = "" if ours else "its heartbeats stopped; a partition would look the same"
-        reason: Reason = "" if ours else "HeartbeatsStopped"
+        self.down[name] = Outage(list(serving) if event == "partitioned" else [])
         self._node_event(name, event, cause=why, reason=reason, inferred=True, at_ms=at_ms)
         for pod in serving.values():
             self._serve(pod, False, f"node {name} {event}", at_ms)
 
     def _node_returns(self, name: str) -> None:
+        at_ms, fault = self._now_ms, self.fault_of.get(name)
+        if fault and fault.ended_ms is None and (name in self.down or fault.mended_ms is not None):
+            # A kubelet that can reach the control plane again says so within a period.
+            if fault.mended_ms is not None and (beat := self._heartbeats.get(name)):
+                at_ms = max(fault.mended_ms, at_ms - beat.period_ms)
+            fault.ended_ms = at_ms
         if outage := self.down.pop(name, None):
-            self._node_event(name, "recovered", inferred=True)
+            self._node_event(name, "recovered", inferred=True, at_ms=at_ms)
             for uid in outage.survivors:
                 if uid in self.pods:
-                    self._serve(self.pods[uid], True)
+                    self._serve(self.pods[uid], True, at_ms=at_ms)
 
     def _pod_event(
         self,

@@ -24,7 +24,15 @@ def under_way(observer: Observer, now_ms: int) -> list[UnderWay]:
         UnderWay(f"the rollout of {ref}", frozenset([ref]))
         for ref in sorted(observer.workloads.rolling)
     )
-    return [*_nodes(observer, now_ms), *_pods(observer), *rollouts]
+    faults = (
+        UnderWay(
+            f"{fault.node} has yet to be seen to fail",
+            frozenset(pod.workload for pod in observer.pods_on[fault.node].values()),
+        )
+        for fault in observer.faults
+        if fault.awaited
+    )
+    return [*faults, *_nodes(observer, now_ms), *_pods(observer), *rollouts]
 
 
 def _nodes(observer: Observer, now_ms: int) -> Iterator[UnderWay]:

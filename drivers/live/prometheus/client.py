@@ -21,6 +21,7 @@ _TIMEOUT: Final = urllib3.Timeout(connect=5, read=130)
 _HEADER: Final = re.compile(r"([\w.-]+):\s*([!-~][ -~]*)", re.ASCII)
 _TOKEN: Final = re.compile(r"[!-~]+")
 _RESOLUTION_MS: Final = 100
+_SHORTER: Final = "try a shorter --window"
 
 
 class Prometheus:
@@ -37,8 +38,12 @@ class Prometheus:
 
     def query(self, expression: str, ago_ms: int = 0) -> list[Sample]:
         """Every query counts back from the same moment."""
-        samples = self._ask(query=expression, time=f"{self._now_s - ago_ms / 1000:.3f}")
+        samples = self._ask(_SHORTER, query=expression, time=f"{self._now_s - ago_ms / 1000:.3f}")
         return [(labels, value) for labels, value in samples if math.isfinite(value)]
+
+    def current(self, expression: str) -> list[float]:
+        """Return what a user's query gives at this moment, be it a scalar or a vector."""
+        return [value for _, value in self._ask("make the query cheaper", query=expression)]
 
     def history_ms(self, series: str, window_ms: int) -> int:
         """Return how much of the window has these series. A rate over more would be too low."""
@@ -54,15 +59,17 @@ class Prometheus:
     @cached_property
     def _now_s(self) -> float:
         """The server's clock, which may differ from ours."""
-        for _, now_s in self._ask(query="vector(time())"):
+        for _, now_s in self._ask(_SHORTER, query="vector(time())"):
             return now_s
         raise self._not_prometheus(200)
 
-    def _ask(self, **fields: str) -> list[Sample]:
+    def _ask(self, if_slow: str, **fields: str) -> list[Sample]:
         try:
             response = self._pool.request("GET", f"{self.address}/api/v1/query", fields=fields)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ClusterUnreachableError(f"cannot reach {self.address}: {_why(error)}") from None
+            raise ClusterUnreachableError(
+                f"cannot reach {self.address}: {_why(error, if_slow)}"
+            ) from None
         if (status := response.status) in (401, 403):
             raise ClusterUnreachableError(
                 f"{self.address} refuses us ({status}); give credentials that may run queries, "
@@ -75,13 +82,19 @@ class Prometheus:
             )
         if status in (422, 429) or status >= 500:
             raise ClusterUnreachableError(
-                f"{self.address} could not run a query ({status}); see its log, "
-                "or try a shorter --window"
+                f"{self.address} could not run a query ({status}); see its log, or {if_slow}"
             )
         try:
-            result: Any = json.loads(response.data)["data"]["result"]
+            answer: Any = json.loads(response.data)
+            if answer.get("errorType") == "bad_data" or answer["data"]["resultType"] == "matrix":
+                raise InputError(
+                    f"{self.address} does not take this for an instant query; try it there"
+                )
+            result = answer["data"]["result"]
+            if answer["data"]["resultType"] == "scalar":
+                return [({}, float(result[1]))]
             return [(dict(each["metric"]), float(each["value"][1])) for each in result]
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise self._not_prometheus(status) from None
 
     def _not_prometheus(self, status: int) -> InputError:
@@ -91,11 +104,11 @@ class Prometheus:
         )
 
 
-def _why(error: Exception) -> str:
+def _why(error: Exception, if_slow: str) -> str:
     if isinstance(error, urllib3.exceptions.SSLError):
         return "TLS failed; check that it speaks https, and set SSL_CERT_FILE for a private CA"
     if isinstance(error, urllib3.exceptions.ReadTimeoutError):
-        return "no answer in time; try a shorter --window"
+        return f"no answer in time; {if_slow}"
     return "the connection failed; check the URL, or open a way with kubectl port-forward"
 
 

@@ -9,16 +9,16 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
+from tests.drivers.live.days import CORDON, HOLD, Day
+from tests.drivers.live.kubelets import Kubelets
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
-from twin.drivers.live.gameday import day
+from twin.drivers.live.gameday.following import Follower
 from twin.reports.folder import read_run, read_runs
 
-CORDON = {"cordon": {"node": "n1"}}
 # Without kubelets, only a pod that no node takes is as settled as it will get.
 NOWHERE = {"nodeSelector": {"pool": "none"}}
-HOLD = {"wait": "10m"}
 STEPS = [
     {"taint": {"selector": "pool=general", "taint": "repair=now:NoSchedule"}},
     {"label": {"node": "n2", "label": "pool=spare"}},
@@ -42,38 +42,16 @@ def plane(start_control_plane):
     return plane
 
 
-class Day:
-    def __init__(self, plane, folder):
-        self.plane, self.folder, self.out = plane, folder, folder / "run"
-        self.hosts = folder / "hosts.log"
-        self.before = shop.state(plane)
-
-    def argv(self, steps, *flags, confirm=("--yes",), **scenario):
-        return [
-            *("gameday", str(shop.write(self.folder / "s.json", {"steps": steps, **scenario}))),
-            *("--kubeconfig", str(self.plane.kubeconfig_for("player")), "--context", "test"),
-            *("--fault-command", f"sh -c 'echo $0 $1 >> {self.hosts}' {{action}} {{node}}"),
-            *("--out", str(self.out), *confirm, *flags),
-        ]
-
-    def start(self, steps, *flags):
-        """Return the process once it has played the steps, and holds."""
-        process = shop.start_twin(*self.argv([*steps, HOLD], "--seed", "1", *flags))
-        try:
-            shop.wait_for_row(process, self.out, f"Step,,{len(steps)},,,finished")
-        except BaseException:
-            process.kill()
-            raise
-        return process
-
-    @property
-    def as_before(self):
-        return shop.state(self.plane) == self.before
+@pytest.fixture(scope="module")
+def kubelets(plane):
+    with Kubelets(plane, "n1", "n2", "n3", "n4") as running:
+        yield running
 
 
 @pytest.fixture
-def game(plane, tmp_path):
-    return Day(plane, tmp_path)
+def game(plane, kubelets, tmp_path):
+    with Day(plane, kubelets, tmp_path) as day:
+        yield day
 
 
 @pytest.mark.parametrize("count", range(1, len(STEPS) + 1), ids=[next(iter(s)) for s in STEPS])
@@ -89,7 +67,7 @@ def test_killed_after_each_step_and_restored(game, count):
     assert main(["restore", str(game.out)]) == 0
     assert shop.files_with(game.out, PASSWORD) == []
     if "failNode" in STEPS[count - 1]:
-        assert game.hosts.read_text() == "crash n4\nrecover n4\n"
+        assert game.kubelets.asked == ["crash n4", "recover n4"]
 
 
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
@@ -210,11 +188,11 @@ def test_failing_requests_abort_the_day(game, capsys):
 
 
 def test_error_of_our_own_restores(game, monkeypatch):
-    def crash(self, recorder, player):
-        if player.done:
+    def crash(self, now_ms):
+        if self.player.done:
             raise ZeroDivisionError
 
-    monkeypatch.setattr(day.GameDay, "_over", crash)
+    monkeypatch.setattr(Follower, "_over", crash)
     assert main(game.argv([CORDON])) == 4
     assert "unschedulable" in (game.out / "journal.jsonl").read_text()
     assert game.as_before
@@ -254,7 +232,7 @@ def test_host_that_was_down_before_is_neither_failed_nor_recovered(game):
     main(game.argv([{"failNode": {"node": "off"}}], "--seed", "1", duration="2s"))
     game.plane.request("DELETE", f"{NODES}/off")
     assert read_run(game.out).judgement.steps[0].outcome == "finished"
-    assert not game.hosts.exists()
+    assert game.kubelets.asked == []
 
 
 def test_wrong_answer_changes_nothing(game, monkeypatch, capsys):

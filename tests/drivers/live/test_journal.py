@@ -2,8 +2,20 @@ import json
 
 import pytest
 
-from twin.drivers.live.faults import FaultCommand, FaultError
-from twin.drivers.live.journal import FILE_NAME, FORMAT, Faulted, Header, Journal, check_restored
+from tests.drivers.live.shop import WEB
+from twin.drivers.live import journal_copy
+from twin.drivers.live.journal import (
+    FILE_NAME,
+    FORMAT,
+    Changed,
+    Deleted,
+    Faulted,
+    Field,
+    Header,
+    Journal,
+    Ran,
+    check_restored,
+)
 from twin.errors import InputError
 
 HEADER = Header(FORMAT, "id", "", "test", "uid")
@@ -62,25 +74,32 @@ def test_journal_with_changes_left_is_never_written_over(folder):
 
 
 @pytest.mark.parametrize(
-    ("text", "problem"),
+    "change",
     [
-        ("true {node}", "no {action}"),
-        ("true {action}", "no {node}"),
-        ("no-such-program {action} {node}", "no program"),
-        ("true '{action} {node}", "quotes"),
+        Deleted("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/x", "", {}),
+        Changed("/api/v1/nodes/n1/../../secrets/x", "", ()),
+        Changed(WEB, "", (Field(("spec", "template"), "", {"spec": {}}),)),
+        Changed(WEB, "", (Field(("spec",), "", {"template": {}}),)),
+        Changed(WEB, "", (Field(("spec", "template"), "", revision="/api/v1/podtemplates/x"),)),
+        Faulted("--help", ""),
+        Ran("key", "", {"node": "a b"}),
     ],
 )
-def test_wrong_fault_command_is_refused(text, problem):
-    with pytest.raises(InputError, match=problem):
-        FaultCommand.parse(text)
+def test_copy_in_the_cluster_gives_only_what_a_game_day_could_have_done(change):
+    journal = Journal(HEADER)
+    journal.intend(change)
+    with pytest.raises(InputError, match="no game day made its entry 1"):
+        journal_copy.decode(journal_copy.encode(journal), "the Lease")
 
 
-def test_fault_command_gets_its_words_without_a_shell(tmp_path):
-    FaultCommand(("touch", "{action}-{node}"), str(tmp_path)).run("crash", "a b; $c")
-    assert [path.name for path in tmp_path.iterdir()] == ["crash-a b; $c"]
+def test_damaged_copy_points_to_the_folder():
+    with pytest.raises(InputError, match="damaged; restore from the game day's folder"):
+        journal_copy.decode("H4sI", "the Lease")
 
 
-def test_failed_fault_command_keeps_its_output_out_of_the_message():
-    with pytest.raises(FaultError, match="exited 3") as caught:
-        FaultCommand.parse("sh -c 'echo token; exit 3' {action} {node}").run("crash", "n1")
-    assert ("token" in str(caught.value), caught.value.output) == (False, "token")
+def test_change_that_cannot_be_copied_is_not_left_pending():
+    journal = Journal(HEADER)
+    journal.copy = lambda: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        journal.intend(Faulted("n1", "Node/n1"))
+    assert journal.pending == []

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.twin.builders import budget, deployment, nodes, pod, prepared_of, stateful_set
+from twin.drivers.live.commands import Command, Commands
 from twin.drivers.live.gameday.handlers import HANDLERS
 from twin.drivers.live.gameday.plan import check_playable, make_plan
-from twin.drivers.live.gameday.traffic import Traffic
 from twin.drivers.live.gameday.view import plan_lines
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
@@ -16,6 +16,7 @@ from twin.scenarios.format import Scenario
 from twin.scenarios.loading import load_scenario
 from twin.scenarios.steps import Step
 
+GIVEN = Commands(60, Command(("true",), "."), Command(("true",), "."))
 NODE = "get nodes, patch nodes"
 # A step; its line in the plan; a word of what cannot be undone; the permissions that it needs.
 PLAYABLE = [
@@ -63,6 +64,12 @@ PLAYABLE = [
         "",
         "get poddisruptionbudgets, create poddisruptionbudgets, delete poddisruptionbudgets",
     ),
+    (
+        {"upgradeNodes": {"node": "a1", "replace": False}},
+        "a1 in place, rehearsed again before it begins",
+        "maintenance",
+        f"{NODE}, create pods/eviction",
+    ),
     ({"wait": "90s"}, "90 s", "", ""),
     ({"wait": "settled"}, "until settled", "", ""),
 ]
@@ -86,10 +93,10 @@ def scenario_with(tmp_path):
 
 
 def planned(prepared, scenario):
-    check_playable(scenario, has_fault_command=True)
+    check_playable(scenario, GIVEN)
     forecast = rehearse(prepared, scenario, [1])
-    plan = make_plan(scenario, forecast.worst.run)
-    return plan, list(plan_lines(plan, Traffic(scenario, ()), forecast))
+    plan = make_plan(scenario, forecast.worst.run, GIVEN)
+    return plan, list(plan_lines(plan, (), forecast))
 
 
 def test_the_table_covers_exactly_the_actions():
@@ -102,7 +109,7 @@ def test_action_without_a_handler_is_not_played_as_another(parent):
         verb = "unhandled"
 
     with pytest.raises(KeyError, match="Unhandled"):
-        check_playable(Scenario(steps=(Step(action=Unhandled(node="a1")),)), has_fault_command=True)
+        check_playable(Scenario(steps=(Step(action=Unhandled(node="a1")),)), GIVEN)
 
 
 @pytest.mark.parametrize(("step", "line", "lost", "permissions"), PLAYABLE)
@@ -126,6 +133,9 @@ def test_pod_that_an_earlier_step_creates_is_planned_by_its_workload(prepared, s
     ("step", "reason"),
     [
         ({"upgradeNodes": {"node": "a1"}}, "provider's API"),
+        ({"upgradeNodes": {"node": "a1", "replace": False}}, "--maintenance-command"),
+        ({"upgradeNodes": {"node": "a1", "replace": False, "onTimeout": "force"}}, "a provider"),
+        ({"failNode": {"node": "a1"}, "via": {"command": "true"}}, "give via an undo"),
         ({"deschedule": {}}, "needs a descheduler"),
         ({"failNode": {"node": "a1", "mode": "shutdown"}}, "crash and partition"),
         ({"failNode": {"node": "a1", "mode": "terminate"}}, "crash and partition"),
@@ -139,7 +149,7 @@ def test_pod_that_an_earlier_step_creates_is_planned_by_its_workload(prepared, s
 )
 def test_refusal_names_the_step_and_the_reason(scenario_with, step, reason):
     with pytest.raises(InputError, match=rf"step 2.*cannot be played live: .*{reason}"):
-        check_playable(scenario_with({"wait": "1s"}, step), has_fault_command=False)
+        check_playable(scenario_with({"wait": "1s"}, step), Commands(60))
 
 
 def test_steps_share_the_nodes_that_the_forecast_picked(prepared, scenario_with):

@@ -4,6 +4,7 @@ One cluster, whose grace period the twin is not told. The fixtures build on each
 """
 
 import json
+import shlex
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -211,3 +212,57 @@ def test_restore_brings_back_a_host_that_a_killed_game_day_left_down(cluster, fo
 
     assert restored.returncode == 0, restored.stderr
     until(lambda: heartbeat(cluster, "b1") != last and state(cluster) == before, 90)
+
+
+@pytest.mark.usefixtures("game_day")
+def test_recovery_that_does_nothing_spares_the_second_node_and_is_named(cluster, folder):
+    lazy = f"sh -c 'test $0 = recover || exec \"$@\"' {{action}} {cluster.fault_command}"
+    steps = [
+        {"failNode": {"node": node, "mode": "partition", "for": "15s"}} for node in ("b1", "a1")
+    ]
+    scenario, out = shop.write(folder / "lazy.json", {"steps": steps}), folder / "lazy"
+    flags = ["--context", cluster.name, "--yes", "--fault-command", lazy, "--fault-timeout", "5s"]
+    wait_until_untainted(cluster)
+    before = state(cluster)
+
+    day = cluster.exec(*shop.TWIN, "gameday", scenario, *flags, "--out", out, cwd=shop.ROOT)
+
+    assert day.returncode == 4, day.stderr
+    assert "not restored: Node/b1 is still down" in day.stderr
+    assert [step.outcome for step in read_run(out).judgement.steps] == ["failed", "notStarted"]
+    flags = ["--context", cluster.name, "--fault-command", cluster.fault_command]
+    (empty := folder / "empty").mkdir()
+    restored = cluster.exec(*shop.TWIN, "restore", *flags, "--fault-timeout", "2m", cwd=empty)
+    assert restored.returncode == 0, restored.stderr
+    cluster.kubectl("wait", "--for=condition=Ready", "node/b1", "--timeout=0")
+    until(lambda: state(cluster) == before)
+
+
+@pytest.mark.usefixtures("game_day")
+def test_plan_for_three_nodes_is_played_to_its_end_under_load(cluster, folder):
+    cluster.kubectl("delete", "deploy/api", "deploy/worker", "statefulset/cache", "pdb/api")
+    cluster.kubectl("create", "pdb", "web", "--selector=app=web", "--max-unavailable=1")
+    wait_for_rollout(cluster, "deploy/web")
+    until(lambda: len(get(cluster, "pods")["items"]) == 2, 90)
+    facts = shop.write(folder / "facts.json", {"traffic": [{"service": "web", "rate": 20}]})
+    flags = ["--maintenance", "10s", "--scenario", facts, "--out", folder / "plan"]
+    planned = cluster.exec(*shop.TWIN, "plan", *flags, cwd=shop.ROOT)
+    assert planned.returncode == 0, planned.stdout + planned.stderr
+    reboot = " && ".join(
+        cluster.fault_command.format(action=each, node="$0") for each in ("crash", "recover")
+    )
+    flags = ["--context", cluster.name, "--yes", "--out", folder / "played"]
+    flags += ["--maintenance-command", f"sh -c {shlex.quote(reboot)} {{node}}"]
+    before, boots = (
+        state(cluster),
+        {node: cluster.pid_file(node).read_text() for node in cluster.nodes},
+    )
+
+    day = cluster.exec(*shop.TWIN, "gameday", folder / "plan" / "plan.yaml", *flags, cwd=shop.ROOT)
+
+    assert day.returncode == 0, day.stdout + day.stderr
+    stored = read_run(folder / "played")
+    assert {step.outcome for step in stored.judgement.steps} == {"finished"}
+    assert stored.judgement.services[0].requests > 0
+    assert [node for node, pid in boots.items() if cluster.pid_file(node).read_text() == pid] == []
+    assert state(cluster) == before

@@ -6,12 +6,14 @@ from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.shop import APPS, NODES, PASSWORD, WEB
 from twin.drivers.inputs.manifests.reading import read_manifests
-from twin.drivers.live import lock
-from twin.drivers.live.changes import Changer, NotUndoableError, StoppedError
+from twin.drivers.live import journal_copy
+from twin.drivers.live.changes import Changer, NotUndoableError
 from twin.drivers.live.client import ApiError, connect
+from twin.drivers.live.commands import Commands, StoppedError
 from twin.drivers.live.gameday.handlers import HANDLERS
-from twin.drivers.live.gameday.step import Target
+from twin.drivers.live.gameday.targets import Target
 from twin.drivers.live.journal import FORMAT, Header, Journal
+from twin.drivers.live.lock import Lock
 from twin.drivers.live.resources import RESOURCES, Address
 from twin.drivers.live.restoring import cluster_uid, restore
 from twin.errors import InputError
@@ -35,7 +37,7 @@ class Game:
         header = Header(FORMAT, "game", "", "test", cluster_uid(self.cluster))
         self.journal = Journal(header)
         self.journal.keep_in(self.folder)
-        self.changer = Changer(self.cluster, self.journal, None)
+        self.changer = Changer(self.cluster, self.journal)
 
     def do(self, target, action, manifest=None):
         step = HANDLERS[type(action)](1, None, action)
@@ -48,7 +50,7 @@ class Game:
     def undo(self):
         self.journal.close()
         self.journal = Journal.reopen(self.folder)
-        return restore(self.journal, lambda: self.cluster, None, 0)
+        return restore(self.journal, lambda: self.cluster, Commands(1), 0)
 
 
 def address(text):
@@ -73,7 +75,8 @@ def patch(body):
 
 def test_every_kind_of_change_is_undone_and_no_secret_is_stored(plane, game):
     before = shop.state(plane)
-    lock.acquire(game.cluster, game.journal, game.folder)
+    with Lock(game.cluster, game.journal) as lock:
+        lock.acquire(game.folder)
     game.do("Node/n1", a.Cordon(node="n1"))
     game.do("Node/n1", a.AddTaint(node="n1", taint="ours=1:NoSchedule"))
     game.do("Node/n1", a.Label(node="n1", label="pool=spare"))
@@ -97,6 +100,9 @@ def test_every_kind_of_change_is_undone_and_no_secret_is_stored(plane, game):
     game.changer.create(address("Deployment/extra"), shop.workload("extra", 1))
     game.do("Deployment/extra", scale(2))
     assert f"new-{PASSWORD}" in str(plane.get(WEB)["spec"])
+
+    copy = journal_copy.decode(journal_copy.encode(game.journal), "the copy")
+    assert copy.pending == game.journal.pending
 
     result = game.undo()
 
@@ -194,12 +200,12 @@ def test_journal_is_not_undone_on_another_cluster(plane, game):
     header = game.journal.header
     game.journal.header = Header(FORMAT, header.id, "", "test", "another")
     with pytest.raises(InputError, match="not the cluster of this game day"):
-        restore(game.journal, lambda: game.cluster, None, 0)
+        restore(game.journal, lambda: game.cluster, Commands(1), 0)
     assert plane.get(f"{NODES}/n1")["spec"]["unschedulable"]
     game.undo()
 
 
 def test_nothing_changes_once_the_day_is_over(game):
-    game.changer.close()
+    game.changer.close("writes")
     with pytest.raises(StoppedError):
         game.do("Node/n1", a.Cordon(node="n1"))

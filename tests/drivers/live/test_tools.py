@@ -1,0 +1,223 @@
+"""Steps that the team's own tools do, and `twin plan`'s plan, on a real control plane."""
+
+import json
+import threading
+
+import pytest
+
+from tests.cluster.control_plane import until
+from tests.drivers.live import shop
+from tests.drivers.live.days import CORDON, Day
+from tests.drivers.live.kubelets import Kubelets
+from tests.drivers.live.shop import NODES, PASSWORD
+from twin.drivers.cli.main import main
+
+CHAOS = "/apis/chaos.example.com/v1/namespaces/default/outages"
+CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "outages.chaos.example.com"},
+    "spec": {
+        "group": "chaos.example.com",
+        "scope": "Namespaced",
+        "names": {"kind": "Outage", "plural": "outages"},
+        "versions": [
+            {
+                "name": "v1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {
+                        "type": "object",
+                        "x-kubernetes-preserve-unknown-fields": True,
+                    }
+                },
+            }
+        ],
+    },
+}
+OUTAGE = {
+    "apiVersion": "chaos.example.com/v1",
+    "kind": "Outage",
+    "metadata": {"name": "cut-{node}", "finalizers": ["chaos.example.com/heal"]},
+    "spec": {"node": "{node}", "token": PASSWORD},
+}
+
+
+@pytest.fixture(scope="module")
+def plane(start_control_plane):
+    plane = shop.open_shop(start_control_plane)
+    plane.create(shop.node("n4"))
+    plane.create(CRD)
+    until(lambda: "chaos.example.com" in str(plane.get("/apis")))
+    return plane
+
+
+@pytest.fixture(scope="module")
+def kubelets(plane):
+    with Kubelets(plane, "n1", "n2", "n3", "n4") as running:
+        running.start_pods = True
+        yield running
+
+
+@pytest.fixture
+def game(plane, kubelets, tmp_path):
+    with Day(plane, kubelets, tmp_path) as day:
+        day.good_command = []
+        yield day
+
+
+def events(game, *names):
+    return [(e.name, e.event) for e in game.stored.run.timeline if e.event in names]
+
+
+def test_command_stands_for_a_partition_and_its_undo_ends_it(game, capsys):
+    game.script("cut", '$switch partition "$1"')
+    via = {
+        "command": f"./cut {{node}} {PASSWORD}",
+        "undo": f"{game.kubelets.switch} recover {{node}}",
+    }
+    step = {"failNode": {"node": "n4", "mode": "partition", "for": "5s"}, "via": via}
+
+    assert game.play([step]) == 0
+
+    assert "by running: ./cut '{node}'" in capsys.readouterr().out
+    assert game.kubelets.asked == ["partition n4", "recover n4"]
+    assert events(game, "partitioned", "recovered") == [("n4", "partitioned"), ("n4", "recovered")]
+    assert (game.as_before, shop.files_with(game.out, PASSWORD)) == (True, [])
+    again = [str(game.out / "inputs" / "scenario.yaml"), *game.cluster, "--dry-run"]
+    assert main(["gameday", *again]) == 2
+    assert "play the original" in capsys.readouterr().err
+
+
+def test_undos_run_newest_first_after_a_kill_and_need_the_scenario_without_a_folder(game, capsys):
+    game.script("note", 'echo "$@" >> notes')
+    steps = [
+        {"wait": "1ms"},
+        *(
+            {
+                "label": {"node": node, "label": "pool=general"},
+                "via": {"command": "./note do {node}", "undo": "./note undo {node}"},
+            }
+            for node in ("n1", "n2")
+        ),
+    ]
+    process = game.start(steps, "--fault-timeout", "2s")
+    process.kill()
+
+    assert main(["restore", *game.cluster]) == 4
+    assert "step 3's command for n2: its undo is not known" in capsys.readouterr().err
+    assert main(["restore", *game.cluster, "--scenario", str(game.folder / "s.json")]) == 0
+
+    assert (game.folder / "notes").read_text().split("\n") == [
+        "do n1",
+        "do n2",
+        "undo n2",
+        "undo n1",
+        "",
+    ]
+    assert game.as_before
+
+
+def test_tool_without_effect_is_no_pass(game):
+    step = {
+        "deletePod": {"selector": "app=web", "count": 1},
+        "via": {"command": "true {pod}", "timeout": "1s"},
+    }
+    assert game.play([step]) == 3
+    assert (
+        "no visible effect on default/Deployment/web" in game.stored.judgement.findings[0].summary
+    )
+
+    kubectl = (
+        f"{game.plane.bin}/kubectl --kubeconfig {game.plane.kubeconfig} --cache-dir {game.folder}"
+    )
+    assert (
+        game.play([step | {"via": {"command": f"{kubectl} delete pod -n {{namespace}} {{pod}}"}}])
+        == 0
+    )
+
+
+def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
+    plane, over = game.plane, threading.Event()
+
+    def operate():
+        while not over.wait(0.5):
+            for outage in plane.get(CHAOS)["items"]:
+                off, metadata = (
+                    game.kubelets.folder / f"{outage['spec']['node']}.off",
+                    outage["metadata"],
+                )
+                if "deletionTimestamp" in metadata:
+                    off.unlink()
+                    plane.request(
+                        "PATCH", f"{CHAOS}/{metadata['name']}", {"metadata": {"finalizers": None}}
+                    )
+                else:
+                    off.touch()
+
+    shop.write(game.folder / "outage.json", OUTAGE)
+    step = {"failNode": {"node": "n4", "mode": "partition"}, "via": {"apply": "outage.json"}}
+    threading.Thread(target=operate, daemon=True).start()
+    try:
+        game.play([step], "--kubeconfig", plane.kubeconfig, duration="7s")
+    finally:
+        over.set()
+
+    assert (game.outcomes, events(game, "partitioned")) == (["finished"], [("n4", "partitioned")])
+    assert (plane.get(CHAOS)["items"], game.as_before) == ([], True)
+    assert shop.files_with(game.out, PASSWORD) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (OUTAGE, "may not get outages in default"),
+        (OUTAGE | {"apiVersion": "absent.example.com/v1"}, "serves no Outage"),
+        (OUTAGE | {"metadata": {}}, "has no metadata.name"),
+        (OUTAGE | {"spec": {"node": {"node": None}}}, 'write "{node}"'),
+        (OUTAGE | {"spec": {"pod": "{pod}"}}, "cordon has no {pod}"),
+    ],
+)
+def test_resource_is_refused_before_anything_starts(game, capsys, body, reason):
+    shop.write(game.folder / "outage.json", body)
+    assert game.play([CORDON | {"via": {"apply": "outage.json"}}]) == 2
+    assert reason in capsys.readouterr().err
+    assert game.as_before
+
+
+def upgrade(game, *nodes):
+    selector = f"kubernetes.io/hostname in ({','.join(nodes)})"
+    script = game.script("maintain", 'echo "$1" >> maintained; test ! -e "$1.broken"')
+    fields = {"selector": selector, "order": nodes, "replace": False, "downFor": "10m"}
+    return {"upgradeNodes": fields}, "--maintenance-command", f"{script} {{node}}"
+
+
+def test_upgrade_pauses_while_its_next_node_would_fail(game):
+    step, *flags = upgrade(game, "n1", "n2", "n3")
+    game.script("maintain", 'echo "$1" >> maintained; until [ -e go ]; do sleep 0.1; done')
+    process = game.spawn([step], *flags)
+    maintained = game.folder / "maintained"
+    until(maintained.exists)
+    game.plane.create(shop.pod("bare", nodeName="n2") | {"status": shop.READY})
+    (game.folder / "go").touch()
+
+    pause = next(line for line in process.stdout if line.startswith("Pausing"))
+    assert "before n2" in pause
+    assert "default/Pod/bare" in pause
+    assert maintained.read_text() == "n1\n"
+    assert not game.plane.get(f"{NODES}/n2")["spec"].get("unschedulable")
+    game.plane.request("DELETE", f"{shop.PODS}/bare")
+
+    assert "Going on: n2" in process.communicate()[0]
+    assert (maintained.read_text(), game.outcomes) == ("n1\nn2\nn3\n", ["finished"])
+    assert json.loads((game.out / "run.json").read_text())["endedBecause"] == "settled"
+    assert game.as_before
+
+
+def test_upgrade_stops_at_a_maintenance_that_fails(game):
+    step, *flags = upgrade(game, "n4", "n2")
+    (game.folder / "n4.broken").touch()
+    assert game.play([step], *flags, "--fault-timeout", "2s") == 1
+    assert (game.folder / "maintained").read_text() == "n4\n"
+    assert game.as_before
