@@ -8,7 +8,7 @@ from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields
 from twin.drivers.live.changes import CREATED_BY, NotUndoableError, retry_on_conflict, template_in
 from twin.drivers.live.client import FIELD_MANAGER, MERGE, Json, LiveCluster
-from twin.drivers.live.journal import Changed, Deleted, Entry, Field
+from twin.drivers.live.journal import Changed, Created, Deleted, Entry, Field
 from twin.model.workloads import TEMPLATE_HASH
 
 
@@ -45,6 +45,9 @@ def undo_object(cluster: LiveCluster, entries: list[Entry], game: str, result: R
                 raise StillTerminatingError("it is being deleted, and a finalizer still holds it")
             result.did(f"{subject}: deleted")
             current = None
+        elif current is None and isinstance(entries[count].change, Created):
+            if entries[count].state == "made":
+                result.did(f"{subject}: gone")
         if isinstance(deleted := entries[count].change, Deleted) and current is None:
             cluster.write("POST", path.rpartition("/")[0], deleted.body)
             result.did(f"{subject}: created again")

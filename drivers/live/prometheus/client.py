@@ -86,16 +86,15 @@ class Prometheus:
             )
         try:
             answer: Any = json.loads(response.data)
-            if answer.get("errorType") == "bad_data" or answer["data"]["resultType"] == "matrix":
-                raise InputError(
-                    f"{self.address} does not take this for an instant query; try it there"
-                )
-            result = answer["data"]["result"]
-            if answer["data"]["resultType"] == "scalar":
-                return [({}, float(result[1]))]
-            return [(dict(each["metric"]), float(each["value"][1])) for each in result]
+            kind = answer.get("errorType") or answer["data"]["resultType"]
+            if kind == "scalar":
+                return [({}, float(answer["data"]["result"][1]))]
+            if kind not in ("bad_data", "matrix", "string"):
+                result = answer["data"]["result"]
+                return [(dict(each["metric"]), float(each["value"][1])) for each in result]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._not_prometheus(status) from None
+        raise InputError(f"{self.address} does not take this for an instant query; try it there")
 
     def _not_prometheus(self, status: int) -> InputError:
         return InputError(
