@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live import fields
 from twin.drivers.live.changes import CREATED_BY, NotUndoableError, retry_on_conflict, template_in
-from twin.drivers.live.client import FIELD_MANAGER, MERGE, Json, LiveCluster
+from twin.drivers.live.client import FIELD_MANAGER, MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.journal import Changed, Created, Deleted, Entry, Field
 from twin.model.workloads import TEMPLATE_HASH
 
@@ -39,7 +39,11 @@ def undo_object(cluster: LiveCluster, entries: list[Entry], game: str, result: R
         current = cluster.find(path)
         if current and current["metadata"].get("annotations", {}).get(CREATED_BY) == game:
             options = {"preconditions": {"uid": current["metadata"]["uid"]}}
-            cluster.write("DELETE", path, options | {"propagationPolicy": "Background"})
+            try:
+                cluster.write("DELETE", path, options | {"propagationPolicy": "Background"})
+            except ApiError as error:
+                if error.status != 404:
+                    raise
             # A chaos tool ends its fault while a finalizer holds its resource.
             if (cluster.find(path) or {}).get("metadata", {}).get("finalizers"):
                 raise StillTerminatingError("it is being deleted, and a finalizer still holds it")

@@ -71,6 +71,9 @@ class GameDay:
                 with recorder, self.alerts:
                     self.folder.started(datetime.now().astimezone())
                     run, stop = self._disrupt(recorder, load, lock)
+                # The restore removes Locust's pod, so a day in no hurry awaits its last requests.
+                if not stop.why:
+                    return load.complete(run, recorder.zero), stop
             finally:
                 self._restore(lock)
             return load.complete(run, recorder.zero), stop

@@ -13,7 +13,7 @@ from typing import Final
 from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live.changes import Changer
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
-from twin.drivers.live.gameday.step import Permission
+from twin.drivers.live.gameday.targets import Permission
 from twin.drivers.live.load_job import CONTAINER, LOCUST_COMMAND, START_TIMEOUT_S, load_job
 from twin.drivers.live.locusts import Locust, Stream
 from twin.drivers.live.pod_exec import open_channels

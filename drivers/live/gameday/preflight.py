@@ -13,7 +13,6 @@ from twin.drivers.live.resources import LEASES
 from twin.engine.store import Store
 from twin.errors import InputError, RefusedError
 
-_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _FIX: Final = "bind the role in examples/rbac/gameday.yaml"
 
 
@@ -21,14 +20,14 @@ def check_plan(cluster: LiveCluster, plan: Plan, store: Store) -> None:
     """Raise InputError at the first thing that would stop a step or its undoing."""
     for verb in ("create", "get", "patch", "delete"):
         needed = Permission(verb, LEASES, lock.NAMESPACE, "" if verb == "create" else lock.NAME)
-        if not _allowed(cluster, needed):
+        if not needed.is_granted(cluster):
             raise InputError(f'"{cluster.context}" may not {needed}, which the lock needs; {_FIX}')
     lock.check_free(cluster)
     for step in plan.steps:
         with _refusing(plan, step.number):
             own = step.tool.permissions(cluster, step.targets) if step.tool else ()
             for needed in dict.fromkeys([*step.permissions(store), *own]):
-                if not _allowed(cluster, needed):
+                if not needed.is_granted(cluster):
                     raise RefusedError(f'"{cluster.context}" may not {needed}; {_FIX}')
             step.check(cluster, store, plan.steps)
             if step.tool:
@@ -48,12 +47,3 @@ def _refusing(plan: Plan, number: int) -> Iterator[None]:
         yield
     except (RefusedError, NotUndoableError) as error:
         raise unplayable(plan.scenario, number, str(error)) from None
-
-
-def _allowed(cluster: LiveCluster, needed: Permission) -> bool:
-    attributes = needed._asdict() | {
-        "group": needed.resource.group,
-        "resource": needed.resource.plural,
-    }
-    review = cluster.write("POST", _REVIEWS, {"spec": {"resourceAttributes": attributes}})
-    return bool(review["status"]["allowed"])

@@ -1,9 +1,12 @@
 """What a step acts on, and the rights that it needs there."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from twin.drivers.inputs.manifests.manifest import Manifest
+from twin.drivers.live.client import LiveCluster
 from twin.drivers.live.resources import Address, Resource
+
+_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 class Target(NamedTuple):
@@ -23,6 +26,11 @@ class Permission(NamedTuple):
     namespace: str = ""
     name: str = ""
     subresource: str = ""
+
+    def is_granted(self, cluster: LiveCluster) -> bool:
+        resource = {"group": self.resource.group, "resource": self.resource.plural}
+        review = {"spec": {"resourceAttributes": self._asdict() | resource}}
+        return bool(cluster.write("POST", _REVIEWS, review)["status"]["allowed"])
 
     def __str__(self) -> str:
         what = "/".join(filter(None, (self.resource.plural, self.subresource)))

@@ -11,7 +11,7 @@ from twin.drivers.live.client import ApiError, LiveCluster
 from twin.drivers.live.entry_urls import PORTS, to_port, way_to
 from twin.drivers.live.gameday.caveats import caveats, is_loopback, unmeasured
 from twin.drivers.live.gameday.load_pod import LoadPod
-from twin.drivers.live.gameday.step import Permission
+from twin.drivers.live.gameday.targets import Permission
 from twin.drivers.live.load import Load
 from twin.drivers.live.locusts import Result, Stream
 from twin.drivers.live.resources import RESOURCES
@@ -25,7 +25,6 @@ from twin.reports.words import percent
 from twin.run import Run
 from twin.scenarios.format import Scenario
 
-_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 # A dry run sends no more requests a second than this.
 _TRIAL_RATE: Final = 4
 _ANY_STATUS: Final = 1000
@@ -57,7 +56,7 @@ class Traffic:
         streams, warnings = self._addressed(cluster), [*self.caveats, *unmeasured(self.scenario)]
         if self.pod:
             for needed in self.pod.permissions():
-                if not _allowed(cluster, needed):
+                if not needed.is_granted(cluster):
                     raise InputError(
                         f'"{cluster.context}" may not {needed}, which --load-image needs; '
                         "bind the role in examples/rbac/load.yaml"
@@ -221,7 +220,7 @@ def _try_through_api(cluster: LiveCluster, stream: Stream) -> str:
     """Return what keeps a Service from answering through the API server's proxy, if anything."""
     services, url = RESOURCES["Service"], urlsplit(stream.url)
     needed = Permission("get", services, stream.namespace, subresource="proxy")
-    if not _allowed(cluster, needed):
+    if not needed.is_granted(cluster):
         return f'"{cluster.context}" may not {needed}'
     name = f"{url.scheme}:{stream.service}:{url.port or PORTS[url.scheme]}"
     try:
@@ -231,9 +230,3 @@ def _try_through_api(cluster: LiveCluster, stream: Stream) -> str:
     except ClusterUnreachableError:
         return "through the API server it gives no answer"
     return ""
-
-
-def _allowed(cluster: LiveCluster, needed: Permission) -> bool:
-    resource = {"group": needed.resource.group, "resource": needed.resource.plural}
-    review = {"spec": {"resourceAttributes": needed._asdict() | resource}}
-    return bool(cluster.write("POST", _REVIEWS, review)["status"]["allowed"])
