@@ -11,12 +11,12 @@ from twin.scenarios.values import parse_text, shown
 DefaultCode = Literal[
     "abort", "cannot-restart", "control-plane-down", "crash-loop", "customer-impact", "dark",
     "drain-blocked", "drain-forced", "emptydir-lost", "error-rate", "failover", "job-failed",
-    "misplaced", "never-ready", "oom", "pinned", "port-closed", "rollout-stuck", "short",
-    "step-failed", "step-unfinished",
+    "misplaced", "never-ready", "oom", "pinned", "port-closed", "pull-failed", "rollout-stuck",
+    "short", "step-failed", "step-unfinished",
 ]
 NoteCode = Literal["addon-stopped", "already-short", "gated", "job-retried", "node-lost"]
 ExpectationCode = Literal[
-    "fails", "finding-missing", "finishes-within", "max-downtime", "max-error-rate",
+    "fails", "finding-missing", "finishes-within", "max-downtime", "max-error-rate", "max-latency",
     "max-lost-seconds", "max-unavailable", "min-ready", "min-serving", "recovers-within",
 ]
 # fmt: on
@@ -26,7 +26,7 @@ Code = Literal[DefaultCode, NoteCode, ExpectationCode, VerdictDoubtCode, DoubtCo
 CODES: Final[frozenset[str]] = frozenset(get_args(Code))
 ERROR_RATES: Final[tuple[Code, ...]] = ("error-rate", "max-error-rate")
 LOST_SECONDS: Final[tuple[Code, ...]] = ("customer-impact", "max-lost-seconds")
-ON_REQUESTS: Final = ERROR_RATES + LOST_SECONDS
+ON_REQUESTS: Final[tuple[Code, ...]] = (*ERROR_RATES, *LOST_SECONDS, "max-latency")
 # A live run's doubt about a resource that it could not watch, which follows the dash.
 _UNWATCHED: Final = "unwatched-"
 

@@ -137,13 +137,24 @@ def calibrate(
         note(f"warning: {text}")
     sources = [count(len(runs), "run")] * bool(runs) + ["Prometheus"] * bool(measured.producers)
     heading = f"# Fitted by `twin calibrate` to {listing(sources)}.\n"
-    out.write_text(heading + dump_profile(calibration.added_to(base)), "utf-8")
-    show(_brief(calibration, measured, checks, bool(runs)), output)
-    note(f"Use it with --profile {out}")
+    better = calibrating.improves(checks)
+    if better is False and profile and Path(profile).resolve() == out.resolve():
+        advice = f"{out} is left as it was; another --out would get the fit"
+    else:
+        out.write_text(heading + dump_profile(calibration.added_to(base)), "utf-8")
+        advice = (
+            f"It is in {out} all the same" if better is False else f"Use it with --profile {out}"
+        )
+    show(_brief(calibration, measured, checks, bool(runs), better), output)
+    note(advice)
 
 
 def _brief(
-    calibration: "Calibration", measured: "Measurement", checks: "Sequence[Check]", of_runs: bool
+    calibration: "Calibration",
+    measured: "Measurement",
+    checks: "Sequence[Check]",
+    of_runs: bool,
+    better: bool | None,
 ) -> "Brief":
     from msgspec import to_builtins
 
@@ -169,6 +180,9 @@ def _brief(
         )
         rows.append(("", f"{workload} {name}".strip(), text, f"{samples:,}"))
     sections: list[Section] = []
+    if better is False:
+        title = "Not recommended: the fit is no better on the runs that it has not seen"
+        sections.append(Topic(title, ["Keep the timings that you have, or fit to more runs."]))
     if rows:
         header = "", "Setting", "Value", "Samples"
         sections += [Topic("Fitted", []), Table("", header, rows, UNLIMITED)]
@@ -196,6 +210,7 @@ def _brief(
         "format": 1,
         "fitted": fitted,
         "checks": checked,
+        "recommended": better,
         "calls": [to_builtins(call) | {"share": call.share} for call in calibration.calls],
         "optional": [{"from": caller, "to": service} for caller, service in calibration.optional],
         "producers": measured.producers,

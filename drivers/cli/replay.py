@@ -66,7 +66,8 @@ def replay(
         save_rehearsal(out, rehearsal, inputs)
         write_page(out / COMPARISON, render_comparison(comparison))
     note(f"The recording shows {count(len(scenario.steps), 'step')}")
-    shown = {k: v for k, v in scenario.written().items() if k in ("steps", "settings") and v}
+    derived = scenario.with_fields(behaviors=recording.derived.behaviors).written()
+    shown = {k: v for k, v in derived.items() if k in ("steps", "behaviors", "settings") and v}
     if shown:
         note(dump_documents([shown]).rstrip())
     for text in recording.derived.notes:

@@ -1,8 +1,9 @@
 """Fits a profile to real runs, and measures it on runs that it has not seen."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from twin.application.graph import graph_of
 from twin.drivers.simulated.prepared import simulate
@@ -11,6 +12,9 @@ from twin.drivers.studies.replay.recordings import Recording
 from twin.reports.calibrate import Calibration, Error, fit, forecast_error
 from twin.reports.optional_calls import optional_calls
 from twin.scenarios.profile import Profile
+
+# A recording is no more exact than this.
+_LEAST_GAIN_S: Final = 0.1
 
 
 class Check(NamedTuple):
@@ -58,6 +62,19 @@ def checks(
             profiles = (base, calibrate(rest, measured).added_to(base))
             before, after = (_error(recording, profile, tolerance_s) for profile in profiles)
             yield Check(str(recording.path), before, after)
+
+
+def improves(checked: Sequence[Check]) -> bool | None:
+    """Whether the fit forecasts unseen runs better; None if there were none.
+
+    Fewer disagreements decide, and between equals a smaller mean error.
+    """
+    if not checked:
+        return None
+    if fewer := sum(each.before.disagreements - each.after.disagreements for each in checked):
+        return fewer > 0
+    gain_s = statistics.mean(c.before.mean_seconds - c.after.mean_seconds for c in checked)
+    return round(gain_s, 2) >= _LEAST_GAIN_S
 
 
 def _error(recording: Recording, profile: Profile, tolerance_s: float) -> Error:

@@ -67,7 +67,7 @@ class Recording:
             if dated and grace_ms not in (None, self.settings.node_monitor_grace_period_ms):
                 settings["node_monitor_grace_period_ms"] = grace_ms
         ended_ms = max([self.run.ended_ms, *(step.at_ms or 0 for step in derived.steps)])
-        # Only traffic and exiting containers need the recording's length. Any other replay runs
+        # Only traffic, exits and failed pulls need the recording's length. Any other replay runs
         # until the cluster settles, even if the recording ended before that.
         fixed_length = self.run.traffic or derived.behaviors
         scenario = Scenario(

@@ -6,10 +6,11 @@ A timeline has both what people did and how Kubernetes reacted. Only the former 
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Final, NamedTuple
 
 from twin.engine.config import EXIT_NOTICE_MS, Settings
-from twin.engine.spans import SECOND_MS, Span
+from twin.engine.spans import NEVER, SECOND_MS, Span
 from twin.events import DELETED, RESTART, Event, EventName, Kind
 from twin.graph import is_entry_point
 from twin.model import node as n
@@ -37,7 +38,7 @@ _REBOOT_MS: Final = 30 * SECOND_MS
 
 class Derived(NamedTuple):
     steps: tuple[Step, ...]
-    # These describe the containers that exit by themselves.
+    # These describe the containers that exit by themselves, and the images that failed to pull.
     behaviors: tuple[BehaviorEntry, ...]
     traffic: tuple[TrafficEntry, ...]
     # These tell the user what the steps cannot reproduce exactly.
@@ -53,7 +54,7 @@ def derive(run: Run, settings: Settings) -> Derived:
     found.sort(key=lambda each: each[0])
     # Times are rounded down to a tenth of a second, since a recording is no more exact.
     steps = tuple(Step(at_ms=at_ms // 100 * 100, action=action) for at_ms, action in found)
-    behaviors, traffic = tuple(reader.exiting()), tuple(_traffic(run))
+    behaviors, traffic = (*reader.exiting(), *reader.pulling()), tuple(_traffic(run))
     return Derived(steps, behaviors, traffic, tuple(dict.fromkeys(reader.notes)), reader.workloads)
 
 
@@ -239,6 +240,22 @@ class _Reader:
                 exit_after=Span(int(life_ms), int(life_ms)),
                 exit_code=statistics.mode(code for _, code in seen),
             )
+
+    def pulling(self) -> Iterator[BehaviorEntry]:
+        """An image that failed to pull takes as long as its pods waited, or never comes."""
+        waits: dict[str, list[int]] = {}
+        for failure in self._of["Pod", "pullFailed"]:
+            pod = failure.workload, failure.name, failure.uid
+            own = [e for e in self._on[failure.node] if (e.workload, e.name, e.uid) == pod]
+            placed_ms = next((event.time_ms for event in own if event.places), 0)
+            ready = (e.time_ms for e in own if e.event == "ready" and e.time_ms > failure.time_ms)
+            waits.setdefault(failure.detail, []).extend(
+                round(ready_ms - placed_ms, -2) for ready_ms in islice(ready, 1)
+            )
+        for image, seen in waits.items():
+            if image:
+                pull_time = Span(min(seen), max(seen)) if seen else NEVER
+                yield BehaviorEntry(image=image, pull_time=pull_time)
 
     def _exits_by_itself(self, event: Event) -> bool:
         return event.owner_kind in BATCH_KINDS or event.workload not in self._run.initial.workloads

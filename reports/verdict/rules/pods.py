@@ -8,7 +8,13 @@ from twin.reports.timeline.availability import Availability, was_crash_looping
 from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import Severity
-from twin.reports.verdict.why_not_ready import Cause, aside, not_for_memory, why_exited
+from twin.reports.verdict.why_not_ready import (
+    Cause,
+    aside,
+    newly_blocked,
+    not_for_memory,
+    why_exited,
+)
 from twin.reports.words import count, listing
 
 # In a timeline without `crashLooping` events, this many restarts count as a crash loop.
@@ -47,7 +53,22 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
         context.report("misplaced", "warning", track, summary, cause, misplaced[0].time_ms)
     if "exited" in events or "failed" in events:
         _check_memory(context, track, found)
+    if "pullFailed" in events and context.run.source == "live":
+        _check_pulls(context, track, found)
     return _check_loop(context, track, found)
+
+
+def _check_pulls(context: Context, track: Track, found: Availability) -> None:
+    """The twin knows what comes of a failed pull. A real run may end, or be mended, before that."""
+    failures, blocked = track.all("pullFailed"), newly_blocked(track)
+    lasting = [event for event in failures if event.name in blocked]
+    first = (lasting or failures)[0]
+    severity: Severity = "error" if lasting else "warning"
+    if found.short_at_zero and not found.lost and not track.all("rolloutStarted"):
+        severity = "info"
+    summary = f"{'cannot' if lasting else 'for a while cannot'} pull the image {first.detail}"
+    cause = Cause(f"the kubelet of {first.node} failed to pull it for {first.name}", "image-pull")
+    context.report("pull-failed", severity, track, summary, cause, first.time_ms)
 
 
 def _check_memory(context: Context, track: Track, found: Availability) -> None:

@@ -7,11 +7,12 @@ import pytest
 
 from tests.drivers.live.test_observer import CASES
 from twin.drivers.cli.main import main
+from twin.drivers.studies.replay.calibrating import Check, improves
 from twin.drivers.studies.replay.recordings import read_recording
 from twin.engine.config import Settings
 from twin.engine.spans import NEVER
 from twin.events import Event
-from twin.reports.calibrate import RealRun, fit
+from twin.reports.calibrate import Error, RealRun, fit
 from twin.run import Initial, Run
 from twin.scenarios.loading import load_profile
 
@@ -135,3 +136,32 @@ def test_known_profile_is_recovered_from_a_twins_run_and_the_run_replays(tmp_pat
     assert profile.settings["node_monitor_grace_period_ms"] == pytest.approx(20_000, abs=5000)
     assert (*db.ready_after, *db.stop_after) == pytest.approx((12e3, 12e3, 5e3, 5e3), abs=1200)
     assert main(["replay", str(run)]) == 0
+
+
+@pytest.mark.parametrize(
+    ("after", "better"),
+    [
+        (Error(1.0, 9, 1), False),
+        (Error(0.95, 1, 1), False),
+        (Error(0.9, 9, 1), True),
+        (Error(0.1, 1, 2), False),
+        (Error(3.0, 9, 0), True),
+    ],
+)
+def test_fewer_disagreements_are_better_and_then_a_smaller_error(after, better):
+    assert improves([Check("run", Error(1.0, 5, 1), after)]) is better
+
+
+def test_a_fit_that_is_no_better_is_not_recommended_nor_replaces_its_profile(tmp_path, capsys):
+    case, profile = CASES / "game-day", tmp_path / "profile.yaml"
+    command = ["calibrate", case / "real-1", "--check", case / "real-2", "--out", profile]
+    command = [*map(str, command), "--snapshot", str(case / "cluster.json.gz")]
+    assert main([*command, "-o", "json"]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["recommended"], "Use it with" in err) == (True, True)
+
+    profile.write_text(mine := "# Mine.\n" + profile.read_text())
+    assert main([*command, "--profile", str(profile)]) == 0
+    out, err = capsys.readouterr()
+    assert (out.split(":")[0], "Use it with" in err) == ("Not recommended", False)
+    assert profile.read_text() == mine
