@@ -18,6 +18,11 @@ def span(seconds: float) -> str:
     return f"{hours} h" + (f" {minutes} min" if minutes else "")
 
 
+def latency(milliseconds: float) -> str:
+    """Return `2.4 ms`, `300 ms` or `1,002 ms`."""
+    return f"{milliseconds:.2g} ms" if milliseconds < 9.95 else f"{milliseconds:,.0f} ms"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -83,7 +83,7 @@ def failures(pair: Pair, row: dict[str, Any]) -> str:
     return (
         f"{row['service']}: {ours} requests failed in {pair.first.label}, "
         f"{theirs} in {pair.other.label}"
-    )
+    ) + "; only the real ones still fail at the end" * bool(row["lasting"])
 
 
 def difference(pair: Pair, row: dict[str, Any]) -> str:

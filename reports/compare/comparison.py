@@ -12,7 +12,7 @@ from twin.errors import InputError
 from twin.reports import DEFAULT_TOLERANCE_SECONDS
 from twin.reports.compare.events import DISAGREEMENTS, MATCHED, match_events
 from twin.reports.compare.sides import Side
-from twin.reports.compare.traffic import match_traffic
+from twin.reports.compare.unforeseen import match_failures
 from twin.reports.downtime.split import Split, split_downtime
 from twin.reports.downtime.tracing import as_watched
 from twin.reports.timeline.bare import complete
@@ -30,7 +30,7 @@ class Pair:
 
     first: Side
     other: Side
-    # The tables that `match_events` and `match_traffic` return.
+    # The tables that `match_events` and `match_failures` return.
     events: pd.DataFrame
     traffic: pd.DataFrame
 
@@ -163,7 +163,7 @@ def compare(
     if not 0 <= tolerance_s < math.inf:
         raise InputError(f"the tolerance is {tolerance_s}; give a duration such as 15s")
     pairs = (
-        Pair(first, other, match_events(first, other, tolerance_s), match_traffic(first, other))
+        Pair(first, other, match_events(first, other, tolerance_s), match_failures(first, other))
         for other in others
     )
     return Comparison(first, tuple(pairs), tolerance_s)

@@ -12,6 +12,7 @@ from twin.events import Event
 from twin.refs import short_name
 from twin.reports.downtime.parts import PARTS, Part, State
 from twin.reports.timeline.availability import Period, dark_periods, measure
+from twin.reports.timeline.measured import as_measured
 from twin.reports.timeline.nodes import DEAD_TAINTS, TAINT_LAG_MS
 from twin.reports.timeline.reader import SERVING_EVENTS, TimelineReader, knows_serving
 from twin.reports.timeline.tracks import ENDED, GATED, READY, SERVING, TERMINATING, Track, unpack
@@ -225,6 +226,7 @@ class _Tracer:
 
 def trace(run: Run, workloads: Iterable[str] | None = None) -> dict[str, Trace]:
     """Trace the named workloads, by default all that the timeline touches."""
+    run = as_measured(run)
     return _Tracer(run, touched(run) if workloads is None else workloads).follow()
 
 

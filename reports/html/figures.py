@@ -2,8 +2,9 @@
 
 import html
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Final, TypeVar
 
 from twin.reports.downtime.parts import State
@@ -141,6 +142,8 @@ class TimeAxis:
     end_s: float
     # Each step's start in seconds, its number and what it does.
     marks: Sequence[tuple[float, str, str]] = ()
+    # For a real run, the time of day at so many seconds.
+    clock: Callable[[float], str] | None = None
 
     @property
     def _unit(self) -> tuple[int, str]:
@@ -170,7 +173,12 @@ class TimeAxis:
             | {"text": text(number), "hovertext": hover(f"Step {number} at {span(s)}", what)}
             for s, number, what in marks
         ]
-        xaxis = {"range": [0, self.at(self.end_s) or 1], "ticksuffix": self._unit[1]}
+        xaxis: dict[str, object] = {
+            "range": [0, self.at(self.end_s) or 1],
+            "ticksuffix": self._unit[1],
+        }
+        if self.clock:
+            xaxis |= self._clock_ticks(self.clock)
         settings = {
             "xaxis": {**xaxis, "zeroline": False, "hoverformat": ".1f", "ticklabelstandoff": 4},
             "shapes": [*shapes, *lines],
@@ -183,6 +191,15 @@ class TimeAxis:
         box = {"type": "rect", "x0": self.at(start_s), "x1": self.at(end_s), "layer": "below"}
         whole = {"yref": "paper", "y0": 0, "y1": 1}
         return {**box, **whole, "fillcolor": f"{RED}24", "line": {"width": 0}, **place}
+
+    def _clock_ticks(self, clock: Callable[[float], str]) -> dict[str, object]:
+        """Label a few round times with the time of day too, to line up with dashboards."""
+        unit_s, suffix = self._unit
+        rounds = (unit_s * each * 10**power for power in count() for each in (1, 2, 5))
+        stride = next(each for each in rounds if self.end_s <= 6 * each)
+        ticks = range(0, int(self.end_s) + 1, stride)
+        labels = [f"{tick // unit_s}{suffix}<br>{clock(tick)}" for tick in ticks]
+        return {"tickvals": [*map(self.at, ticks)], "ticktext": labels, "automargin": True}
 
     def _spaced_marks(self) -> list[tuple[float, str, str]]:
         spaced: list[tuple[float, str, str]] = []

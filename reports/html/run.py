@@ -2,26 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Final
 
 from twin.refs import short_name
 from twin.reports.downtime.parts import LABELS
 from twin.reports.downtime.split import Split, split
 from twin.reports.downtime.tracing import trace
-from twin.reports.html import cluster_charts, workload_charts
+from twin.reports.html import cluster_charts, latency, workload_charts
 from twin.reports.html import figures as fig
 from twin.reports.html.customers import customers_of
 from twin.reports.html.leading import arranged
 from twin.reports.html.page import render_page
 from twin.reports.rehearsal import Rehearsal
-from twin.reports.render import outline
+from twin.reports.render import outline, review
 from twin.reports.render.impact import told_together
+from twin.reports.timeline.measured import as_measured
 from twin.reports.verdict.change import STATUSES
 from twin.reports.verdict.judgement import StepResult
 from twin.reports.words import listing
 
 # A page shows this many of the worst, and sums up the rest.
 _MOST_WORKLOADS: Final = 12
+_MOST_TIMED: Final = 6
 
 _ENDINGS: Final = {
     "settled": "until the cluster settled",
@@ -36,7 +39,9 @@ _ENDINGS: Final = {
 
 def render_run(rehearsal: Rehearsal) -> str:
     run, judgement = rehearsal.worst
-    axis = fig.TimeAxis(run.ended_ms / 1000, _marks(judgement.steps))
+    clock = partial(review.clock, rehearsal.occasion) if rehearsal.occasion.started_at else None
+    axis = fig.TimeAxis(run.ended_ms / 1000, _marks(judgement.steps), clock)
+    timed = list(review.timed(run).items())
     shown, others = judgement.workloads[:_MOST_WORKLOADS], judgement.workloads[_MOST_WORKLOADS:]
     traces = trace(run, [result.workload for result in shown])
     splits = [split(ref, each, run.ended_ms) for ref, each in traces.items()]
@@ -60,6 +65,8 @@ def render_run(rehearsal: Rehearsal) -> str:
         rehearsal=rehearsal,
         run=run,
         say=outline,
+        review=review,
+        clock=clock,
         judgement=judgement,
         ending=_ENDINGS.get(run.ended_because, run.ended_because),
         blamed=blamed,
@@ -80,7 +87,7 @@ def render_run(rehearsal: Rehearsal) -> str:
         others=others,
         others_dark=[result.downtime_seconds for result in others if result.downtime_seconds],
         others_short=sum(result.recovered_after_seconds is None for result in others),
-        others_chart=workload_charts.others_chart(run, rest, axis) if rest else None,
+        others_chart=workload_charts.others_chart(as_measured(run), rest, axis) if rest else None,
         pods=pods,
         pods_shown=pods_shown,
         pods_changed=pods_changed,
@@ -91,6 +98,9 @@ def render_run(rehearsal: Rehearsal) -> str:
         },
         traffic=traffic,
         services=services,
+        timed=timed,
+        latencies=[(*each, latency.latency_chart(each[1], axis)) for each in timed[:_MOST_TIMED]],
+        latency_colours=latency.COLOURS,
         queues=cluster_charts.queues_chart(run.queues, axis) if queued else None,
         queue_colours=cluster_charts.QUEUES,
         headroom=cluster_charts.headroom_charts(run.headroom) if run.headroom else {},

@@ -1,9 +1,16 @@
-"""The phrases that a review of a real run needs: where and when it ran, and what was restored."""
+"""The phrases for the review of a real run: where and when, its latency, what was restored."""
 
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
+from typing import Final
 
 from twin.reports.occasion import Occasion, Restored
-from twin.reports.words import count, listing
+from twin.reports.words import count, latency, listing, span
+from twin.run import Run, TrafficRow
+
+OUTCOMES: Final = {"met": "met", "broken": "broken", "unchecked": "not checked"}
 
 
 def cluster(occasion: Occasion) -> str:
@@ -32,15 +39,37 @@ def zone(occasion: Occasion) -> str:
     return "" if offset is None else str(timezone(offset))
 
 
+def timed(run: Run) -> dict[str, list[TrafficRow]]:
+    """Return the seconds in which each target's latency was measured, the slowest target first."""
+    found = defaultdict(list)
+    for row in run.traffic:
+        if row.p95_ms is not None:
+            found[f"{row.namespace}/{row.service}"].append(row)
+    return dict(sorted(found.items(), key=lambda each: -max(map(_p95, each[1]))))
+
+
+def latencies(occasion: Occasion, rows: Sequence[TrafficRow]) -> str:
+    worst = max(rows, key=_p95)
+    return (
+        f"p95 is {latency(statistics.median(map(_p95, rows)))} in the median second, and "
+        f"{latency(_p95(worst))} in the worst, at "
+        f"{clock(occasion, worst.time_s) or span(worst.time_s)}"
+    )
+
+
 def restoration(restored: Restored) -> str:
     if restored.failed:
         return (
             f"Changes are still in the cluster: {listing(restored.failed)}. "
-            "Run `twin restore` on the day's folder"
+            "Run `twin restore` on the day's folder."
         )
     if restored.left:
-        return f"The cluster is restored, but for {count(len(restored.left), 'change')} left in it"
-    return "All of the day's changes that can be undone are undone"
+        return f"The cluster is restored, but for {count(len(restored.left), 'change')} left in it."
+    return "All of the day's changes that can be undone are undone."
+
+
+def _p95(row: TrafficRow) -> float:
+    return row.p95_ms or 0
 
 
 def _moment(start: datetime, seconds: float) -> datetime:

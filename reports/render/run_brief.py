@@ -1,7 +1,7 @@
 """The brief of a rehearsal: the verdict, what customers lose and why, and the assumptions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Final
 
@@ -9,7 +9,6 @@ import msgspec
 
 from twin.refs import short_name
 from twin.reports.folder.summary import overview, summarise
-from twin.reports.occasion import Restored
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
 from twin.reports.render import outline as say
@@ -46,7 +45,7 @@ def run_brief(rehearsal: Rehearsal, every_note: bool = False) -> b.Brief:
         b.Notes("", "nodes", _machines(rehearsal.worst.run)),
         b.Notes("", "ok", unharmed, most=8, only="text"),
         b.Table("Affected workloads", header, affected, folded=True, only="markdown"),
-        *(_restoration(restored) if restored else ()),
+        *_for_the_review(rehearsal),
         b.Notes("Notes", "info", _notes(rehearsal, every_note), folded=True),
         b.assumed(rehearsal.assumptions, most=12),
     ]
@@ -64,12 +63,24 @@ def run_document(rehearsal: Rehearsal) -> dict[str, object]:
     return document | {"findings": findings, "assumptions": rehearsal.assumptions}
 
 
-def _restoration(restored: Restored) -> list[b.Section]:
-    undone = [*restored.undone] or [review.restoration(restored)] * (not restored.failed)
-    return [
-        b.Notes("Restored", "restored", undone, most=4),
-        b.Notes("Left in the cluster", "left", restored.left),
+def _for_the_review(rehearsal: Rehearsal) -> Iterator[b.Section]:
+    """A real run also says how each expectation fared, its latency, and what was restored."""
+    (run, judgement), occasion = rehearsal.worst, rehearsal.occasion
+    if run.source != "live":
+        return
+    outcomes = [
+        f"{review.OUTCOMES[each.outcome]}: {each.condition}"
+        + f" ({each.reason})" * (each.outcome == "unchecked")
+        for each in sorted(judgement.expectations, key=lambda each: each.outcome == "met")
     ]
+    yield b.Notes("Expectations", "expect", outcomes, most=8)
+    timed = review.timed(run).items()
+    lines = [f"{target}: {review.latencies(occasion, rows)}" for target, rows in timed]
+    yield b.Notes("Latency", "latency", lines, most=4)
+    if restored := occasion.restored:
+        undone = restored.undone or [review.restoration(restored)] * (not restored.failed)
+        yield b.Notes("Restored", "restored", undone, most=4)
+        yield b.Notes("Left in the cluster", "left", restored.left)
 
 
 def _problems(rehearsal: Rehearsal) -> dict[str, list[Finding]]:

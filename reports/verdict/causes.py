@@ -6,6 +6,7 @@ from typing import Final
 from twin.events import Event, Missing
 from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
 from twin.reports.timeline.availability import Period
+from twin.reports.timeline.measured import is_unanswered
 from twin.reports.timeline.nodes import TAINT_LAG_MS, NodeLog, Outage
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import longest_ended_wait, stop_behind
@@ -50,6 +51,8 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     if quorum and quorum.time_ms <= period.until_ms:
         return _without_quorum(track, period, quorum, nodes)
     period = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
+    if unanswered := _why_unanswered(track, period, nodes):
+        return unanswered
     loss = _every_loss(track, period, nodes) if losses else None
     if period.ended_by is None:
         recovery = why_not_ready(track, nodes)
@@ -79,6 +82,17 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
         if period.ended_by and 2 * wait.within_ms(period) > period.length_ms:
             category, addon = "addon-down", wait.event.detail
     return Cause("; ".join(texts) or "it has too few pods, and none is on its way", category, addon)
+
+
+def _why_unanswered(track: Track, period: Period, nodes: NodeLog) -> Cause | None:
+    events = filter(is_unanswered, track.all("notServing"))
+    overruled = [event for event in events if period.since_ms <= event.time_ms <= period.until_ms]
+    if not overruled:
+        return None
+    text = f"its pods were Ready, but answered no request to Service {overruled[0].detail}"
+    if losses := [event for event in period.losses if not is_unanswered(event)]:
+        text = f"{_every_loss(track, replace(period, losses=losses), nodes).text}; then {text}"
+    return Cause(text, "unanswered")
 
 
 def _without_quorum(track: Track, period: Period, quorum: Event, nodes: NodeLog) -> Cause:

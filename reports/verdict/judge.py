@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from twin.events import Event
+from twin.reports.timeline.measured import as_measured
 from twin.reports.timeline.reader import TimelineReader, knows_serving
-from twin.reports.verdict import waiving
+from twin.reports.verdict import conditions, waiving
 from twin.reports.verdict.change import weight, worst_findings
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.judgement import FailOn, Finding, Judgement, verdict_of
 from twin.reports.verdict.results import workload_results
 from twin.reports.verdict.rules import addons, customers, steps, whole_run
 from twin.reports.verdict.rules.expectations import check_workloads
+from twin.reports.verdict.rules.latency import check_latency
 from twin.reports.verdict.rules.time_zero import already_short
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE, check_service, service_result
 from twin.reports.verdict.rules.workloads import check_workload
@@ -28,10 +30,7 @@ def judge(
     run: Run, scenario: Scenario, ignores: Sequence[Ignore] = (), fail_on: FailOn = "error"
 ) -> Judgement:
     """`ignores` is `scenario.ignores(profile)`; without it, the scenario's own entries apply."""
-    timeline = TimelineReader(run.initial, infer_serving=not knows_serving(run))
-    timeline.add_events(run.timeline)
-    timeline.add_traffic(run.traffic)
-    return _conclude(Context(timeline, scenario, run), ignores or scenario.ignores(), fail_on)
+    return _conclude(_read(as_measured(run), scenario), ignores or scenario.ignores(), fail_on)
 
 
 class Judge:
@@ -40,26 +39,43 @@ class Judge:
     def __init__(self, initial: Initial, scenario: Scenario) -> None:
         self._timeline = TimelineReader(initial)
         self._scenario = scenario
+        self._events: list[Event] = []
+        self._traffic: list[TrafficRow] = []
 
     def observe(self, event: Event) -> None:
         self._timeline.add_events((event,))
+        self._events.append(event)
 
     def observe_traffic(self, row: TrafficRow) -> None:
         self._timeline.add_traffic((row,))
+        self._traffic.append(row)
 
     def violated(self, now_ms: int) -> Finding | None:
         """Return the first of the scenario's `abort` conditions that is broken by now."""
-        so_far = Run("live", None, self._timeline.initial, [], now_ms, "interrupted")
+        initial, traffic = self._timeline.initial, self._traffic
+        so_far = Run("live", None, initial, self._events, now_ms, "interrupted", traffic=traffic)
+        # Traffic comes in late, so what it overrules has to be read again.
+        if (measured := as_measured(so_far)) is not so_far:
+            return _abort_reason(_read(measured, self._scenario))
         return _abort_reason(Context(self._timeline, self._scenario, so_far))
+
+
+def _read(run: Run, scenario: Scenario) -> Context:
+    timeline = TimelineReader(run.initial, infer_serving=not knows_serving(run))
+    timeline.add_events(run.timeline)
+    timeline.add_traffic(run.traffic)
+    return Context(timeline, scenario, run)
 
 
 def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgement:
     scenario, timeline = context.scenario, context.timeline
     replaced: dict[str, set[Code]] = {}
+    by_entry = []
     for entry in scenario.expect:
         for ref, codes in _check(context, entry).items():
             replaced.setdefault(ref, set()).update(codes)
-    asked, margin = _take(context), context.margin
+        by_entry.append(_take(context))
+    asked, margin = [finding for own in by_entry for finding in own], context.margin
 
     defaults = _check_defaults(context, replaced)
     margin = context.margin if scenario.defaults else margin
@@ -73,12 +89,16 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
 
     accepted: set[int] = set()
     found = [*asked, *defaults, *doubts]
-    for entry in scenario.expect:
+    expectations = []
+    for entry, own in zip(scenario.expect, by_entry, strict=True):
         if entry.finding:
             hits = waiving.expected(context, entry, found)
             accepted.update(map(id, hits))
             if not hits:
-                asked.append(waiving.missing(context, entry, found))
+                own.append(waiving.missing(context, entry, found))
+                asked.append(own[-1])
+        unmet = [finding for finding in own if id(finding) not in accepted]
+        expectations.append(conditions.expectation_result(context, entry, unmet))
     if not scenario.defaults:
         doubts += addons.dark_add_ons(context, [f for f in defaults if id(f) not in accepted])
         defaults = [finding for finding in defaults if id(finding) in accepted]
@@ -106,9 +126,10 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
         workload_results(context, findings),
         tuple(service_result(*each) for each in sorted(timeline.traffic.items())),
         tuple(map(steps.step_result, steps.step_logs(context))),
-        (*context.run.assumptions, *assumptions),
+        (*context.run.assumptions, *assumptions, *conditions.left_to_the_day(context)),
         1.0 - errors if errors else round(max(margin, 0.001), 3),
         tuple(context.entry_points.values()),
+        tuple(expectations),
     )
 
 
@@ -117,14 +138,16 @@ def _take(context: Context) -> list[Finding]:
     return findings
 
 
-def _check(context: Context, entry: Expectation) -> dict[str, set[Code]]:
+def _check(context: Context, entry: Expectation, *, aborting: bool = False) -> dict[str, set[Code]]:
     """Check one entry, and return the default findings that it replaces, by workload."""
     if entry.workload or entry.selector is not None:
         return check_workloads(context, entry)
     service = entry.service_key(context.scenario.namespace)
     name = entry.entry_point_key(context.scenario.namespace)
-    if service and entry.max_error_rate is not None:
-        check_service(context, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
+    if service:
+        if entry.max_error_rate is not None:
+            check_service(context, "max-error-rate", service, entry.max_error_rate, entry.window_ms)
+        check_latency(context, service, entry, aborting=aborting)
     elif name and entry.max_lost_seconds is not None:
         customers.check_expectation(context, name, entry.max_lost_seconds)
     elif entry.step and (entry.fails is not None or entry.finishes_within_ms is not None):
@@ -171,7 +194,7 @@ def _abort_reason(context: Context) -> Finding | None:
     for entry in context.scenario.abort:
         # A window that is not yet full would judge a handful of requests.
         if context.run.ended_ms >= (entry.window_ms or 0):
-            _check(scratch, entry)
+            _check(scratch, entry, aborting=True)
     return next((finding for finding in scratch.findings if finding.severity == "error"), None)
 
 

@@ -53,6 +53,7 @@ Category = Literal[
     "crash-loop",
     "out-of-memory",
     "not-ready",
+    "unanswered",
     "preempted",
     "rollout",
     "control-plane",
@@ -61,6 +62,7 @@ Category = Literal[
     "job-failed",
     "step",
     "traffic",
+    "latency",
     "overload",
     "no-endpoints",
     "wrong-port",
@@ -167,6 +169,14 @@ class StepResult(Struct, frozen=True, rename="camel"):
     cause: str = ""
 
 
+class ExpectationResult(Struct, frozen=True, rename="camel"):
+    # The entry under `expect`, on one line.
+    condition: str
+    outcome: Literal["met", "broken", "unchecked"]
+    # Empty if it was met.
+    reason: str = ""
+
+
 class Judgement(Struct, frozen=True, rename="camel"):
     verdict: Verdict
     # Findings and workloads are ordered worst first.
@@ -179,6 +189,8 @@ class Judgement(Struct, frozen=True, rename="camel"):
     margin: float = 1.0
     # Every entry point, worst first.
     entry_points: tuple[EntryPointResult, ...] = ()
+    # In the scenario's order.
+    expectations: tuple[ExpectationResult, ...] = ()
 
     @property
     def exit_code(self) -> int:

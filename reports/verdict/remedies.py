@@ -59,6 +59,8 @@ REMEDIES: Final[dict[Category, str]] = {
     "out-of-memory": "set memory requests and limits above the real use, so that the scheduler "
     "leaves room for it",
     "not-ready": "check the readiness probe and what the container needs in order to start",
+    "unanswered": "add a readinessProbe that passes only while the pod answers, so that requests "
+    "and rollouts wait for it; if it has one, check what lies between the client and the pod",
     "preempted": "add capacity, or raise its priorityClassName",
     "rollout": "roll with maxUnavailable: 0 and a readiness probe, not by Recreate",
     "control-plane": "run three control-plane nodes in different zones, and disrupt one at a time",

@@ -23,10 +23,11 @@ _ROUNDING: Final = 1e-9
 _PLAIN: Final = ("not-answering", "no-endpoints", "overload")
 
 
-class _Tally(NamedTuple):
+class Tally(NamedTuple):
     rate: float
     failures: float
     requests: float
+    seconds: range
 
 
 def service_result(service: str, rows: Sequence[TrafficRow]) -> ServiceResult:
@@ -46,12 +47,12 @@ def check_service(
         cause, fix = "the run has no requests to it", "declare it under traffic, and run for longer"
         context.report_unobserved(code, summary, cause, fix, subject)
         return
-    worst = _tally(rows, window_ms)
+    worst = tally(rows, window_ms)
     by_default = code == "error-rate"
     if by_default and context.scenario.duration_ms is None and worst.rate <= limit + _ROUNDING:
         window_ms = _LONGEST_WINDOW_MS
-        worst = _tally(rows, window_ms)
-    last = _tally(rows[-1:], None)
+        worst = tally(rows, window_ms)
+    last = tally(rows[-1:], None)
     lasting = last.rate > limit + _ROUNDING and _goes_on(context.run, rows, by_default)
     if lasting:
         worst = last
@@ -67,7 +68,7 @@ def check_service(
     severity: Severity = "error"
     if doubted := [ms for track in hurt if (ms := context.certain_until_ms(track)) is not None]:
         certain = [r if r.time_s * 1000 < min(doubted) else r._replace(failures=0) for r in rows]
-        severity = "error" if _tally(certain, window_ms).rate > limit + _ROUNDING else "unknown"
+        severity = "error" if tally(certain, window_ms).rate > limit + _ROUNDING else "unknown"
     within = f" in its worst {span(window_ms / 1000)}" if window_ms else ""
     summary = (
         f"fails {percent(worst.rate)} of the requests to Service {service}{within} "
@@ -117,7 +118,7 @@ def _goes_on(run: Run, rows: Sequence[TrafficRow], by_default: bool) -> bool:
     return by_default and len(rows) > 1 and rows[-1].failures == rows[-2].failures
 
 
-def _tally(rows: Sequence[TrafficRow], window_ms: int | None) -> _Tally:
+def tally(rows: Sequence[TrafficRow], window_ms: int | None) -> Tally:
     """Return the whole run's counts, or those of its worst full window."""
     worst = None
     window: deque[TrafficRow] = deque()
@@ -132,12 +133,14 @@ def _tally(rows: Sequence[TrafficRow], window_ms: int | None) -> _Tally:
             requests, failures = requests - old.requests, failures - old.failures
         full = (row.time_s - rows[0].time_s + 2) * 1000 > window_ms
         if full and requests > _ROUNDING and (worst is None or failures / requests > worst.rate):
-            worst = _Tally(failures / requests, failures, requests)
-    return worst or _Tally(failures / requests if requests else 0.0, failures, requests)
+            seconds = range(window[0].time_s, row.time_s + 1)
+            worst = Tally(failures / requests, failures, requests, seconds)
+    every = range(rows[-1].time_s + 1 if rows else 0)
+    return worst or Tally(failures / requests if requests else 0.0, failures, requests, every)
 
 
 def _unanswered(row: TrafficRow) -> bool:
-    return row.failures >= row.requests
+    return row.failures >= row.requests > 0
 
 
 def _overload(context: Context, behind: list[Track]) -> Cause | None:
@@ -157,7 +160,8 @@ def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cau
         for closed in track.all("portClosed"):
             if closed.detail.startswith(service):
                 return Cause(closed.cause, "wrong-port")
-    if not hurt and _unanswered(rows[-1]):
+    # A real run does not watch Services, so it cannot tell that one has lost its pods.
+    if not hurt and _unanswered(rows[-1]) and context.run.source == "twin":
         return Cause("the Service has no pod to send them to", "no-endpoints")
     if not hurt:
         return Cause("its pods stayed up, but did not answer every request", "traffic")
