@@ -19,7 +19,12 @@ from twin.run import TrafficRow
 from twin.scenarios.expectations import DEFAULT_PERCENTILE, PERCENTILES, Expectation
 
 _TOO_COARSE: Final = (
-    "a run keeps three percentiles of each second, which bound that of a longer time"
+    "a run keeps three percentiles of each second, which only bound that of a longer time",
+    "set window: 1s, which is exact",
+)
+_TIMED_OUT: Final = (
+    "requests failed, and each is given up before it reaches the limit",
+    "set the traffic's timeout above maxLatency",
 )
 _SLOW: Final = (
     "keep enough replicas to carry the load, and have clients give up on a lost pod sooner"
@@ -42,33 +47,33 @@ def check_latency(context: Context, service: str, entry: Expectation, *, abortin
     ref = ref_of(service, "Service")
     subject = f"{ref}/p{percentile}" + (f"/{window_ms // 1000}s" if window_ms else "")
     rows = context.timeline.traffic.get(service, [])
-    if why := _why_unchecked(context, service, rows, limit_ms):
+    if all(row.p95_ms is None for row in rows):
         summary = f"the latency of Service {service} was not checked"
-        context.report_unobserved("max-latency", summary, why[0], why[1], subject)
+        why = "the run has timed no request to it"
+        context.report_unobserved("max-latency", summary, why, "run it for longer", subject)
         return
-    for bound in ("least_ms", "most_ms"):
-        slow = [
-            row._replace(
-                failures=sum(b.requests for b in _bands(row) if getattr(b, bound) > limit_ms)
-            )
-            for row in rows
-        ]
+    # A request that was given up before the limit might have taken any time.
+    hidden = _timeout_ms(context, service) <= limit_ms
+    for certain in (True, False):
+        slow = [row._replace(failures=_slow(row, limit_ms, certain, hidden)) for row in rows]
         worst = tally(slow, window_ms)
         if 100 * worst.failures > (100 - percentile) * worst.requests:
             break
     else:
         return
-    span_rows = [row for row in rows if row.time_s in worst.seconds]
-    least_ms, most_ms = bounds(span_rows, percentile)
+    least_ms, most_ms = bounds([row for row in rows if row.time_s in worst.seconds], percentile)
+    if timed_out := most_ms <= limit_ms:
+        most_ms = math.inf
     within = f" in its worst {span(window_ms / 1000)}" if window_ms else ""
     summary = (
         f"the p{percentile} latency of Service {service} is {_between(least_ms, most_ms)}{within}; "
         f"the limit is {latency(limit_ms)}"
     )
-    severity: Severity = "error" if least_ms > limit_ms or aborting else "unknown"
+    severity: Severity = "error" if certain or aborting else "unknown"
     cause, fix = Cause("", "latency"), _SLOW
     if severity == "unknown":
-        cause, fix = Cause(_TOO_COARSE, "unobserved"), "set window: 1s, which is exact"
+        why, fix = _TIMED_OUT if timed_out else _TOO_COARSE
+        cause = Cause(why, "unobserved")
     began_s = next(row.time_s for row in slow if row.failures and row.time_s in worst.seconds)
     details = {"fix": fix, "objects": (ref,)}
     context.report("max-latency", severity, subject, summary, cause, began_s * 1000, **details)
@@ -106,18 +111,18 @@ def _bands(row: TrafficRow) -> Iterator[_Band]:
     yield _Band(round(row.requests) - counted, least_ms, math.inf)
 
 
-def _why_unchecked(
-    context: Context, service: str, rows: Sequence[TrafficRow], limit_ms: int
-) -> tuple[str, str] | None:
-    if all(row.p95_ms is None for row in rows):
-        return "the run has timed no request to it", "run it for longer"
+def _slow(row: TrafficRow, limit_ms: int, certain: bool, hidden: bool) -> float:
+    """Count the requests that are certain to be over the limit, or that may be."""
+    if certain:
+        return sum(band.requests for band in _bands(row) if band.least_ms > limit_ms)
+    slow = sum(band.requests for band in _bands(row) if band.most_ms > limit_ms)
+    return min(row.requests, slow + row.failures * hidden)
+
+
+def _timeout_ms(context: Context, service: str) -> float:
     scenario = context.scenario
     sent = (entry for entry in scenario.traffic if entry.target(scenario.namespace) == service)
-    timeout_ms = min((entry.timeout_ms for entry in sent), default=math.inf)
-    if timeout_ms <= limit_ms and any(row.failures for row in rows):
-        cause = f"some requests failed, and each is given up after {latency(timeout_ms)}"
-        return cause, "set the traffic's timeout above maxLatency"
-    return None
+    return min((entry.timeout_ms for entry in sent), default=math.inf)
 
 
 def _between(least_ms: float, most_ms: float) -> str:

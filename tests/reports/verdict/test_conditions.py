@@ -69,7 +69,7 @@ def test_the_verdict_never_contradicts_the_requests_themselves():
 
 
 def test_a_limit_that_timeouts_hide_is_not_met():
-    assert timed([[1000] * 20], "maxLatency: 2s").verdict == "PASS"
+    assert timed([[1000] * 20], "maxLatency: 2s", failures=1).verdict == "PASS"
     (finding,) = timed([[1000] * 20], "maxLatency: 2s", failures=3).findings
     assert (finding.severity, finding.fix) == (
         "unknown",
