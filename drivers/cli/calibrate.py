@@ -45,14 +45,8 @@ class PrometheusFlags:
         str | None,
         Option("--prometheus", metavar="URL", help="Read calls and start-up times from here."),
     ] = None
-    token_file: Annotated[
-        Path | None,
-        Option("--token-file", metavar="FILE", help="A file with a bearer token for Prometheus."),
-    ] = None
-    headers: Annotated[
-        list[str] | None,
-        Option("--header", metavar="'NAME: VALUE'", help="A header for Prometheus. Repeatable."),
-    ] = None
+    token_file: options.TokenFile = None
+    headers: options.Headers = None
     window: Annotated[
         str, Option("--window", metavar="DURATION", help="How far back to read Prometheus.")
     ] = "1h"

@@ -24,9 +24,9 @@ from urllib3.exceptions import (
     ProxyError,
 )
 
-from twin.drivers.live.credentials import UNREADABLE, Credentials, Proof, why_unreadable
-from twin.drivers.live.kubeconfig import Context, find_context
-from twin.drivers.live.transport import CONNECT_TIMEOUT_S, Transport
+from twin.drivers.live.connecting.credentials import UNREADABLE, Credentials, Proof, why_unreadable
+from twin.drivers.live.connecting.kubeconfig import Context, find_context
+from twin.drivers.live.connecting.transport import CONNECT_TIMEOUT_S, Transport
 from twin.errors import ClusterUnreachableError, InputError
 from twin.events import Reason
 

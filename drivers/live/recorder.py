@@ -25,7 +25,8 @@ from twin.run import Doubt, DoubtCode, Ending, Run
 from twin.start.base import Base
 
 SERVING: Final = (
-    "A real pod is taken to serve while it is Ready and its node runs: the API shows no more."
+    "A real pod is taken to serve while it is Ready and its node runs, "
+    "unless every request to its Service fails."
 )
 # The folder, among a run's inputs, of the manifests that were applied while it was recorded.
 APPLIED: Final = "applied"

@@ -1,7 +1,9 @@
 """Judges a run: reads its timeline, applies the rules, and gives the verdict."""
 
+from bisect import insort
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -41,10 +43,15 @@ class Judge:
         self._scenario = scenario
         self._events: list[Event] = []
         self._traffic: list[TrafficRow] = []
+        self._stale = False
 
     def observe(self, event: Event) -> None:
-        self._timeline.add_events((event,))
-        self._events.append(event)
+        """An event may lie in the past, since a host's failure is known only later."""
+        late = bool(self._events) and event.time_ms < self._events[-1].time_ms
+        insort(self._events, event, key=attrgetter("time_ms"))
+        self._stale |= late
+        if not self._stale:
+            self._timeline.add_events((event,))
 
     def observe_traffic(self, row: TrafficRow) -> None:
         self._timeline.add_traffic((row,))
@@ -53,6 +60,10 @@ class Judge:
     def violated(self, now_ms: int) -> Finding | None:
         """Return the first of the scenario's `abort` conditions that is broken by now."""
         initial, traffic = self._timeline.initial, self._traffic
+        if self._stale:
+            self._timeline, self._stale = TimelineReader(initial), False
+            self._timeline.add_events(self._events)
+            self._timeline.add_traffic(traffic)
         so_far = Run("live", None, initial, self._events, now_ms, "interrupted", traffic=traffic)
         # Traffic comes in late, so what it overrules has to be read again.
         if (measured := as_measured(so_far)) is not so_far:

@@ -6,7 +6,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from twin.application.requests.topology import is_topology_aware
-from twin.drivers.live.locusts import Stream
+from twin.drivers.live.load.locusts import Stream
 from twin.engine.store import Store
 from twin.graph import Graph
 from twin.scenarios.format import Scenario

@@ -24,7 +24,7 @@ from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.traffic import Traffic
 from twin.drivers.live.gameday.view import LiveView
 from twin.drivers.live.journal import FORMAT, Header, Journal
-from twin.drivers.live.load import Load
+from twin.drivers.live.load.counting import Load
 from twin.drivers.live.lock import Lock
 from twin.drivers.live.recorder import Recorder, start_recording
 from twin.drivers.live.restoring import cluster_uid, restore

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Final, NamedTuple
 
 from twin.drivers.live.folder import LiveFolder
@@ -12,7 +11,7 @@ from twin.drivers.live.gameday.plan import Plan
 from twin.drivers.live.gameday.player import Player
 from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.view import LiveView
-from twin.drivers.live.load import Load
+from twin.drivers.live.load.counting import Load
 from twin.drivers.live.lock import Lock
 from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.events import Event, cluster_event
@@ -48,9 +47,8 @@ class Follower:
 
     def __post_init__(self) -> None:
         self._recorder = self.session.recorder
-        self._rows: list[TrafficRow] = []
         self._judge = Judge(self._recorder.base.initial, self.plan.scenario)
-        self._fed_ms = self._judged_ms = 0
+        self._judged_ms = 0
 
     def follow(self, folder: LiveFolder, view: LiveView) -> Stop:
         recorder, counted_s = self._recorder, 0
@@ -72,15 +70,8 @@ class Follower:
 
     def _observe(self, events: list[Event], rows: list[TrafficRow]) -> None:
         self.calm.observe(rows)
-        self._rows += rows
-        # The judge needs events in time order, and a host's failure is known only later.
-        if any(event.time_ms < self._fed_ms - SECOND_MS for event in events):
-            self._judge = Judge(self._recorder.base.initial, self.plan.scenario)
-            events = sorted(self._recorder.so_far(), key=attrgetter("time_ms"))
-            rows, self._fed_ms = self._rows, 0
         for event in events:
-            self._fed_ms = max(self._fed_ms, event.time_ms)
-            self._judge.observe(event._replace(time_ms=self._fed_ms))
+            self._judge.observe(event)
         for row in rows:
             self._judge.observe_traffic(row)
 

@@ -14,11 +14,11 @@ from twin.drivers.inputs.snapshot.fields import dig
 from twin.drivers.live.changes import Changer
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
 from twin.drivers.live.gameday.targets import Permission
-from twin.drivers.live.load_job import CONTAINER, LOCUST_COMMAND, START_TIMEOUT_S, load_job
-from twin.drivers.live.locusts import Locust, Stream
+from twin.drivers.live.load.job import CONTAINER, LOCUST_COMMAND, START_TIMEOUT_S, load_job
+from twin.drivers.live.load.locusts import Locust, Stream
+from twin.drivers.live.load.waiting import wait_for, wait_until
 from twin.drivers.live.pod_exec import open_channels
 from twin.drivers.live.resources import LOAD_LABEL, PODS, RESOURCES, Address
-from twin.drivers.live.waiting import wait_for, wait_until
 from twin.errors import InputError
 from twin.model.node import Node
 

@@ -94,7 +94,7 @@ class Player:
         recorder.add(step_event(recorder.now_ms, number, "failed", verb, str(error), reason))
         # The twin runs no command, so it cannot have foreseen that one fails.
         if isinstance(error, CommandError) or not session.expected.may_fail(number):
-            why = f"step {number} ({verb}) failed, which the forecast did not: {error}"
+            why = f"step {number} ({verb}) failed, which the forecast did not"
             self.failure = self.failure or why
             session.changer.stopped.set()
 

@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 
 from twin.drivers.live.changes import Changer
 from twin.drivers.live.client import ApiError, LiveCluster
-from twin.drivers.live.entry_urls import PORTS, to_port, way_to
 from twin.drivers.live.gameday.caveats import caveats, is_loopback, unmeasured
 from twin.drivers.live.gameday.load_pod import LoadPod
 from twin.drivers.live.gameday.targets import Permission
-from twin.drivers.live.load import Load
-from twin.drivers.live.locusts import Result, Stream
+from twin.drivers.live.load.counting import Load
+from twin.drivers.live.load.entry_urls import PORTS, to_port, way_to
+from twin.drivers.live.load.locusts import Result, Stream
+from twin.drivers.live.load.waiting import wait_for
 from twin.drivers.live.resources import RESOURCES
-from twin.drivers.live.waiting import wait_for
 from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import ClusterUnreachableError, InputError, RefusedError

@@ -3,7 +3,7 @@
 import json
 
 from twin.drivers.live.client import LiveCluster
-from twin.drivers.live.kubeconfig import find_context
+from twin.drivers.live.connecting.kubeconfig import find_context
 
 EXEC_API = "client.authentication.k8s.io/v1"
 

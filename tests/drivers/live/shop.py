@@ -80,6 +80,15 @@ def budget(name, **spec):
     }
 
 
+def service(name):
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": {"selector": {"app": name}, "ports": [{"port": 80}]},
+    }
+
+
 def open_shop(start_control_plane):
     """Nodes n1 to n3, of which n3 is cordoned and tainted; two pods of web; both roles bound."""
     off = "--disable-admission-plugins=TaintNodesByCondition"

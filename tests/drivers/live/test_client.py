@@ -11,8 +11,8 @@ import pytest
 
 from tests.cluster.control_plane import free_port
 from tests.drivers.live.logins import Plugin, client, write_kubeconfig
-from twin.drivers.live import credential_plugin, credentials
 from twin.drivers.live.client import ApiError
+from twin.drivers.live.connecting import credential_plugin, credentials
 from twin.errors import ClusterUnreachableError
 
 HANG_UP = (0, None)

@@ -10,7 +10,7 @@ import pytest
 from tests.cluster.control_plane import free_port
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import explain_refusal
-from twin.drivers.live.kubeconfig import find_context
+from twin.drivers.live.connecting.kubeconfig import find_context
 
 
 def kubeconfig(path, name, port=1, user=None):

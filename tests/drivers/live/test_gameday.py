@@ -9,8 +9,7 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
-from tests.drivers.live.days import CORDON, HOLD, Day
-from tests.drivers.live.kubelets import Kubelets
+from tests.drivers.live.days import CORDON, HOLD
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
@@ -36,22 +35,8 @@ def plane(start_control_plane):
     idle = shop.workload("idle", 0)
     idle["spec"]["template"]["spec"] |= NOWHERE
     plane.create(idle)
-    service = {"selector": {"app": "web"}, "ports": [{"port": 80}]}
-    metadata = {"name": "web", "namespace": "default"}
-    plane.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service})
+    plane.create(shop.service("web"))
     return plane
-
-
-@pytest.fixture(scope="module")
-def kubelets(plane):
-    with Kubelets(plane, "n1", "n2", "n3", "n4") as running:
-        yield running
-
-
-@pytest.fixture
-def game(plane, kubelets, tmp_path):
-    with Day(plane, kubelets, tmp_path) as day:
-        yield day
 
 
 @pytest.mark.parametrize("count", range(1, len(STEPS) + 1), ids=[next(iter(s)) for s in STEPS])

@@ -8,10 +8,10 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live.shop import ROOT
-from twin.drivers.live import load as loads
-from twin.drivers.live import locusts
-from twin.drivers.live.load import Load
-from twin.drivers.live.locusts import Locust, Stream, Subprocess
+from twin.drivers.live.load import counting as loads
+from twin.drivers.live.load import locusts
+from twin.drivers.live.load.counting import Load
+from twin.drivers.live.load.locusts import Locust, Stream, Subprocess
 from twin.errors import InputError
 from twin.run import Initial, Run
 
@@ -116,7 +116,7 @@ def test_broken_locustfile_is_named(shop, tmp_path):
 
 def test_locust_ends_when_its_parent_is_killed(shop):
     script = (
-        "import os, sys; from twin.drivers.live.load import Load, Stream\n"
+        "import os, sys; from twin.drivers.live.load.counting import Load, Stream\n"
         "load = Load([Stream('shop', 'web', sys.argv[1], 20)]).__enter__()\n"
         "load.warm_up(); os.kill(os.getpid(), 9)"
     )

@@ -3,7 +3,7 @@
 import pytest
 from urllib3.util import parse_url
 
-from twin.drivers.live.proxies import proxy_for
+from twin.drivers.live.connecting.proxies import proxy_for
 from twin.errors import InputError
 
 

@@ -11,8 +11,7 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
-from tests.drivers.live.days import CORDON, Day
-from tests.drivers.live.kubelets import Kubelets
+from tests.drivers.live.days import CORDON
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
@@ -28,22 +27,8 @@ def plane(start_control_plane):
     plane = shop.open_shop(start_control_plane)
     plane.create(shop.node("n4"))
     plane.create(shop.node("n5"))
-    service = {"selector": {"app": "web"}, "ports": [{"port": 80}]}
-    metadata = {"name": "web", "namespace": "default"}
-    plane.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service})
+    plane.create(shop.service("web"))
     return plane
-
-
-@pytest.fixture(scope="module")
-def kubelets(plane):
-    with Kubelets(plane, "n1", "n2", "n4", "n5") as running:
-        yield running
-
-
-@pytest.fixture
-def game(plane, kubelets, tmp_path):
-    with Day(plane, kubelets, tmp_path) as day:
-        yield day
 
 
 def command(game, timeout="3s", *, crash="$switch $@", recover="$switch $@"):

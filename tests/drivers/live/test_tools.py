@@ -7,8 +7,7 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
-from tests.drivers.live.days import CORDON, Day
-from tests.drivers.live.kubelets import Kubelets
+from tests.drivers.live.days import CORDON
 from tests.drivers.live.shop import NODES, PASSWORD
 from twin.drivers.cli.main import main
 
@@ -53,18 +52,10 @@ def plane(start_control_plane):
     return plane
 
 
-@pytest.fixture(scope="module")
-def kubelets(plane):
-    with Kubelets(plane, "n1", "n2", "n3", "n4") as running:
-        running.start_pods = True
-        yield running
-
-
 @pytest.fixture
-def game(plane, kubelets, tmp_path):
-    with Day(plane, kubelets, tmp_path) as day:
-        day.good_command = []
-        yield day
+def game(game):
+    game.good_command, game.kubelets.start_pods = [], True
+    return game
 
 
 def events(game, *names):

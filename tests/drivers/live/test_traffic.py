@@ -11,7 +11,7 @@ from tests.drivers.live import shop
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import connect
-from twin.drivers.live.entry_urls import way_to
+from twin.drivers.live.load.entry_urls import way_to
 from twin.drivers.live.snapshot import take_snapshot
 from twin.errors import RefusedError
 from twin.reports.folder import read_run

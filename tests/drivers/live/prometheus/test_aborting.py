@@ -3,8 +3,7 @@
 import pytest
 
 from tests.drivers.live import shop
-from tests.drivers.live.days import CORDON, HOLD, Day
-from tests.drivers.live.kubelets import Kubelets
+from tests.drivers.live.days import CORDON, HOLD
 
 ERRORS = "max(shop_error_ratio)"
 
@@ -24,17 +23,6 @@ def url(plane, serve, start_prometheus):
         return 200, {"Content-Type": "text/plain; version=0.0.4"}, text.encode()
 
     return f"http://{start_prometheus(serve(metrics))}"
-
-
-@pytest.fixture(scope="module")
-def kubelets(plane):
-    return Kubelets(plane)
-
-
-@pytest.fixture
-def game(plane, kubelets, tmp_path):
-    with Day(plane, kubelets, tmp_path) as day:
-        yield day
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Final, Self, cast
 
-from twin.drivers.live.locusts import Locust, Result, Stream, Subprocess
-from twin.drivers.live.waiting import wait_until
+from twin.drivers.live.load.locusts import Locust, Result, Stream, Subprocess
+from twin.drivers.live.load.waiting import wait_until
 from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.reports.verdict.losses import measured_losses

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Final
 
 from twin.drivers.live.client import Json
-from twin.drivers.live.locusts import BOOT
+from twin.drivers.live.load.locusts import BOOT
 from twin.drivers.live.resources import LOAD_LABEL
 
 CONTAINER: Final = "locust"

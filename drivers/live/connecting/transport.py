@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
 
-from twin.drivers.live.kubeconfig import Cluster
-from twin.drivers.live.proxies import proxy_for
+from twin.drivers.live.connecting.kubeconfig import Cluster
+from twin.drivers.live.connecting.proxies import proxy_for
 
 CONNECT_TIMEOUT_S: Final = 4.0
 _CONNECTIONS: Final = 64

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from twin.drivers.live.credential_plugin import PluginError, run_plugin
-from twin.drivers.live.kubeconfig import Context, User, find_context
+from twin.drivers.live.connecting.credential_plugin import PluginError, run_plugin
+from twin.drivers.live.connecting.kubeconfig import Context, User, find_context
 from twin.errors import ClusterUnreachableError, InputError
 
 REREAD_S: Final = 60.0

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 import msgspec
 
-from twin.drivers.live.kubeconfig import Cluster, Context, Plugin
+from twin.drivers.live.connecting.kubeconfig import Cluster, Context, Plugin
 
 TIMEOUT_S: Final = 30.0
 # At a terminal, the plugin may be waiting for someone to log in.
