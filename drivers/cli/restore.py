@@ -84,7 +84,7 @@ def restore(
     if run is None and not context:
         raise InputError("name the game day's folder, or its cluster with --context NAME")
     from twin.drivers.live import lock, restoring
-    from twin.drivers.live.client import LiveCluster, connect
+    from twin.drivers.live.client import ApiError, LiveCluster, connect
     from twin.drivers.live.journal import FILE_NAME, Journal
     from twin.drivers.live.signals import caught_signals
 
@@ -110,6 +110,9 @@ def restore(
             same_file = own and (not kubeconfig or str(Path(kubeconfig).absolute()) == own)
             return connect(kubeconfig or own, context or (header.context if same_file else None))
 
+        # Hosts are recovered even if the cluster does not answer.
+        with suppress(ApiError, ClusterUnreachableError):
+            lock.check_no_other_day(reach(), header.id)
         restoration = restoring.restore(journal, reach, commands, _PATIENCE_S, note)
         if restoration.failed:
             with suppress(ClusterUnreachableError):
@@ -147,5 +150,7 @@ def report(restoration: "Restoration", folder: Path | None, context: str) -> Non
     if restoration.failed:
         again = shlex.join([str(folder)] if folder else ["--context", context])
         note(f"Changes and the lock are still in the cluster. To try again: twin restore {again}")
+    elif restoration.left:
+        note("All else that can be undone is undone.")
     else:
         note("All of our changes that can be undone are undone.")

@@ -73,9 +73,14 @@ class Changer:
                 self._idle.notify_all()
 
     def intend(self, change: Change) -> Entry:
-        """Journal what a command is about to do. Even a command that fails is undone later."""
+        """Journal a change, unless the day has stopped."""
         with self.changing():
-            return self.journal.intend(change)
+            entry = self.journal.intend(change)
+            # A restore that began before the entry existed would not have waited for its write.
+            if self.stopped.is_set():
+                self.journal.mark(entry, "settled")
+                raise StoppedError
+            return entry
 
     def mark(self, entries: Iterable[Entry], state: State) -> None:
         with self.changing():
@@ -132,7 +137,7 @@ class Changer:
     @contextmanager
     def _journaled(self, change: Change) -> Iterator[list[Entry]]:
         """Yield a list with the entry. The block may add a corrected one."""
-        entry = self.journal.intend(change)
+        entry = self.intend(change)
         versions = [entry]
         try:
             yield versions

@@ -71,10 +71,15 @@ def _leases(cluster: LiveCluster, names: Collection[str]) -> dict[str, Json]:
     return {lease["metadata"]["name"]: lease["spec"] for lease in items}
 
 
-def _state_of(cluster: LiveCluster, name: str, if_ready: State) -> State:
+def find_node(cluster: LiveCluster, name: str) -> Json | None:
+    """It lists, since a game day that patches no node may lack the right to get one."""
     found = cluster.get(NODES.path(), {"fieldSelector": f"metadata.name={name}"})["items"]
-    if not found:
+    return next(iter(found), None)
+
+
+def _state_of(cluster: LiveCluster, name: str, if_ready: State) -> State:
+    if (node := find_node(cluster, name)) is None:
         return "gone"
-    conditions = found[0].get("status", {}).get("conditions", ())
+    conditions = node.get("status", {}).get("conditions", ())
     ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
     return if_ready if ready else "down"

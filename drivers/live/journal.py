@@ -37,6 +37,7 @@ class Header(Struct, frozen=True, rename="camel"):
     cluster_uid: str
     fault_command: tuple[str, ...] = ()
     working_directory: str = ""
+    # The longest of --fault-timeout and the steps' own timeouts.
     fault_timeout_seconds: float = 60
     # The steps' undo commands, by `undo_key`.
     undo_commands: dict[str, Command] = {}
@@ -87,9 +88,12 @@ class Faulted(_Change, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Ran(_Change, frozen=True):
-    """A step's command. `target` is the key of its undo, and `values` fill the placeholders."""
+    """A command. `target` is the key of its undo, and empty if it has none."""
 
+    # They fill the placeholders.
     values: dict[str, str]
+    # The cordon and the taints that each of its nodes had at time zero.
+    nodes: dict[str, list[str]] = {}
 
 
 class Locked(_Change, frozen=True):
@@ -267,3 +271,9 @@ def check_restored(folder: Path) -> None:
                 raise InputError(
                     f"{folder}: its game day left changes behind; run `twin restore {folder}` first"
                 )
+
+
+def discard_restored(folder: Path) -> None:
+    """Remove an earlier day's journal, which would say that a killed day has left nothing."""
+    check_restored(folder)
+    (folder / FILE_NAME).unlink(missing_ok=True)

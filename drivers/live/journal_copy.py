@@ -53,7 +53,9 @@ def _is_plausible(change: Change) -> bool:
         case Faulted():
             return bool(re.fullmatch(_NAME, change.target))
         case Ran():
-            return all(re.fullmatch(_NAME, value) for value in change.values.values())
+            return all(
+                re.fullmatch(_NAME, value) for value in (*change.values.values(), *change.nodes)
+            )
     # An object is deleted only if it bears the game day's mark, and so is the lock.
     return True
 

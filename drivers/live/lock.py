@@ -104,6 +104,12 @@ def release(cluster: LiveCluster, holder: str) -> None:
         cluster.write("DELETE", PATH, {"preconditions": {"uid": lease["metadata"]["uid"]}})
 
 
+def check_no_other_day(cluster: LiveCluster, holder: str) -> None:
+    """Refuse a journal whose day has lost the lock to another: it could undo that one's changes."""
+    if (lease := cluster.find(PATH)) and lease["spec"].get("holderIdentity") != holder:
+        raise _held(cluster, lease)
+
+
 def abandoned_journal(cluster: LiveCluster) -> Journal | None:
     """Return the journal of the game day that holds the lock, unless that is still running."""
     if (first := cluster.find(PATH)) is None:

@@ -3,14 +3,15 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Final
 
 from twin.drivers.live.client import LiveCluster
 from twin.drivers.live.commands import CommandError, Commands
-from twin.drivers.live.hosts import State, wait_until_back
+from twin.drivers.live.fields import taint_name
+from twin.drivers.live.hosts import State, find_node, wait_until_back
 from twin.drivers.live.journal import Entry, Faulted, Journal, Ran
 from twin.drivers.live.undoing import Restoration
 from twin.reports.words import listing, span
@@ -29,7 +30,7 @@ def recover(
     latest = time.time() + commands.timeout_s
     while True:
         began, hosts = time.time(), _by_host(journal)
-        until = {node: min(latest, _may_land_until(each)) for node, each in hosts.items()}
+        until = {node: min(latest, may_land_until(each)) for node, each in hosts.items()}
         errors = _run_commands(journal, commands, result.say)
         if late := [node for node in hosts if until[node] > time.time()]:
             left = span(round(max(until.values()) - time.time()))
@@ -54,8 +55,11 @@ def recover(
     for entry in journal.of(Ran):
         if error := errors.get(entry.number, ""):
             result.failed.append(f"{entry.change.subject}: {error}")
+        elif not entry.change.target:
+            result.left.append(f"{entry.change.subject} has no undo; see to what it did")
+            journal.settle([entry])
         elif not needed:
-            result.did(f"{entry.change.subject}: its undo has run")
+            result.did(f"{entry.change.subject}: its undo exited 0")
             journal.settle([entry])
     result.failed += problems.values()
 
@@ -66,6 +70,24 @@ def run_undo(entry: Entry, commands: Commands, stopped: threading.Event | None =
     if (command := commands.undo.get(change.target)) is None:
         raise CommandError("its undo is not known; give the game day's --scenario")
     command.run(change.values, "its undo", commands.timeout_s, stopped)
+
+
+def marks_of(cordoned: bool, taints: Iterable[str]) -> list[str]:
+    """Return what a tool may leave on a node. Kubernetes sets and removes its own taints."""
+    own = (taint for taint in taints if not taint.startswith("node.kubernetes.io/"))
+    return ["cordon"] * cordoned + [f"taint {taint}" for taint in sorted(own)]
+
+
+def unreverted(ran: Iterable[Entry], cluster: LiveCluster) -> Iterator[str]:
+    """Name the cordons and taints that are not as they were before a step's command."""
+    before = {n: m for e in ran if isinstance(e.change, Ran) for n, m in e.change.nodes.items()}
+    for name, marks in before.items():
+        if node := find_node(cluster, name):
+            taints = map(taint_name, node["spec"].get("taints", ()))
+            if changed := set(marks) ^ set(
+                marks_of(node["spec"].get("unschedulable", False), taints)
+            ):
+                yield f"Node/{name}: {listing(sorted(changed))} not as before a step's command"
 
 
 def _run_commands(
@@ -89,7 +111,7 @@ def _run_commands(
             for n in hosts
         ]
         # A step's command may rest on an earlier one, so their undos run in turn, newest first.
-        for entry in reversed(journal.of(Ran)):
+        for entry in (each for each in reversed(journal.of(Ran)) if each.change.target):
             attempt(entry.number, entry.change.subject, partial(run_undo, entry, commands))
         for each in recoveries:
             each.result()
@@ -107,6 +129,6 @@ def _by_tool(entry: Entry) -> bool:
     return isinstance(entry.change, Faulted) and entry.change.by_tool
 
 
-def _may_land_until(entries: list[Entry]) -> float:
+def may_land_until(entries: list[Entry]) -> float:
     unseen = (each.change for each in entries if each.state == "intended")
     return max((each.until for each in unseen if isinstance(each, Faulted)), default=0)

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Final
 
@@ -11,8 +12,17 @@ from twin.drivers.live import lock
 from twin.drivers.live.changes import NotUndoableError
 from twin.drivers.live.client import ApiError, LiveCluster
 from twin.drivers.live.commands import Commands
-from twin.drivers.live.journal import Changed, Created, Deleted, Entry, Faulted, Journal, Locked
-from twin.drivers.live.recovering import recover
+from twin.drivers.live.journal import (
+    Changed,
+    Created,
+    Deleted,
+    Entry,
+    Faulted,
+    Journal,
+    Locked,
+    Ran,
+)
+from twin.drivers.live.recovering import recover, unreverted
 from twin.drivers.live.resources import NODES, RESOURCES
 from twin.drivers.live.undoing import Restoration, StillTerminatingError, undo_object
 from twin.errors import ClusterUnreachableError, InputError
@@ -58,15 +68,21 @@ def restore(
         return {NODES.path(name=entry.change.target) for entry in journal.of(Faulted)}
 
     # A node keeps its cordon and taints until its host is back.
-    hosts = nodes_down()
+    hosts, ran = nodes_down(), journal.of(Ran)
     with ThreadPoolExecutor(1) as pool:
         # Recovery starts without the API server, which may run on one of those hosts.
         recovery = pool.submit(recover, journal, own_cluster, commands, result)
+        # A write may hang on a webhook, so every object that has none in flight goes first.
+        writing = {entry.change.target for entry in journal.pending if entry.state == "intended"}
+        _undo_objects(journal, own_cluster, {*hosts, *writing, lock.PATH}, result)
         finish_writes()
         errors = undo_objects(hosts)
         recovery.result()
     if hosts or not errors:
         errors = undo_objects(nodes_down())
+    if ran:
+        with suppress(ApiError, ClusterUnreachableError):
+            result.left += unreverted(ran, own_cluster())
     for entries in _by_object(journal).values():
         change = entries[0].change
         why = errors.get(change.target, "its changes stay until its host is back")
@@ -91,7 +107,7 @@ def _undo_objects(
             else:
                 journal.settle(entries)
         # The lock is released only when every change has been undone.
-        if journal.pending and journal.pending == journal.of(Locked):
+        if lock.PATH not in kept and journal.pending and journal.pending == journal.of(Locked):
             lock.release(connect(), journal.header.id)
             journal.settle(journal.pending)
     except (ClusterUnreachableError, ApiError) as error:

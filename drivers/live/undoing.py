@@ -49,8 +49,10 @@ def undo_object(cluster: LiveCluster, entries: list[Entry], game: str, result: R
                 raise StillTerminatingError("it is being deleted, and a finalizer still holds it")
             result.did(f"{subject}: deleted")
             current = None
-        elif current is None and isinstance(entries[count].change, Created):
-            if entries[count].state == "made":
+        elif isinstance(entries[count].change, Created) and entries[count].state == "made":
+            if current:
+                result.left.append(f"{subject} was replaced by someone else since")
+            else:
                 result.did(f"{subject}: gone")
         if isinstance(deleted := entries[count].change, Deleted) and current is None:
             cluster.write("POST", path.rpartition("/")[0], deleted.body)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.drivers.live import shop
 from twin.drivers.live.journal import Journal
 
 APPS = "/apis/apps/v1/namespaces/default"
@@ -51,3 +52,32 @@ def test_every_kind_of_change_is_undone(twin, start_control_plane):
     assert plane.get(LEASES)["items"] == []
     # The journal's fault command is `touch {action}-{node}`.
     assert Path("recover-n3").exists()
+
+
+def test_its_six_changes_are_undone(twin, start_control_plane):
+    plane = start_control_plane(api_flags=["--disable-admission-plugins=TaintNodesByCondition"])
+    game, ours = "3c064b1c2aa0042d", "?fieldManager=k8s-twin"
+    marked = shop.node("c1", taints=[{"key": "gd", "value": "1", "effect": "PreferNoSchedule"}])
+    marked["metadata"]["labels"] = {"gameday": "yes"}
+    extra = shop.workload("extra", 1)
+    extra["metadata"]["annotations"] = {"k8s-twin/game-day": game}
+    lock = {"metadata": {"name": "k8s-twin-gameday"}, "spec": {"holderIdentity": game}}
+    for path, body in (
+        (shop.NODES, marked),
+        (shop.NODES, shop.node("a1", unschedulable=True)),
+        (f"{APPS}/deployments", shop.workload("worker", 2)),
+        (f"{APPS}/deployments", extra),
+        (LEASES, lock),
+    ):
+        plane.request("POST", path + ours, body)
+    uid = plane.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]
+    journal = Path("journal/journal.jsonl")
+    journal.write_text(journal.read_text().replace("b19e25db-c2fe-47bd-bd99-04bd77ab515b", uid))
+
+    code, _, err = twin("restore journal --kubeconfig", plane.kubeconfig)
+
+    assert code == 0, err
+    a1, c1 = plane.get(shop.NODES)["items"]
+    assert (a1["spec"], c1["spec"], c1["metadata"].get("labels")) == ({}, {}, None)
+    (worker,) = plane.get(f"{APPS}/deployments")["items"]
+    assert (worker["spec"]["replicas"], plane.get(LEASES)["items"]) == (1, [])

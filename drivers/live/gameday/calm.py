@@ -9,6 +9,7 @@ from twin.drivers.live.recorder import Recorder
 from twin.engine.spans import SECOND_MS
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
 from twin.run import TrafficRow
+from twin.scenarios.format import Scenario
 
 # How many of the latest seconds with requests say how a Service is doing now.
 _WINDOW: Final = 3
@@ -17,8 +18,13 @@ _NOISE: Final = 1.5
 
 
 class Calm:
-    def __init__(self, recorder: Recorder, expected: Expected, loaded: bool) -> None:
-        self._recorder, self._loaded = recorder, loaded
+    def __init__(self, recorder: Recorder, expected: Expected, scenario: Scenario) -> None:
+        self._recorder, self._loaded = recorder, bool(scenario.traffic)
+        self._limits = {
+            entry.service_key(scenario.namespace): entry.max_error_rate
+            for entry in scenario.expect
+            if entry.max_error_rate and entry.window_ms is None
+        }
         self._forecast_rate = cache(expected.error_rate)
         self._latest: dict[str, tuple[TrafficRow, ...]] = {}
 
@@ -38,11 +44,13 @@ class Calm:
         return measured and not self.failing(number) and self._recorder.settled()
 
     def failing(self, number: int | None = None) -> list[str]:
-        """Return the Services that fail more requests now than the forecast does at this point."""
-        return [
-            service
-            for service, rows in self._latest.items()
-            if sum(row.failures for row in rows)
-            > sum(row.requests for row in rows)
-            * (_NOISE * self._forecast_rate(service, number) + DEFAULT_ERROR_RATE)
-        ]
+        """Return the targets that fail more requests now than is allowed, or forecast here."""
+        found = []
+        for service, rows in self._latest.items():
+            allowed = self._limits.get(service, DEFAULT_ERROR_RATE)
+            allowed += _NOISE * self._forecast_rate(service, number)
+            failures, requests = sum(r.failures for r in rows), sum(r.requests for r in rows)
+            # A single failure may be chance.
+            if failures > max(1, allowed * requests):
+                found.append(service)
+        return found

@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from twin.drivers.live.gameday.rehearsing import why_unsafe
 from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.traffic import Traffic
 from twin.drivers.live.gameday.view import LiveView
-from twin.drivers.live.journal import FORMAT, Header, Journal
+from twin.drivers.live.journal import FORMAT, Header, Journal, discard_restored
 from twin.drivers.live.load.counting import Load
 from twin.drivers.live.lock import Lock
 from twin.drivers.live.recorder import Recorder, start_recording
@@ -61,6 +62,7 @@ class GameDay:
         self._changer = changer = Changer(self.cluster, journal)
         with journal, Lock(self.cluster, journal) as lock, ExitStack() as flowing:
             try:
+                discard_restored(self.folder.path)
                 lock.acquire(self.folder.path)
                 load = flowing.enter_context(
                     self.traffic.flowing(self.cluster, changer, self.signals)
@@ -80,6 +82,7 @@ class GameDay:
 
     def _header(self) -> Header:
         game, commands = secrets.token_hex(8), self.plan.commands
+        tools = [step.tool for step in self.plan.steps if step.tool]
         return Header(
             FORMAT,
             game,
@@ -88,7 +91,7 @@ class GameDay:
             cluster_uid(self.cluster),
             commands.fault.words if commands.fault else (),
             commands.fault.working_directory if commands.fault else "",
-            commands.timeout_s,
+            max([commands.timeout_s, *(tool.timeout_s(commands) for tool in tools)]),
             undo_commands(self.plan.scenario, game),
         )
 
@@ -106,7 +109,7 @@ class GameDay:
     def _disrupt(self, recorder: Recorder, load: Load, lock: Lock) -> tuple[Run, Stop]:
         plan, runs = self.plan, [each.run for each in self.forecast.runs]
         view, expected = LiveView(runs, recorder.base.initial, self.say), Expected(runs)
-        calm = Calm(recorder, expected, bool(plan.scenario.traffic))
+        calm = Calm(recorder, expected, plan.scenario)
         session = Session(
             self.cluster,
             self._changer,
@@ -116,6 +119,7 @@ class GameDay:
             lambda text: view.say(text),
             calm.settled,
             partial(why_unsafe, self.cluster, self.prepared, plan.scenario, self.forecast),
+            threading.Event(),
         )
         player = Player(plan.steps, session)
         follower = Follower(
@@ -130,7 +134,7 @@ class GameDay:
         until_ms = min(recorder.now_ms, plan.scenario.duration_ms or NEVER_MS)
         run = recorder.finish(stop.because, until_ms)
         failing = (f"requests to {service} are failing" for service in calm.failing())
-        doubts = filter(None, (step.doubt(session, run) for step in plan.steps))
+        doubts = filter(None, (step.doubt(session) for step in plan.steps))
         return replace(
             run, unsettled=(*run.unsettled, *failing), doubts=(*run.doubts, *doubts)
         ), stop
@@ -142,7 +146,7 @@ class GameDay:
         restoration = restore(
             changer.journal,
             lambda: self.cluster,
-            self._commands,
+            self._commands._replace(timeout_s=changer.journal.header.fault_timeout_seconds),
             _RESTORE_PATIENCE_S,
             self.say,
             finish_writes,

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Final
 
+from twin.drivers.live.commands import CommandError
 from twin.engine.spans import SECOND_MS
 from twin.events import Event
-from twin.run import Run
+from twin.run import Initial, Run
 
 _NEVER: Final = float("inf")
 
 
-def subject_of(event: Event) -> str:
-    """Return what an event is about, in words that the twin and a real cluster share."""
-    return f"Node/{event.name}" if event.kind == "Node" else event.workload
+def subject_of(event: Event, initial: Initial) -> str:
+    """Return the node or workload of an event, in words that the twin and a real cluster share."""
+    if event.kind == "Node":
+        return event.name if event.name in initial.nodes else "a new node"
+    return event.workload if event.owner else ""
 
 
 class Expected:
@@ -23,8 +26,11 @@ class Expected:
         self.shortest_ms = min(run.ended_ms for run in runs)
         self.longest_ms = max(run.ended_ms for run in runs)
 
-    def may_fail(self, number: int) -> bool:
-        return any(end.event == "failed" for end in self._end_events(number))
+    def foresees(self, number: int, error: Exception) -> bool:
+        """Whether the step fails on any seed. The twin runs no command, so none fails there."""
+        pairs = zip(self._runs, self._ends, strict=True)
+        ends = (run.timeline[rows[number]] for run, rows in pairs if number in rows)
+        return not isinstance(error, CommandError) and any(end.event == "failed" for end in ends)
 
     def precedes(self, earlier: int, later: int) -> bool:
         """Whether, on every seed, the one step has ended when the other starts."""
@@ -40,12 +46,11 @@ class Expected:
         return timeline[ends[number]].time_ms - timeline[starts[number]].time_ms
 
     def subjects(self, number: int) -> set[str]:
-        """Return the nodes and workloads of time zero that the step itself changes."""
-        run = self._runs[0]
-        known = {*run.initial.workloads, *(f"Node/{name}" for name in run.initial.nodes)}
-        return known & {
-            subject_of(e) for e in run.timeline if e.cause.startswith(f"step {number} (")
-        }
+        """Return what changes from the step's start to its end."""
+        run, start, end = self._runs[0], self._starts[0].get(number), self._ends[0].get(number)
+        until_ms = run.ended_ms if end is None else run.timeline[end].time_ms
+        events = () if start is None else run.timeline[start:]
+        return {subject_of(e, run.initial) for e in events if e.time_ms <= until_ms} - {""}
 
     def error_rate(self, service: str, number: int | None) -> float:
         """Return the share of requests that fails as the step ends, or else as the run does."""
@@ -59,10 +64,6 @@ class Expected:
             ]
             rates += [row.failures / row.requests for row in rows[-2:] if row.requests]
         return max(rates)
-
-    def _end_events(self, number: int) -> list[Event]:
-        pairs = zip(self._runs, self._ends, strict=True)
-        return [run.timeline[ends[number]] for run, ends in pairs if number in ends]
 
 
 def _step_rows(run: Run, events: tuple[str, ...]) -> dict[int, int]:

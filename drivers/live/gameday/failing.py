@@ -10,6 +10,7 @@ from twin.drivers.live.gameday.step import A, Step
 from twin.drivers.live.hosts import wait_until_back
 from twin.drivers.live.journal import Entry, Faulted
 from twin.drivers.live.observing.faults import Fault
+from twin.drivers.live.recovering import may_land_until
 from twin.engine.spans import NEVER_MS, SECOND_MS
 from twin.reports.words import listing, span
 from twin.scenarios.actions import FailNode, RecoverNode
@@ -148,14 +149,14 @@ class RecoverNodeStep(_HostStep[RecoverNode]):
 
 
 def confirm_back(session: Session, nodes: Sequence[str], timeout_s: float) -> None:
-    """A fault that was never seen stays in the journal, as it may still land."""
-    landed = [entry for entry in _entries(session, nodes) if entry.state == "made"]
-    hosts = dict.fromkeys(nodes, 0.0)
+    """A host whose fault was never seen is not back while that fault may still land."""
+    entries = _entries(session, nodes)
+    hosts = {node: may_land_until(_entries(session, [node])) for node in nodes}
     states = wait_until_back(lambda: session.cluster, hosts, timeout_s, session.sleep)
     back = {node for node, state in states.items() if state in ("back", "ready")}
-    session.changer.mark((entry for entry in landed if entry.change.target in back), "settled")
+    session.changer.mark((entry for entry in entries if entry.change.target in back), "settled")
     if down := sorted(states.keys() - back):
-        raise CommandError(f"{listing(down)} did not come back and get Ready in {span(timeout_s)}")
+        raise CommandError(f"{listing(down)} is not back and Ready, after up to {span(timeout_s)}")
 
 
 def _mending(session: Session, nodes: list[str], recover: Callable[[], None]) -> None:

@@ -8,17 +8,15 @@ from typing import Any, Final
 from twin.drivers.live.changes import NotUndoableError
 from twin.drivers.live.client import ApiError
 from twin.drivers.live.commands import CommandError, StoppedError
-from twin.drivers.live.gameday.session import POLL_S, Session
+from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.step import Step
 from twin.drivers.live.gameday.targets import Target
+from twin.drivers.live.gameday.turns import Turns
 from twin.drivers.live.resources import PODS, Address
-from twin.engine.spans import SECOND_MS
 from twin.errors import ClusterUnreachableError, RefusedError
 from twin.events import step_event
 from twin.scenarios.actions import NodeAction, ObjectAction, PodAction
 
-# Two steps with the same `at` keep their order: the second waits up to this long for the first.
-_HEAD_START_S: Final = 1.0
 # These fail one step. Any other exception is an error of our own.
 _FAILURES: Final = (RefusedError, ApiError, ClusterUnreachableError, CommandError, NotUndoableError)
 
@@ -27,12 +25,11 @@ class Player:
     def __init__(self, steps: tuple[Step[Any], ...], session: Session) -> None:
         self._steps, self._session = steps, session
         self._recorder = session.recorder
-        self._played = {step.number: threading.Event() for step in steps}
-        self._confirmed = {step.number: threading.Event() for step in steps}
+        self._turns = Turns(steps, session)
         # How much sooner than forecast the steps that set their own pace have ended.
         self.ahead_ms = 0
         # How much longer than forecast each step that has started may take, or did take.
-        self._allowances_ms = dict.fromkeys(self._played, 0)
+        self._allowances_ms = dict.fromkeys(self._turns.played, 0)
         # Why the day must stop: a step has failed against the forecast.
         self.failure = ""
         # An unexpected error in a step's thread, such as a journal that cannot be written.
@@ -40,7 +37,7 @@ class Player:
 
     @property
     def done(self) -> bool:
-        return all(each.is_set() for each in self._confirmed.values())
+        return all(each.is_set() for each in self._turns.confirmed.values())
 
     @property
     def allowance_ms(self) -> int:
@@ -52,15 +49,15 @@ class Player:
 
     def _run(self, step: Step[Any]) -> None:
         try:
-            self._wait_for_turn(step)
+            self._turns.wait_for(step)
             self._play(replace(step, targets=tuple(self._targets_now(step))))
         except StoppedError:
             pass
         except Exception as error:
             self.crash = error
         else:
-            self._played[step.number].set()
-            self._confirmed[step.number].set()
+            self._turns.played[step.number].set()
+            self._turns.confirmed[step.number].set()
 
     def _play(self, step: Step[Any]) -> None:
         session, recorder = self._session, self._recorder
@@ -76,7 +73,7 @@ class Player:
             played_ms = recorder.now_ms
             if step.own_pace:
                 self.ahead_ms += max(0, forecast_ms - (played_ms - started_ms))
-            self._played[number].set()
+            self._turns.played[number].set()
             step.confirm(session)
         except _FAILURES as error:
             self._fail(step, error)
@@ -92,34 +89,10 @@ class Player:
         number, verb = step.number, step.action.verb
         reason = error.reason if isinstance(error, RefusedError | ApiError) else ""
         recorder.add(step_event(recorder.now_ms, number, "failed", verb, str(error), reason))
-        # The twin runs no command, so it cannot have foreseen that one fails.
-        if isinstance(error, CommandError) or not session.expected.may_fail(number):
+        if not session.expected.foresees(number, error):
             why = f"step {number} ({verb}) failed, which the forecast did not"
             self.failure = self.failure or why
             session.changer.stopped.set()
-
-    def _wait_for_turn(self, step: Step[Any]) -> None:
-        before = self._steps[step.number - 2] if step.number > 1 else None
-        if step.at_ms is not None:
-            self._session.sleep((step.at_ms - self._recorder.now_ms) / SECOND_MS)
-            if before and before.at_ms == step.at_ms:
-                self._played[before.number].wait(_HEAD_START_S)
-        elif before:
-            self._wait_for(self._played[before.number])
-        # Disruptions that the forecast keeps apart never overlap because the first is late.
-        for other in () if step.harmless else self._steps:
-            together = step.at_ms is not None and other.at_ms == step.at_ms and not other.recovers
-            if not together and self._session.expected.precedes(other.number, step.number):
-                over = (self._confirmed if other.recovers else self._played)[other.number]
-                if not over.wait(_HEAD_START_S):
-                    self._session.say(f"step {step.number} waits for step {other.number}")
-                    self._wait_for(over)
-        # No step starts while the watches are disconnected from the cluster.
-        self._session.wait_until(lambda: self._recorder.watches.blind_since is None)
-
-    def _wait_for(self, event: threading.Event) -> None:
-        while not event.wait(POLL_S):
-            self._session.sleep(0)
 
     def _targets_now(self, step: Step[Any]) -> Iterator[Target]:
         """Yield the targets. Where the plan says `a new pod of`, take the oldest that matches."""

@@ -1,7 +1,8 @@
 """What the steps of one game day share."""
 
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Final, NamedTuple, TypeVar
 
 from twin.drivers.live.changes import Changer
@@ -29,6 +30,8 @@ class Session(NamedTuple):
     settled: Callable[[int], bool]
     # Returns why these actions would fail on the cluster as it now is, if they would.
     rehearse: Callable[[list[Action]], str]
+    # Set by a step that is going to stop the day, once what it has begun has ended.
+    faltering: threading.Event
 
     def sleep(self, seconds: float) -> None:
         """Raise StoppedError as soon as the game day stops."""
@@ -42,7 +45,10 @@ class Session(NamedTuple):
 
 
 def together(work: Callable[[T], object], items: Iterable[T]) -> None:
-    """Work on all items at once, as hosts fail when their zone does. Raise the first error."""
+    """Work on all items together, as a zone's hosts fail. The first error is raised at once."""
     items = list(items)
-    with ThreadPoolExecutor(len(items) or 1) as pool:
-        list(pool.map(work, items))
+    pool = ThreadPoolExecutor(len(items) or 1)
+    futures = [pool.submit(work, item) for item in items]
+    pool.shutdown(wait=False)
+    for future in as_completed(futures):
+        future.result()

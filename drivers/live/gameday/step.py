@@ -11,7 +11,7 @@ from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.targets import Permission, Target, permissions_on
 from twin.drivers.live.gameday.tools import Tool
 from twin.engine.store import Store
-from twin.run import Doubt, Run
+from twin.run import Doubt
 from twin.scenarios.actions import Action, NodeAction
 
 A = TypeVar("A", bound=Action)
@@ -72,8 +72,8 @@ class Step(ABC, Generic[A]):
         """Return which command it needs, and was not given."""
         return ""
 
-    def doubt(self, session: Session, run: Run) -> Doubt | None:
-        """Return why the finished run may not show this step."""
+    def doubt(self, session: Session) -> Doubt | None:
+        """Return why the run may not show this step."""
         return None
 
     def timeout_ms(self, commands: Commands) -> int:

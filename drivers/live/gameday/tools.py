@@ -12,7 +12,7 @@ from twin.drivers.live.commands import Command, CommandError, Commands, filled
 from twin.drivers.live.gameday.session import Session, together
 from twin.drivers.live.gameday.targets import Permission, Target, permissions_on
 from twin.drivers.live.journal import Created, Entry, Ran, undo_key
-from twin.drivers.live.recovering import run_undo
+from twin.drivers.live.recovering import marks_of, run_undo
 from twin.drivers.live.resources import Address, discover
 from twin.drivers.live.undoing import Restoration, StillTerminatingError, undo_object
 from twin.drivers.saving.inputs import REDACTED
@@ -104,16 +104,22 @@ class Tool:
 
     def use(self, session: Session, targets: Sequence[Target]) -> Callable[[], None]:
         """Run or create it, and return what undoes that before the day ends."""
-        changer, command, entries = session.changer, self.command, []
+        changer, command = session.changer, self.command
+        entries: list[Entry] = []
+        nodes = session.recorder.base.initial.nodes
+        marks = {
+            t.name: marks_of(n.cordoned, n.taints) for t in targets if (n := nodes.get(t.name))
+        }
 
         def run(values: dict[str, str]) -> None:
             assert command is not None
             name = " for ".join(
                 filter(None, [f"step {self.number}'s command", "/".join(values.values())])
             )
-            if self.undo:
-                key = undo_key(self.undo, changer.journal.header.id)
-                entries.append(changer.intend(Ran(key, name, values)))
+            key = undo_key(self.undo, changer.journal.header.id) if self.undo else ""
+            own = [values["node"]] if "node" in values else marks
+            entry = changer.intend(Ran(key, name, values, {n: marks[n] for n in own if n in marks}))
+            entries.extend([entry] if key else [])
             with changer.changing("commands"):
                 command.run(values, name, self.timeout_s(session.commands), changer.stopped)
 
@@ -187,6 +193,9 @@ def _read(scenario: Scenario, name: str, place: str) -> tuple[Json, ...]:
         for field in _IDENTITY:
             if not isinstance(dig(body, *field), str):
                 raise InputError(f"{path}: resource {number} has no {'.'.join(field)}; add it")
+        for key, kind, example in (("namespace", str, '"shop"'), ("annotations", dict, "{a: b}")):
+            if not isinstance(body["metadata"].get(key), kind | None):
+                raise InputError(f"{path}: resource {number}: write metadata.{key} like {example}")
     return tuple(bodies)
 
 

@@ -12,7 +12,7 @@ from twin.drivers.live.gameday.failing import confirm_back
 from twin.drivers.live.gameday.session import Session, together
 from twin.drivers.live.gameday.step import Step
 from twin.drivers.live.gameday.targets import Permission
-from twin.drivers.live.journal import Faulted
+from twin.drivers.live.journal import Faulted, Ran
 from twin.drivers.live.resources import NODES, Address
 from twin.drivers.simulated.handlers import upgrade_rules
 from twin.engine.spans import MINUTE_MS, SECOND_MS
@@ -44,6 +44,8 @@ class UpgradeStep(Step[a.UpgradeNodes]):
             _cordon(session, node, True)
         turn = threading.Lock()
 
+        errors: list[Exception] = []
+
         def work(node: str | None) -> None:
             try:
                 while node:
@@ -54,11 +56,16 @@ class UpgradeStep(Step[a.UpgradeNodes]):
                         if node := next(iter(waiting), None):
                             self._wait_until_safe(session, [node])
                             node = waiting.popleft() if waiting else None
-            except BaseException:
+            except Exception as error:
                 waiting.clear()
-                raise
+                errors.append(error)
+                # A maintenance that is under way on another node is safer finished than ended.
+                if not session.expected.foresees(self.number, error):
+                    session.faltering.set()
 
         together(work, [waiting.popleft() for _ in range(at_once)])
+        if errors:
+            raise min(errors, key=lambda error: session.expected.foresees(self.number, error))
 
     def details(self) -> str:
         return "in place, rehearsed again before it begins"
@@ -97,11 +104,15 @@ class UpgradeStep(Step[a.UpgradeNodes]):
             raise error.reworded(f"node {node}: {error}")
         session.sleep(self.action.pause_ms / SECOND_MS)
         timeout_s = self._timeout_s(session.commands)
-        entry = changer.intend(Faulted(node, f"Node/{node}", time.time() + timeout_s, by_tool=True))
+        if session.faltering.is_set():
+            raise RefusedError(f"node {node}: not begun, since another has failed")
+        host = changer.intend(Faulted(node, f"Node/{node}", time.time() + timeout_s, by_tool=True))
+        unfinished = changer.intend(Ran("", f"the unfinished maintenance of {node}", {}))
         session.say(f"{node} is drained, and its maintenance begins")
         with changer.changing("commands"):
             command.run({"node": node}, f"the maintenance of {node}", timeout_s, changer.stopped)
-        changer.mark([entry], "made")
+        changer.mark([host], "made")
+        changer.mark([unfinished], "settled")
         confirm_back(session, [node], timeout_s)
 
     def _wait_until_safe(self, session: Session, nodes: list[str]) -> None:
@@ -113,8 +124,8 @@ class UpgradeStep(Step[a.UpgradeNodes]):
         due_ms, told = session.recorder.now_ms + _LONGEST_PAUSE_MS, False
         while why := session.rehearse(actions):
             limit = span(_LONGEST_PAUSE_MS / SECOND_MS)
-            if session.recorder.now_ms > due_ms:
-                raise RefusedError(f"{listing(nodes)} did not become safe in {limit}: {why}")
+            if session.recorder.now_ms > due_ms or session.faltering.is_set():
+                raise RefusedError(f"{listing(nodes)} did not become safe: {why}")
             if not told:
                 session.say(f"Pausing before {listing(nodes)}, for up to {limit}: {why}")
             told = True

@@ -173,3 +173,20 @@ def test_a_partition_agrees_with_its_forecast_and_leaves_nothing(cluster, tmp_pa
     assert {ref.partition("/")[0] for ref in stored.run.initial.workloads} == {"default"}
     assert NAMESPACE not in {event.namespace for event in stored.run.timeline}
     assert_nothing_is_left(cluster)
+
+
+def test_a_rollout_without_probes_has_not_settled_while_its_requests_fail(cluster, tmp_path):
+    until(lambda: "unreachable" not in cluster.kubectl("get", "nodes", "-o", "yaml"))
+    cluster.kubectl("rollout", "status", "deploy/web", "--timeout=120s")
+    script = "trap 'exit 0' TERM; (sleep 12; httpd -f -p 8080 -h /www) & wait"
+    slow = {"spec": {"containers": [{"name": "main", "command": ["sh", "-c", script]}]}}
+    patch = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}, "template": slow}}
+    steps = [{"at": "2s", "patch": {"object": "deploy/web", "patch": patch}}]
+
+    code, output = played(cluster, tmp_path, {"traffic": WEB, "steps": steps})
+
+    run = read_run(out := tmp_path / "run").run
+    assert (code, run.ended_because, run.traffic[-1].failures) == (1, "settled", 0), output
+    assert sum(row.failures == row.requests for row in run.traffic) >= 5
+    assert "its pods were Ready, but answered no request" in output
+    assert main(["compare", str(out / "forecast"), str(out)]) == 1

@@ -3,7 +3,9 @@
 import base64
 import gzip
 import json
+import select
 import signal
+import socket
 import threading
 
 import psutil
@@ -16,6 +18,10 @@ from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live import lock
+from twin.drivers.live.gameday.calm import Calm
+from twin.drivers.live.gameday.expected import Expected
+from twin.run import Initial, Run, TrafficRow
+from twin.scenarios.format import Scenario
 
 CRASH, RECOVER = {"failNode": {"node": "n4"}}, {"recoverNode": {"node": "n4"}}
 SECOND = {"failNode": {"node": "n5", "mode": "partition"}}
@@ -121,20 +127,20 @@ def test_refused_step_stops_the_day_unless_it_was_forecast(game):
 def test_fault_counts_from_when_it_lands_and_until_the_node_is_back(game):
     late = 'setsid sh -c "sleep 3; $switch $*" &\ntrue'
     game.play(
-        [{"failNode": {"node": "n4", "for": "5s"}}],
+        [{"failNode": {"node": "n4", "for": "7s"}}],
         *command(game, "20s", crash=late),
-        duration="12s",
+        duration="15s",
     )
     run = game.stored.run
     crashed, recovered = (e.time_ms for e in run.timeline if e.event in ("crashed", "recovered"))
     assert crashed > 2500
-    assert recovered >= crashed + 5000
+    assert recovered >= crashed + 7000
     assert (game.outcomes, run.doubts, game.as_before) == (["finished"], (), True)
 
 
 def test_fault_that_is_too_short_to_be_seen_is_no_pass(game):
     brief = {"failNode": {"node": "n4", "for": "1s"}}
-    assert game.play([brief], *command(game), duration="5s") == 3
+    assert game.play([brief], *command(game), duration="7s") == 3
     assert "n4 was not seen to fail" in game.stored.judgement.findings[0].summary
 
 
@@ -223,3 +229,111 @@ def test_day_has_not_settled_while_its_requests_fail(game):
         "requests to default/web are failing"
         in json.loads((game.out / "run.json").read_text())["unsettled"]
     )
+
+
+def hosts_story(game):
+    events = game.stored.run.timeline
+    return [(e.name, e.event, e.time_ms) for e in events if e.event in ("crashed", "recovered")]
+
+
+def test_slow_recovery_moves_the_later_faults_and_keeps_their_length(game):
+    slow = 'setsid sh -c "sleep 5; $switch $*" &\ntrue'
+    steps = [CRASH, {"at": "5s"} | RECOVER]
+    steps += [
+        {"at": "6s", "failNode": {"node": "n5"}},
+        {"at": "13s", "recoverNode": {"node": "n5"}},
+    ]
+
+    game.play(
+        steps,
+        *command(game, "20s", recover=f"if [ $2 = n4 ]; then {slow}; else $switch $@; fi"),
+        duration="23s",
+    )
+
+    assert game.kubelets.asked == ["crash n4", "recover n4", "crash n5", "recover n5"]
+    *_, (_, _, crashed_ms), (_, _, recovered_ms) = hosts_story(game)
+    assert recovered_ms - crashed_ms > 6000
+    assert game.as_before
+
+
+def test_fault_that_lands_after_its_recovery_stops_the_day(game):
+    remote = f"until grep -qs recover {game.kubelets.log}; do sleep 0.1; done; sleep 2; $switch $*"
+    flags = command(game, "10s", crash=f'setsid sh -c "{remote}" &\ntrue')
+
+    assert game.play([CRASH, RECOVER, SECOND], *flags) == 1
+
+    assert game.kubelets.asked[:3] == ["recover n4", "crash n4", "recover n4"]
+    assert (game.outcomes[1:], game.as_before) == (["failed", "notStarted"], True)
+
+
+def test_folder_of_a_restored_day_does_not_undo_the_next_one(game, capsys):
+    game.start([CORDON]).kill()
+    assert main(["restore", *game.cluster]) == 0
+    stale, game.out = game.out, game.folder / "next"
+    process = game.start([CORDON])
+
+    assert main(["restore", str(stale)]) == 2
+
+    assert "another game day holds the lock" in capsys.readouterr().err
+    assert cordoned(game)
+    process.terminate()
+    process.wait()
+    assert main(["restore", str(stale)]) == 0
+
+
+def test_day_killed_before_its_first_step_is_not_hidden_by_an_earlier_journal(game, capsys):
+    game.play([CORDON])
+    (game.folder / "slow.py").write_text("import time\ntime.sleep(600)\n")
+    process = game.spawn([CORDON], traffic=[{"service": "web", "rate": 1, "locustfile": "slow.py"}])
+    until(lambda: not game.as_before)
+    process.kill()
+
+    assert main(["restore", str(game.out)]) == 2
+    assert "give --context alone" in capsys.readouterr().err
+    assert (main(["restore", *game.cluster]), game.as_before) == (0, True)
+
+
+def test_write_that_hangs_holds_up_no_other_undo(game):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        hook = {
+            "name": "mute.example.com",
+            "clientConfig": {"url": f"https://127.0.0.1:{mute.getsockname()[1]}"},
+            "rules": [
+                {
+                    "apiGroups": [""],
+                    "apiVersions": ["v1"],
+                    "operations": ["DELETE"],
+                    "resources": ["pods"],
+                }
+            ],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+        }
+        process = game.spawn(
+            [CORDON, {"at": "4s", "deletePod": {"selector": "app=web", "count": 1}}]
+        )
+        until(lambda: cordoned(game))
+        hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+        game.plane.request("POST", hooks, {"metadata": {"name": "mute"}, "webhooks": [hook]})
+        with mute.accept()[0] as held:
+            process.send_signal(signal.SIGINT)
+            until(lambda: not cordoned(game))
+            held.recv(2**16)
+            # The API server has not given up on the webhook yet, and the lock waits for that.
+            assert not select.select([held], [], [], 0)[0]
+            assert game.plane.get(lock.PATH)
+    process.wait()
+    game.plane.request("DELETE", f"{hooks}/mute")
+    assert game.as_before
+
+
+@pytest.mark.parametrize(
+    ("failures", "expect", "failing"),
+    [(1, [], False), (4, [], True), (4, [{"service": "web", "maxErrorRate": 0.05}], False)],
+)
+def test_failures_that_are_allowed_do_not_keep_a_day_from_settling(failures, expect, failing):
+    scenario = Scenario(traffic=[{"service": "web", "rate": 90}], expect=expect)
+    calm = Calm(None, Expected([Run("twin", 1, Initial(), [], 0, "settled")]), scenario)
+    calm.observe([TrafficRow(0, "default", "web", 90, failures)])
+    assert bool(calm.failing()) == failing

@@ -68,7 +68,7 @@ def test_command_stands_for_a_partition_and_its_undo_ends_it(game, capsys):
         "command": f"./cut {{node}} {PASSWORD}",
         "undo": f"{game.kubelets.switch} recover {{node}}",
     }
-    step = {"failNode": {"node": "n4", "mode": "partition", "for": "5s"}, "via": via}
+    step = {"failNode": {"node": "n4", "mode": "partition", "for": "7s"}, "via": via}
 
     assert game.play([step]) == 0
 
@@ -110,23 +110,65 @@ def test_undos_run_newest_first_after_a_kill_and_need_the_scenario_without_a_fol
     assert game.as_before
 
 
-def test_tool_without_effect_is_no_pass(game):
-    step = {
-        "deletePod": {"selector": "app=web", "count": 1},
-        "via": {"command": "true {pod}", "timeout": "1s"},
-    }
-    assert game.play([step]) == 3
-    assert (
-        "no visible effect on default/Deployment/web" in game.stored.judgement.findings[0].summary
-    )
-
-    kubectl = (
+def kubectl(game):
+    return (
         f"{game.plane.bin}/kubectl --kubeconfig {game.plane.kubeconfig} --cache-dir {game.folder}"
     )
+
+
+@pytest.mark.parametrize(
+    ("action", "command", "untouched"),
+    [
+        ({"deletePod": {"selector": "app=web", "count": 1}}, "true {pod}", "default/web-"),
+        ({"killContainer": {"selector": "app=web"}}, "true", "default/Deployment/web"),
+        ({"scale": {"workload": "deploy/web", "replicas": 3}}, "true", "default/Deployment/web"),
+        (CORDON, "true", "n1"),
+        ({"addNode": {"like": "n1"}}, "true", "a new node"),
+    ],
+)
+def test_tool_without_effect_stops_the_day(game, action, command, untouched):
+    assert game.play([action | {"via": {"command": command, "timeout": "1s"}}, CORDON]) == 1
+    assert f"no visible effect on {untouched}" in game.stored.judgement.steps[0].cause
+    assert game.outcomes == ["failed", "notStarted"]
+
+
+def test_tool_that_cannot_be_checked_is_no_pass(game):
     assert (
-        game.play([step | {"via": {"command": f"{kubectl} delete pod -n {{namespace}} {{pod}}"}}])
-        == 0
+        game.play([{"label": {"node": "n1", "label": "pool=general"}, "via": {"command": "true"}}])
+        == 3
     )
+
+
+def test_next_step_waits_for_a_tool_that_strikes_late(game, capsys):
+    game.script("strike", f"(sleep 3; {kubectl(game)} delete pod -n $1 $2) &")
+    via = {"command": "./strike {namespace} {pod}"}
+
+    assert game.play([{"deletePod": {"selector": "app=web", "count": 1}, "via": via}, CORDON]) == 0
+
+    assert [event for _, event in events(game, "deleted", "cordoned")] == ["deleted", "cordoned"]
+    assert "has no undo" in capsys.readouterr().err
+
+
+def test_cordon_that_an_undo_leaves_is_named(game, capsys):
+    game.play([CORDON | {"via": {"command": f"{kubectl(game)} cordon {{node}}", "undo": "true"}}])
+    game.plane.kubectl("uncordon", "n1")
+    assert "left      Node/n1: cordon not as before" in capsys.readouterr().err
+
+
+def test_restore_watches_for_as_long_as_the_tool_may_take(game):
+    late = (
+        f"until grep -qs recover {game.kubelets.log}; do sleep 0.1; done; sleep 3; $switch crash $1"
+    )
+    game.script("cut", f'setsid sh -c "{late}" &')
+    undo = f"{game.kubelets.switch} recover {{node}}"
+    step = {
+        "failNode": {"node": "n4"},
+        "via": {"command": "./cut {node}", "undo": undo, "timeout": "12s"},
+    }
+
+    game.play([step], "--fault-timeout", "1s", duration="1s")
+
+    assert (game.kubelets.asked, game.as_before) == (["recover n4", "crash n4", "recover n4"], True)
 
 
 def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
@@ -165,6 +207,8 @@ def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
     [
         (OUTAGE, "may not get outages in default"),
         (OUTAGE | {"apiVersion": "absent.example.com/v1"}, "serves no Outage"),
+        (OUTAGE | {"metadata": {"name": "a", "namespace": 12}}, "write metadata.namespace"),
+        (OUTAGE | {"metadata": {"name": "a", "annotations": ["x"]}}, "write metadata.annotations"),
         (OUTAGE | {"metadata": {}}, "has no metadata.name"),
         (OUTAGE | {"spec": {"node": {"node": None}}}, 'write "{node}"'),
         (OUTAGE | {"spec": {"pod": "{pod}"}}, "cordon has no {pod}"),
@@ -206,9 +250,16 @@ def test_upgrade_pauses_while_its_next_node_would_fail(game):
     assert game.as_before
 
 
-def test_upgrade_stops_at_a_maintenance_that_fails(game):
-    step, *flags = upgrade(game, "n4", "n2")
-    (game.folder / "n4.broken").touch()
-    assert game.play([step], *flags, "--fault-timeout", "2s") == 1
-    assert (game.folder / "maintained").read_text() == "n4\n"
-    assert game.as_before
+def test_failed_maintenance_lets_the_other_finish_and_nothing_else_begin(game, capsys):
+    step, *flags = upgrade(game, "n4", "n3", "n2")
+    step["upgradeNodes"] |= {"maxUnavailable": 2}
+    fails = "until [ -e n3 ]; do sleep 0.1; done; exit 1"
+    game.script(
+        "maintain", f"touch $1; case $1 in n4) {fails};; esac; sleep 4; echo $1 >> maintained"
+    )
+
+    assert game.play([step, {"at": "3s"} | CORDON], *flags, "--fault-timeout", "2s") == 1
+
+    assert (game.folder / "maintained").read_text() == "n3\n"
+    assert (game.outcomes, game.as_before) == (["failed", "notStarted"], True)
+    assert "left      the unfinished maintenance of n4" in capsys.readouterr().err

@@ -191,7 +191,7 @@ def test_object_of_the_same_name_that_is_not_ours_is_not_deleted(plane, game):
     game.changer.create(address("Deployment/clash"), shop.workload("clash", 0))
     plane.request("DELETE", f"{APPS}/deployments/clash")
     plane.create(shop.workload("clash", 0))
-    game.undo()
+    assert game.undo().left == ["default/Deployment/clash was replaced by someone else since"]
     assert plane.get(f"{APPS}/deployments/clash")["kind"] == "Deployment"
 
 
