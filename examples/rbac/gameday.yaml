@@ -6,7 +6,7 @@ kind: ClusterRole
 metadata:
   name: twin-gameday
 rules:
-# The lock. RBAC cannot limit `create` to a name.
+# The lock, which holds the journal's copy. RBAC cannot limit `create` to a name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
@@ -19,11 +19,11 @@ rules:
   resources: [namespaces]
   resourceNames: [kube-system]
   verbs: [get]
-# cordon, uncordon, drain, taint, untaint, label
+# cordon, uncordon, drain, upgradeNodes, taint, untaint, label
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, patch]
-# drain
+# drain, upgradeNodes
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
@@ -44,4 +44,4 @@ rules:
   resources: [controllerrevisions]
   verbs: [get, list]
 # --load-image needs load.yaml too.
-# To apply new objects or delete any, add get, create and delete on their kinds.
+# To apply new objects, also under `via`, or to delete any, add get, create and delete on their kinds.
