@@ -133,11 +133,9 @@ class GameDay:
                 view.say(f"Stopping: {stop.why}")
         until_ms = min(recorder.now_ms, plan.scenario.duration_ms or NEVER_MS)
         run = recorder.finish(stop.because, until_ms)
-        failing = (f"requests to {service} are failing" for service in calm.failing())
-        doubts = filter(None, (step.doubt(session) for step in plan.steps))
-        return replace(
-            run, unsettled=(*run.unsettled, *failing), doubts=(*run.doubts, *doubts)
-        ), stop
+        failing = (f"requests to {each} are failing" for each in calm.failing())
+        doubts = (*run.doubts, *filter(None, (step.doubt(session) for step in plan.steps)))
+        return replace(run, unsettled=(*run.unsettled, *failing), doubts=doubts), stop
 
     def _restore(self, lock: Lock) -> None:
         changer = self._changer

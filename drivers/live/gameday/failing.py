@@ -12,6 +12,7 @@ from twin.drivers.live.journal import Entry, Faulted
 from twin.drivers.live.observing.faults import Fault
 from twin.drivers.live.recovering import may_land_until
 from twin.engine.spans import NEVER_MS, SECOND_MS
+from twin.events import NodeEvent
 from twin.reports.words import listing, span
 from twin.scenarios.actions import FailNode, RecoverNode
 
@@ -67,40 +68,31 @@ class FailNodeStep(_HostStep[FailNode]):
     def refusal(self) -> str:
         if self.tool is None and self.action.mode not in ("crash", "partition"):
             return "a fault command knows crash and partition; use one of those, or via"
-        if (
-            self.tool
-            and self.tool.command
-            and not self.tool.undo
-            and self.action.mode != "terminate"
-        ):
+        no_undo = self.tool and self.tool.command and not self.tool.undo
+        if no_undo and self.action.mode != "terminate":
             return "nothing would bring the host back; give via an undo"
         return ""
 
     def _fail(self, session: Session, hosts: list[str]) -> Callable[[], None]:
         """Return what recovers the hosts."""
-        changer, mode = session.changer, self.action.mode
+        mode, timeout_s = self.action.mode, self._timeout_s(session.commands)
+        event: NodeEvent = "partitioned" if mode == "partition" else "crashed"
+        until = time.time() + timeout_s
+        due_ms = session.recorder.now_ms + round(timeout_s * SECOND_MS)
 
         def intend(node: str) -> None:
             if mode != "terminate":
-                until = time.time() + self._timeout_s(session.commands)
-                changer.intend(Faulted(node, f"Node/{node}", until, self.tool is not None))
+                session.changer.intend(Faulted(node, f"Node/{node}", until, self.tool is not None))
 
         def ask(node: str) -> None:
             with session.recorder.observing() as observer:
-                asked_ms = session.recorder.now_ms
-                by_ms = began_ms + round(self._timeout_s(session.commands) * SECOND_MS)
-                observer.ask(
-                    Fault(
-                        node, "partitioned" if mode == "partition" else "crashed", asked_ms, by_ms
-                    )
-                )
+                observer.ask(Fault(node, event, session.recorder.now_ms, due_ms))
 
         def fail(node: str) -> None:
             intend(node)
             _act_on_host(session, mode, node)
             ask(node)
 
-        began_ms = session.recorder.now_ms
         if self.tool is None:
             together(fail, hosts)
             return lambda: _recover(session, hosts)
@@ -117,6 +109,7 @@ class FailNodeStep(_HostStep[FailNode]):
                 faults = [fault for n in self.nodes if (fault := observer.fault_of.get(n))]
                 alive = {f.node: observer.alive_ms(now_ms, f.node) for f in faults if f.awaited}
                 if up := [f.node for f in faults if alive.get(f.node, 0) > f.due_ms]:
+                    # The step's failure says it, so it need not be a doubt as well.
                     observer.faults = [each for each in observer.faults if each.node not in up]
                     limit = span(self._timeout_s(session.commands))
                     raise CommandError(
