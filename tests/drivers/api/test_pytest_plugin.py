@@ -27,7 +27,7 @@ def test_scenario_files_are_tests_and_failures_show_cause_and_seed(pytester, sho
     result = pytester.runpytest(f"--twin-snapshot={shop}", "--twin-seed=3", "-m", "twin")
     result.assert_outcomes(passed=2, failed=2)
     result.stdout.fnmatch_lines(["FAIL*", "*Deployment/web*", "*--twin-seed=3"])
-    result.stdout.fnmatch_lines(['*typo.yaml:1: steps?0?.drian: no action "drian"; use "drain"'])
+    result.stdout.fnmatch_lines(['*typo.yaml:1: step 1: drian: no action "drian"; use "drain"'])
     assert "Traceback" not in result.stdout.str()
 
 
