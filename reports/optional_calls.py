@@ -23,7 +23,7 @@ def optional_calls(runs: Sequence[tuple[Run, Graph]]) -> set[tuple[str, str]]:
             continue
         rows: dict[str, list[TrafficRow]] = {}
         for row in run.traffic:
-            rows.setdefault(f"{row.namespace}/{row.service}", []).append(row)
+            rows.setdefault(row.target, []).append(row)
         maybe, surely = ({k: _reached(graph, k, sure) for k in rows} for sure in (False, True))
         for call in graph.calls:
             loads = [key for key in rows if call.caller in maybe[key]]

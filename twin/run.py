@@ -84,6 +84,11 @@ class TrafficRow(NamedTuple):
     p95_ms: float | None = None
     p99_ms: float | None = None
 
+    @property
+    def target(self) -> str:
+        """`NAMESPACE/NAME` of a Service, or `NAMESPACE/Kind/name` of an entry point."""
+        return f"{self.namespace}/{self.service}"
+
 
 class QueueRow(NamedTuple):
     """Pending pods by scheduler queue, from this time until the next row."""

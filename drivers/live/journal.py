@@ -18,9 +18,10 @@ from msgspec.structs import replace
 from twin.drivers.live.commands import Command
 from twin.drivers.live.fields import digest
 from twin.errors import InputError
+from twin.reports.unrestored import JOURNAL
 
 FORMAT: Final = 2
-FILE_NAME: Final = "journal.jsonl"
+FILE_NAME: Final = JOURNAL
 
 
 class _Version(Struct):

@@ -61,5 +61,5 @@ def _by_target(run: Run) -> dict[str, list[TrafficRow]]:
     found = defaultdict(list)
     for row in run.traffic:
         if row.requests:
-            found[f"{row.namespace}/{row.service}"].append(row)
+            found[row.target].append(row)
     return found

@@ -29,7 +29,7 @@ def traffic_chart(rows: Sequence[TrafficRow], axis: TimeAxis) -> tuple[Figure, d
     failed: defaultdict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
     for row in rows:
         if row.failures:
-            failed[f"{row.namespace}/{row.service}"][row.time_s // width] += row.failures
+            failed[row.target][row.time_s // width] += row.failures
     worst = sorted(failed, key=lambda service: -sum(failed[service].values()))
     shown = {service: failed[service] for service in worst[:_MOST_SERVICES]}
     if rest := worst[_MOST_SERVICES:]:

@@ -44,7 +44,7 @@ def timed(run: Run) -> dict[str, list[TrafficRow]]:
     found = defaultdict(list)
     for row in run.traffic:
         if row.p95_ms is not None:
-            found[f"{row.namespace}/{row.service}"].append(row)
+            found[row.target].append(row)
     return dict(sorted(found.items(), key=lambda each: -max(map(_p95, each[1]))))
 
 

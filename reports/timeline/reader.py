@@ -71,7 +71,7 @@ class TimelineReader:
 
     def add_traffic(self, rows: Iterable[TrafficRow]) -> None:
         for row in rows:
-            self.traffic[f"{row.namespace}/{row.service}"].append(row)
+            self.traffic[row.target].append(row)
 
     def add_events(self, events: Iterable[Event]) -> None:
         # Large runs spend their time in this loop, so its common path calls no other method.

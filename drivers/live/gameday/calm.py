@@ -19,28 +19,28 @@ _NOISE: Final = 1.5
 
 class Calm:
     def __init__(self, recorder: Recorder, expected: Expected, scenario: Scenario) -> None:
-        self._recorder, self._loaded = recorder, bool(scenario.traffic)
+        self._recorder = recorder
         self._limits = {
             entry.service_key(scenario.namespace): entry.max_error_rate
             for entry in scenario.expect
             if entry.max_error_rate and entry.window_ms is None
         }
         self._forecast_rate = cache(expected.error_rate)
-        self._latest: dict[str, tuple[TrafficRow, ...]] = {}
+        self._latest: dict[str, tuple[TrafficRow, ...]] = {
+            entry.target(scenario.namespace): () for entry in scenario.traffic
+        }
 
     def observe(self, rows: Iterable[TrafficRow]) -> None:
         latest = dict(self._latest)
         for row in rows:
-            known = latest.setdefault(service := f"{row.namespace}/{row.service}", ())
             if row.requests:
-                latest[service] = (*known, row)[-_WINDOW:]
+                latest[row.target] = (*latest.get(row.target, ()), row)[-_WINDOW:]
         self._latest = latest
 
     def settled(self, number: int | None = None) -> bool:
         """`number` is that of a step which waits for this; None asks about the end of the day."""
         since_s = self._recorder.last_change_ms // SECOND_MS
         measured = all(rows and rows[-1].time_s > since_s for rows in self._latest.values())
-        measured &= bool(self._latest) or not self._loaded
         return measured and not self.failing(number) and self._recorder.settled()
 
     def failing(self, number: int | None = None) -> list[str]:

@@ -60,7 +60,7 @@ class Expected:
             rows = [
                 row
                 for row in run.traffic
-                if f"{row.namespace}/{row.service}" == service and row.time_s * SECOND_MS <= end_ms
+                if row.target == service and row.time_s * SECOND_MS <= end_ms
             ]
             rates += [row.failures / row.requests for row in rows[-2:] if row.requests]
         return max(rates)

@@ -56,10 +56,8 @@ class Follower:
             events = recorder.pump(_TICK_S)
             now_ms = recorder.now_ms
             complete_s = max(counted_s, int(now_ms / SECOND_MS - self.load.lag_s))
-            rows, counted_s = (
-                self.load.rows(recorder.zero, range(counted_s, complete_s)),
-                complete_s,
-            )
+            rows = self.load.rows(recorder.zero, range(counted_s, complete_s))
+            counted_s = complete_s
             self._observe(events, rows)
             folder.append(events, rows, recorder.take_applied())
             view.show(now_ms, events, rows)

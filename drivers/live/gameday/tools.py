@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Final
 
 from twin.drivers.inputs.snapshot.fields import dig
@@ -164,11 +165,12 @@ class Tool:
         self, cluster: LiveCluster, targets: Sequence[Target]
     ) -> list[tuple[Address, Json]]:
         found: list[tuple[Address, Json]] = []
-        for body in (
-            _filled(b, values) for values in self._values(targets) for b in self.resources
-        ):
+        # Every target has the same kinds, so the cluster is asked once for each.
+        resource_of = cache(partial(discover, cluster))
+        bodies = (_filled(b, values) for values in self._values(targets) for b in self.resources)
+        for body in bodies:
             version, kind, metadata = body["apiVersion"], body["kind"], body["metadata"]
-            if (resource := discover(cluster, version, kind)) is None:
+            if (resource := resource_of(version, kind)) is None:
                 raise RefusedError(f"the cluster serves no {kind} in {version}; install its tool")
             address = Address(
                 resource, metadata.get("namespace") or self.namespace, metadata["name"]

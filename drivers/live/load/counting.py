@@ -97,7 +97,7 @@ class Load:
         rows = self.rows(zero, range(known_s))
         by_target: dict[str, list[TrafficRow]] = {stream.target: [] for stream in self._streams}
         for row in rows:
-            by_target[f"{row.namespace}/{row.service}"].append(row)
+            by_target[row.target].append(row)
         return replace(
             run,
             traffic=rows,

@@ -15,7 +15,7 @@ _LATE_MS: Final = 3 * SECOND_MS
 
 def silence_ms(lease_duration_s: int) -> int:
     """Return how long after its last heartbeat a host is taken to be down."""
-    return lease_duration_s * SECOND_MS // RENEWALS_PER_LEASE + _LATE_MS
+    return Heartbeat(None, lease_duration_s).period_ms + _LATE_MS
 
 
 class Heartbeat(NamedTuple):

@@ -61,7 +61,7 @@ def derive(run: Run, settings: Settings) -> Derived:
 def _traffic(run: Run) -> Iterator[TrafficEntry]:
     counts = defaultdict(list)
     for row in run.traffic:
-        counts[f"{row.namespace}/{row.service}"].append(row.requests)
+        counts[row.target].append(row.requests)
     for target, requests in counts.items():
         if rate := round(statistics.mean(requests), 1):
             entry_point, service = (target, None) if is_entry_point(target) else (None, target)
