@@ -43,7 +43,7 @@ _RECONNECT_S: Final = 0.2
 _THROTTLED_S: Final = 1.0
 # The API server records the user agent as the field manager of what we write.
 FIELD_MANAGER: Final = "k8s-twin"
-# An exec or an attach is refused if it asks for this.
+# An exec is refused if it asks for this.
 _ACCEPT: Final = {"Accept": "application/json"}
 _BROKEN: Final = (HTTPError, OSError, websocket.WebSocketException)
 

@@ -1,4 +1,4 @@
-"""Runs a command in a container, or attaches to one, over the API server's websocket."""
+"""Runs a command in a container, over the API server's websocket."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -16,7 +16,7 @@ _PROTOCOL: Final = "v4.channel.k8s.io"
 
 
 class Channels:
-    """An open exec or attach. One thread may read while another writes or closes."""
+    """An open exec. One thread may read while another writes or closes."""
 
     def __init__(self, socket: WebSocket) -> None:
         self._socket = socket
@@ -49,16 +49,15 @@ def open_channels(
     namespace: str,
     pod: str,
     container: str,
-    command: Sequence[str] = (),
+    command: Sequence[str],
     *,
     stdin: bool = False,
     timeout_s: float | None = READ_TIMEOUT_S,
 ) -> Channels:
-    """Run the command, or attach if there is none. `timeout_s` is the longest silence to bear."""
-    verb = "exec" if command else "attach"
+    """Run the command. `timeout_s` is the longest silence to bear."""
     streams = ("stdout", "stderr", "stdin") if stdin else ("stdout", "stderr")
     query = {"container": container, "command": command, **dict.fromkeys(streams, "true")}
-    socket = cluster.websocket(f"{PODS.path(namespace, pod)}/{verb}", query, _PROTOCOL)
+    socket = cluster.websocket(f"{PODS.path(namespace, pod)}/exec", query, _PROTOCOL)
     socket.settimeout(timeout_s)
     return Channels(socket)
 
