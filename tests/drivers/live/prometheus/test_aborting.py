@@ -1,5 +1,7 @@
 """A real Prometheus stops a game day."""
 
+import threading
+
 import pytest
 
 from tests.drivers.live import shop
@@ -16,13 +18,18 @@ def plane(start_control_plane):
 @pytest.fixture(scope="module")
 def url(plane, serve, start_prometheus):
     """Cordoning n1 makes the shop fail, and cordoning n2 makes its metric go."""
+    over = threading.Event()
 
     def metrics(_):
+        # Prometheus goes on scraping after this module's API server has stopped.
+        if over.is_set():
+            return 503, {}, b""
         nodes = shop.state(plane)[0]
         text = "" if nodes["n2"][0] else f"shop_error_ratio {0.3 if nodes['n1'][0] else 0.001}\n"
         return 200, {"Content-Type": "text/plain; version=0.0.4"}, text.encode()
 
-    return f"http://{start_prometheus(serve(metrics))}"
+    yield f"http://{start_prometheus(serve(metrics))}"
+    over.set()
 
 
 @pytest.mark.parametrize(
