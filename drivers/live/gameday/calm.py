@@ -29,6 +29,7 @@ class Calm:
         self._latest: dict[str, tuple[TrafficRow, ...]] = {
             entry.target(scenario.namespace): () for entry in scenario.traffic
         }
+        self._settled_ms: int | None = None
 
     def observe(self, rows: Iterable[TrafficRow]) -> None:
         latest = dict(self._latest)
@@ -41,16 +42,24 @@ class Calm:
         """`number` is that of a step which waits for this; None asks about the end of the day."""
         since_s = self._recorder.last_change_ms // SECOND_MS
         measured = all(rows and rows[-1].time_s > since_s for rows in self._latest.values())
-        return measured and not self.failing(number) and self._recorder.settled()
+        return measured and not self.failing(number, by_chance=0) and self._recorder.settled()
 
-    def failing(self, number: int | None = None) -> list[str]:
+    def end_ms(self, counted_s: int) -> int | None:
+        """Return when the day settled, once the requests that were under way then bear that out."""
+        if not self.settled():
+            self._settled_ms = None
+            return None
+        if self._settled_ms is None:
+            self._settled_ms = self._recorder.now_ms
+        return self._settled_ms if counted_s >= self._settled_ms // SECOND_MS else None
+
+    def failing(self, number: int | None = None, by_chance: int = 1) -> list[str]:
         """Return the targets that fail more requests now than is allowed, or forecast here."""
         found = []
         for service, rows in self._latest.items():
             allowed = self._limits.get(service, DEFAULT_ERROR_RATE)
             allowed += _NOISE * self._forecast_rate(service, number)
             failures, requests = sum(r.failures for r in rows), sum(r.requests for r in rows)
-            # A single failure may be chance.
-            if failures > max(1, allowed * requests):
+            if failures > max(by_chance, allowed * requests):
                 found.append(service)
         return found

@@ -131,7 +131,7 @@ class GameDay:
             self._changer.stopped.set()
             if stop.why:
                 view.say(f"Stopping: {stop.why}")
-        until_ms = min(recorder.now_ms, plan.scenario.duration_ms or NEVER_MS)
+        until_ms = min(recorder.now_ms, stop.at_ms, plan.scenario.duration_ms or NEVER_MS)
         run = recorder.finish(stop.because, until_ms)
         failing = (f"requests to {each} are failing" for each in calm.failing())
         doubts = (*run.doubts, *filter(None, (step.doubt(session) for step in plan.steps)))

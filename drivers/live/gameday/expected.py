@@ -62,7 +62,9 @@ class Expected:
                 for row in run.traffic
                 if row.target == service and row.time_s * SECOND_MS <= end_ms
             ]
-            rates += [row.failures / row.requests for row in rows[-2:] if row.requests]
+            # The second in which a step ends may already show what the next step does.
+            last = rows[-2:] if number in ends else rows[-1:]
+            rates += [row.failures / row.requests for row in last if row.requests]
         return max(rates)
 
 

@@ -13,7 +13,7 @@ from twin.drivers.live.gameday.session import Session
 from twin.drivers.live.gameday.view import LiveView
 from twin.drivers.live.load.counting import Load
 from twin.drivers.live.lock import Lock
-from twin.engine.spans import MINUTE_MS, SECOND_MS
+from twin.engine.spans import MINUTE_MS, NEVER_MS, SECOND_MS
 from twin.events import Event, cluster_event
 from twin.reports.verdict.judge import Judge
 from twin.reports.words import span
@@ -29,6 +29,8 @@ class Stop(NamedTuple):
     because: Ending
     # What to tell the user, if the day was cut short.
     why: str = ""
+    # When the day ended, if that was before now.
+    at_ms: int = NEVER_MS
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Follower:
             view.show(now_ms, events, rows)
             if self.player.crash:
                 raise self.player.crash
-            if stop := self._aborted(now_ms) or self._cut_short() or self._over(now_ms):
+            if stop := self._aborted(now_ms) or self._cut_short() or self._over(now_ms, counted_s):
                 return stop
 
     def _observe(self, events: list[Event], rows: list[TrafficRow]) -> None:
@@ -99,13 +101,14 @@ class Follower:
             return Stop("lostSight", f"Locust has stopped sending to {service}")
         return None
 
-    def _over(self, now_ms: int) -> Stop | None:
+    def _over(self, now_ms: int, counted_s: int) -> Stop | None:
         if (duration_ms := self.plan.scenario.duration_ms) is not None:
             return Stop("duration") if now_ms >= duration_ms else None
         expected, player = self.session.expected, self.player
         # The API cannot show that a container is yet to exit, so last as long as the forecast.
-        if player.done and now_ms >= expected.shortest_ms - player.ahead_ms and self.calm.settled():
-            return Stop("settled")
+        due = player.done and now_ms >= expected.shortest_ms - player.ahead_ms
+        if due and (end_ms := self.calm.end_ms(counted_s)) is not None:
+            return Stop("settled", at_ms=end_ms)
         if now_ms > expected.longest_ms - player.ahead_ms + player.allowance_ms + _OVERTIME_MS:
             return Stop("horizon", "the cluster has not settled, long after the forecast did")
         return None

@@ -173,7 +173,7 @@ def test_failing_requests_abort_the_day(game, capsys):
 
 
 def test_error_of_our_own_restores(game, monkeypatch):
-    def crash(self, now_ms):
+    def crash(self, *_):
         if self.player.done:
             raise ZeroDivisionError
 

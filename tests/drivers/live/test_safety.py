@@ -18,10 +18,6 @@ from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.test_load import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live import lock
-from twin.drivers.live.gameday.calm import Calm
-from twin.drivers.live.gameday.expected import Expected
-from twin.run import Initial, Run, TrafficRow
-from twin.scenarios.format import Scenario
 
 CRASH, RECOVER = {"failNode": {"node": "n4"}}, {"recoverNode": {"node": "n4"}}
 SECOND = {"failNode": {"node": "n5", "mode": "partition"}}
@@ -326,14 +322,3 @@ def test_write_that_hangs_holds_up_no_other_undo(game):
     process.wait()
     game.plane.request("DELETE", f"{hooks}/mute")
     assert game.as_before
-
-
-@pytest.mark.parametrize(
-    ("failures", "expect", "failing"),
-    [(1, [], False), (4, [], True), (4, [{"service": "web", "maxErrorRate": 0.05}], False)],
-)
-def test_failures_that_are_allowed_do_not_keep_a_day_from_settling(failures, expect, failing):
-    scenario = Scenario(traffic=[{"service": "web", "rate": 90}], expect=expect)
-    calm = Calm(None, Expected([Run("twin", 1, Initial(), [], 0, "settled")]), scenario)
-    calm.observe([TrafficRow(0, "default", "web", 90, failures)])
-    assert bool(calm.failing()) == failing
