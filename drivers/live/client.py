@@ -153,7 +153,7 @@ class LiveCluster:
                 )
             except websocket.WebSocketBadStatusException as error:
                 headers, body = error.resp_headers or {}, error.resp_body or b""
-                raise _refusal(error.status_code, headers, body) from None
+                raise refusal(error.status_code, headers, body) from None
 
         return self._repeat(shake_hands, READ_TIMEOUT_S, writes=True)
 
@@ -216,7 +216,7 @@ class LiveCluster:
             preload_content=False,
         )
         if response.status >= 300:
-            raise _refusal(response.status, response.headers, response.data)
+            raise refusal(response.status, response.headers, response.data)
         return response
 
     def _url(self, path: str, query: Query | None) -> str:
@@ -278,25 +278,22 @@ class _Status(msgspec.Struct):
     details: _Details = msgspec.field(default_factory=_Details)
 
 
-def _refusal(code: int, headers: Mapping[str, str], body: bytes) -> ApiError:
+def refusal(code: int, headers: Mapping[str, str], body: bytes) -> ApiError:
     try:
         status = msgspec.json.decode(body, type=_Status)
+        message = _explain_status(code, status)
     except msgspec.DecodeError:
-        status = _Status()
+        status, message = _Status(), f"HTTP {code}"
     # A budget's refusal is an answer that a drain acts on, though it too asks for a retry.
     by_budget = any(cause.reason == "DisruptionBudget" for cause in status.details.causes)
     busy = (code == 429 or code >= 500) and not by_budget
     seconds = headers.get("retry-after", "")
     retry_after_s = int(seconds) if busy and seconds.isdecimal() else None
-    return ApiError(code, explain_refusal(code, body), status.message, retry_after_s)
+    return ApiError(code, message, status.message, retry_after_s)
 
 
-def explain_refusal(code: int, body: bytes) -> str:
+def _explain_status(code: int, status: _Status) -> str:
     """Return the API's reason without any value that it quotes, since it goes into the timeline."""
-    try:
-        status = msgspec.json.decode(body, type=_Status)
-    except msgspec.DecodeError:
-        return f"HTTP {code}"
     if denied := re.search(r"(admission webhook|ValidatingAdmissionPolicy) \S+", status.message):
         return f"denied by {denied[0]}"
     if code == 422 and status.details.causes:

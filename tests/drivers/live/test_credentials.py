@@ -9,7 +9,7 @@ import pytest
 
 from tests.cluster.control_plane import free_port
 from twin.drivers.cli.main import main
-from twin.drivers.live.client import explain_refusal
+from twin.drivers.live.client import refusal
 from twin.drivers.live.connecting.kubeconfig import find_context
 
 
@@ -130,6 +130,6 @@ def test_credential_plugin_that_fails(capsys, tmp_path, command, script, words):
     ],
 )
 def test_refusals_quote_no_values(code, status):
-    explained = explain_refusal(code, json.dumps(status).encode())
+    explained = str(refusal(code, {}, json.dumps(status).encode()))
     assert explained
     assert "hunter2" not in explained
