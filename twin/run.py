@@ -89,6 +89,11 @@ class TrafficRow(NamedTuple):
         """`NAMESPACE/NAME` of a Service, or `NAMESPACE/Kind/name` of an entry point."""
         return f"{self.namespace}/{self.service}"
 
+    @property
+    def unanswered(self) -> bool:
+        """Whether there were requests, and every one failed."""
+        return self.failures >= self.requests > 0
+
 
 class QueueRow(NamedTuple):
     """Pending pods by scheduler queue, from this time until the next row."""

@@ -33,7 +33,7 @@ def is_unanswered(event: Event) -> bool:
 
 def as_measured(run: Run) -> Run:
     """Return a real run with `serving` rows that agree with its traffic. They are never stored."""
-    if run.source != "live" or not any(row.failures >= row.requests > 0 for row in run.traffic):
+    if run.source != "live" or not any(row.unanswered for row in run.traffic):
         return run
     # Where the reader infers who serves from readiness, one such row would make it stop.
     if not knows_serving(run) and any(e.event in ("ready", "unready") for e in run.timeline):
@@ -54,7 +54,7 @@ def as_measured(run: Run) -> Run:
 def _silences(reader: TimelineReader) -> Iterator[_Silence]:
     for service, every in reader.traffic.items():
         sent = [row for row in every if row.requests]
-        for silent, group in groupby(sent, key=lambda row: row.failures >= row.requests):
+        for silent, group in groupby(sent, key=attrgetter("unanswered")):
             rows = list(group)
             if silent and sum(row.failures for row in rows) >= FEWEST_FAILURES:
                 until_ms = NEVER_MS if rows[-1] is sent[-1] else (rows[-1].time_s + 1) * SECOND_MS

@@ -54,7 +54,10 @@ class Calm:
         return self._settled_ms if counted_s >= self._settled_ms // SECOND_MS else None
 
     def failing(self, number: int | None = None, by_chance: int = 1) -> list[str]:
-        """Return the targets that fail more requests now than is allowed, or forecast here."""
+        """Return the targets that fail more requests now than is allowed, or forecast here.
+
+        Up to `by_chance` failures never count.
+        """
         found = []
         for service, rows in self._latest.items():
             allowed = self._limits.get(service, DEFAULT_ERROR_RATE)

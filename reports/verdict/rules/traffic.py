@@ -139,10 +139,6 @@ def tally(rows: Sequence[TrafficRow], window_ms: int | None) -> Tally:
     return worst or Tally(failures / requests if requests else 0.0, failures, requests, every)
 
 
-def _unanswered(row: TrafficRow) -> bool:
-    return row.failures >= row.requests > 0
-
-
 def _overload(context: Context, behind: list[Track]) -> Cause | None:
     """Blame the pods' capacity, if the twin saw it exceeded."""
     track = next((each for each in reversed(behind) if each.all("overloaded")), None)
@@ -153,7 +149,7 @@ def _overload(context: Context, behind: list[Track]) -> Cause | None:
 
 
 def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cause:
-    if _unanswered(rows[0]) and not any(context.measured(track).first.serving for track in hurt):
+    if rows[0].unanswered and not any(context.measured(track).first.serving for track in hurt):
         return Cause("nothing was serving it when the run began", "pre-existing")
     service = f"{rows[0].namespace}/{rows[0].service}:"
     for track in context.timeline.tracks.values():
@@ -161,7 +157,7 @@ def _why(context: Context, hurt: list[Track], rows: Sequence[TrafficRow]) -> Cau
             if closed.detail.startswith(service):
                 return Cause(closed.cause, "wrong-port")
     # A real run does not watch Services, so it cannot tell that one has lost its pods.
-    if not hurt and _unanswered(rows[-1]) and context.run.source == "twin":
+    if not hurt and rows[-1].unanswered and context.run.source == "twin":
         return Cause("the Service has no pod to send them to", "no-endpoints")
     if not hurt:
         return Cause("its pods stayed up, but did not answer every request", "traffic")
