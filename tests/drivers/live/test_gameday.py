@@ -151,7 +151,6 @@ def test_drain_is_held_by_a_budget(game):
 
 def test_failing_requests_abort_the_day(game, capsys):
     with Shop() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
 
         def fail_once_cordoned():
             until(lambda: game.plane.get(f"{NODES}/n1")["spec"].get("unschedulable"))

@@ -25,6 +25,14 @@ class Shop(ThreadingHTTPServer):
         self.seen = []
         self.hosts = set()
 
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
     def handle_error(self, *_):
         """A client that gave up has closed its socket."""
 
@@ -48,9 +56,7 @@ class Counter(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def shop():
     with Shop() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import json
 import select
 import signal
 import socket
-import threading
 
 import psutil
 import pytest
@@ -210,7 +209,6 @@ def test_nothing_changes_once_the_lock_is_gone(game):
 
 def test_day_has_not_settled_while_its_requests_fail(game):
     with Shop() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         traffic = [{"service": "web", "rate": 10, "url": server.url}]
         process = game.spawn([CORDON, {"wait": "settled"}, SECOND], traffic=traffic)
         until(lambda: cordoned(game))

@@ -1,7 +1,6 @@
 """What a game day checks of its traffic, on a real API server with the roles that we ship."""
 
 import signal
-import threading
 
 import pytest
 import yaml
@@ -72,9 +71,7 @@ def plane(start_control_plane):
 @pytest.fixture(scope="module")
 def server():
     with Shop() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
