@@ -9,13 +9,13 @@ from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
 from pydantic import model_validator
 
+from twin.engine.limits import MAX_REPLICAS
 from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.model.meta import REGION, ZONE
 from twin.scenarios import fields, labels, values
 from twin.scenarios.fields import FieldError, Section, Syntax
 
-MAX_REPLICAS: Final = 200_000
 MAX_ADDED_NODES: Final = 5000
 # All the nodes of a zone agree on each of these labels.
 _ZONE_LABELS: Final = {

@@ -1,11 +1,13 @@
 """The scenario: steps, traffic and expectations."""
 
-from typing import Any, Final, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from twin.engine.config import HORIZON_MS, Config, Traffic
+from twin.engine.limits import check_traffic
 from twin.engine.spans import SECOND_MS
+from twin.errors import InputError
 from twin.scenarios import fields, values
 from twin.scenarios.actions import Action, FailNode, NodeAction, PoolAction, Wait
 from twin.scenarios.addons import catalog
@@ -14,8 +16,6 @@ from twin.scenarios.fields import FieldError
 from twin.scenarios.profile import Facts, Ignore, Profile
 from twin.scenarios.steps import Step
 from twin.scenarios.traffic import TrafficEntry
-
-MAX_TRAFFIC_ROWS: Final = 2_000_000
 
 
 class Scenario(Facts):
@@ -44,16 +44,13 @@ class Scenario(Facts):
     def _is_consistent(self) -> Self:
         if self.duration_ms == 0:
             raise FieldError("cannot be 0; remove it to run until the cluster settles", "duration")
-        self._check_horizon()
+        self._check_length()
         for i, step in enumerate(self.steps):
             with fields.errors_under("steps", i, step.action.verb):
                 self._check_nodes(step.action, i + 1)
             if self.duration_ms and (step.at_ms or 0) >= self.duration_ms:
                 end = values.format_duration(self.duration_ms)
                 raise FieldError(f"the run ends at {end}; lengthen duration", "steps", i, "at")
-        if len(self.traffic) * (self.duration_ms or 0) > MAX_TRAFFIC_ROWS * SECOND_MS:
-            limit = f"{MAX_TRAFFIC_ROWS:,} seconds over all entries"
-            raise FieldError(f"traffic is recorded for up to {limit}; shorten it", "duration")
         for key in ("expect", "abort"):
             for i, entry in enumerate(getattr(self, key)):
                 self._check_subject(entry, key, i)
@@ -75,11 +72,12 @@ class Scenario(Facts):
             problem = "a terminated machine does not come back; remove for, or use mode: crash"
             raise FieldError(problem, "for")
 
-    def _check_horizon(self) -> None:
-        """Refuse what cannot happen before the horizon, even if the other steps take no time."""
+    def _check_length(self) -> None:
+        """Refuse a run that is too long, even if the other steps take no time."""
         limit = f"a run lasts at most {values.format_duration(HORIZON_MS)}"
         if (self.duration_ms or 0) > HORIZON_MS:
             raise FieldError(f"{limit}; shorten it", "duration")
+        self._check_traffic(self.duration_ms or 0, "duration")
         reached_ms = 0
         for i, step in enumerate(self.steps):
             action, place = step.action, ["at"]
@@ -91,6 +89,14 @@ class Scenario(Facts):
             if reached_ms >= HORIZON_MS:
                 problem = f"reaches {values.format_duration(reached_ms)}, and {limit}; shorten it"
                 raise FieldError(problem, "steps", i, *place)
+            if not self.duration_ms:
+                self._check_traffic(reached_ms, "steps", i, *place)
+
+    def _check_traffic(self, length_ms: int, *place: str | int) -> None:
+        try:
+            check_traffic(len(self.traffic), length_ms // SECOND_MS)
+        except InputError as error:
+            raise FieldError(str(error), *place) from None
 
     def _check_subject(self, entry: Expectation, *place: str | int) -> None:
         if entry.step and entry.step > len(self.steps):

@@ -12,6 +12,7 @@ from twin.engine.clock import Clock
 from twin.engine.config import Config
 from twin.engine.draws import Draws
 from twin.engine.history import History
+from twin.engine.limits import Replicas
 from twin.engine.versions import effective_settings
 from twin.model.node import Node
 from twin.model.pod import Pod
@@ -32,6 +33,7 @@ class World:
         self.store = base.store.fork()
         self.settings = effective_settings(base.version, base.snapshot.flags, config.settings)
         self.history = History(self.clock)
+        self._replicas = Replicas(base.derived(_desired))
         self.api = ApiServer(base, self.store, config, self.settings, self.clock, self.history)
         self.wiring = Wiring(base.snapshot)
         self.addons = installed(base, config.addons)
@@ -47,6 +49,11 @@ class World:
 
     def draws(self, purpose: str) -> Draws:
         return Draws(self.seed, purpose)
+
+    def want(self, workload: str, count: int) -> None:
+        """Record how many pods the workload wants from now on, unless that is past a limit."""
+        self._replicas.set(workload, count)
+        self.history.workload(workload, "desired", str(count))
 
     def pods_of(self, workload: str) -> list[Pod]:
         """Return the workload's pods as they are now, except those that had ended at time zero."""
@@ -85,3 +92,7 @@ class World:
         """Create and bind a volume for the claim, as its storage class's driver would."""
         draws = self.draws("provisioning")
         return provision(claim, node, self.store, self.base, draws, self.history)
+
+
+def _desired(base: Base) -> dict[str, int]:
+    return {ref: workload.desired for ref, workload in base.initial.workloads.items()}

@@ -166,7 +166,7 @@ class Objects:
         pod = self._api.admit(manifest)
         self._api.check_creation(pod)
         if pod.workload == f"{pod.namespace}/Pod/{pod.name}":
-            self._world.history.workload(pod.workload, "desired", "1")
+            self._world.want(pod.workload, 1)
         self._api.create_pod(pod, cause)
 
     def delete(self, current: Object | Pod, cause: str, *, force: bool = False) -> None:

@@ -72,7 +72,7 @@ class OperatorController:
         """OpenShift's guard pods exist to hold up a drain, so a cordoned node wants none."""
         if wanted == (guard.workload in self._unwanted):
             self._unwanted ^= {guard.workload}
-            self._world.history.workload(guard.workload, "desired", str(int(wanted)))
+            self._world.want(guard.workload, int(wanted))
 
     def _acts_like(self, owner: OwnerReference) -> str | None:
         return "StatefulSet" if owner.kind == GUARD else self._world.base.ownership.acts_like(owner)

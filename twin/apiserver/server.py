@@ -18,6 +18,7 @@ from twin.apiserver.eviction import check_eviction
 from twin.engine.clock import Clock
 from twin.engine.config import Config, Settings
 from twin.engine.history import History
+from twin.engine.limits import check_added_nodes
 from twin.engine.spans import SECOND_MS
 from twin.engine.store import Store
 from twin.errors import RefusedError
@@ -206,6 +207,7 @@ class ApiServer:
         if old == node:
             return
         if old is None:
+            check_added_nodes(len(self._store.nodes) + 1 - len(self._base.store.nodes), node.name)
             self._history.node(node.name, "created", cause=cause)
         else:
             for event, detail in node_changes(old, node):

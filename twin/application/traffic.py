@@ -11,6 +11,7 @@ from twin.application.requests.load import Overload, flow_rates
 from twin.application.requests.losses import BySecond, failing_by_second
 from twin.application.requests.root_causes import root_causes
 from twin.application.requests.tracing import Tracer
+from twin.engine.limits import check_traffic
 from twin.engine.spans import SECOND_MS
 from twin.graph import LossRow, RootCause, declared_name, is_entry_point
 from twin.model.pod import Pod
@@ -128,6 +129,7 @@ class TrafficModel:
         """
         lasts = settled and any(rates[-1][1] for rates in failing.values())
         seconds = max(1, -(-ended_ms // SECOND_MS) + lasts)
+        check_traffic(len(failing), seconds)
         rows = []
         for target, rates in failing.items():
             (namespace, _, service), rate = target.partition("/"), self._declared[target]

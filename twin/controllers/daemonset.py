@@ -16,7 +16,6 @@ from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.spans import MINUTE_MS, SECOND_MS
-from twin.model.karpenter import DISRUPTED
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec
@@ -139,10 +138,11 @@ class DaemonSetController:
                 makers.append(partial(self._make, daemon_set, name))
                 self._check_again(key, name)
         if len(wanted) != before:
-            self._world.history.workload(ref, "desired", str(len(wanted)))
-            # One whose last node is merely on its way out may well suit the next.
+            self._world.want(ref, len(wanted))
+            # One whose last node is merely down, or on its way out, may well suit it or the next.
             present = filter(None, map(self._store.nodes.get, lost))
-            if not wanted and any(not node.has_taint(DISRUPTED) for node in present):
+            healthy = (node.with_taints(node.lasting_taints) for node in present)
+            if not (wanted or all(belongs_on(template, node, running=False) for node in healthy)):
                 summary = "no longer suits any node, so all its pods go"
                 remedy = "check its selector and tolerations; if that is meant, add it to `ignore`"
                 self._world.history.doubt(Doubt("daemonset-emptied", ref, summary, remedy))

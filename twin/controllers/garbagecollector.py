@@ -7,6 +7,7 @@ pkg/controller/namespace/deletion/namespaced_resources_deleter.go.
 from typing import Final
 
 from twin.controllers.workqueue import WorkQueue
+from twin.engine.limits import Replicas
 from twin.model import workloads as w
 from twin.model.argo import Rollout
 from twin.model.meta import FOREGROUND, Object
@@ -75,15 +76,22 @@ def _being_emptied(base: Base) -> list[str]:
 
 def record_desired_counts(world: World) -> None:
     """Record each change of `replicas`. The DaemonSet and Job controllers record their own."""
+    # In a surge or a canary, a workload's ReplicaSets want more than it does.
+    in_sets = Replicas(world.base.derived(_in_owned_sets))
 
     def changed(old: Object | None, new: Object | None) -> None:
         item = new or old
         assert item is not None
-        if isinstance(item, w.ReplicaSet) and sets_replicas(item.metadata.controller):
-            return
         before, after = (getattr(getattr(o, "spec", None), "replicas", 0) for o in (old, new))
-        if before != after or new is None:
-            world.history.workload(item.ref, "desired", str(after))
+        if isinstance(item, w.ReplicaSet) and sets_replicas(item.metadata.controller):
+            in_sets.set(item.ref, after)
+        elif before != after or new is None:
+            world.want(item.ref, after)
 
     for cls in (w.Deployment, Rollout, w.StatefulSet, w.ReplicaSet, w.DaemonSet):
         world.store.tables[cls.kind()].watch(changed)
+
+
+def _in_owned_sets(base: Base) -> dict[str, int]:
+    scaled_up = (each for each in base.store.replica_sets if each.spec.replicas)
+    return {rs.ref: rs.spec.replicas for rs in scaled_up if sets_replicas(rs.metadata.controller)}

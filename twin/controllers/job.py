@@ -292,7 +292,7 @@ class JobController:
                 for key, other in self._progress.items()
                 if other is progress or self._shares_workload(key, workload)
             )
-            self._world.history.workload(workload, "desired", str(total))
+            self._world.want(workload, total)
 
     def _shares_workload(self, key: str, workload: str) -> bool:
         job = self._store.jobs.get(key) if kind_of(workload) == "CronJob" else None

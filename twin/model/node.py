@@ -36,6 +36,13 @@ PRESSURES: Final = {
 }
 
 _CONTROL_PLANE: Final = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+# Prefixes of the taints that tell of a node's state for the moment.
+_TRANSIENT: Final = (
+    "node.kubernetes.io/",
+    "ToBeDeletedBy",
+    "DeletionCandidateOf",
+    "karpenter.sh/disrupt",
+)
 
 
 class Taint(Shape, frozen=True):
@@ -146,6 +153,11 @@ class Node(Object, frozen=True):
     @property
     def is_control_plane(self) -> bool:
         return any(label in self.metadata.labels for label in _CONTROL_PLANE)
+
+    @property
+    def lasting_taints(self) -> tuple[Taint, ...]:
+        """The taints that it has when healthy, and that a replacement would have too."""
+        return tuple(taint for taint in self.spec.taints if not taint.key.startswith(_TRANSIENT))
 
     def has_taint(self, key: str, effect: str | None = None) -> bool:
         return any(t.key == key and effect in (None, t.effect) for t in self.spec.taints)

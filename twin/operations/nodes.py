@@ -16,8 +16,6 @@ from twin.model.node import NO_LOAD_BALANCER, NO_SCHEDULE, NOT_READY, Node, Node
 from twin.model.storage import CSINode
 from twin.operations.node_faults import NodeFaults
 
-# Prefixes of the taints that describe one node's state, and so are not copied to a new node.
-_TRANSIENT = ("node.kubernetes.io/", "ToBeDeletedBy", "DeletionCandidateOf", "karpenter.sh/disrupt")
 # Assumed: whoever boots a node checks this often whether it is Ready.
 READY_POLL_MS = 5 * SECOND_MS
 # Assumed: every provider waits as long for that as EKS does.
@@ -43,7 +41,7 @@ class NodeOperations:
         original = self._world.base.store.nodes.get(like.name) or like
         if not like.is_control_plane:
             meta.labels.pop(NO_LOAD_BALANCER, None)
-        taints = tuple(t for t in original.spec.taints if not t.key.startswith(_TRANSIENT))
+        taints = original.lasting_taints
         status = replace(like.status, conditions=(Condition("Ready", "True"),), images=())
         return Node(meta, "v1", NodeSpec(taints=taints, provider_id=like.spec.provider_id), status)
 

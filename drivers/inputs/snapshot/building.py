@@ -36,7 +36,6 @@ from twin.model.workloads import CustomResource
 from twin.refs import group_of
 from twin.reports.words import listing
 
-MAX_PODS: Final = 1_000_000
 # These built-in kinds run no pods. They are never kept as owners of another object.
 IGNORED_KINDS: Final = frozenset(
     {"Event", "Endpoints", "EndpointSlice", "Lease", "ControllerRevision"}
@@ -153,7 +152,6 @@ class SnapshotBuilder:
         self._waiting.clear()
         self._fingerprint_node_classes(salt)
         objects = {kind: self._unique(found) for kind, found in self._objects.items() if found}
-        _check_size(objects)
         if self._unmodelled:
             self.note(f"No pods are created for {listing(self._unmodelled)}: not a modelled kind.")
         services = ports_of(
@@ -316,15 +314,3 @@ def _evident_kind(raw: Json) -> str:
     if dig(raw, "spec", "containers"):
         return "Pod"
     return "Node" if dig(raw, "status", "allocatable") or dig(raw, "status", "nodeInfo") else ""
-
-
-def _check_size(objects: dict[str, list[Object]]) -> None:
-    controllers: list[Any] = [
-        obj
-        for kind in ("Deployment", "Rollout", "StatefulSet", "ReplicaSet")
-        for obj in objects.get(kind, ())
-        if kind != "ReplicaSet" or not obj.metadata.owner_references
-    ]
-    if (wanted := sum(obj.spec.replicas for obj in controllers)) > MAX_PODS:
-        problem = f"the workloads want {wanted:,} replicas, over the limit of {MAX_PODS:,}"
-        raise InputError(f"{problem}; lower their spec.replicas")

@@ -2,9 +2,9 @@
 
 import string
 from dataclasses import replace
-from functools import reduce
 from typing import Final, NamedTuple
 
+from twin.engine.limits import MAX_NODES
 from twin.errors import InputError, located, suggest
 from twin.model.meta import DEFAULT_STORAGE_CLASS, HOSTNAME, ZONE, Condition, Object, ObjectMeta
 from twin.model.node import Node, NodeStatus
@@ -14,7 +14,6 @@ from twin.model.storage import ClaimSpec, PersistentVolume, PersistentVolumeClai
 from twin.model.workloads import StatefulSet
 from twin.scenarios.labels import parse_label_change
 
-MAX_NODES: Final = 20_000
 SYNTAX: Final = "--nodes COUNT[,cpu=8,memory=32Gi,zones=3]"
 
 _DEFAULTS: Final = {
@@ -37,12 +36,19 @@ class _Pool(NamedTuple):
 
 def with_nodes(snapshot: Snapshot, *pools: str) -> Snapshot:
     """Add the nodes that each `--nodes` describes, named `node-1`, `node-2`, ..."""
-    return reduce(_with_pool, pools, snapshot)
+    supplied = 0
+    for text in pools:
+        with located(f'--nodes "{text}"'):
+            pool = _parse(text)
+            if (supplied := supplied + pool.size) > MAX_NODES:
+                problem = f"makes {supplied:,} in all, over the limit of {MAX_NODES:,}"
+                raise InputError(f"{problem}; ask for fewer")
+        snapshot = _with_pool(snapshot, pool)
+    return snapshot
 
 
-def _with_pool(snapshot: Snapshot, text: str) -> Snapshot:
-    with located(f'--nodes "{text}"'):
-        count, zones, room, own_labels = _parse(text)
+def _with_pool(snapshot: Snapshot, pool: _Pool) -> Snapshot:
+    count, zones, room, own_labels = pool
     taken = {node.name for node in snapshot.of(Node)}
     names = (f"node-{number}" for number in range(1, count + len(taken) + 1))
     status = NodeStatus(room, room, (Condition("Ready", "True"),))

@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr
 from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.drivers.inputs.snapshot.karpenter import normalize_claim_spec, normalize_pool
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
+from twin.engine.limits import MAX_REPLICAS
 from twin.errors import InputError
 from twin.model import policy, storage, workloads
 from twin.model.argo import Rollout
@@ -23,8 +24,6 @@ from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec, P
 from twin.model.quantity import IntOrPercent, Quantity, amount, format_amount, scaled
 from twin.scenarios.addons import catalog
 from twin.scenarios.places import Place
-
-MAX_REPLICAS: Final = 200_000
 
 _PROBE_DEFAULTS: Final = {
     name: getattr(Probe(), name)
@@ -115,6 +114,8 @@ def normalize_own_fields(obj: Object, *, verbatim: bool = False) -> None:
         case _:
             if isinstance(obj, Node) and obj.spec.provider_id:
                 force_setattr(obj.spec, "provider_id", obj.spec.provider_id.partition(":")[0])
+            elif isinstance(obj, HorizontalPodAutoscaler):
+                _check_count(obj.spec.min_replicas, ("spec", "minReplicas"))
             for path, quantities in _quantities(obj):
                 _normalize_amounts(quantities, path, False)
 

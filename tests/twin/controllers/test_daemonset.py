@@ -1,5 +1,7 @@
 """The DaemonSet controller: the order of an update, and a DaemonSet that matches no node."""
 
+import pytest
+
 from tests.twin import builders as b
 
 
@@ -37,8 +39,21 @@ def test_old_pod_on_a_dead_node_is_replaced_once_the_node_is_back():
     assert story.time("created") > 20
 
 
-def test_daemon_set_is_not_doubted_while_its_only_node_is_replaced():
-    cluster = [b.node("a1"), b.workload("DaemonSet", "agent")]
-    story = b.play(cluster, "steps: [upgradeNodes: {node: a1}]")
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "upgradeNodes: {node: a1}",
+        "upgradeNodes: {node: a1, maxUnavailable: 1, downFor: 2m}",
+        "taint: {node: a1, taint: 'node.kubernetes.io/out-of-service:NoExecute'}",
+    ],
+)
+def test_daemon_set_is_not_doubted_while_its_only_node_is_replaced_or_down(steps):
+    story = b.play([b.node("a1"), b.workload("DaemonSet", "agent")], f"steps: [{steps}]")
     assert story.rows("desired", "DaemonSet/agent", "0")
     assert "daemonset-emptied" not in story.codes
+
+
+def test_daemon_set_is_doubted_if_its_only_node_is_set_aside():
+    steps = "steps: [taint: {node: a1, taint: 'dedicated=db:NoExecute'}]"
+    story = b.play([b.node("a1"), b.workload("DaemonSet", "agent")], steps)
+    assert "daemonset-emptied" in story.codes

@@ -156,12 +156,6 @@ def test_an_error_names_the_file_the_object_and_the_field(tmp_path, dump, raw, m
         read_items(tmp_path, raw, dump=dump)
 
 
-def test_replicas_are_limited_in_total(tmp_path):
-    big = cases.workload(spec="replicas: 200000")
-    with pytest.raises(InputError, match="1,200,000 replicas, over the limit"):
-        read_items(tmp_path, *(big | {"metadata": {"name": name}} for name in "abcdef"))
-
-
 @both_paths
 @pytest.mark.parametrize(("version", "matches"), [("policy/v1beta1", False), ("policy/v1", True)])
 def test_an_empty_budget_selector_keeps_its_meaning(tmp_path, dump, version, matches):
