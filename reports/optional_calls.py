@@ -5,7 +5,7 @@ from typing import Final
 
 from twin.engine.spans import SECOND_MS
 from twin.graph import Call, Graph
-from twin.run import Run, TrafficRow
+from twin.run import Run, TrafficRow, traffic_by_target
 
 # Our own: the seconds at each end of an outage in which a pod may yet, or already, have answered.
 _MARGIN_S: Final = 2
@@ -21,9 +21,7 @@ def optional_calls(runs: Sequence[tuple[Run, Graph]]) -> set[tuple[str, str]]:
     for run, graph in runs:
         if run.source != "live" or not run.traffic:
             continue
-        rows: dict[str, list[TrafficRow]] = {}
-        for row in run.traffic:
-            rows.setdefault(row.target, []).append(row)
+        rows = traffic_by_target(run.traffic)
         maybe, surely = ({k: _reached(graph, k, sure) for k in rows} for sure in (False, True))
         for call in graph.calls:
             loads = [key for key in rows if call.caller in maybe[key]]

@@ -12,7 +12,6 @@ from twin.reports.occasion import Occasion
 from twin.reports.verdict.change import Change, compare_findings, worst_findings
 from twin.reports.verdict.judgement import (
     EXIT_CODES,
-    VERDICT_RANK,
     FailOn,
     Finding,
     Judged,
@@ -20,6 +19,7 @@ from twin.reports.verdict.judgement import (
     WorkloadResult,
     counts,
     verdict_of,
+    worst_verdict,
 )
 from twin.run import merge_assumptions
 
@@ -75,7 +75,7 @@ class Rehearsal:
     def verdict(self) -> Verdict:
         if self.fail_on == "new" and self.change is not None:
             return verdict_of(self.deciding)
-        return max((each.judgement.verdict for each in self.judged), key=VERDICT_RANK.__getitem__)
+        return worst_verdict(each.judgement.verdict for each in self.judged)
 
     @property
     def exit_code(self) -> int:
@@ -100,7 +100,7 @@ class Rehearsal:
             for each in self.change.differences
             if each.after is not None
             and (
-                each.status in {"new", "worse"}
+                each.regressed
                 or (each.after.severity == "unknown" and each.after.workload in {None, *changed})
             )
         )

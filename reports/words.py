@@ -39,5 +39,10 @@ def listing(names: Iterable[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
 
 
+def lost(seconds: float) -> str:
+    """Return `0.4 s` or `351 s`. Lost seconds count failed requests, so they are never minutes."""
+    return f"{seconds:,.{int(0 < seconds < 9.95)}f} s"
+
+
 def lost_seconds(seconds: float) -> str:
     return f"{seconds:,.0f} lost seconds" if seconds >= 9.95 else f"{seconds:.2g} lost seconds"

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from twin.refs import ref_of
+
 Tier = Literal["customer", "platform", "background"]
 # From the most certain to the least.
 CallBasis = Literal["declared", "measured", "inferred"]
@@ -141,6 +143,11 @@ class RootCause(Struct, frozen=True, rename="camel"):
     lost_seconds: float
     # The load balancer or proxy that sent the requests, if one did.
     through: str = ""
+
+    @property
+    def ref(self) -> str:
+        """The `NAMESPACE/Kind/name` of its workload, or else of its Service."""
+        return self.workload or ref_of(self.service, "Service")
 
 
 class LossRow(NamedTuple):

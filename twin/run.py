@@ -95,6 +95,13 @@ class TrafficRow(NamedTuple):
         return self.failures >= self.requests > 0
 
 
+def traffic_by_target(rows: Iterable[TrafficRow]) -> dict[str, list[TrafficRow]]:
+    found: dict[str, list[TrafficRow]] = {}
+    for row in rows:
+        found.setdefault(row.target, []).append(row)
+    return found
+
+
 class QueueRow(NamedTuple):
     """Pending pods by scheduler queue, from this time until the next row."""
 

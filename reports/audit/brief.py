@@ -11,9 +11,8 @@ from twin.reports.audit.faults import KINDS, ROLLOUT
 from twin.reports.audit.fixes import fix_sections
 from twin.reports.audit.result import Audit, Survival
 from twin.reports.audit.risks import TOP, Risk
-from twin.reports.audit.words import details_of, headline_of, zone_answer
+from twin.reports.audit.words import details_of, headline_of, loss_figure, zone_answer
 from twin.reports.render import brief as b
-from twin.reports.render.impact import lost
 from twin.reports.studies.brief import seeds_text, study_brief
 from twin.reports.words import count, listing
 
@@ -24,8 +23,7 @@ _TIMINGS: Final = ("detection took", "the replacement took")
 
 
 def audit_brief(audit: Audit) -> b.Brief:
-    deciding = [risk for risk in audit.risks if audit.decides(risk)]
-    aside = [risk for risk in audit.risks if not audit.decides(risk)]
+    deciding, aside = audit.deciding, audit.aside
     warnings = [risk for risk in audit.warnings if not risk.in_background]
     if audit.fail_on == "new":
         warnings = [risk for risk in warnings if risk.status in REGRESSIONS]
@@ -43,17 +41,18 @@ def audit_brief(audit: Audit) -> b.Brief:
         b.Items("Risks", [_item(audit, risk) for risk in deciding], only="markdown"),
         b.Notes("Fixed", "fixed", [headline_of(risk) for risk in audit.fixed], 3),
         *(fix_sections(audit.fixes) if audit.fixes else ()),
-        _table(audit, deciding),
+        _table(audit),
         b.Notes("A zone's loss", "zones", zone_answer(audit)),
         *(b.Notes(k, "", _lines(v), folded=True, only="markdown") for k, v in folded.items()),
         b.Notes("What it could not see", "unseen", audit.blind_spots, 2),
         replace(b.assumed(audit.assumptions), only="markdown"),
     ]
-    head = audit.verdict, _headline(audit, deciding), _provenance(audit)
+    head = audit.verdict, _headline(audit), _provenance(audit)
     return study_brief("audit", *head, [], sections, fields_of(audit), cases_of(audit))
 
 
-def _headline(audit: Audit, deciding: list[Risk]) -> str:
+def _headline(audit: Audit) -> str:
+    deciding = audit.deciding
     doubts = sum(risk.severity == "unknown" for risk in deciding)
     risks = len(deciding) - doubts
     noun = "new or worse risk" if audit.fail_on == "new" else "risk"
@@ -109,9 +108,9 @@ def _lines(risks: list[Risk]) -> list[str]:
     ]
 
 
-def _table(audit: Audit, deciding: list[Risk]) -> b.Table:
+def _table(audit: Audit) -> b.Table:
     """A pull request's check shows only the entry points that the change hurts."""
-    hurt, rows = {name for risk in deciding for name in risk.worst.losses}, []
+    hurt, rows = {name for risk in audit.deciding for name in risk.worst.losses}, []
     for name, cells in audit.survival.items():
         if audit.fail_on == "new" and name not in hurt:
             continue
@@ -126,4 +125,4 @@ def _cell(cell: Survival | None) -> str:
     mark = {"error": "FAIL", "unknown": "?"}.get(cell.severity, "ok")
     if cell.severity == "info":
         return mark
-    return f"{mark} {'no end' if cell.lasting_error_rate else lost(cell.lost_seconds)}"
+    return f"{mark} {loss_figure(cell.lost_seconds, cell.lasting_error_rate)}"

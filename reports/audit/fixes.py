@@ -5,10 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from twin.reports.render import brief as b
-from twin.reports.render.impact import lost
-from twin.reports.studies.fix import Amendment, Rejection, cost_text
+from twin.reports.studies.fix import Amendment, Rejection, cost_of, cost_text
 from twin.reports.verdict.judgement import Verdict
-from twin.reports.words import count, listing
+from twin.reports.words import count, listing, lost
 
 # A risk that is `eased` stays, at no more than two thirds of its seconds in a node's crash.
 Outcome = Literal["cleared", "eased", "unfixed"]
@@ -47,7 +46,7 @@ def fix_sections(fixes: Fixes) -> list[b.Section]:
 
 def _item(remedy: Remedy) -> b.Item:
     if not remedy.changes:
-        tried = [("tried", f"{'; '.join(r.changes)}, but {r.reason}") for r in remedy.rejected[:1]]
+        tried = [("tried", str(rejection)) for rejection in remedy.rejected[:1]]
         details = [*tried, ("not tried", remedy.withheld)]
         return b.Item("unfixed", f"{remedy.risk}: no edit is proven; see its fix above", details)
     text = remedy.risk
@@ -58,8 +57,7 @@ def _item(remedy: Remedy) -> b.Item:
         ("change", each.change if each.object == remedy.risk else f"{each.object}: {each.change}")
         for each in remedy.changes
     ]
-    cpu = sum(each.cpu_millicores for each in remedy.changes)
-    details.append(("cost", cost_text(cpu, sum(each.memory_bytes for each in remedy.changes))))
+    details.append(("cost", cost_text(*cost_of(remedy.changes))))
     details += dict.fromkeys(("mind", each.caveat) for each in remedy.changes)
     return b.Item(remedy.outcome, text, [*details, ("not tried", remedy.withheld)])
 

@@ -7,8 +7,7 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
-from twin.graph import Graph, RootCause
-from twin.refs import ref_of
+from twin.graph import Graph
 from twin.reports.audit.faults import ROLLOUT, Fault, Tried
 from twin.reports.rehearsal import ROLLOUT_SUFFIX
 from twin.reports.verdict.addon_waits import providing
@@ -23,7 +22,6 @@ from twin.reports.verdict.judgement import (
 from twin.reports.verdict.rules.customers import ERROR_SECONDS, WARNING_SECONDS
 from twin.reports.words import listing, lost_seconds, percent
 from twin.run import Initial
-from twin.scenarios.findings import LOST_SECONDS
 
 CAPACITY: Final = "capacity"
 NO_ROOM: Final = ("no-capacity", "no-scale-up")
@@ -104,7 +102,7 @@ class Blamer:
         fault, judgement = tried.fault, tried.outcome.judgement
         found = list(self._losses(judgement))
         for finding in judgement.findings:
-            if not (finding.code in LOST_SECONDS and finding.objects):
+            if not finding.entry_point:
                 found.append((replace(finding, id=_id_of(finding)), {}))
         dark = [f.workload for f in judgement.findings if f.code == "dark" and f.workload]
         wanted = {each.workload: each.desired for each in judgement.workloads if found}
@@ -143,7 +141,7 @@ class Blamer:
 
     def _losses(self, judgement: Judgement) -> Iterator[tuple[Finding, dict[str, Loss]]]:
         """The verdict has a finding for each entry point. Yield one for each root cause."""
-        told = {f.objects[0]: f for f in judgement.findings if f.code in LOST_SECONDS and f.objects}
+        told = {f.entry_point: f for f in judgement.findings if f.entry_point}
         parts: dict[str, list[tuple[Finding, str, Loss]]] = {}
         for result in judgement.entry_points:
             if finding := told.get(result.entry_point):
@@ -181,7 +179,7 @@ def _parts(
     first, *others = result.root_causes
     rest = result.lost_seconds - sum(each.lost_seconds for each in others)
     seconds = min(max(first.lost_seconds, rest), result.lost_seconds)
-    yield _culprit(first), finding, Loss(seconds, result.lasting_error_rate)
+    yield first.ref, finding, Loss(seconds, result.lasting_error_rate)
     for each in others:
         if (seconds := min(each.lost_seconds, result.lost_seconds)) > WARNING_SECONDS:
             severity: Severity = finding.severity if seconds > ERROR_SECONDS else "warning"
@@ -189,11 +187,7 @@ def _parts(
             stories = (w.cause for w in judgement.workloads if w.workload == each.workload)
             bare = Finding("", severity, None, "", next(stories, ""), category="traffic")
             part = replace(next(own, bare), severity=severity, missing_replicas=0, tier="customer")
-            yield _culprit(each), part, Loss(seconds)
-
-
-def _culprit(cause: RootCause) -> str:
-    return cause.workload or ref_of(cause.service, "Service")
+            yield each.ref, part, Loss(seconds)
 
 
 def _summary(losses: dict[str, Loss]) -> str:

@@ -73,12 +73,20 @@ class Audit:
 
     @cached_property
     def verdict(self) -> Verdict:
-        findings = tuple(risk.worst.finding for risk in self.risks if self.decides(risk))
+        findings = tuple(risk.worst.finding for risk in self.deciding)
         verdict = verdict_of(findings, self.fail_on)
         return "UNKNOWN" if verdict == "PASS" and self.unfinished else verdict
 
+    @property
+    def deciding(self) -> list[Risk]:
+        return [risk for risk in self.risks if self.decides(risk)]
+
+    @property
+    def aside(self) -> list[Risk]:
+        return [risk for risk in self.risks if not self.decides(risk)]
+
     def decides(self, risk: Risk) -> bool:
-        """With `--fail-on new`, an old risk does not count."""
+        """Whether it counts towards the verdict. With `--fail-on new`, an old risk does not."""
         if self.fail_on == "new":
             return risk.status in DECIDING
         return self.fail_on != "customer" or not risk.in_background

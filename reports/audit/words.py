@@ -6,9 +6,8 @@ from twin.reports.audit.faults import ROLLOUT, ROUTINE
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.audit.result import Audit
 from twin.reports.audit.risks import Risk
-from twin.reports.render.impact import lost
 from twin.reports.render.outline import sentence
-from twin.reports.words import count, listing
+from twin.reports.words import count, listing, lost
 
 
 def headline_of(risk: Risk, harm: Harm | None = None) -> str:
@@ -41,6 +40,11 @@ def _when(risk: Risk) -> str:
         how = "routinely" if kind in ROUTINE else "by accident"
         groups.setdefault(how, []).append(harm.fault.phrase + seconds)
     return "; ".join(f"{how}, in {' or '.join(phrases[:2])}" for how, phrases in groups.items())
+
+
+def loss_figure(seconds: float, lasting: float) -> str:
+    """`lasting` is the share of requests that goes on failing."""
+    return "no end" if lasting else lost(seconds)
 
 
 def zone_answer(audit: Audit) -> list[str]:

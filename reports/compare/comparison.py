@@ -17,7 +17,7 @@ from twin.reports.downtime.split import Split, split_downtime
 from twin.reports.downtime.tracing import as_watched
 from twin.reports.timeline.bare import complete
 from twin.reports.timeline.reader import knows_serving
-from twin.reports.verdict.judgement import EXIT_CODES, VERDICT_RANK, Verdict
+from twin.reports.verdict.judgement import EXIT_CODES, Verdict, worst_verdict
 from twin.reports.words import count, listing, span
 from twin.run import Run
 
@@ -103,7 +103,7 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         """PASS if every pair agrees; UNKNOWN if one has too little in common to tell."""
-        return max((pair.verdict for pair in self.pairs), key=VERDICT_RANK.__getitem__)
+        return worst_verdict(pair.verdict for pair in self.pairs)
 
     @property
     def agrees(self) -> bool:

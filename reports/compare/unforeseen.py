@@ -1,6 +1,5 @@
 """Holds a real run's failed requests against a forecast, where their totals alone would agree."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Final
 
@@ -9,7 +8,7 @@ import pandas as pd
 from twin.reports.compare.sides import Side
 from twin.reports.compare.traffic import match_traffic
 from twin.reports.timeline.measured import FEWEST_FAILURES
-from twin.run import Run, TrafficRow
+from twin.run import Run, TrafficRow, traffic_by_target
 
 # Real failures are far out of range beyond so many times the forecast's, and so many more.
 _FAR_TIMES: Final = 5
@@ -58,8 +57,4 @@ def _rate(row: TrafficRow) -> float:
 
 
 def _by_target(run: Run) -> dict[str, list[TrafficRow]]:
-    found = defaultdict(list)
-    for row in run.traffic:
-        if row.requests:
-            found[row.target].append(row)
-    return found
+    return traffic_by_target(row for row in run.traffic if row.requests)

@@ -6,11 +6,10 @@ from typing import NamedTuple
 from twin.reports.audit.brief import audit_brief
 from twin.reports.audit.fixes import fix_sections
 from twin.reports.audit.result import Audit, ZoneLoss
-from twin.reports.audit.words import zone_answer
+from twin.reports.audit.words import loss_figure, zone_answer
 from twin.reports.html.audit_data import data_of
 from twin.reports.html.audit_faults import Shown, Tally, shown_runs, tallies
 from twin.reports.html.page import render_page
-from twin.reports.render.impact import lost
 from twin.reports.words import count, span
 
 
@@ -57,14 +56,14 @@ def _change_tiles(audit: Audit) -> list[Tile]:
 
 
 def _tiles(audit: Audit, kinds: list[Tally]) -> list[Tile]:
-    risks = [risk for risk in audit.risks if audit.decides(risk) and risk.severity != "unknown"]
+    risks = [risk for risk in audit.deciding if risk.severity != "unknown"]
     others = len(audit.risks) + len(audit.warnings) - len(risks)
     note = f"and {count(others, 'lesser one')}" if others else ""
     tiles = [Tile("Risks", f"{len(risks):,}", note, bool(risks))]
     if audit.survival:
         cells = ((name, cell) for name, row in audit.survival.items() for cell in row.values())
         name, cell = max(cells, key=lambda e: (e[1].lasting_error_rate, e[1].lost_seconds))
-        value = "No end" if cell.lasting_error_rate else lost(cell.lost_seconds)
+        value = loss_figure(cell.lost_seconds, cell.lasting_error_rate).capitalize()
         note = name if cell.lasting_error_rate or cell.lost_seconds else "at any entry point"
         tiles.append(Tile("Worst loss", value, note, cell.severity == "error"))
     elif dark := [h.finding for r in risks for h in r.harms if h.finding.code == "dark"]:

@@ -8,12 +8,12 @@ from twin.reports.audit.faults import Kind
 from twin.reports.audit.harms import Harm
 from twin.reports.audit.result import Audit, Survival
 from twin.reports.audit.risks import Risk
-from twin.reports.audit.words import details_of, headline_of
+from twin.reports.audit.words import details_of, headline_of, loss_figure
 from twin.reports.graph.links import behind, links_of
-from twin.reports.html.audit_faults import Shown, Tally, loss_figure, run_id
-from twin.reports.html.map_colours import cause_key, tone_of
-from twin.reports.render.impact import in_background, lost, root_of
-from twin.reports.words import span
+from twin.reports.html.audit_faults import Shown, Tally, run_id
+from twin.reports.html.map_colours import tone_of
+from twin.reports.render.impact import in_background, root_of
+from twin.reports.words import lost, span
 
 Json = dict[str, object]
 # A cause is most of a finding's size, so only a run's worst findings keep theirs.
@@ -33,15 +33,13 @@ def data_of(audit: Audit, runs: list[Shown], kinds: list[Tally]) -> Json:
 
 def _groups(audit: Audit) -> list[Json]:
     """The first group that `leads` and is not empty is open, and the others are folded."""
-    counted = [risk for risk in audit.risks if audit.decides(risk)]
-    aside = [risk for risk in audit.risks if not audit.decides(risk)]
     of_change = audit.fail_on == "new"
     warnings = sorted(audit.warnings, key=lambda risk: risk.status not in REGRESSIONS)
     groups = [
-        ("risk", True, [risk for risk in counted if risk.severity != "unknown"]),
-        ("doubt", True, [risk for risk in counted if risk.severity == "unknown"]),
+        ("risk", True, [risk for risk in audit.deciding if risk.severity != "unknown"]),
+        ("doubt", True, [risk for risk in audit.deciding if risk.severity == "unknown"]),
         ("warning", not of_change, warnings),
-        ("old risk" if of_change else "background risk", False, aside),
+        ("old risk" if of_change else "background risk", False, audit.aside),
     ]
     fixed = [_about(risk) | {"tone": "fixed", "labels": ["fixed"]} for risk in audit.fixed]
     return [
@@ -96,7 +94,7 @@ def _run(audit: Audit, run: Shown) -> Json:
             "tone": severities.get(result.entry_point, "info"),
             "figure": loss_figure(result.lost_seconds, result.lasting_error_rate),
             "causes": [
-                (cause_key(each), tone_of(result, each), lost(each.lost_seconds))
+                (each.ref, tone_of(result, each), lost(each.lost_seconds))
                 for each in result.root_causes
             ],
         }

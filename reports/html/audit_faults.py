@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from twin.reports.audit.faults import KINDS, ROUTINE, Fault, Kind, Tried
 from twin.reports.audit.result import Audit
-from twin.reports.render.impact import in_background, lost
+from twin.reports.audit.words import loss_figure
+from twin.reports.render.impact import in_background
 from twin.reports.verdict.judgement import SEVERITY_RANK, EntryPointResult, Severity
 from twin.reports.words import count
 
@@ -51,10 +52,6 @@ class Tally(NamedTuple):
 
 def run_id(fault: Fault, seed: int) -> str:
     return f"{fault.kind}:{fault.target}:{seed}"
-
-
-def loss_figure(seconds: float, lasting: float) -> str:
-    return "no end" if lasting else lost(seconds)
 
 
 def shown_runs(audit: Audit) -> list[Shown]:

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from twin.reports.graph.links import behind
 from twin.reports.html import figures as fig
-from twin.reports.html.map_colours import Colours, cause_key, colour
+from twin.reports.html.map_colours import Colours, colour
 from twin.reports.html.map_layout import RequestMap, lay_out
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judgement import EntryPointResult, Judgement, Severity
@@ -44,9 +44,9 @@ def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
     hurt = [each for each in judgement.hurt_entry_points if each.entry_point in measured]
     costs: Counter[str] = Counter()
     for cause in (cause for result in hurt for cause in result.root_causes):
-        costs[cause_key(cause)] += round(1000 * cause.lost_seconds)
+        costs[cause.ref] += round(1000 * cause.lost_seconds)
     # An entry point that a step created is not in the graph, which is that of time zero.
-    shown = {r.entry_point: [*map(cause_key, r.root_causes)] for r in hurt}
+    shown = {r.entry_point: [cause.ref for cause in r.root_causes] for r in hurt}
     shown = {name: shown.get(name, []) for name in (*shown, *graph.routes) if name in graph.routes}
     drawn = lay_out(graph, shown) if shown else None
     return Customers(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from twin.graph import RootCause
-from twin.refs import ref_of
 from twin.reports.graph.links import reached
 from twin.reports.html.map_layout import RequestMap
 from twin.reports.verdict.judgement import EntryPointResult
@@ -20,18 +19,13 @@ class Colours(NamedTuple):
     causes: set[str]
 
 
-def cause_key(cause: RootCause) -> str:
-    """Return the key of its box."""
-    return cause.workload or ref_of(cause.service, "Service")
-
-
 def colour(drawn: RequestMap, hurt: Sequence[EntryPointResult]) -> Colours:
     """Colour every way from an entry point to one of its root causes. The worst loss wins."""
     colours = Colours({}, {}, set())
     onward = {ref: {ref, *reached(drawn.links, ref)} for ref in drawn.links}
     ways = [(r, c) for r in hurt if r.entry_point in onward for c in r.root_causes]
     for result, cause in sorted(ways, key=lambda way: tone_of(*way) == "error"):
-        name, key, tone = result.entry_point, cause_key(cause), tone_of(result, cause)
+        name, key, tone = result.entry_point, cause.ref, tone_of(result, cause)
         ends = drawn.lookups if key in drawn.dns else {key}
         failing = {ref for ref in onward[name] if onward[ref] & ends}
         colours.causes.add(key)

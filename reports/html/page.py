@@ -19,8 +19,8 @@ from twin.reports import words
 from twin.reports.downtime.parts import LABELS, MEANINGS
 from twin.reports.files import replace_file
 from twin.reports.html import figures
-from twin.reports.render.impact import lost
 from twin.reports.render.outline import sentence
+from twin.reports.words import lost
 
 _TEMPLATES: Final = Path(__file__).with_name("templates")
 _TITLE_END: Final = " · k8s-twin</title>".encode()

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from twin.reports.render.outline import sentence
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding, counts
-from twin.reports.words import count, listing
-from twin.scenarios.findings import LOST_SECONDS
+from twin.reports.words import count, listing, lost
 
 
 class Told(NamedTuple):
@@ -29,21 +28,16 @@ class Told(NamedTuple):
 
     @property
     def losses(self) -> str:
-        return listing((f"{f.objects[0]} loses {lost(f.downtime_seconds)}" for f in self.alike), 4)
+        return listing((f"{f.entry_point} loses {lost(f.downtime_seconds)}" for f in self.alike), 4)
 
     @property
     def sentence(self) -> str:
         return sentence(self.finding) + self.more
 
 
-def lost(seconds: float) -> str:
-    """Lost seconds are no stretch of time, so they never become minutes."""
-    return f"{seconds:,.{int(0 < seconds < 9.95)}f} s"
-
-
 def root_of(finding: Finding) -> str | None:
     """Return the root cause of an entry point's loss, and None for any other finding."""
-    return finding.workload if finding.code in LOST_SECONDS and finding.objects else None
+    return finding.workload if finding.entry_point else None
 
 
 def in_background(finding: Finding) -> bool:

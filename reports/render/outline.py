@@ -8,7 +8,7 @@ from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import review
 from twin.reports.verdict.change import STATUSES, Difference
 from twin.reports.verdict.judgement import EntryPointResult, Finding, Severity, WorkloadResult
-from twin.reports.words import count, listing, percent, span
+from twin.reports.words import count, listing, lost, percent, span
 from twin.words import listed
 
 _TO_THE_END: Final = "to the end"
@@ -54,10 +54,9 @@ def _counts(findings: Sequence[Finding]) -> list[str]:
 
 def loss(result: EntryPointResult) -> tuple[str, str]:
     """Return an entry point's lost seconds, and its error rate at worst."""
-    lost = f"{result.lost_seconds:,.{int(result.lost_seconds < 9.95)}f} s"
-    if result.lasting_error_rate:
-        lost += f", and {percent(result.lasting_error_rate)} still fail"
-    return lost, percent(result.peak_error_rate)
+    lasting = result.lasting_error_rate
+    still = f", and {percent(lasting)} still fail" if lasting else ""
+    return lost(result.lost_seconds) + still, percent(result.peak_error_rate)
 
 
 def blame(result: EntryPointResult) -> str:

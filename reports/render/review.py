@@ -1,14 +1,13 @@
 """The phrases for the review of a real run: where and when, its latency, what was restored."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Final
 
 from twin.reports.occasion import Occasion, Restored
 from twin.reports.words import count, latency, listing, span
-from twin.run import Run, TrafficRow
+from twin.run import Run, TrafficRow, traffic_by_target
 
 OUTCOMES: Final = {"met": "met", "broken": "broken", "unchecked": "not checked"}
 
@@ -41,10 +40,7 @@ def zone(occasion: Occasion) -> str:
 
 def timed(run: Run) -> dict[str, list[TrafficRow]]:
     """Return the seconds in which each target's latency was measured, the slowest target first."""
-    found = defaultdict(list)
-    for row in run.traffic:
-        if row.p95_ms is not None:
-            found[row.target].append(row)
+    found = traffic_by_target(row for row in run.traffic if row.p95_ms is not None)
     return dict(sorted(found.items(), key=lambda each: -max(map(_p95, each[1]))))
 
 

@@ -1,5 +1,6 @@
 """The result of `twin fix`, which is the changes and their proof, and its brief."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -8,12 +9,12 @@ from msgspec import Struct
 from twin.model.quantity import CPU, MEMORY, format_amount
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
 from twin.reports.render import brief as b
-from twin.reports.render.impact import lost, told_together
+from twin.reports.render.impact import told_together
 from twin.reports.render.outline import sentence
 from twin.reports.studies.brief import case_of, seeds_text, study_brief
 from twin.reports.verdict.change import compare_findings
 from twin.reports.verdict.judgement import Finding
-from twin.reports.words import count, listing
+from twin.reports.words import count, listing, lost
 
 FIX_FILE: Final = "fix.yaml"
 NODES_FILE: Final = "more-nodes.yaml"
@@ -36,6 +37,9 @@ class Amendment(Struct, frozen=True, rename="camel"):
 class Rejection(Struct, frozen=True, rename="camel"):
     changes: tuple[str, ...]
     reason: str
+
+    def __str__(self) -> str:
+        return f"{'; '.join(self.changes)}, but {self.reason}"
 
 
 class Unfixed(Struct, frozen=True, rename="camel"):
@@ -71,9 +75,7 @@ class Fix:
 
     @property
     def cost(self) -> tuple[int, int]:
-        """The millicores and bytes that added replicas request, plus those of added nodes."""
-        each = self.amendments
-        return sum(a.cpu_millicores for a in each), sum(a.memory_bytes for a in each)
+        return cost_of(self.amendments)
 
 
 def fix_brief(fix: Fix) -> b.Brief:
@@ -141,6 +143,11 @@ def _answers(fix: Fix) -> list[tuple[str, str]]:
     return answers
 
 
+def cost_of(amendments: Sequence[Amendment]) -> tuple[int, int]:
+    """Return the millicores and bytes that added replicas request, plus those of added nodes."""
+    return sum(a.cpu_millicores for a in amendments), sum(a.memory_bytes for a in amendments)
+
+
 def cost_text(cpu: int, memory: int) -> str:
     amounts = f"{format_amount(CPU, cpu)} CPU and {format_amount(MEMORY, memory)} memory more"
     return amounts if cpu or memory else ""
@@ -170,7 +177,7 @@ def _moves(fix: Fix) -> list[list[str]]:
 def _unfixed(each: Unfixed) -> b.Item:
     # A change that cleared the finding but caused another is the most useful, so it comes first.
     ranked = sorted(each.rejected, key=lambda rejection: rejection.reason.startswith("still"))
-    tried = [("tried", f"{'; '.join(r.changes)}, but {r.reason}") for r in ranked]
+    tried = [("tried", str(rejection)) for rejection in ranked]
     if len(tried) > _MOST_REJECTIONS:
         tried[_MOST_REJECTIONS:] = [("tried", f"{len(tried) - _MOST_REJECTIONS} more")]
     item = b.finding_item(each.finding)

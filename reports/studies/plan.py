@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import brief as b
-from twin.reports.render.impact import lost, told_together
+from twin.reports.render.impact import told_together
 from twin.reports.render.outline import sentence
 from twin.reports.render.places import Place, PlaceColumns
 from twin.reports.studies.brief import case_of, seeds_text, skipped, study_brief, told_item
 from twin.reports.studies.sweep import Cause, Skipped, Sweep, TargetResult, told_causes
 from twin.reports.verdict.judgement import StepResult, Verdict
-from twin.reports.words import count, listing, span
+from twin.reports.words import count, listing, lost, span
 
 PLAN_FILE: Final = "plan.yaml"
 _MOST_NODES: Final = 24

@@ -11,7 +11,7 @@ from msgspec import Struct
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render.impact import Told, root_of, told_together
 from twin.reports.verdict.change import Difference, weight, worst_findings
-from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict
+from twin.reports.verdict.judgement import VERDICT_RANK, FailOn, Finding, Verdict, worst_verdict
 from twin.run import merge_assumptions
 
 
@@ -95,7 +95,7 @@ class Sweep:
     def verdict(self) -> Verdict:
         verdicts: list[Verdict] = [result.verdict for result in self.results]
         verdicts.append("UNKNOWN" if self.unfinished else "PASS")
-        return max(verdicts, key=VERDICT_RANK.__getitem__)
+        return worst_verdict(verdicts)
 
     @cached_property
     def tally(self) -> Counter[Verdict]:

@@ -7,7 +7,7 @@ from typing import Final
 import msgspec
 
 from twin.reports.render import brief as b
-from twin.reports.render.impact import Told, in_background, lost, root_of, told_together
+from twin.reports.render.impact import Told, in_background, root_of, told_together
 from twin.reports.render.outline import moved, other_seed, sentence
 from twin.reports.render.places import Place, PlaceColumns
 from twin.reports.studies.brief import (
@@ -21,7 +21,7 @@ from twin.reports.studies.brief import (
 from twin.reports.studies.sweep import Cause, Slack, Sweep, TargetResult, told_causes
 from twin.reports.verdict.change import STATUSES
 from twin.reports.verdict.judgement import SEVERITY_RANK, Finding
-from twin.reports.words import count, listing
+from twin.reports.words import count, listing, lost
 
 _MOST_WORKLOADS: Final = 60
 _MOST_TARGETS: Final = 40

@@ -1,7 +1,7 @@
 """Compares two judgements: which findings are new, worse, better, fixed or unchanged."""
 
 from collections.abc import Iterable
-from typing import Final, Literal
+from typing import Final, Literal, get_args
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from twin.reports.words import span
 from twin.scenarios.findings import LOST_SECONDS
 
 Status = Literal["new", "worse", "better", "fixed", "unchanged"]
-STATUSES: Final[tuple[Status, ...]] = ("new", "worse", "better", "fixed", "unchanged")
+STATUSES: Final[tuple[Status, ...]] = get_args(Status)
 
 
 class Difference(Struct, frozen=True, rename="camel"):
@@ -27,6 +27,10 @@ class Difference(Struct, frozen=True, rename="camel"):
         assert finding is not None
         return finding
 
+    @property
+    def regressed(self) -> bool:
+        return self.status in ("new", "worse")
+
 
 class Change(Struct, frozen=True, rename="camel"):
     """The differences are ordered by status, and then worst first."""
@@ -38,7 +42,7 @@ class Change(Struct, frozen=True, rename="camel"):
 
     @property
     def regressions(self) -> list[Difference]:
-        return self.of("new", "worse")
+        return [each for each in self.differences if each.regressed]
 
 
 def worst_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -1,5 +1,6 @@
 """What the judge says of a run. In JSON, the fields are in camel case."""
 
+from collections.abc import Iterable
 from typing import Final, Literal, NamedTuple, cast, get_args
 
 from msgspec import Struct
@@ -113,6 +114,11 @@ class Finding(Struct, frozen=True, rename="camel"):
     def code(self) -> Code:
         return cast("Code", self.id.partition(":")[0])
 
+    @property
+    def entry_point(self) -> str | None:
+        """The entry point whose lost seconds it reports. Its `workload` is then the root cause."""
+        return self.objects[0] if self.objects and self.code in LOST_SECONDS else None
+
 
 class WorkloadResult(Struct, frozen=True, rename="camel"):
     """How an affected workload fared."""
@@ -214,8 +220,7 @@ class Judgement(Struct, frozen=True, rename="camel"):
     @property
     def loss_severities(self) -> dict[str, Severity]:
         """By entry point, the severity of the worst finding on what it loses."""
-        losses = (f for f in reversed(self.findings) if f.code in LOST_SECONDS and f.objects)
-        return {finding.objects[0]: finding.severity for finding in losses}
+        return {f.entry_point: f.severity for f in reversed(self.findings) if f.entry_point}
 
     @property
     def badness(self) -> tuple[int, int, int, float, int, float]:
@@ -239,6 +244,10 @@ def counts(finding: Finding, fail_on: FailOn) -> bool:
     if fail_on != "customer" or finding.tier != "background":
         return True
     return finding.code == "drain-blocked" or finding.code in get_args(ExpectationCode)
+
+
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=VERDICT_RANK.__getitem__)
 
 
 def verdict_of(findings: tuple[Finding, ...], fail_on: FailOn = "error") -> Verdict:

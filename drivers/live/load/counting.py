@@ -15,7 +15,7 @@ from twin.drivers.live.load.waiting import wait_until
 from twin.engine.spans import SECOND_MS
 from twin.errors import InputError
 from twin.reports.verdict.losses import measured_losses
-from twin.run import Doubt, DoubtCode, Run, TrafficRow
+from twin.run import Doubt, DoubtCode, Run, TrafficRow, traffic_by_target
 
 _START_TIMEOUT_S: Final = 60
 # How long after its timeout a request may take to be reported.
@@ -95,9 +95,8 @@ class Load:
         # A later second would lack the requests that were about to time out.
         known_s = min(ended_s, math.floor(time.monotonic() - self.lag_s - zero))
         rows = self.rows(zero, range(known_s))
-        by_target: dict[str, list[TrafficRow]] = {stream.target: [] for stream in self._streams}
-        for row in rows:
-            by_target[row.target].append(row)
+        found = traffic_by_target(rows)
+        by_target = {stream.target: found.get(stream.target, []) for stream in self._streams}
         return replace(
             run,
             traffic=rows,

@@ -18,7 +18,7 @@ from twin.model.pod import BY_EVICTION
 from twin.model.selector import LabelSelector
 from twin.model.workloads import REVISION_HASH, TEMPLATE_HASH
 from twin.refs import BATCH_KINDS, kind_of
-from twin.run import Run
+from twin.run import Run, traffic_by_target
 from twin.scenarios import actions as a
 from twin.scenarios.labels import parse_label_change, parse_taint, parse_taint_removal
 from twin.scenarios.profile import BehaviorEntry
@@ -59,11 +59,8 @@ def derive(run: Run, settings: Settings) -> Derived:
 
 
 def _traffic(run: Run) -> Iterator[TrafficEntry]:
-    counts = defaultdict(list)
-    for row in run.traffic:
-        counts[row.target].append(row.requests)
-    for target, requests in counts.items():
-        if rate := round(statistics.mean(requests), 1):
+    for target, rows in traffic_by_target(run.traffic).items():
+        if rate := round(statistics.mean(row.requests for row in rows), 1):
             entry_point, service = (target, None) if is_entry_point(target) else (None, target)
             yield TrafficEntry(service=service, entry_point=entry_point, rate_per_second=rate)
 
