@@ -7,9 +7,9 @@ from twin.engine.spans import SECOND_MS
 from twin.graph import Call, Graph
 from twin.run import Run, TrafficRow, traffic_by_target
 
-# Our own: the seconds at each end of an outage in which a pod may yet, or already, have answered.
+# Our own: the seconds at each end of an outage that prove nothing, as a pod may have answered.
 _MARGIN_S: Final = 2
-# Our own: the least proof, in seconds of one outage that each had a request.
+# Our own: a proof takes this many seconds of one outage, each with a request.
 _LEAST_S: Final = 15
 # These steps may change what a caller does, or which pods a Service has.
 _REWIRING: Final = frozenset({"apply", "patch"})

@@ -16,6 +16,7 @@ from twin.reports.render import brief as b
 from twin.reports.studies.brief import seeds_text, study_brief
 from twin.reports.words import count, listing
 
+# Where there are fewer risks than this, the worst warnings fill their places.
 _FEW: Final = 3
 _MOST_ENTRY_POINTS: Final = 6
 # A terminal leaves out the clauses of a cause that only say where the usual minutes went.
@@ -27,7 +28,6 @@ def audit_brief(audit: Audit) -> b.Brief:
     warnings = [risk for risk in audit.warnings if not risk.in_background]
     if audit.fail_on == "new":
         warnings = [risk for risk in warnings if risk.status in REGRESSIONS]
-    # Where there is little else to act on, the worst warnings are shown too.
     shown = warnings[: max(_FEW - len(deciding), 0)]
     others = "old" if audit.fail_on == "new" else "in the background"
     rest = {others: aside, "minor": warnings[len(shown) :]}
@@ -73,7 +73,7 @@ def _provenance(audit: Audit) -> str:
     tally = Counter(kind for kind, _ in {(fault.kind, fault.target) for fault in faults})
     made = [count(tally[kind], words.noun) for kind, words in KINDS.items() if tally[kind]]
     made = ["its rollout"] * (audit.touched is not None) + made
-    # A spot reclaim gets more seeds than the rest, and each of them has its rollout.
+    # Spot reclaims, and the rollouts before them, run on extra seeds, which are not named.
     plain = (
         each for each in audit.tried if each.fault.kind != "spot" and each.fault is not ROLLOUT
     )

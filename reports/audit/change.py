@@ -54,13 +54,17 @@ def _by_slot(harms: Iterable[Harm]) -> dict[Slot, list[Harm]]:
 
 
 def _may_be_old(harm: Harm) -> bool:
-    """Merging is sure to bring a rollout's harm, so it is new unless it passes unfelt."""
+    """Whether a harm of the change's rollout may be excused by the like harm of a restart.
+
+    The rollout is sure to happen, so only a doubt is, or a passing outage that no customer feels.
+    """
     finding = harm.finding
     unfelt = finding.code == "dark" and finding.tier != "customer" and not harm.lasts
     return unfelt or finding.severity == "unknown"
 
 
 def _status(harms: list[Harm], earlier: list[Harm], entry_points: Collection[str]) -> Status:
+    """Compare one slot's harms, worst first, with those that it had without the change."""
     if not earlier:
         return "new"
     harm, old = harms[0], max(earlier, key=lambda each: each.weight)
@@ -82,6 +86,6 @@ def _status(harms: list[Harm], earlier: list[Harm], entry_points: Collection[str
 
 
 def _seconds(harms: list[Harm]) -> dict[str, float]:
-    """Return the most that each entry point loses, or else under no name the longest harm."""
+    """Return the most that each entry point loses, or else the longest harm under an empty key."""
     each = [(name, loss.with_repair) for harm in harms for name, loss in harm.losses.items()]
     return dict(sorted(each)) or {"": max(harm.seconds for harm in harms)}

@@ -25,6 +25,7 @@ from twin.run import Initial
 
 CAPACITY: Final = "capacity"
 NO_ROOM: Final = ("no-capacity", "no-scale-up")
+# The mechanisms without which other workloads cannot get a new pod serving.
 _VITAL: Final = frozenset(
     f"provides {each}"
     for each in ("dns", "network", "volumes", "mesh", "nodes", "load-balancers", "control-plane")
@@ -172,7 +173,10 @@ def _id_of(finding: Finding) -> str:
 def _parts(
     finding: Finding, result: EntryPointResult, judgement: Judgement
 ) -> Iterator[tuple[str, Finding, Loss]]:
-    """The finding explains the first root cause, which is blamed for all that the others leave."""
+    """Split an entry point's loss among its root causes.
+
+    The finding is about the first cause, which also gets the seconds that no other accounts for.
+    """
     if not result.root_causes:
         yield result.entry_point, finding, Loss(result.lost_seconds, result.lasting_error_rate)
         return

@@ -11,7 +11,7 @@ from twin.reports.audit.faults import ROLLOUT, ROUTINE, Kind
 from twin.reports.audit.harms import CAPACITY, Harm
 from twin.reports.verdict.judgement import SEVERITY_RANK, Severity, counts
 
-# So many risks are told in full, and get a fix.
+# The brief describes this many risks in full, and `--fix` works on the same ones.
 TOP: Final = 5
 
 
@@ -42,7 +42,7 @@ class Risk:
 
     @property
     def fix(self) -> str:
-        """A large fault may mix in a second cause, and a small one shows the first alone."""
+        """Prefer the fix from a small fault if that differs: a large one may add a second cause."""
         worst, key = self.worst, (self.worst.finding.id, self.severity)
         same = [each for each in self.harms if (each.finding.id, each.finding.severity) == key]
         small = next((each for each in same if each.fault.is_small), worst)
@@ -51,7 +51,7 @@ class Risk:
 
     @property
     def blocking(self) -> Harm | None:
-        """The worst drain that it blocks, if that is a harm beside its worst."""
+        """The worst drain that it blocks, unless that is already its worst harm."""
         blocks = (h for h in self.by_kind.values() if h.finding.code == "drain-blocked")
         return None if self.worst.finding.code == "drain-blocked" else next(blocks, None)
 
@@ -89,7 +89,7 @@ def risks_of(
         return statuses[slot_of(harm)] if statuses else None
 
     def order(harm: Harm) -> tuple[object, ...]:
-        """Of harms that customers do not feel, the one in the simplest fault tells it best."""
+        """Among harms that customers do not feel, the one in the simplest fault comes first."""
         serious, fault = harm.finding.severity != "warning", harm.fault
         caused = serious and status(harm) in DECIDING
         felt = harm.seconds if harm.losses else 0

@@ -30,7 +30,7 @@ def details_of(audit: Audit, risk: Risk) -> list[tuple[str, str]]:
 
 
 def _when(risk: Risk) -> str:
-    """Name the worst fault of each kind. Routine operations are told from accidents."""
+    """Name the worst fault of each kind. Routine operations are listed apart from accidents."""
     if risk.worst.fault is ROLLOUT:
         return "as soon as the change is applied"
     groups: dict[str, list[str]] = {}

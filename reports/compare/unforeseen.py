@@ -1,4 +1,4 @@
-"""Holds a real run's failed requests against a forecast, where their totals alone would agree."""
+"""Finds real failed requests that a forecast missed, though their totals are within tolerance."""
 
 from dataclasses import replace
 from typing import Final
@@ -10,7 +10,7 @@ from twin.reports.compare.traffic import match_traffic
 from twin.reports.timeline.measured import FEWEST_FAILURES
 from twin.run import Run, TrafficRow, traffic_by_target
 
-# Real failures are far out of range beyond so many times the forecast's, and so many more.
+# Real failures differ if they exceed the forecast's times this factor, plus this many requests.
 _FAR_TIMES: Final = 5
 _FAR_REQUESTS: Final = 10
 

@@ -33,7 +33,7 @@ class Customers(NamedTuple):
 
 
 def customers_of(rehearsal: Rehearsal, axis: fig.TimeAxis) -> Customers | None:
-    """Show a change's rollout if that costs more: what it broke has nothing left to lose after."""
+    """Show a change's rollout if that costs more, since what it broke can lose no more later."""
     judged = rehearsal.costliest
     run, judgement = judged
     if not judgement.entry_points:

@@ -15,7 +15,7 @@ Group: TypeAlias = list[Told]
 
 
 class Findings(NamedTuple):
-    # The last of each kind has the count of those like it that are folded.
+    # Each group with a count: on the last one shown of a kind, how many more of it are folded.
     leading: list[tuple[Group, int]]
     remaining: list[Group]
     background: list[Group]

@@ -125,19 +125,20 @@ def hold_against(
         sees_more = bool(old and set(outcome.sight) - set(old.sight))
         for each in _differences(old, outcome, tolerance_seconds):
             entry = _entry(outcome, each, waivers, at.date(), first=old is None)
-            if old and each.status in {"new", "worse"}:
+            if old and each.regressed:
                 causes = explain(entry.finding, changes[key], before, facts)
                 edited = [k for k, v in outcome.inputs.items() if old.inputs.get(k, v) != v]
                 said = (*map(str, causes), *(f"the {name} changed" for name in edited))
                 entry = replace(entry, explained_by=said)
+                # If no input was edited, a twin that sees more, or chance, may explain it.
                 if entry.regressed and not edited:
+                    by_chance = all(cause.incidental for cause in causes)
                     if sees_more and is_only_seen_now(entry.finding, causes, changes[key]):
                         entry = replace(entry, status="uncovered", explained_by=())
-                    elif all(cause.incidental for cause in causes):
-                        if _hovers(each, tolerance_seconds):
-                            entry = replace(entry, status="unchanged", reason="", explained_by=())
-                        elif entry.finding.id in outcome.minor:
-                            entry = replace(entry, status="moved")
+                    elif by_chance and _hovers(each, tolerance_seconds):
+                        entry = replace(entry, status="unchanged", reason="", explained_by=())
+                    elif by_chance and entry.finding.id in outcome.minor:
+                        entry = replace(entry, status="moved")
             found.append(entry)
         if old is None or update:
             kept = _to_accept(old, outcome, found)
@@ -200,7 +201,7 @@ def _entry(
     finding = difference.finding
     status: EntryStatus = difference.status
     waiver = None
-    if status in {"new", "worse"}:
+    if difference.regressed:
         covering = (each for each in waivers if each.covers(outcome.name, finding))
         waiver = max(covering, key=lambda each: each.expires, default=None)
         if waiver and waiver.expires >= today:

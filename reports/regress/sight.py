@@ -8,7 +8,7 @@ from twin.reports.regress.causes import ClusterChange
 from twin.reports.verdict.judgement import Finding
 from twin.scenarios.findings import ON_REQUESTS
 
-# What a baseline without a `sight` could not have: these codes, and these categories of any code.
+# A baseline without a `sight` is from a release that had neither these codes nor these categories.
 _LATER_CODES: Final = frozenset(
     {*ON_REQUESTS, "failover", "cannot-restart", "port-closed", "blind-spot"}
 )

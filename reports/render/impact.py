@@ -1,4 +1,4 @@
-"""Tells findings by their impact on customers, with the losses of one root cause together."""
+"""Ranks findings by their impact on customers, and groups the losses of one root cause."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from twin.reports.words import count, listing, lost
 
 
 class Told(NamedTuple):
-    """A finding, and the like losses that its root cause brings on other entry points."""
+    """A finding as it is shown: with what its root cause costs other entry points."""
 
     finding: Finding
     alike: list[Finding]

@@ -35,7 +35,7 @@ class Wait(NamedTuple):
 
 
 def providing(graph: Graph, workload: str | None, what: Provided) -> str:
-    """Return the name of the add-on as which the workload provides this; empty if it does not."""
+    """If the workload is part of an add-on that provides this, return the add-on's name."""
     own = (addon for addon in graph.addons if workload in addon.workloads)
     return next((addon.name for addon in own if f"provides {what}" in addon.mechanisms), "")
 
@@ -51,13 +51,16 @@ def stop_in_force(track: Track, at_ms: int | None = None) -> Event | None:
 
 
 def stop_behind(track: Track, period: Period) -> Event | None:
-    """An add-on that does not come back when the step ends has an outage of its own."""
+    """Return the step's stop of the add-on that explains the period, if one does.
+
+    It does not if the step has ended and the add-on never came back.
+    """
     explained = period.ended_by or stop_in_force(track)
     return stop_in_force(track, period.since_ms) if explained else None
 
 
 def lasting_wait(track: Track, nodes: NodeLog) -> Wait | None:
-    """Return a wait that never ended. A pod on a dead node has a better excuse."""
+    """Return a wait that never ended. A pod on a dead node is left out: the node is why."""
     waits = (wait for wait in _waits(track) if wait.until_ms is None)
     return next((wait for wait in waits if not nodes.dead(wait.event.node)), None)
 

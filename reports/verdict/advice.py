@@ -12,13 +12,15 @@ from twin.reports.words import listing
 _SHORT_SECONDS: Final = 60
 _BUDGET: Final = "a PodDisruptionBudget with maxUnavailable: 1"
 _OUT_OF_SERVICE: Final = "taint a dead node out-of-service"
-# The remedies of these categories ask for more replicas, or for other places for them.
+# The remedies of these categories ask for more replicas.
 _ON_REPLICAS: Final[frozenset[Category]] = frozenset({"single-replica", "overload"})
+# The remedies of these ask for other places for the replicas.
 _ON_PLACES: Final[frozenset[Category]] = frozenset({"co-located", "quorum"})
+# In these, a pod finds no node.
 _PENDING: Final[frozenset[Category]] = frozenset(
     {"anti-affinity", "topology-spread", "node-affinity", "preempted"}
 )
-# Those of these ask for some other change to the workload.
+# The remedies of these ask for some other change to the workload's spec.
 _ON_SPEC: Final = (
     *_PENDING, "no-budget", "pinned-to-dead-node", "rollout", "traffic", "traffic-policy",
     "tolerates-cordon", "do-not-disrupt", "out-of-memory",
@@ -102,7 +104,10 @@ def _more_replicas(plight: Plight) -> str:
 
 
 def _sooner(plight: Plight) -> str:
-    """Say how to get its pods off a dead node sooner. A disk or a name stays until the taint."""
+    """Say how to get its pods off a dead node sooner.
+
+    A disk, or the name of a StatefulSet's pod, is freed only by the out-of-service taint.
+    """
     seconds = plight.setup.toleration_seconds
     if plight.setup.disk or plight.kind == "StatefulSet":
         return _OUT_OF_SERVICE

@@ -10,17 +10,17 @@ from twin.reports.timeline.measured import is_unanswered
 from twin.reports.timeline.nodes import TAINT_LAG_MS, NodeLog, Outage
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import longest_ended_wait, stop_behind
-from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.why_not_ready import (
+from twin.reports.verdict.event_causes import (
     Cause,
     aside,
     why_blocked,
     why_exited,
     why_failed,
-    why_not_ready,
     why_pending,
     why_stopped,
 )
+from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.why_not_ready import why_not_ready
 from twin.reports.words import listing, span
 
 # By the DisruptionTarget reason; each completes "the pod was ...".
@@ -50,7 +50,7 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     quorum = next((e for e in track.all("quorumLost") if e.time_ms >= period.since_ms), None)
     if quorum and quorum.time_ms <= period.until_ms:
         return _without_quorum(track, period, quorum, nodes)
-    period = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
+    period = replace(period, losses=losses)
     if unanswered := _why_unanswered(track, period, nodes):
         return unanswered
     loss = _every_loss(track, period, nodes) if losses else None
@@ -73,7 +73,8 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     ):
         category, addon = recovery.category, recovery.addon
     if period.ended_by and 2 * _astray_ms(track, period, nodes) > period.length_ms:
-        # No budget keeps the scheduler from a dead node that is not yet marked.
+        # Most of the time went on replacements that were placed on a lost node. No budget
+        # prevents that.
         if category == "no-budget" or (category == "other" and loss):
             category = "pinned-to-dead-node"
     if wait := longest_ended_wait(track, period):
@@ -85,6 +86,7 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
 
 
 def _why_unanswered(track: Track, period: Period, nodes: NodeLog) -> Cause | None:
+    """Explain a period in which a real run's traffic showed that Ready pods did not serve."""
     events = filter(is_unanswered, track.all("notServing"))
     overruled = [event for event in events if period.since_ms <= event.time_ms <= period.until_ms]
     if not overruled:
@@ -99,8 +101,7 @@ def _without_quorum(track: Track, period: Period, quorum: Event, nodes: NodeLog)
     losses = [event for event in period.losses if event.cause != quorum.cause]
     # A member that was only reported unready afterwards had stopped for want of the majority.
     losses = [event for event in losses if event.time_ms <= quorum.time_ms]
-    lost = Period(period.since_ms, period.until_ms, period.desired, losses, period.ended_by)
-    texts = [_every_loss(track, lost, nodes).text] if losses else []
+    texts = [_every_loss(track, replace(period, losses=losses), nodes).text] if losses else []
     return Cause("; ".join([quorum.cause, *texts]), "quorum")
 
 
@@ -117,7 +118,7 @@ def _every_loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
 
 
 def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
-    # Describe how the last pod was lost, and count the other pods that were lost the same way.
+    """Describe how the last pod was lost, and count the other pods that were lost the same way."""
     firsts = {event.name: event for event in reversed(period.losses)}
     latest = firsts[period.losses[-1].name]
     outage = nodes.outage_at(latest.node, latest.time_ms)
@@ -197,6 +198,7 @@ def _reaction(track: Track, loss: Event, outage: Outage) -> str:
 
 
 def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
+    """Tell what the pod that ended the period had to wait for."""
     if end.kind != "Pod" or end.event not in {"ready", "serving"}:
         return Cause("", "other")
     created = track.last("created", end.name, end.time_ms)

@@ -12,11 +12,11 @@ from twin.reports.verdict.addon_waits import stop_in_force
 from twin.reports.verdict.advice import Plight, advise
 from twin.reports.verdict.call_chains import CallChains
 from twin.reports.verdict.causes import explain
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.identity import finding_id
 from twin.reports.verdict.judgement import Category, EntryPointResult, Finding, Severity
 from twin.reports.verdict.losses import entry_point_results, losses_by_entry_point, measured_losses
 from twin.reports.verdict.remedies import REMEDIES, addon_remedy, control_plane_remedy
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing
 from twin.run import Doubt, Ending, Run
 from twin.scenarios.findings import ON_REQUESTS, Code
@@ -97,7 +97,7 @@ class Context:
         return advise(category, self._plight(track))
 
     def _keep_up(self, addons: list[InstalledAddon], category: Category) -> str:
-        """An add-on that lost its pods needs what any workload would."""
+        """Advise on an add-on that lost its pods, as on any other workload."""
         refs = (ref for addon in addons for ref in addon.workloads)
         for track in filter(None, map(self.timeline.tracks.get, refs)):
             lead = f"for {track.ref}, "
@@ -213,6 +213,7 @@ class Context:
 
     @cached_property
     def excuses(self) -> dict[str, Doubt]:
+        """By workload or budget, the doubt that turns its failure to recover into an unknown."""
         return {d.workload: d for d in self.run.doubts if d.excuses and d.workload}
 
     @cached_property

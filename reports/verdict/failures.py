@@ -7,8 +7,8 @@ from twin.refs import split_ref
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import providing
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause, aside, why_held
 from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.why_not_ready import Cause, aside, why_held
 
 _MOST_CALLS: Final = 4
 # `{}` stands for the load balancer or the proxy.

@@ -79,6 +79,7 @@ def _read(run: Run, scenario: Scenario) -> Context:
 
 
 def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> Judgement:
+    """Findings come in three groups: `asked` for by `expect`, `defaults`, and `doubts`."""
     scenario, timeline = context.scenario, context.timeline
     replaced: dict[str, set[Code]] = {}
     by_entry = []
@@ -88,8 +89,10 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
         by_entry.append(_take(context))
     asked, margin = [finding for own in by_entry for finding in own], context.margin
 
+    # The default rules run even with `defaults: false`, since an entry may expect their findings.
     defaults = _check_defaults(context, replaced)
     margin = context.margin if scenario.defaults else margin
+
     assumptions = whole_run.check_doubts(
         context, set(replaced), defaults if scenario.defaults else []
     )
@@ -98,6 +101,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
     whole_run.check_ending(context)
     doubts = _take(context)
 
+    # An entry with `finding` accepts what it names, and is broken if the run has no such finding.
     accepted: set[int] = set()
     found = [*asked, *defaults, *doubts]
     expectations = []

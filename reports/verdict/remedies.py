@@ -87,7 +87,7 @@ REMEDIES: Final[dict[Category, str]] = {
     "deadline": "raise activeDeadlineSeconds to leave time for a retry, or checkpoint the work",
     "unsettled": "lengthen duration, or remove it to run until the cluster settles",
 }
-# Every replica of an add-on would meet these alike.
+# More replicas would not help an add-on that is down for one of these reasons.
 _BROKEN: Final[frozenset[Category]] = frozenset(
     {"image-pull", "missing-config", "crash-loop", "out-of-memory", "create-refused"}
 )
@@ -103,7 +103,7 @@ def control_plane_remedy(zones: tuple[str, ...]) -> str:
 
 
 def addon_remedy(name: str, workloads: list[str], timeline: TimelineReader) -> str:
-    """Go by why the add-on was down. The answer is empty if it merely lost its pods."""
+    """Fit the remedy to why the add-on was down. It is empty if the add-on only lost its pods."""
     tracks = [timeline.tracks[ref] for ref in workloads if ref in timeline.tracks]
     if any(track.all("addonStopped") for track in tracks):
         return REMEDIES["addon-stopped"]

@@ -1,95 +1,31 @@
 """Says what keeps a workload's pods from coming up."""
 
-from typing import Final, NamedTuple
-
-from twin.events import AUTOSCALER_AT_FAULT, CONFIG_ERROR, Event, Missing, Reason
+from twin.events import AUTOSCALER_AT_FAULT, Event
 from twin.reports.timeline.nodes import NodeLog
 from twin.reports.timeline.tracks import GATED, TERMINATING, Track
 from twin.reports.verdict.addon_waits import Wait, lasting_wait, stop_in_force
-from twin.reports.verdict.judgement import Category
+from twin.reports.verdict.event_causes import (
+    Cause,
+    aside,
+    why_blocked,
+    why_exited,
+    why_failed,
+    why_held,
+    why_pending,
+    why_stopped,
+)
 from twin.reports.words import count
 
 
-class Cause(NamedTuple):
-    text: str
-    category: Category
-    # The add-on that was down, if the category is `addon-down`.
-    addon: str = ""
-
-
-CATEGORIES: Final[dict[Reason, Category]] = {
-    "VolumeZone": "volume-zone",
-    "AntiAffinity": "anti-affinity",
-    "TopologySpread": "topology-spread",
-    "NoCapacity": "no-capacity",
-    "NodeAffinity": "node-affinity",
-    "NoController": "bare-pod",
-    "WebhookFailed": "create-refused",
-}
-
-
-def why_pending(event: Event) -> Cause:
-    """Put an `unschedulable` event into words."""
-    message = event.detail.partition(" preemption:")[0].rstrip(".")
-    category = CATEGORIES.get(event.reason, "no-node")
-    if event.cause:
-        return Cause(event.cause, category)
-    if category == "volume-zone":
-        return Cause(f"it cannot leave its volume's zone ({message})", category)
-    return Cause(message, category)
-
-
-def why_stopped(event: Event) -> Cause:
-    return Cause(f"a step stopped the add-on {event.detail}", "addon-stopped")
-
-
-def why_held(text: str, event: Event) -> Cause:
-    """Blame the add-on that the event names."""
-    return Cause(text, "addon-down", event.detail)
-
-
-def why_exited(event: Event) -> Cause:
-    container, reason, code = event.exit
-    how = {
-        "OOMKilled": "ran out of memory and was killed",
-        "Unhealthy": "failed its probe and was killed",
-        "Killed": "was killed by a step",
-    }.get(reason, f"exited with code {code}")
-    category: Category = "out-of-memory" if reason == "OOMKilled" else "crash-loop"
-    return Cause(f"container {container} of {event.name} {how}{aside(event)}", category)
-
-
-def why_failed(track: Track, event: Event) -> Cause:
-    if not event.detail and (exited := track.last("exited", event.name, event.time_ms)):
-        return why_exited(exited)
-    reason = f": {event.detail}" if event.detail else ""
-    category: Category = "out-of-memory" if event.detail == "Evicted" else "other"
-    if not_for_memory(track, event):
-        category = "node-pressure"
-    return Cause(f"{event.name} failed on {event.node}{reason}{aside(event)}", category)
-
-
-def not_for_memory(track: Track, failure: Event) -> bool:
-    """Whether the pod is `Evicted` for a shortage of something other than memory."""
-    refusal = track.current("pressureRefused", failure.name, failure.time_ms)
-    return refusal is not None and refusal.detail != "MemoryPressure"
-
-
-def why_blocked(event: Event) -> Cause:
-    """Put a `pullFailed` or `startBlocked` event into words, which follow the pod's name."""
-    if event.event == "pullFailed":
-        return Cause(f"cannot pull {event.detail}{aside(event)}", "image-pull")
-    if missing := Missing.parse(event.detail):
-        text = f"needs {missing.words}, which does not exist{aside(event)}"
-        return Cause(text, "missing-config")
-    category: Category = "missing-config" if event.detail == CONFIG_ERROR else "not-ready"
-    return Cause(f"is stuck in {event.detail}", category)
+def waiting_pods(track: Track) -> list[str]:
+    """Return the pods that are not up at the end, other than those that are terminating."""
+    return [pod for pod, state in track.not_up().items() if not state & TERMINATING]
 
 
 def newly_blocked(track: Track) -> list[str]:
     """Return the pods that cannot start at the end, except those that could not at time zero."""
     before = {pod.uid for pod in track.initial.pods if not pod.ready} if track.initial else ()
-    waiting = (pod for pod, state in track.not_up().items() if not state & TERMINATING)
+    waiting = waiting_pods(track)
     return [pod for pod in waiting if (event := _block(track, pod)) and event.uid not in before]
 
 
@@ -100,15 +36,11 @@ def _block(track: Track, pod: str) -> Event | None:
     return last if last and last.event != "ready" else None
 
 
-def aside(event: Event) -> str:
-    return f" ({event.cause})" if event.cause else ""
-
-
 def why_not_ready(track: Track, nodes: NodeLog) -> Cause | None:
     """Explain why pods are not up at the end, taking the most telling pod as the example."""
     not_up, places = track.not_up(), track.nodes()
     # A replacement that is stuck says more than the pod it replaces.
-    waiting = [pod for pod, state in not_up.items() if not state & TERMINATING]
+    waiting = waiting_pods(track)
     blocked = set(newly_blocked(track))
     waiting.sort(key=lambda pod: (bool(not_up[pod] & GATED), pod not in blocked))
     if refusal := track.refusal():

@@ -12,11 +12,11 @@ from twin.reports.timeline.reader import MANAGED_DRAINS
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import providing, stop_behind
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import why_stopped
 from twin.reports.verdict.judgement import Finding
-from twin.reports.verdict.why_not_ready import why_stopped
 from twin.reports.words import span
 
-_ADD_ONS: Final = "kube-system"
+_ADD_ON_NAMESPACE: Final = "kube-system"
 _UNKNOWN: Final = "the twin does not know what depends on this add-on"
 # What waits or fails without these is simulated, whether or not any call is known.
 _SIMULATED: Final[tuple[Provided, ...]] = (
@@ -26,7 +26,10 @@ _WAITS: Final = ("addonWaiting", "scalingHeld", "promotionHeld")
 
 
 def dark_add_ons(context: Context, dropped: list[Finding]) -> list[Finding]:
-    """`defaults: false` drops an add-on's outage, but what is expected may depend on the add-on."""
+    """Turn an add-on's outage that `defaults: false` has dropped into a doubt.
+
+    What the scenario expects may depend on the add-on, in a way that the twin does not simulate.
+    """
     return [
         replace(
             finding,
@@ -37,7 +40,7 @@ def dark_add_ons(context: Context, dropped: list[Finding]) -> list[Finding]:
         )
         for finding in dropped
         if (finding.code, finding.severity) == ("dark", "error")
-        and namespace_of(finding.workload or "") == _ADD_ONS
+        and namespace_of(finding.workload or "") == _ADD_ON_NAMESPACE
         and not _is_followed(context.run.graph, finding.workload or "")
     ]
 
@@ -73,7 +76,7 @@ def without_stops(context: Context, track: Track, outages: list[Period]) -> list
 
 
 def _is_unneeded(context: Context, track: Track) -> bool:
-    """Whether it is one that only changes need, and nothing shows that one did."""
+    """Whether the add-on is needed only when something changes, and nothing waited for it."""
     run, graph = context.run, context.run.graph
     roots = [*run.root_causes.values(), *(e.root_causes for e in context.entry_points.values())]
     if any(root.workload == track.ref for each in roots for root in each):
@@ -92,7 +95,7 @@ def _is_unneeded(context: Context, track: Track) -> bool:
 
 
 def _is_followed(graph: Graph, workload: str) -> bool:
-    """Where calls are known, so is what depends on DNS."""
+    """Whether the twin simulates what fails without it. For DNS, that takes known calls."""
     known: tuple[Provided, ...] = (*_SIMULATED, "dns") if graph.calls and graph.dns else _SIMULATED
     return any(providing(graph, workload, each) for each in known)
 

@@ -3,21 +3,25 @@
 from typing import Final
 
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.failures import explain_failure
 from twin.reports.verdict.judgement import EntryPointResult, Severity
 from twin.reports.verdict.losses import lost_until
 from twin.reports.verdict.rules.traffic import DEFAULT_ERROR_RATE
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import lost_seconds, percent
 from twin.scenarios.findings import Code
 
-# Noticing a dead node cannot cost more than the first of these.
+# More lost seconds than this are an error. Merely noticing a dead node costs less.
 ERROR_SECONDS: Final = 60
+# More than this are a warning.
 WARNING_SECONDS: Final = 1
 
 
 def check_by_default(context: Context, expected: set[str | None]) -> None:
-    """Traffic to its Services has its own rule, and an expectation replaces this one."""
+    """Check each entry point, unless another rule does.
+
+    That is so if it is `expected`, or if all of its Services have declared traffic and it has none.
+    """
     loaded = context.loaded - context.loaded_services
     for name, result in context.entry_points.items():
         route = context.run.graph.routes.get(name)

@@ -8,9 +8,9 @@ from twin.model.quantity import scaled
 from twin.reports.timeline.availability import Level, Period, levels
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.remedies import REMEDIES
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import listing, span
 from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import Code

@@ -5,8 +5,9 @@ from typing import Final
 from twin.reports.timeline.availability import Availability
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause, why_exited
 from twin.reports.verdict.judgement import Category
-from twin.reports.verdict.why_not_ready import Cause, why_exited, why_not_ready
+from twin.reports.verdict.why_not_ready import why_not_ready
 from twin.reports.words import count
 
 # A Job whose pod is starting, or waiting out a back-off or a gate, is still making progress.

@@ -11,9 +11,9 @@ from typing import Final, NamedTuple
 
 from twin.refs import ref_of
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.rules.traffic import tally
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import latency, span
 from twin.run import TrafficRow
 from twin.scenarios.expectations import DEFAULT_PERCENTILE, PERCENTILES, Expectation

@@ -7,14 +7,9 @@ from twin.events import Event
 from twin.reports.timeline.availability import Availability, was_crash_looping
 from twin.reports.timeline.tracks import ENDED, TERMINATING, Track, is_up
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause, aside, not_for_memory, why_exited
 from twin.reports.verdict.judgement import Severity
-from twin.reports.verdict.why_not_ready import (
-    Cause,
-    aside,
-    newly_blocked,
-    not_for_memory,
-    why_exited,
-)
+from twin.reports.verdict.why_not_ready import newly_blocked, waiting_pods
 from twin.reports.words import count, listing
 
 # In a timeline without `crashLooping` events, this many restarts count as a crash loop.
@@ -92,7 +87,7 @@ def _check_memory(context: Context, track: Track, found: Availability) -> None:
 
 def check_pinned(context: Context, track: Track) -> int:
     """Return how many pods are never going to leave a dead node."""
-    staying = [pod for pod, state in track.not_up().items() if not state & TERMINATING]
+    staying = waiting_pods(track)
     if not staying or context.still_changing(track.ref):
         return 0
     # The twin knows that no eviction is due; a watch only sees that none has come yet.

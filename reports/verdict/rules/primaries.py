@@ -4,17 +4,18 @@ from typing import Final
 
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause, why_held
 from twin.reports.verdict.judgement import Severity
-from twin.reports.verdict.why_not_ready import Cause, why_held
 from twin.reports.words import span
 
-# A switchover is over within the first of these, and a failover after a node's loss in the second.
+# A planned switchover takes no longer than this.
 _ROUTINE_MS: Final = 15_000
+# A failover after a node's loss should take no longer than this.
 _TOO_LONG_MS: Final = 120_000
 
 
 def check_primary(context: Context, track: Track) -> None:
-    """A system that goes dark is reported for that."""
+    """A system that goes dark is skipped, since the finding `dark` already reports it."""
     losses, choices = track.all("primaryLost"), track.all("primaryChosen")
     if not losses or context.measured(track).outages:
         return

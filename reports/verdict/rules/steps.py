@@ -8,15 +8,17 @@ from twin.reports.timeline.reader import DRAINS, MANAGED_DRAINS, StepLog
 from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.addon_waits import Wait
 from twin.reports.verdict.context import CUT_SHORT, Context
+from twin.reports.verdict.event_causes import CATEGORIES, Cause, why_held
 from twin.reports.verdict.judgement import Category, Severity, StepResult
-from twin.reports.verdict.why_not_ready import CATEGORIES, Cause, why_held, why_not_ready
+from twin.reports.verdict.why_not_ready import why_not_ready
 from twin.reports.words import listing, span
 from twin.run import Doubt
 from twin.scenarios.expectations import Expectation
 from twin.scenarios.findings import Code
 
-# kubectl tries an eviction again every 5 s.
+# kubectl tries an eviction again every 5 s, so by this time it has been refused again.
 _RETRY_MS: Final = 10_000
+# A drain that is still refused after this long is taken never to finish.
 _HOPELESS_MS: Final = 30 * 60_000
 _ENDED_EARLY: Final = Cause("the run ended first", "unsettled")
 _GRACE_PERIOD: Final = (

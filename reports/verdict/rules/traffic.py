@@ -8,9 +8,9 @@ from twin.graph import RootCause, declared_name
 from twin.refs import ref_of
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.failures import explain_failure, traffic_remedy, why_overloaded
 from twin.reports.verdict.judgement import ServiceResult, Severity
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import percent, span
 from twin.run import Run, TrafficRow
 from twin.scenarios.findings import Code
@@ -18,9 +18,10 @@ from twin.scenarios.findings import Code
 DEFAULT_ERROR_RATE: Final = 0.01
 # Without a duration, one slow timer can add quiet hours to a run, so only its worst window counts.
 _LONGEST_WINDOW_MS: Final = 10 * 60_000
-# The twin's counts are sums of fractions.
+# The twin's counts are sums of fractions, so a rate may be off by this much.
 _ROUNDING: Final = 1e-9
-_PLAIN: Final = ("not-answering", "no-endpoints", "overload")
+# The ways in which a Service's own pods fail requests.
+_OWN_FAILURES: Final = ("not-answering", "no-endpoints", "overload")
 
 
 class Tally(NamedTuple):
@@ -98,7 +99,7 @@ def check_service(
 def _elsewhere(context: Context, service: str) -> RootCause | None:
     """Return the root cause, unless it is just that the Service's own pods did not answer."""
     for root in context.run.root_causes.get(declared_name(service), ())[:1]:
-        if root.service != service or root.failure not in _PLAIN:
+        if root.service != service or root.failure not in _OWN_FAILURES:
             return root
     return None
 

@@ -3,9 +3,9 @@
 from typing import Final
 
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.judgement import Finding, Severity
 from twin.reports.verdict.remedies import REMEDIES
-from twin.reports.verdict.why_not_ready import Cause
 from twin.reports.words import count, listing, span
 from twin.run import Ending
 

@@ -4,15 +4,16 @@ from typing import Final
 
 from twin.events import FOUND, Event
 from twin.reports.timeline.availability import Availability, Period
-from twin.reports.timeline.tracks import TERMINATING, Track
+from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import stop_in_force
 from twin.reports.verdict.context import Context
+from twin.reports.verdict.event_causes import Cause
 from twin.reports.verdict.judgement import Severity
 from twin.reports.verdict.rules.addons import without_stops
 from twin.reports.verdict.rules.jobs import check_job
 from twin.reports.verdict.rules.pods import check_pinned, check_pods
 from twin.reports.verdict.rules.primaries import check_primary
-from twin.reports.verdict.why_not_ready import Cause, newly_blocked, why_not_ready
+from twin.reports.verdict.why_not_ready import newly_blocked, waiting_pods, why_not_ready
 from twin.reports.words import count, listing, span
 from twin.scenarios.findings import Code
 
@@ -62,7 +63,10 @@ def _is_spare_voter(context: Context, track: Track) -> bool:
 
 
 def _check_next_pod(context: Context, track: Track) -> None:
-    """Pods that run may last for months, but a CronJob is sure to need a new one."""
+    """Report that the workload could not start another pod.
+
+    That is an error for a CronJob, which is sure to need one. Other pods may last for months.
+    """
     for event in track.all("nextPodBlocked"):
         cause = Cause(event.cause, "missing-config" if event.detail else "create-refused")
         if track.batch:
@@ -187,7 +191,7 @@ def _check_rollout(context: Context, track: Track, found: Availability) -> None:
             return
     elif context.timeline.inferring and found.whole:
         # Without rollout events, a surge pod that never came up shows that a rollout is stuck.
-        not_up = {pod for pod, state in track.not_up().items() if not state & TERMINATING}
+        not_up = set(waiting_pods(track))
         surge = [event for event in track.all("created") if event.name in not_up]
         if not surge:
             return
