@@ -17,7 +17,8 @@ from twin.reports.words import count, listing, percent
 if TYPE_CHECKING:
     from twin.drivers.live.prometheus.measuring import Measurement
     from twin.drivers.studies.replay.calibrating import Check
-    from twin.reports.calibrate import Calibration, Error
+    from twin.reports.calibrate.calibration import Calibration
+    from twin.reports.calibrate.fitting import Error
     from twin.reports.render.brief import Brief
     from twin.scenarios.profile import Profile
 
@@ -60,7 +61,7 @@ class PrometheusFlags:
         from twin.drivers.live.prometheus.client import Prometheus
         from twin.drivers.live.prometheus.measuring import Measurement, measure
         from twin.drivers.simulated.prepared import prepare
-        from twin.reports.calibrate import Calibration
+        from twin.reports.calibrate.calibration import Calibration
         from twin.scenarios.names import parse_namespace
 
         if self.url is None:

@@ -40,7 +40,7 @@ def replay(
     from twin.drivers.saving import Inputs, save_rehearsal
     from twin.drivers.simulated.rehearse import rehearse
     from twin.drivers.studies.replay.recordings import read_recording
-    from twin.reports.calibrate import fit
+    from twin.reports.calibrate.fitting import fit
     from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.folder import check_destination

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from twin.events import Event
 from twin.reports.timeline.bare import is_bare
 from twin.run import Run
 
@@ -32,7 +33,7 @@ class Side:
     def gaps(self) -> list[tuple[float, float]]:
         """The times in which observation was lost, as (from, until) in seconds."""
         return [
-            (event.time_ms / 1000, event.time_ms / 1000 + _seconds(event.detail))
+            (event.time_ms / 1000, event.time_ms / 1000 + gap_seconds(event))
             for run in self.runs
             for event in run.timeline
             if event.event == "gap"
@@ -61,9 +62,9 @@ class Side:
         return math.inf if all(run.ended_because == "settled" for run in self.runs) else self.ended
 
 
-def _seconds(text: str) -> float:
+def gap_seconds(gap: Event) -> float:
     """Read a gap's length. A gap without one lasts to the end of the run."""
     try:
-        return float(text)
+        return float(gap.detail)
     except ValueError:
         return math.inf

@@ -8,7 +8,9 @@ from twin.drivers.live.prometheus.client import Prometheus
 from twin.drivers.live.prometheus.names import Names
 from twin.drivers.live.prometheus.start_ups import read_owners, read_start_ups
 from twin.errors import InputError
-from twin.reports.calibrate import Calibration, PodFacts, fit_start_ups
+from twin.reports.calibrate.calibration import Calibration
+from twin.reports.calibrate.fitting import fit_start_ups
+from twin.reports.calibrate.sampling import PodFacts
 from twin.start.base import Base
 
 

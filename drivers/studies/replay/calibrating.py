@@ -9,7 +9,8 @@ from twin.application.graph import graph_of
 from twin.drivers.simulated.prepared import simulate
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.replay.recordings import Recording
-from twin.reports.calibrate import Calibration, Error, fit, forecast_error
+from twin.reports.calibrate.calibration import Calibration
+from twin.reports.calibrate.fitting import Error, fit, forecast_error
 from twin.reports.optional_calls import optional_calls
 from twin.scenarios.profile import Profile
 

@@ -12,7 +12,8 @@ from twin.drivers.studies.replay.steps import Derived, derive
 from twin.engine.config import Settings
 from twin.engine.spans import SECOND_MS
 from twin.engine.versions import effective_settings
-from twin.reports.calibrate import Calibration, PodFacts, RealRun
+from twin.reports.calibrate.calibration import Calibration
+from twin.reports.calibrate.sampling import PodFacts, RealRun
 from twin.reports.folder import read_run
 from twin.run import Run
 from twin.scenarios.format import Scenario

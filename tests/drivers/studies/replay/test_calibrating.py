@@ -12,7 +12,8 @@ from twin.drivers.studies.replay.recordings import read_recording
 from twin.engine.config import Settings
 from twin.engine.spans import NEVER
 from twin.events import Event
-from twin.reports.calibrate import Error, RealRun, fit
+from twin.reports.calibrate.fitting import Error, fit
+from twin.reports.calibrate.sampling import RealRun
 from twin.run import Initial, Run
 from twin.scenarios.loading import load_profile
 
@@ -55,6 +56,10 @@ def node(time_ms, event, reason=""):
     return Event(time_ms, "Node", "", "a1", "", "a1", event, reason=reason)
 
 
+def gap(time_ms, seconds):
+    return Event(time_ms, "Cluster", "", "", "", "", "gap", seconds)
+
+
 @pytest.mark.parametrize(
     ("events", "grace_ms"),
     [
@@ -68,13 +73,14 @@ def node(time_ms, event, reason=""):
             id="circular",
         ),
         pytest.param(
-            [
-                node(0, "lastHeartbeat"),
-                Event(1000, "Cluster", "", "", "", "", "gap", "30"),
-                node(40_000, "unready"),
-            ],
+            [node(0, "lastHeartbeat"), gap(1000, "30"), node(40_000, "unready")],
             None,
             id="across a gap",
+        ),
+        pytest.param(
+            [gap(0, "unknown"), node(1000, "lastHeartbeat"), node(40_000, "unready")],
+            None,
+            id="after a gap of unknown length",
         ),
     ],
 )

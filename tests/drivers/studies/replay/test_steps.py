@@ -8,7 +8,7 @@ from tests.drivers.live.test_observer import CASES, watch
 from twin.drivers.cli.main import main
 from twin.drivers.simulated.rehearse import rehearse
 from twin.drivers.studies.replay.recordings import read_recording
-from twin.reports.calibrate import fit
+from twin.reports.calibrate.fitting import fit
 from twin.reports.compare.comparison import Side, compare
 from twin.scenarios.loading import load_scenario
 
