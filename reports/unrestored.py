@@ -39,12 +39,17 @@ def pending_changes(folder: Path) -> list[str]:
     return list(dict.fromkeys(e.change.subject for e in latest if e.state != "settled"))
 
 
+def check_restored(folder: Path) -> None:
+    """Refuse to write over the only record of changes that are still in a cluster."""
+    if pending_changes(folder):
+        raise InputError(
+            f"{folder}: its game day is not yet restored; run `twin restore {folder}` first, "
+            "or choose another --out"
+        )
+
+
 def check_replaceable(paths: Iterable[Path]) -> None:
     """Refuse to replace anything in the folder of a game day that is not yet restored."""
     existing = {Path(os.path.realpath(path)) for path in paths if os.path.lexists(path)}
     for folder in sorted({each for path in existing for each in (path, *path.parents)}):
-        if pending_changes(folder):
-            raise InputError(
-                f"{folder}: its game day is not yet restored; run `twin restore {folder}` first, "
-                "or choose another --out"
-            )
+        check_restored(folder)

@@ -85,8 +85,9 @@ def restore(
         raise InputError("name the game day's folder, or its cluster with --context NAME")
     from twin.drivers.live import lock, restoring
     from twin.drivers.live.client import ApiError, LiveCluster, connect
-    from twin.drivers.live.journal import FILE_NAME, Journal
+    from twin.drivers.live.journal import Journal
     from twin.drivers.live.signals import caught_signals
+    from twin.reports.unrestored import JOURNAL
 
     commands = faults.commands()
     journal = Journal.reopen(run) if run else lock.abandoned_journal(connect(kubeconfig, context))
@@ -96,7 +97,7 @@ def restore(
             return 0
         header = journal.header
         # Another user's journal could name a command or a kubeconfig that runs anything.
-        if run and sys.platform != "win32" and (run / FILE_NAME).stat().st_uid != os.getuid():
+        if run and sys.platform != "win32" and (run / JOURNAL).stat().st_uid != os.getuid():
             header = header.without_commands()
         commands = _completed(commands, header, scenario, params)
         if not faults.fault_timeout:

@@ -136,7 +136,7 @@ class Changer:
 
     @contextmanager
     def _journaled(self, change: Change) -> Iterator[list[Entry]]:
-        """Yield a list with the entry. The block may add a corrected one."""
+        """Journal the write in the block. It may add a corrected entry to the yielded list."""
         entry = self.intend(change)
         versions = [entry]
         try:

@@ -3,7 +3,6 @@
 The `kubernetes` library's typed methods are slow to deserialize, so bodies travel as JSON bytes.
 """
 
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,6 +26,7 @@ from urllib3.exceptions import (
 from twin.drivers.live.connecting.credentials import UNREADABLE, Credentials, Proof, why_unreadable
 from twin.drivers.live.connecting.kubeconfig import Context, find_context
 from twin.drivers.live.connecting.transport import CONNECT_TIMEOUT_S, Transport
+from twin.drivers.live.statuses import Status, explain_status
 from twin.errors import ClusterUnreachableError, InputError
 from twin.events import Reason
 
@@ -262,58 +262,18 @@ def _pause_after(error: Exception, writes: bool) -> float | None:
     return _RECONNECT_S if isinstance(cause, passing) else None
 
 
-class _Cause(msgspec.Struct):
-    reason: str = ""
-    message: str = ""
-    field: str = ""
-
-
-class _Details(msgspec.Struct):
-    causes: list[_Cause] = []
-
-
-class _Status(msgspec.Struct):
-    reason: str = ""
-    message: str = ""
-    details: _Details = msgspec.field(default_factory=_Details)
-
-
 def refusal(code: int, headers: Mapping[str, str], body: bytes) -> ApiError:
     try:
-        status = msgspec.json.decode(body, type=_Status)
-        message = _explain_status(code, status)
+        status = msgspec.json.decode(body, type=Status)
+        message = explain_status(code, status)
     except msgspec.DecodeError:
-        status, message = _Status(), f"HTTP {code}"
+        status, message = Status(), f"HTTP {code}"
     # A budget's refusal is an answer that a drain acts on, though it too asks for a retry.
     by_budget = any(cause.reason == "DisruptionBudget" for cause in status.details.causes)
     busy = (code == 429 or code >= 500) and not by_budget
     seconds = headers.get("retry-after", "")
     retry_after_s = int(seconds) if busy and seconds.isdecimal() else None
     return ApiError(code, message, status.message, retry_after_s)
-
-
-def _explain_status(code: int, status: _Status) -> str:
-    """Return the API's reason without any value that it quotes, since it goes into the timeline."""
-    if denied := re.search(r"(admission webhook|ValidatingAdmissionPolicy) \S+", status.message):
-        return f"denied by {denied[0]}"
-    if code == 422 and status.details.causes:
-        return "; ".join(map(_explain_cause, status.details.causes))
-    if code in (400, 422) or not status.message:
-        return f"{status.reason or 'refused'} (HTTP {code})"
-    budgets = (cause.message for cause in status.details.causes if code == 429)
-    return " ".join([without_values(status.message), *budgets])
-
-
-def without_values(message: str) -> str:
-    """Cut an API message where it starts to quote a value, a diff or a policy's own words."""
-    quoting = r"\n|(?<=Invalid value)|(?<=Unsupported value)|(?<= request):"
-    return re.split(quoting, message, maxsplit=1)[0][:400]
-
-
-def _explain_cause(cause: _Cause) -> str:
-    if cause.reason in ("FieldValueForbidden", "FieldValueRequired"):
-        return f"{cause.field}: {without_values(cause.message)}"
-    return f"{cause.field}: {cause.message.partition(':')[0]}"
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -324,6 +284,7 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _plain(error: Exception) -> str:
+    """Say in a few words why a connection failed."""
     text = str(error)
     for sign, words in (
         ("CERTIFICATE_VERIFY_FAILED", "its certificate is not trusted; check the kubeconfig's CA"),

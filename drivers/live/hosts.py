@@ -22,8 +22,9 @@ def wait_until_back(
     timeout_s: float,
     sleep: Callable[[float], None] = time.sleep,
 ) -> dict[str, State]:
-    """`hosts` holds the Unix time until which each must stay up, as a fault may still land.
+    """Return each host's state once it is back, or the time is up.
 
+    `hosts` holds the Unix time until which each must stay up, as a fault may still land.
     A Ready condition outlives its host by most of a minute, so only a new heartbeat proves life.
     """
     deadline = time.time() + timeout_s

@@ -18,10 +18,14 @@ from msgspec.structs import replace
 from twin.drivers.live.commands import Command
 from twin.drivers.live.fields import digest
 from twin.errors import InputError
+from twin.reports import unrestored
 from twin.reports.unrestored import JOURNAL
 
 FORMAT: Final = 2
-FILE_NAME: Final = JOURNAL
+STILL_RUNNING: Final = (
+    "its game day is still running; stop that with Ctrl-C or SIGTERM, "
+    "and it restores the cluster itself"
+)
 
 
 class _Version(Struct):
@@ -126,7 +130,7 @@ class Journal:
     def keep_in(self, folder: Path) -> None:
         """Write the journal to a file, to which every later entry is added."""
         check_restored(folder)
-        self._descriptor = _open(folder / FILE_NAME, os.O_CREAT)
+        self._descriptor = _open(folder / JOURNAL, os.O_CREAT)
         os.ftruncate(self._descriptor, 0)
         self._append(self.header)
         for entry in self.pending:
@@ -139,10 +143,10 @@ class Journal:
 
     @classmethod
     def reopen(cls, folder: Path) -> Self:
-        path = folder / FILE_NAME
+        path = folder / JOURNAL
         if not path.is_file():
             raise InputError(
-                f"{folder}: no {FILE_NAME} in it; name the --out of a game day, "
+                f"{folder}: no {JOURNAL} in it; name the --out of a game day, "
                 "or give --context alone to use the copy in the cluster"
             )
         descriptor = _open(path, 0)
@@ -235,7 +239,7 @@ class Journal:
         size = os.fstat(self._descriptor).st_size
         if os.write(self._descriptor, line) < len(line):
             os.ftruncate(self._descriptor, size)
-            raise OSError(f"{FILE_NAME}: the disk is full")
+            raise OSError(f"{JOURNAL}: the disk is full")
         os.fsync(self._descriptor)
 
 
@@ -245,6 +249,7 @@ def undo_key(command: Command, game: str) -> str:
 
 
 def _open(path: Path, flags: int) -> int:
+    """Return a descriptor that locks the journal for as long as it is open."""
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
     except OSError as error:
@@ -256,25 +261,18 @@ def _open(path: Path, flags: int) -> int:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(descriptor)
-            raise InputError(
-                f"{path.parent}: its game day is still running; stop that with Ctrl-C or "
-                "SIGTERM, and it restores the cluster itself"
-            ) from None
+            raise InputError(f"{path.parent}: {STILL_RUNNING}") from None
     return descriptor
 
 
 def check_restored(folder: Path) -> None:
-    """Refuse to write over the only record of changes that are still in a cluster."""
-    path = folder / FILE_NAME
-    if path.is_file() and path.stat().st_size:
-        with Journal.reopen(folder) as journal:
-            if journal.pending:
-                raise InputError(
-                    f"{folder}: its game day left changes behind; run `twin restore {folder}` first"
-                )
+    """Refuse a folder whose game day is still running, or has left changes in its cluster."""
+    if (folder / JOURNAL).is_file():
+        os.close(_open(folder / JOURNAL, 0))
+        unrestored.check_restored(folder)
 
 
 def discard_restored(folder: Path) -> None:
     """Remove an earlier day's journal, which would say that a killed day has left nothing."""
     check_restored(folder)
-    (folder / FILE_NAME).unlink(missing_ok=True)
+    (folder / JOURNAL).unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from typing import Final, Self
 from twin.drivers.live import journal_copy
 from twin.drivers.live.changes import NotUndoableError
 from twin.drivers.live.client import MERGE, ApiError, Json, LiveCluster
-from twin.drivers.live.journal import Journal, Locked
+from twin.drivers.live.journal import STILL_RUNNING, Journal, Locked
 from twin.drivers.live.resources import LEASES
 from twin.errors import ClusterUnreachableError, InputError
 
@@ -119,10 +119,7 @@ def abandoned_journal(cluster: LiveCluster) -> Journal | None:
     if (lease := cluster.find(PATH)) is None:
         return None
     if lease["spec"] != first["spec"]:
-        raise InputError(
-            f"{_SHOWN}: its game day is still running; stop that with Ctrl-C or SIGTERM, "
-            "and it restores the cluster itself"
-        )
+        raise InputError(f"{_SHOWN}: {STILL_RUNNING}")
     if _JOURNAL not in _notes(lease):
         raise InputError(
             f"{_SHOWN}: an earlier release took it, and kept no copy of the journal; run "

@@ -26,7 +26,10 @@ _NOT_BACK: Final[dict[State, str]] = {
 def recover(
     journal: Journal, connect: Callable[[], LiveCluster], commands: Commands, result: Restoration
 ) -> None:
-    """A fault that was asked for and never seen may land after its recovery; then repeat that."""
+    """Run the commands that recover hosts and undo steps, and wait for the hosts.
+
+    A fault that was asked for and never seen may land after its recovery, which is then repeated.
+    """
     latest = time.time() + commands.timeout_s
     while True:
         began, hosts = time.time(), _by_host(journal)

@@ -1,4 +1,7 @@
-"""Undoes all that a journal holds. Objects are undone meanwhile, so no command can hold them up."""
+"""Undoes all that a journal holds.
+
+Objects are undone while the user's commands run, so that no command can hold them up.
+"""
 
 import time
 from collections import defaultdict

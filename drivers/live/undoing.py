@@ -33,7 +33,8 @@ class Restoration:
 
 def undo_object(cluster: LiveCluster, entries: list[Entry], game: str, result: Restoration) -> None:
     path, subject = entries[0].change.target, entries[0].change.subject
-    # After we created or deleted the object, later patches were to our own copy, and need no undo.
+    # `count` is the number of patches before we first created or deleted the object. Later
+    # patches were to our own copy, and need no undo.
     count = next((i for i, e in enumerate(entries) if not isinstance(e.change, Changed)), None)
     if count is not None:
         current = cluster.find(path)

@@ -1,4 +1,4 @@
-"""The steps that take hosts down and bring them back. Heartbeats say if they did, not commands."""
+"""The steps that take hosts down and bring them back. Only heartbeats show that they did."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -129,7 +129,10 @@ class RecoverNodeStep(_HostStep[RecoverNode]):
 
     def play(self, session: Session) -> None:
         def recover() -> None:
-            self.tool.use(session, self.targets) if self.tool else _recover(session, self.nodes)
+            if self.tool:
+                self.tool.use(session, self.targets)
+            else:
+                _recover(session, self.nodes)
 
         _mending(session, self.nodes, recover)
 
@@ -153,7 +156,10 @@ def confirm_back(session: Session, nodes: Sequence[str], timeout_s: float) -> No
 
 
 def _mending(session: Session, nodes: list[str], recover: Callable[[], None]) -> None:
-    """A heartbeat may come while the command runs, or up to a period after it has returned."""
+    """Recover the hosts, and tell the observer both before and after.
+
+    A heartbeat may come while the command runs, or up to a period after it has returned.
+    """
 
     def mend() -> None:
         with session.recorder.observing() as observer:

@@ -15,6 +15,7 @@ from twin.drivers.live.load.counting import Load
 from twin.drivers.live.lock import Lock
 from twin.engine.spans import MINUTE_MS, NEVER_MS, SECOND_MS
 from twin.events import Event, cluster_event
+from twin.reports.render.outline import sentence
 from twin.reports.verdict.judge import Judge
 from twin.reports.words import span
 from twin.run import Ending, TrafficRow
@@ -82,7 +83,7 @@ class Follower:
         if now_ms - self._judged_ms >= _JUDGE_PERIOD_MS:
             self._judged_ms = now_ms
             if finding := self._judge.violated(now_ms):
-                return Stop("aborted", f"{finding.workload or ''} {finding.summary}".strip())
+                return Stop("aborted", sentence(finding))
         return None
 
     def _cut_short(self) -> Stop | None:

@@ -1,4 +1,4 @@
-"""The step that the team's own tool does, in place of any action but those on hosts."""
+"""Plays a step with the team's own tool. Steps on hosts use theirs in `failing.py`."""
 
 from typing import Final
 
@@ -12,8 +12,8 @@ from twin.reports.words import listing, span
 from twin.run import Doubt
 from twin.scenarios.actions import Action, NodeAction, ObjectAction, PodAction
 
-# What an action on pods does to them.
-_BLOWS: Final = ("terminating", "deleted", "exited", "ungated")
+# The events that show that an action has reached a pod.
+_EFFECTS: Final = ("terminating", "deleted", "exited", "ungated")
 
 
 class ToolStep(Step[Action]):
@@ -57,7 +57,7 @@ class ToolStep(Step[Action]):
         assert self.tool is not None
         base, names = session.recorder.base, {target.name for target in self.targets}
         if isinstance(self.action, PodAction):
-            struck = [event for event in events if event.kind == "Pod" and event.event in _BLOWS]
+            struck = [event for event in events if event.kind == "Pod" and event.event in _EFFECTS]
             seen = {f"{event.namespace}/{event.name}" for event in struck}
             if "pod" in self.tool.placeholders:
                 return sorted(names - seen)

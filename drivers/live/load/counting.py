@@ -22,7 +22,7 @@ _START_TIMEOUT_S: Final = 60
 _REPORT_LAG_S: Final = 0.5
 # A Locust whose reports are this late has stopped.
 _STALL_S: Final = 10
-# A run is in doubt if no request is known for this much longer than lies between two of them.
+# A run is in doubt if a pause between two requests is this much longer than their rate implies.
 _SILENCE_S: Final = 4
 
 

@@ -120,20 +120,27 @@ class Observer:
                 self._forget_pod(seen.metadata.uid)
         elif kind == "Node":
             node = _node(body)
-            self._forget_node(node.metadata.name) if deleted else self._see_node(node)
+            if deleted:
+                self._forget_node(node.metadata.name)
+            else:
+                self._see_node(node)
         elif kind == "Lease":
             if not deleted:
                 self._see_lease(_lease(body))
         else:
             controller = _controller(body)
             ref = f"{controller.metadata.namespace}/{kind}/{controller.metadata.name}"
-            self.workloads.forget(ref) if deleted else self.workloads.see(kind, controller)
+            if deleted:
+                self.workloads.forget(ref)
+            else:
+                self.workloads.see(kind, controller)
 
     def see_all(self, time_ms: int, kind: str, items: list[bytes]) -> None:
         """Catch up with a fresh list. The missed changes get this time, and are marked inferred."""
         if kind == "Lease":
             return
         self._now_ms, self._basis = time_ms, "inferred"
+        # The decoder of Leases reads little but metadata, so it serves for any kind.
         present = {_lease(body).metadata.uid for body in items}
         if kind == "Pod":
             for uid in [uid for uid in self.pods if uid not in present]:

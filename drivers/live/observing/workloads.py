@@ -7,9 +7,9 @@ from typing import Final, NamedTuple, TypeAlias
 
 import msgspec
 
-from twin.drivers.live.client import without_values
 from twin.drivers.live.fields import ROLLED_OUT, comparable_template
 from twin.drivers.live.observing.watched import SeenController
+from twin.drivers.live.statuses import without_values
 from twin.events import RESTART, Reason, WorkloadEvent
 from twin.model.meta import ObjectMeta
 from twin.model.ownership import Ownership

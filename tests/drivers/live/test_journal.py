@@ -5,7 +5,6 @@ import pytest
 from tests.drivers.live.shop import WEB
 from twin.drivers.live import journal_copy
 from twin.drivers.live.journal import (
-    FILE_NAME,
     FORMAT,
     Changed,
     Deleted,
@@ -17,6 +16,7 @@ from twin.drivers.live.journal import (
     check_restored,
 )
 from twin.errors import InputError
+from twin.reports.unrestored import JOURNAL
 
 HEADER = Header(FORMAT, "id", "", "test", "uid")
 
@@ -36,12 +36,12 @@ def pending(folder):
 
 
 def test_only_its_owner_can_read_it_and_it_remembers_what_is_left(folder):
-    assert (folder / FILE_NAME).stat().st_mode & 0o077 == 0
+    assert (folder / JOURNAL).stat().st_mode & 0o077 == 0
     assert pending(folder) == ["n2"]
 
 
 def test_line_cut_short_by_a_power_cut_is_dropped_and_later_lines_are_whole(folder):
-    with (folder / FILE_NAME).open("a") as file:
+    with (folder / JOURNAL).open("a") as file:
         file.write('{"number":3,"sta')
     with Journal.reopen(folder) as journal:
         journal.intend(Faulted("n3", "Node/n3"))
@@ -49,14 +49,14 @@ def test_line_cut_short_by_a_power_cut_is_dropped_and_later_lines_are_whole(fold
 
 
 def test_damaged_line_is_named_and_not_skipped(folder):
-    with (folder / FILE_NAME).open("a") as file:
+    with (folder / JOURNAL).open("a") as file:
         file.write("what\n")
     with pytest.raises(InputError, match=r"journal\.jsonl:5: not a line of a journal"):
         pending(folder)
 
 
 def test_newer_format_is_refused(tmp_path):
-    (tmp_path / FILE_NAME).write_text(json.dumps({"format": FORMAT + 1}) + "\n")
+    (tmp_path / JOURNAL).write_text(json.dumps({"format": FORMAT + 1}) + "\n")
     with pytest.raises(InputError, match="upgrade k8s-twin"):
         pending(tmp_path)
 
@@ -71,6 +71,18 @@ def test_journal_with_changes_left_is_never_written_over(folder):
         with pytest.raises(InputError, match="twin restore"):
             attempt(folder)
     assert pending(folder) == ["n2"]
+
+
+def test_journal_that_is_damaged_or_in_use_is_never_written_over(folder):
+    with Journal.reopen(folder) as journal:
+        journal.settle(journal.pending)
+        with pytest.raises(InputError, match="still running"):
+            check_restored(folder)
+    check_restored(folder)
+    with (folder / JOURNAL).open("a") as file:
+        file.write("what\n")
+    with pytest.raises(InputError, match="twin restore"):
+        check_restored(folder)
 
 
 @pytest.mark.parametrize(
