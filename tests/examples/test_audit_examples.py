@@ -1,8 +1,6 @@
 """The example shop's audit finds what was planted in it, and nothing else."""
 
 import json
-import re
-import shutil
 
 import pytest
 
@@ -11,7 +9,6 @@ from twin.drivers.cli.main import main
 from twin.drivers.demo import SHOP
 
 EXAMPLES = ROOT / "examples" / "audit"
-README = (ROOT / "README.md").read_text()
 PLANTED = [f"shop/Deployment/{name}" for name in ("cart", "stock", "payments")]
 
 
@@ -63,14 +60,3 @@ def test_a_pull_request_answers_only_for_what_it_changes(audit, name, expected, 
     assert code == expected
     assert [r["workload"] for r in found["risks"] if r["status"] in ("new", "worse")] == worsened
     assert found["fixed"] == fixed
-
-
-def test_the_readme_shows_the_real_output(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "demo").mkdir()
-    shutil.copy(SHOP, tmp_path / "demo")
-    command, shown = re.search(r"\$ twin (audit .*?) +#.*\n([^$]*?)```\n", README).groups()
-
-    main(command.split())
-
-    assert capsys.readouterr().out.split() == shown.split()

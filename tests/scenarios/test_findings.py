@@ -13,12 +13,11 @@ SOURCE = "".join(
 )
 
 
-def test_each_code_in_the_manual_is_known():
-    table = (ROOT / "docs/verdict.md").read_text().split("## Findings")[1].split("\n## ")[0]
-    cells = " ".join(re.findall(r"^\|([^|]*)\|", table, re.MULTILINE))
-    documented = set(re.findall(r"`([a-z-]+)`", cells))
-    assert "short" in documented
-    assert documented - CODES == set()
+def test_the_manual_explains_exactly_the_known_codes():
+    page = (ROOT / "docs/verdict.md").read_text()
+    tables = page[page.index("## Findings") : page.index("## Expectations")]
+    cells = " ".join(re.findall(r"^\|([^|]*)\|", tables, re.MULTILINE))
+    assert set(re.findall(r"`([a-z-]+)`", cells)) == CODES
 
 
 def test_each_known_code_can_be_reported():

@@ -1,4 +1,4 @@
-"""The schemas and docs/scenarios.md say what the parser does."""
+"""The schemas and the manual say what the parser does."""
 
 import re
 
@@ -13,7 +13,10 @@ from twin.scenarios.loading import LIBRARY, library_names
 from twin.scenarios.schema import profile_schema, scenario_schema
 from twin.scenarios.settings import format_settings
 
-PAGE = (TESTS.parent / "docs" / "scenarios.md").read_text()
+PAGES = "".join(
+    (TESTS.parent / "docs" / f"{name}.md").read_text()
+    for name in ("scenarios", "profiles", "catalog")
+)
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +46,13 @@ def test_the_schema_flags_a_wrong_step(validator, step):
     assert not validator.is_valid({"steps": [step]})
 
 
-def test_the_page_names_every_field_and_library_scenario():
+def test_the_manual_names_every_field_and_library_scenario():
     schema = scenario_schema()
     sections = [schema, *schema["$defs"].values()]
     names = {name for section in sections for name in section["properties"]}
-    pages = PAGE + (TESTS.parent / "docs" / "add-ons.md").read_text()
-    assert {*names, *library_names()} - set(re.findall(r"`(?:\w+\.)?([\w-]+)", pages)) == set()
+    assert {*names, *library_names()} - set(re.findall(r"`(?:\w+\.)?([\w-]+)", PAGES)) == set()
 
 
-def test_the_page_has_every_settings_default():
+def test_the_manual_has_every_settings_default():
     for name, default in format_settings(asdict(Settings())).items():
-        assert f"| `{name}` | `{str(default).lower()}` |" in PAGE
+        assert f"| `{name}` | `{str(default).lower()}` |" in PAGES

@@ -1,4 +1,4 @@
-"""What an add-on does, as an entry of the catalog says. docs/add-ons.md explains each field."""
+"""What an add-on does, as an entry of the catalog says. docs/catalog.md explains each field."""
 
 from typing import Literal
 

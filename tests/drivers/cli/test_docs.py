@@ -1,8 +1,9 @@
 """The manual's examples work.
 
-`sh` and `console` blocks are run, and exit 0 unless a line ends in `# exit N`. In `shell` blocks,
-which need a cluster or files of the reader's own, commands and flags must exist. `yaml` blocks
-that begin with `# scenario` or `# profile` must load.
+`sh` and `console` blocks are run, and exit 0 unless a line ends in `# exit N`. A `console` block
+shows the real output, with `...` for lines that it leaves out. In `shell` blocks, which need a
+cluster or files of the reader's own, commands and flags must exist. `yaml` blocks that begin with
+`# scenario` or `# profile` must load.
 """
 
 import re
@@ -30,11 +31,26 @@ def blocks(page, *languages):
     return [(language, text) for language, text in found if language in languages]
 
 
-def commands(page, *languages):
-    for language, text in blocks(page, *languages):
-        for line in map(str.strip, text.replace("\\\n", " ").splitlines()):
-            if line.startswith("$ twin " if language == "console" else "twin "):
-                yield line.removeprefix("$ ")
+def commands(page):
+    """Yield each command that can be run, with the output that the page shows for it."""
+    for language, text in blocks(page, "sh", "console"):
+        joined = text.replace("\\\n", " ")
+        if language == "console":
+            yield from re.findall(r"^\$ (twin .*)\n((?:(?!\$ ).*\n)*)", joined, re.MULTILINE)
+        else:
+            yield from ((line, "...") for line in re.findall(r"^ *(twin .*)", joined, re.MULTILINE))
+
+
+def is_excerpt(shown, printed):
+    """Compare the words, since a terminal's width decides where lines break."""
+    parts = re.split(r"^\.\.\.$", shown, flags=re.MULTILINE)
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in parts)
+    return re.fullmatch(pattern, " ".join(printed.split()))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
 def pages_with(find):
@@ -46,15 +62,17 @@ def formats(page):
     return [text for text in texts if text.startswith(("# scenario", "# profile"))]
 
 
-@pytest.mark.parametrize("page", pages_with(lambda page: list(commands(page, "sh", "console"))))
+@pytest.mark.parametrize("page", pages_with(lambda page: list(commands(page))))
 def test_commands_that_need_no_cluster_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for folder in ("examples", "tests"):
         Path(folder).symlink_to(ROOT / folder)
-    for line in commands(page, "sh", "console"):
+    for line, shown in commands(page):
         expected = re.search(r"# exit (\d)", line)
         code = main(shlex.split(line, comments=True)[1:])
-        assert code == (int(expected[1]) if expected else 0), (line, capsys.readouterr())
+        printed = capsys.readouterr()
+        assert code == (int(expected[1]) if expected else 0), (line, printed)
+        assert is_excerpt(shown, printed.out), f"{line}\n{printed.out}"
 
 
 @pytest.mark.parametrize("page", pages_with(lambda page: blocks(page, "shell")))
@@ -81,9 +99,18 @@ def test_scenarios_and_profiles_load(page):
 
 
 def test_links_between_pages_lead_somewhere():
+    broken = []
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name} links to {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [each for each in ROOT.glob("docs/*.md") if f"(docs/{each.name}" not in readme] == []
 
 
 def test_the_command_reference_is_current():
