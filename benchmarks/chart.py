@@ -3,7 +3,9 @@
 from html import escape
 from typing import NamedTuple
 
-LABELS, SCALE, ROW = 230, 110, 24
+LABELS, SCALE, ROW = 250, 110, 20
+# A bar ends here, however many times better than its target the figure is.
+LONGEST = 4
 
 
 class Figure(NamedTuple):
@@ -28,7 +30,7 @@ class Figure(NamedTuple):
 
 
 def draw(figures: list[Figure]) -> str:
-    width = LABELS + round(SCALE * max(figure.lead for figure in figures)) + 170
+    width = LABELS + SCALE * LONGEST + 170
     height = ROW * (len(figures) + 2)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
@@ -37,11 +39,12 @@ def draw(figures: list[Figure]) -> str:
         f'<text x="{LABELS + SCALE}" y="16" text-anchor="middle">target; longer is better</text>',
     ]
     for row, figure in enumerate(figures, 1):
-        top, length = ROW * row + 4, SCALE * figure.lead
+        top, length = ROW * row + 4, SCALE * min(figure.lead, LONGEST)
         color = "#4f9d82" if figure.met else "#c8553d"
+        name = escape(figure.name.replace("`", ""))
         parts += [
-            f'<text x="{LABELS - 8}" y="{top + 13}" text-anchor="end">{escape(figure.name)}</text>',
-            f'<rect x="{LABELS}" y="{top}" width="{length:.0f}" height="17" fill="{color}"/>',
+            f'<text x="{LABELS - 8}" y="{top + 13}" text-anchor="end">{name}</text>',
+            f'<rect x="{LABELS}" y="{top}" width="{length:.0f}" height="16" fill="{color}"/>',
             f'<text x="{LABELS + max(length, SCALE) + 6:.0f}" y="{top + 13}">'
             f"{figure.ratio:.2f}× ({figure.goal})</text>",
         ]

@@ -1,7 +1,7 @@
 """Measures every speed and memory target, each as a ratio within this one run.
 
 python -m benchmarks.speed                    all of it, in about 15 minutes
-python -m benchmarks.speed large sweep        some parts: scheduler large graph sweep audit ...
+python -m benchmarks.speed large sweep        some parts: scheduler large shapes fix audit ...
 python -m benchmarks.speed --chart FILE.svg   and draw the result
 """
 
@@ -21,6 +21,7 @@ import psutil
 
 from benchmarks.chart import Figure, draw
 from benchmarks.real_scheduler import bound_per_second
+from benchmarks.shapes import SHAPES
 
 ROOT = Path(__file__).resolve().parents[1]
 TWIN = Path(sys.executable).with_name("twin")
@@ -30,6 +31,17 @@ PRODUCTION = ROOT.parent / "shared/production"
 NODES, PENDING = 5000, 10_000
 # These many nodes hold just over 2,000 Deployments, each with its Service.
 GRAPH_NODES = 667
+SHAPED_NODES = 1000
+EVICTED, PREEMPTED = ",DeletionByTaintManager,", ",PreemptionByScheduler,"
+# What a shape's outage must show besides evictions, and at least how often for each node.
+WORK = {
+    "full": {",unschedulable,": 3},
+    "preempt": {PREEMPTED: 1},
+    "ds": {",unready,": 8},
+    "jobs": {",created,": 3},
+    "cron": {",succeeded,": 10},
+    "mix": {PREEMPTED: 0.3, ",launched,": 0.05, ",succeeded,": 0.3},
+}
 
 
 class Cost(NamedTuple):
@@ -70,22 +82,27 @@ class Bench:
         self.folder = folder
         self.out = folder / "run"
 
-    def cluster(self, nodes: int, *flags: object) -> Path:
-        path = self.folder / f"{'_'.join(map(str, (nodes, *flags)))}.json"
+    def cluster(self, *arguments: object, module: str = "bigcluster") -> Path:
+        path = self.folder / f"{'_'.join(map(str, arguments))}.json"
         if not path.exists():
             with path.open("w") as file:
-                argv = [sys.executable, ROOT / "benchmarks/bigcluster.py", nodes, *flags]
-                subprocess.run([*map(str, argv)], stdout=file, check=True)
+                argv = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
+                subprocess.run([*map(str, argv)], stdout=file, check=True, cwd=ROOT)
         return path
 
     def run(self, scenario: object, cluster: Path, *flags: str, repeats: int = 1) -> Cost:
         inputs = (scenario, "--snapshot", cluster, "--seed", 1, *flags)
         return cost(TWIN, "run", *inputs, "--out", self.out, repeats=repeats)
 
+    def expect(self, text: str, least: float) -> None:
+        """Check that the last run did its work: the text is in so many rows of its timeline."""
+        found = (self.out / "timeline.csv").read_text().count(text)
+        assert found >= least, f"only {found} events of {least:g} have {text}"
+
     def scheduler(self) -> Iterator[Figure]:
         empty = self.run("idle", self.cluster(NODES, "--pods-per-node", 0), repeats=3).seconds
         for shape, group, target in (
-            ("basic", 100, 10),
+            ("basic", 100, 20),
             ("anti-affinity", 100, 25),
             ("spread", 100, 25),
             ("basic", 1, 5),
@@ -93,8 +110,7 @@ class Bench:
             flags = ("--pods-per-node", 0, "--pending", PENDING, "--shape", shape, "--group", group)
             cluster = self.cluster(NODES, *flags)
             ours = PENDING / (self.run("idle", cluster, repeats=3).seconds - empty)
-            ready = (self.out / "timeline.csv").read_text().count(",ready,")
-            assert ready == PENDING, f"only {ready} pods became Ready"
+            self.expect(",ready,", PENDING)
             real = bound_per_second(cluster)
             name = shape if group > 1 else "no two pods alike"
             detail = f"{ours:,.0f} against {real:,.0f} pods/s"
@@ -106,15 +122,41 @@ class Bench:
             sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", big, repeats=2
         )
         idle = self.run("idle", big, repeats=2)
-        outage = self.run("zone-outage", big, "--set", "zone=a")
-        evicted = (self.out / "timeline.csv").read_text().count(",DeletionByTaintManager,")
-        assert evicted >= NODES * 10, f"only {evicted} pods were evicted"
+        outage = self.run("zone-outage", big, "--set", "zone=a", repeats=2)
+        self.expect(EVICTED, NODES * 10)
         tenth = self.run("zone-outage", small, "--set", "zone=a", repeats=3)
         yield _at_most("Idle, 150,000 pods: time", idle.seconds, load.seconds, 1.5, "s")
-        yield _at_most("Zone outage: time", outage.seconds, load.seconds, 8, "s")
-        yield _at_most("Zone outage: memory", outage.peak_mb, load.peak_mb, 1.5, "MB")
+        yield _at_most("Zone outage: time", outage.seconds, load.seconds, 3, "s")
+        yield _at_most("Zone outage: memory", outage.peak_mb, load.peak_mb, 0.6, "MB")
         yield _at_most("Ten times the cluster: time", outage.seconds, tenth.seconds, 13, "s")
         yield _at_most("Ten times the cluster: memory", outage.peak_mb, tenth.peak_mb, 11, "MB")
+
+    def shapes(self) -> Iterator[Figure]:
+        def outage(shape: str, nodes: int, repeats: int = 1) -> Cost:
+            cluster = self.cluster(shape, nodes, module="shapes")
+            return self.run("zone-outage", cluster, "--set", "zone=a", repeats=repeats)
+
+        seconds, memory = {}, []
+        for shape in SHAPES:
+            small, large = outage(shape, SHAPED_NODES // 10, 2), outage(shape, SHAPED_NODES)
+            for text, per_node in {EVICTED: 3, **WORK.get(shape, {})}.items():
+                self.expect(text, per_node * SHAPED_NODES)
+            seconds[shape] = large.seconds
+            name = f"Ten times `{shape}`"
+            yield _at_most(f"{name}: time", large.seconds, small.seconds, 13, "s")
+            name += ": memory, the worst"
+            memory.append(_at_most(name, large.peak_mb, small.peak_mb, 11, "MB"))
+        yield max(memory, key=lambda figure: figure.ratio)
+        yield _at_most("`preempt` against `full`", seconds["preempt"], seconds["full"], 5, "s")
+
+    def fix(self) -> Iterator[Figure]:
+        cluster, flags = self.cluster("single", 50, module="shapes"), ("--set", "node=node-1")
+        one = self.run("node-failure", cluster, *flags, repeats=5).seconds
+        inputs, out = ("node-failure", "--snapshot", cluster, "--seed", 1), self.folder / "fix"
+        whole = cost(TWIN, "fix", *inputs, *flags, "--out", out).seconds
+        found = json.loads((out / "fix.json").read_text())
+        assert (found["proven"], len(found["changes"]), found["drains"]["nodes"]) == (True, 10, 50)
+        yield _at_most("Fix of ten workloads", whole, one, 30, "s")
 
     def graph(self) -> Iterator[Figure]:
         plain, calling = (
@@ -185,7 +227,7 @@ def _at_most(name: str, ours: float, other: float, target: float, unit: str) -> 
 
 
 def main() -> int:
-    parts = ("start", "quiet", "large", "graph", "sweep", "audit", "scheduler")
+    parts = ("start", "quiet", "large", "shapes", "fix", "graph", "sweep", "audit", "scheduler")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
