@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -52,12 +52,18 @@ class Trial:
         return digest([scenario, self.seed, change, self.fail_on, self.watch_pending])
 
 
+class _RolledOut(NamedTuple):
+    prepared: PreparedCluster
+    judgement: Judgement | None
+    placed: dict[str, list[str]]
+
+
 class Worker:
     """Runs trials on one cluster. It caches the last rollout, which a sweep's targets share."""
 
     def __init__(self, prepared: PreparedCluster) -> None:
         self._prepared = prepared
-        self._rolled_out: dict[str, tuple[PreparedCluster, Judgement]] = {}
+        self._rolled_out: dict[str, _RolledOut] = {}
 
     def perform(self, trials: Sequence[Trial]) -> list[Outcome]:
         outcomes = []
@@ -69,25 +75,31 @@ class Worker:
         return outcomes
 
     def _perform(self, trial: Trial) -> Outcome:
-        prepared, rollout = self._prepared, None
-        if trial.proposal:
-            prepared, rollout = self._roll_out(trial, trial.proposal)
+        prepared, rollout, placed = self._roll_out(trial)
         run, judgement = run_judged(prepared, trial.scenario, trial.seed, trial.fail_on)
         stranding = _stranding(run.timeline) if trial.watch_pending else None
-        placed = (e for e in run.timeline if e.event == "scheduled" and e.owner_kind != "DaemonSet")
-        new_nodes = tuple(sorted({event.node for event in placed} - run.initial.nodes.keys()))
+        bound = (e for e in run.timeline if e.event == "scheduled" and e.owner_kind != "DaemonSet")
+        new_nodes = tuple(sorted({event.node for event in bound} - run.initial.nodes.keys()))
         judgement = _without_info(judgement)
-        return Outcome(trial.seed, judgement, run.ended_ms, rollout, stranding, "", new_nodes)
+        return Outcome(
+            trial.seed, judgement, run.ended_ms, rollout, stranding, "", new_nodes, placed
+        )
 
-    def _roll_out(self, trial: Trial, proposal: Proposal) -> tuple[PreparedCluster, Judgement]:
+    def _roll_out(self, trial: Trial) -> _RolledOut:
+        if (proposal := trial.proposal) is None:
+            return _RolledOut(self._prepared, None, {})
         fields = trial.scenario.written()
         fields = {k: v for k, v in fields.items() if k not in _NOT_OF_THE_ROLLOUT}
         key = digest([fields, trial.seed, proposal.digest, trial.fail_on])
         if key not in self._rolled_out:
-            prepared, (_, judgement) = roll_out_judged(
+            prepared, (run, judgement) = roll_out_judged(
                 self._prepared, proposal.manifests, trial.scenario, trial.seed, trial.fail_on
             )
-            self._rolled_out = {key: (prepared, _without_info(judgement))}
+            placed: dict[str, list[str]] = {}
+            for event in run.timeline:
+                if event.places:
+                    placed.setdefault(event.workload, []).append(event.node)
+            self._rolled_out = {key: _RolledOut(prepared, _without_info(judgement), placed)}
         return self._rolled_out[key]
 
 

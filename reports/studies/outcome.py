@@ -30,6 +30,8 @@ class Outcome(Struct, frozen=True, rename="camel", omit_defaults=True):
     refusal: str = ""
     # The nodes that joined during the run, and got a pod other than a DaemonSet's.
     new_nodes: tuple[str, ...] = ()
+    # For each workload, the nodes on which the rollout placed its pods.
+    placed: dict[str, list[str]] = {}
 
     @property
     def passed(self) -> bool:

@@ -36,7 +36,13 @@ Candidate = tuple[Edit, ...]
 class _Kept(NamedTuple):
     edits: Candidate
     outcomes: list[Outcome]
+    # The proof in the scenario, and the proof in the drains.
     proof: Proof
+    wider: Proof
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        return *self.proof.warnings, *self.wider.warnings
 
 
 def find_fix(
@@ -49,34 +55,13 @@ def find_fix(
     """The runner's cluster has settled first, as with `-f`. `as_found` is the one before that."""
     seeds = seeds or default_seeds(runner.prepared)
     runner.begin("Rehearsing")
-    prover = Prover(runner, scenario, seeds, fail_on)
-    kept = _Kept((), prover.before, Proof(""))
-    prepared = runner.prepared
-    cleared: dict[tuple[str, str], list[str]] = {}
-    rejections: dict[tuple[str, str | None], list[Rejection]] = {}
-    original = {finding.id for finding in prover.failing(prover.before)}
-    causes: frozenset[tuple[str, str]] = frozenset()
-    restarts: dict[str, bool] = {}
-    # Once one root cause is mended, an entry point's finding may come back with the next.
-    while untried := [
-        each
-        for each in prover.failing(kept.outcomes)
-        if each.id in original and (each.id, each.workload) not in rejections
-    ]:
-        finding, left = untried[0], {each.id for each in prover.failing(kept.outcomes)}
-        runner.begin(f"Trying changes for {finding.id}")
-        own = goal_of([finding], subjects(prepared.base, finding))
-        goal = own._replace(causes=own.causes | causes, cleared=frozenset(original - left))
-        rejected = rejections[finding.id, finding.workload] = []
-        search = _Search(prover, scenario, finding, goal, kept, rejected)
-        if finding.workload and finding.workload not in restarts and search.placement:
-            restarts[finding.workload] = search.restart_helps()
-        if better := search.best():
-            now_gone = left - {each.id for each in prover.failing(better.outcomes)}
-            for edit in better.edits:
-                if edit not in kept.edits:
-                    cleared.setdefault(edit.slot, []).extend(sorted(now_gone))
-            kept, causes = better, goal.causes
+    prover, prepared = Prover(runner, scenario, seeds, fail_on), runner.prepared
+    # Drains of all nodes seldom reject a change that those of its own nodes accept. So they first
+    # test all the changes together, and test each change only if that fails.
+    choice = _Choice(prover, scenario, thorough=False)
+    if not choice.holds_everywhere():
+        choice = _Choice(prover, scenario, thorough=True)
+    kept, rejections = choice.kept, choice.rejections
     outcomes = sorted(kept.outcomes, key=lambda outcome: outcome.seed)
     before = prover.before
     if not kept.edits and as_found and as_found is not runner.prepared:
@@ -87,19 +72,75 @@ def find_fix(
         tuple(seeds),
         together(before, fail_on=fail_on),
         together(outcomes, fail_on=fail_on),
-        tuple(amendment_of(edit, cleared[edit.slot]) for edit in kept.edits),
+        tuple(amendment_of(edit, choice.cleared[edit.slot]) for edit in kept.edits),
         tuple(
             Unfixed(f, tuple(rejections.get((f.id, f.workload), ())), withheld(prepared, f))
             for f in prover.failing(outcomes)
         ),
         files_of(kept.edits),
-        worst_findings(f for f in kept.proof.warnings if f.severity == "warning"),
-        kept.proof.drained,
+        worst_findings(f for f in kept.warnings if f.severity == "warning"),
+        kept.wider.drained,
         tuple(prover.drain_seeds),
-        kept.proof.unknown_nodes,
-        kept.proof.doubt,
-        tuple(ref for ref, helps in restarts.items() if helps),
+        kept.wider.unknown_nodes,
+        kept.wider.doubt,
+        tuple(ref for ref, helps in choice.restarts.items() if helps),
     )
+
+
+class _Choice:
+    """The changes for all findings. Unless `thorough`, each is drained only on its own nodes."""
+
+    def __init__(self, prover: Prover, scenario: Scenario, *, thorough: bool) -> None:
+        self._prover, self._scenario, self._thorough = prover, scenario, thorough
+        self.kept = _Kept((), prover.before, Proof(""), Proof(""))
+        # The ids of the findings that each kept edit cleared, by its slot.
+        self.cleared: dict[tuple[str, str], list[str]] = {}
+        # The changes that were rejected for each finding's id and workload.
+        self.rejections: dict[tuple[str, str | None], list[Rejection]] = {}
+        # Whether a bare restart helps, for each workload whose placement is the cause.
+        self.restarts: dict[str, bool] = {}
+        self._reached: list[Goal] = []
+        self._original = self._failing_ids()
+        # Once one root cause is mended, an entry point's finding may come back with the next.
+        while untried := [
+            each
+            for each in prover.failing(self.kept.outcomes)
+            if each.id in self._original and (each.id, each.workload) not in self.rejections
+        ]:
+            self._mend(untried[0])
+
+    def holds_everywhere(self) -> bool:
+        """Prove the kept changes together on every node, and keep that proof."""
+        if not self._reached:
+            return True
+        prover, outcomes, (*earlier, last) = self._prover, self.kept.outcomes, self._reached
+        prover.runner.begin("Draining every node")
+        proposal = proposal_of(self.kept.edits)
+        nodes = prover.every_node(proposal)
+        self.kept = self.kept._replace(wider=prover.elsewhere(proposal, outcomes, last, nodes))
+        moved = (prover.only_moved(proposal, outcomes, goal, nodes) for goal in earlier)
+        return not self.kept.wider.objection and not any(moved)
+
+    def _failing_ids(self) -> set[str]:
+        return {finding.id for finding in self._prover.failing(self.kept.outcomes)}
+
+    def _mend(self, finding: Finding) -> None:
+        prover, earlier, left = self._prover, self.kept, self._failing_ids()
+        prover.runner.begin(f"Trying changes for {finding.id}")
+        own = goal_of([finding], subjects(prover.runner.prepared.base, finding))
+        causes = own.causes.union(*(goal.causes for goal in self._reached))
+        goal = own._replace(causes=causes, cleared=frozenset(self._original - left))
+        search = _Search(prover, self._scenario, finding, goal, earlier, thorough=self._thorough)
+        self.rejections[finding.id, finding.workload] = search.rejected
+        if finding.workload and finding.workload not in self.restarts and search.placement:
+            self.restarts[finding.workload] = search.restart_helps()
+        if better := search.best():
+            self.kept = better
+            self._reached.append(goal)
+            now_gone = sorted(left - self._failing_ids())
+            for edit in better.edits:
+                if edit not in earlier.edits:
+                    self.cleared.setdefault(edit.slot, []).extend(now_gone)
 
 
 class _Search:
@@ -112,10 +153,12 @@ class _Search:
         finding: Finding,
         goal: Goal,
         kept: _Kept,
-        rejected: list[Rejection],
+        *,
+        thorough: bool,
     ) -> None:
         self._prover, self._scenario, self._finding, self._goal = prover, scenario, finding, goal
-        self._earlier, self._rejected = kept.edits, rejected
+        self._earlier, self._thorough = kept.edits, thorough
+        self.rejected: list[Rejection] = []
         self._prepared = prover.runner.prepared
         # The seed that shows the finding runs first, because it rejects most candidates.
         seed = together(kept.outcomes).seed_of(finding)
@@ -181,6 +224,13 @@ class _Search:
         )
         return bare != candidate and self._prover.meets(self._proposal(bare), self._goal)
 
+    def _elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome]) -> Proof:
+        prover, goal = self._prover, self._goal
+        proof = prover.elsewhere(proposal, outcomes, goal, prover.hosts(proposal, outcomes, goal))
+        if proof.objection or not self._thorough:
+            return proof
+        return prover.elsewhere(proposal, outcomes, goal, prover.every_node(proposal))
+
     def _best_of(self, tier: Sequence[Candidate]) -> _Kept | None:
         """Return the proven candidate that leaves the fewest findings. The cheapest wins a tie."""
         prover, goal = self._prover, self._goal
@@ -190,7 +240,7 @@ class _Search:
 
         def reject(index: int, objection: str) -> None:
             texts = tuple(f"{edit.shown_ref}: {edit.text}" for edit in tier[index])
-            self._rejected.append(Rejection(texts, objection))
+            self.rejected.append(Rejection(texts, objection))
 
         for some in (self._seeds[:1], self._seeds):
             outcomes = prover.rehearse([proposals[index] for index in runs], some)
@@ -208,13 +258,12 @@ class _Search:
 
         second_best = None
         for index in sorted(runs, key=rank):
-            wider = prover.elsewhere(proposals[index], runs[index], goal)
+            wider = self._elsewhere(proposals[index], runs[index])
             if wider.objection or self._by_chance(tier[index]):
                 reject(index, wider.objection or "a bare restart does as much, by chance")
                 continue
-            wider = wider._replace(warnings=(*proof[index].warnings, *wider.warnings))
-            kept = _Kept(combined(self._earlier, tier[index]), runs[index], wider)
-            if not any(finding.workload in goal.workloads for finding in wider.warnings):
+            kept = _Kept(combined(self._earlier, tier[index]), runs[index], proof[index], wider)
+            if not any(finding.workload in goal.workloads for finding in kept.warnings):
                 return kept
             second_best = second_best or kept
         return second_best

@@ -28,6 +28,9 @@ from twin.scenarios.steps import Step
 DRAIN_TIMEOUT_MS: Final = 10 * MINUTE_MS
 _LESSER: Final = ("short", "emptydir-lost", "failover")
 
+# The outcomes of draining each node, one for each seed.
+_Drains = dict[str, list[Outcome]]
+
 
 class Proof(NamedTuple):
     # Why the change is rejected. It is empty if the change is accepted.
@@ -51,7 +54,7 @@ class Prover:
         self.seeds = seeds
         self.before = runner.must_run(self.trials(None, seeds))
         self._rehearsed: dict[tuple[str, int], Outcome] = {}
-        self._drained: dict[str, dict[str, list[Outcome]]] = {}
+        self._drained: dict[str, _Drains] = {}
 
     def rehearse(self, proposals: Sequence[Proposal], seeds: Sequence[int]) -> list[list[Outcome]]:
         """Run the scenario with each change. Findings with one cause try the same changes."""
@@ -66,7 +69,24 @@ class Prover:
             (outcomes,) = self.rehearse([proposal], seeds)
             if self.remaining(outcomes, goal):
                 return False
-        return not self._only_moved(proposal, outcomes, self._drained_with(proposal), goal)
+        return not any(
+            self.only_moved(proposal, outcomes, goal, nodes)
+            for nodes in (self.hosts(proposal, outcomes, goal), self.every_node(proposal))
+        )
+
+    def every_node(self, proposal: Proposal) -> list[str]:
+        return [*self._nodes, *(m.name for m in proposal.manifests if m.kind == "Node")]
+
+    def hosts(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> list[str]:
+        """Return the nodes that the goal's workloads run on, before or after the change.
+
+        Their drains reject most changes. If they run nowhere, return every node.
+        """
+        base, nodes = self.runner.prepared.base, self.every_node(proposal)
+        hosts = {pod.node for ref in goal.workloads for pod in base.pods_of(ref)}
+        for outcome in outcomes:
+            hosts.update(node for ref in goal.workloads for node in outcome.placed.get(ref, ()))
+        return [node for node in nodes if node in hosts] or nodes
 
     def trials(self, proposal: Proposal | None, seeds: Sequence[int]) -> list[Trial]:
         return [Trial(self._scenario, seed, proposal, self._fail_on) for seed in seeds]
@@ -80,9 +100,11 @@ class Prover:
             return Proof(objection)
         return self._caused(_findings(self.before), outcomes, goal, "")
 
-    def elsewhere(self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal) -> Proof:
-        """Drain every node, and aim the scenario at wherever the workload's pods now are."""
-        drains = self._drained_with(proposal)
+    def elsewhere(
+        self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal, nodes: Sequence[str]
+    ) -> Proof:
+        """Drain each of the nodes, and aim the scenario at those that now have the workload."""
+        drains = self._drained_with(proposal, nodes)
         # A warning is not new if any drain had it before. An error must have been on the same node.
         known = [f for found in self._drained_before.values() for f in found]
         anywhere = [finding for finding in known if finding.severity != "error"]
@@ -98,22 +120,21 @@ class Prover:
                 if proof.objection:
                     return proof
                 warnings += proof.warnings
-        if objection := self._only_moved(proposal, outcomes, drains, goal):
+        if objection := self.only_moved(proposal, outcomes, goal, nodes):
             return Proof(objection)
         doubt = next(iter(doubts.values()), None)
         return Proof("", tuple(warnings), len(drains), tuple(doubts), doubt)
 
-    def _drained_with(self, proposal: Proposal) -> dict[str, list[Outcome]]:
-        if proposal.digest not in self._drained:
-            added = [m.name for m in proposal.manifests if m.kind == "Node"]
-            self._drained[proposal.digest] = self._drains([*self._nodes, *added], proposal)
-        return self._drained[proposal.digest]
+    def _drained_with(self, proposal: Proposal, nodes: Sequence[str]) -> _Drains:
+        known = self._drained.setdefault(proposal.digest, {})
+        known |= self._drains([node for node in nodes if node not in known], proposal)
+        return {node: known[node] for node in nodes}
 
     @cached_property
     def _drained_before(self) -> dict[str, Sequence[Finding]]:
         return {node: _findings(runs) for node, runs in self._drains(self._nodes, None).items()}
 
-    def _drains(self, nodes: Sequence[str], proposal: Proposal | None) -> dict[str, list[Outcome]]:
+    def _drains(self, nodes: Sequence[str], proposal: Proposal | None) -> _Drains:
         """Drain each node, with the scenario's traffic and behaviors but not its expectations."""
         skeleton = facts_of(self._scenario).with_fields(traffic=self._scenario.traffic)
         steps = (Step(action=Drain(node=node, timeout_ms=DRAIN_TIMEOUT_MS)) for node in nodes)
@@ -174,16 +195,12 @@ class Prover:
         lesser = finding.code in _LESSER and finding.severity == "warning"
         return lesser and (own or finding.workload in goal.workloads) and self._fail_on != "warning"
 
-    def _only_moved(
-        self,
-        proposal: Proposal,
-        outcomes: Sequence[Outcome],
-        drains: dict[str, list[Outcome]],
-        goal: Goal,
+    def only_moved(
+        self, proposal: Proposal, outcomes: Sequence[Outcome], goal: Goal, nodes: Sequence[str]
     ) -> str:
         """Return an objection if the rollout only moved the pods out of the scenario's way."""
         aimed: dict[tuple[int, str], Trial] = {}
-        for node, runs in drains.items():
+        for node, runs in self._drained_with(proposal, nodes).items():
             hosts = [outcome.seed for outcome in runs if _touches(outcome, goal.workloads)]
             if hosts and node in self._store.nodes and (moved := self._aimed_at(node)):
                 for seed in hosts:

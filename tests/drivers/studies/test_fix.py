@@ -141,10 +141,45 @@ def test_moving_a_pod_out_of_the_way_is_no_fix(tmp_path):
         proposal = proposal_of([Edit(WEB, "place", "", {"spec": spec})])
         outcomes = runner.run(prover.trials(proposal, [1]))
         assert outcomes[0].judgement.verdict == "PASS"
-        return prover.elsewhere(proposal, outcomes, goal).objection
+        return prover.elsewhere(
+            proposal, outcomes, goal, prover.hosts(proposal, outcomes, goal)
+        ).objection
 
     assert objection(away).startswith("it only moves the trouble to n1")
     assert objection(spec).startswith("in a drain of n1, it causes another")
+
+
+def test_change_that_holds_on_its_own_nodes_is_rejected_by_a_drain_of_another(tmp_path):
+    # A second web pod takes the only room that a big pod could move to.
+    big = c.workload("big", 2, {"nodeSelector": {"size": "large"}} | preferring("n0"), cpu="6")
+    web = c.workload("web", 1, preferring("small") | c.apart("web"), cpu="3")
+    large = c.nodes(3, labels={"size": "large"})
+    runner, scenario = staged(tmp_path, [*large, c.node("small", cpu="4"), big, web], CRASH)
+
+    fix = find_fix(runner, scenario, [1])
+
+    (unfixed,) = fix.unfixed
+    reasons = {each.changes: each.reason for each in unfixed.rejected}
+    assert reasons[f"{WEB}: replicas 1 → 2",].startswith("in a drain of n0, it causes another")
+    assert not fix.amendments
+
+
+def test_every_node_is_drained_once_for_all_the_changes_together(tmp_path):
+    names = ("web", "api", "db")
+    items = [*c.nodes(12), *(c.workload(name, 1, preferring("n0")) for name in names)]
+    runner, scenario = staged(tmp_path, items, CRASH)
+    run, drained = runner.run, []
+
+    def noting_drains(trials):
+        drained.extend(each.scenario.steps[0].action.node for each in trials)
+        return run(trials)
+
+    runner.run = noting_drains
+    fix = find_fix(runner, scenario, [1])
+
+    assert (fix.proven, len(fix.amendments), fix.drained) == (True, 3, 12)
+    # A node that none of them ever runs on is drained without the changes, and with them.
+    assert min(map(drained.count, (f"n{i}" for i in range(12)))) == 2
 
 
 def test_failure_that_only_needs_time_gets_no_change_and_no_pass(study, tmp_path):
