@@ -9,7 +9,7 @@ from twin.application import observed_timings
 from twin.engine.config import Behavior
 from twin.engine.spans import AT_ONCE, NEVER, SECOND_MS, Span
 from twin.events import CONFIG_ERROR
-from twin.model.pod import Pod
+from twin.model.pod import SUCCEEDED, Pod
 from twin.model.podspec import Container, Handler
 from twin.model.template import Template
 from twin.refs import kind_of, short_name
@@ -190,15 +190,14 @@ class _Resolver:
     def _with_run_time(
         self, resolved: ResolvedBehavior, name: str, *, init: bool
     ) -> ResolvedBehavior:
-        pod, store, guesses = self._pod, self._base.store, self._guesses
+        pod, guesses = self._pod, self._guesses
         if init:
             seen = observed_timings.run_time(self._observed, name)
             guesses.append("Init containers succeed as they did before" if seen else _QUICK_INIT)
             return replace(resolved, exit_after=seen or _INIT_TIME, exit_code=0)
         if pod.owner_kind != "Job":
             return resolved
-        templates = store.templates.in_namespace(pod.namespace)
-        pods = [p for t in templates for p in store.pods.made_from(t) if p.workload == pod.workload]
+        pods = self._base.derived(_succeeded).get(pod.workload, ())
         if seen := observed_timings.run_time(pods, name):
             guesses.append("Jobs' pods run as long as their finished ones did")
             return replace(resolved, exit_after=seen)
@@ -232,6 +231,15 @@ class _Resolver:
             return resolved
         self._guesses.append("New pods fail as all their siblings do")
         return failing[-1]
+
+
+def _succeeded(base: Base) -> dict[str, list[Pod]]:
+    """Return the pods that had succeeded at time zero, by workload."""
+    found: dict[str, list[Pod]] = {}
+    for pod in base.store.pods:
+        if pod.phase == SUCCEEDED:
+            found.setdefault(pod.workload, []).append(pod)
+    return found
 
 
 def _was_ready_until_deleted(pod: Pod) -> bool:

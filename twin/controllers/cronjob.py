@@ -88,11 +88,7 @@ class CronJobController:
         deadline = spec.starting_deadline_seconds
         if deadline is not None and world.clock.now_ms > scheduled_ms + deadline * 1000:
             return True
-        running = [
-            job
-            for job in jobs.in_namespace(cron.namespace)
-            if (owner := job.metadata.controller) and owner.name == cron.name and not job.finished
-        ]
+        running = [job for job in jobs.owned_by(cron.ref) if not job.finished]
         if running and spec.concurrency_policy == "Forbid":
             return False
         if spec.concurrency_policy == "Replace":

@@ -1,6 +1,7 @@
 """The objects of a cluster. Values are immutable, so a fork shares them with its base."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from twin.derived import DerivedCache
@@ -33,6 +34,7 @@ class Table(DerivedCache, Generic[T]):
         self._watchers: list[Watcher[T]] = []
         self._derived: dict[object, Any] = {}
         self._shared = False
+        self._by_owner: Index[str, str] | None = None
 
     def fork(self) -> "Table[T]":
         fork = Table(self._rows)
@@ -60,6 +62,13 @@ class Table(DerivedCache, Generic[T]):
 
     def in_namespace(self, namespace: str) -> list[T]:
         return self.derived(_by_namespace).get(namespace, [])
+
+    def owned_by(self, owner: str) -> list[T]:
+        """Return the objects whose controller is `NAMESPACE/Kind/name`."""
+        if self._by_owner is None:
+            self._by_owner = Index(self.derived(_by_owner))
+            self._watchers.insert(0, partial(_follow_owner, self._by_owner))
+        return [self._rows[key] for key in self._by_owner[owner]]
 
     def watch(self, watcher: Watcher[T]) -> None:
         self._watchers.append(watcher)
@@ -226,6 +235,25 @@ def _by_namespace(table: Table[T]) -> dict[str, list[T]]:
     for item in table:
         found.setdefault(item.namespace, []).append(item)
     return found
+
+
+def _owner_of(item: Object | None) -> str:
+    owner = item and item.metadata.controller
+    return f"{item.namespace}/{owner.kind}/{owner.name}" if item and owner else ""
+
+
+def _by_owner(table: Table[T]) -> dict[str, dict[str, None]]:
+    found: dict[str, dict[str, None]] = {}
+    for item in table:
+        found.setdefault(_owner_of(item), {})[item.key] = None
+    return found
+
+
+def _follow_owner(index: Index[str, str], old: Object | None, new: Object | None) -> None:
+    if old and not (new and _owner_of(new) == _owner_of(old)):
+        index.remove(_owner_of(old), old.key)
+    if new:
+        index.add(_owner_of(new), new.key)
 
 
 def _by_selector(table: Table[S]) -> SelectorIndex[str]:
