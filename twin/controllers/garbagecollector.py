@@ -42,7 +42,7 @@ class GarbageCollector:
 
     def reconcile(self, ref: str) -> None:
         store = self._world.store
-        namespace, kind, name = split_ref(ref)
+        _, kind, name = split_ref(ref)
         if store.find(ref):
             return
         if kind == Namespace.kind():
@@ -54,10 +54,8 @@ class GarbageCollector:
         else:
             # Upstream: attemptToDeleteItem.
             for table in (store.replica_sets, store.jobs):
-                for item in table.in_namespace(namespace):
-                    owner = item.metadata.controller
-                    if owner and (owner.kind, owner.name) == (kind, name):
-                        self._world.api.remove(item)
+                for item in table.owned_by(ref):
+                    self._world.api.remove(item)
             pods = store.pods.owned_by(ref)
         for pod in pods:
             self._world.api.delete_pod(pod, cause=f"{short_name(ref)} was deleted")

@@ -287,16 +287,10 @@ class JobController:
         if wanted != progress.wanted:
             progress.wanted = wanted
             workload = self._workload(job)
-            total = sum(
-                other.wanted
-                for key, other in self._progress.items()
-                if other is progress or self._shares_workload(key, workload)
-            )
-            self._world.want(workload, total)
-
-    def _shares_workload(self, key: str, workload: str) -> bool:
-        job = self._store.jobs.get(key) if kind_of(workload) == "CronJob" else None
-        return job is not None and self._workload(job) == workload
+            # The Jobs of a CronJob are one workload.
+            jobs = self._store.jobs.owned_by(workload) if kind_of(workload) == "CronJob" else ()
+            others = (self._progress.get(each.key) for each in jobs if each.key != job.key)
+            self._world.want(workload, wanted + sum(each.wanted for each in others if each))
 
     def _finish(self, job: Job, condition: str, reason: str) -> None:
         event: WorkloadEvent = "jobSucceeded" if condition == "Complete" else "jobFailed"

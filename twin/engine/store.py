@@ -1,7 +1,6 @@
 """The objects of a cluster. Values are immutable, so a fork shares them with its base."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from twin.derived import DerivedCache
@@ -67,7 +66,6 @@ class Table(DerivedCache, Generic[T]):
         """Return the objects whose controller is `NAMESPACE/Kind/name`."""
         if self._by_owner is None:
             self._by_owner = Index(self.derived(_by_owner))
-            self._watchers.insert(0, partial(_follow_owner, self._by_owner))
         return [self._rows[key] for key in self._by_owner[owner]]
 
     def watch(self, watcher: Watcher[T]) -> None:
@@ -77,13 +75,19 @@ class Table(DerivedCache, Generic[T]):
         key = new.key
         old = self._rows.get(key)
         self._writable()[key] = new
-        for watcher in self._watchers:
-            watcher(old, new)
+        self._changed(old, new)
 
     def remove(self, key: str) -> None:
-        old = self._writable().pop(key)
+        self._changed(self._writable().pop(key), None)
+
+    def _changed(self, old: T | None, new: T | None) -> None:
+        if (index := self._by_owner) is not None:
+            if old and not (new and _owner_of(new) == _owner_of(old)):
+                index.remove(_owner_of(old), old.key)
+            if new:
+                index.add(_owner_of(new), new.key)
         for watcher in self._watchers:
-            watcher(old, None)
+            watcher(old, new)
 
     def _writable(self) -> dict[str, T]:
         if self._shared:
@@ -237,9 +241,9 @@ def _by_namespace(table: Table[T]) -> dict[str, list[T]]:
     return found
 
 
-def _owner_of(item: Object | None) -> str:
-    owner = item and item.metadata.controller
-    return f"{item.namespace}/{owner.kind}/{owner.name}" if item and owner else ""
+def _owner_of(item: Object) -> str:
+    owner = item.metadata.controller
+    return f"{item.namespace}/{owner.kind}/{owner.name}" if owner else ""
 
 
 def _by_owner(table: Table[T]) -> dict[str, dict[str, None]]:
@@ -247,13 +251,6 @@ def _by_owner(table: Table[T]) -> dict[str, dict[str, None]]:
     for item in table:
         found.setdefault(_owner_of(item), {})[item.key] = None
     return found
-
-
-def _follow_owner(index: Index[str, str], old: Object | None, new: Object | None) -> None:
-    if old and not (new and _owner_of(new) == _owner_of(old)):
-        index.remove(_owner_of(old), old.key)
-    if new:
-        index.add(_owner_of(new), new.key)
 
 
 def _by_selector(table: Table[S]) -> SelectorIndex[str]:
