@@ -152,7 +152,7 @@ def test_moving_a_pod_out_of_the_way_is_no_fix(tmp_path):
 def test_change_that_holds_on_its_own_nodes_is_rejected_by_a_drain_of_another(tmp_path):
     # A second web pod takes the only room that a big pod could move to.
     big = c.workload("big", 2, {"nodeSelector": {"size": "large"}} | preferring("n0"), cpu="6")
-    web = c.workload("web", 1, preferring("small") | c.apart("web"), cpu="3")
+    web = c.workload("web", 1, preferring("small"), cpu="3")
     large = c.nodes(3, labels={"size": "large"})
     runner, scenario = staged(tmp_path, [*large, c.node("small", cpu="4"), big, web], CRASH)
 
