@@ -4,8 +4,9 @@ Upstream: pkg/controller/cronjob/cronjob_controllerv2.go, pkg/controller/cronjob
 """
 
 from collections import Counter
-from datetime import UTC, timedelta
-from functools import partial
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
+from typing import Final
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -18,7 +19,7 @@ from twin.model.workloads import CronJob, Job
 from twin.world import World
 
 # Our own: a limit, because Jobs that fail or overlap would keep a run going for ever.
-_MOST_RUNS = 30
+_MOST_RUNS: Final = 30
 
 
 class CronJobController:
@@ -42,8 +43,11 @@ class CronJobController:
             self._schedule_next(new)
 
     def _job_changed(self, old: Job | None, new: Job | None) -> None:
-        if self._missed_ms and (new is None or new.finished):
-            self._world.clock.in_background(0, self._catch_up)
+        """A CronJob that forbids overlaps may have been waiting for this Job to end."""
+        if self._missed_ms and old and (new is None or new.finished):
+            owner = old.metadata.controller
+            if owner and (key := f"{old.namespace}/{owner.name}") in self._missed_ms:
+                self._world.clock.in_background(0, self._sync_now, key)
 
     def _schedule_next(self, cron: CronJob) -> None:
         """Upstream: nextScheduleTimeDuration."""
@@ -51,10 +55,8 @@ class CronJobController:
         if spec.suspend:
             return
         now = world.base.time_zero + timedelta(milliseconds=world.clock.now_ms)
-        schedule = five_fields(spec.schedule)
         try:
-            zone = ZoneInfo(spec.time_zone) if spec.time_zone else UTC
-            due = next(CronSim(schedule, now.astimezone(zone)))
+            due = _next_after(now, spec.schedule, spec.time_zone)
         except (CronSimError, ZoneInfoNotFoundError, ValueError, StopIteration):
             world.history.assume("CronJobs whose schedule the twin cannot read never run", cron.key)
             return
@@ -69,11 +71,14 @@ class CronJobController:
             history.assume(f"After a step or a node's event, CronJobs run {_MOST_RUNS} times", key)
             return
         self._missed_ms[key] = self._world.clock.now_ms
-        self._catch_up()
+        self._sync_now(key)
 
     def _catch_up(self) -> None:
         for key in list(self._missed_ms):
-            self._world.api.keep_trying(partial(self._sync, key))
+            self._sync_now(key)
+
+    def _sync_now(self, key: str) -> None:
+        self._world.api.keep_trying(partial(self._sync, key))
 
     def _sync(self, key: str) -> None:
         if self._world.control_plane_up and key in self._missed_ms:
@@ -99,3 +104,10 @@ class CronJobController:
         meta = ObjectMeta(name, cron.namespace, owner_references=reference_to(cron.ref))
         world.api.put(Job(meta, spec=spec.job_template.spec), cron.ref)
         return True
+
+
+@lru_cache(maxsize=256)
+def _next_after(now: datetime, schedule: str, time_zone: str | None) -> datetime:
+    """CronJobs of one schedule all ask at the same moment."""
+    zone = ZoneInfo(time_zone) if time_zone else UTC
+    return next(CronSim(five_fields(schedule), now.astimezone(zone)))

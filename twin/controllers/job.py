@@ -4,6 +4,7 @@ Upstream: pkg/controller/job/job_controller.go, pkg/controller/job/backoff_utils
 pkg/controller/job/pod_failure_policy.go.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Final
@@ -41,6 +42,7 @@ _OWN_MANAGERS: Final = ("", "kubernetes.io/job-controller")
 
 @dataclass
 class _Progress:
+    workload: str
     succeeded: int
     failed: int
     wanted: int
@@ -76,6 +78,8 @@ class JobController:
         self._queue = WorkQueue(world, "job", self.reconcile)
         self._pods = PodControl(world, self._queue)
         self._progress: dict[str, _Progress] = {}
+        # The sum of `wanted` over each workload's Jobs.
+        self._wanted: Counter[str] = Counter()
         world.store.jobs.watch(self._job_changed)
         world.store.pods.watch(self._pod_changed)
         world.on_resume.append(self._restart)
@@ -93,7 +97,10 @@ class JobController:
         ended = [pod for pod in pods if (pod.terminal if only_failed else not pod.active)]
         counted = [pod for pod in ended if not _is_tracked(pod)]
         live = {pod.key: None for pod in pods if not pod.terminal}
+        workload = self._world.base.ownership.workload_of_controller(job.ref, job.metadata)
+        self._wanted[workload] += wanted
         progress = self._progress[job.key] = _Progress(
+            workload,
             status.succeeded,
             status.failed,
             wanted,
@@ -176,7 +183,7 @@ class JobController:
         self._note_suspension(job, progress)
         self._watch_deadline(job, progress)
         wanted = job_wants(job, progress.succeeded, len(active))
-        self._record_wanted(job, progress, wanted)
+        self._record_wanted(progress, wanted)
         surplus = sorted(active, key=_worth_keeping, reverse=True)[wanted:]
         progress.counted.update(pod.uid for pod in surplus)
         self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
@@ -187,7 +194,7 @@ class JobController:
         if progress.failures_in_a_row and due_ms > now_ms:
             self._queue.add_at(key, due_ms)
             return
-        workload = self._workload(job)
+        workload = progress.workload
         make = partial(self._pods.make, job.ref, workload, spec.template)
         self._pods.create(key, workload, [make] * (wanted - taken))
 
@@ -251,7 +258,7 @@ class JobController:
             if progress.failed:
                 summary = "has per-index limits or an outside manager, which are not modelled"
                 remedy = "play it with `twin gameday`, or add it to the profile's `ignore`"
-                self._world.history.doubt(Doubt("job", self._workload(job), summary, remedy, True))
+                self._world.history.doubt(Doubt("job", progress.workload, summary, remedy, True))
         on_failure = spec.template.spec.restart_policy == "OnFailure"
         restarts = sum(map(self._restarts, pods)) if on_failure else 0
         if progress.failed > spec.backoff_limit or restarts >= max(1, spec.backoff_limit):
@@ -283,31 +290,29 @@ class JobController:
         pods = [pod for pod in self._store.pods.owned_by(job.ref) if pod.active]
         return not pods or not all(pod.ready for pod in pods)
 
-    def _record_wanted(self, job: Job, progress: _Progress, wanted: int) -> None:
+    def _record_wanted(self, progress: _Progress, wanted: int) -> None:
         if wanted != progress.wanted:
+            self._wanted[progress.workload] += wanted - progress.wanted
             progress.wanted = wanted
-            workload = self._workload(job)
             # The Jobs of a CronJob are one workload.
-            jobs = self._store.jobs.owned_by(workload) if kind_of(workload) == "CronJob" else ()
-            others = (self._progress.get(each.key) for each in jobs if each.key != job.key)
-            self._world.want(workload, wanted + sum(each.wanted for each in others if each))
+            shared = kind_of(progress.workload) == "CronJob"
+            self._world.want(
+                progress.workload, self._wanted[progress.workload] if shared else wanted
+            )
 
     def _finish(self, job: Job, condition: str, reason: str) -> None:
         event: WorkloadEvent = "jobSucceeded" if condition == "Complete" else "jobFailed"
-        self._world.history.workload(self._workload(job), event, reason)
+        self._world.history.workload(self._progress[job.key].workload, event, reason)
         self._forget(job)
         status = replace(job.status, conditions=(Condition(condition, "True", reason),))
         self._store.jobs.put(replace(job, status=status))
 
     def _forget(self, job: Job) -> None:
         progress = self._progress[job.key]
-        self._record_wanted(job, progress, 0)
+        self._record_wanted(progress, 0)
         del self._progress[job.key]
         if progress.deadline:
             progress.deadline.cancel()
-
-    def _workload(self, job: Job) -> str:
-        return self._world.base.ownership.workload_of_controller(job.ref, job.metadata)
 
 
 def _deadline_ms(job: Job, progress: _Progress) -> int | None:

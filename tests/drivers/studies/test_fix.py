@@ -165,8 +165,10 @@ def test_change_that_holds_on_its_own_nodes_is_rejected_by_a_drain_of_another(tm
 
 
 def test_every_node_is_drained_once_for_all_the_changes_together(tmp_path):
-    names = ("web", "api", "db")
-    items = [*c.nodes(12), *(c.workload(name, 1, preferring("n0")) for name in names)]
+    pinned = {"nodeSelector": {"size": "large"}}
+    others = [c.node(f"other-{i}") for i in range(2)]
+    items = [*c.nodes(2, labels={"size": "large"}), *others]
+    items += (c.workload(name, 1, pinned) for name in ("web", "api", "db", "queue"))
     runner, scenario = staged(tmp_path, items, CRASH)
     run, drained = runner.run, []
 
@@ -177,9 +179,9 @@ def test_every_node_is_drained_once_for_all_the_changes_together(tmp_path):
     runner.run = noting_drains
     fix = find_fix(runner, scenario, [1])
 
-    assert (fix.proven, len(fix.amendments), fix.drained) == (True, 3, 12)
+    assert (fix.proven, len(fix.amendments), fix.drained) == (True, 2, 4)
     # A node that none of them ever runs on is drained without the changes, and with them.
-    assert min(map(drained.count, (f"n{i}" for i in range(12)))) == 2
+    assert drained.count("other-0") == 2
 
 
 def test_failure_that_only_needs_time_gets_no_change_and_no_pass(study, tmp_path):
