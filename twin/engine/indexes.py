@@ -1,7 +1,7 @@
 """Indexes that a run can change without touching the base that it was forked from."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 import msgspec
 
@@ -11,6 +11,9 @@ from twin.model.template import Template
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=Hashable)
+
+# Stands for all namespaces at once.
+ANY_NAMESPACE: Final = "*"
 
 
 class Index(Generic[K, V]):
@@ -71,16 +74,25 @@ class Templates:
         template = self._shared.get(key) or self._own.get(key)
         if template is None:
             template = self._own[key] = Template(namespace, labels, spec)
-            self._by_label.add((namespace,), template)
-            for label in labels.items():
-                self._by_label.add((namespace, *label), template)
+            self._index(namespace, template)
+            if self._by_label[ANY_NAMESPACE,]:
+                self._index(ANY_NAMESPACE, template)
         return template
+
+    def _index(self, namespace: str, template: Template) -> None:
+        self._by_label.add((namespace,), template)
+        for label in template.labels.items():
+            self._by_label.add((namespace, *label), template)
 
     def in_namespace(self, namespace: str) -> Collection[Template]:
         return self._by_label[namespace,]
 
     def matching(self, namespace: str, selector: LabelSelector) -> list[Template]:
         """Return the namespace's templates that match, with or without pods."""
+        if namespace == ANY_NAMESPACE and not self._by_label[ANY_NAMESPACE,]:
+            # Few clusters ask this, so the index is built on the first question.
+            for template in self:
+                self._index(ANY_NAMESPACE, template)
         fewest: list[Template] | None = None
         for key, values in selector.anchors():
             found = [self._by_label[namespace, key, value] for value in dict.fromkeys(values)]

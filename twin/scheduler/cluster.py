@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from twin.derived import DerivedCache
 from twin.engine.store import Store
 from twin.model.meta import ObjectMeta
 from twin.model.node import Node
@@ -53,7 +54,7 @@ def survey_base(base: Base) -> Survey:
     return survey(base.store)
 
 
-class Cluster:
+class Cluster(DerivedCache):
     """What plugins read. Its owner passes each later change to `on_node` or `on_pod`.
 
     A pod is "placed" if it is bound to a node, or assumed: its node is chosen, but not yet bound.
@@ -61,6 +62,7 @@ class Cluster:
 
     def __init__(self, world: World, surveyed: Survey | None = None) -> None:
         surveyed = surveyed or survey(world.store)
+        self._derived = {}
         self.world = world
         self.store = world.store
         self.version = world.base.version

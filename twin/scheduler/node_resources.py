@@ -111,6 +111,7 @@ class NodeResources:
 
     def reserve(self, template: Template, row: int, sign: int) -> None:
         reserved = self._of(self._nominated, template.priority)
+        self.changes = self.changed_at[row] = self.changes + 1
         for resource, value in self.charge(template).items():
             reserved[resource][row] += sign * value
 
@@ -124,10 +125,15 @@ class NodeResources:
         return self._sum((c for p, c in self._nominated.items() if p >= priority), resource)
 
     def could_hold(self, template: Template, row: int) -> bool:
-        """Whether the node has room for the pod, if need be without its lower-priority pods."""
+        """Whether the node has room for the pod, if need be without its lower-priority pods.
+
+        Room that is kept for a nominated pod of no lower priority does not count.
+        """
         lower = [c for p, c in self._requested.items() if p < template.priority]
+        kept = [c for p, c in self._nominated.items() if p >= template.priority]
         return all(
-            value <= self.free[resource][row] + sum(taken[resource][row] for taken in lower)
+            value + sum(reserved[resource][row] for reserved in kept)
+            <= self.free[resource][row] + sum(taken[resource][row] for taken in lower)
             for resource, value in self.charge(template).items()
             if resource in (PODS, CPU, MEMORY)
         )

@@ -6,7 +6,7 @@ Upstream: pkg/scheduler/framework/types.go, k8s.io/kube-scheduler/framework/type
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Final, Generic, NamedTuple, TypeVar
 
-from twin.engine.indexes import SelectorIndex
+from twin.engine.indexes import ANY_NAMESPACE, SelectorIndex
 from twin.engine.store import Store
 from twin.model.podspec import PodAffinityTerm, Volume
 from twin.model.selector import LabelSelector, Requirement
@@ -16,8 +16,6 @@ V = TypeVar("V", bound=Hashable)
 
 # A pod uses this once for each volume that may count against a node's attach limit.
 ATTACHMENT: Final = "attachment"
-# Stands in for the namespace in the index, for a term that has a namespaceSelector.
-_ANY_NAMESPACE: Final = "*"
 
 
 class FrozenSelector(NamedTuple):
@@ -137,17 +135,17 @@ class PodSelectorIndex(Generic[V]):
         self._namespaces: set[str] = set()
 
     def add(self, pods: PodSelector, value: V) -> None:
-        namespaces = pods.namespaces if pods.namespace_selector is None else (_ANY_NAMESPACE,)
+        namespaces = pods.namespaces if pods.namespace_selector is None else (ANY_NAMESPACE,)
         for namespace in dict.fromkeys(namespaces):
             self._namespaces.add(namespace)
             self._index.add(namespace, pods.selector.thaw(), (pods, value))
 
     def matching(self, template: Template, store: Store) -> list[V]:
         found = []
-        for namespace in (template.namespace, _ANY_NAMESPACE):
+        for namespace in (template.namespace, ANY_NAMESPACE):
             if namespace in self._namespaces:
                 for pods, value in self._index.matching(namespace, template.labels):
-                    if namespace != _ANY_NAMESPACE or pods.includes(template.namespace, store):
+                    if namespace != ANY_NAMESPACE or pods.includes(template.namespace, store):
                         found.append(value)
         return found
 

@@ -6,30 +6,26 @@ pkg/scheduler/util/utils.go.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Final, NamedTuple
+from operator import attrgetter
+from typing import Final
 
 import numpy as np
 
 from twin.model.pod import BY_PREEMPTION, Pod
 from twin.scheduler.arrays import Mask, true_rows
 from twin.scheduler.config import PreemptionLimits
-from twin.scheduler.filtering import Filtering
+from twin.scheduler.filtering import ANY_POD, Filtering
 from twin.scheduler.plugin import Filter
 from twin.scheduler.plugins.node_resources_fit import NodeResourcesFit, reason
+from twin.scheduler.victims import Candidate, Lineup, Lineups
 
 NOT_HELPFUL: Final = "Preemption is not helpful for scheduling"
 NO_VICTIMS: Final = "No preemption victims found for incoming pod"
 NEVER: Final = "not eligible due to preemptionPolicy=Never."
 UNDER_WAY: Final = "not eligible due to a terminating pod on the nominated node."
-
-
-class Candidate(NamedTuple):
-    row: int
-    victims: list[Pod]
-    violations: int
 
 
 @dataclass
@@ -82,12 +78,12 @@ class _DryRun:
         self._pod, self._cluster = pod, cluster = filtering.pod, filtering.cluster
         self._priority = priority = pod.template.priority
         self._fit = next((p for p in filtering.plugins if isinstance(p, NodeResourcesFit)), None)
+        self._needs = tuple(self._fit.needs(pod, cluster)) if self._fit else ()
         # What each node would have left with the pod on it, and all lower-priority pods gone.
         self._spare = {
             name: cluster.free_for(pod, name) + cluster.room.taken_below(priority, name) - value
-            for name, value in (self._fit.needs(pod, cluster) if self._fit else ())
+            for name, value in self._needs
         }
-        self._allowed: dict[str, int] = {}
 
     def best(self, hosts: Mask, wanted: int) -> Candidate | None:
         """Upstream: Evaluator.DryRunPreemption."""
@@ -95,15 +91,24 @@ class _DryRun:
         if not rows:
             return None
         start = self._cluster.world.draws("preemption").below(len(rows), self._pod.draw_key)
+        lineups = self._cluster.derived(Lineups)
+        lineups.refresh()
+        choices = lineups.choices((self._priority, self._needs))
+        entangled = set(true_rows(hosts & self._entangled()))
         candidates: list[Candidate] = []
         keeps_budgets = False
         for row in rows[start:] + rows[:start]:
-            if candidate := self._select_victims(row):
+            if row in entangled:
+                candidate = self._select_victims(lineups.of(row, self._priority))
+            elif (candidate := choices.get(row)) is None:
+                lineup = lineups.of(row, self._priority)
+                candidate = choices[row] = lineup.candidate(self._reprieve(lineup))
+            if candidate:
                 candidates.append(candidate)
                 keeps_budgets |= not candidate.violations
                 if keeps_budgets and len(candidates) >= wanted:
                     break
-        return min(candidates, key=self._rank, default=None)
+        return min(candidates, key=attrgetter("rank"), default=None)
 
     def _too_small(self, hosts: Mask) -> Mask:
         """Return the nodes that lack resources now, and would without lower-priority pods too."""
@@ -118,12 +123,21 @@ class _DryRun:
             small |= short
         return small
 
-    def _select_victims(self, row: int) -> Candidate | None:
-        """Upstream: DefaultPreemption.SelectVictimsOnNode, MoreImportantPod."""
-        cluster = self._cluster
-        lower = [p for p in cluster.pods_on(row) if p.template.priority < self._priority]
-        lower.sort(key=lambda p: (-p.template.priority, self._started_ms(p)))
-        interacting = {p.key: p for p in lower if self._filtering.depends_on(p)}
+    def _entangled(self) -> Mask:
+        """Return the nodes on which the pod's priority and requests alone do not decide."""
+        filtering, cluster = self._filtering, self._cluster
+        entangled = cluster.hosts_of(filtering.groups) | (ANY_POD in filtering.groups)
+        for plugin, rejections in filtering.rejections:
+            for rejection in rejections if plugin is not self._fit else ():
+                entangled |= rejection.nodes
+        if own := cluster.nominations.get(self._pod.key):
+            entangled[own[1]] = True
+        return entangled
+
+    def _select_victims(self, lineup: Lineup) -> Candidate | None:
+        """Upstream: DefaultPreemption.SelectVictimsOnNode."""
+        cluster, row = self._cluster, lineup.row
+        interacting = {p.key: p for p in lineup.pods if self._filtering.depends_on(p)}
         for other in interacting.values():
             cluster.lift(other, row)
         filtering = self._filter_again() if interacting else self._filtering
@@ -131,28 +145,31 @@ class _DryRun:
             for other in interacting.values():
                 cluster.put_back(other, row)
             return None
+        victims = self._reprieve(lineup, interacting)
+        for other in victims:
+            if other.key in interacting:
+                cluster.put_back(other, row)
+        return lineup.candidate(victims)
 
+    def _reprieve(self, lineup: Lineup, lifted: Container[str] = ()) -> list[Pod]:
+        """Let each pod stay that can, and return the others."""
+        cluster, row = self._cluster, lineup.row
         spare = {resource: int(column[row]) for resource, column in self._spare.items()}
-        violating = self._violating(lower)
         victims = []
-        # Reprieve each pod that can stay, starting with those whose budget would be violated.
-        for other in sorted(lower, key=lambda p: p.key not in violating):
+        for other in lineup.pods:
             charge = cluster.room.charge(other.template)
-            stays = all(left >= charge.get(resource, 0) for resource, left in spare.items())
-            if stays and other.key in interacting:
+            left = {resource: value - charge.get(resource, 0) for resource, value in spare.items()}
+            stays = min(left.values(), default=0) >= 0
+            if stays and other.key in lifted:
                 cluster.put_back(other, row)
                 stays = not any(self._failures(self._filter_again(), row))
                 if not stays:
                     cluster.lift(other, row)
             if stays:
-                spare = {name: left - charge.get(name, 0) for name, left in spare.items()}
+                spare = left
             else:
                 victims.append(other)
-        for other in victims:
-            if other.key in interacting:
-                cluster.put_back(other, row)
-        violations = sum(p.key in violating for p in victims)
-        return Candidate(row, victims, violations) if victims else None
+        return victims
 
     def _filter_again(self) -> Filtering:
         return Filtering(self._pod, self._cluster, self._filtering.profile)
@@ -173,30 +190,3 @@ class _DryRun:
             self._outcome.reasons.update(reasons)
             self._outcome.plugins.append(plugin)
         return not failures
-
-    def _violating(self, pods: list[Pod]) -> set[str]:
-        """Return the pods that exceed a budget. Upstream: filterPodsWithPDBViolation."""
-        world = self._cluster.world
-        used: Counter[str] = Counter()
-        violating = set()
-        for pod in pods:
-            for budget in world.store.budgets_of(pod.template) if pod.labels else ():
-                if budget.selector is None or budget.selector.empty:
-                    continue
-                if budget.key not in self._allowed:
-                    self._allowed[budget.key] = world.api.budgets.status(budget).disruptions_allowed
-                used[budget.key] += 1
-                if used[budget.key] > self._allowed[budget.key]:
-                    violating.add(pod.key)
-        return violating
-
-    def _started_ms(self, pod: Pod) -> int:
-        return self._cluster.world.clock.now_ms if pod.started_ms is None else pod.started_ms
-
-    def _rank(self, candidate: Candidate) -> tuple[int, ...]:
-        """The lowest rank wins. Upstream: pickOneNodeForPreemption."""
-        priorities = [victim.template.priority for victim in candidate.victims]
-        top = max(priorities)
-        oldest = min(self._started_ms(v) for v in candidate.victims if v.template.priority == top)
-        total = sum(priority + 2**31 for priority in priorities)
-        return candidate.violations, top, total, len(priorities), -oldest

@@ -3,7 +3,8 @@
 Upstream: pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/eventhandlers.go.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Final, NamedTuple
 
 from twin.model.node import Node
@@ -22,12 +23,23 @@ _NEW_TAINT: Final = "new taint"
 _STORAGE: Final = "storage"
 # Freed resources are of no use on a node that one of these rejects, such as a draining one.
 _NODE_FILTERS: Final = (NodeUnschedulable, TaintToleration, NodeAffinity)
+# Our own: kube-scheduler retries every waiting pod when room is freed, though few can take it.
+# Of those with one need, this many are retried at a time, until the room is gone.
+_OFFERS_AT_ONCE: Final = 10
 
 
 class _UnschedulablePod(NamedTuple):
     pod: Pod
     plugins: list[Filter]
     topics: list[Hashable]
+
+
+class _Offer(NamedTuple):
+    """Room on a node, and the pods with one need that are yet to be offered it, oldest first."""
+
+    need: Hashable
+    row: int
+    keys: Iterator[str]
 
 
 class QueueingHints:
@@ -47,6 +59,8 @@ class QueueingHints:
         self._topics: dict[Hashable, dict[str, list[Filter]]] = {}
         # The topics that are needs for resources, each with one of its pods and its _NODE_FILTERS.
         self._needs: dict[Hashable, tuple[Pod, Sequence[Filter]]] = {}
+        # For each pod that is to be retried because room was freed, that offer.
+        self._offers: dict[str, _Offer] = {}
 
     def add(self, pod: Pod, failure: FitError, placeable: bool = False) -> None:
         """Index a pod. One that is `placeable` fits by now, but kube-scheduler has not noticed."""
@@ -133,14 +147,30 @@ class QueueingHints:
         """Report a change to one claim or its volume, or to storage that any claim could use."""
         self._hint(self._topics.get(claim or _STORAGE, ()), Hint.HELPFUL)
 
+    def tried(self, key: str) -> None:
+        """Report that a pod was tried, or is gone. Room that it was offered goes to the next."""
+        if offer := self._offers.pop(key, None):
+            self._offer(offer, 1)
+
     def _on_resources_freed(self, row: int) -> None:
+        for need in list(self._needs):
+            if self._has_room(need, row):
+                self._offer(_Offer(need, row, iter(list(self._topics[need]))), _OFFERS_AT_ONCE)
+
+    def _offer(self, offer: _Offer, count: int) -> None:
+        if self._has_room(offer.need, offer.row):
+            waiting = self._topics[offer.need]
+            for key in islice(filter(waiting.__contains__, offer.keys), count):
+                self._offers[key] = offer
+                self._hinted(key, Hint.HELPFUL)
+
+    def _has_room(self, need: Hashable, row: int) -> bool:
         cluster = self.cluster
-        if cluster.nodes.absent[row]:
-            return
-        for need, (pod, node_filters) in list(self._needs.items()):
-            rejected = (r.nodes[row] for p in node_filters for r in p.filter(pod, cluster))
-            if cluster.room.could_hold(pod.template, row) and not any(rejected):
-                self._hint(self._topics.get(need, ()), Hint.HELPFUL)
+        if need not in self._needs or cluster.nodes.absent[row]:
+            return False
+        pod, node_filters = self._needs[need]
+        rejected = (r.nodes[row] for p in node_filters for r in p.filter(pod, cluster))
+        return cluster.room.could_hold(pod.template, row) and not any(rejected)
 
     def _hint(self, keys: Iterable[str], hint: Hint) -> None:
         for key in list(keys):

@@ -24,11 +24,11 @@ from twin.scheduler.doubts import doubts_about, no_profile
 from twin.scheduler.filtering import Filtering
 from twin.scheduler.fit_error import FitError
 from twin.scheduler.plugin import Hint, PodChange
-from twin.scheduler.preemption import Candidate
 from twin.scheduler.queue import Queue, QueuedPod, SubQueue
 from twin.scheduler.queueing_hints import QueueingHints
 from twin.scheduler.scoring import HostSelector
 from twin.scheduler.trial import Trial
+from twin.scheduler.victims import Candidate
 from twin.world import World
 
 # Upstream constant: how often flushUnschedulablePodsLeftover runs.
@@ -133,6 +133,8 @@ class Scheduler:
             if entry is not None:
                 self._stop_waiting(entry.key)
                 queue.remove(entry.key)
+                if self._hints is not None:
+                    self._hints.tried(entry.key)
         elif entry is None or entry.sub_queue is SubQueue.GATED:
             profile = self._config.profile(new.template.spec.scheduler_name)
             if profile is not None:
@@ -211,15 +213,16 @@ class Scheduler:
             return
         queue = self._queue
         while entry := queue.pop():
-            self._schedule_one(entry)
+            cluster, hints = self._cache()
+            self._schedule_one(entry, cluster, hints)
+            hints.tried(entry.key)
         while self._unnoticed:
             self._arm_flush(queue.entries[self._unnoticed.popitem()[0]])
         if self._timer is None and (due_ms := queue.backoff_ends_ms()) is not None:
             self._timer = self._clock.after(due_ms - self._clock.now_ms, self._run)
 
-    def _schedule_one(self, entry: QueuedPod) -> None:
+    def _schedule_one(self, entry: QueuedPod, cluster: Cluster, hints: QueueingHints) -> None:
         """Upstream: Scheduler.schedulingCycle, Scheduler.handleSchedulingFailure."""
-        cluster, hints = self._cache()
         pod, api = self._pods[entry.key], self._world.api
         if self._failures_generation != cluster.generation:
             self._failures.clear()

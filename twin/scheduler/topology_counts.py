@@ -9,6 +9,7 @@ from typing import Final
 
 import numpy as np
 
+from twin.engine.indexes import ANY_NAMESPACE
 from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
@@ -74,12 +75,11 @@ class TopologyCounts:
             group = self._selected[selectors, terminating] = Group(terminating)
             first, store = selectors[0], self._store
             self._selectors.add(first, (selectors[1:], group))
-            templates: Iterable[Template] = store.templates
-            unchecked = selectors
-            if first.namespace_selector is None:
-                selector, namespaces = first.selector.thaw(), dict.fromkeys(first.namespaces)
-                templates = [t for n in namespaces for t in store.templates.matching(n, selector)]
-                unchecked = selectors[1:]
+            selector, unchecked = first.selector.thaw(), selectors[1:]
+            namespaces: Iterable[str] = dict.fromkeys(first.namespaces)
+            if first.namespace_selector is not None:
+                namespaces, unchecked = [ANY_NAMESPACE], selectors
+            templates = [t for n in namespaces for t in store.templates.matching(n, selector)]
             if unchecked:
                 templates = [t for t in templates if all(s.matches(t, store) for s in unchecked)]
             self._count_existing(group, templates)

@@ -48,3 +48,12 @@ def test_more_important_preemptor_takes_over_a_nomination():
     bench.create(pod("api", requests=WHOLE, priority=10))
     bench.create(pod("dns", requests=WHOLE, priority=20)).remove("x")
     assert (bench["dns"].node, bench["api"].node, bench["api"].nominated_node) == ("a", "", "")
+
+
+def test_budget_that_one_preemption_used_up_steers_the_next():
+    guarded = [pod(f"db-{name}", name, "db", WHOLE) for name in "ab"]
+    nodes = map(node, "abc")
+    bench = Bench(*nodes, *guarded, budget("db", 1), pod("web", "c", requests=WHOLE, priority=5))
+    for name in ("api-1", "api-2"):
+        bench.create(pod(name, requests=WHOLE, priority=10))
+    assert [name[:2] for name, _ in victims(bench)] == ["db", "we"]

@@ -176,3 +176,21 @@ def test_a_node_that_does_not_exist_can_be_tried_without_adding_it():
         rows = [trial.add(decode(node("new", zone=zone)), room) for zone in "ab"]
         assert trial.feasible(bench["web"])[rows].tolist() == [False, True]
     assert bench.create(pod("big", requests={"cpu": "5"}))["big"].unschedulable.startswith("0/1 ")
+
+
+def test_freed_room_is_offered_to_a_crowd_only_until_it_is_taken():
+    crowd = [pod(f"web-{i}", requests={"cpu": "1"}) for i in range(60)]
+    bench = Bench(node("a"), pod("big", "a", requests=WHOLE)).create(*crowd).remove("big")
+    assert [bench[f"web-{i}"].node for i in range(5)] == ["a"] * 4 + [""]
+    retried = [entry for entry in bench.scheduler._queue.entries.values() if entry.failures > 1]
+    assert len(retried) < 15
+
+
+@pytest.mark.parametrize("deleted", [0, 10])
+def test_freed_room_passes_over_those_who_cannot_take_it(deleted):
+    residents = pod("big", "a", requests=WHOLE), pod("db", "a", "db")
+    shy = [pod(f"shy-{i}", requests=WHOLE, affinity=avoiding("db")) for i in range(25)]
+    bench = Bench(node("a"), *residents).create(*shy).create(pod("web", requests=WHOLE))
+    for name in ["big", *(f"shy-{i}" for i in range(deleted))]:
+        bench.api.remove_pod(bench[name])
+    assert bench.settle()["web"].node == "a"
