@@ -5,7 +5,6 @@ from typing import Final, TypeAlias
 
 from twin.apiserver.admission.chain import Admission
 from twin.apiserver.admission.injection import with_injections
-from twin.apiserver.admission.questions import source_of
 from twin.engine.history import History
 from twin.engine.store import Store
 from twin.errors import RefusedError
@@ -71,7 +70,7 @@ class _Trial:
         """Return what would surely keep a new pod from starting, as a detail and a cause."""
         base, store = self._world.base, self._world.store
         controller = store.find(workload)
-        source = source_of(controller)
+        source = w.template_of(controller)
         suspended = isinstance(controller, w.CronJob) and controller.spec.suspend
         if not (controller and source) or suspended:
             return None

@@ -189,3 +189,11 @@ class CustomResource(Shape, frozen=True):
     metadata: ObjectMeta
     api_version: str = ""
     spec: CustomSpec = CustomSpec()
+
+
+def template_of(item: Object | None) -> PodTemplateSpec | None:
+    """Return the template from which a controller makes its pods; None for any other object."""
+    if isinstance(item, CronJob):
+        return item.spec.job_template.spec.template
+    template = getattr(getattr(item, "spec", None), "template", None)
+    return template if isinstance(template, PodTemplateSpec) else None

@@ -5,13 +5,7 @@ from typing import Any, Final, NamedTuple
 
 from twin.addons.argo.controller import hashed_template
 from twin.apiserver.admission.injection import made_from_of
-from twin.apiserver.admission.questions import (
-    CREATORS,
-    Request,
-    pod_request,
-    request_for,
-    source_of,
-)
+from twin.apiserver.admission.questions import CREATORS, Request, pod_request, request_for
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
 from twin.drivers.inputs.snapshot.originals import Originals, as_json
 from twin.drivers.inputs.snapshot.redacting import PROBES, TEMPLATE_PATHS, raw_containers
@@ -21,6 +15,7 @@ from twin.model.meta import Object
 from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
 from twin.model.podspec import PodTemplateSpec
+from twin.model.workloads import template_of
 from twin.start.argo_rollouts import replica_sets_by_rollout
 from twin.start.base import Base
 from twin.start.daemonset_nodes import daemon_template
@@ -81,7 +76,7 @@ def next_pods(base: Base, originals: Originals) -> Iterator[NextPod]:
 
 def next_source(owner: Object) -> PodTemplateSpec | None:
     """Return the template by which the answers for the owner's next pod are kept."""
-    return hashed_template(owner) if isinstance(owner, Rollout) else source_of(owner)
+    return hashed_template(owner) if isinstance(owner, Rollout) else template_of(owner)
 
 
 def submitted_pod(owner: Object, raw: Json, ordinal: int = 0, sibling: Pod | None = None) -> Json:

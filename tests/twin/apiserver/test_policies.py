@@ -7,6 +7,7 @@ import json
 import pytest
 
 from tests.twin import builders as b
+from tests.twin.addons.pools import node_pool
 from tests.twin.apiserver.policies import API, policy, rule, with_params
 from twin.apiserver.admission.expressions import fields_read
 from twin.drivers.cli.main import main
@@ -192,6 +193,13 @@ def test_policy_on_a_controller_refuses_a_restart_but_only_its_subresource_a_sca
     cluster = [*web(), *dumped(policy("p", "object.spec.replicas <= 3", "deployments/scale"))]
     assert verdict(cluster, b.scale_web(3)) == "PASS"
     assert verdict(cluster, b.scale_web(4)) == "FAIL"
+
+
+@pytest.mark.parametrize(("name", "expected"), [("general", "PASS"), ("other", "FAIL")])
+def test_policy_on_a_node_pool_whose_template_is_not_a_pods(verdict, name, expected):
+    named = policy("p", f"object.metadata.name == '{name}'", "nodepools")
+    patch = {"patch": {"object": "NodePool/general", "patch": {"spec": {"weight": 5}}}}
+    assert verdict([*web(), *dumped([node_pool(), *named])], patch) == expected
 
 
 def test_patch_of_a_controllers_private_field_is_not_covered_by_the_kept_answer(verdict):

@@ -91,15 +91,9 @@ def request_for(store: Store, workload: str, template: Template) -> Request:
             parent = each.metadata.controller
             if parent and workload.endswith(f"/{parent.kind}/{parent.name}"):
                 owner = each if each.spec.selector.matches(labels) else owner
-    if source := source_of(owner):
+    if source := w.template_of(owner):
         return pod_request(workload, source, labels, kind_of(owner.ref) if owner else "")
     return pod_request(workload, PodTemplateSpec(ObjectMeta(labels=labels), template.spec), labels)
-
-
-def source_of(owner: Object | None) -> PodTemplateSpec | None:
-    if isinstance(owner, w.CronJob):
-        return owner.spec.job_template.spec.template
-    return getattr(getattr(owner, "spec", None), "template", None)
 
 
 def _only(value: Any, fields: frozenset[str]) -> Any:

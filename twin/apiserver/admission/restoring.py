@@ -9,10 +9,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from twin.apiserver.admission.questions import Request, source_of
+from twin.apiserver.admission.questions import Request
 from twin.model.meta import Object
 from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec
 from twin.model.template import Template
+from twin.model.workloads import template_of
 
 Json: TypeAlias = dict[str, Any]
 
@@ -41,7 +42,7 @@ def fields_at_hand(request: Request, *, rebuilt: bool) -> frozenset[str]:
     if isinstance(item, PodTemplateSpec):
         source = item if request.controller else None
     else:
-        source = source_of(item)
+        source = template_of(item)
     return _KEPT | _EXCERPTED if source and source.spec.excerpt and not rebuilt else _KEPT
 
 
@@ -79,7 +80,7 @@ def _restored(item: Object | None) -> Json | None:
         raw["spec"]["replicas"] = replicas
     if isinstance(item, PodObject):
         raw["spec"] = _pod_spec(item.spec, item.spec)
-    elif source := source_of(item):
+    elif source := template_of(item):
         holder = raw["spec"]["jobTemplate"]["spec"] if "jobTemplate" in raw["spec"] else raw["spec"]
         holder["template"]["spec"] = _pod_spec(source.spec, source.spec)
     return raw
