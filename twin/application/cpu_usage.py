@@ -25,7 +25,7 @@ class CpuUsage:
     def is_known(self, pods: list[Pod]) -> bool:
         """Whether the scenario sends these pods traffic, and says what that costs them."""
         costs = (c.cpu_per_request_millicores for p in pods for c in self._behaviors.of(p).values())
-        return bool(self._traffic.rate_to(pods)) and any(costs)
+        return any(costs) and bool(self._traffic.rate_to(pods))
 
     def samples(self, pods: list[Pod]) -> dict[str, Sample]:
         """Return a sample of each pod that runs on a live node, by key."""

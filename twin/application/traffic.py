@@ -61,9 +61,8 @@ class TrafficModel:
 
     def rate_to(self, pods: list[Pod]) -> float:
         """Return the requests a second that are meant for these pods."""
-        refs = {pod.workload for pod in pods}
-        rates = self._flow_rates().items()
-        return sum(rate for flow, rate in rates if not refs.isdisjoint(flow.workloads))
+        flows, rates = self._flows.of_workloads(pod.workload for pod in pods), self._flow_rates()
+        return sum(rates.get(flow, 0) for flow in flows)
 
     def _flow_rates(self) -> dict[Flow, float]:
         if self._rates is None:

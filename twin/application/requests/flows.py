@@ -1,6 +1,6 @@
 """Keeps a run's flows in step with the pods, the Services and the nodes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from twin.application.paths import Path
 from twin.application.requests.flow import Flow
@@ -59,6 +59,9 @@ class Flows:
         flow.sync()
         return flow
 
+    def of_workloads(self, refs: Iterable[str]) -> list[Flow]:
+        return list({flow: None for ref in refs for flow in self._by_workload.get(ref, ())})
+
     def sharing_pods(self, flow: Flow) -> list[Flow]:
         """Return the flow, and all that share a workload with it or with one of those."""
         found = [flow]
@@ -73,7 +76,7 @@ class Flows:
 
     def set_primary(self, system: System, *, present: bool) -> None:
         (self._without_primary.discard if present else self._without_primary.add)(system.workloads)
-        for flow in {f: None for ref in system.workloads for f in self._by_workload.get(ref, ())}:
+        for flow in self.of_workloads(system.workloads):
             self._regrouped(flow)
 
     def _regrouped(self, flow: Flow) -> None:
