@@ -3,15 +3,15 @@
 import os
 import secrets
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 
 from tests.cluster.binaries import UnavailableError, install_kubernetes, install_programs
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.realcluster import Cluster
+from tests.paths import TESTS
+from twin.drivers.cli.main import main
 
-TESTS = Path(__file__).resolve().parent
 CORPUS = TESTS.parent.parent / "shared" / "corpus"
 MARKER_OF_FIXTURE = {"start_control_plane": "control_plane", "start_cluster": "cluster"}
 
@@ -113,3 +113,22 @@ def start_cluster():
             return cluster
 
         yield start
+
+
+@pytest.fixture
+def twin(capsys, tmp_path, monkeypatch):
+    """Runs `twin` in an empty folder, and returns its exit code, standard output and error."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The folder that `twin demo` writes: a forecast, and the real runs of the same day."""
+    folder = tmp_path_factory.mktemp("demo")
+    assert main(["demo", "--out", str(folder)]) == 0
+    return folder

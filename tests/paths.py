@@ -4,3 +4,5 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
+# The recordings of disruptions on real clusters, a folder for each.
+DISRUPTIONS = TESTS / "recordings" / "disruptions"

@@ -1,18 +1,17 @@
 """Small runs written as text, and the real recordings."""
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from twin.events import Event
 from twin.reports.folder import read_run
 from twin.run import Initial, InitialNode, InitialPod, InitialWorkload, Run, TrafficRow
 
-RECORDINGS = TESTS / "recordings" / "disruptions"
 WEB = "default/Deployment/web"
 # Markup to a browser, to Plotly, to Markdown, to Rich and to a spreadsheet.
 NASTY = '=1|[red]<a href="x">y</a></script><script>injected=1</script><img src=x>&amp;'
 
 
 def real(case, number=1):
-    return read_run(RECORDINGS / case / f"real-{number}").run
+    return read_run(DISRUPTIONS / case / f"real-{number}").run
 
 
 def story(text, *, source="live", nodes=("a",), end=300, because="duration", failures=None):

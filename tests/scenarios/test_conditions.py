@@ -2,14 +2,11 @@
 
 import pytest
 
+from tests.scenarios.texts import load
 from twin.errors import InputError
-from twin.scenarios.loading import dump_scenario, parse_scenario_file
+from twin.scenarios.loading import dump_scenario
 
 HEAD = "steps: []\ntraffic: [{service: web, rate: 20}]\nabort:\n- "
-
-
-def load(text):
-    return parse_scenario_file(text.encode(), "s.yaml").fill()
 
 
 @pytest.mark.parametrize(

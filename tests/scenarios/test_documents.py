@@ -1,3 +1,5 @@
+"""YAML and JSON are read as kubectl reads them."""
+
 import codecs
 import json
 

@@ -1,3 +1,5 @@
+"""A file that is too large or too deep is refused."""
+
 import json
 import subprocess
 import sys

@@ -1,11 +1,14 @@
+"""How a scenario's parameters are filled in."""
+
 import re
 
 import pytest
 
+from tests.scenarios.texts import load
 from twin.engine.spans import Span
 from twin.errors import InputError
 from twin.scenarios.actions import FailNode
-from twin.scenarios.loading import library_names, load_scenario, parse_scenario_file
+from twin.scenarios.loading import library_names, load_scenario
 
 TARGETS = {
     "addon-outage": {"addon": "coredns"},
@@ -23,10 +26,6 @@ params: {value: 3}
 description: "is ${value}, not $${value}"
 steps: [{patch: {object: deploy/web, patch: {whole: "${value}", part: "v${value}"}}}]
 """
-
-
-def load(text, **params):
-    return parse_scenario_file(text.encode(), "s.yaml").fill(params)
 
 
 def test_a_whole_value_keeps_its_type_and_a_part_is_text():

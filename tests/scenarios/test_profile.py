@@ -1,3 +1,5 @@
+"""Reading and writing a profile, and what a scenario adds to it."""
+
 import re
 
 import pytest

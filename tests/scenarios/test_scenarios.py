@@ -1,3 +1,5 @@
+"""Reading and writing a scenario."""
+
 import pickle
 import re
 from pathlib import Path
@@ -6,18 +8,15 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from tests.scenarios.texts import load
 from twin.errors import InputError
 from twin.scenarios.actions import ACTIONS, Drain, FailNode, Untaint, Wait
 from twin.scenarios.expectations import Expectation
 from twin.scenarios.format import Scenario
-from twin.scenarios.loading import dump_scenario, load_scenario, parse_scenario_file
+from twin.scenarios.loading import dump_scenario, load_scenario
 from twin.scenarios.steps import Step
 
 EVERYTHING = Path(__file__).with_name("everything.yaml")
-
-
-def load(text, namespace="default", **params):
-    return parse_scenario_file(text.encode(), "s.yaml").fill(params, namespace)
 
 
 def test_the_full_example_is_read_into_typed_values():

@@ -1,3 +1,5 @@
+"""The single values of a scenario, such as durations, selectors and names."""
+
 from contextlib import suppress
 
 import pytest

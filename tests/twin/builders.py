@@ -2,7 +2,7 @@
 
 import json
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.snapshot.building import SnapshotBuilder
 from twin.drivers.simulated.prepared import prepare
@@ -11,7 +11,7 @@ from twin.scenarios.loading import parse_profile, parse_scenario_file
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 BORN = "2026-01-01T00:00:00Z"
-GAME_DAY = TESTS / "recordings/disruptions/game-day/cluster.json.gz"
+GAME_DAY = DISRUPTIONS / "game-day/cluster.json.gz"
 
 
 def at(seconds):

@@ -8,7 +8,7 @@ from collections import Counter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from tests.twin import builders as b
 from twin.drivers.simulated.steps import Player
 from twin.engine.draws import Draws
@@ -158,7 +158,7 @@ def test_invariants_hold_in_random_runs(shapes_by_app, steps, seed):
 
 
 def test_timeline_is_byte_identical_under_any_hash_seed(tmp_path):
-    case = TESTS / "recordings/disruptions/game-day"
+    case = DISRUPTIONS / "game-day"
     timelines = set()
     for hash_seed in ("0", "1", "4242"):
         out = tmp_path / hash_seed

@@ -1,3 +1,5 @@
+"""What `import twin` offers."""
+
 import json
 import re
 import subprocess

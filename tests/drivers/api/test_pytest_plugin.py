@@ -1,3 +1,5 @@
+"""The pytest plugin, in a pytest of its own."""
+
 import pytest
 
 import twin

@@ -1,3 +1,5 @@
+"""What all commands share: their help, their errors and their exit codes."""
+
 import json
 import os
 import pty

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from twin.drivers.cli.main import main
 from twin.reports.folder import read_rehearsal, read_run
 from twin.reports.render.formats import render
 from twin.reports.render.run_brief import run_brief
 
-CASE = TESTS / "recordings/disruptions/game-day"
+CASE = DISRUPTIONS / "game-day"
 CLUSTER = ["--snapshot", str(CASE / "cluster.json.gz")]
 GAME_DAY = [str(CASE / "scenario.yaml"), *CLUSTER]
 SECRET = "hunter2-s3cr3t"

@@ -1,3 +1,5 @@
+"""How a game day runs the user's commands, and ends them."""
+
 from contextlib import suppress
 
 import psutil

@@ -5,9 +5,8 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.reports.stories import RECORDINGS
+from tests.paths import DISRUPTIONS
 from tests.reports.verdict.stories import scenario
-from twin.drivers.cli.main import main
 from twin.drivers.cli.record import judge_runs
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.live.folder import LiveFolder, note_restoration
@@ -17,7 +16,7 @@ from twin.events import Event, cluster_event, step_event
 from twin.run import Run
 from twin.scenarios.profile import Profile
 
-CLUSTER = str(RECORDINGS / "game-day" / "cluster.json.gz")
+CLUSTER = str(DISRUPTIONS / "game-day" / "cluster.json.gz")
 ZERO = datetime(2026, 3, 5, 23, 59, 50, tzinfo=timezone(timedelta(hours=1)))
 CORDON = "steps: [cordon: {node: a1}]\n"
 # The step's end is written late, after a row that follows it.
@@ -57,17 +56,12 @@ class Day:
 
 
 @pytest.fixture
-def twin(capsys):
-    return lambda *arguments: (main(list(map(str, arguments))), *capsys.readouterr())
-
-
-@pytest.fixture
 def day(tmp_path):
     return Day(tmp_path / "day")
 
 
 RUN = "run", "drain", "--set", "node=a1", "--seed", "1", "--snapshot", CLUSTER
-REAL = [RECORDINGS / "game-day" / f"real-{n}" for n in (1, 2)]
+REAL = [DISRUPTIONS / "game-day" / f"real-{n}" for n in (1, 2)]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.days import CORDON, HOLD
 from tests.drivers.live.shop import NODES, PASSWORD
-from tests.drivers.live.test_load import Shop
+from tests.drivers.live.web_server import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live.gameday.following import Follower
 from twin.reports.folder import read_run, read_runs

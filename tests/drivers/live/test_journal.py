@@ -1,3 +1,5 @@
+"""The journal, on disk and in the cluster."""
+
 import json
 
 import pytest

@@ -1,43 +1,15 @@
 """Real watch events, from recordings, must give the timelines that those recordings hold."""
 
-import gzip
-import json
 from collections import Counter
 
 import pytest
 
-from tests.paths import TESTS
-from twin.drivers.live.observing.observer import Observer
+from tests.drivers.live.watches import bodies, watch
+from tests.paths import DISRUPTIONS
 from twin.drivers.live.observing.settling import under_way
-from twin.model.ownership import Ownership
 from twin.reports.folder import read_run
 
-CASES = TESTS / "recordings" / "disruptions"
-WATCHED = sorted(path.parent.name for path in CASES.glob("*/watch.jsonl.gz"))
-
-
-def watch(case, until_s=float("inf"), skip=lambda time_s: False):
-    """Return an observer that has seen the case, and the objects as they then were."""
-    items = json.loads(gzip.decompress((CASES / case / "cluster.json.gz").read_bytes()))["items"]
-    objects = {item["metadata"]["uid"]: item for item in items}
-    observer = Observer(Ownership(), detection_ms=47_500)
-    observer.begin({kind: bodies(objects, kind) for kind in {item["kind"] for item in items}})
-    for line in gzip.decompress((CASES / case / "watch.jsonl.gz").read_bytes()).splitlines():
-        event = json.loads(line)
-        item = event.get("object", {})
-        if item.get("kind") in ("Pod", "Node") and event["time"] <= until_s:
-            deleted = event["type"] == "DELETED"
-            objects[item["metadata"]["uid"]] = item
-            if deleted:
-                del objects[item["metadata"]["uid"]]
-            if not skip(event["time"]):
-                body = json.dumps(item).encode()
-                observer.see(round(event["time"] * 1000), item["kind"], body, deleted=deleted)
-    return observer, objects
-
-
-def bodies(objects, kind):
-    return [json.dumps(item).encode() for item in objects.values() if item["kind"] == kind]
+WATCHED = sorted(path.parent.name for path in DISRUPTIONS.glob("*/watch.jsonl.gz"))
 
 
 def shown(events):
@@ -59,7 +31,7 @@ def shown(events):
 
 @pytest.mark.parametrize("case", WATCHED)
 def test_watch_events_give_the_recorded_timeline(case):
-    recorded = read_run(CASES / case / "real-1").run
+    recorded = read_run(DISRUPTIONS / case / "real-1").run
     assert shown(watch(case)[0].take()) == shown(recorded.timeline)
 
 

@@ -14,7 +14,7 @@ from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.days import CORDON
 from tests.drivers.live.shop import NODES, PASSWORD
-from tests.drivers.live.test_load import Shop
+from tests.drivers.live.web_server import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live import lock
 

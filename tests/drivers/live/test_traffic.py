@@ -7,7 +7,7 @@ import yaml
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
-from tests.drivers.live.test_load import Shop
+from tests.drivers.live.web_server import Shop
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import connect
 from twin.drivers.live.load.entry_urls import way_to

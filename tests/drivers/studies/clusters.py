@@ -2,13 +2,11 @@
 
 import json
 
-from tests.paths import TESTS
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.simulated.prepared import prepare
 from twin.model.meta import HOSTNAME, ZONE
 from twin.scenarios.loading import load_profile, parse_scenario_file
 
-RECORDINGS = TESTS / "recordings" / "disruptions"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 

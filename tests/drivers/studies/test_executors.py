@@ -12,6 +12,7 @@ import pytest
 
 from tests.drivers.studies import clusters as c
 from tests.drivers.studies.planted import WEAKNESSES, plant
+from tests.paths import DISRUPTIONS
 from twin.drivers.studies.distributed import Dask
 from twin.drivers.studies.executors import InProcess, Processes
 from twin.drivers.studies.results import code_digest
@@ -22,7 +23,7 @@ from twin.reports.render.formats import render
 from twin.reports.studies.sweep_brief import sweep_brief
 from twin.scenarios.loading import read_scenario_file
 
-GAME_DAY = c.RECORDINGS / "game-day" / "cluster.json.gz"
+GAME_DAY = DISRUPTIONS / "game-day" / "cluster.json.gz"
 SWEEP = "sweep", "node-failure", "--each=node", "--snapshot", GAME_DAY
 TWIN = sys.executable, "-c", "import sys; from twin.drivers.cli.main import main; sys.exit(main())"
 

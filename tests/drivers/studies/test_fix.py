@@ -7,6 +7,7 @@ import yaml
 
 from tests.cluster.player import apply
 from tests.drivers.studies import clusters as c
+from tests.paths import DISRUPTIONS
 from twin.drivers.studies.fix.candidates import candidate_edits
 from twin.drivers.studies.fix.choosing import find_fix
 from twin.drivers.studies.fix.edits import Edit, files_of, proposal_of
@@ -45,7 +46,7 @@ def staged(tmp_path, items, step, **body):
     ],
 )
 def test_recorded_failure_passes_with_its_fix(study, cli, tmp_path, case, change, cpu):
-    folder = c.RECORDINGS / case
+    folder = DISRUPTIONS / case
     inputs = folder / "scenario.yaml", "--snapshot", folder / "cluster.json.gz", "--assume-none=pdb"
 
     code, found = study("fix", *inputs, "--out", tmp_path)
@@ -57,7 +58,7 @@ def test_recorded_failure_passes_with_its_fix(study, cli, tmp_path, case, change
 
 
 def test_nothing_is_proven_by_drains_that_are_unknown(study):
-    folder = c.RECORDINGS / "rollout-deadlock"
+    folder = DISRUPTIONS / "rollout-deadlock"
 
     _, found = study("fix", folder / "scenario.yaml", "--snapshot", folder / "cluster.json.gz")
 
@@ -201,7 +202,7 @@ def test_failure_that_only_needs_time_gets_no_change_and_no_pass(study, tmp_path
 
 
 def test_what_no_change_mends_stays_a_failure(study, tmp_path):
-    snapshot = c.RECORDINGS / "game-day" / "cluster.json.gz"
+    snapshot = DISRUPTIONS / "game-day" / "cluster.json.gz"
 
     code, found = study(
         "fix",

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from tests.twin import builders as b
-from tests.twin.addons.test_argo_rollouts import HASH, found, referring, rollout
-from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
+from tests.twin.addons.rollouts import HASH, found, referring, rollout
+from tests.twin.controllers.autoscalers import autoscaler
 from twin.drivers.simulated.prepared import settle
 from twin.drivers.studies.fix.choosing import find_fix
 from twin.drivers.studies.runner import Runner

@@ -1,11 +1,11 @@
 """The studies' report opens offline, and its heat map holds the sweep's numbers."""
 
-from tests.drivers.studies import clusters as c
+from tests.paths import DISRUPTIONS
 from tests.reports.html.browser import chromium, opened
 
 
 def test_reports_open_and_the_heat_map_shows_who_goes_dark_where(study, tmp_path):
-    flags = "--snapshot", c.RECORDINGS / "game-day" / "cluster.json.gz", "--seed=1", "--out"
+    flags = "--snapshot", DISRUPTIONS / "game-day" / "cluster.json.gz", "--seed=1", "--out"
     _, swept = study("sweep", "node-failure", "--each=node", *flags, tmp_path / "sweep")
     others = {
         "search": study("search", "--budget=10", *flags, tmp_path / "search")[1],

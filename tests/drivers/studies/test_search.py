@@ -4,6 +4,7 @@ import pytest
 
 from tests.drivers.studies import clusters as c
 from tests.drivers.studies.planted import WEAKNESSES, plant
+from tests.paths import DISRUPTIONS
 from twin.drivers.simulated.rehearse import rehearse
 from twin.drivers.studies.runner import Runner
 from twin.drivers.studies.search.hunting import Budget, search
@@ -43,7 +44,7 @@ def test_sound_cluster_gives_what_was_covered_and_no_promise(tmp_path, cli):
 
 
 def test_written_failures_play_with_twin_run(tmp_path, study, cli):
-    snapshot = "--snapshot", c.RECORDINGS / "game-day" / "cluster.json.gz"
+    snapshot = "--snapshot", DISRUPTIONS / "game-day" / "cluster.json.gz"
 
     code, found = study("search", *snapshot, "--budget=120", "--out", tmp_path)
 

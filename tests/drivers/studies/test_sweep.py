@@ -6,8 +6,9 @@ from xml.etree import ElementTree as ET
 import pytest
 
 from tests.drivers.studies import clusters as c
+from tests.paths import DISRUPTIONS
 
-GAME_DAY = "--snapshot", c.RECORDINGS / "game-day" / "cluster.json.gz"
+GAME_DAY = "--snapshot", DISRUPTIONS / "game-day" / "cluster.json.gz"
 
 
 def verdicts(document):

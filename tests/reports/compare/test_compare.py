@@ -1,3 +1,5 @@
+"""How two sides' events and failed requests are matched and judged."""
+
 from dataclasses import replace
 
 import pytest

@@ -1,6 +1,9 @@
+"""An outage is split into what each part of it waited for."""
+
 import pytest
 
-from tests.reports.stories import RECORDINGS, WEB, real, story
+from tests.paths import DISRUPTIONS
+from tests.reports.stories import WEB, real, story
 from twin.reports.downtime.split import split_downtime
 from twin.reports.frames import downtime_frame, replicas_frame
 from twin.reports.timeline.bare import complete
@@ -120,7 +123,7 @@ def test_real_pending_pod_carries_the_schedulers_reason():
     assert "PersistentVolume's node affinity" in split.reasons["pending"]
 
 
-@pytest.mark.parametrize("case", sorted(path.name for path in RECORDINGS.iterdir()))
+@pytest.mark.parametrize("case", sorted(path.name for path in DISRUPTIONS.iterdir()))
 def test_parts_sum_to_the_time_short(case):
     run = real(case)
     levels = replicas_frame([run])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from tests.reports.verdict.stories import crashed, judged, story, traffic, workload
 from twin.errors import InputError
 from twin.events import Event
@@ -16,7 +16,7 @@ from twin.reports.folder import read_run, read_runs, write_run, write_runs
 from twin.reports.verdict.judgement import Judged
 from twin.run import Doubt, Headroom, Initial, QueueRow, Run
 
-REAL = TESTS / "recordings/disruptions/drain-zonal-volume/real-1"
+REAL = DISRUPTIONS / "drain-zonal-volume/real-1"
 RUN = story(
     workload("a1", "!b1", "?") | workload(name="idle") | workload("a1", kind="Pod", static=True),
     crashed(5.125, "a1", "web-0"),

@@ -9,9 +9,9 @@ import pytest
 
 from tests.drivers.studies import clusters as c
 from tests.reports.html.audits import audit_of, large_audit, tried
-from tests.reports.html.browser import chromium, opened
+from tests.reports.html.browser import opened
 from tests.reports.html.graphs import graph_of, ref
-from tests.reports.html.test_pages import assert_stays_text, saved
+from tests.reports.html.pages import assert_stays_text, keys, saved
 from tests.reports.shop import dependent_shop
 from tests.reports.stories import NASTY
 from twin.drivers.cli.main import main
@@ -23,12 +23,6 @@ from twin.reports.render.places import Place
 DB, API, WEB = (f"default/Deployment/{name}" for name in ("db", "api", "web"))
 CARDS = "#risks .finding:visible"
 SIDES = ("left", "right"), ("top", "bottom")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @contextmanager
@@ -65,10 +59,6 @@ def teams(tmp_path):
     ]
     nodes = {f"n{i}": Place(f"zone-{i}", f"pool-{i}") for i in range(4)}
     return saved(tmp_path, render_audit(audit_of(graph, nodes, runs)))
-
-
-def keys(page, selector):
-    return {each.get_attribute("data-key") for each in page.locator(selector).all()}
 
 
 def texts(page, selector):

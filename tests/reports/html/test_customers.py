@@ -6,9 +6,9 @@ from itertools import combinations
 import pytest
 
 from tests.drivers.studies import clusters as c
-from tests.reports.html.browser import chromium, opened, series
+from tests.reports.html.browser import opened, series
 from tests.reports.html.graphs import graph_of, losing, ref, tangle
-from tests.reports.html.test_pages import assert_stays_text, rehearsed, saved
+from tests.reports.html.pages import assert_stays_text, keys, rehearsed, saved
 from tests.reports.shop import dependent_shop
 from tests.reports.stories import NASTY, nasty_run
 from twin.drivers.cli.main import main
@@ -16,12 +16,6 @@ from twin.reports.html.map_layout import lay_out
 from twin.reports.html.run import render_run
 
 DB = "default/Deployment/db"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -34,10 +28,6 @@ def crash(tmp_path):
         return tmp_path / "run"
 
     return run
-
-
-def keys(page, selector):
-    return {each.get_attribute("data-key") for each in page.locator(selector).all()}
 
 
 def test_a_folder_without_its_losses_still_has_a_page(crash):

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.reports.html.browser import chromium, opened, series
+from tests.reports.html.browser import opened, series
+from tests.reports.html.pages import assert_stays_text, rehearsed, saved
 from tests.reports.regress.clusters import find, shop
 from tests.reports.stories import NASTY, crowd, nasty_run
 from twin.drivers.cli.main import main
@@ -14,47 +15,15 @@ from twin.reports.compare.comparison import Side, compare
 from twin.reports.folder import read_rehearsal, read_run
 from twin.reports.html.comparison import render_comparison
 from twin.reports.html.nightly import render_nightly
-from twin.reports.html.page import write_page
 from twin.reports.html.run import render_run
 from twin.reports.regress.facts import Facts
 from twin.reports.regress.nightly import Outcome, hold_against
 from twin.reports.regress.store import FORMAT, Baseline
-from twin.reports.rehearsal import Rehearsal
-from twin.reports.verdict.judge import judge
-from twin.reports.verdict.judgement import Finding, Judged
-from twin.scenarios.format import Scenario
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert main(["demo", "--out", str(folder)]) == 0
-    return folder
-
-
-def saved(tmp_path, page):
-    write_page(tmp_path / "report.html", page)
-    return tmp_path / "report.html"
-
-
-def rehearsed(run, name="scenario"):
-    return Rehearsal(name, (Judged(run, judge(run, Scenario())),), name)
+from twin.reports.verdict.judgement import Finding
 
 
 def checkout_in(judgement):
     return next(e for e in enumerate(judgement.workloads) if e[1].workload.endswith("/checkout"))
-
-
-def assert_stays_text(page):
-    assert NASTY in page.inner_text("main")
-    assert page.locator("main a, main img, main script:not([type])").count() == 0
-    assert page.evaluate("window.injected") is None
 
 
 def test_run_report_holds_the_runs_numbers(browser, demo):

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from tests.paths import ROOT
-from tests.reports.stories import RECORDINGS
+from tests.paths import DISRUPTIONS, ROOT
 from twin import load_cluster
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render.formats import render
@@ -29,7 +28,7 @@ def head_of(result):
 
 
 def test_headline_from_another_seed_than_the_tiles_names_both_seeds():
-    result = rehearse(RECORDINGS / "zone-recovers")
+    result = rehearse(DISRUPTIONS / "zone-recovers")
     workloads = result.workloads()
     darkest = workloads.loc[workloads["downtime_seconds"].idxmax()]
     assert darkest["seed"] != result.seed
@@ -48,7 +47,7 @@ def test_headline_from_the_rollout_says_that_the_tiles_come_after_it(tmp_path):
         " spec: {template: {spec: {nodeSelector: {disk: none}}}}}"
     )
 
-    headline, tiles = head_of(rehearse(RECORDINGS / "game-day", changes=change, seed=1))
+    headline, tiles = head_of(rehearse(DISRUPTIONS / "game-day", changes=change, seed=1))
 
     assert headline.endswith("in the rollout")
     assert all(label.endswith(", after the rollout") for label in tiles)

@@ -4,10 +4,9 @@ import gzip
 import json
 import re
 
-from tests.paths import ROOT
-from tests.reports.stories import RECORDINGS
+from tests.paths import DISRUPTIONS, ROOT
 
-GAME_DAY = RECORDINGS / "game-day"
+GAME_DAY = DISRUPTIONS / "game-day"
 EXAMPLES = ROOT / "examples"
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.twin import builders as b
-from tests.twin.addons.test_argo_rollouts import rollout
+from tests.twin.addons.rollouts import rollout
 from twin.drivers.studies.nightly.outcomes import NightlyJob, outcome_of
 from twin.drivers.studies.nightly.suite import load_suite
 from twin.drivers.studies.runner import Runner

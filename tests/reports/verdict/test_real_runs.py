@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.reports.folder import read_run
 from twin.reports.verdict.judge import judge
 from twin.scenarios.loading import load_scenario
 from twin.start.base import Base
 
-CASES = sorted((TESTS / "recordings/disruptions").iterdir())
+CASES = sorted(DISRUPTIONS.iterdir())
 # A watch on pods and nodes does not show how many replicas these leave wanted.
 CHANGES_DESIRED = {"scale", "apply", "delete", "label", "addNode"}
 

@@ -7,9 +7,10 @@ import pytest
 from tests.drivers.studies.clusters import prepared_of
 from tests.twin import builders as b
 from tests.twin.addons.installs import play, scale, stop
+from tests.twin.addons.rollouts import ARGO, HASH, canary, found, referring, rollout
 from tests.twin.apiserver.policies import policy
 from tests.twin.application.shop import app
-from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
+from tests.twin.controllers.autoscalers import autoscaler
 from twin.addons.argo.stages import stages
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.inputs.manifests.writing import dump_manifests
@@ -20,8 +21,6 @@ from twin.drivers.simulated.rehearse import run_judged
 from twin.errors import InputError
 from twin.graph import Call
 
-ARGO = "argoproj.io/v1alpha1"
-HASH = "rollouts-pod-template-hash"
 WEB = "Rollout/web"
 IDLE = {"steps": []}
 NEW = {"image": "app:2"}
@@ -29,30 +28,6 @@ BLUE_GREEN = {"blueGreen": {"activeService": "web"}}
 BUMP = {"spec": {"template": {"spec": {"containers": [{"name": "main", **NEW}]}}}}
 UPDATE = {"at": 1, "patch": {"object": WEB, "patch": BUMP}}
 RESTART = {"at": 1, "rolloutRestart": {"workload": WEB}}
-
-
-def canary(*steps, **fields):
-    return {"canary": {"steps": list(steps), **fields}}
-
-
-def rollout(strategy=None, replicas=4, own=None, **spec):
-    own = {"strategy": strategy or canary(), **(own or {})}
-    return b.deployment("web", replicas, own, **spec) | {"apiVersion": ARGO, "kind": "Rollout"}
-
-
-def referring(**ref):
-    ref = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", **ref}
-    spec = {"replicas": 2, "workloadRef": ref, "strategy": canary()}
-    return b.item(ARGO, "Rollout", "web", spec=spec)
-
-
-def found(*hashes):
-    """The pods of a Rollout, in a snapshot that has nothing else of it."""
-    return [
-        b.found_pod(f"web-{h}-{i}", "a1", ("apps/v1", "ReplicaSet", f"web-{h}"), labels)
-        for i, h in enumerate(hashes)
-        for labels in [{"app": "web", HASH: h}]
-    ]
 
 
 def cluster(*objects):

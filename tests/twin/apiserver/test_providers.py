@@ -14,7 +14,7 @@ from tests.twin.application.shop import (
     members,
     sleeping,
 )
-from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
+from tests.twin.controllers.autoscalers import autoscaler
 
 BALANCER = "aws-load-balancer-controller"
 CONTROLLER = app("balancer", "c1", labels={"app.kubernetes.io/name": BALANCER})

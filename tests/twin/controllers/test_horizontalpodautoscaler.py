@@ -3,21 +3,7 @@
 import pytest
 
 from tests.twin import builders as b
-
-HALF = {"type": "Utilization", "averageUtilization": 50}
-
-
-def cpu(target, container=None):
-    source = {"name": "cpu", "target": target}
-    if container:
-        return {"type": "ContainerResource", "containerResource": source | {"container": container}}
-    return {"type": "Resource", "resource": source}
-
-
-def autoscaler(name="web", **spec):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-    spec = {"scaleTargetRef": target, "maxReplicas": 20, "metrics": [cpu(HALF)], **spec}
-    return b.item("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=spec)
+from tests.twin.controllers.autoscalers import HALF, autoscaler, cpu
 
 
 def play(replicas, rate, *objects, pod=None, version="v1.34.3", steps=(), **spec):

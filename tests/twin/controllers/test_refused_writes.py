@@ -3,8 +3,8 @@
 import pytest
 
 from tests.twin import builders as b
-from tests.twin.apiserver.test_webhooks import OUTAGE, POLICY, hook
-from tests.twin.controllers.test_horizontalpodautoscaler import autoscaler
+from tests.twin.apiserver.webhooks import OUTAGE, POLICY, hook
+from tests.twin.controllers.autoscalers import autoscaler
 
 CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks", **b.ONE_GIB}}
 DB = b.stateful_set("db", 2, {"volumeClaimTemplates": [CLAIM | {"metadata": {"name": "data"}}]})

@@ -21,7 +21,7 @@ from tests.drivers.inputs.manifests.cases import (
     workload,
 )
 from tests.drivers.inputs.snapshot.objects import mutated
-from tests.paths import TESTS
+from tests.paths import DISRUPTIONS
 from tests.twin import builders as b
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.manifests.merging import applied, patched
@@ -32,8 +32,6 @@ from twin.drivers.inputs.snapshot.fields import to_raw
 from twin.errors import InputError, RefusedError
 from twin.model.meta import RESTARTED_AT, SAFE_TO_EVICT
 from twin.model.workloads import Deployment
-
-RECORDINGS = TESTS / "recordings" / "disruptions"
 
 
 def partial(change):
@@ -143,7 +141,7 @@ def test_gates_merge_by_name_and_a_pod_keeps_its_status(tmp_path):
     "case", ["game-day", "drain-zonal-volume", "webhook-fails-closed", "rollout"]
 )
 def test_what_was_last_applied_to_a_real_cluster_rolls_nothing_out(tmp_path, case):
-    path = RECORDINGS / case / "cluster.json.gz"
+    path = DISRUPTIONS / case / "cluster.json.gz"
     snapshot = read_snapshot([path])
     objects = {(obj.kind(), obj.name): obj for obj in snapshot}
     items = json.loads(gzip.decompress(path.read_bytes()))["items"]

@@ -13,7 +13,6 @@ import pytest
 from tests.cluster.binaries import install_programs
 from tests.cluster.control_plane import LOOPBACK, free_port, until
 from tests.conftest import _skipped_if_unavailable
-from tests.drivers.cli.conftest import twin  # noqa: F401
 from tests.drivers.live.prometheus.series import exposition
 
 

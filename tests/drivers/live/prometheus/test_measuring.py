@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.drivers.studies.clusters import RECORDINGS, item, nodes, workload
+from tests.drivers.studies.clusters import item, nodes, workload
+from tests.paths import DISRUPTIONS
 from twin.scenarios.loading import load_profile
 
 
@@ -145,7 +146,7 @@ def test_calibrating_again_replaces_only_what_was_measured(calibrate):
 
 
 def test_runs_and_prometheus_combine_and_a_run_alone_keeps_measured_calls(calibrate, twin):
-    run = RECORDINGS / "game-day" / "real-1"
+    run = DISRUPTIONS / "game-day" / "real-1"
     _, behaviors, _ = calibrate(run)
     assert behaviors["default/StatefulSet/db"].stop_after
     assert ("shop/Deployment/frontend", "shop/cart") in calls(behaviors)

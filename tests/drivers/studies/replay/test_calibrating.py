@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.drivers.live.test_observer import CASES
+from tests.paths import DISRUPTIONS
 from twin.drivers.cli.main import main
 from twin.drivers.studies.replay.calibrating import Check, improves
 from twin.drivers.studies.replay.recordings import read_recording
@@ -19,8 +19,8 @@ from twin.scenarios.loading import load_profile
 
 
 def fitted(case):
-    snapshot = [str(CASES / case / "cluster.json.gz")]
-    runs = [read_recording(path, snapshot) for path in sorted((CASES / case).glob("real-*"))]
+    snapshot = [str(DISRUPTIONS / case / "cluster.json.gz")]
+    runs = [read_recording(path, snapshot) for path in sorted((DISRUPTIONS / case).glob("real-*"))]
     values = fit([run.real_run for run in runs], Settings()).values
     return {(each.workload.rpartition("/")[2], each.field): each.value for each in values}
 
@@ -94,13 +94,13 @@ def test_old_default_grace_period_is_found():
 
 
 def test_pods_of_a_dead_node_are_no_samples():
-    recording = read_recording(CASES / "out-of-service" / "real-1")
+    recording = read_recording(DISRUPTIONS / "out-of-service" / "real-1")
     run = replace(recording.run, traffic=[])
     assert all(each.field != "stop_after" for each in fit([RealRun(run, {})], Settings()).values)
 
 
 def test_error_falls_on_unseen_runs_and_the_given_profile_is_kept(tmp_path, capsys):
-    case, given, out = CASES / "game-day", tmp_path / "given.yaml", tmp_path / "profile.yaml"
+    case, given, out = DISRUPTIONS / "game-day", tmp_path / "given.yaml", tmp_path / "profile.yaml"
     given.write_text(
         "owners: {Kafka: StatefulSet}\n"
         "behaviors:\n"
@@ -123,14 +123,14 @@ def test_error_falls_on_unseen_runs_and_the_given_profile_is_kept(tmp_path, caps
 
 
 def test_one_run_gives_no_error_figure(tmp_path, capsys):
-    run = str(CASES / "game-day" / "real-1")
+    run = str(DISRUPTIONS / "game-day" / "real-1")
     assert main(["calibrate", run, "--out", str(tmp_path / "profile.yaml")]) == 0
     assert "The error is unknown" in capsys.readouterr().out
     assert main(["calibrate", run, "--check", run, "--out", str(tmp_path / "profile.yaml")]) == 2
 
 
 def test_known_profile_is_recovered_from_a_twins_run_and_the_run_replays(tmp_path):
-    case, known, run = CASES / "game-day", tmp_path / "known.yaml", tmp_path / "run"
+    case, known, run = DISRUPTIONS / "game-day", tmp_path / "known.yaml", tmp_path / "run"
     known.write_text("settings: {nodeMonitorGracePeriod: 20s}")
     flags = ["--snapshot", str(case / "cluster.json.gz"), "--profile", str(known), "--seed", "1"]
     main(["run", str(case / "scenario.yaml"), *flags, "--out", str(run)])
@@ -159,7 +159,7 @@ def test_fewer_disagreements_are_better_and_then_a_smaller_error(after, better):
 
 
 def test_a_fit_that_is_no_better_is_not_recommended_nor_replaces_its_profile(tmp_path, capsys):
-    case, profile = CASES / "game-day", tmp_path / "profile.yaml"
+    case, profile = DISRUPTIONS / "game-day", tmp_path / "profile.yaml"
     command = ["calibrate", case / "real-1", "--check", case / "real-2", "--out", profile]
     command = [*map(str, command), "--snapshot", str(case / "cluster.json.gz")]
     assert main([*command, "-o", "json"]) == 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.reports.stories import RECORDINGS
+from tests.paths import DISRUPTIONS
 from tests.reports.verdict.stories import judged, said, story, workload
 from twin.drivers.cli.main import main
 from twin.drivers.simulated.prepared import simulate
@@ -40,7 +40,7 @@ def test_a_failed_pull_is_reported_and_becomes_a_behavior(then, verdict, pull_ti
 
 
 def test_the_replay_fails_to_pull_the_same_image(tmp_path):
-    case, image = RECORDINGS / "rollout-bad-image", "127.0.0.1:1/missing:2"
+    case, image = DISRUPTIONS / "rollout-bad-image", "127.0.0.1:1/missing:2"
     flags = "--snapshot", case / "cluster.json.gz", "--seed", 1, "--out", tmp_path
     main(["run", *map(str, (case / "scenario.yaml", *flags))])
     recording = read_recording(tmp_path)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.drivers.live.test_observer import CASES, watch
+from tests.drivers.live.watches import watch
+from tests.paths import DISRUPTIONS
 from twin.drivers.cli.main import main
 from twin.drivers.simulated.rehearse import rehearse
 from twin.drivers.studies.replay.recordings import read_recording
@@ -14,7 +15,9 @@ from twin.scenarios.loading import load_scenario
 
 
 def watched(case):
-    bare = read_recording(CASES / case / "real-1", [str(CASES / case / "cluster.json.gz")])
+    bare = read_recording(
+        DISRUPTIONS / case / "real-1", [str(DISRUPTIONS / case / "cluster.json.gz")]
+    )
     timeline = sorted(watch(case)[0].take(), key=lambda event: event.time_ms)
     return replace(bare, run=replace(bare.run, timeline=timeline, traffic=[]))
 
@@ -30,7 +33,7 @@ def watched(case):
 def test_replay_finds_the_steps_that_were_played_and_agrees(case):
     recording = watched(case)
     scenario = recording.scenario(fit([recording.real_run], recording.settings))
-    played = load_scenario(CASES / case / "scenario.yaml")
+    played = load_scenario(DISRUPTIONS / case / "scenario.yaml")
 
     def deeds(steps):
         return [(s.action.verb, getattr(s.action, "taint", None)) for s in steps]
@@ -57,7 +60,7 @@ def test_drain_that_left_pods_behind_is_given_up():
 
 
 def test_replay_writes_a_scenario_that_runs_again(tmp_path):
-    case, out = CASES / "drain-one-at-a-time", tmp_path / "replay"
+    case, out = DISRUPTIONS / "drain-one-at-a-time", tmp_path / "replay"
     flags = ["--snapshot", str(case / "cluster.json.gz"), "--seed", "1"]
     assert main(["replay", str(case / "real-1"), *flags, "--out", str(out)]) == 0
     again = ["run", str(out / "inputs" / "scenario.yaml"), *flags, "--out", str(tmp_path / "again")]
@@ -66,5 +69,5 @@ def test_replay_writes_a_scenario_that_runs_again(tmp_path):
 
 
 def test_replay_of_a_bare_timeline_asks_for_the_snapshot(capsys):
-    assert main(["replay", str(CASES / "node-crash" / "real-1")]) == 2
+    assert main(["replay", str(DISRUPTIONS / "node-crash" / "real-1")]) == 2
     assert "--snapshot" in capsys.readouterr().err

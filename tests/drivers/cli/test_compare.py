@@ -1,37 +1,17 @@
-"""`twin demo`, `twin compare` and `twin report`, as a user calls them."""
+"""`twin compare`, as a user calls it."""
 
 import csv
 import json
-import shlex
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from xml.etree import ElementTree as ET
 
 import pytest
 
-from tests.reports.stories import NASTY, RECORDINGS, nasty_run
-from twin.drivers.cli.main import main
+from tests.reports.stories import NASTY, nasty_run
 from twin.reports.compare.brief import comparison_brief
 from twin.reports.compare.comparison import Side, compare
 from twin.reports.render.formats import render
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert main(["demo", "--out", str(folder)]) == 0
-    return folder
-
-
-@pytest.fixture
-def twin(capsys):
-    def call(*argv):
-        capsys.readouterr()
-        return main(list(map(str, argv))), *capsys.readouterr()
-
-    return call
 
 
 def edited(source, target, edit):
@@ -42,46 +22,6 @@ def edited(source, target, edit):
     with (target / "timeline.csv").open("w", newline="") as file:
         csv.writer(file).writerows([header, *filter(None, map(edit, rows))])
     return target
-
-
-def test_demo_works_in_an_empty_folder_and_twice(tmp_path, monkeypatch, twin):
-    monkeypatch.chdir(tmp_path)
-
-    first, second = twin("demo"), twin("demo")
-
-    assert first == second
-    code, out, err = first
-    assert code == 0
-    assert out.index("audit:") < out.index("checkout is dark") < out.index("AGREE")
-    assert len(out.splitlines()) <= 75
-    assert "twin-runs/demo/report.html" in err
-    assert "real-3" in (tmp_path / "twin-runs/demo/report.html").read_text("utf-8")
-
-
-def test_demo_says_how_to_repeat_its_audit(tmp_path, twin):
-    _, out, err = twin("demo", "--out", tmp_path / "my demo")
-
-    (line,) = (line for line in err.splitlines() if line.startswith("Repeat the audit: twin "))
-    code, again, _ = twin(*shlex.split(line.partition(": twin ")[2]))
-    assert code == 1
-    assert again in out
-    assert str(tmp_path / "my demo/audit.html") in err
-    assert "shop/Ingress/store" in (tmp_path / "my demo/audit.html").read_text("utf-8")
-
-
-@pytest.mark.parametrize("output", ["json", "markdown", "junit"])
-def test_demo_gives_programs_only_the_comparison(tmp_path, twin, output):
-    code, out, _ = twin("demo", "--out", tmp_path, "-o", output)
-
-    _, compared, _ = twin("compare", tmp_path / "twin", *tmp_path.glob("real-*"), "-o", output)
-    assert code == 0
-    assert len(out.splitlines()) == len(compared.splitlines())
-    assert "shop/" not in out
-
-
-def test_demo_embeds_the_recording_unchanged(demo):
-    for path in (RECORDINGS / "game-day").glob("real-*/*.csv"):
-        assert (demo / path.parent.name / path.name).read_bytes() == path.read_bytes()
 
 
 def test_twin_and_real_split_the_game_day_alike(demo, twin):
@@ -95,27 +35,6 @@ def test_twin_and_real_split_the_game_day_alike(demo, twin):
     # The node lost power at 60.31 s, and the replacement was Ready at 180.07 s.
     dark = splits["default/Deployment/checkout", "real-1"]["downtimeSeconds"]
     assert dark == pytest.approx(119.76, abs=0.5)
-
-
-def test_reported_split_sums_to_the_verdicts_downtime(demo, twin, tmp_path):
-    code, out, _ = twin("report", demo / "twin", "-o", "json", "--out", tmp_path / "again.html")
-
-    report = json.loads(out)
-    assert code == 1
-    assert {each["workload"]: each["downtimeSeconds"] for each in report["downtime"]} == {
-        each["workload"]: each["downtimeSeconds"] for each in report["workloads"]
-    }
-    assert (tmp_path / "again.html").read_bytes() == (demo / "twin/report.html").read_bytes()
-
-
-def test_report_restores_a_deleted_page(demo, twin, tmp_path):
-    run = shutil.copytree(demo / "twin", tmp_path / "run")
-    (run / "report.html").unlink()
-
-    _, out, _ = twin("report", run)
-
-    assert out.startswith("FAIL")
-    assert (run / "report.html").is_file()
 
 
 def test_late_event_is_named_and_fails_until_the_tolerance_allows_it(demo, twin, tmp_path):
@@ -183,15 +102,3 @@ def test_names_stay_text_in_every_format():
     failed = ET.fromstring(render(brief, "junit")).find(".//testcase[failure]")
     assert failed.get("name") == subject
     assert not any(raw in render(brief, "markdown") for raw in ("<script", "1|", "[red]"))
-
-
-def test_run_report_imports_neither_pandas_nor_plotly(demo):
-    code = (
-        "import sys; from twin.reports.folder import read_rehearsal;"
-        "from twin.reports.html.run import render_run; render_run(read_rehearsal(sys.argv[1]));"
-        "print([name for name in ('pandas', 'plotly') if name in sys.modules])"
-    )
-
-    printed = subprocess.check_output([sys.executable, "-c", code, demo / "twin"], text=True)
-
-    assert printed.strip() == "[]"
