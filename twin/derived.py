@@ -1,7 +1,7 @@
 """Caches what is worked out from a value that many runs share."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 V = TypeVar("V")
 
@@ -21,4 +21,18 @@ class DerivedCache:
         if build not in self._derived or self._derived[build][0] != inputs:
             self._derived[build] = inputs, build(self, *inputs)
         value: V = self._derived[build][1]
+        return value
+
+
+class cached(Generic[V]):
+    """Like `functools.cached_property`, whose lock and dictionary cost too much for every pod."""
+
+    def __init__(self, build: Callable[[Any], V]) -> None:
+        self._build, self.__doc__ = build, build.__doc__
+
+    def __get__(self, instance: object, owner: type) -> V:
+        if instance is None:
+            return cast("V", self)
+        value = self._build(instance)
+        setattr(instance, self._build.__name__, value)
         return value

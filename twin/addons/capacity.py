@@ -101,7 +101,7 @@ class Capacity:
             karpenter.disruptor.consolidate(pools)
         yield world.clock.settled()
         while scale_down.is_busy:
-            yield world.clock.for_step(_POLL_MS, lambda: None)
+            yield world.clock.pause(_POLL_MS, world.clock.for_step)
             yield world.clock.settled()
         blocked = scale_down.blocked | (karpenter.disruptor.blocked(pools) if karpenter else {})
         for name, why in blocked.items():

@@ -72,7 +72,10 @@ class Provider:
 
 
 def first_down(providers: Iterable[Provider]) -> Provider | None:
-    return next((each for each in providers if not each.acts), None)
+    for each in providers:
+        if not each.acts:
+            return each
+    return None
 
 
 def _key(waiter: Waiter) -> str:

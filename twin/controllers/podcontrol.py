@@ -29,8 +29,11 @@ _ALPHABET: Final = "bcdfghjklmnpqrstvwxz2456789"
 
 
 def hashed(text: bytes, length: int) -> str:
-    number = crc32(text) * 0x9E3779B97F4A7C15 >> 16
-    return "".join(_ALPHABET[number // 27**i % 27] for i in range(length))
+    number, letters = (crc32(text) * 0x9E3779B97F4A7C15 >> 16) % 27**length, ""
+    for _ in range(length):
+        letters += _ALPHABET[number % 27]
+        number //= 27
+    return letters
 
 
 def template_hash(template: PodTemplateSpec) -> str:
@@ -45,7 +48,8 @@ class PodControl:
         settings = world.settings
         self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
         self._in_flight: Counter[str] = Counter()
-        self._refusals: dict[str, str] = {}
+        # For each key whose last pod the API server refused, its answer.
+        self.refusals: dict[str, str] = {}
         self._templates: dict[str, tuple[PodTemplateSpec, Template]] = {}
         self._named: Counter[str] = Counter()
 
@@ -53,10 +57,6 @@ class PodControl:
         """Whether earlier writes are still under way; the key is queued again after them."""
         # Upstream: SatisfiedExpectations.
         return key in self._in_flight
-
-    def refused(self, key: str) -> bool:
-        """Whether the API server refused the last pod that was created for the key."""
-        return key in self._refusals
 
     def available(self, key: str, pod: Pod, min_ready_seconds: int) -> bool:
         """Whether the pod is available. If minReadySeconds are left, the key is queued for then."""
@@ -125,7 +125,7 @@ class PodControl:
         """Create a pod with each maker. A refusal ends the batch, and the key is retried."""
         # Upstream: slowStartBatch.
         for make in makers:
-            if key in self._refusals and self._would_fail(make):
+            if key in self.refusals and self._would_fail(make):
                 self._create(key, workload, make)
                 return
             if wait_ms := self._limiter.reserve_ms():
@@ -152,12 +152,12 @@ class PodControl:
         try:
             self._world.api.create_pod(make())
         except RefusedError as error:
-            if self._refusals.get(key) != str(error):
-                self._refusals[key] = str(error)
+            if self.refusals.get(key) != str(error):
+                self.refusals[key] = str(error)
                 self._world.history.workload(workload, "createRefused", str(error))
             self._queue.retry(key, lambda: not self._would_fail(make, NEVER_MS))
             return False
-        if self._refusals.pop(key, None):
+        if self.refusals.pop(key, None):
             self._queue.succeeded(key)
         return True
 

@@ -27,18 +27,17 @@ class ReplicaSetController:
         self._queue = WorkQueue(world, "replicaset", self.reconcile)
         self._pods = PodControl(world, self._queue)
         self._draws = world.draws("scale-down")
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, "ReplicaSet")
         world.store.replica_sets.watch(lambda _, new: self._queue.add(new.key) if new else None)
         self._queue.add_all(world.base.derived(_unsettled))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is None or old.owner_kind != "ReplicaSet":
+        if old is None:
             return
-        key = key_of(old.owner)
         # Terminating and ended pods do not count, so replacement starts when deletion does.
-        lost = old.active and not (new and new.template is old.template and new.active)
-        if lost or self._pods.refused(key):
-            self._queue.add(key)
+        lost = not (new and new.template is old.template and new.active) and old.active
+        if lost or (self._pods.refusals and key_of(old.owner) in self._pods.refusals):
+            self._queue.add(key_of(old.owner))
 
     def reconcile(self, key: str) -> None:
         """Upstream: syncReplicaSet, manageReplicas."""
@@ -49,8 +48,7 @@ class ReplicaSetController:
         ref, spec = replica_set.ref, replica_set.spec
         pods = [pod for pod in store.pods.owned_by(ref) if pod.active]
         # A pod whose labels no longer match is released, and so replaced. Upstream: ClaimPods.
-        templates = {pod.template for pod in pods}
-        released = {t for t in templates if not spec.selector.matches(t.labels)}
+        released = {t for t in {p.template for p in pods} if not spec.selector.matches(t.labels)}
         if released and spec.selector.matches(spec.template.metadata.labels):
             pods = [pod for pod in pods if pod.template not in released]
         missing = spec.replicas - len(pods)

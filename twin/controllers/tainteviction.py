@@ -4,6 +4,7 @@ Upstream: pkg/controller/tainteviction/taint_eviction.go.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Final
 
 from twin.apiserver.admission.webhooks import WebhookError
@@ -35,8 +36,10 @@ def tolerated(template: Template, taints: Sequence[Taint]) -> tuple[int, Taint |
     shortest: tuple[int, Taint | None] = NEVER_MS, None
     for taint in taints:
         # Each taint uses the first toleration that matches it.
-        toleration = next((t for t in template.spec.tolerations if t.tolerates(taint)), None)
-        if toleration is None:
+        for toleration in template.spec.tolerations:
+            if toleration.tolerates(taint):
+                break
+        else:
             return -1, taint
         seconds = toleration.toleration_seconds
         if seconds is not None and max(0, seconds) * 1000 < shortest[0]:
@@ -97,9 +100,7 @@ class TaintEvictionController:
             # A running timer keeps its deadline, whatever taints come or go.
             if taint is None or pod.key in self._timers:
                 continue
-            cause = f"it does not tolerate the taint {taint} on {name}"
-            if wait_ms >= 0:
-                cause = f"its toleration of {taint} on {name} ran out after {wait_ms // 1000} s"
+            cause = _cause(name, taint, wait_ms)
             if at_time_zero and wait_ms > 0:
                 wait_ms += self._timer_start_ms(pod, taint)
             self._timers[pod.key] = self._clock.after(wait_ms, self._delete, pod, cause)
@@ -142,6 +143,14 @@ class TaintEvictionController:
             timers.clear()
         self._given_up.clear()
         self._queue.add_all(self._tainted)
+
+
+@lru_cache(maxsize=16)
+def _cause(node: str, taint: Taint, wait_ms: int) -> str:
+    """The pods of one node share the text."""
+    if wait_ms < 0:
+        return f"it does not tolerate the taint {taint} on {node}"
+    return f"its toleration of {taint} on {node} ran out after {wait_ms // 1000} s"
 
 
 def _bound_ms(base: Base, pod: Pod) -> int:

@@ -4,9 +4,13 @@ Upstream: k8s.io/client-go/util/flowcontrol/throttle.go.
 """
 
 from collections.abc import Callable, Generator
+from heapq import heappop, heappush
 from typing import Any, Final, TypeAlias
 
 import simpy
+from msgspec import Struct
+from simpy.core import Infinity
+from simpy.events import NORMAL
 
 Process: TypeAlias = Generator[simpy.Event, Any, None]
 
@@ -16,46 +20,25 @@ _FOREGROUND: Final = 1  # The cluster does not count as settled.
 _STEP: Final = 2  # The run does not end, though the cluster may count as settled.
 
 
-class Timer(simpy.Event):
-    """A call that is due later. SimPy cannot withdraw an event, so cancelling disarms it."""
+class Timer(Struct, eq=False, gc=False):
+    """A call that is due later. It cannot be taken off the queue, so cancelling disarms it."""
 
-    def __init__(
-        self,
-        clock: "Clock",
-        delay_ms: int,
-        call: Callable[..., object],
-        args: tuple[Any, ...],
-        kind: int,
-    ) -> None:
-        self.env = clock.env
-        self.callbacks = [Timer._fire]
-        self._ok, self._value = True, None
-        self._clock, self._call, self._args, self._kind = clock, call, args, kind
-        if delay_ms < 0:
-            delay_ms = 0
-        self.due_ms = clock.now_ms + delay_ms
-        self.armed = True
-        clock.armed[kind] += 1
-        clock.env.schedule(self, delay=delay_ms)
+    due_ms: int
+    # The clock's number of armed timers of each kind.
+    counts: list[int]
+    kind: int = _FOREGROUND
+    armed: bool = True
 
     def cancel(self) -> None:
         if self.armed:
             self.armed = False
-            self._clock.armed[self._kind] -= 1
+            self.counts[self.kind] -= 1
 
-    def bring_to_foreground(self) -> None:
-        self._clock.armed[self._kind] -= 1
-        self._kind = _FOREGROUND
-        self._clock.armed[_FOREGROUND] += 1
-
-    def _fire(self) -> None:
-        if self.armed:
-            self.armed = False
-            clock = self._clock
-            clock.armed[self._kind] -= 1
-            clock.now_ms = self.due_ms
-            clock.fired += 1
-            self._call(*self._args)
+    def as_kind(self, kind: int) -> "Timer":
+        self.counts[self.kind] -= 1
+        self.kind = kind
+        self.counts[kind] += 1
+        return self
 
 
 class Clock:
@@ -63,6 +46,10 @@ class Clock:
 
     def __init__(self) -> None:
         self.env = simpy.Environment(initial_time=0)
+        # Timers share SimPy's queue, and so its order. They are not events, which cost twice as
+        # much: an entry has the timer in the event's place, and then the call and its arguments.
+        self._queue: list[Any] = self.env._queue
+        self._ids = self.env._eid
         self.now_ms = 0
         self.armed = [0, 0, 0]  # The number of armed timers of each kind.
         self.fired = 0
@@ -79,11 +66,15 @@ class Clock:
 
     def after(self, delay_ms: int, call: Callable[..., object], *args: object) -> Timer:
         """Call later. The cluster does not count as settled until then."""
-        return Timer(self, delay_ms, call, args, _FOREGROUND)
+        due_ms = self.now_ms + delay_ms if delay_ms > 0 else self.now_ms
+        timer = Timer(due_ms, self.armed)
+        self.armed[_FOREGROUND] += 1
+        heappush(self._queue, (due_ms, NORMAL, next(self._ids), timer, call, args))
+        return timer
 
     def in_background(self, delay_ms: int, call: Callable[..., object], *args: object) -> Timer:
         """Call later, if the run lasts that long. Crash loops and CronJobs never end otherwise."""
-        return Timer(self, delay_ms, call, args, _BACKGROUND)
+        return self.after(delay_ms, call, *args).as_kind(_BACKGROUND)
 
     def retry(
         self,
@@ -93,18 +84,22 @@ class Clock:
         *args: object,
     ) -> Timer:
         """Call later. The run waits for the call only if `may_work()` says that it could help."""
-        timer = Timer(self, delay_ms, call, args, _BACKGROUND)
+        timer = self.in_background(delay_ms, call, *args)
         self._retries.append((timer, may_work))
         return timer
 
     def for_step(self, delay_ms: int, call: Callable[..., object], *args: object) -> Timer:
         """Call later. The run goes on until then, even if the cluster settles."""
-        return Timer(self, delay_ms, call, args, _STEP)
+        return self.after(delay_ms, call, *args).as_kind(_STEP)
 
-    def sleep(self, delay_ms: int) -> Timer:
+    def pause(self, delay_ms: int, kind: Callable[..., Timer]) -> simpy.Event:
+        """Return an event for a process to wait on. `kind` is `after` or `for_step`."""
+        return self.env.timeout(kind(delay_ms, lambda: None).due_ms - self.now_ms)
+
+    def sleep(self, delay_ms: int) -> simpy.Event:
         """Return an event for a step to wait on."""
         self.asleep_until_ms = max(self.asleep_until_ms, self.now_ms + delay_ms)
-        return self.for_step(delay_ms, lambda: None)
+        return self.pause(delay_ms, self.for_step)
 
     def settled(self) -> simpy.Event:
         """Return an event that occurs once the cluster has settled."""
@@ -116,10 +111,9 @@ class Clock:
 
         With `settle`, also stop once only background timers are left, and then return True.
         """
-        env, armed = self.env, self.armed
-        peek, step = env.peek, env.step
+        env, queue, armed = self.env, self._queue, self.armed
         while self.fired < max_fired and not self.halted:
-            due = peek()
+            due = queue[0][0] if queue else Infinity
             if not armed[_FOREGROUND] and due > env.now and not self._promote_retries():
                 if self._settle_events:
                     self._settle_events.pop(0).succeed()
@@ -127,11 +121,18 @@ class Clock:
                 if settle and not armed[_STEP]:
                     return True
             if due > until_ms:
-                env.timeout(until_ms - env.now)
-                step()
-                self.now_ms = until_ms
+                env._now = self.now_ms = until_ms
                 break
-            step()
+            if type(queue[0][3]) is not Timer:
+                env.step()
+                continue
+            env._now, _, _, timer, call, args = heappop(queue)
+            if timer.armed:
+                timer.armed = False
+                armed[timer.kind] -= 1
+                self.now_ms = timer.due_ms
+                self.fired += 1
+                call(*args)
         return False
 
     def _promote_retries(self) -> bool:
@@ -139,7 +140,7 @@ class Clock:
         self._retries = [retry for retry in self._retries if retry[0].armed]
         for timer, may_work in self._retries:
             if may_work():
-                timer.bring_to_foreground()
+                timer.as_kind(_FOREGROUND)
         return bool(self.armed[_FOREGROUND])
 
 
@@ -165,5 +166,7 @@ class RateLimiter:
     def reserve_ms(self, requests: int = 1) -> int:
         """Take a token for each request, and return how long the last must wait."""
         now = self._clock.now_ms
-        self._free_ms = max(self._free_ms, now) + requests * self._interval_ms
-        return max(0, int(self._free_ms - self._interval_ms - self._burst_ms - now))
+        free_ms = self._free_ms if self._free_ms > now else now
+        self._free_ms = free_ms = free_ms + requests * self._interval_ms
+        wait_ms = free_ms - self._interval_ms - self._burst_ms - now
+        return int(wait_ms) if wait_ms > 0 else 0

@@ -33,10 +33,10 @@ class History:
         parts = self._parts.get(pod.workload)
         if parts is None:
             parts = self._parts[pod.workload] = namespace_of(pod.workload), short_name(pod.workload)
-        now = self._clock.now_ms
-        row = (now, "Pod", parts[0], pod.name, parts[1], pod.node, event, detail, pod.uid, cause)
+        (space, owner), now, name, node = parts, self._clock.now_ms, pod.name, pod.node
+        row = now, "Pod", space, name, owner, node, event, detail, pod.uid, cause, basis, reason
         # The named tuple's constructor is bypassed, because this is a large run's hottest line.
-        self.timeline.append(_new_tuple(Event, (*row, basis, reason)))
+        self.timeline.append(_new_tuple(Event, row))
 
     def inside_pod(self, pod: Pod, event: PodEvent, detail: str = "", cause: str = "") -> None:
         """Record something that a watch on the API would not show, such as a container's exit."""

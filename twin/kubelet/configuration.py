@@ -1,8 +1,7 @@
 """Holds up a pod or a container for want of a ConfigMap, a Secret, or a key of one.
 
 Upstream: pkg/kubelet/kubelet_pods.go, pkg/volume/configmap/configmap.go,
-pkg/volume/secret/secret.go, pkg/volume/projected/projected.go,
-pkg/kubelet/kuberuntime/security_context_others.go.
+pkg/volume/secret/secret.go, pkg/volume/projected/projected.go.
 """
 
 from collections.abc import Iterator
@@ -65,7 +64,7 @@ class Configuration:
             world.history.assume(_NO_EXCERPTS)
         elif part == VOLUMES:
             self._doubt_account(pod, template.spec.excerpt.service_account_name)
-        elif _runs_as_forbidden_root(template.spec, part):
+        elif part in template.forbidden_root:
             return CONFIG_ERROR
         for required in template.required.get(part, ()):
             missing = _missing(world.base, world.store, template.namespace, required)
@@ -174,15 +173,6 @@ def was_written(world: World, cls: type[ConfigMap], namespace: str, name: str) -
     key = f"{namespace}/{name}"
     found = world.store.table(cls).get(key)
     return found is not None and found is not world.base.store.table(cls).get(key)
-
-
-def _runs_as_forbidden_root(spec: PodSpec, name: str) -> bool:
-    """The container's own context wins over the pod's. Upstream: verifyRunAsNonRoot."""
-    own = next(c for c in spec.all_containers if c.name == name).excerpt
-    contexts = [own.security_context, *([spec.excerpt.security_context] if spec.excerpt else [])]
-    user = next((c.run_as_user for c in contexts if c.run_as_user is not None), None)
-    rules = (c.run_as_non_root for c in contexts if c.run_as_non_root is not None)
-    return user == 0 and next(rules, False)
 
 
 def _missing(base: Base, store: Store, namespace: str, required: Required) -> Missing | bool | None:

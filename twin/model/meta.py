@@ -108,16 +108,18 @@ class Object(Shape, frozen=True, tag_field="kind", tag=True):
     # The group and version that the twin reads this kind from, and its plural in URLs.
     served_at: ClassVar[str] = "v1"
     plural: ClassVar[str]
+    _kind: ClassVar[str]
 
     metadata: ObjectMeta
     api_version: str = ""
 
     def __init_subclass__(cls) -> None:
-        cls.plural = plural_of(cls.__name__.removesuffix("Object"))
+        cls._kind = cls.__name__.removesuffix("Object")
+        cls.plural = plural_of(cls._kind)
 
     @classmethod
     def kind(cls) -> str:
-        return str(cls.__struct_config__.tag)
+        return cls._kind
 
     @property
     def name(self) -> str:
@@ -136,7 +138,7 @@ class Object(Shape, frozen=True, tag_field="kind", tag=True):
     @property
     def ref(self) -> str:
         """`NAMESPACE/Kind/NAME`: how owners and workloads are named."""
-        return f"{self.metadata.namespace}/{self.kind()}/{self.metadata.name}"
+        return f"{self.metadata.namespace}/{self._kind}/{self.metadata.name}"
 
     def with_metadata(self, **changes: object) -> Self:
         return replace(self, metadata=replace(self.metadata, **changes))

@@ -4,13 +4,14 @@ Upstream: k8s.io/component-helpers/resource/helpers.go,
 k8s.io/component-helpers/scheduling/corev1/helpers.go,
 k8s.io/component-helpers/scheduling/corev1/nodeaffinity/nodeaffinity.go,
 k8s.io/component-helpers/storage/ephemeral/ephemeral.go, pkg/apis/core/v1/helper/qos/qos.go,
-pkg/scheduler/util/utils.go, pkg/scheduler/framework/types.go.
+pkg/scheduler/util/utils.go, pkg/scheduler/framework/types.go,
+pkg/kubelet/kuberuntime/security_context_others.go.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Final
 
+from twin.derived import cached
 from twin.model.node import NO_EXECUTE, PREFER_NO_SCHEDULE, Node, Taint
 from twin.model.podspec import Container, PodSpec
 from twin.model.quantity import CPU, MEMORY, amounts
@@ -33,22 +34,22 @@ class Template:
         self.spec = spec
         self.priority = spec.priority or 0
 
-    @cached_property
+    @cached
     def requests(self) -> dict[str, int]:
         """Millicores of CPU, and whole units of the other resources. Upstream: PodRequests."""
         return self._total(lambda container: amounts(container.resources.requests))
 
-    @cached_property
+    @cached
     def scoring_requests(self) -> dict[str, int]:
         """As `requests`, with defaults for CPU and memory. Upstream: PodInfo.CalculateResource."""
         return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
 
-    @cached_property
+    @cached
     def limits(self) -> dict[str, int]:
         """Upstream: PodLimits."""
         return self._total(lambda container: amounts(container.resources.limits), "limits")
 
-    @cached_property
+    @cached
     def best_effort(self) -> bool:
         """A RuntimeClass's overhead does not count. Upstream: ComputePodQOS."""
         spec = self.spec
@@ -56,12 +57,18 @@ class Template:
         sides = (amounts(side) for r in each if r for side in (r.requests, r.limits))
         return not any(side.get(CPU) or side.get(MEMORY) for side in sides)
 
-    @cached_property
+    @cached
     def required(self) -> dict[str, tuple[Required, ...]]:
         """The ConfigMaps and Secrets that its volumes and each of its containers need."""
         return required_by_part(self.spec)
 
-    @cached_property
+    @cached
+    def forbidden_root(self) -> tuple[str, ...]:
+        """The containers that run as root, though `runAsNonRoot` forbids it."""
+        spec = self.spec
+        return tuple(c.name for c in spec.all_containers if _runs_as_forbidden_root(spec, c))
+
+    @cached
     def has_gated_fields(self) -> bool:
         """Whether it has pod-level resources, or restart rules of a container's own."""
         spec = self.spec
@@ -71,7 +78,7 @@ class Template:
             for c in group
         )
 
-    @cached_property
+    @cached
     def host_ports(self) -> tuple[tuple[str, int, str], ...]:
         """The protocol, port and address of each host port. Upstream: GetHostPorts."""
         return tuple(
@@ -81,7 +88,7 @@ class Template:
             if port.host_port
         )
 
-    @cached_property
+    @cached
     def long_running(self) -> tuple[Container, ...]:
         """Sidecars, then regular containers."""
         sidecars = (c for c in self.spec.init_containers if c.restart_policy == "Always")
@@ -139,6 +146,15 @@ class Template:
         # A resource without a limit stays without one.
         added = amounts(spec.overhead).items()
         return _sum(total, {k: v for k, v in added if pod_level == "requests" or total.get(k)})
+
+
+def _runs_as_forbidden_root(spec: PodSpec, container: Container) -> bool:
+    """The container's own context wins over the pod's. Upstream: verifyRunAsNonRoot."""
+    own = container.excerpt.security_context
+    pods = spec.excerpt.security_context if spec.excerpt else own
+    user = pods.run_as_user if own.run_as_user is None else own.run_as_user
+    rule = pods.run_as_non_root if own.run_as_non_root is None else own.run_as_non_root
+    return user == 0 and bool(rule)
 
 
 def _sum(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:

@@ -173,7 +173,7 @@ class ScaleDown:
         world, cloud, options = self._world, self._state.cloud, self._options
         try:
             self._set_taint(name, present=True)
-            yield world.clock.after(_AFTER_TAINT_MS, lambda: None)
+            yield world.clock.pause(_AFTER_TAINT_MS, world.clock.after)
             if pods := self._to_move(world.store.nodes.get(name)):
                 longest = max(pod.template.spec.termination_grace_period_seconds for pod in pods)
                 grace_ms = min(longest, options.max_graceful_termination_sec) * SECOND_MS

@@ -39,7 +39,8 @@ class Request(NamedTuple):
         """A subresource, such as a Scale or a Binding, is an object of its own, without labels."""
         if not subresource:
             return self
-        return self._replace(resource=f"{self.resource}/{subresource}", labels={}, old_labels=None)
+        resource = f"{self.resource}/{subresource}"
+        return Request(self.operation, resource, self.namespace, {}, self.group)
 
 
 class WebhookError(RefusedError):
@@ -60,17 +61,23 @@ class Webhooks:
             store.tables[policy.MutatingWebhookConfiguration.kind()],
             store.tables[policy.ValidatingWebhookConfiguration.kind()],
         )
+        self._covering: dict[tuple[str, str, str, bool], list[policy.Webhook]] = {}
+        for table in self._tables:
+            table.watch(lambda *_: self._covering.clear())
 
     def call(self, request: Request, workload: str | None = None) -> None:
         """Raise if a webhook that covers this request cannot be reached."""
-        if hook := self.unreachable(request, workload):
-            self._doubt_conditions(hook, workload)
-            raise WebhookError(
-                f'failed calling webhook "{hook.name}": no endpoints available for '
-                f'service "{hook.service_key}"',
-                workload,
-                lambda: not self.unreachable(request, workload),
-            )
+        if self.covering(request) and (hook := self.unreachable(request, workload)):
+            raise self._failure(hook, request, workload)
+
+    def _failure(self, hook: policy.Webhook, request: Request, workload: str | None) -> Exception:
+        self._doubt_conditions(hook, workload)
+        return WebhookError(
+            f'failed calling webhook "{hook.name}": no endpoints available for '
+            f'service "{hook.service_key}"',
+            workload,
+            lambda: not self.unreachable(request, workload),
+        )
 
     def unreachable(self, request: Request, workload: str | None = None) -> policy.Webhook | None:
         """Upstream: ShouldCallHook."""
@@ -84,19 +91,19 @@ class Webhooks:
                 return hook
         return None
 
-    def covering(self, request: Request) -> Iterator[policy.Webhook]:
-        """Yield the fail-closed webhooks in the cluster whose rules match, whatever they select."""
-        # No webhook sees a change to admission itself, so a broken one can always be deleted.
-        # Upstream: IsExemptAdmissionConfigurationResource.
-        if request.group == _ADMISSION_GROUP:
-            return
-        key = request.operation, request.group, request.resource, bool(request.namespace)
-        for table in self._tables:
-            known = table.derived(_hooks_by_rule)
-            if key not in known:
-                hooks = table.derived(_fail_closed)
-                known[key] = [hook for hook in hooks if any(r.covers(*key) for r in hook.rules)]
-            yield from known[key]
+    def covering(self, request: Request) -> list[policy.Webhook]:
+        """Return the fail-closed webhooks of the cluster whose rules match, whatever they select."""
+        operation, resource, namespace, _, group, _ = request
+        key = operation, group, resource, bool(namespace)
+        if (hooks := self._covering.get(key)) is None:
+            hooks = self._covering[key] = []
+            # No webhook sees a change to admission itself, so a broken one can always be deleted.
+            # Upstream: IsExemptAdmissionConfigurationResource.
+            for table in self._tables if group != _ADMISSION_GROUP else ():
+                for hook in table.derived(_fail_closed):
+                    if any(rule.covers(*key) for rule in hook.rules):
+                        hooks.append(hook)
+        return hooks
 
     def _selects_namespace(self, hook: policy.Webhook, request: Request) -> bool:
         """Upstream: MatchNamespaceSelector."""
@@ -162,10 +169,6 @@ def _ports_lacking(base: Base) -> set[tuple[str, int]]:
 def _fail_closed(table: Table[_Configuration]) -> list[policy.Webhook]:
     hooks = (hook for config in table for hook in config.webhooks)
     return [hook for hook in hooks if hook.failure_policy == "Fail" and hook.service_key]
-
-
-def _hooks_by_rule(table: object) -> dict[tuple[str, str, str, bool], list[policy.Webhook]]:
-    return {}
 
 
 def on_new_pod(

@@ -28,19 +28,20 @@ class PodWebhooks:
         self._unseen = not (world.base.saw(kind) or kind in world.config.assume_none)
         # The templates of pods that have stopped serving: one of them may be the injector's.
         self._stopped: dict[Template, None] = {}
+        self._tables = world.store.table(_MUTATING), world.store.table(_Configuration)
         world.store.pods.watch(self._pod_changed)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is None and new:
-            for mutating in (True, False):
-                for met in on_new_pod(
-                    self._world.store, new.namespace, new.labels, mutating=mutating
-                ):
+        if old is not None:
+            if old.serving and not (new and new.serving):
+                self._stopped[old.template] = None
+        elif new:
+            store = self._world.store
+            for mutating in (True, False) if any(self._tables) else ():
+                for met in on_new_pod(store, new.namespace, new.labels, mutating=mutating):
                     self._meet(new, *met)
             if self._unseen and (sidecars := injected_containers(self._world.base, new.workload)):
                 self._miss_injector(new, sidecars)
-        elif old and old.serving and not (new and new.serving):
-            self._stopped[old.template] = None
 
     def _meet(self, pod: Pod, configuration: _Configuration, hook: policy.Webhook) -> None:
         world = self._world
