@@ -48,6 +48,7 @@ def _weight(state: int) -> int:
 
 
 WEIGHTS: Final = [_weight(state) for state in range(2 * ENDED)]
+_NOT_UP: Final = frozenset(state for state in range(ENDED) if not is_up(state))
 
 
 def unpack(counts: int) -> tuple[int, int, int, int]:
@@ -59,6 +60,8 @@ def initial_state(pod: InitialPod) -> int:
     return pod.ready | pod.serving << 1 | pod.terminating << 2 | pod.gated << 3
 
 
+# So few events are quicker to search than to index.
+_FEW: Final = 16
 _ZERO: Final = Event(0, "Workload", "", "", "", "", "desired")
 
 
@@ -127,12 +130,15 @@ class Track:
 
     def last(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
         """Return the pod's latest such event. A StatefulSet's pods share names over time."""
-        every, (indexed, by_pod) = self.all(event), self._named.get(event) or (0, {})
-        for each in every[indexed:]:
-            by_pod.setdefault(each.name, []).append(each)
-        self._named[event] = len(every), by_pod
-        for each in reversed(by_pod.get(pod, ())):
-            if until_ms is None or each.time_ms <= until_ms:
+        every = self.events.get(event, ())
+        if len(every) > _FEW:
+            indexed, by_pod = self._named.get(event) or (0, {})
+            for each in every[indexed:]:
+                by_pod.setdefault(each.name, []).append(each)
+            self._named[event] = len(every), by_pod
+            every = by_pod.get(pod, ())
+        for each in reversed(every):
+            if each.name == pod and (until_ms is None or each.time_ms <= until_ms):
                 return each
         return None
 
@@ -151,7 +157,7 @@ class Track:
 
     def not_up(self) -> dict[str, int]:
         """Return the state of each pod that exists and is not up."""
-        return {name: s for name, s in self.pods.items() if not (s & ENDED or is_up(s))}
+        return {name: state for name, state in self.pods.items() if state in _NOT_UP}
 
     def refusal(self) -> Event | None:
         """Return the API's refusal of a new pod, unless one has been created since."""

@@ -5,7 +5,7 @@ Upstream: k8s.io/endpointslice/utils.go, pkg/proxy/topology.go.
 
 from collections.abc import Sequence
 
-from twin.engine.store import Store
+from twin.engine.store import Store, Table
 from twin.model.pod import Pod
 from twin.model.policy import Service, ServicePort
 from twin.model.template import Template
@@ -29,6 +29,17 @@ def usable(service: Service, pods: Sequence[Pod]) -> Sequence[Pod]:
     if service.spec.publish_not_ready_addresses:
         return pods
     return [pod for pod in pods if not pod.terminating] or pods
+
+
+def publishes_unready(store: Store, template: Template) -> bool:
+    """Whether a Service sends requests to such a pod before it is Ready."""
+    return template.namespace in store.services.derived(_publishing_namespaces) and any(
+        service.spec.publish_not_ready_addresses for service in store.services_of(template)
+    )
+
+
+def _publishing_namespaces(services: Table[Service]) -> set[str]:
+    return {each.namespace for each in services if each.spec.publish_not_ready_addresses}
 
 
 def is_serving(base: Base, store: Store, service: Service, number: int | None = None) -> bool:

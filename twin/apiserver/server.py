@@ -50,6 +50,7 @@ class ApiServer:
         self._base, self._config, self._clock, self._history = base, config, clock, history
         self._store, self._pods = store, store.pods
         self.admission = Admission(base, store, settings, history)
+        self._webhooks = self.admission.webhooks
         self.budgets = Budgets(store, base)
         # This differs from `World.control_plane_up`: it stays true during a leader election.
         self.up = True
@@ -59,10 +60,9 @@ class ApiServer:
 
     def new_pod(self, name: str, template: Template, owner: str, workload: str) -> Pod:
         """Return a pod that `create_pod` can store."""
-        draw_key = f"{workload}#{self._created[workload]}"
-        uid = f"{self._clock.now_ms:x}-{self._created[workload]}-{name}"
-        key = f"{template.namespace}/{name}"
-        return Pod(key, name, uid, template, owner, workload, draw_key, self._clock.now_ms)
+        number, now_ms = self._created.get(workload, 0), self._clock.now_ms
+        key, uid = f"{template.namespace}/{name}", f"{now_ms:x}-{number}-{name}"
+        return Pod(key, name, uid, template, owner, workload, f"{workload}#{number}", now_ms)
 
     def admit(self, manifest: PodObject) -> Pod:
         """Return the pod that a manifest would become."""
@@ -101,7 +101,7 @@ class ApiServer:
     def update_pod(self, pod: Pod, labels: dict[str, str], spec: PodSpec, cause: str = "") -> None:
         check_pod_update(self.spec_of(pod), spec)
         request = Request("UPDATE", PodObject.plural, pod.namespace, labels, "", pod.labels)
-        self.admission.webhooks.call(request, pod.workload)
+        self._webhooks.call(request, pod.workload)
         shared = replace(spec, node_name="", scheduling_gates=())
         template = pod.template
         if (labels, shared) != (template.labels, template.spec):
@@ -121,7 +121,7 @@ class ApiServer:
         pod = self._pods[pod.key]
         if pod.gates or pod.node or pod.terminating:
             raise RefusedError(f"pod {pod.name} is gated, bound or being deleted", 409)
-        self._call_webhooks("CREATE", pod, "binding")
+        self._webhooks.call_on_pod("CREATE", pod.template, pod.workload, "binding")
         bound = replace(pod, node=node, nominated_node="", unschedulable="")
         self._history.pod(bound, "scheduled")
         self._pods.put(bound)
@@ -160,7 +160,7 @@ class ApiServer:
         """Delete a pod. Unless forced, the object stays until its kubelet has stopped it."""
         current = self._pods.get(pod.key)
         if current and current.uid == pod.uid:
-            self._call_webhooks("DELETE", current)
+            self._webhooks.call_on_pod("DELETE", current.template, current.workload)
             self._delete(current, disruption, cause, reason, force=force)
 
     def _delete(
@@ -197,7 +197,7 @@ class ApiServer:
         # Upstream: EvictionREST.Create.
         pod = self._pods[pod.key]
         self.check_reachable()
-        self._call_webhooks("CREATE", pod, "eviction")
+        self._webhooks.call_on_pod("CREATE", pod.template, pod.workload, "eviction")
         check_eviction(pod, self._store, self.budgets, self._history)
         # The deletion that follows is internal, so webhooks on DELETE do not see it.
         self._delete(pod, BY_EVICTION, cause, reason, force=False)
@@ -231,7 +231,7 @@ class ApiServer:
         labels = item.metadata.labels
         old_labels = old.metadata.labels if old else None
         request = Request(operation, item.plural, item.namespace, labels, group, old_labels)
-        self.admission.webhooks.call(request.to(subresource), workload)
+        self._webhooks.call(request.to(subresource), workload)
 
     def put(self, item: Object, workload: str | None = None, subresource: str = "") -> None:
         """A controller creates or updates an object, for the sake of `workload`."""
@@ -249,7 +249,3 @@ class ApiServer:
             write()
         except WebhookError as error:
             self._clock.retry(_RETRY_MS, error.lifted, self.keep_trying, write)
-
-    def _call_webhooks(self, operation: str, pod: Pod, subresource: str = "") -> None:
-        request = Request(operation, PodObject.plural, pod.namespace, pod.labels)
-        self.admission.webhooks.call(request.to(subresource), pod.workload)

@@ -62,7 +62,7 @@ class DaemonSetController:
         self._retry_at_ms: dict[tuple[str, str], int] = {}
         world.store.daemon_sets.watch(self._set_changed)
         world.store.nodes.watch(self._node_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, "DaemonSet")
         for key, nodes in world.base.derived(_unsettled).items():
             self._enqueue(key, *nodes)
 
@@ -90,10 +90,10 @@ class DaemonSetController:
                 self._enqueue(key, node.name)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._rolling and (pod := new or old) and pod.owner_kind == "DaemonSet":
+        if self._rolling and (pod := new or old):
             if state := self._rolling.get(key_of(pod.owner)):
                 state.stale[target_node(pod)] = None
-        if old and old.owner_kind == "DaemonSet":
+        if old:
             if new is None or old.ready != new.ready or old.terminal != new.terminal:
                 self._enqueue(key_of(old.owner), target_node(old))
 

@@ -43,9 +43,9 @@ class PersistentVolumeController:
         if old and new:
             return
         pod = new or old
-        if pod and any(volume.ephemeral for volume in pod.template.spec.volumes):
+        if pod and (volumes := pod.template.spec.volumes) and any(v.ephemeral for v in volumes):
             if new is None:
-                names = (v.name for v in pod.template.spec.volumes if v.ephemeral)
+                names = (v.name for v in volumes if v.ephemeral)
                 self._ephemeral_claims[pod.key] = [f"{pod.key}-{name}" for name in names]
             self._ephemeral.add(pod.key)
 

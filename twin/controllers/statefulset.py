@@ -36,7 +36,7 @@ class StatefulSetController:
         # For each set, the templates seen in this run, by revision.
         self._revisions: dict[str, dict[str, PodTemplateSpec]] = {}
         world.store.stateful_sets.watch(self._set_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, "StatefulSet")
         self._queue.add_all(world.base.derived(_unsettled))
 
     def _set_changed(self, old: StatefulSet | None, new: StatefulSet | None) -> None:
@@ -52,8 +52,7 @@ class StatefulSetController:
             self._rollouts.finished(old.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        pod = new or old
-        if pod and pod.owner_kind == "StatefulSet":
+        if pod := new or old:
             if not (old and new) or old.ready != new.ready or old.active != new.active:
                 self._queue.add(key_of(pod.owner))
 

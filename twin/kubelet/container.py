@@ -35,6 +35,15 @@ _LOOP_EXITS: Final = 3
 
 
 class ContainerRun:
+    # As in a worker, what seldom changes has its first value in the class.
+    _on_stopped: Callable[[], None] | None = None
+    # True for an init container that would have finished, but for a Service in its `needs`.
+    _awaits_services = False
+    _grows_from_ms = memory_full_ms = 0
+    _crashes, _was_killed = 0, False
+    backoff_ms = _backoff_set_ms = 0
+    _last_exit_ms: int | None = None
+
     def __init__(
         self, worker: "PodWorker", spec: Container, behavior: ResolvedBehavior, *, init: bool
     ) -> None:
@@ -46,12 +55,9 @@ class ContainerRun:
         self._clock = worker.clock
         self._timers: list[Timer] = []
         self._probe_timers: list[Timer] = []
-        self._on_stopped: Callable[[], None] | None = None
 
         self.running = False
         self.answering = False
-        # True for an init container that would have finished, but for a Service in its `needs`.
-        self._awaits_services = False
         # The kubelet's view, which lags: it saw the start, the startup probe passed, it is ready.
         self._seen = self.started = self.ready = False
         self.exit_code: int | None = None
@@ -61,10 +67,6 @@ class ContainerRun:
         self.started_ms = self._answers_from_ms = self._unhealthy_from_ms = self._probed_from_ms = 0
         # When the kubelet saw the start, and since when the readiness probe has had one result.
         self._seen_ms = self._steady_from_ms = 0
-        self._grows_from_ms = self.memory_full_ms = 0
-        self._crashes, self._was_killed = 0, False
-        self.backoff_ms = self._backoff_set_ms = 0
-        self._last_exit_ms: int | None = None
 
     @property
     def has_run(self) -> bool:
@@ -102,25 +104,28 @@ class ContainerRun:
         self.running, self.exit_code, self.started_ms = True, None, started_ms
         self.starts += 1
         self.has_image = True
-
-        def due_ms(span: Span, ordinal: int) -> int:
-            # If it is long overdue at time zero, it evidently did not happen: count from there.
-            if (rest := still_possible(span, -started_ms, self._worker.lag_ms)) is None:
-                return self._draw(span, ordinal)
-            return started_ms + self._draw(rest, ordinal)
-
         ready_ms = started_ms + self._draw(behavior.ready_after, 2)
         self._answers_from_ms = min(ready_ms, now_ms) if answering else ready_ms
-        self._unhealthy_from_ms = due_ms(behavior.unhealthy_after, 3)
+        self._unhealthy_from_ms = self._due_ms(behavior.unhealthy_after, 3)
         for moment_ms in (self._answers_from_ms, self._unhealthy_from_ms):
-            if moment_ms > now_ms:
+            if now_ms < moment_ms < NEVER_MS:
                 self._at(moment_ms, self.refresh)
-        code = behavior.exit_code or 0
-        self._at(due_ms(behavior.exit_after, 4), self.exit, code, "Error" if code else "Completed")
+        if (exit_ms := self._due_ms(behavior.exit_after, 4)) < NEVER_MS:
+            code = behavior.exit_code or 0
+            self._at(exit_ms, self.exit, code, "Error" if code else "Completed")
         if behavior.memory_bytes:
             self._grow_memory(max(started_ms, 0))
         if self._worker.cgroup:
             self._worker.cgroup.watch(now_ms)
+
+    def _due_ms(self, span: Span, ordinal: int) -> int:
+        """Return when something happens that takes this long from the container's start."""
+        if span.low_ms >= NEVER_MS:
+            return NEVER_MS
+        # If it is long overdue at time zero, it evidently did not happen: count from there.
+        if (rest := still_possible(span, -self.started_ms, self._worker.lag_ms)) is None:
+            return self._draw(span, ordinal)
+        return self.started_ms + self._draw(rest, ordinal)
 
     def _grow_memory(self, from_ms: int) -> None:
         wanted, growth_ms = self.behavior.memory_bytes, self._draw(self.behavior.memory_after, 5)
@@ -187,7 +192,8 @@ class ContainerRun:
 
     def _set_probes(self) -> None:
         """Set a timer for each probe whose result is going to change. Upstream: worker.doProbe."""
-        cancel_all(self._probe_timers)
+        if self._probe_timers:
+            cancel_all(self._probe_timers)
         if not (self.running and self._seen):
             return
         spec, now_ms = self.spec, self._clock.now_ms

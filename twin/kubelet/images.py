@@ -81,8 +81,10 @@ class Images:
 
     def _missing_secret(self, pod: Pod) -> str:
         """Return the name of a pull secret of the pod, if it has some and none of them exists."""
+        if not ((excerpt := pod.template.spec.excerpt) and excerpt.image_pull_secrets):
+            return ""
         base, store, secrets = self._world.base, self._world.store, sorted(_pull_secrets(pod))
-        all_gone = secrets and all(is_absent(base, store, Secret, *each) for each in secrets)
+        all_gone = all(is_absent(base, store, Secret, *each) for each in secrets)
         return secrets[0][1] if all_gone else ""
 
     def _shows_images(self, name: str) -> bool:

@@ -23,6 +23,7 @@ from twin.kubelet.takeover import take_over_pod
 from twin.kubelet.worker import PodWorker
 from twin.model.meta import FOREGROUND
 from twin.model.pod import Pod
+from twin.refs import kind_of
 from twin.run import Doubt
 from twin.start.base import Base
 from twin.world import World
@@ -76,8 +77,7 @@ class Kubelets:
         worker = self.workers.get(pod.key)
         if worker is None:
             worker = self.workers[pod.key] = PodWorker(self, pod)
-            at_time_zero = self.world.base.store.pods.get(pod.key)
-            if at_time_zero and pod.key not in self._unseen:
+            if self.has_seen(pod) and (at_time_zero := self.world.base.store.pods.get(pod.key)):
                 explained = self.configuration.explains(at_time_zero)
                 take_over_pod(self.world, worker, at_time_zero, explained=explained)
                 if self.machines[pod.node].needs_reboot:
@@ -186,12 +186,14 @@ def _affects_running_pods(behavior: Behavior, config: Config) -> bool:
 
 
 def _unsettled(base: Base) -> list[Pod]:
-    def is_bound_to_end(pod: Pod) -> bool:
-        return pod.owner_kind == "Job" or pod.template.spec.active_deadline_seconds is not None
-
+    """Return the bound pods that are on their way up or down, or are bound to end."""
+    of_jobs = {owner for owner in base.store.pods.by_owner.keys() if kind_of(owner) == "Job"}
     return [
         pod
         for pod in base.store.pods
-        if pod.node
-        and (pod.terminating or (not pod.terminal and (not pod.ready or is_bound_to_end(pod))))
+        if not pod.ready
+        or pod.deleted_ms is not None
+        or pod.owner in of_jobs
+        or pod.template.spec.active_deadline_seconds is not None
+        if pod.node and (pod.terminating or not pod.terminal)
     ]

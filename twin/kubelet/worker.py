@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Final, Literal, TypeAlias
 
 from msgspec.structs import replace
 
+from twin.apiserver.endpoints import publishes_unready
 from twin.apiserver.providers import Provider, first_down
 from twin.application.observed_timings import still_possible
 from twin.engine.clock import Timer, cancel_all, next_tick_ms
@@ -44,6 +45,21 @@ _Part: TypeAlias = Literal["volumes", "mount", "sandbox"] | ContainerRun
 
 
 class PodWorker:
+    # A run may have 100,000 workers, so what seldom changes has its first value in the class.
+    ending = rejected = _must_pull = _removing = False
+    # True once a rule has restarted all containers so often that the run does not wait for it.
+    looping = False
+    memory_limit = 0
+    cgroup: PodCgroup | None = None
+    # For a pod that was waiting for its images at time zero, when that began.
+    pulling_since_ms: int | None = None
+    _gate_timer: Timer | None = None
+    _unposted_restarts: tuple[str, ...] = ()
+    # The phase and reason that the pod ended with, whether or not the API knows yet.
+    _outcome: tuple[str, str] | None = None
+    # The plugin that was down when the pod ended, and so has yet to unmount its volumes.
+    _unmounter: Provider | None = None
+
     def __init__(self, kubelets: "Kubelets", pod: Pod) -> None:
         world = kubelets.world
         self._kubelets, self._api, self._pods = kubelets, world.api, world.store.pods
@@ -63,33 +79,24 @@ class PodWorker:
         self.grace_seconds = spec.termination_grace_period_seconds
 
         behaviors = kubelets.behaviors.of(pod)
-        self.inits = [
-            ContainerRun(self, c, behaviors[c.name], init=True) for c in spec.init_containers
-        ]
-        self.mains = [ContainerRun(self, c, behaviors[c.name], init=False) for c in spec.containers]
-        self.containers = self.inits + self.mains
-        self._long_running = [c for c in self.inits if c.sidecar] + self.mains
-        limit = spec.resources and spec.resources.limits.get(MEMORY)
-        self.memory_limit = amount(MEMORY, limit) if limit else 0
-        self.cgroup = PodCgroup(self.containers, self.memory_limit) if self.memory_limit else None
-        # True once a rule has restarted all containers so often that the run does not wait for it.
-        self.looping = False
+        self.inits: tuple[ContainerRun, ...] = ()
+        self.mains: tuple[ContainerRun, ...] = ()
+        for each in spec.init_containers:
+            self.inits += (ContainerRun(self, each, behaviors[each.name], init=True),)
+        for each in spec.containers:
+            self.mains += (ContainerRun(self, each, behaviors[each.name], init=False),)
+        self.containers = self._long_running = self.inits + self.mains
+        if self.inits:
+            self._long_running = tuple(c for c in self.containers if c.sidecar or not c.init)
+        if spec.resources and (limit := amount(MEMORY, spec.resources.limits.get(MEMORY, 0))):
+            self.memory_limit = limit
+            self.cgroup = PodCgroup(self.containers, self.memory_limit)
         # What cannot start, with why and since when.
         self._held: dict[_Part, tuple[str, int]] = {}
         self._timers: list[Timer] = []
         # The index of the init container to start next; past `len(inits)`, all have started.
         self.next_init = self._start_work_ms = 0
-        # For a pod that was waiting for its images at time zero, when that began.
-        self.pulling_since_ms: int | None = None
         self.gates_open = not spec.readiness_gates
-        self._gate_timer: Timer | None = None
-        self._unposted_restarts: list[str] = []
-        self.ending = self.rejected = self._must_pull = False
-        # The phase and reason that the pod ended with, whether or not the API knows yet.
-        self._outcome: tuple[str, str] | None = None
-        self._removing = False
-        # The plugin that was down when the pod ended, and so has yet to unmount its volumes.
-        self._unmounter: Provider | None = None
 
     @property
     def pod(self) -> Pod:
@@ -108,8 +115,8 @@ class PodWorker:
         """Wait for volumes, make the sandbox, pull the images, and start the containers."""
         # Upstream: Kubelet.SyncPod.
         self.next_init, self._must_pull = 0, False
-        self._kubelets.behaviors.note_guesses(self.pod)
-        self._kubelets.volumes.when_attached(self.pod, self._make_sandbox)
+        self._kubelets.behaviors.note_guesses(pod := self.pod)
+        self._kubelets.volumes.when_attached(pod, self._make_sandbox)
         self.watch_deadline()
 
     def resume(self, *, awaited: bool) -> None:
@@ -275,7 +282,7 @@ class PodWorker:
         self._held.clear()
 
     def restarted(self, container: ContainerRun) -> None:
-        self._unposted_restarts.append(container.spec.name)
+        self._unposted_restarts += (container.spec.name,)
 
     def terminate(self) -> None:
         """Stop the pod, since its deletion was asked for. Upstream: SyncTerminatingPod."""
@@ -399,15 +406,15 @@ class PodWorker:
             ready = serving = False
         if serving and not (old.serving or old.ready or (ready and machine.connected)):
             # It could answer, but no request reaches it before the API says that it is Ready.
-            services = self._kubelets.world.store.services_of(old.template)
-            serving = any(service.spec.publish_not_ready_addresses for service in services)
+            serving = publishes_unready(self._kubelets.world.store, old.template)
         if not machine.connected:
             if serving != old.serving:
                 self._api.update_status(old, replace(old, serving=serving), cause)
             return
-        restarts = old.restarts + len(self._unposted_restarts)
-        while self._unposted_restarts:
-            self._kubelets.world.history.pod(old, "restarted", self._unposted_restarts.pop(0))
+        restarts = old.restarts
+        for name in self._unposted_restarts:
+            self._kubelets.world.history.pod(old, "restarted", name)
+            restarts, self._unposted_restarts = restarts + 1, ()
         began = old.phase == PENDING and self.mains and self.mains[0].has_run and not self._held
         phase = RUNNING if began else old.phase
         if self._outcome:
@@ -488,5 +495,5 @@ class PodWorker:
 
     def _after(self, delay_ms: int, call: Callable[..., None], *args: object) -> Timer:
         after = self.clock.in_background if self.looping and not self.ending else self.clock.after
-        self._timers.append(after(delay_ms, call, *args))
-        return self._timers[-1]
+        self._timers.append(timer := after(delay_ms, call, *args))
+        return timer

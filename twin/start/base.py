@@ -1,5 +1,6 @@
 """A cluster at time zero, loaded and indexed once for any number of runs."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
@@ -117,9 +118,15 @@ class Base(DerivedCache):
 
     def pods_of(self, workload: str) -> list[Pod]:
         """Return the workload's pods at time zero, except those that had Succeeded or Failed."""
-        found = self.initial.workloads.get(workload)
-        namespace, pods = namespace_of(workload), self.store.pods
-        return [pods[f"{namespace}/{pod.name}"] for pod in found.pods] if found else []
+        return list(self._by_workload.get(workload, ()))
+
+    @cached_property
+    def _by_workload(self) -> dict[str, list[Pod]]:
+        found = defaultdict(list)
+        for pod in self.store.pods:
+            if not pod.terminal:
+                found[pod.workload].append(pod)
+        return found
 
     def observed_pods(self, workload: str) -> list[Pod]:
         """Return the real pods whose timestamps tell how long the workload's containers take."""

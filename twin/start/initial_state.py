@@ -42,19 +42,9 @@ def describe(store: Store, ownership: Ownership) -> Initial:
             names = services[template] = tuple(s.name for s in store.services_of(template))
         if template.labels not in workload.labels[-2:]:
             workload.labels.append(template.labels)
-        terminating = pod.deleted_ms is not None
-        workload.pods.append(
-            InitialPod(
-                pod.name,
-                pod.uid,
-                pod.node,
-                pod.ready,
-                pod.serving,
-                terminating,
-                bool(pod.gates),
-                names,
-            )
-        )
+        leaving, gated = pod.deleted_ms is not None, bool(pod.gates)
+        row = pod.name, pod.uid, pod.node, pod.ready, pod.serving, leaving, gated, names
+        workload.pods.append(tuple.__new__(InitialPod, row))
     for ref, count in counted.items():
         workloads[ref] = InitialWorkload(count, *workloads[ref][1:])
 

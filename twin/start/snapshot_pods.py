@@ -23,7 +23,7 @@ def snapshot_pods(
     dead_nodes: frozenset[str],
 ) -> Iterator[Pod]:
     template: Template | None = None
-    last_meta = None
+    last_meta = siblings_owners = None
     owner = workload = ""
     for pod_object in objects:
         meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
@@ -36,22 +36,19 @@ def snapshot_pods(
         )
         if template is None or not alike or shared != template.spec:
             template = templates.intern(meta.namespace, meta.labels, shared)
-        if not (
-            alike
-            and last_meta is not None
-            and meta.owner_references == last_meta.owner_references
-            and kind_of(workload) != "Pod"
-        ):
+        if not (alike and meta.owner_references == siblings_owners):
             owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
+            # A bare pod is a workload of its own, and so has no siblings.
+            siblings_owners = None if kind_of(workload) == "Pod" else meta.owner_references
         last_meta = meta
 
-        # A status that was written by hand may give the phase alone.
-        ready = status.phase == RUNNING and all(c.ready for c in status.container_statuses)
-        ready_since_ms = LONG_AGO_MS
-        for condition in status.conditions:
-            if condition.type == "Ready":
-                ready = condition.status == "True" and status.phase not in (SUCCEEDED, FAILED)
-                ready_since_ms = offsets[condition.last_transition_time]
+        if condition := find_condition(status.conditions, "Ready"):
+            ready = condition.status == "True" and status.phase not in (SUCCEEDED, FAILED)
+            ready_since_ms = offsets[condition.last_transition_time]
+        else:
+            # A status that was written by hand may give the phase alone.
+            ready = status.phase == RUNNING and all(c.ready for c in status.container_statuses)
+            ready_since_ms = LONG_AGO_MS
         begun = status.start_time or status.phase != PENDING
         key = f"{meta.namespace}/{meta.name}"
         pod = Pod(

@@ -36,7 +36,8 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
             moments.update((condition.last_heartbeat_time, condition.last_transition_time))
         moments.update(taint.time_added for taint in node.spec.taints)
     for pod in snapshot.of(PodObject):
-        moments.update([condition.last_transition_time for condition in pod.status.conditions])
+        for condition in pod.status.conditions:
+            moments.add(condition.last_transition_time)
         # A crash loop changes no condition, so the containers' own timestamps may be newer.
         for status in pod.status.container_statuses:
             if status.restart_count:
@@ -49,7 +50,8 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
         if meta.deletion_timestamp and meta.deletion_grace_period_seconds is not None:
             grace = timedelta(seconds=meta.deletion_grace_period_seconds)
             moments.add(meta.deletion_timestamp - grace)
-    moments.update([item.metadata.creation_timestamp for item in snapshot])
+    for items in snapshot.objects.values():
+        moments.update([item.metadata.creation_timestamp for item in items])
     moments.update(_available_moments(snapshot))
     return max((_aware(moment) for moment in moments if moment), default=_DEFAULT_TIME_ZERO)
 

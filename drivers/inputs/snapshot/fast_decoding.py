@@ -92,6 +92,8 @@ class FastDecoder:
             force_setattr(metadata, "owner_references", neighbour.owner_references)
             if metadata.labels == neighbour.labels:
                 force_setattr(metadata, "labels", neighbour.labels)
+                if metadata.annotations == neighbour.annotations:
+                    force_setattr(metadata, "annotations", neighbour.annotations)
         self._neighbour = metadata
 
         text = bytes(head.status)

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from twin.apiserver.admission import defaults, pod_security
 from twin.apiserver.admission.limits import check_limit_ranges, check_quotas
 from twin.apiserver.admission.policies import Policies
-from twin.apiserver.admission.webhooks import Request, Webhooks
+from twin.apiserver.admission.webhooks import Webhooks
 from twin.engine.config import Settings
 from twin.engine.history import History
-from twin.engine.store import Store
+from twin.engine.store import Store, Table
 from twin.errors import RefusedError
 from twin.model import policy
 from twin.model.admission_policy import UNKNOWN
@@ -53,10 +53,9 @@ class Admission:
         return template
 
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
-        namespace = template.namespace
-        self.webhooks.call(Request("CREATE", "pods", namespace, template.labels), workload)
+        self.webhooks.call_on_pod("CREATE", template, workload)
         self.check_rules(template, workload)
-        if quotas := self._quotas.in_namespace(namespace):
+        if quotas := self._quotas.in_namespace(template.namespace):
             check_quotas(template, quotas, self._store, now_ms)
 
     def check_rules(self, template: Template, workload: str) -> None:
@@ -85,8 +84,8 @@ class Admission:
     def _check_pod_security(self, template: Template, workload: str) -> None:
         """Upstream: Admission.ValidatePod."""
         namespace, minor = template.namespace, self._base.version[1]
-        standard = pod_security.enforced(self._store.namespace_labels(namespace), minor)
-        if standard is None:
+        found = self._store.namespaces.get(namespace)
+        if not (standard := found and pod_security.enforced(found.metadata.labels, minor)):
             return
         if template.spec.excerpt is None:
             text = (
@@ -122,8 +121,7 @@ class Admission:
         return False
 
     def _range_items(self, namespace: str) -> list[policy.LimitRangeItem]:
-        ranges = self._ranges.in_namespace(namespace)
-        return [item for limit_range in ranges for item in limit_range.spec.limits]
+        return self._ranges.derived(_items_by_namespace).get(namespace, [])
 
     def _with_priority(self, spec: PodSpec) -> PodSpec:
         """Upstream: admitPod, getDefaultPriorityClass."""
@@ -148,6 +146,13 @@ class Admission:
         if priority is None:
             self._history.assume("PriorityClasses missing from the snapshot have value 0", name)
         return replace(spec, priority=priority or 0)
+
+
+def _items_by_namespace(ranges: Table[policy.LimitRange]) -> dict[str, list[policy.LimitRangeItem]]:
+    found: dict[str, list[policy.LimitRangeItem]] = {}
+    for each in ranges:
+        found.setdefault(each.namespace, []).extend(each.spec.limits)
+    return found
 
 
 def _classes_in_use(base: Base) -> frozenset[str]:

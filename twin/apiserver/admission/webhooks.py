@@ -14,6 +14,7 @@ from twin.engine.history import History
 from twin.engine.store import Store, Table
 from twin.errors import RefusedError
 from twin.model import policy
+from twin.model.template import Template
 from twin.refs import group_of, namespace_of
 from twin.run import Doubt
 from twin.start.base import Base
@@ -62,13 +63,29 @@ class Webhooks:
             store.tables[policy.ValidatingWebhookConfiguration.kind()],
         )
         self._covering: dict[tuple[str, str, str, bool], list[policy.Webhook]] = {}
+        # The operations on pods, each with its subresource, that no webhook covers.
+        self._unwatched: set[tuple[str, str]] = set()
         for table in self._tables:
-            table.watch(lambda *_: self._covering.clear())
+            table.watch(self._configuration_changed)
+
+    def _configuration_changed(self, old: object, new: object) -> None:
+        self._covering.clear()
+        self._unwatched.clear()
 
     def call(self, request: Request, workload: str | None = None) -> None:
         """Raise if a webhook that covers this request cannot be reached."""
         if self.covering(request) and (hook := self.unreachable(request, workload)):
             raise self._failure(hook, request, workload)
+
+    def call_on_pod(
+        self, operation: str, template: Template, workload: str | None, subresource: str = ""
+    ) -> None:
+        """As `call`. Most writes are to pods, and most meet no webhook, which is quick to see."""
+        if (key := (operation, subresource)) not in self._unwatched:
+            request = Request(operation, "pods", template.namespace, template.labels)
+            if not self.covering(request := request.to(subresource)):
+                self._unwatched.add(key)
+            self.call(request, workload)
 
     def _failure(self, hook: policy.Webhook, request: Request, workload: str | None) -> Exception:
         self._doubt_conditions(hook, workload)
