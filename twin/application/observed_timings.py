@@ -33,7 +33,7 @@ PULL_FAILURES: Final = frozenset(
 
 def statuses(pod: Pod) -> tuple[ContainerStatus, ...]:
     status = pod.snapshot_pod.status if pod.snapshot_pod else PodStatus()
-    return (*status.container_statuses, *status.init_container_statuses)
+    return status.container_statuses + status.init_container_statuses
 
 
 def status_of(pod: Pod, name: str) -> ContainerStatus | None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from twin.engine.config import Settings
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Toleration
-from twin.model.podspec import Container, PodAffinity, PodAffinityTerm, PodSpec
+from twin.model.podspec import Affinity, Container, PodAffinity, PodAffinityTerm, PodSpec
 from twin.model.policy import LimitRangeItem, RuntimeClass
 from twin.model.selector import LabelSelector, Requirement
 from twin.model.storage import Resources
@@ -22,6 +22,7 @@ SYSTEM_PRIORITIES: Final = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
 }
+_NO_AFFINITY: Final = Affinity()
 
 
 def with_resources(spec: PodSpec, ranges: Iterable[LimitRangeItem]) -> PodSpec:
@@ -84,6 +85,8 @@ def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
 def with_label_keys(spec: PodSpec, labels: dict[str, str]) -> PodSpec:
     """Merge each `matchLabelKeys` and `mismatchLabelKeys` into its selector."""
     # Upstream: mutatePodAffinity, mutateTopologySpreadConstraints.
+    if spec.affinity == _NO_AFFINITY and not spec.topology_spread_constraints:
+        return spec
 
     def narrowed(
         selector: LabelSelector | None, same: tuple[str, ...], other: tuple[str, ...] = ()

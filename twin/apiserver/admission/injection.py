@@ -55,10 +55,10 @@ def injected_containers(base: Base, workload: str) -> tuple[str, ...]:
     known = base.derived(_injected_cache)
     if workload not in known:
         known[workload] = ()
-        if example := _example(base, base.pods_of(workload)):
-            _, made_from, real = example
-            declared = {c.name for c in made_from.all_containers}
-            known[workload] = tuple(c.name for c in real.all_containers if c.name not in declared)
+        if found := _last_known(base, base.pods_of(workload)):
+            declared = {c.name for c in found[1].spec.all_containers}
+            real = found[0].template.spec.all_containers
+            known[workload] = tuple(c.name for c in real if c.name not in declared)
     return known[workload]
 
 
@@ -71,11 +71,17 @@ def _example_cache(base: Base) -> dict[str, _Example | None]:
 
 
 def _example(base: Base, siblings: list[Pod]) -> _Example | None:
-    """Use the last of the siblings whose template is known."""
+    if not (found := _last_known(base, siblings)):
+        return None
+    sibling, made_from = found
+    return _added_labels(made_from, sibling, siblings), made_from.spec, sibling.template.spec
+
+
+def _last_known(base: Base, siblings: list[Pod]) -> tuple[Pod, PodTemplateSpec] | None:
+    """Return the last of the siblings whose template is known, with that template."""
     for sibling in reversed(siblings):
         if made_from := made_from_of(base, sibling):
-            labels = _added_labels(made_from, sibling, siblings)
-            return labels, made_from.spec, sibling.template.spec
+            return sibling, made_from
     return None
 
 
