@@ -214,15 +214,14 @@ class _Resolver:
         pod, base = self._pod, self._base
         siblings = base.pods_of(pod.workload) if pod.owner else []
         same_owner = [other for other in siblings if other.owner == pod.owner]
-        alike = [
-            other
-            for other in same_owner or (siblings if pod.owner_kind == "ReplicaSet" else ())
-            if (node := base.store.nodes.get(other.node)) and node.ready and _runs(other, container)
-        ]
-        if not alike or any(other.ready or _was_ready_until_deleted(other) for other in alike):
-            return resolved
-        failing = [with_snapshot_failure(resolved, base, other, container) for other in alike]
-        if resolved in failing:
+        failing = []
+        for other in same_owner or (siblings if pod.owner_kind == "ReplicaSet" else ()):
+            node = base.store.nodes.get(other.node)
+            if node and node.ready and _runs(other, container):
+                if other.ready or _was_ready_until_deleted(other):
+                    return resolved
+                failing.append(with_snapshot_failure(resolved, base, other, container))
+        if not failing or resolved in failing:
             return resolved
         if not same_owner:
             summary = f"was failing, and its new pods may too: they still run {container.image}"

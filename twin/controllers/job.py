@@ -81,7 +81,7 @@ class JobController:
         # The sum of `wanted` over each workload's Jobs.
         self._wanted: Counter[str] = Counter()
         world.store.jobs.watch(self._job_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, "Job")
         world.on_resume.append(self._restart)
         for job in world.base.derived(_unfinished):
             self._track(job, at_time_zero=True)
@@ -147,7 +147,7 @@ class JobController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if not (self._progress and pod and pod.owner_kind == "Job"):
+        if not (self._progress and pod):
             return
         key = key_of(pod.owner)
         if (progress := self._progress.get(key)) is None:

@@ -14,7 +14,7 @@ from twin.model.podspec import PodObject
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
 from twin.model.template import Template
-from twin.refs import split_ref
+from twin.refs import kind_of, split_ref
 
 T = TypeVar("T", bound=Object)
 S = TypeVar("S", policy.Service, policy.PodDisruptionBudget)
@@ -114,7 +114,9 @@ class Pods:
         self.by_template = Index(by_template)
         self._rows = rows
         self.get = rows.get
-        self._watchers: list[Watcher[Pod]] = []
+        self._watchers: list[tuple[Watcher[Pod], str | None]] = []
+        # The watchers that hear of each owner's pods, and of each kind of owner.
+        self._audiences: dict[str, list[Watcher[Pod]]] = {}
 
     def fork(self) -> "Pods":
         fork = Pods()
@@ -146,8 +148,17 @@ class Pods:
     def made_from(self, template: Template) -> list[Pod]:
         return [*map(self._rows.__getitem__, self.by_template[template])]
 
-    def watch(self, watcher: Watcher[Pod]) -> None:
-        self._watchers.append(watcher)
+    def watch(self, watcher: Watcher[Pod], owner_kind: str | None = None) -> None:
+        """With `owner_kind`, it hears only of the pods of such controllers."""
+        self._watchers.append((watcher, owner_kind))
+        self._audiences.clear()
+
+    def _audience(self, owner: str) -> list[Watcher[Pod]]:
+        kind, known = kind_of(owner), self._audiences
+        if kind not in known:
+            known[kind] = [each for each, only in self._watchers if only in (None, kind)]
+        known[owner] = known[kind]
+        return known[owner]
 
     def put(self, new: Pod) -> None:
         key = new.key
@@ -161,13 +172,11 @@ class Pods:
             if old.node != new.node:
                 self.by_node.remove(old.node, key)
                 self.by_node.add(new.node, key)
-            if old.owner != new.owner:
-                self.by_owner.remove(old.owner, key)
-                self.by_owner.add(new.owner, key)
+            assert old.owner == new.owner, "a pod keeps its controller"
             if old.template is not new.template:
                 self.by_template.remove(old.template, key)
                 self.by_template.add(new.template, key)
-        for watcher in self._watchers:
+        for watcher in self._audiences.get(new.owner) or self._audience(new.owner):
             watcher(old, new)
 
     def remove(self, key: str) -> None:
@@ -175,7 +184,7 @@ class Pods:
         self.by_node.remove(old.node, key)
         self.by_owner.remove(old.owner, key)
         self.by_template.remove(old.template, key)
-        for watcher in self._watchers:
+        for watcher in self._audience(old.owner):
             watcher(old, None)
 
 

@@ -13,7 +13,6 @@ from twin.engine.store import Store
 from twin.events import CONFIG_ERROR, Missing
 from twin.model.configuration import ConfigMap, Secret, ServiceAccount
 from twin.model.pod import Pod
-from twin.model.podspec import PodSpec
 from twin.model.references import VOLUMES, Required
 from twin.model.template import Template
 from twin.run import Doubt

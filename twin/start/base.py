@@ -19,7 +19,6 @@ from twin.model.pod import Pod
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import Job, ReplicaSet
-from twin.refs import namespace_of
 from twin.run import Initial
 from twin.start.argo_rollouts import complete_rollouts
 from twin.start.initial_state import describe
