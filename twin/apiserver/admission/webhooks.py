@@ -109,7 +109,7 @@ class Webhooks:
         return None
 
     def covering(self, request: Request) -> list[policy.Webhook]:
-        """Return the fail-closed webhooks of the cluster whose rules match, whatever they select."""
+        """Return the cluster's fail-closed webhooks whose rules match, whatever they select."""
         operation, resource, namespace, _, group, _ = request
         key = operation, group, resource, bool(namespace)
         if (hooks := self._covering.get(key)) is None:
