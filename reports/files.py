@@ -1,8 +1,15 @@
 """Replaces a file atomically."""
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Final
+
+from twin.reports.locks import abandoned, locked
+
+_DRAFT: Final = re.compile(r"\.(.+)\.\d+\.partial")
 
 
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
@@ -13,11 +20,23 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
             stream.writelines(chunks)
         return
     target = path.resolve()
+    remove_drafts(target.parent, path, target.name)
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("wb") as stream:
-            stream.writelines(chunks)
-        draft.replace(target)
-    finally:
-        if draft.exists():
+    draft.touch()
+    with locked(draft, path):
+        try:
+            with draft.open("wb") as stream:
+                stream.writelines(chunks)
+            draft.replace(target)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+
+
+def remove_drafts(folder: Path, out: Path, name: str | None = None) -> None:
+    """Remove the drafts that killed processes left of this file, or else of any."""
+    matches = ((path, _DRAFT.fullmatch(path.name)) for path in folder.glob(".*.partial"))
+    drafts = (path for path, match in matches if match and name in (None, match[1]))
+    for draft in abandoned(drafts, out):
+        with suppress(OSError):
             draft.unlink()

@@ -21,7 +21,7 @@ from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
 from twin.model.snapshot import Snapshot
 from twin.reports import DEFAULT_TOLERANCE_SECONDS
-from twin.reports.folder import check_destination, read_rehearsal, read_runs
+from twin.reports.folder import read_rehearsal, read_runs, reserved
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.verdict.judgement import FailOn, Judged, Judgement
 from twin.scenarios.loading import load_profile, read_scenario_file
@@ -105,10 +105,10 @@ class Cluster:
         if file.sweeps(params or {}):
             raise InputError(f"{file.origin.locate(('each',))}: makes it a sweep; call sweep()")
         loaded, manifests = file.fill(params, self._namespace), self._read_changes(changes)
-        if out is not None:
-            check_destination(Path(out))
-        rehearsal = rehearse(self._prepared, loaded, seeds, manifests, fail_on)
-        if out is not None:
+        if out is None:
+            return Result(rehearse(self._prepared, loaded, seeds, manifests, fail_on))
+        with reserved(Path(out)):
+            rehearsal = rehearse(self._prepared, loaded, seeds, manifests, fail_on)
             profile = self._prepared.profile
             inputs = Inputs(self._snapshot, loaded, profile, manifests, self._scheduler_config)
             save_rehearsal(Path(out), rehearsal, inputs)

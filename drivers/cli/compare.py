@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve_for_report
 from twin.drivers.cli.inputs import parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -39,7 +40,7 @@ def compare(
     from twin.reports.render.formats import render
 
     if out:
-        check_report_folder(out)
+        reserve_for_report(out)
     with progress("Comparing"):
         first, *others = (
             comparison.Side(label, [stored.run for stored in read_runs(path)])
@@ -58,15 +59,6 @@ def compare(
     if out:
         note(f"Report: {out / 'report.html'}")
     return result.exit_code
-
-
-def check_report_folder(out: Path) -> None:
-    """Refuse a folder that holds a run, since writing the report would replace it."""
-    from twin.reports.folder import check_destination
-
-    if any(out.glob("timeline.csv")) or any(out.glob("*/timeline.csv")):
-        raise InputError(f"{out}: holds a run, which this report would replace; use another --out")
-    check_destination(out)
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 from typer import Option
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve
 from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.cli.load import LoadFlags
 from twin.drivers.cli.main import INTERNAL_ERROR
@@ -97,7 +98,6 @@ def gameday(
     from twin.drivers.simulated.rehearse import default_seeds
     from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
-    from twin.reports.folder import check_destination
     from twin.reports.render.run_brief import run_brief
 
     loaded = flags.load_scenario(scenario, params)
@@ -110,7 +110,8 @@ def gameday(
     profile = flags.loaded_profile
     folder = out or new_run_folder("gameday")
     journal.check_restored(folder)
-    check_destination(folder)
+    if out or not dry_run:
+        reserve(folder)
 
     cluster = client.connect(flags.kubeconfig, flags.context)
     with progress("Reading the live cluster") as bar:
@@ -129,6 +130,7 @@ def gameday(
         [where, "", *view.plan_lines(planned, throughout, forecast)], forecast, output, dry_run
     )
     inputs = Inputs(taken, loaded, profile, (), flags.scheduler_config)
+    restorations: list[Restoration] = []
     try:
         preflight.check_plan(cluster, planned, prepared.base.store)
         health.check_workloads(prepared.base.initial, loaded, profile)
@@ -142,8 +144,6 @@ def gameday(
             return forecast.exit_code
         if not yes:
             _confirm(cluster.context)
-
-        restorations: list[Restoration] = []
 
         def on_restored(restoration: "Restoration", begun: bool) -> None:
             restorations.append(restoration)
@@ -175,6 +175,10 @@ def gameday(
             writer.add_comparison(comparison)
     except client.ApiError as error:
         raise ClusterUnreachableError(f'cluster "{cluster.context}" refused: {error}') from None
+    except KeyboardInterrupt:
+        if any(each.failed for each in restorations):
+            return INTERNAL_ERROR
+        raise
 
     if output == options.OutputFormat.TEXT:
         emit("\nWhat happened")

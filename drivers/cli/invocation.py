@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from twin.drivers.cli.commands import Entry
+from twin.drivers.cli.destination import one_command
 from twin.errors import InputError
 
 # Some releases of Typer bundle their own Click, so find UsageError through a class that it exports.
@@ -37,7 +38,7 @@ def invoke(entry: Entry, args: list[str], program: str) -> int:
     """Return what the command's function returns, or 0 for None."""
     command, path = application(entry), f"{program} {entry.name}"
     try:
-        with command.make_context(path, args) as context:
+        with one_command(), command.make_context(path, args) as context:
             return int(command.invoke(context) or 0)
     except typer.Exit as leaving:
         return leaving.exit_code

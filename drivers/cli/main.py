@@ -2,8 +2,11 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Final
 
 from twin.drivers.cli.commands import COMPLETE_VARIABLE, ENTRIES, GROUPS
@@ -23,22 +26,49 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        emit("", end="")
-    except KeyboardInterrupt:
+    with _noting_ctrl_c() as pressed:
+        try:
+            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+            emit("", end="")
+            # A command returns 4 only if changes are still in a cluster, which matters more.
+            if not pressed or code == INTERNAL_ERROR:
+                return code
+        except KeyboardInterrupt:
+            pass
+        except Exception as error:
+            if not pressed:
+                return _report(error)
         note("interrupted")
         return INTERRUPTED
-    except BrokenPipeError:
+
+
+@contextmanager
+def _noting_ctrl_c() -> Iterator[list[int]]:
+    """Remember Ctrl-C, since a library may swallow KeyboardInterrupt or raise its own error."""
+    pressed: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        pressed.append(number)
+        raise KeyboardInterrupt
+
+    # A background job ignores Ctrl-C, and only the main thread may set a handler.
+    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with ExitStack() as stack:
+        if usual and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
+        yield pressed
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, BrokenPipeError):
         emit("", end="")
         return BROKEN_PIPE
-    except Exception as error:
-        if os.environ.get("TWIN_DEBUG", "") not in ("", "0"):
-            import traceback
+    if os.environ.get("TWIN_DEBUG", "") not in ("", "0"):
+        import traceback
 
-            traceback.print_exc()
-        code, message = _explain(error)
-        note(f"error: {message}")
+        traceback.print_exc()
+    code, message = _explain(error)
+    note(f"error: {message}")
     return code
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 from typer import Option
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve
 from twin.drivers.cli.inputs import load_profile, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -48,12 +49,11 @@ def record(
     from twin.drivers.live.recorder import start_recording
     from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs
-    from twin.reports.folder import check_destination
     from twin.reports.render.run_brief import run_brief
     from twin.scenarios.format import Scenario
 
     out = out or new_run_folder("record")
-    check_destination(out)
+    reserve(out)
     loaded_profile = load_profile(profile)
     cluster = connect(kubeconfig, context)
     scenario = Scenario(name="recording", duration_ms=duration_ms)

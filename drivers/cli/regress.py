@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
-from twin.drivers.cli.compare import check_report_folder
+from twin.drivers.cli.destination import reserve_for_report
 from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -88,7 +88,7 @@ def regress(
     waived = read_waivers(waivers) if waivers else []
     before, history = store.read_baseline(baseline), store.read_history(baseline)
     if out:
-        check_report_folder(out)
+        reserve_for_report(out)
     prepared = cluster.load_prepared()
 
     executor = open_executor(prepared, jobs)

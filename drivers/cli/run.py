@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve
 from twin.drivers.cli.inputs import ClusterFlags, SeedFlags, check_step_files
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -31,7 +32,6 @@ def run(
     """
     with long_lived():
         from twin.drivers.simulated.rehearse import default_seeds, rehearse
-        from twin.reports.folder import check_destination
         from twin.reports.render.run_brief import run_brief
         from twin.scenarios.loading import read_scenario_file
 
@@ -51,7 +51,7 @@ def run(
     check_step_files(loaded)
     manifests = cluster.load_changes(changes)
     if out:
-        check_destination(out)
+        reserve(out)
     prepared = cluster.load_prepared()
     chosen = seeds.chosen or default_seeds(prepared)
 

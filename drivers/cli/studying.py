@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Option
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve
 from twin.drivers.cli.inputs import ClusterFlags
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -69,12 +70,11 @@ class Study:
     proposes_changes: bool = False
 
     def __post_init__(self) -> None:
-        from twin.reports.folder import check_destination
 
         if self.flags.jobs and self.flags.dask:
             raise InputError("--jobs is for this machine, and --dask for others; keep one")
         if self.flags.out:
-            check_destination(self.flags.out)
+            reserve(self.flags.out)
         self.prepared = self.as_found = self.cluster.load_prepared()
         if self.changes or self.proposes_changes:
             from twin.drivers.simulated.prepared import settle

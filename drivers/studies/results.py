@@ -16,7 +16,7 @@ from twin.drivers.inputs.snapshot.writing import encode_snapshot
 from twin.drivers.simulated.prepared import PreparedCluster
 from twin.drivers.studies.trials import digest
 from twin.errors import InputError
-from twin.reports.folder import check_destination, staged
+from twin.reports.folder import staged
 from twin.reports.studies.outcome import Outcome
 
 FORMAT: Final = 1
@@ -40,7 +40,6 @@ class ResultsFile:
     def __init__(self, out: Path, prepared: PreparedCluster) -> None:
         self._path = out / NAME
         self.outcomes: dict[str, Outcome] = {}
-        check_destination(out)
         if not (out.exists() and any(out.iterdir())):
             with staged(out):
                 pass

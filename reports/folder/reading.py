@@ -10,7 +10,7 @@ from msgspec import structs
 from twin.errors import InputError
 from twin.reports.folder import tables
 from twin.reports.folder.killed import judge_killed
-from twin.reports.folder.summary import Summary, read_graph, read_occasion, read_summary
+from twin.reports.folder.summary import Summary, read_graph, read_occasion, read_summary, row_counts
 from twin.reports.occasion import Occasion, Restored
 from twin.reports.rehearsal import ROLLOUT_SUFFIX, Rehearsal
 from twin.reports.unrestored import JOURNAL, pending_changes
@@ -76,7 +76,25 @@ def read_run(path: Path | str) -> StoredRun:
         losses=_optional(folder / "losses.csv", tables.read_losses),
         root_causes=summary.root_causes,
     )
+    if timeline_path.name == "timeline.csv":
+        _check_whole(folder, run, summary, judgement)
     return StoredRun(folder, run, judgement, document)
+
+
+def _check_whole(folder: Path, run: Run, summary: Summary, judgement: Judgement | None) -> None:
+    """A table that was cut at a line's end reads well, and would tell of a calmer run."""
+    fix = "it was cut short; copy it again, or remove run.json to compare what is left"
+    for name, found in row_counts(run).items():
+        if found < (written := summary.rows.get(name, 0)) and (folder / name).exists():
+            problem = f"has {found:,} of the {written:,} rows that run.json counts"
+            raise InputError(f"{folder / name}: {problem}, so {fix}")
+    # Release 0.1.0 did not count rows, but it did list the steps.
+    told = {(event.name, event.event) for event in run.timeline if event.kind == "Step"}
+    for step in judgement.steps if judgement else ():
+        event = "started" if step.outcome == "running" else step.outcome
+        if event != "notStarted" and (str(step.number), event) not in told:
+            problem = f"does not show that step {step.number} {event}, as run.json does"
+            raise InputError(f"{folder / 'timeline.csv'}: {problem}, so {fix}")
 
 
 def read_runs(path: Path | str) -> list[StoredRun]:

@@ -10,112 +10,117 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from typing import Final
 
-import msgspec
-
 from twin.errors import InputError
-from twin.reports.folder.summary import FORMAT, encode, read_summary
-from twin.reports.unrestored import check_replaceable
+from twin.reports.files import remove_drafts
+from twin.reports.folder.ledger import (
+    LEDGER,
+    WORK_PREFIX,
+    is_inside,
+    our_files,
+    read_ledger,
+    write_ledger,
+)
+from twin.reports.locks import abandoned, locked
 
-# Lists the files that we wrote, so that the next run replaces those only.
-LEDGER: Final = ".twin-files.json"
-_WORK_PREFIX: Final = ".twin-writing-"
-_RUN_FILES: Final = ("run.json", "report.html")
-_RUN_TABLES: Final = ("initial", "nodes", "timeline", "traffic", "queues", "headroom")
+# The folders that this thread has reserved.
+_RESERVED: Final = ContextVar[tuple[str, ...]]("reserved", default=())
 
 
-class _Ledger(msgspec.Struct):
-    format: int
-    files: list[str]
+@contextmanager
+def reserved(out: Path) -> Iterator[None]:
+    """Keep other runs out of the folder, and clear away what a killed one left in it.
+
+    `out` must be absent, empty or written by us, and hold no game day that is not yet restored.
+    """
+    if os.path.lexists(out) and not os.path.isdir(out):  # noqa: PTH112
+        raise InputError(f"{out}: is a file; --out names a folder, new or of an earlier run")
+    with ExitStack() as stack:
+        with _as_input_error(out):
+            if (real := os.path.realpath(out)) not in _RESERVED.get():
+                made = [each for each in (out, *out.parents) if not os.path.lexists(each)]
+                out.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locked(out, out))
+                stack.callback(_remove_empty, made)
+                stack.callback(_RESERVED.reset, _RESERVED.set((*_RESERVED.get(), real)))
+            for work in abandoned(out.glob(f"{WORK_PREFIX}*"), out):
+                _clear_away(out, work)
+            remove_drafts(out, out)
+            our_files(out)
+        yield
 
 
 def check_destination(out: Path) -> None:
-    """Refuse, before any work is done, a destination that `staged` would refuse."""
-    _our_files(out)
+    with reserved(out):
+        pass
 
 
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files replace our earlier ones in `out` if the block succeeds.
 
-    `out` must be absent, empty or written by us, and hold no game day that is not yet restored.
-    Files that someone has added to it stay.
+    Files that someone has added to `out` stay.
     """
-    ours = _our_files(out)
-    made = [folder for folder in (out, *out.parents) if not os.path.lexists(folder)]
-    work = None
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=_WORK_PREFIX, dir=out))
-        (work / "new").mkdir()
-        yield work / "new"
-        names = _files_under(work / "new")
-        (work / "new" / LEDGER).write_bytes(encode(_Ledger(FORMAT, names)))
-        with _uninterrupted():
-            _swap(out, work, ours, [*names, LEDGER])
-    except OSError as error:
-        raise InputError(
-            f"{out}: cannot write there ({error.strerror or error}), and nothing in it was "
-            "changed; make room, or choose another --out"
-        ) from error
-    finally:
-        # The work folder is kept if it holds earlier files that could not be put back.
-        if work is not None and not _files_under(work / "old"):
-            shutil.rmtree(work, ignore_errors=True)
-        for folder in made:
-            with suppress(OSError):
-                folder.rmdir()
-
-
-def _our_files(out: Path) -> list[str]:
-    if not os.path.lexists(out):
-        return []
-    try:
-        if not out.is_dir():
-            raise InputError(f"{out}: is a file; --out names a folder, new or of an earlier run")
-        names = _listed_files(out)
-        check_replaceable({out, *((out / name).parent for name in names)})
-        entries = (path.name for path in sorted(out.iterdir()))
-        others = [name for name in entries if not name.startswith((_WORK_PREFIX, "lost+found"))]
-    except OSError as error:
-        raise InputError(f"{out}: {error.strerror}; choose another --out") from None
-    if others and not names:
-        raise InputError(
-            f'{out}: holds files that twin did not write, such as "{others[0]}"; '
-            "give --out a new or empty folder"
-        )
-    return [name for name in dict.fromkeys(names) if _inside(out, name) and (out / name).is_file()]
-
-
-def _listed_files(out: Path) -> list[str]:
-    names = []
-    if (out / LEDGER).exists():
-        with suppress(msgspec.DecodeError):
-            ledger = msgspec.json.decode((out / LEDGER).read_bytes(), type=_Ledger)
-            if ledger.format > FORMAT:
-                raise InputError(f"{out}: written by a newer k8s-twin; choose another --out")
-            names = [*ledger.files, LEDGER]
-    if (out / "run.json").exists():
+    with reserved(out), _as_input_error(out):
+        work = Path(tempfile.mkdtemp(prefix=WORK_PREFIX, dir=out))
         try:
-            read_summary(out / "run.json")
-        except InputError as error:
-            if not names:
-                raise InputError(f"{error}, or choose another --out") from None
-        # `twin report` may have added a report since.
-        names += [*_RUN_FILES, *(f"{table}.csv" for table in _RUN_TABLES)]
-    return names
+            with locked(work, out):
+                (work / "new").mkdir()
+                yield work / "new"
+            with _uninterrupted():
+                _swap(out, work)
+        finally:
+            _clear_away(out, work)
 
 
-def _inside(out: Path, name: str) -> bool:
-    """Whether the name is a path inside the folder that passes through no link."""
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts:
-        return False
-    folders = (out / parent for parent in path.parents[:-1])
-    return not any(f.is_symlink() or (f.exists() and not f.is_dir()) for f in folders)
+def _swap(out: Path, work: Path) -> None:
+    """The new ledger is moved last. Until then, `_clear_away` puts everything back."""
+    old, new = our_files(out), [*_files_under(work / "new"), LEDGER]
+    replaced = set(old)
+    for name in new:
+        if name not in replaced and (os.path.lexists(out / name) or not is_inside(out, name)):
+            raise InputError(
+                f"{out / name}: is in the way, and twin did not write it; "
+                "move it, or choose another --out"
+            )
+    write_ledger(work / "new", new[:-1])
+    _move(old, out, work / "old")
+    _move(new, work / "new", out)
+    _remove_empty(_folders_of(old, out))
+
+
+def _clear_away(out: Path, work: Path) -> None:
+    """Remove a work folder. If its swap had begun and did not end, first undo that."""
+    if names := read_ledger(work / "new"):
+        gone = (name for name in names if not os.path.lexists(work / "new" / name))
+        _move([n for n in gone if is_inside(out, n) and (out / n).is_file()], out, work / "new")
+        _move([n for n in _files_under(work / "old") if is_inside(out, n)], work / "old", out)
+        _remove_empty(_folders_of([name for name in names if is_inside(out, name)], out))
+        # Were this left among files that are half removed, they would seem to have been moved.
+        (work / "new" / LEDGER).unlink()
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _move(names: list[str], source: Path, target: Path) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).rename(target / name)
+
+
+def _folders_of(names: list[str], out: Path) -> list[Path]:
+    """Return the folders that hold these files, the innermost first."""
+    parents = {parent for name in names for parent in PurePosixPath(name).parents[:-1]}
+    return [out / parent for parent in sorted(parents, reverse=True)]
+
+
+def _remove_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _files_under(folder: Path) -> list[str]:
@@ -123,33 +128,15 @@ def _files_under(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
-def _swap(out: Path, work: Path, old: list[str], new: list[str]) -> None:
-    replaced = set(old)
-    for name in new:
-        if name not in replaced and (os.path.lexists(out / name) or not _inside(out, name)):
-            raise InputError(
-                f"{out / name}: is in the way, and twin did not write it; "
-                "move it, or choose another --out"
-            )
-    moves = [(out / name, work / "old" / name) for name in old]
-    moves += [(work / "new" / name, out / name) for name in new]
-    done = []
+@contextmanager
+def _as_input_error(out: Path) -> Iterator[None]:
     try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.rename(source)
-        raise
-    else:
-        shutil.rmtree(work / "old", ignore_errors=True)
-    finally:
-        parents = {parent for name in old + new for parent in PurePosixPath(name).parents[:-1]}
-        for parent in sorted(parents, reverse=True):
-            with suppress(OSError):
-                (out / parent).rmdir()
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{out}: cannot write there ({error.strerror or error}), and nothing in it was "
+            "changed; make room, or choose another --out"
+        ) from error
 
 
 @contextmanager

@@ -43,6 +43,8 @@ class Summary(Struct, rename="camel"):
     doubts: tuple[_Doubt, ...] = ()
     simulated_events: int = 0
     root_causes: dict[str, tuple[RootCause, ...]] = field(default_factory=dict)
+    # How many rows each table has, so that one that was cut short is noticed.
+    rows: dict[str, int] = field(default_factory=dict)
 
     def run_doubts(self) -> tuple[Doubt, ...]:
         return tuple(Doubt(*msgspec.structs.astuple(doubt)) for doubt in self.doubts)
@@ -61,11 +63,24 @@ def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
         tuple(_Doubt(*doubt) for doubt in run.doubts),
         run.simulated_events,
         run.root_causes,
+        row_counts(run),
     )
     head = {"format": FORMAT, "source": run.source, "seed": run.seed}
     judged = msgspec.to_builtins(judgement) if judgement else {}
     # The judgement's keys come first, and its assumptions, which include the run's, win.
     return {**head, **judged, **msgspec.to_builtins(summary), **judged}
+
+
+def row_counts(run: Run) -> dict[str, int]:
+    return {
+        "timeline.csv": len(run.timeline),
+        "traffic.csv": len(run.traffic),
+        "losses.csv": len(run.losses),
+        "initial.csv": sum(len(each.pods) or 1 for each in run.initial.workloads.values()),
+        "nodes.csv": len(run.initial.nodes),
+        "queues.csv": len(run.queues),
+        "headroom.csv": len(run.headroom),
+    }
 
 
 def overview(rehearsal: Rehearsal) -> dict[str, Any]:

@@ -2,11 +2,17 @@
 
 import gzip
 import json
+import multiprocessing
+import os
+import signal
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tests.twin import builders as b
+from twin.drivers.studies.trials import Worker
 
 HOSTILE = "=1|<script>alert(7)</script>"
 
@@ -39,3 +45,23 @@ def test_a_study_takes_names_as_the_snapshot_spells_them(twin, command):
     page = Path("o/report.html").read_text()
     assert "[red]checkout" in page
     assert "<script>alert(7)" not in page
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only forked workers inherit the patch")
+@pytest.mark.usefixtures("ctrl_c")
+def test_ctrl_c_ends_the_workers_and_frees_the_folder(twin, monkeypatch):
+    parent = os.getpid()
+
+    def press(worker, trials):
+        with suppress(FileExistsError):
+            Path("pressed").touch(exist_ok=False)
+            os.kill(parent, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    sweep = ("sweep", "node-failure", "--each", "zone", "--snapshot", b.GAME_DAY, "--seed", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Worker, "perform", press)
+        code, _, err = twin(*sweep, "--jobs", 2, "--out", "o")
+    assert (code, err.splitlines()[-1]) == (130, "interrupted")
+    assert not multiprocessing.active_children()
+    assert twin("run", "idle", "--snapshot", b.GAME_DAY, "--seed", 1, "--out", "o")[0] == 0

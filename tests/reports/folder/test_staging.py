@@ -2,14 +2,16 @@
 
 import errno
 import json
+import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from twin.errors import InputError
-from twin.reports.folder import staged
-from twin.reports.folder.staging import LEDGER
+from twin.reports.folder import reserved, staged
+from twin.reports.folder.ledger import LEDGER
 
 
 def write(out, files, then=lambda: None):
@@ -114,3 +116,51 @@ def test_trouble_in_the_swap_leaves_one_whole_run(nth, tmp_path, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert contents(tmp_path) == NEW
+
+
+@pytest.mark.parametrize("earlier", [OLD, {}], ids=["over a run", "into a new folder"])
+def test_kill_at_any_moment_is_cleared_up_by_the_next_run(earlier, tmp_path, monkeypatch):
+    out, killed = tmp_path / "out", []
+
+    def keeping_a_copy(call):
+        def spy(*arguments, **keywords):
+            killed.append(tmp_path / f"killed-{len(killed)}")
+            shutil.copytree(out, killed[-1])
+            return call(*arguments, **keywords)
+
+        return spy
+
+    if earlier:
+        write(out, earlier)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", keeping_a_copy(Path.rename))
+        patch.setattr(shutil, "rmtree", keeping_a_copy(shutil.rmtree))
+        write(out, NEW, keeping_a_copy(lambda: None))
+    assert len(killed) >= len(earlier) + len(NEW) + 3
+    for folder in killed:
+        assert list(folder.glob(".twin-writing-*"))
+        with reserved(folder):
+            assert contents(folder) == (NEW if folder == killed[-1] else earlier)
+        assert not list(folder.glob(".twin-writing-*"))
+        write(folder, {"other": "next"})
+        assert contents(folder) == {"other": "next"}
+
+
+def test_draft_of_a_killed_report_goes_too(tmp_path):
+    (tmp_path / ".report.html.4711.partial").write_text("half")
+    (tmp_path / ".twin-writing-left/new").mkdir(parents=True)
+    write(tmp_path, OLD)
+    assert {path.name for path in tmp_path.iterdir()} == {LEDGER, "timeline.csv", "seeds"}
+
+
+def test_second_run_is_told_and_takes_nothing_from_the_first(tmp_path):
+    def race():
+        with pytest.raises(InputError, match="out: another run is writing there"):
+            write(tmp_path / "out", OLD)
+
+    with ThreadPoolExecutor(1) as other, reserved(tmp_path / "out"):
+        other.submit(race).result()
+        write(tmp_path / "out", NEW, lambda: (race(), other.submit(race).result()))
+    assert contents(tmp_path / "out") == NEW
+    write(tmp_path / "out", OLD)
+    assert contents(tmp_path / "out") == OLD

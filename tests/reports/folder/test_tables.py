@@ -3,12 +3,13 @@
 import csv
 import io
 import json
+import shutil
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.paths import DISRUPTIONS
+from tests.paths import DISRUPTIONS, TESTS
 from tests.reports.verdict.stories import crashed, judged, story, traffic, workload
 from twin.errors import InputError
 from twin.events import Event
@@ -35,6 +36,27 @@ def test_run_and_judgement_read_back_equal(tmp_path):
     stored = read_run(tmp_path)
     assert stored.run == RUN
     assert stored.judgement == judged(RUN)
+
+
+@pytest.mark.parametrize("table", ["timeline", "traffic", "initial", "nodes", "queues", "headroom"])
+def test_table_that_is_cut_at_the_end_of_a_line_is_refused(table, tmp_path):
+    write_run(tmp_path, RUN, judged(RUN))
+    path = tmp_path / f"{table}.csv"
+    *kept, _ = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(kept))
+    with pytest.raises(
+        InputError, match=f"{table}.csv: has {len(kept) - 1} of the {len(kept)} rows"
+    ):
+        read_run(tmp_path)
+
+
+def test_timeline_of_the_first_release_is_refused_if_cut_before_a_step_ends(tmp_path):
+    shutil.copytree(TESTS / "compatibility/format-1/game-day", tmp_path, dirs_exist_ok=True)
+    assert read_run(tmp_path).judgement.steps[0].outcome == "finished"
+    text = (tmp_path / "timeline.csv").read_text()
+    (tmp_path / "timeline.csv").write_text(text[: text.rindex("\n", 0, text.index("finished")) + 1])
+    with pytest.raises(InputError, match=r"timeline\.csv: does not show that step 1 finished"):
+        read_run(tmp_path)
 
 
 def test_other_seeds_go_below_the_worst(tmp_path):
