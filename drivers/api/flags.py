@@ -1,8 +1,11 @@
 """The flags that the command, the Python API and the pytest plugin read alike."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from twin.errors import InputError, suggest
+
+MAX_RUNS: Final = 1000
 
 
 def chosen_seeds(seed: int | None, runs: int | None) -> list[int] | None:
@@ -13,8 +16,8 @@ def chosen_seeds(seed: int | None, runs: int | None) -> list[int] | None:
         if seed < 0:
             raise InputError(f"the seed is {seed}; give 0 or more")
         return [seed]
-    if runs is not None and runs < 1:
-        raise InputError(f"the number of runs is {runs}; give 1 or more")
+    if runs is not None and not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"the number of runs is {runs}; give 1 or more, up to {MAX_RUNS:,}")
     return None if runs is None else list(range(1, runs + 1))
 
 

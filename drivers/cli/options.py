@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated
 
 from typer import Argument, Option
 
-MAX_RUNS: Final = 1000
+from twin.drivers.api.flags import MAX_RUNS
 
 
 class OutputFormat(StrEnum):

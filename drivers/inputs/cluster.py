@@ -18,6 +18,7 @@ from twin.drivers.inputs.snapshot.contents import is_list, split_documents
 from twin.drivers.inputs.snapshot.fields import Json, dig
 from twin.drivers.inputs.snapshot.files import File, LimitError, list_files
 from twin.drivers.inputs.snapshot.nodes import SYNTAX, with_nodes
+from twin.drivers.inputs.snapshot.own_kinds import holds_needed_kind
 from twin.drivers.inputs.snapshot.writing import FORMAT, HEADER_KEY, Header
 from twin.errors import InputError
 from twin.model.node import Node
@@ -164,7 +165,7 @@ class _Reader:
                 objects.append(document)
             elif version := _server_version(document):
                 self._version = version
-            elif place is None or collected or bundle_paths.names_needed_kind(data):
+            elif place is None or collected or holds_needed_kind(data):
                 which = f"document {number} " if len(documents) > 1 else ""
                 raise InputError(f"{file.source}: {which}is not a Kubernetes object; {_EXPORT}")
             else:

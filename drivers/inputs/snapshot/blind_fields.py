@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from twin.drivers.inputs.schema import schema
-from twin.drivers.inputs.snapshot.fields import Json
+from twin.drivers.inputs.snapshot.fields import NULL_TEXT, Json
 from twin.model.blind_spots import BLIND, TABLE
 
 # True for each `Type.field` that is set. In a patch, None says that one no longer is.
@@ -15,7 +15,7 @@ Found: TypeAlias = dict[str, bool | None]
 PASSED_OVER: Final = frozenset({"metadata", "status"})
 # Anything else in a field's place is a directive, such as `$patch`, or a mistake.
 _FIELD_NAME: Final = re.compile(r"[a-z][A-Za-z0-9]{0,62}")
-_UNSET: Final[tuple[object, ...]] = (None, "", [], False)
+_UNSET: Final[tuple[object, ...]] = (None, NULL_TEXT, "", [], False)
 
 
 class _Plan(NamedTuple):

@@ -14,7 +14,7 @@ from twin.drivers.inputs.snapshot.autoscalers import autoscaler_flags
 from twin.drivers.inputs.snapshot.contents import is_list, item_kind
 from twin.drivers.inputs.snapshot.decoding import decode_as, decode_custom, describe, identify
 from twin.drivers.inputs.snapshot.fast_decoding import DECLINED, FastDecoder, Head, read_head
-from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig
+from twin.drivers.inputs.snapshot.fields import NULL_TEXT, FieldError, Json, dig
 from twin.drivers.inputs.snapshot.flags import timing_flags
 from twin.drivers.inputs.snapshot.hosts import ports_of
 from twin.drivers.inputs.snapshot.leases import decode_lease
@@ -99,14 +99,17 @@ class SnapshotBuilder:
 
     def add_list(self, document: Json, origin: Origin) -> None:
         """Add the items of a `List`. A typed list, like `PodList`, marks its kind as collected."""
-        items = document.get("items")
+        items, more = (
+            None if value == NULL_TEXT else value
+            for value in (document.get("items"), dig(document, "metadata", "continue"))
+        )
         if not isinstance(items, list | None):
             raise InputError(f"{origin.source}: items: must be a list; export the file again")
         if kind := item_kind(document):
             origin = origin._replace(kind=kind, api_version=str(document.get("apiVersion") or ""))
             if modelled(kind, origin.api_version):
                 self.collected(kind)
-        if dig(document, "metadata", "continue"):
+        if more:
             self.incomplete(origin.kind, "a list is one page of several")
         self.add_all(items or (), origin)
 

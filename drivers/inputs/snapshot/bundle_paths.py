@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Final
 
+from twin.drivers.inputs.snapshot.own_kinds import holds_needed_kind
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.snapshot import BUILT_IN_KINDS, find_kind
 from twin.refs import group_of
@@ -23,11 +24,8 @@ _UNNEEDED_IN_BUNDLES: Final = _UNNEEDED | {
 _OPENING: Final = re.compile(
     rb"""(?:[-\s\[{]|#[^\n]*\n)*["']?(?:apiVersion|kind|items|metadata|spec)["']?\s*:"""
 )
-_NEEDED: Final = re.compile(
-    rb"""(?m)(?:^(?:- |  )?[Kk]ind: *["']?|"kind": ?")(?:%b)(?:List)?\b"""
-    % "|".join(kind for kind in BUILT_IN_KINDS if kind not in CONFIGURATION_KINDS).encode()
-    + rb"|^(?:- )?apiVersion: *(?:apps|policy|batch)/"
-)
+# In these layouts the next folder is named after a namespace, which may be called `jobs`.
+_NAMESPACE_FOLDERS: Final = frozenset({"ns", "namespaces"})
 
 
 def is_clutter(place: PurePosixPath) -> bool:
@@ -47,7 +45,7 @@ def may_hold_objects(place: PurePosixPath, head: bytes) -> bool:
 
 def is_unneeded(place: PurePosixPath, data: bytes) -> bool:
     """Whether the file holds Events or the like. A workload that is named `events` has a `spec`."""
-    named = _stem(place) in _UNNEEDED or place.parent.name in _UNNEEDED
+    named = not _UNNEEDED.isdisjoint({re.split("[-_]", _stem(place))[-1], place.parent.name})
     return named and b"spec:" not in data and b'"spec"' not in data
 
 
@@ -55,7 +53,13 @@ def kind_at(place: PurePosixPath) -> str:
     """Return the kind that belongs at `pods/default.json` or `apps/deployments.yaml`, if any."""
     if _is_custom(place):
         return ""
-    for word in (place.parent.name, _stem(place)):
+    words = [place.parent.name, _stem(place)]
+    if _SUPPORT_BUNDLE in place.parts[:-1]:
+        # The file in `roles/jobs.json` is named after a namespace, and `pods/logs/` has no pods.
+        words = [_resource_at(place)] if _SUPPORT_BUNDLE in place.parts[-3:] else []
+    elif place.parent.parent.name in _NAMESPACE_FOLDERS:
+        del words[0]
+    for word in words:
         word = word.replace("-", "").replace("_", "")
         kind = find_kind(word) or find_kind(word.removesuffix("s"))
         if (
@@ -85,11 +89,7 @@ def is_needed(place: PurePosixPath, data: bytes) -> bool:
     if _is_custom(place) or _SUPPORT_BUNDLE in place.parts:
         return False
     # Without `data`, the file could not even be opened, and only its name is left to go by.
-    return names_needed_kind(data) if data else _has_data_suffix(place)
-
-
-def names_needed_kind(data: bytes) -> bool:
-    return bool(_NEEDED.search(data))
+    return holds_needed_kind(data) if data else _has_data_suffix(place)
 
 
 def _has_data_suffix(place: PurePosixPath) -> bool:

@@ -12,6 +12,8 @@ from twin.errors import InputError, suggest
 from twin.scenarios.places import Place, format_place
 
 Json: TypeAlias = dict[str, Any]
+# Rancher's support bundles have this text in place of null, and of the empty string.
+NULL_TEXT: Final = "null"
 
 _SCALARS: Final[dict[type[inspect.Type], type]] = {
     inspect.StrType: str,
@@ -113,6 +115,8 @@ def _fit_struct(raw: Json, info: inspect.StructType, path: Place, fragment: bool
         value = raw.get(name)
         if value == "" and isinstance(field.default, str):
             value = None  # Go reads the empty string as unset.
+        elif value == NULL_TEXT and not (fragment or _takes_any_text(field.type)):
+            value = None
         if value is not None:
             # The fields of an excerpt are named as the user wrote them, beside it.
             place = path if name == "excerpt" else (*path, name)
@@ -124,8 +128,16 @@ def _fit_struct(raw: Json, info: inspect.StructType, path: Place, fragment: bool
     return fitted
 
 
+def _options(info: inspect.Type) -> tuple[inspect.Type, ...]:
+    return info.types if isinstance(info, inspect.UnionType) else (info,)
+
+
+def _takes_any_text(info: inspect.Type) -> bool:
+    return any(isinstance(option, inspect.StrType) for option in _options(info))
+
+
 def _fit(value: Any, info: inspect.Type, path: Place, fragment: bool) -> Any:
-    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    options = _options(info)
     match options[0]:
         case inspect.StructType() as struct:
             return _fit_struct(_expect(value, dict, path), struct, path, fragment)

@@ -3,18 +3,24 @@
 The frozen objects are changed in place, which is safe because nothing else refers to them yet.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Final
 
 from msgspec.structs import force_setattr
 
-from twin.drivers.inputs.snapshot.fields import FieldError
+from twin.drivers.inputs.snapshot.fields import NULL_TEXT, FieldError
 from twin.drivers.inputs.snapshot.karpenter import normalize_claim_spec, normalize_pool
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.engine.limits import MAX_REPLICAS
 from twin.errors import InputError
 from twin.model import policy, storage, workloads
+from twin.model.admission_policy import (
+    MatchResources,
+    ResourceRule,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
+)
 from twin.model.argo import Rollout
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NodeClaim, NodePool
@@ -112,12 +118,42 @@ def normalize_own_fields(obj: Object, *, verbatim: bool = False) -> None:
         case NodeClaim():
             normalize_claim_spec(obj.spec, ("spec",))
         case _:
-            if isinstance(obj, Node) and obj.spec.provider_id:
-                force_setattr(obj.spec, "provider_id", obj.spec.provider_id.partition(":")[0])
-            elif isinstance(obj, HorizontalPodAutoscaler):
-                _check_count(obj.spec.min_replicas, ("spec", "minReplicas"))
+            _normalize_other(obj)
             for path, quantities in _quantities(obj):
                 _normalize_amounts(quantities, path, False)
+
+
+def _normalize_other(obj: Object) -> None:
+    match obj:
+        case Node() if obj.spec.provider_id:
+            force_setattr(obj.spec, "provider_id", obj.spec.provider_id.partition(":")[0])
+        case storage.PersistentVolumeClaim():
+            _normalize_class(obj.spec)
+        case HorizontalPodAutoscaler():
+            _check_count(obj.spec.min_replicas, ("spec", "minReplicas"))
+        case policy.ValidatingWebhookConfiguration():
+            _normalize_groups(rule for webhook in obj.webhooks for rule in webhook.rules)
+        case ValidatingAdmissionPolicy():
+            _normalize_groups(_rules_of(obj.spec.match_constraints))
+        case ValidatingAdmissionPolicyBinding():
+            _normalize_groups(_rules_of(obj.spec.match_resources))
+
+
+def _normalize_class(claim: storage.ClaimSpec) -> None:
+    """The empty name asks for no class, and Rancher's bundles spell it as `null`."""
+    if claim.storage_class_name == NULL_TEXT:
+        force_setattr(claim, "storage_class_name", "")
+
+
+def _normalize_groups(rules: Iterable[ResourceRule]) -> None:
+    """The group of pods has the empty name, and Rancher's bundles spell it as `null`."""
+    for rule in rules:
+        groups = tuple("" if group == NULL_TEXT else group for group in rule.api_groups)
+        force_setattr(rule, "api_groups", groups)
+
+
+def _rules_of(match: MatchResources) -> tuple[ResourceRule, ...]:
+    return match.resource_rules + match.exclude_resource_rules
 
 
 def _quantities(obj: Object) -> Iterator[tuple[Place, dict[str, Quantity]]]:
@@ -182,6 +218,7 @@ def _normalize_container(container: Container, path: Place, respell: bool) -> No
 
 def _normalize_claim(claim: storage.ClaimTemplate, path: Place, respell: bool) -> None:
     normalize_metadata(claim.metadata)
+    _normalize_class(claim.spec)
     _normalize_resources(claim.spec.resources, (*path, "spec"), respell)
 
 

@@ -30,6 +30,9 @@ LOGS = (
     '==== START logs for container main of pod default/web ====\n{"kind": "Pod"}\n\xff: [\n'
     "no newline==== END logs for container main of pod default/web ====\n"
 )
+EVENT = {"metadata": {"name": "e", "uid": "e"}, "involvedObject": {"kind": "Pod", "name": "web"}}
+OWNER = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a]}", "uid": "d"}
+OWNED = {"metadata": {"name": "r", "uid": "r", "ownerReferences": [OWNER, OWNER]}, "revision": 1}
 FORMS = {
     "YAML": YAML,
     "gzip": gzip.compress(JSON.encode()),
@@ -136,6 +139,12 @@ def test_half_an_archive_is_refused(tmp_path, bundle, packing):
         ("namespaces/shop/apps/deployments.yaml", "items: ["),
         ("extra/web.yaml", "kind: Deployment\nspec: {{ .Values }}"),
         ("extra/web.yaml", "apiVersion: apps/v1\nmetadata: {name: web}"),
+        ("extra/all.json", JSON[:-20]),
+        ("extra/all.json", json.dumps([EVENT, pod()])[:-20]),
+        ("extra/all.json", json.dumps(listing(OWNED, pod()), sort_keys=True)[:-50]),
+        ("extra/all.yaml", YAML + "  - ["),
+        ("extra/web.yaml", "metadata:\n  name: {{ .Name }}\nkind: Deployment\n"),
+        ("resources/ns/shop/Deployments.json", [{"metadata": {"name": "a"}, "spec": 1}]),
         ("extra/web.json.gz", gzip.compress(JSON.encode())[:-20]),
     ],
 )
@@ -143,6 +152,38 @@ def test_an_unreadable_file_that_is_needed_is_an_error(bundle, place, content):
     write(bundle / place, content)
     with pytest.raises(InputError, match=re.escape(place)):
         read_snapshot([bundle])
+
+
+UNNEEDED = {
+    "a collector's events": ("probe/probe-events.json", {"metadata": {}, "items": [EVENT]}),
+    "those of a collector called jobs": ("jobs/jobs-events.json", {"items": [EVENT]}),
+    "events under any name": ("probe/seen.json", json.dumps([EVENT], indent=2)),
+    "one event in YAML": ("probe/seen.yaml", dump_documents([EVENT])),
+    "events that are cut short": ("probe/seen.json", json.dumps([EVENT, EVENT])[:-9]),
+    "Sonobuoy's revisions": ("resources/ns/a/ControllerRevisions.json", [OWNED]),
+    "the same in YAML": ("resources/ns/a/revisions.yaml", dump_documents([{"items": [OWNED]}])),
+    "in a namespace called jobs": ("resources/ns/jobs/ControllerRevisions.json", [OWNED]),
+    "roles in that namespace": ("cluster-resources/roles/services.json", [OWNED]),
+    "permissions in it": ("cluster-resources/auth-cani-list/services.json", [{"verbs": ["*"]}]),
+    "a whole object inside another": ("templates.json", [OWNED | {"objects": [pod("other")]}]),
+    "an analysis": ("analysis.json", [{"name": "x", "involvedObject": {"kind": "Deployment"}}]),
+    "the API's resources": ("api.json", {"resources": [{"name": "pods", "kind": "Pod"}]}),
+    "a chart's values": ("values.yaml", "controller:\n  kind: Deployment\n"),
+}
+
+
+@pytest.mark.parametrize("name", UNNEEDED)
+def test_a_file_that_only_mentions_a_needed_kind_is_skipped(bundle, name):
+    without, (place, content) = read_snapshot([bundle]), UNNEEDED[name]
+    write(bundle / place, content)
+    snapshot = read_snapshot([bundle])
+    assert (snapshot.objects, snapshot.collected) == (without.objects, without.collected)
+    assert snapshot.notes != without.notes
+
+
+def test_objects_without_a_kind_take_it_from_their_file_and_not_their_namespace(bundle):
+    write(bundle / "resources/ns/jobs/Pods.json", [bare(pod("other"))])
+    assert [obj.ref for obj in read_snapshot([bundle])][-2] == "default/Pod/other"
 
 
 def test_an_application_called_events_is_not_skipped(tmp_path):
@@ -206,6 +247,7 @@ def test_each_pool_of_nodes_has_its_own_labels(tmp_path):
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
+        (["1", "20000"], "makes 20,001 in all, over the limit of 20,000"),
         ("0", "from 1 to 20,000"),
         ("1000000000", "from 1 to 20,000"),
         ("cpu=8", "COUNT must be"),
