@@ -108,6 +108,7 @@ def calibrate(
         raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
     from twin.drivers.studies.replay import calibrating
     from twin.drivers.studies.replay.recordings import read_recording
+    from twin.reports.files import replace_file
     from twin.reports.unrestored import check_replaceable
     from twin.scenarios.loading import dump_profile
 
@@ -136,7 +137,7 @@ def calibrate(
     if better is False and profile and Path(profile).resolve() == out.resolve():
         advice = f"{out} is left as it was; another --out would get the fit"
     else:
-        out.write_text(heading + dump_profile(calibration.added_to(base)), "utf-8")
+        replace_file(out, [(heading + dump_profile(calibration.added_to(base))).encode()])
         advice = (
             f"It is in {out} all the same" if better is False else f"Use it with --profile {out}"
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import reserve
 from twin.drivers.cli.inputs import SeedFlags, load_profile, parse_duration_flag
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
@@ -43,7 +44,6 @@ def replay(
     from twin.reports.calibrate.fitting import fit
     from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
-    from twin.reports.folder import check_destination
     from twin.reports.html.comparison import render_comparison
     from twin.reports.html.page import write_page
     from twin.scenarios.documents import dump_documents
@@ -54,7 +54,7 @@ def replay(
     out = out or recording.path / "replay"
     if out.resolve() == recording.path.resolve():
         raise InputError(f"--out {out}: would replace the recording; choose another")
-    check_destination(out)
+    reserve(out)
     scenario = recording.scenario(fit([recording.real_run], recording.settings))
     with progress("Rehearsing"):
         rehearsal = rehearse(prepared, scenario, seeds.chosen)

@@ -1,11 +1,10 @@
 """The run folder, format 1: docs/run-folder.md describes it."""
 
 from twin.reports.folder.reading import read_rehearsal, read_run, read_runs
-from twin.reports.folder.staging import check_destination, reserved, staged
+from twin.reports.folder.staging import reserved, staged
 from twin.reports.folder.writing import write_rehearsal, write_run, write_runs
 
 __all__ = [
-    "check_destination",
     "read_rehearsal",
     "read_run",
     "read_runs",

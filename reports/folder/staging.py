@@ -54,11 +54,6 @@ def reserved(out: Path) -> Iterator[None]:
         yield
 
 
-def check_destination(out: Path) -> None:
-    with reserved(out):
-        pass
-
-
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files replace our earlier ones in `out` if the block succeeds.
