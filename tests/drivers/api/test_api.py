@@ -108,6 +108,7 @@ def test_a_sweep_covers_every_target(cluster, tmp_path):
     [
         ({"params": {"node": "a2"}}, 'no node "a2"'),
         ({"params": {"node": "a1"}, "runs": 0}, "give 1 or more"),
+        ({"params": {"node": "a1"}, "runs": 10**9}, "up to 1,000"),
         ({"params": {"node": "a1"}, "fail_on": "warn"}, 'use "warning"'),
     ],
 )
