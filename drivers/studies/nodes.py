@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Final
 
+from twin.addons.demand import is_movable
 from twin.drivers.simulated.targets import selector_hint
 from twin.engine.store import Store
 from twin.errors import InputError
@@ -36,8 +37,7 @@ def chosen_nodes(store: Store, selector: LabelSelector | None = None) -> list[No
 
 def movable(store: Store, node: str) -> list[Pod]:
     """Return the node's pods that a drain would evict."""
-    pods = store.pods.on(node)
-    return [pod for pod in pods if pod.active and pod.owner_kind not in {"DaemonSet", "Node"}]
+    return [*filter(is_movable, store.pods.on(node))]
 
 
 def out_of_service(node: Node) -> str:

@@ -39,10 +39,8 @@ class Setups:
         self._managers = [addon.manages for addon in catalog if addon.manages]
         self._own_kinds = {kind for addon in catalog for kind in addon.workload_kinds}
         self._known: dict[tuple[str, str], Manages | None] = {}
-        self._max_replicas: dict[str, int] = {}
-        for each in self._store.table(HorizontalPodAutoscaler):
-            to = each.spec.scale_target_ref
-            self._max_replicas[f"{each.namespace}/{to.kind}/{to.name}"] = each.spec.max_replicas
+        autoscalers = self._store.table(HorizontalPodAutoscaler)
+        self._max_replicas = {each.target_ref: each.spec.max_replicas for each in autoscalers}
         self._parts: dict[str, list[Addon]] = {}
         for name, refs in self._addons.workloads.items():
             addon = self._addons.by_name[name]
@@ -150,14 +148,12 @@ class Setups:
         return any(not each or _SHARED_DISK.isdisjoint(each.spec.access_modes) for each in claims)
 
     def _budget(self, budget: PodDisruptionBudget, desired: int) -> Budget:
-        spec = budget.spec
-        if spec.max_unavailable is not None:
-            allows = scaled(spec.max_unavailable, desired, round_up=True)
-        else:
+        spec, pods = budget.spec, desired
+        if spec.max_unavailable is None:
             # The budget may also count the pods of other workloads.
             selected = self._store.selected(budget.namespace, spec.selector)
             pods = max(desired, sum(pod.active for pod in selected))
-            allows = max(pods - scaled(spec.min_available or 0, pods, round_up=True), 0)
+        allows = budget.allows(pods)
         evicts_unready = spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
         frozen = not allows and (spec.max_unavailable is not None or spec.min_available == "100%")
         return Budget(allows, frozen, evicts_unready, self.is_managed(budget))

@@ -78,7 +78,7 @@ class HorizontalController:
         if old and new is None:
             self._histories.pop(old.key, None)
         for autoscaler in filter(None, (old, new)):
-            self._wake(_target_ref(autoscaler))
+            self._wake(autoscaler.target_ref)
 
     def _target_changed(self, old: Object | None, new: Object | None) -> None:
         if new and self._table:
@@ -103,7 +103,7 @@ class HorizontalController:
     def reconcile(self, key: str) -> None:
         """Upstream: reconcileAutoscaler."""
         store, clock, autoscaler = self._world.store, self._world.clock, self._table.get(key)
-        target = autoscaler and store.find(_target_ref(autoscaler))
+        target = autoscaler and store.find(autoscaler.target_ref)
         if not (autoscaler and isinstance(target, _Target) and target.spec.replicas):
             return
         spec, current = autoscaler.spec, target.spec.replicas
@@ -271,13 +271,8 @@ def _as_measured(pod: Pod) -> tuple[object, ...]:
     return pod.ready, pod.serving, pod.phase, pod.terminating
 
 
-def _target_ref(autoscaler: HorizontalPodAutoscaler) -> str:
-    target = autoscaler.spec.scale_target_ref
-    return f"{autoscaler.namespace}/{target.kind}/{target.name}"
-
-
 def _by_target(table: Table[HorizontalPodAutoscaler]) -> dict[str, list[str]]:
     keys: dict[str, list[str]] = {}
     for autoscaler in table:
-        keys.setdefault(_target_ref(autoscaler), []).append(autoscaler.key)
+        keys.setdefault(autoscaler.target_ref, []).append(autoscaler.key)
     return keys

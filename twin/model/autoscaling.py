@@ -57,3 +57,9 @@ class HorizontalPodAutoscaler(Object, frozen=True, kw_only=True):
 
     spec: AutoscalerSpec
     status: AutoscalerStatus = AutoscalerStatus()
+
+    @property
+    def target_ref(self) -> str:
+        """The workload that it scales, as `NAMESPACE/Kind/name`."""
+        target = self.spec.scale_target_ref
+        return f"{self.namespace}/{target.kind}/{target.name}"

@@ -5,7 +5,7 @@ from msgspec import field
 from twin.model.admission_policy import ResourceRule
 from twin.model.meta import Object, Shape
 from twin.model.node import Toleration
-from twin.model.quantity import IntOrPercent, Quantity
+from twin.model.quantity import IntOrPercent, Quantity, scaled
 from twin.model.selector import LabelSelector
 
 
@@ -82,6 +82,12 @@ class PodDisruptionBudget(Object, frozen=True):
     @property
     def selector(self) -> LabelSelector | None:
         return self.spec.selector
+
+    def allows(self, pods: int) -> int:
+        """Return how many evictions it allows while it has so many pods, all of them Ready."""
+        if (most := self.spec.max_unavailable) is not None:
+            return scaled(most, pods, round_up=True)
+        return max(pods - scaled(self.spec.min_available or 0, pods, round_up=True), 0)
 
 
 class PriorityClass(Object, frozen=True):

@@ -47,8 +47,7 @@ def blind_spots(base: Base, graph: Graph, faults: Faults, tried: Sequence[Tried]
 
 def _may_shrink_to_one(base: Base, graph: Graph) -> Iterator[str]:
     for scaler in base.store.table(HorizontalPodAutoscaler):
-        target = scaler.spec.scale_target_ref
-        ref = f"{scaler.namespace}/{target.kind}/{target.name}"
+        ref = scaler.target_ref
         if scaler.spec.min_replicas < 2 <= len(base.pods_of(ref)):
             yield from [ref] if graph.tier_of(ref) != "background" else []
 

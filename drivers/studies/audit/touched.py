@@ -107,8 +107,7 @@ def _reach(base: Base, item: Object) -> Iterator[str]:
     elif isinstance(item, Service | PodDisruptionBudget):
         yield from (pod.workload for pod in store.selected(item.namespace, item.selector))
     elif isinstance(item, HorizontalPodAutoscaler):
-        target = item.spec.scale_target_ref
-        yield f"{item.namespace}/{target.kind}/{target.name}"
+        yield item.target_ref
     else:
         yield from (ref for ref in workloads if item.namespace in ("", namespace_of(ref)))
 

@@ -49,9 +49,7 @@ def _fewest(base: Base, budget: PodDisruptionBudget) -> int:
     """Return how many of its pods are left when each autoscaler is at its minReplicas."""
     counts = Counter(pod.workload for pod in _pods(base, budget))
     for scaler in base.store.table(HorizontalPodAutoscaler).in_namespace(budget.namespace):
-        target = scaler.spec.scale_target_ref
-        ref = f"{budget.namespace}/{target.kind}/{target.name}"
-        counts[ref] = min(counts[ref], scaler.spec.min_replicas)
+        counts[scaler.target_ref] = min(counts[scaler.target_ref], scaler.spec.min_replicas)
     return counts.total()
 
 
@@ -91,9 +89,7 @@ def _loosened(base: Base, budget: PodDisruptionBudget) -> Iterator[Edit]:
 
 def _allows(budget: PodDisruptionBudget, pods: int) -> int:
     """Return how many of so many Ready pods may be evicted."""
-    if (most := budget.spec.max_unavailable) is not None:
-        return min(scaled(most, pods, round_up=True), pods)
-    return max(pods - scaled(budget.spec.min_available or 0, pods, round_up=True), 0)
+    return min(budget.allows(pods), pods)
 
 
 def _narrowed(base: Base, budget: PodDisruptionBudget, managed: Managed) -> Iterator[Edit]:

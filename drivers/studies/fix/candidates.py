@@ -166,8 +166,7 @@ class _Editor:
         old, most = now, 2 * now + 2
         autoscalers = self._base.store.table(HorizontalPodAutoscaler)
         for scaler in autoscalers.in_namespace(workload.namespace):
-            target = scaler.spec.scale_target_ref
-            if (target.kind, target.name) == (workload.kind(), workload.name):
+            if scaler.target_ref == workload.ref:
                 ref, field = scaler.ref, "minReplicas"
                 old, most = scaler.spec.min_replicas, scaler.spec.max_replicas
         caveats = [self._caveat]

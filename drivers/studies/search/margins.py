@@ -114,11 +114,8 @@ def _budget_allows(base: Base, template: Template) -> int | None:
     if len(budgets) != 1:
         # The API refuses to evict a pod that is under two budgets.
         return 0 if budgets else None
-    spec = budgets[0].spec
-    healthy = sum(pod.ready for pod in base.store.selected(template.namespace, spec.selector))
-    if spec.max_unavailable is not None:
-        return scaled(spec.max_unavailable, healthy, round_up=True)
-    return healthy - scaled(spec.min_available or 0, healthy, round_up=True)
+    selected = base.store.selected(template.namespace, budgets[0].selector)
+    return budgets[0].allows(sum(pod.ready for pod in selected))
 
 
 def _rollout_takes(base: Base, ref: str, wanted: int) -> int:

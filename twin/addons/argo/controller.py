@@ -19,7 +19,6 @@ from twin.addons.argo.stages import Stage, keeps_stable_whole, limits, stages
 from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.indexes import Index
 from twin.model.argo import ROLLOUT_HASH, Rollout
 from twin.model.meta import REVISION, ObjectMeta, OwnerReference
 from twin.model.ownership import is_rollout
@@ -28,8 +27,7 @@ from twin.model.podspec import PodTemplateSpec
 from twin.model.policy import Service
 from twin.model.workloads import Deployment, ReplicaSet, ReplicaSetSpec
 from twin.refs import group_of
-from twin.start.argo_rollouts import replica_sets_by_rollout, with_referenced_template, without_hash
-from twin.start.base import Base
+from twin.start.argo_rollouts import with_referenced_template, without_hash
 from twin.start.missing_owners import age_order, with_hash
 from twin.world import World
 
@@ -55,7 +53,6 @@ class RolloutController:
         self._operator = world.leader(
             next((each.name for each in world.addons.catalog if kind in each.owners), "")
         )
-        self._sets = Index(world.base.derived(_sets_by_rollout))
         self._updates: dict[str, _Update] = {}
         # The key of each Rollout that is updating or restarting, by its ref.
         self._busy: dict[str, str] = {}
@@ -67,7 +64,7 @@ class RolloutController:
         world.store.rollouts.watch(self._rollout_changed)
         for rollout in world.store.rollouts:
             self._watch()
-            if not self._sets[rollout.key] and rollout.spec.replicas:
+            if not self._owned(rollout) and rollout.spec.replicas:
                 self._rollout_changed(None, rollout)
             elif len(used := self._in_use(rollout)) > 1:
                 world.history.assume("These Rollouts stay at their step until changed", rollout.ref)
@@ -121,9 +118,7 @@ class RolloutController:
     def _set_changed(self, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
         replica_set = new or old
         if replica_set and (owner := replica_set.metadata.controller) and is_rollout(owner):
-            key = f"{replica_set.namespace}/{owner.name}"
-            (self._sets.add if new else self._sets.remove)(key, replica_set.key)
-            self._queue.add(key)
+            self._queue.add(f"{replica_set.namespace}/{owner.name}")
 
     def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
         if new is None:
@@ -273,7 +268,7 @@ class RolloutController:
         return ""
 
     def _owned(self, rollout: Rollout) -> list[ReplicaSet]:
-        return sorted((self._store.replica_sets[k] for k in self._sets[rollout.key]), key=age_order)
+        return sorted(self._store.replica_sets.owned_by(rollout.ref), key=age_order)
 
     def _in_use(self, rollout: Rollout) -> list[ReplicaSet]:
         return [each for each in self._owned(rollout) if each.spec.replicas]
@@ -347,8 +342,3 @@ def _identity(template: PodTemplateSpec) -> tuple[object, ...]:
 
 def _hash_of(replica_set: ReplicaSet) -> str:
     return replica_set.spec.template.metadata.labels.get(ROLLOUT_HASH, "")
-
-
-def _sets_by_rollout(base: Base) -> dict[str, dict[str, None]]:
-    owned = replica_sets_by_rollout(base.store)
-    return {key: {each.key: None for each in sets} for key, sets in owned.items()}

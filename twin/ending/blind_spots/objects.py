@@ -96,8 +96,7 @@ def _storage_of(world: World, pod: Pod) -> Iterator[Object]:
 def _autoscalers(base: Base) -> dict[str, list[Object]]:
     found: dict[str, list[Object]] = {}
     for each in base.store.table(HorizontalPodAutoscaler):
-        target = each.spec.scale_target_ref
-        found.setdefault(f"{each.namespace}/{target.kind}/{target.name}", []).append(each)
+        found.setdefault(each.target_ref, []).append(each)
     return found
 
 
