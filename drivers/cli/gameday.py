@@ -91,14 +91,14 @@ def gameday(
     from twin.drivers.live import client, journal, snapshot
     from twin.drivers.live.commands import Command
     from twin.drivers.live.folder import FORECAST, LiveFolder
-    from twin.drivers.live.gameday import day, health, plan, preflight, view
-    from twin.drivers.live.signals import caught_signals
+    from twin.drivers.live.gameday import day, health, plan, preflight, preview
     from twin.drivers.saving import Inputs, save_rehearsal
     from twin.drivers.simulated.prepared import simulate
     from twin.drivers.simulated.rehearse import default_seeds
     from twin.reports.compare.brief import comparison_brief
     from twin.reports.compare.comparison import Side, compare
     from twin.reports.render.run_brief import run_brief
+    from twin.reports.signals import caught_signals
 
     loaded = flags.load_scenario(scenario, params)
     commands = faults.commands()
@@ -127,7 +127,7 @@ def gameday(
     where = f'Game day on "{cluster.context}" at {cluster.server}'
     throughout = [*traffic.lines(), *alerts.lines()]
     _present(
-        [where, "", *view.plan_lines(planned, throughout, forecast)], forecast, output, dry_run
+        [where, "", *preview.plan_lines(planned, throughout, forecast)], forecast, output, dry_run
     )
     inputs = Inputs(taken, loaded, profile, (), flags.scheduler_config)
     restorations: list[Restoration] = []

@@ -57,10 +57,10 @@ def mirror(
     from twin.drivers.live.client import connect
     from twin.drivers.live.metrics import Metrics, serving
     from twin.drivers.live.mirroring import Mirror
-    from twin.drivers.live.signals import caught_signals
     from twin.drivers.simulated.prepared import prepare
     from twin.drivers.simulated.rehearse import rehearse
     from twin.reports.render.outline import sentence
+    from twin.reports.signals import caught_signals
 
     loaded = _load(scenarios, parse_params(params), flags.namespace)
     profile, scheduler = flags.loaded_profile, flags.load_scheduler_config()

@@ -47,9 +47,9 @@ def record(
     from twin.drivers.live.client import connect
     from twin.drivers.live.folder import LiveFolder
     from twin.drivers.live.recorder import start_recording
-    from twin.drivers.live.signals import caught_signals
     from twin.drivers.saving import Inputs
     from twin.reports.render.run_brief import run_brief
+    from twin.reports.signals import caught_signals
     from twin.scenarios.format import Scenario
 
     out = out or new_run_folder("record")

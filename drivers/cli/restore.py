@@ -86,7 +86,7 @@ def restore(
     from twin.drivers.live import lock, restoring
     from twin.drivers.live.client import ApiError, LiveCluster, connect
     from twin.drivers.live.journal import Journal
-    from twin.drivers.live.signals import caught_signals
+    from twin.reports.signals import caught_signals
     from twin.reports.unrestored import JOURNAL
 
     commands = faults.commands()

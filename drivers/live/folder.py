@@ -20,6 +20,7 @@ from twin.errors import InputError
 from twin.events import Event
 from twin.reports.files import replace_file
 from twin.reports.folder import read_rehearsal, staged, tables, write_rehearsal, write_run
+from twin.reports.folder.ledger import WORK_PREFIX
 from twin.reports.folder.summary import encode, read_occasion, read_summary
 from twin.reports.html.page import write_page
 from twin.reports.html.run import render_run
@@ -73,7 +74,7 @@ class LiveFolder:
         Return the rehearsal to show: it also has the cluster, the date and what was restored.
         """
         real = replace(real, occasion=_occasion(self.path))
-        with tempfile.TemporaryDirectory(prefix=".twin-writing-", dir=self.path) as name:
+        with tempfile.TemporaryDirectory(prefix=WORK_PREFIX, dir=self.path) as name:
             folder = Path(name)
             write_rehearsal(folder, real, self._extra)
             # run.json is moved last, because it says that the other files are complete.

@@ -6,9 +6,7 @@ So the destination may be the working directory, a link or a mount point.
 
 import os
 import shutil
-import signal
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -26,6 +24,7 @@ from twin.reports.folder.ledger import (
     write_ledger,
 )
 from twin.reports.locks import abandoned, locked
+from twin.reports.signals import uninterrupted
 
 # The folders that this thread has reserved.
 _RESERVED: Final = ContextVar[tuple[str, ...]]("reserved", default=())
@@ -66,7 +65,7 @@ def staged(out: Path) -> Iterator[Path]:
             with locked(work, out):
                 (work / "new").mkdir()
                 yield work / "new"
-            with _uninterrupted():
+            with uninterrupted():
                 _swap(out, work)
         finally:
             _clear_away(out, work)
@@ -132,23 +131,3 @@ def _as_input_error(out: Path) -> Iterator[None]:
             f"{out}: cannot write there ({error.strerror or error}), and nothing in it was "
             "changed; make room, or choose another --out"
         ) from error
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C and SIGTERM back until the block ends. Only the main thread gets them."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    handlers = {
-        kind: signal.signal(kind, lambda number, _: caught.append(number))
-        for kind in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for kind, handler in handlers.items():
-            signal.signal(kind, handler)
-        for number in caught:
-            signal.raise_signal(number)

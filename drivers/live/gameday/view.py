@@ -1,4 +1,4 @@
-"""Shows a game day: its plan beforehand, and then the real run beside the forecast."""
+"""Shows a game day as it plays, beside its forecast."""
 
 import time
 from collections import deque
@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final
 
-from twin.drivers.live.gameday.plan import Plan
 from twin.engine.spans import SECOND_MS
 from twin.events import Event
-from twin.refs import namespace_of
-from twin.reports.rehearsal import Rehearsal
 from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import unpack
-from twin.reports.words import count, listing, span
+from twin.reports.words import span
 from twin.run import Initial, Run, TrafficRow
 from twin.words import plain
 
@@ -22,42 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_WORKLOADS: Final = 15
 _REDRAW_S: Final = 0.5
-
-
-def plan_lines(plan: Plan, throughout: Sequence[str], forecast: Rehearsal) -> Iterator[str]:
-    yield "Steps"
-    for step in plan.steps:
-        when = "then" if step.at_ms is None else f"at {span(step.at_ms / SECOND_MS)}"
-        when = "first" if when == "then" and step.number == 1 else when
-        targets = listing((target.name for target in step.targets), most=20)
-        what = f"{step.action.verb} {targets} {step.details()}"
-        yield f"  {step.number}. {when}: {' '.join(what.split())}"
-        for line in step.tool.lines(bool(step.targets)) if step.tool else ():
-            yield f"     {line}"
-        if irreversible := step.irreversible():
-            yield f"     cannot be undone: {irreversible}"
-    yield from (f"  {line}" for line in throughout)
-    if any(entry.exit_after or entry.unhealthy_after for entry in plan.scenario.behaviors):
-        yield "  Behaviors only describe the containers: none is made to exit or to fail."
-    results = forecast.worst.judgement.workloads
-    workloads = sorted(forecast.spreads)
-    pods = max(len(_disrupted(each.run)) for each in forecast.runs)
-    namespaces = {namespace_of(ref) for ref in workloads}
-    yield ""
-    yield (
-        f"Blast radius: {count(len(plan.nodes), 'node')}, {count(pods, 'pod')} disrupted, "
-        f"{count(len(workloads), 'workload')} in {count(len(namespaces), 'namespace')}"
-    )
-    for result in results[:_MOST_WORKLOADS]:
-        dark = f", dark for {span(result.downtime_seconds)}" if result.downtime_seconds else ""
-        yield f"  {result.workload}: down to {result.min_serving} of {result.desired} serving{dark}"
-    if len(results) > _MOST_WORKLOADS:
-        yield f"  and {len(results) - _MOST_WORKLOADS:,} more"
-
-
-def _disrupted(run: Run) -> set[tuple[str, str]]:
-    losses = ("notServing", "terminating", "exited")
-    return {(event.namespace, event.name) for event in run.timeline if event.event in losses}
 
 
 def _serving(reader: TimelineReader, workload: str) -> int:

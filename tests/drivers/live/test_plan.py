@@ -8,7 +8,7 @@ from tests.twin.builders import budget, deployment, nodes, pod, prepared_of, sta
 from twin.drivers.live.commands import Command, Commands
 from twin.drivers.live.gameday.handlers import HANDLERS
 from twin.drivers.live.gameday.plan import check_playable, make_plan
-from twin.drivers.live.gameday.view import plan_lines
+from twin.drivers.live.gameday.preview import plan_lines
 from twin.drivers.simulated.rehearse import rehearse
 from twin.errors import InputError
 from twin.scenarios import actions as a
