@@ -108,14 +108,17 @@ class Cluster(DerivedCache):
         return self.world.base.saw(kind) or kind in self.world.config.assume_none
 
     def free_for(self, pod: Pod, resource: str) -> Ints:
-        """Return what is free, less the requests of other nominated pods of no lower priority."""
         free = self.room.free[resource]
-        if not self.nominations:
-            return free
-        free = free - self.room.reserved_from(pod.template.priority, resource)
-        if own := self.nominations.get(pod.key):
-            free[own[1]] += self.room.charge(own[0].template).get(resource, 0)
-        return free
+        return free - self.reserved(pod, resource) if self.nominations else free
+
+    def reserved(self, pod: Pod, resource: str) -> Ints | int:
+        """Return the requests of other nominated pods of no lower priority."""
+        reserved = self.room.reserved_from(pod.template.priority, resource)
+        own, row = self.nominations.get(pod.key, (None, 0))
+        if own and own.template.priority >= pod.template.priority:
+            reserved[row] -= self.room.charge(own.template).get(resource, 0)
+        amounts: Ints | int = reserved
+        return amounts
 
     def assume(self, pod: Pod, row: int) -> None:
         """Count a pod on a node before it is bound there. Upstream: Scheduler.assume."""

@@ -5,9 +5,10 @@ Upstream: pkg/scheduler/apis/config/v1/default_plugins.go, pkg/scheduler/apis/co
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Final, NamedTuple
 
-from twin.scheduler.plugin import Filter, Plugin, Score
+from twin.scheduler.plugin import Filter, Plugin, ResourceScore, Score
 from twin.scheduler.plugins.balanced_allocation import BalancedAllocation
 from twin.scheduler.plugins.image_locality import ImageLocality
 from twin.scheduler.plugins.inter_pod_affinity import InterPodAffinity
@@ -59,6 +60,14 @@ class Unmodelled(NamedTuple):
     resources: tuple[str, ...] = ()
 
 
+class Filters(NamedTuple):
+    """The filters for one pod: all, those that have a PreFilter, and those after `node_filters`."""
+
+    all: tuple[Filter, ...]
+    early: tuple[Filter, ...]
+    late: tuple[Filter, ...]
+
+
 @dataclass(frozen=True)
 class SchedulerProfile:
     name: str = DEFAULT_SCHEDULER
@@ -77,8 +86,36 @@ class SchedulerProfile:
     installed: frozenset[str] = frozenset()
 
     @cached_property
-    def filters_without_storage(self) -> tuple[Filter, ...]:
-        return tuple(plugin for plugin in self.filters if not plugin.reads_storage)
+    def node_filters(self) -> tuple[Filter, ...]:
+        """The leading filters that read only the nodes. The answers of a user's are never kept."""
+        return tuple(
+            takewhile(lambda p: p.reads_nodes_only and p.name not in self.installed, self.filters)
+        )
+
+    @cached_property
+    def resource_scores(self) -> tuple[tuple[ResourceScore, int], ...]:
+        return tuple(
+            (plugin, weight)
+            for plugin, weight in self.scores
+            if isinstance(plugin, ResourceScore) and plugin.name not in self.installed
+        )
+
+    @cached_property
+    def other_scores(self) -> tuple[tuple[Score, int], ...]:
+        by_resources = {plugin.name for plugin, _ in self.resource_scores}
+        return tuple(each for each in self.scores if each[0].name not in by_resources)
+
+    @cached_property
+    def with_storage(self) -> Filters:
+        return self._split(self.filters)
+
+    @cached_property
+    def without_storage(self) -> Filters:
+        return self._split(tuple(plugin for plugin in self.filters if not plugin.reads_storage))
+
+    def _split(self, filters: tuple[Filter, ...]) -> Filters:
+        early = tuple(p for p in filters if type(p).pre_filter is not Filter.pre_filter)
+        return Filters(filters, early, filters[len(self.node_filters) :])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/runtime/framewo
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from twin.scheduler.topology_counts import Group
 
 # Stands for all pods in `Filtering.groups`.
 ANY_POD: Final = Group()
+_Rejections: TypeAlias = list[tuple[Filter, Sequence[Rejection]]]
 
 
 class Status(NamedTuple):
@@ -43,24 +44,34 @@ class Filtering:
         self.pod, self.cluster, self.profile = pod, cluster, profile
         template = pod.template
         mounts = template.spec.volumes and ATTACHMENT in cluster.topology.uses_of(template)
-        self.plugins = profile.filters if mounts else profile.filters_without_storage
+        self.plugins, pre_filters, late = (
+            profile.with_storage if mounts else profile.without_storage
+        )
         # Set if a PreFilter plugin rejected the pod outright, so that no filter ran.
         self.pre_filter_message = ""
-        self.rejections: list[tuple[Filter, Sequence[Rejection]]] = []
-        for plugin in self.plugins:
+        self.rejections: _Rejections = []
+        # Pods with the same rules may share this array, so nothing writes to it.
+        self.feasible: Mask
+        for plugin in pre_filters:
             if early := plugin.pre_filter(pod, cluster):
                 if isinstance(early, str):
                     self.pre_filter_message, everywhere = early, cluster.nodes.filled(True)
                     self.rejections = [(plugin, [Rejection(early, everywhere, True)])]
-                    break
+                    self.feasible = ~everywhere
+                    return
                 self.rejections.append((plugin, [early]))
-        else:
-            self._filter()
-        rejected = cluster.nodes.absent.copy()
-        for _, rejections in self.rejections:
-            for rejection in rejections:
-                rejected |= rejection.nodes
-        self.feasible: Mask = ~rejected
+        if cluster.nominations and self.groups:
+            self._filter_with_nominees()
+        by_nodes, feasible = node_rejections(pod, cluster, profile)
+        if self.rejections:
+            feasible = _passing(feasible, self.rejections)
+        self.rejections += by_nodes
+        for plugin in late:
+            if rejections := plugin.filter(pod, cluster):
+                self.rejections.append((plugin, rejections))
+                for rejection in rejections:
+                    feasible = feasible > rejection.nodes
+        self.feasible = feasible
 
     @cached_property
     def groups(self) -> dict[Group, list[Filter]]:
@@ -109,7 +120,7 @@ class Filtering:
     def reasons(self, row: int) -> list[str]:
         return [status.rejection.reason for status in self.statuses if status.nodes[row]]
 
-    def _filter(self) -> None:
+    def _filter_with_nominees(self) -> None:
         """A node must pass both with and without the pods that are nominated to it."""
         pod, cluster = self.pod, self.cluster
         # Upstream: frameworkImpl.RunFilterPluginsWithNominatedPods.
@@ -122,9 +133,6 @@ class Filtering:
         for row, others in nominees.items():
             with cluster.hosting(others, row):
                 self.rejections += self._first_failure(row)
-        for plugin in self.plugins:
-            if rejections := plugin.filter(pod, cluster):
-                self.rejections.append((plugin, rejections))
 
     def _first_failure(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
         only = self.cluster.nodes.only([row])
@@ -133,3 +141,23 @@ class Filtering:
             if own := [r._replace(nodes=only) for r in rejections if r.nodes[row]]:
                 yield plugin, own
                 return
+
+
+def node_rejections(
+    pod: Pod, cluster: Cluster, profile: SchedulerProfile
+) -> tuple[_Rejections, Mask]:
+    """Return the answers of the profile's `node_filters`, and the nodes that pass them all."""
+    nodes = cluster.nodes
+    key = profile.name, pod.node, cluster.topology.node_rules(pod.template)
+    kept: tuple[SchedulerProfile, _Rejections, Mask] | None = nodes.by_taints.get(key)
+    if kept is None or kept[0] is not profile:
+        found = [(p, own) for p in profile.node_filters if (own := p.filter(pod, cluster))]
+        kept = nodes.by_taints.keep(key, (profile, found, _passing(~nodes.absent, found)))
+    return kept[1:]
+
+
+def _passing(nodes: Mask, rejections: _Rejections) -> Mask:
+    for _, own in rejections:
+        for rejection in own:
+            nodes = nodes > rejection.nodes
+    return nodes

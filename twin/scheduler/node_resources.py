@@ -4,9 +4,8 @@ Upstream: pkg/scheduler/framework/types.go.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from copy import copy
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from twin.scheduler.arrays import Ints
 SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
 # Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
 _MAX_AMOUNT: Final = 2**55
+_ALL: Final = slice(None)
 
 
 class Columns(dict[str, Ints]):
@@ -51,10 +51,13 @@ class NodeResources:
                 self.allocatable[resource][row] = value
         self.free = self.allocatable.resized(size)
         self._everywhere: dict[str, bool] = {}
+        # By resource, an amount that every node has free.
+        self.floor: dict[str, int] = {}
         # Changes are numbered. `changed_at` has each node's latest, to find outdated scores.
         self.changes = 0
         self.changed_at: Ints = np.zeros(size, np.int64)
         # By priority: the requests of placed pods, their number, and those of nominated pods.
+        # Most pods have priority 0, so their requests are not kept: they are all the rest.
         self._requested: dict[int, Columns] = {}
         self._pods: defaultdict[int, int] = defaultdict(int)
         self._nominated: dict[int, Columns] = {}
@@ -66,13 +69,14 @@ class NodeResources:
                 where += rows
                 values += [value] * len(rows)
         for (priority, resource), (where, values) in entries.items():
-            taken = self._requested.setdefault(priority, Columns(size))[resource]
+            taken = self._of(self._requested, priority)[resource]
             np.add.at(taken, np.array(where, np.intp), np.array(values, np.int64))
             self.free[resource] -= taken
+        self._requested.pop(0, None)
 
     def fork(self) -> "NodeResources":
         fork = copy(self)
-        fork._charges, fork._pods = {}, self._pods.copy()
+        fork.floor, fork._charges, fork._pods = {}, {}, self._pods.copy()
         fork._resize(self._size)
         return fork
 
@@ -89,8 +93,11 @@ class NodeResources:
             self._everywhere[resource] = bool(self.allocatable[resource].all())
         return self._everywhere[resource]
 
+    def raise_floor(self, resource: str) -> None:
+        self.floor[resource] = int(self.free[resource].min())
+
     def put_node(self, row: int, node: Node) -> None:
-        self._everywhere = {}
+        self._everywhere, self.floor = {}, {}
         if row == self._size:
             self._resize(row + 1)
         self.changes = self.changed_at[row] = self.changes + 1
@@ -102,44 +109,55 @@ class NodeResources:
 
     def take(self, template: Template, row: int, sign: int) -> None:
         """Add a pod to a node, or with a sign of -1 remove it. Upstream: NodeInfo.update."""
-        free, taken = self.free, self._of(self._requested, template.priority)
         self._pods[template.priority] += sign
         self.changes = self.changed_at[row] = self.changes + 1
+        free, floor = self.free, self.floor
         for resource, value in self.charge(template).items():
-            free[resource][row] -= sign * value
-            taken[resource][row] += sign * value
+            column = free[resource]
+            column[row] = left = column.item(row) - sign * value
+            if resource in floor and left < floor[resource]:
+                floor[resource] = left
+        if template.priority:
+            self._tally(self._requested, template, row, sign)
 
     def reserve(self, template: Template, row: int, sign: int) -> None:
-        reserved = self._of(self._nominated, template.priority)
         self.changes = self.changed_at[row] = self.changes + 1
-        for resource, value in self.charge(template).items():
-            reserved[resource][row] += sign * value
+        self._tally(self._nominated, template, row, sign)
 
     def any_below(self, priority: int) -> bool:
         return any(count and other < priority for other, count in self._pods.items())
 
-    def taken_below(self, priority: int, resource: str) -> Ints:
-        return self._sum((c for p, c in self._requested.items() if p < priority), resource)
+    def free_without_lower(self, priority: int, resource: str, rows: Any = _ALL) -> Any:
+        """Return what would be free on those rows without the pods of lower priority."""
+        if priority > 0:
+            staying = (c[resource][rows] for p, c in self._requested.items() if p >= priority)
+            return self.allocatable[resource][rows] - sum(staying)
+        leaving = (c[resource][rows] for p, c in self._requested.items() if p < priority)
+        return self.free[resource][rows] + sum(leaving)
 
-    def reserved_from(self, priority: int, resource: str) -> Ints:
-        return self._sum((c for p, c in self._nominated.items() if p >= priority), resource)
+    def reserved_from(self, priority: int, resource: str, rows: Any = _ALL) -> Any:
+        """Return the requests of the nominated pods of that priority or higher."""
+        return sum(c[resource][rows] for p, c in self._nominated.items() if p >= priority)
 
     def could_hold(self, template: Template, row: int) -> bool:
         """Whether the node has room for the pod, if need be without its lower-priority pods.
 
         Room that is kept for a nominated pod of no lower priority does not count.
         """
-        lower = [c for p, c in self._requested.items() if p < template.priority]
-        kept = [c for p, c in self._nominated.items() if p >= template.priority]
+        priority = template.priority
         return all(
-            value + sum(reserved[resource][row] for reserved in kept)
-            <= self.free[resource][row] + sum(taken[resource][row] for taken in lower)
-            for resource, value in self.charge(template).items()
-            if resource in (PODS, CPU, MEMORY)
+            value + self.reserved_from(priority, name, row)
+            <= self.free_without_lower(priority, name, row)
+            for name, value in self.charge(template).items()
+            if name in (CPU, MEMORY, PODS)
         )
 
-    def _sum(self, columns: Iterable[Columns], resource: str) -> Ints:
-        return sum((each[resource] for each in columns), np.zeros(self._size, np.int64))
+    def _tally(
+        self, by_priority: dict[int, Columns], template: Template, row: int, sign: int
+    ) -> None:
+        columns = self._of(by_priority, template.priority)
+        for resource, value in self.charge(template).items():
+            columns[resource][row] += sign * value
 
     def _of(self, by_priority: dict[int, Columns], priority: int) -> Columns:
         if priority not in by_priority:

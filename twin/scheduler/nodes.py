@@ -8,13 +8,15 @@ from collections.abc import Hashable, Iterable
 from copy import copy
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import numpy as np
 
-from twin.model.node import Node, Taint
+from twin.model.node import PREFER_NO_SCHEDULE, Node, Taint
 from twin.model.selector import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from twin.scheduler.arrays import Ints, Mask, Rows
+
+V = TypeVar("V")
 
 _MEMO_SIZE: Final = 1024
 
@@ -22,7 +24,7 @@ _MEMO_SIZE: Final = 1024
 class Memo(dict[Hashable, Any]):
     """A cache that is emptied when it is full, since each value is as long as the node table."""
 
-    def keep(self, key: Hashable, value: Any) -> Any:
+    def keep(self, key: Hashable, value: V) -> V:
         if len(self) >= _MEMO_SIZE:
             self.clear()
         self[key] = value
@@ -50,6 +52,12 @@ class Domains:
     def populated(self) -> Rows:
         """The numbers of the domains that have a node."""
         return np.bincount(self.ids)[1:].nonzero()[0] + 1
+
+    @cached_property
+    def id_list(self) -> list[int]:
+        """`ids`, in the form that is faster to read one at a time."""
+        ids: list[int] = self.ids.tolist()
+        return ids
 
     @cached_property
     def values(self) -> list[str]:
@@ -91,6 +99,8 @@ class NodeTable:
         self.cordoned: Mask = np.array([n.spec.unschedulable for n in self.objects], np.bool_)
         # Many nodes share few lists of taints, so each distinct list is judged once.
         self.taint_lists: dict[tuple[Taint, ...], int] = {(): 0}
+        # Whether any node has ever had a PreferNoSchedule taint.
+        self.soft_taints = False
         self.taint_ids: Rows = np.array([*map(self._taint_id, self.objects)], np.intp)
         self._domains: dict[str, Domains] = {}
         self._order: Rows | None = None
@@ -217,6 +227,7 @@ class NodeTable:
 
     def _taint_id(self, node: Node) -> int:
         taints = tuple(Taint(t.key, t.effect, t.value) for t in node.spec.taints)
+        self.soft_taints |= any(taint.effect == PREFER_NO_SCHEDULE for taint in taints)
         return self.taint_lists.setdefault(taints, len(self.taint_lists))
 
 

@@ -4,7 +4,7 @@ Upstream: pkg/scheduler/framework/interface.go,
 pkg/scheduler/framework/plugins/helper/normalize_score.go.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Final, NamedTuple, Self, TypeAlias
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MAX_NODE_SCORE: Final = 100
 # From 0 to 100 for each of the given rows, or one number for them all.
 Scores: TypeAlias = Ints | int
+# What a pod requests, by resource: one amount for all of the given rows, or one for each.
+Charge: TypeAlias = Mapping[str, Ints | int]
 
 
 class Rejection(NamedTuple):
@@ -90,6 +92,9 @@ class Filter(Plugin):
     reads_all_pods: ClassVar[bool] = True
     # If true, it is asked only about pods that have claims or disks.
     reads_storage: ClassVar[bool] = False
+    # If true, it reads only the nodes' names, labels, taints and cordons, and the pod's
+    # `nodeName` and `node_rules`. Its answer is then kept for pods with the same rules.
+    reads_nodes_only: ClassVar[bool] = False
 
     def pre_filter(self, pod: Pod, cluster: "Cluster") -> str | Rejection | None:
         """Return a message that rejects all nodes, or a rejection that precedes every filter."""
@@ -140,11 +145,18 @@ class BuiltInFilter(Filter):
 
 
 class Score(Plugin):
-    # Whether a node's score depends only on its own resources and on the pod's requests.
-    reads_room_only: ClassVar[bool] = False
-
     def score(self, pod: Pod, cluster: "Cluster", rows: Rows) -> Scores:
         """Rate the feasible nodes. A plugin with no opinion returns 0."""
+        raise NotImplementedError
+
+
+class ResourceScore(Score):
+    """A score that depends only on a node's own resources and on the pod's requests."""
+
+    def score(self, pod: Pod, cluster: "Cluster", rows: Rows) -> Scores:
+        return self.rate(cluster.room.charge(pod.template), cluster, rows)
+
+    def rate(self, charge: Charge, cluster: "Cluster", rows: Rows) -> Scores:
         raise NotImplementedError
 
 
@@ -154,5 +166,5 @@ def helpful_if(condition: object) -> Hint:
 
 def scaled_to_best(raw: Ints) -> Scores:
     """Upstream: DefaultNormalizeScore."""
-    best = int(raw.max())
+    best = int(raw.item(raw.argmax()))
     return raw * MAX_NODE_SCORE // best if best else 0

@@ -15,6 +15,7 @@ from typing import Final
 import numpy as np
 
 from twin.model.pod import BY_PREEMPTION, Pod
+from twin.model.quantity import PODS
 from twin.scheduler.arrays import Mask, true_rows
 from twin.scheduler.config import PreemptionLimits
 from twin.scheduler.filtering import ANY_POD, Filtering
@@ -57,8 +58,9 @@ def preempt(filtering: Filtering, limits: PreemptionLimits) -> Preemption:
     outcome = Preemption()
     outcome.reasons[NOT_HELPFUL] = cluster.nodes.count - potential
     outcome.reasons[NO_VICTIMS] = potential
-    if potential and cluster.room.any_below(priority):
-        hosts = resolvable & (cluster.room.taken_below(priority, "pods") > 0)
+    room = cluster.room
+    if potential and room.any_below(priority):
+        hosts = resolvable & (room.free_without_lower(priority, PODS) > room.free[PODS])
         outcome.reasons[NO_VICTIMS] -= int(np.count_nonzero(hosts))
         # Upstream: DefaultPreemption.calculateNumCandidates.
         wanted = max(potential * limits.percentage // 100, limits.absolute)
@@ -79,9 +81,10 @@ class _DryRun:
         self._priority = priority = pod.template.priority
         self._fit = next((p for p in filtering.plugins if isinstance(p, NodeResourcesFit)), None)
         self._needs = tuple(self._fit.needs(pod, cluster)) if self._fit else ()
+        room = cluster.room
         # What each node would have left with the pod on it, and all lower-priority pods gone.
         self._spare = {
-            name: cluster.free_for(pod, name) + cluster.room.taken_below(priority, name) - value
+            name: room.free_without_lower(priority, name) - cluster.reserved(pod, name) - value
             for name, value in self._needs
         }
 

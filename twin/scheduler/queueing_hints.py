@@ -3,26 +3,22 @@
 Upstream: pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/eventhandlers.go.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Final, NamedTuple
 
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.filtering import ANY_POD
+from twin.scheduler.config import SchedulerProfile
+from twin.scheduler.filtering import ANY_POD, node_rejections
 from twin.scheduler.fit_error import FitError
 from twin.scheduler.plugin import Filter, Hint, PodChange
-from twin.scheduler.plugins.node_affinity import NodeAffinity
 from twin.scheduler.plugins.node_resources_fit import NodeResourcesFit
-from twin.scheduler.plugins.node_unschedulable import NodeUnschedulable
-from twin.scheduler.plugins.taint_toleration import TaintToleration
 
 _ANY_DELETION: Final = "any deletion"
 _NEW_TAINT: Final = "new taint"
 _STORAGE: Final = "storage"
-# Freed resources are of no use on a node that one of these rejects, such as a draining one.
-_NODE_FILTERS: Final = (NodeUnschedulable, TaintToleration, NodeAffinity)
 # Our own: kube-scheduler retries every waiting pod when room is freed, though few can take it.
 # Of those with one need, this many are retried at a time, until the room is gone.
 _OFFERS_AT_ONCE: Final = 10
@@ -57,8 +53,8 @@ class QueueingHints:
         self.pods: dict[str, _UnschedulablePod] = {}
         # For each topic, the keys of its pods and the plugins to ask; with none, it always helps.
         self._topics: dict[Hashable, dict[str, list[Filter]]] = {}
-        # The topics that are needs for resources, each with one of its pods and its _NODE_FILTERS.
-        self._needs: dict[Hashable, tuple[Pod, Sequence[Filter]]] = {}
+        # The topics that are needs for resources, each with one of its pods and its profile.
+        self._needs: dict[Hashable, tuple[Pod, SchedulerProfile]] = {}
         # For each pod that is to be retried because room was freed, that offer.
         self._offers: dict[str, _Offer] = {}
 
@@ -77,15 +73,10 @@ class QueueingHints:
             topics |= {topic: [] for topic in (_STORAGE, *pod.template.claims(pod.name))}
         if any(isinstance(plugin, NodeResourcesFit) for plugin in plugins):
             template, profile = pod.template, failure.filtering.profile
-            spec = template.spec
-            need = (
-                *(profile.name, template.priority, tuple(template.requests.items())),
-                *(spec.tolerations, tuple(spec.node_selector.items())),
-                spec.affinity.node_affinity.required,
-            )
+            rules = self.cluster.topology.node_rules(template)
+            need = profile.name, template.priority, tuple(template.requests.items()), rules
             if not placeable:
-                node_filters = [p for p in profile.filters if isinstance(p, _NODE_FILTERS)]
-                self._needs.setdefault(need, (pod, node_filters))
+                self._needs.setdefault(need, (pod, profile))
             topics[_ANY_DELETION if placeable else need] = []
         if nominated := self.cluster.nominations.get(pod.key):
             topics[nominated[1]] = []
@@ -166,11 +157,12 @@ class QueueingHints:
 
     def _has_room(self, need: Hashable, row: int) -> bool:
         cluster = self.cluster
-        if need not in self._needs or cluster.nodes.absent[row]:
+        if need not in self._needs:
             return False
-        pod, node_filters = self._needs[need]
-        rejected = (r.nodes[row] for p in node_filters for r in p.filter(pod, cluster))
-        return cluster.room.could_hold(pod.template, row) and not any(rejected)
+        pod, profile = self._needs[need]
+        # Freed resources are of no use on a node that the pod may not use, such as a draining one.
+        _, usable = node_rejections(pod, cluster, profile)
+        return bool(usable[row]) and cluster.room.could_hold(pod.template, row)
 
     def _hint(self, keys: Iterable[str], hint: Hint) -> None:
         for key in list(keys):

@@ -7,7 +7,7 @@ pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/framework/preempt
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer, next_tick_ms
@@ -16,6 +16,7 @@ from twin.model import storage
 from twin.model.node import Node
 from twin.model.pod import BY_PREEMPTION, FAILED, SUCCEEDED, Pod
 from twin.model.policy import Namespace
+from twin.model.workloads import ReplicaSet, StatefulSet
 from twin.run import QueueRow
 from twin.scheduler.binder import REQUEST_LATENCY, Binder
 from twin.scheduler.cluster import Cluster, survey_base
@@ -37,6 +38,7 @@ _FLUSH_PERIOD_MS: Final = 30 * SECOND_MS
 # Upstream constant: DefaultPodMaxInUnschedulablePodsDuration.
 _FLUSH_AFTER_MS: Final = 5 * MINUTE_MS
 _ENDED: Final = (SUCCEEDED, FAILED)
+_Controller: TypeAlias = ReplicaSet | StatefulSet
 
 
 class Scheduler:
@@ -64,6 +66,8 @@ class Scheduler:
         store.nodes.watch(self._on_node)
         store.namespaces.watch(self._on_selection)
         store.services.watch(self._on_selection)
+        store.replica_sets.watch(self._on_controller)
+        store.stateful_sets.watch(self._on_controller)
         for cls in (
             storage.PersistentVolumeClaim,
             storage.PersistentVolume,
@@ -170,7 +174,14 @@ class Scheduler:
             self._hints.cluster.generation += 1
             if isinstance(new or old, Namespace):
                 self._hints.cluster.topology.reset()
+            self._hints.cluster.topology.by_template.clear()
             self._hints.hint_all(Hint.UNNOTICED)
+
+    def _on_controller(self, old: _Controller | None, new: _Controller | None) -> None:
+        """A controller's selector is part of its pods' default spreading."""
+        if self._hints is not None and not (old and new and old.spec.selector == new.spec.selector):
+            self._hints.cluster.generation += 1
+            self._hints.cluster.topology.by_template.clear()
 
     def _hinted(self, key: str, hint: Hint) -> None:
         entry = self._queue.entries.get(key)

@@ -5,20 +5,23 @@ No upstream file: kube-scheduler counts the matching pods again in every schedul
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import Final
+from typing import Any, Final
 
+import msgspec
 import numpy as np
 
 from twin.engine.indexes import ANY_NAMESPACE
 from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
-from twin.scheduler.arrays import Ints
-from twin.scheduler.nodes import Domains
+from twin.scheduler.arrays import Floats, Ints, Mask, Rows
+from twin.scheduler.nodes import Domains, NodeTable
 from twin.scheduler.pod_info import AffinityTerm, PodInfoIndex, PodSelector, PodSelectorIndex
 
 # An array of counts by domain can be as long as the node table, so only the newest are kept.
 _MAX_ARRAYS: Final = 256
+# A group on no more nodes than this is counted afresh each time, which costs less than keeping it.
+_FEW_ROWS: Final = 16
 _Selectors = tuple[PodSelector, ...]
 
 
@@ -43,8 +46,8 @@ class Group:
             del self.rows[row]
         for domains, counts in self.by_domain.items():
             # An array from before the node was added is too short, and is never read again.
-            if row < len(domains.ids) and (domain := domains.ids[row]):
-                counts[domain] += sign
+            if row < len(domains.id_list) and (domain := domains.id_list[row]):
+                counts[domain] = counts.item(domain) + sign
 
 
 class TopologyCounts:
@@ -55,6 +58,9 @@ class TopologyCounts:
         self._locate = locate
         # All runs share the index of time zero, so later templates go into a second one.
         self._initial, self._added = initial, PodInfoIndex()
+        self._node_rules: dict[Template, bytes] = {}
+        # A zero for each node, which `per_node` borrows.
+        self._blank: Floats = np.zeros(0)
         self.empty = Group()
         self.reset()
 
@@ -65,8 +71,9 @@ class TopologyCounts:
         self._selectors: PodSelectorIndex[tuple[_Selectors, Group]] = PodSelectorIndex()
         self._groups_of: dict[Template, list[Group]] = {}
         self._arrays: deque[tuple[Group, Domains]] = deque()
-        self._last_question: object = None
-        self._last_answer: list[AffinityTerm] = []
+        # Plugins keep here the groups that they found for a template. It is emptied when a new
+        # affinity term appears, and by its owner when a Service or a controller changes.
+        self.by_template: dict[Hashable, Any] = {}
 
     def selected(self, *selectors: PodSelector, terminating: bool = True) -> Group:
         """Return the group of the pods that match every selector."""
@@ -98,7 +105,20 @@ class TopologyCounts:
         used = self._initial.uses.get(template)
         if used is None:
             used = self._added.uses.get(template)
-        return self._added.add(template, self._initial) if used is None else used
+        if used is None:
+            used = self._added.add(template, self._initial)
+            if any(isinstance(item, AffinityTerm) for item in used):
+                self.by_template.clear()
+        return used
+
+    def node_rules(self, template: Template) -> bytes:
+        """Return a key that is equal for templates that tolerate and require the same of nodes."""
+        rules = self._node_rules.get(template)
+        if rules is None:
+            spec = template.spec
+            parts = spec.tolerations, spec.node_selector, spec.affinity.node_affinity.required
+            rules = self._node_rules[template] = msgspec.msgpack.encode(parts)
+        return rules
 
     def terms_of(self, template: Template) -> list[AffinityTerm]:
         used = self.uses_of(template)
@@ -106,27 +126,49 @@ class TopologyCounts:
 
     def terms_matching(self, template: Template) -> list[AffinityTerm]:
         """Return the affinity terms of other pods that match this template."""
-        question = template, len(self._added.users)
-        if question != self._last_question:
-            found = self._initial.terms.matching(template, self._store)
-            self._last_answer = found + self._added.terms.matching(template, self._store)
-            self._last_question = question
-        return self._last_answer
+        indexes = self._initial.terms, self._added.terms
+        return [term for terms in indexes for term in terms.matching(template, self._store)]
 
     def per_domain(self, group: Group, domains: Domains) -> Ints:
         """Return how many of the group's pods each domain has. The caller must not change it."""
         counts = group.by_domain.get(domains)
         if counts is None:
-            counts = group.by_domain[domains] = np.zeros(domains.size, np.int64)
-            ids = domains.ids
+            counts = np.zeros(domains.size, np.int64)
+            ids, cells = domains.id_list, counts.data
             for row, count in group.rows.items():
-                counts[ids[row]] += count
-            counts[0] = 0
-            self._arrays.append((group, domains))
-            if len(self._arrays) > _MAX_ARRAYS:
-                oldest, key = self._arrays.popleft()
-                del oldest.by_domain[key]
+                cells[ids[row]] += count
+            cells[0] = 0
+            if len(group.rows) > _FEW_ROWS:
+                group.by_domain[domains] = counts
+                self._arrays.append((group, domains))
+                if len(self._arrays) > _MAX_ARRAYS:
+                    oldest, key = self._arrays.popleft()
+                    del oldest.by_domain[key]
         return counts
+
+    def near(self, group: Group, domains: Domains) -> Mask:
+        """Return the nodes that share a domain with a pod of the group."""
+        if len(group.rows) > _FEW_ROWS:
+            return domains.by_node(self.per_domain(group, domains) > 0)
+        occupied, ids = np.zeros(domains.size, np.bool_), domains.id_list
+        for row in group.rows:
+            occupied[ids[row]] = True
+        occupied[0] = False
+        return domains.by_node(occupied)
+
+    def per_node(self, group: Group, nodes: NodeTable, rows: Rows, weight: float) -> Floats:
+        """Return how many of the group's pods each of the rows has, times the weight."""
+        if len(group.rows) > _FEW_ROWS:
+            return self.per_domain(group, nodes.each_alone())[1:].take(rows) * weight
+        if len(self._blank) != nodes.size:
+            self._blank = np.zeros(nodes.size)
+        blank = self._blank
+        for row, count in group.rows.items():
+            blank[row] = count * weight
+        weighted = blank.take(rows)
+        for row in group.rows:
+            blank[row] = 0.0
+        return weighted
 
     def groups_of(self, template: Template) -> list[Group]:
         groups = self._groups_of.get(template)

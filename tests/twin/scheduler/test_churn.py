@@ -9,20 +9,26 @@ from msgspec.structs import replace
 
 from tests.twin.scheduler import objects as o
 from tests.twin.scheduler.bench import Bench
-from tests.twin.scheduler.random_clusters import PRIORITIES, Draw, priority_classes
+from tests.twin.scheduler.random_clusters import APPS, PRIORITIES, Draw, priority_classes
 from twin.drivers.inputs.scheduler_config import read_scheduler_config
 from twin.model.meta import ZONE
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.model.pod import SUCCEEDED
+from twin.scheduler import queueing_hints, resource_scores, scheduler, scoring, topology_counts
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.explain import explain
+from twin.scheduler.filtering import Filtering
+from twin.scheduler.victims import Lineups
+
+SEEDS = range(int(os.environ.get("TWIN_CHURN_SEEDS", "12")))
 
 
 def disturb(bench, draw, chance, step):
     api, nodes = bench.api, list(bench.store.nodes)
     pods = [pod for pod in bench.store.pods if not pod.terminal]
     node, pod = chance.choice(nodes), chance.choice(pods)
-    match chance.randrange(14):
+    app = chance.choice(APPS)
+    match chance.randrange(20):
         case 0:
             api.update_node(replace(node, spec=replace(node.spec, unschedulable=step % 3 == 0)))
         case 1:
@@ -42,12 +48,22 @@ def disturb(bench, draw, chance, step):
             api.update_status(pod, replace(pod, phase=SUCCEEDED))
         case 8:
             api.update_pod(pod, {"app": chance.choice(["web", "db"])}, api.spec_of(pod))
+        case 9:
+            bench.put(o.budget(app, chance.randrange(3)))
+        case 10:
+            bench.put(o.item("v1", "Service", "web", "default", spec={"selector": {"app": app}}))
+        case 11 if pod.node:
+            api.update_status(pod, replace(pod, ready=not pod.ready))
+        case 12 | 13 | 14 | 15 | 16:
+            # Pods alike share most of what the scheduler keeps.
+            requests = {"cpu": chance.choice(["300m", "900m"])}
+            rank = chance.choice(["low", "high", "top"])
+            bench.submit(o.pod(f"new-{step}", None, app, requests, priorityClassName=rank))
         case _:
             bench.submit(draw.newcomer(f"new-{step}"))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TWIN_CHURN_SEEDS", "12"))))
-def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path):
+def random_bench(seed, tmp_path):
     draw, chance = Draw(seed), random.Random(seed)
     header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
     (tmp_path / "config.json").write_text(json.dumps(header | draw.config))
@@ -56,7 +72,13 @@ def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path):
         resident["spec"]["priority"] = PRIORITIES[resident["spec"]["priorityClassName"]]
     version = chance.choice(["v1.31.0", "v1.34.3"])
     bench = Bench(*priority_classes(), *draw.objects, config=config, version=version)
+    return bench, config, draw, chance
 
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(queueing_hints, "_OFFERS_AT_ONCE", 1 + seed % 2)
+    bench, config, draw, chance = random_bench(seed, tmp_path)
     for step in range(90):
         disturb(bench, draw, chance, step)
         # Some changes land while pods are still being tried or bound.
@@ -75,3 +97,37 @@ def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path):
     for pod in bench.store.pods:
         ours, theirs = explain(pod, kept, config), explain(pod, fresh, config)
         assert (ours.message, ours.nodes) == (theirs.message, theirs.nodes)
+
+
+def forgetful(pod, cluster, profile):
+    """Filter with nothing kept from earlier attempts."""
+    nodes = cluster.nodes
+    for memo in (
+        nodes.by_labels,
+        nodes.by_taints,
+        cluster.topology.by_template,
+        cluster.room.floor,
+    ):
+        memo.clear()
+    cluster.derived(Lineups)._reset(None, None)
+    return Filtering(pod, cluster, profile)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monkeypatch):
+    def timeline():
+        bench, _, draw, chance = random_bench(seed, tmp_path)
+        bench.put(*(o.node(f"small-{i}", cpu="1", zone="abc"[i % 3]) for i in range(6)))
+        for step in range(120):
+            disturb(bench, draw, chance, step)
+            bench.wait(chance.randrange(100))
+        return bench.settle().world.history.timeline
+
+    # Scores are kept only where a sample is a small part of the cluster.
+    monkeypatch.setattr(scoring, "sample_size", lambda nodes, percentage: 3)
+    keeping = timeline()
+    monkeypatch.setattr(scheduler, "Filtering", forgetful)
+    monkeypatch.setattr(resource_scores, "_MAX_SIZES", 0)
+    monkeypatch.setattr(topology_counts, "_FEW_ROWS", 0)
+    assert keeping == timeline()
+    assert any(row.event == "scheduled" for row in keeping)

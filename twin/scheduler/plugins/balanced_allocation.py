@@ -7,25 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, PODS
 from twin.scheduler import features
 from twin.scheduler.arrays import Rows
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
+from twin.scheduler.plugin import MAX_NODE_SCORE, Charge, ResourceScore, Scores
 from twin.scheduler.plugins.node_resources_fit import NATIVE
 
 
 @dataclass(frozen=True)
-class BalancedAllocation(Score):
+class BalancedAllocation(ResourceScore):
     name = "NodeResourcesBalancedAllocation"
-    reads_room_only = True
 
     resources: tuple[str, ...] = (CPU, MEMORY)
 
-    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+    def rate(self, charge: Charge, cluster: Cluster, rows: Rows) -> Scores:
         """Upstream: BalancedAllocation.PreScore, balancedResourceScorer."""
-        room, charge = cluster.room, cluster.room.charge(pod.template)
+        room = cluster.room
         resources = [r for r in self.resources if r in NATIVE or (r in charge and r != PODS)]
         best_effort = charge.keys().isdisjoint(resources)
         if best_effort and cluster.version >= features.BALANCE_SKIPS_BEST_EFFORT:

@@ -7,7 +7,7 @@ pkg/scheduler/framework/plugins/interpodaffinity/plugin.go.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -28,12 +28,26 @@ from twin.scheduler.plugin import (
     Some,
     helpful_if,
 )
-from twin.scheduler.pod_info import PodSelector
+from twin.scheduler.pod_info import AffinityTerm, PodSelector
 from twin.scheduler.topology_counts import Group
 
 REASON_AFFINITY: Final = "node(s) didn't match pod affinity rules"
 REASON_ANTI_AFFINITY: Final = "node(s) didn't match pod anti-affinity rules"
 REASON_EXISTING: Final = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+class _Terms(NamedTuple):
+    """The groups of pods that bear on a template, each with the term that makes it so."""
+
+    # By the template's own required anti-affinity, and by its preferred terms.
+    avoided: list[tuple[Group, AffinityTerm]]
+    preferred: list[tuple[Group, AffinityTerm]]
+    # By the required anti-affinity of those pods, and by their other terms.
+    avoiding: list[tuple[Group, AffinityTerm]]
+    preferring: list[tuple[Group, AffinityTerm]]
+
+
+_NO_TERMS: Final = _Terms([], [], [], [])
 
 
 @dataclass(frozen=True)
@@ -49,14 +63,17 @@ class InterPodAffinity(BuiltInFilter, Score):
         found = []
         if template.spec.affinity.pod_affinity.required:
             found.append(Rejection(REASON_AFFINITY, _violating_affinity(template, cluster), True))
-        for reason, terms in (
-            (REASON_ANTI_AFFINITY, _anti_affinity(template, cluster)),
-            (REASON_EXISTING, _others_anti_affinity(template, cluster)),
+        terms = _terms(template, cluster)
+        if terms is _NO_TERMS:
+            return found
+        for reason, groups in (
+            (REASON_ANTI_AFFINITY, terms.avoided),
+            (REASON_EXISTING, terms.avoiding),
         ):
             barred = None
-            for group, key in terms:
+            for group, term in groups:
                 if group.rows:
-                    near = _near(group, key, cluster)
+                    near = _near(group, term.topology_key, cluster)
                     barred = near if barred is None else barred | near
             if barred is not None:
                 # A node reports only the first of the three reasons.
@@ -67,24 +84,15 @@ class InterPodAffinity(BuiltInFilter, Score):
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
         """Upstream: InterPodAffinity.processExistingPod, InterPodAffinity.NormalizeScore."""
-        template, topology = pod.template, cluster.topology
-        weighted = [
-            (topology.selected(term.pods), term.topology_key, term.weight)
-            for term in topology.terms_of(template)
-            if not term.required
-        ]
-        if weighted or not self.ignore_preferred_of_existing:
-            for term in topology.terms_matching(template):
-                if not term.required or term.weight > 0:
-                    weight = self.hard_affinity_weight if term.required else term.weight
-                    weighted.append((topology.using(term), term.topology_key, weight))
-        if not weighted:
+        _, preferred, _, preferring = _terms(pod.template, cluster)
+        if not preferred and (self.ignore_preferred_of_existing or not preferring):
             return 0
         raw = np.zeros(len(rows), np.int64)
-        for group, key, weight in weighted:
+        for group, term in preferred + preferring:
             if group.rows:
-                domains = cluster.nodes.domains(key)
-                raw += weight * topology.per_domain(group, domains).take(domains.ids.take(rows))
+                domains = cluster.nodes.domains(term.topology_key)
+                counts = cluster.topology.per_domain(group, domains).take(domains.ids.take(rows))
+                raw += counts * (self.hard_affinity_weight if term.required else term.weight)
         low, high = raw.min(), raw.max()
         if low == high:
             return 0
@@ -94,8 +102,9 @@ class InterPodAffinity(BuiltInFilter, Score):
     def groups(self, pod: Pod, cluster: Cluster) -> Iterator[Group]:
         if pod.template.spec.affinity.pod_affinity.required:
             yield _affinity_group(pod.template, cluster)
-        for terms in (_anti_affinity, _others_anti_affinity):
-            yield from (group for group, _ in terms(pod.template, cluster))
+        terms = _terms(pod.template, cluster)
+        for group, _ in terms.avoided + terms.avoiding:
+            yield group
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
         """A deleted node's pods stop counting. Upstream: isSchedulableAfterNodeChange."""
@@ -108,7 +117,7 @@ class InterPodAffinity(BuiltInFilter, Score):
             seeks = change is PodChange.PLACED and pod.template.spec.affinity.pod_affinity.required
             return helpful_if(seeks and _affinity_group(pod.template, cluster) in groups)
         # The hint notices only a deleted pod that matched all of the pod's anti-affinity terms.
-        avoided = [group for group, _ in _anti_affinity(pod.template, cluster)]
+        avoided = [group for group, _ in _terms(pod.template, cluster).avoided]
         noticed = avoided and all(group in groups for group in avoided)
         missed = not noticed and cluster.version >= features.QUEUEING_HINTS
         return Hint.UNNOTICED if missed else Hint.HELPFUL
@@ -125,7 +134,8 @@ class InterPodAffinity(BuiltInFilter, Score):
 
 def beside_avoided(template: Template, cluster: Cluster, row: int) -> bool:
     """Whether the pod's own required anti-affinity bars the node."""
-    return any(_near(group, key, cluster)[row] for group, key in _anti_affinity(template, cluster))
+    avoided = _terms(template, cluster).avoided
+    return any(_near(group, term.topology_key, cluster)[row] for group, term in avoided)
 
 
 def _affinity_selectors(template: Template) -> list[PodSelector]:
@@ -154,27 +164,24 @@ def _violating_affinity(template: Template, cluster: Cluster) -> Mask:
     return apart
 
 
-def _anti_affinity(template: Template, cluster: Cluster) -> list[tuple[Group, str]]:
-    """Upstream: InterPodAffinity.getIncomingAffinityAntiAffinityCounts."""
-    if not template.spec.affinity.pod_anti_affinity.required:
-        return []
-    return [
-        (cluster.topology.selected(term.pods), term.topology_key)
-        for term in cluster.topology.terms_of(template)
-        if term.required and term.weight < 0
-    ]
-
-
-def _others_anti_affinity(template: Template, cluster: Cluster) -> list[tuple[Group, str]]:
-    """Upstream: InterPodAffinity.getExistingAntiAffinityCounts."""
-    return [
-        (cluster.topology.using(term), term.topology_key)
-        for term in cluster.topology.terms_matching(template)
-        if term.required and term.weight < 0
-    ]
+def _terms(template: Template, cluster: Cluster) -> _Terms:
+    """Upstream: getIncomingAffinityAntiAffinityCounts, getExistingAntiAffinityCounts."""
+    topology = cluster.topology
+    terms: _Terms | None = topology.by_template.get(template)
+    if terms is None:
+        terms = _Terms([], [], [], [])
+        for term in topology.terms_of(template):
+            if not term.required:
+                terms.preferred.append((topology.selected(term.pods), term))
+            elif term.weight < 0:
+                terms.avoided.append((topology.selected(term.pods), term))
+        for term in topology.terms_matching(template):
+            bars = term.required and term.weight < 0
+            (terms.avoiding if bars else terms.preferring).append((topology.using(term), term))
+        terms = topology.by_template[template] = terms if any(terms) else _NO_TERMS
+    return terms
 
 
 def _near(group: Group, key: str, cluster: Cluster) -> Mask:
     """Return the nodes that share their value of the label `key` with a pod of the group."""
-    domains = cluster.nodes.domains(key)
-    return domains.by_node(cluster.topology.per_domain(group, domains) > 0)
+    return cluster.topology.near(group, cluster.nodes.domains(key))

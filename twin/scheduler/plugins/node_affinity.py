@@ -26,6 +26,7 @@ REASON_CONFLICT: Final = "pod affinity terms conflict"
 @dataclass(frozen=True)
 class NodeAffinity(BuiltInFilter, Score):
     name = "NodeAffinity"
+    reads_nodes_only = True
 
     added: podspec.NodeAffinity = field(default_factory=podspec.NodeAffinity)
 

@@ -17,6 +17,7 @@ class NodeName(BuiltInFilter):
     """A pod with a nodeName never enters the queue, so only `twin explain` needs this."""
 
     name = "NodeName"
+    reads_nodes_only = True
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
         """Upstream: NodeName.Filter."""

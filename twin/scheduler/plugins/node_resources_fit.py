@@ -22,9 +22,10 @@ from twin.scheduler.node_resources import SCORED
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
     BuiltInFilter,
+    Charge,
     Hint,
     Rejection,
-    Score,
+    ResourceScore,
     Scores,
     Some,
     helpful_if,
@@ -36,9 +37,8 @@ _NOT_FILTERED: Final = frozenset(SCORED.values())
 
 
 @dataclass(frozen=True)
-class NodeResourcesFit(BuiltInFilter, Score):
+class NodeResourcesFit(BuiltInFilter, ResourceScore):
     name = "NodeResourcesFit"
-    reads_room_only = True
 
     strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = (
         "LeastAllocated"
@@ -51,18 +51,25 @@ class NodeResourcesFit(BuiltInFilter, Score):
 
     def needs(self, pod: Pod, cluster: Cluster) -> Iterator[tuple[str, int]]:
         for resource, value in cluster.room.charge(pod.template).items():
-            if resource not in _NOT_FILTERED and not ("/" in resource and self._ignores(resource)):
+            if self._filters(resource):
                 yield resource, value
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
         """Upstream: fitsRequest."""
         found: list[Rejection] = []
+        room = cluster.room
         if not cluster.nodes.size:
             return found
-        for resource, value in self.needs(pod, cluster):
-            free = cluster.free_for(pod, resource)
-            if free[free.argmin()] < value:
-                found.append(Rejection(reason(resource), free < value, False, resource))
+        for resource, value in room.charge(pod.template).items():
+            # Most resources are short on no node, which is known without a look at each.
+            if (cluster.nominations or value > room.floor.get(resource, 0)) and self._filters(
+                resource
+            ):
+                short = cluster.free_for(pod, resource) < value
+                if short[short.argmax()]:
+                    found.append(Rejection(reason(resource), short, False, resource))
+                else:
+                    room.raise_floor(resource)
         return found
 
     def refine(self, pod: Pod, cluster: Cluster, rejection: Rejection) -> Rejection:
@@ -72,9 +79,9 @@ class NodeResourcesFit(BuiltInFilter, Score):
         oversized = cluster.room.allocatable[resource] < cluster.room.charge(pod.template)[resource]
         return rejection._replace(unresolvable=oversized)
 
-    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
+    def rate(self, charge: Charge, cluster: Cluster, rows: Rows) -> Scores:
         """Upstream: leastResourceScorer, mostResourceScorer, requestedToCapacityRatioScorer."""
-        room, charge = cluster.room, cluster.room.charge(pod.template)
+        room = cluster.room
         total: Ints | int = 0
         weights: Ints | int = 0
         for resource, weight in self.weights:
@@ -119,10 +126,12 @@ class NodeResourcesFit(BuiltInFilter, Score):
             return f"none of {nodes.text.replace('all ', 'the ')} has {wanted} free"
         return f"{nodes.verb('does', 'do')} not have {wanted} free"
 
-    def _ignores(self, resource: str) -> bool:
+    def _filters(self, resource: str) -> bool:
+        if "/" not in resource:
+            return resource not in _NOT_FILTERED
         group = resource.partition("/")[0]
-        extended = not group.endswith("kubernetes.io")
-        return extended and (resource in self.ignored_resources or group in self.ignored_groups)
+        ignored = resource in self.ignored_resources or group in self.ignored_groups
+        return not ignored or group.endswith("kubernetes.io")
 
     def _along_shape(self, utilization: Ints) -> Ints:
         """Upstream: BuildBrokenLinearFunction."""

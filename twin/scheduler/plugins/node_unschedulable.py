@@ -17,15 +17,14 @@ _CORDON: Final = Taint(UNSCHEDULABLE, NO_SCHEDULE)
 
 class NodeUnschedulable(BuiltInFilter):
     name = "NodeUnschedulable"
+    reads_nodes_only = True
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
         """Upstream: NodeUnschedulable.Filter."""
-        nodes = cluster.nodes
-        found: Sequence[Rejection] | None = nodes.by_taints.get(self.name)
-        if found is None:
-            found = [Rejection(REASON, nodes.cordoned, True)] if nodes.cordoned.any() else []
-            nodes.by_taints.keep(self.name, found)
-        return () if found and pod.template.tolerates(_CORDON) else found
+        cordoned = cluster.nodes.cordoned
+        if not cordoned.any() or pod.template.tolerates(_CORDON):
+            return ()
+        return [Rejection(REASON, cordoned, True)]
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
         """Upstream: NodeUnschedulable.isSchedulableAfterNodeChange."""

@@ -8,6 +8,7 @@ pkg/scheduler/framework/plugins/helper/spread.go.
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
@@ -25,7 +26,7 @@ from twin.model.workloads import ReplicaSet, StatefulSet
 from twin.scheduler import features
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.nodes import Domains, NodeTable
+from twin.scheduler.nodes import Domains
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
     BuiltInFilter,
@@ -71,18 +72,20 @@ class PodTopologySpread(BuiltInFilter, Score):
         """Upstream: PodTopologySpread.calPreFilterState, PodTopologySpread.Filter."""
         if not (pod.template.spec.topology_spread_constraints or self.defaults):
             return ()
-        constraints = self._constraints(pod, cluster, HARD)
-        keys = tuple(c.spec.topology_key for c in constraints)
+        if not (constraints := self._constraints(pod, cluster, HARD)):
+            return ()
+        keys = tuple([c.spec.topology_key for c in constraints])
         found: list[Rejection] = []
         for constraint, group, self_match in constraints:
             domains = cluster.nodes.domains(constraint.topology_key)
-            eligible = _eligible_domains(pod.template, constraint, keys, cluster.nodes)
+            eligible = _eligible_domains(pod.template, constraint, keys, cluster)
             counts = cluster.topology.per_domain(group, eligible)
             least = 0
             if len(eligible.populated) >= max(constraint.min_domains, 1):
-                least = int(counts.take(eligible.populated).min())
+                populated = counts.take(eligible.populated)
+                least = populated.item(populated.argmin())
             skewed = domains.by_node(counts > constraint.max_skew + least - self_match)
-            detail = constraint, eligible, counts, least
+            detail = constraint, eligible, group
             for reason, nodes in ((REASON_NO_LABEL, domains.missing), (REASON, skewed)):
                 if nodes is not None:
                     # A node reports only the first constraint that it breaks.
@@ -97,8 +100,9 @@ class PodTopologySpread(BuiltInFilter, Score):
         if not constraints:
             return 0
         # Under the system's defaults, a node that lacks one key is still scored on the other.
-        system = self.defaults is None and not pod.template.spec.topology_spread_constraints
-        keys = () if system else tuple(c.spec.topology_key for c in constraints)
+        if self.defaults is None and not pod.template.spec.topology_spread_constraints:
+            return _scores(pod.template, constraints, (), cluster, rows)
+        keys = tuple([c.spec.topology_key for c in constraints])
         lacking = [mask for key in keys if (mask := nodes.domains(key).missing) is not None]
         if not lacking:
             return _scores(pod.template, constraints, keys, cluster, rows)
@@ -109,6 +113,8 @@ class PodTopologySpread(BuiltInFilter, Score):
         return scores
 
     def groups(self, pod: Pod, cluster: Cluster) -> list[Group]:
+        if not (pod.template.spec.topology_spread_constraints or self.defaults):
+            return []
         return [constraint.group for constraint in self._constraints(pod, cluster, HARD)]
 
     def node_hint(self, pod: Pod, old: Node | None, new: Node | None) -> Hint:
@@ -128,7 +134,7 @@ class PodTopologySpread(BuiltInFilter, Score):
         return any(constraint.node_taints_policy == "Honor" for constraint in constraints)
 
     def explain(self, pod: Pod, cluster: Cluster, rejection: Rejection, nodes: Some) -> str:
-        constraint, eligible, counts, least = rejection.detail
+        constraint, eligible, group = rejection.detail
         noun = _NOUNS.get(constraint.topology_key, constraint.topology_key)
         spread = f"its hard {noun} spread"
         if rejection.reason == REASON_NO_LABEL:
@@ -137,7 +143,8 @@ class PodTopologySpread(BuiltInFilter, Score):
             have = len(eligible.populated)
             return f"{spread} wants {constraint.min_domains} domains (minDomains) and has {have}"
         table = cluster.nodes
-        emptiest = eligible.populated[counts[eligible.populated] == least]
+        counts = cluster.topology.per_domain(group, eligible)[eligible.populated]
+        emptiest = eligible.populated[counts == counts.min(initial=sys.maxsize)]
         usable = tolerated(pod.template, table) & ~table.cordoned
         unusable = emptiest[np.bincount(eligible.ids, usable, eligible.size)[emptiest] == 0]
         if not len(emptiest):
@@ -152,67 +159,74 @@ class PodTopologySpread(BuiltInFilter, Score):
 
     def _constraints(self, pod: Pod, cluster: Cluster, kind: str) -> list[_Constraint]:
         """Upstream: filterTopologySpreadConstraints, buildDefaultConstraints."""
-        template = pod.template
-        if own := template.spec.topology_spread_constraints:
-            return [
-                _Constraint(c, *_group(template, _own_selector(c, template), cluster))
-                for c in own
-                if c.when_unsatisfiable == kind
-            ]
-        defaults = _SYSTEM_DEFAULTS if self.defaults is None else self.defaults
-        wanted = [constraint for constraint in defaults if constraint.when_unsatisfiable == kind]
-        selector = _default_selector(pod, cluster.store) if wanted else None
-        if selector is None:
-            return []
-        group, self_match = _group(template, selector, cluster)
-        return [_Constraint(constraint, group, self_match) for constraint in wanted]
+        template, memo = pod.template, cluster.topology.by_template
+        own = template.spec.topology_spread_constraints
+        specs = own or (_SYSTEM_DEFAULTS if self.defaults is None else self.defaults)
+        key = template, pod.owner, kind
+        kept = memo.get(key)
+        if kept is None or kept[0] is not specs:
+            wanted = [spec for spec in specs if spec.when_unsatisfiable == kind]
+            found = []
+            if own:
+                found = [
+                    _Constraint(c, *_group(template, _own_selector(c, template), cluster))
+                    for c in wanted
+                ]
+            elif wanted and (selector := _default_selector(pod, cluster.store)):
+                group, self_match = _group(template, selector, cluster)
+                found = [_Constraint(spec, group, self_match) for spec in wanted]
+            kept = memo[key] = specs, found
+        constraints: list[_Constraint] = kept[1]
+        return constraints
 
 
 def _scores(
     template: Template, soft: list[_Constraint], keys: tuple[str, ...], cluster: Cluster, rows: Rows
-) -> Ints:
+) -> Scores:
     """Upstream: scoreForCount, topologyNormalizingWeight, PodTopologySpread.NormalizeScore."""
-    nodes = cluster.nodes
+    nodes, topology = cluster.nodes, cluster.topology
+    shares = []
     # Adding a half makes the truncation below round.
-    total: Any = 0.5
+    offset = 0.5
     for constraint, group, _ in soft:
         domains = nodes.domains(constraint.topology_key)
         if constraint.topology_key == HOSTNAME:
-            size = len(rows)
-            counts = cluster.topology.per_domain(group, nodes.each_alone())[1:].take(rows)
+            share = topology.per_node(group, nodes, rows, math.log(len(rows) + 2))
         else:
             ids = domains.ids.take(rows)
-            size = int(np.count_nonzero(np.bincount(ids)))
-            eligible = _eligible_domains(template, constraint, keys, nodes)
-            counts = cluster.topology.per_domain(group, eligible).take(ids)
-        share, offset = counts * math.log(size + 2), constraint.max_skew - 1
+            counts = topology.per_domain(
+                group, _eligible_domains(template, constraint, keys, cluster)
+            )
+            share = (counts * math.log(len(np.bincount(ids).nonzero()[0]) + 2)).take(ids)
         if domains.missing is None:
-            total = total + offset + share
+            offset += constraint.max_skew - 1
         else:
-            total = total + (share + offset) * ~domains.missing.take(rows)
-    raw: Ints = total.astype(np.int64)
-    most = int(raw[raw.argmax()])
-    if not most:
-        return raw + MAX_NODE_SCORE
-    return (most + int(raw[raw.argmin()]) - raw) * MAX_NODE_SCORE // most
+            share = (share + (constraint.max_skew - 1)) * ~domains.missing.take(rows)
+        shares.append(share)
+    total: Any = sum(shares, offset)
+    raw = total.astype(np.int64)
+    least, most = raw.item(raw.argmin()), raw.item(raw.argmax())
+    if least == most:
+        return MAX_NODE_SCORE
+    scores: Ints = (most + least - raw) * MAX_NODE_SCORE // most
+    return scores
 
 
 def _eligible_domains(
-    template: Template, spread: TopologySpreadConstraint, keys: tuple[str, ...], nodes: NodeTable
+    template: Template, spread: TopologySpreadConstraint, keys: tuple[str, ...], cluster: Cluster
 ) -> Domains:
     """Return the domains of the nodes whose pods count. Upstream: matchNodeInclusionPolicies."""
-    spec = template.spec
-    selection = tolerations = None
-    if spread.node_affinity_policy == "Honor":
-        selection = tuple(spec.node_selector.items()), spec.affinity.node_affinity.required
-    if spread.node_taints_policy == "Honor":
-        tolerations = spec.tolerations
-    memo = nodes.by_labels if tolerations is None else nodes.by_taints
-    key = spread.topology_key, keys, selection, tolerations
+    nodes, rules = cluster.nodes, cluster.topology.node_rules(template)
+    by_affinity, by_taints = (
+        spread.node_affinity_policy == "Honor",
+        spread.node_taints_policy == "Honor",
+    )
+    memo = nodes.by_taints if by_taints else nodes.by_labels
+    key = spread.topology_key, keys, by_affinity, rules
     domains: Domains | None = memo.get(key)
     if domains is None:
-        eligible: Mask = nodes.filled(True) if tolerations is None else tolerated(template, nodes)
-        if selection and (outside := unselected(template, nodes)) is not None:
+        eligible: Mask = tolerated(template, nodes) if by_taints else nodes.filled(True)
+        if by_affinity and (outside := unselected(template, nodes)) is not None:
             eligible &= ~outside
         for label in keys:
             eligible &= nodes.domains(label).ids > 0

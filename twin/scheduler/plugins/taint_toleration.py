@@ -38,28 +38,24 @@ _STATES: Final = {
 
 class TaintToleration(BuiltInFilter, Score):
     name = "TaintToleration"
+    reads_nodes_only = True
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
         """Upstream: TaintToleration.Filter."""
         nodes, template = cluster.nodes, pod.template
         if len(nodes.taint_lists) == 1:
             return ()
-        key = self.name, template.spec.tolerations
-        found: list[Rejection] | None = nodes.by_taints.get(key)
-        if found is None:
-            reasons = [_reason(template, taints, cluster.version) for taints in nodes.taint_lists]
-            found = [
-                Rejection(reason, np.array([r == reason for r in reasons])[nodes.taint_ids], True)
-                for reason in dict.fromkeys(reasons)
-                if reason
-            ]
-            nodes.by_taints.keep(key, found)
-        return found
+        reasons = [_reason(template, taints, cluster.version) for taints in nodes.taint_lists]
+        return [
+            Rejection(reason, np.array([r == reason for r in reasons]).take(nodes.taint_ids), True)
+            for reason in dict.fromkeys(reasons)
+            if reason
+        ]
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Scores:
         """Upstream: countIntolerableTaintsPreferNoSchedule, TaintToleration.NormalizeScore."""
         nodes, template = cluster.nodes, pod.template
-        if len(nodes.taint_lists) == 1:
+        if not nodes.soft_taints:
             return MAX_NODE_SCORE
         key = n.PREFER_NO_SCHEDULE, template.spec.tolerations
         if key not in nodes.by_taints:
