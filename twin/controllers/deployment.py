@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
-from twin.engine.indexes import Index
 from twin.events import FOUND
 from twin.model.meta import REVISION, ObjectMeta
 from twin.model.ownership import reference_to
@@ -21,12 +20,7 @@ from twin.model.pod import Pod
 from twin.model.quantity import scaled
 from twin.model.workloads import TEMPLATE_HASH, Deployment, ReplicaSet, ReplicaSetSpec
 from twin.start.base import Base
-from twin.start.missing_owners import (
-    age_order,
-    replica_sets_by_deployment,
-    same_template,
-    with_hash,
-)
+from twin.start.missing_owners import age_order, same_template, with_hash
 from twin.world import World
 
 
@@ -37,7 +31,6 @@ class DeploymentController:
         self._queue = WorkQueue(world, "deployment", self.reconcile)
         self._pods = PodControl(world, self._queue)
         self._rollouts = Rollouts(world.history)
-        self._sets = Index(world.base.derived(_sets_by_deployment))
         # The key of each Deployment that is rolling, by its ref. Only these react to their pods.
         self._rolling: dict[str, str] = {}
         # For each Deployment that was just scaled, its replicas plus maxSurge before that.
@@ -66,7 +59,7 @@ class DeploymentController:
         self._queue.add(new.key)
 
     def _has_old_pods(self, deployment: Deployment) -> bool:
-        sets = [self._store.replica_sets[key] for key in self._sets[deployment.key]]
+        sets = self._store.replica_sets.owned_by(deployment.ref)
         old = [rs for rs in sets if not same_template(deployment, rs)]
         # Recreate has no current ReplicaSet for as long as the old pods are stopping.
         return any(rs.spec.replicas for rs in old) or 0 < len(old) == len(sets)
@@ -75,9 +68,7 @@ class DeploymentController:
         replica_set = new or old
         owner = replica_set and replica_set.metadata.controller
         if replica_set and owner and owner.kind == "Deployment":
-            key = f"{replica_set.namespace}/{owner.name}"
-            (self._sets.add if new else self._sets.remove)(key, replica_set.key)
-            self._queue.add(key)
+            self._queue.add(f"{replica_set.namespace}/{owner.name}")
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if self._ready and old and (ready := self._ready.get(old.owner)) is not None:
@@ -95,7 +86,7 @@ class DeploymentController:
         if deployment is None or deployment.metadata.deletion_timestamp:
             return
         spec = deployment.spec
-        sets = sorted((self._store.replica_sets[k] for k in self._sets[key]), key=age_order)
+        sets = sorted(self._store.replica_sets.owned_by(deployment.ref), key=age_order)
         self._rolling[deployment.ref] = key
         if key in self._rescaled or spec.paused:
             allowed_before = self._rescaled.pop(key, _max_pods(deployment))
@@ -237,17 +228,9 @@ def _shares(sizes: list[int], allowed_before: int, allowed: int) -> list[int]:
     return shares
 
 
-def _sets_by_deployment(base: Base) -> dict[str, dict[str, None]]:
-    owned = replica_sets_by_deployment(base.store)
-    return {key: {rs.key: None for rs in sets} for key, sets in owned.items()}
-
-
 def _unsettled(base: Base) -> list[str]:
-    owned = base.derived(_sets_by_deployment)
-
     def settled(deployment: Deployment) -> bool:
-        sets = [base.store.replica_sets[key] for key in owned.get(deployment.key, ())]
-        used = [rs for rs in sets if rs.spec.replicas]
+        used = [rs for rs in base.store.replica_sets.owned_by(deployment.ref) if rs.spec.replicas]
         sizes = [rs.spec.replicas for rs in used]
         return sizes == [deployment.spec.replicas] and same_template(deployment, used[0])
 

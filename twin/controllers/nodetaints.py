@@ -16,12 +16,7 @@ from twin.model import node as n
 from twin.world import World
 
 BY_READINESS: Final = {"False": n.NOT_READY, "Unknown": n.UNREACHABLE}
-_BY_CONDITION: Final = {
-    "MemoryPressure": n.MEMORY_PRESSURE,
-    "DiskPressure": n.DISK_PRESSURE,
-    "PIDPressure": n.PID_PRESSURE,
-    "NetworkUnavailable": n.NETWORK_UNAVAILABLE,
-}
+_BY_CONDITION: Final = n.PRESSURES | {"NetworkUnavailable": n.NETWORK_UNAVAILABLE}
 _MANAGED: Final = frozenset({*BY_READINESS.values(), *_BY_CONDITION.values(), n.UNSCHEDULABLE})
 # The node is read, then patched. Upstream: AddOrUpdateTaintOnNode, RemoveTaintOffNode.
 REQUESTS_PER_TAINT: Final = 2

@@ -1,6 +1,7 @@
 """Indexes that a run can change without touching the base that it was forked from."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from hashlib import sha256
 from typing import Final, Generic, TypeVar
 
 import msgspec
@@ -70,7 +71,7 @@ class Templates:
         yield from self._own.values()
 
     def intern(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> Template:
-        key = msgspec.msgpack.encode((namespace, labels, spec))
+        key = sha256(msgspec.msgpack.encode((namespace, labels, spec))).digest()
         template = self._shared.get(key) or self._own.get(key)
         if template is None:
             template = self._own[key] = Template(namespace, labels, spec)

@@ -18,6 +18,7 @@ from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json
 from twin.model import workloads as w
 from twin.model.meta import Object, ObjectMeta
+from twin.model.node import Toleration
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
 from twin.model.snapshot import BUILT_IN_KINDS
 
@@ -78,6 +79,7 @@ class FastDecoder:
         self._statuses: dict[bytes, PodStatus] = {}
         self._template_specs: dict[tuple[object, ...], PodSpec] = {}
         self._node_names: dict[bytes, str] = {}
+        self._tolerations: dict[tuple[Toleration, ...], tuple[Toleration, ...]] = {}
         self._neighbour = ObjectMeta()
 
     def pod(self, head: Head, *, verbatim: bool) -> PodObject:
@@ -88,12 +90,14 @@ class FastDecoder:
             normalizing.normalize_metadata(metadata)
         if not (metadata.namespace and metadata.name):
             set_namespace(metadata, self._namespace)
+        if metadata.namespace == neighbour.namespace:
+            force_setattr(metadata, "namespace", neighbour.namespace)
+        if metadata.annotations == neighbour.annotations:
+            force_setattr(metadata, "annotations", neighbour.annotations)
         if metadata.owner_references == neighbour.owner_references:
             force_setattr(metadata, "owner_references", neighbour.owner_references)
             if metadata.labels == neighbour.labels:
                 force_setattr(metadata, "labels", neighbour.labels)
-                if metadata.annotations == neighbour.annotations:
-                    force_setattr(metadata, "annotations", neighbour.annotations)
         self._neighbour = metadata
 
         text = bytes(head.status)
@@ -120,6 +124,7 @@ class FastDecoder:
             blind = {} if verbatim else blind_spots(raw, "PodSpec")
             spec = convert(raw if verbatim else redacting.redact_pod_spec(raw), PodSpec)
             normalizing.normalize_pod_spec(spec, ("spec",))
+            self._share_tolerations(spec)
             if len(self._pod_specs) > _CACHE_SIZE:
                 self._pod_specs.clear()
             # The spec is not cached if the match was a `nodeSelector` key, not `spec.nodeName`.
@@ -132,6 +137,11 @@ class FastDecoder:
         if node is None:
             node = self._node_names[parts[1]] = parts[1].decode()
         return replace(known[0], node_name=node), known[1]
+
+    def _share_tolerations(self, spec: PodSpec) -> None:
+        """Nearly all pods have the same two, which admission gave them."""
+        shared = self._tolerations.setdefault(spec.tolerations, spec.tolerations)
+        force_setattr(spec, "tolerations", shared)
 
     def controller(self, kind: str, head: Head, salt: str | None) -> Object:
         """Decode a Deployment or ReplicaSet of apps/v1."""
@@ -151,6 +161,7 @@ class FastDecoder:
                 )
                 pod_spec = convert(reduced, PodSpec)
             normalizing.normalize_pod_spec(pod_spec, (), respell=salt is not None)
+            self._share_tolerations(pod_spec)
             self._template_specs[key] = pod_spec
         normalizing.normalize_metadata(metadata)
         force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))

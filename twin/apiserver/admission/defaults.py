@@ -67,7 +67,7 @@ def with_tolerations(spec: PodSpec, settings: Settings) -> PodSpec:
         for key, seconds in defaults
         if not any(t.key in (key, "") and t.effect in (NO_EXECUTE, "") for t in spec.tolerations)
     ]
-    return replace(spec, tolerations=(*spec.tolerations, *added))
+    return replace(spec, tolerations=(*spec.tolerations, *added)) if added else spec
 
 
 def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
