@@ -66,7 +66,7 @@ class Simulation:
         self.kubelets = kubelets = Kubelets(world)
         self.faults = NodeFaults(kubelets, NodeLifecycleController(world))
         self.nodes = NodeOperations(kubelets, self.faults)
-        self._traffic = TrafficModel(world, kubelets.behaviors, kubelets.machines.is_live)
+        self._traffic = TrafficModel(world, kubelets.behaviors, self.faults.unreachable)
         self.faults.on_change.append(self._traffic.nodes_changed)
         Primaries(world, self._traffic)
         self.capacity = Capacity(world, self.scheduler, self.nodes, self.faults)

@@ -1,6 +1,6 @@
 """The requests of a run: those that a scenario declares, and those of customers at entry points."""
 
-from collections.abc import Callable
+from collections.abc import Set
 from typing import Final, NamedTuple
 
 from twin.application.behaviors import Behaviors
@@ -32,10 +32,10 @@ class Requests(NamedTuple):
 
 
 class TrafficModel:
-    def __init__(self, world: World, behaviors: Behaviors, is_live: Callable[[str], bool]) -> None:
-        """`is_live` says whether a node can be reached."""
+    def __init__(self, world: World, behaviors: Behaviors, unreachable: Set[str]) -> None:
+        """`unreachable` holds, at any moment, the nodes that no request gets to."""
         self._world, config = world, world.config
-        self._flows = Flows(world, is_live, self._flow_regrouped, self._flow_changed)
+        self._flows = Flows(world, unreachable, self._flow_regrouped, self._flow_changed)
         self.nodes_changed = self._flows.nodes_changed
         self._tracer = Tracer(world, self._flows)
         self._declared = {each.target: each.rate_per_second for each in config.traffic}

@@ -18,6 +18,7 @@ from typing import Final
 from twin.apiserver.providers import Provider, first_down
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import next_tick_ms
+from twin.engine.indexes import Index
 from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
 from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
@@ -64,6 +65,8 @@ class AttachDetachController:
         self._queue = WorkQueue(world, "attach-detach", self.reconcile)
         self._draws = world.draws("attach-detach")
         self._disks: dict[str, _Disk] = {}
+        # By node, the disks that have been on it, or on their way to it.
+        self._ever_on: Index[str, str] = Index()
         self._waiting: dict[str, tuple[dict[str, None], Callable[[], None]]] = {}
         # By node, the disks about which its status is out of date.
         self._unreported: dict[str, dict[str, None]] = {}
@@ -93,7 +96,7 @@ class AttachDetachController:
         """Whether a disk that no pod on the node uses is still attached to it, or on its way."""
         return any(
             (node in disk.attached or node in disk.moving) and node not in disk.users.values()
-            for disk in self._disks.values()
+            for disk in map(self._disks.__getitem__, self._ever_on[node])
         )
 
     def node_returned(self, name: str) -> None:
@@ -110,6 +113,8 @@ class AttachDetachController:
                 name, driver, dict(users), dict.fromkeys(nodes), set(nodes), set(nodes)
             )
             self._take_over(volume, self._disks[volume])
+            for node in self._disks[volume].attached:
+                self._ever_on.add(node, volume)
         return self._disks[volume]
 
     def _take_over(self, volume: str, disk: _Disk) -> None:
@@ -270,6 +275,7 @@ class AttachDetachController:
         """The driver's controller must act both to begin the move and to confirm it."""
         disk = self._disks[volume]
         disk.moving.add(node)
+        self._ever_on.add(node, volume)
         latency_ms = self._draws.span_ms(latency, volume, attach)
         attacher = self._world.disk_drivers.attacher(disk.driver)
 

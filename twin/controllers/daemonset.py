@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from twin.controllers.podcontrol import PodControl, template_hash
 from twin.controllers.rollouts import Rollouts
 from twin.controllers.workqueue import WorkQueue
+from twin.engine.indexes import Index
 from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model.node import Node
 from twin.model.pod import Pod
@@ -58,6 +59,8 @@ class DaemonSetController:
         self._wanted: dict[str, set[str]] = {}
         self._changed: set[str] = set()
         self._rolling: dict[str, _Rollout] = {}
+        # The keys of each DaemonSet's pods that have no node yet, by its ref.
+        self._unbound = Index(world.base.derived(_unbound))
         self._failures: Counter[tuple[str, str]] = Counter()
         self._retry_at_ms: dict[tuple[str, str], int] = {}
         world.store.daemon_sets.watch(self._set_changed)
@@ -90,6 +93,10 @@ class DaemonSetController:
                 self._enqueue(key, node.name)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new and not new.node:
+            self._unbound.add(new.owner, new.key)
+        elif old and not old.node:
+            self._unbound.remove(old.owner, old.key)
         if self._rolling and (pod := new or old):
             if state := self._rolling.get(key_of(pod.owner)):
                 state.stale[target_node(pod)] = None
@@ -156,9 +163,8 @@ class DaemonSetController:
         """Yield each node with the set's pods that are bound or pinned to it."""
         # Upstream: getNodesToDaemonPods.
         unbound: dict[str, list[Pod]] = {}
-        for pod in self._store.pods.on(""):
-            if pod.owner == ref:
-                unbound.setdefault(target_node(pod), []).append(pod)
+        for pod in map(self._store.pods.__getitem__, self._unbound[ref]):
+            unbound.setdefault(target_node(pod), []).append(pod)
         for name in nodes:
             bound = [pod for pod in self._store.pods.on(name) if pod.owner == ref]
             yield name, bound + unbound.get(name, [])
@@ -253,6 +259,13 @@ class DaemonSetController:
 
 def _wanted(base: Base) -> dict[str, list[str]]:
     return {ds.key: wanted_nodes(ds, base.store) for ds in base.store.daemon_sets}
+
+
+def _unbound(base: Base) -> dict[str, dict[str, None]]:
+    found: dict[str, dict[str, None]] = {}
+    for pod in base.store.pods.on(""):
+        found.setdefault(pod.owner, {})[pod.key] = None
+    return found
 
 
 def _unsettled(base: Base) -> dict[str, list[str]]:

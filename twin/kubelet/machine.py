@@ -45,9 +45,6 @@ class Machines(dict[str, Machine]):
         self._world = world
         self._draws = world.draws("relist")
 
-    def is_live(self, name: str) -> bool:
-        return self[name].reachable
-
     def __missing__(self, name: str) -> Machine:
         world = self._world
         node = world.base.store.nodes.get(name) or world.store.nodes.get(name)

@@ -36,6 +36,8 @@ class NodeFaults:
         self.on_zone_back: list[Callable[[], None]] = []
         # Called with a node's name when it is lost or comes back.
         self.on_change: list[Callable[[str], None]] = []
+        # The nodes whose machines are not `reachable`.
+        self.unreachable = set(world.base.silent_since_ms)
         # The nodes that have not said that they are Ready since they rebooted.
         self._booted: set[str] = set()
 
@@ -103,6 +105,7 @@ class NodeFaults:
     def _disconnect(self, machine: Machine, cause: str) -> None:
         cancel_all(machine.timers)
         machine.reachable = machine.connected = False
+        self.unreachable.add(machine.name)
         self._lifecycle.heartbeats_stopped(machine.name)
         for pod in self._world.store.pods.on(machine.name):
             if pod.serving:
@@ -117,6 +120,7 @@ class NodeFaults:
         cut_off_ms, machine.cut_off_ms = machine.cut_off_ms, None
         cancel_all(machine.timers)
         machine.powered = machine.reachable = True
+        self.unreachable.discard(name)
         machine.shutting_down = False
         if machine.needs_reboot:
             boot_ms = self._draws.span_ms(world.settings.kubelet_start_latency, name, now_ms)

@@ -8,7 +8,7 @@ k8s.io/pod-security-admission/admission/admission.go.
 from msgspec.structs import replace
 
 from twin.apiserver.admission import defaults, pod_security
-from twin.apiserver.admission.limits import check_limit_ranges, check_quotas
+from twin.apiserver.admission.limits import PodQuotas, check_limit_ranges
 from twin.apiserver.admission.policies import Policies
 from twin.apiserver.admission.webhooks import Webhooks
 from twin.engine.config import Settings
@@ -32,7 +32,7 @@ class Admission:
         self._settings = settings
         self._history = history
         self._ranges = store.table(policy.LimitRange)
-        self._quotas = store.table(policy.ResourceQuota)
+        self._quotas = PodQuotas(store)
         self._violations: dict[tuple[Template, pod_security.Standard], list[str]] = {}
         self.webhooks = Webhooks(base, store, history)
         self.policies = Policies(base, store, history)
@@ -55,8 +55,7 @@ class Admission:
     def validate(self, template: Template, workload: str, now_ms: int) -> None:
         self.webhooks.call_on_pod("CREATE", template, workload)
         self.check_rules(template, workload)
-        if quotas := self._quotas.in_namespace(template.namespace):
-            check_quotas(template, quotas, self._store, now_ms)
+        self._quotas.check(template, now_ms)
 
     def check_rules(self, template: Template, workload: str) -> None:
         """Run the checks whose answer does not depend on what other pods do."""

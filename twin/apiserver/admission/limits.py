@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from twin.apiserver.volume_binding import class_of, requested_bytes
+from twin.engine.spans import NEVER_MS
 from twin.engine.store import Store
 from twin.errors import RefusedError
 from twin.model.pod import Pod
@@ -50,25 +51,49 @@ def _out_of_range(
             yield f"{name} max limit to request ratio per {item.type} is {ratio}"
 
 
-def check_quotas(
-    template: Template, quotas: Iterable[ResourceQuota], store: Store, now_ms: int
-) -> None:
-    """Upstream: CheckRequest."""
-    for quota in quotas:
-        if not _in_scope(quota, template):
-            continue
-        hard = amounts(quota.spec.hard)
-        if missing := _unspecified(template, hard):
-            raise RefusedError(f"failed quota: {quota.name}: must specify {','.join(missing)}")
-        asked = {name: value for name in hard if (value := _usage(template, name))}
-        used = dict.fromkeys(asked, 0)
-        for other in store.templates.in_namespace(template.namespace):
-            if _in_scope(quota, other) and (pods := store.pods.made_from(other)):
-                charged = sum(_charged(pod, now_ms) for pod in pods)
-                for name in asked:
-                    count = len(pods) if name == "count/pods" else charged
-                    used[name] += count * _usage(other, name)
-        _refuse_excess(quota, asked, used)
+class PodQuotas:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._quotas = store.table(ResourceQuota)
+        # For each namespace that was checked, no less than its pods use of each name in a quota.
+        # With that, only a pod near a limit costs a pass over the namespace.
+        self._at_most: dict[str, dict[str, int]] = {}
+
+    def check(self, template: Template, now_ms: int) -> None:
+        """Upstream: CheckRequest."""
+        namespace = template.namespace
+        for quota in self._quotas.in_namespace(namespace):
+            if not _in_scope(quota, template):
+                continue
+            hard = amounts(quota.spec.hard)
+            if missing := _unspecified(template, hard):
+                raise RefusedError(f"failed quota: {quota.name}: must specify {','.join(missing)}")
+            asked = {name: value for name in hard if (value := _usage(template, name))}
+            if any(self._bound(namespace, name) + asked[name] > hard[name] for name in asked):
+                charged = [pod for pod in self._pods(namespace) if _in_scope(quota, pod.template)]
+                used = {name: sum(_charge(p, name, now_ms) for p in charged) for name in asked}
+                _refuse_excess(quota, asked, used)
+
+    def _pods(self, namespace: str) -> Iterator[Pod]:
+        for template in self._store.templates.in_namespace(namespace):
+            yield from self._store.pods.made_from(template)
+
+    def _bound(self, namespace: str, name: str) -> int:
+        """Count the pods of every scope, and those whose deletion is overdue."""
+        if not self._at_most:
+            self._store.pods.watch(self._pod_changed)
+        known = self._at_most.setdefault(namespace, {})
+        if name not in known:
+            known[name] = sum(_charge(pod, name) for pod in self._pods(namespace))
+        return known[name]
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new and old.template is new.template and old.phase == new.phase:
+            return
+        for pod, sign in ((old, -1), (new, 1)):
+            if pod and (known := self._at_most.get(pod.namespace)):
+                for name in known:
+                    known[name] += sign * _charge(pod, name)
 
 
 def check_claim_quotas(claim: PersistentVolumeClaim, store: Store) -> None:
@@ -100,11 +125,11 @@ def _refuse_excess(quota: ResourceQuota, asked: dict[str, int], used: dict[str, 
         )
 
 
-def _charged(pod: Pod, now_ms: int) -> bool:
-    """Upstream: QuotaV1Pod."""
+def _charge(pod: Pod, name: str, now_ms: int = -NEVER_MS) -> int:
+    """Return what the pod counts for at that time. Upstream: QuotaV1Pod."""
     # Upstream adds the grace period to deletionTimestamp, which already includes it once.
     overdue = pod.deleted_ms is not None and now_ms > pod.deleted_ms + 2 * pod.grace_ms
-    return not (pod.terminal or overdue)
+    return 0 if (pod.terminal or overdue) and name != "count/pods" else _usage(pod.template, name)
 
 
 def _usage(template: Template, name: str) -> int:

@@ -4,7 +4,7 @@ Upstream: pkg/proxy/iptables/proxier.go, pkg/proxy/runner/bounded_frequency_runn
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from math import prod
 from typing import Final, NamedTuple
 
@@ -14,9 +14,10 @@ from twin.application.requests.targets import Targets
 from twin.application.requests.topology import LOCAL, is_topology_aware, share_out
 from twin.engine.clock import Timer
 from twin.engine.spans import SECOND_MS
+from twin.engine.store import Table
 from twin.graph import Failure
 from twin.model.meta import ObjectMeta
-from twin.model.node import NO_LOAD_BALANCER
+from twin.model.node import NO_LOAD_BALANCER, Node
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template
@@ -57,11 +58,12 @@ class Flow:
         self,
         world: World,
         path: Path,
-        is_live: Callable[[str], bool],
+        unreachable: Set[str],
         on_regroup: Callable[["Flow"], None],
     ) -> None:
-        """`is_live` says whether a node can be reached."""
-        self._world, self.path, self._is_live, self._on_regroup = world, path, is_live, on_regroup
+        """`unreachable` holds the nodes that no request gets to."""
+        self._world, self.path = world, path
+        self._unreachable, self._on_regroup = unreachable, on_regroup
         self._draws = world.draws("endpoints")
         # Clients go on calling this port, whatever becomes of it. None if the Service is new.
         self._port = None if path.members else path.port or called_port(world.base, path.service)
@@ -166,34 +168,45 @@ class Flow:
     def _shared_out(self) -> list[tuple[float, Sequence[Pod]]]:
         world, path, service, pods = self._world, self.path, self.service, self._rules
         if self._targets and not self.is_located:
-            wanted = {identity(pod): pod for pod in usable(service, pods)}
-            self._seen |= wanted
-            seen = self._seen
-            # A pod that has stopped has lost its address, so its checks time out too.
-            keys = self._targets.in_rotation(wanted, lambda k: self._answers(seen[k]), bool)
-            return [(1, [seen[key] for key in keys])]
+            return [(1, self._target_pods(self._targets))]
         local = path.local or service.spec.internal_traffic_policy == LOCAL
+        nodes: Collection[str] = ()
         if self._targets:
             local = service.spec.external_traffic_policy == LOCAL
             nodes = self._target_nodes(self._targets, local=local)
+            if nodes and not (local or is_topology_aware(service)):
+                # All nodes send alike, so only their number matters.
+                live = len(nodes) - len(nodes & self._unreachable)
+                self._lost_nodes = live < len(nodes)
+                return [(live / len(nodes), usable(service, pods))] if live else []
+            nodes = sorted(nodes)
         elif self.is_located and path.client:
             nodes = [pod.node for pod in world.pods_of(path.client) if pod.serving]
-        else:
-            nodes = [*filter(self._is_live, world.store.nodes.keys())] if self.is_located else []
+        elif self.is_located:
+            nodes = [name for name in world.store.nodes.keys() if name not in self._unreachable]
         if not nodes:
             return [(1, usable(service, pods))]
-        live = Counter(filter(self._is_live, nodes))
-        self._lost_nodes = live.total() < len(nodes)
-        origins = {name: count / len(nodes) for name, count in live.items()}
+        counts = Counter(name for name in nodes if name not in self._unreachable)
+        self._lost_nodes = counts.total() < len(nodes)
+        origins = {name: count / len(nodes) for name, count in counts.items()}
         return share_out(world.store, service, pods, origins, local=local)
 
-    def _target_nodes(self, targets: Targets, *, local: bool) -> list[str]:
+    def _target_pods(self, targets: Targets) -> list[Pod]:
+        """A pod that has stopped has lost its address, so every check that fails times out."""
+        wanted, seen = {identity(pod): pod for pod in usable(self.service, self._rules)}, self._seen
+        seen |= wanted
+        keys = targets.in_rotation(
+            wanted.keys(), lambda keys: {key for key in keys if self._answers(seen[key])}, None
+        )
+        return [seen[key] for key in sorted(keys)]
+
+    def _target_nodes(self, targets: Targets, *, local: bool) -> Set[str]:
         """Under the Local policy, only a node with a ready endpoint passes the health check."""
         hosts = {pod.node for pod in self._rules if not pod.terminating}
         return targets.in_rotation(
-            (node.name for node in self._world.store.nodes if NO_LOAD_BALANCER not in node.labels),
-            lambda name: self._is_live(name) and (name in hosts or not local),
-            lambda name: not self._is_live(name),
+            self._world.store.nodes.derived(_balanced),
+            lambda names: (hosts if local else names) - self._unreachable,
+            self._unreachable,
         )
 
     def _answers(self, pod: Pod) -> bool:
@@ -288,3 +301,8 @@ class Flow:
         if self._targets and not (lost and identity(lost) in current):
             return "balancer-lag", culprit
         return "not-answering" if lost else "none-local", culprit
+
+
+def _balanced(nodes: Table[Node]) -> set[str]:
+    """Return the nodes that load balancers may send to."""
+    return {name for name in nodes.keys() if NO_LOAD_BALANCER not in nodes[name].metadata.labels}

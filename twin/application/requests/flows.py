@@ -1,6 +1,6 @@
 """Keeps a run's flows in step with the pods, the Services and the nodes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 
 from twin.application.paths import Path
 from twin.application.requests.flow import Flow
@@ -15,12 +15,12 @@ class Flows:
     def __init__(
         self,
         world: World,
-        is_live: Callable[[str], bool],
+        unreachable: Set[str],
         on_regroup: Callable[[Flow], None],
         on_change: Callable[[Flow], None],
     ) -> None:
         """`on_regroup` hears of a flow's new endpoints, and `on_change` must then measure it."""
-        self._world, self._is_live = world, is_live
+        self._world, self._unreachable = world, unreachable
         self._on_regroup, self._on_change = on_regroup, on_change
         self.by_path: dict[Path, Flow] = {}
         self._by_service: dict[str, list[Flow]] = {}
@@ -47,7 +47,7 @@ class Flows:
             world.store.services.watch(self._service_changed)
             world.store.nodes.watch(self._node_changed)
             world.on_resume.append(self._sync_all)
-        flow = self.by_path[path] = Flow(world, path, self._is_live, self._regrouped)
+        flow = self.by_path[path] = Flow(world, path, self._unreachable, self._regrouped)
         self._by_service.setdefault(path.service, []).append(flow)
         self._by_client.setdefault(path.client or "", []).append(flow)
         for ref in world.addons.workloads.get(flow.needs or "", ()):

@@ -3,7 +3,7 @@
 No upstream file: a load balancer stands outside Kubernetes.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 
 from twin.application.paths import Balancer
 from twin.engine.clock import Clock, Timer, next_tick_ms
@@ -19,10 +19,10 @@ class _Lagging:
         self.members: set[str] | None = None
         self._timers: dict[str, Timer] = {}
 
-    def follow(self, truth: set[str], delay_ms: Callable[[str], int]) -> set[str]:
+    def follow(self, truth: Set[str], delay_ms: Callable[[str], int]) -> set[str]:
         if self.members is None:
             self.members = set(truth)
-        differing = truth ^ self.members
+        differing = self.members ^ truth
         for name in self._timers.keys() - differing:
             self._timers.pop(name).cancel()
         for name in sorted(differing - self._timers.keys()):
@@ -51,13 +51,17 @@ class Targets:
         self._registered, self._unhealthy = _Lagging(clock, on_change), _Lagging(clock, on_change)
 
     def in_rotation(
-        self, wanted: Iterable[str], passes: Callable[[str], bool], silent: Callable[[str], bool]
-    ) -> list[str]:
-        """Return the healthy targets, or all if none is. The check of a `silent` one times out."""
+        self, wanted: Set[str], passes: Callable[[Set[str]], Set[str]], silent: Set[str] | None
+    ) -> Set[str]:
+        """Return the healthy targets, or all if none is. There may be thousands.
+
+        `passes` picks those that pass a check. The check of a `silent` one times out, and without
+        that set every failing check does.
+        """
         balancer, now_ms = self._balancer, self._clock.now_ms
-        wanted = set(wanted)
         registered = self._registered.follow(wanted, lambda _: self._delay_ms)
-        failing = {name for name in registered | wanted if not passes(name)}
+        every = registered | wanted
+        failing = every - passes(every)
         # A new target that fails its checks has never been healthy.
         if self._unhealthy.members is not None:
             self._unhealthy.members |= failing - registered
@@ -65,7 +69,8 @@ class Targets:
         def checks_ms(name: str) -> int:
             times = balancer.unhealthy_threshold if name in failing else balancer.healthy_threshold
             first_ms = next_tick_ms(now_ms, balancer.check_interval_ms, self._phase_ms) - now_ms
-            timeout_ms = balancer.check_timeout_ms if name in failing and silent(name) else 0
+            times_out = name in failing and (silent is None or name in silent)
+            timeout_ms = balancer.check_timeout_ms if times_out else 0
             return first_ms + (times - 1) * balancer.check_interval_ms + timeout_ms
 
-        return sorted(registered - self._unhealthy.follow(failing, checks_ms) or registered)
+        return registered - self._unhealthy.follow(failing, checks_ms) or registered
