@@ -8,18 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import load_profile, parse_duration_flag
+from twin.drivers.cli.destination import check_file
+from twin.drivers.cli.inputs import load_profile, parse_duration_flag, parse_positive_duration
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
 from twin.errors import InputError, located
-from twin.reports.words import count, listing, percent
+from twin.reports.words import count, listing
 
 if TYPE_CHECKING:
     from twin.drivers.live.prometheus.measuring import Measurement
-    from twin.drivers.studies.replay.calibrating import Check
-    from twin.reports.calibrate.calibration import Calibration
-    from twin.reports.calibrate.fitting import Error
-    from twin.reports.render.brief import Brief
     from twin.scenarios.profile import Profile
 
 Recordings = Annotated[
@@ -69,8 +66,7 @@ class PrometheusFlags:
                 raise InputError("--token-file and --header are for Prometheus; add --prometheus")
             return Measurement(Calibration(), [], [])
         server = Prometheus(self.url, self.token_file, self.headers or ())
-        if not (window_ms := parse_duration_flag("--window", self.window)):
-            raise InputError("--window: cannot be 0; write it like 1h")
+        window_ms = parse_positive_duration("--window", self.window, like="1h")
         with located("-n"):
             namespace = parse_namespace(self.namespace)
         base = prepare(read_snapshot(snapshots, namespace), profile).base if snapshots else None
@@ -104,15 +100,13 @@ def calibrate(
     folders = [path.resolve() for path in (*runs, *check)]
     if len(set(folders)) < len(folders):
         raise InputError("a run is named twice, so it would be checked against itself; keep one")
-    if out.is_dir() or not out.parent.is_dir():
-        raise InputError(f"{out}: --out names a file in a folder that exists, like profile.yaml")
+    check_file(out, like="profile.yaml")
     from twin.drivers.studies.replay import calibrating
     from twin.drivers.studies.replay.recordings import read_recording
+    from twin.reports.calibrate.brief import calibration_brief
     from twin.reports.files import replace_file
-    from twin.reports.unrestored import check_replaceable
     from twin.scenarios.loading import dump_profile
 
-    check_replaceable([out])
     base = load_profile(profile)
     with progress("Calibrating"):
         measured = prometheus.measure(snapshot, base)
@@ -141,75 +135,13 @@ def calibrate(
         advice = (
             f"It is in {out} all the same" if better is False else f"Use it with --profile {out}"
         )
-    show(_brief(calibration, measured, checks, bool(runs), better), output)
+    brief = calibration_brief(
+        calibration,
+        checks,
+        better=better,
+        of_runs=bool(runs),
+        producers=measured.producers,
+        notes=measured.notes,
+    )
+    show(brief, output)
     note(advice)
-
-
-def _brief(
-    calibration: "Calibration",
-    measured: "Measurement",
-    checks: "Sequence[Check]",
-    of_runs: bool,
-    better: bool | None,
-) -> "Brief":
-    from msgspec import to_builtins
-
-    from twin.reports.render.brief import UNLIMITED, Brief, Section, Table, Topic
-    from twin.scenarios.fields import written_name
-    from twin.scenarios.values import format_duration, format_span
-
-    def said(error: "Error") -> str:
-        return (
-            f"{error.mean_seconds:.1f} s on average, {error.worst_seconds:.1f} s at worst, "
-            f"{count(error.disagreements, 'disagreement')}"
-        )
-
-    def fields(error: "Error") -> dict[str, float]:
-        return dict(zip(("meanSeconds", "worstSeconds", "disagreements"), error, strict=True))
-
-    fitted, rows = [], []
-    for workload, field, value, samples in calibration.values:
-        name = written_name(field)
-        text = format_duration(value) if isinstance(value, int) else format_span(value)
-        fitted.append(
-            {"workload": workload or None, "name": name, "value": text, "samples": samples}
-        )
-        rows.append(("", f"{workload} {name}".strip(), text, f"{samples:,}"))
-    sections: list[Section] = []
-    if better is False:
-        title = "Not recommended: the fit is no better on the runs that it has not seen"
-        sections.append(Topic(title, ["Keep the timings that you have, or fit to more runs."]))
-    if rows:
-        header = "", "Setting", "Value", "Samples"
-        sections += [Topic("Fitted", []), Table("", header, rows, UNLIMITED)]
-    if measured.producers:
-        calls = [
-            ("", c.caller, c.service, f"{c.rate_per_second or 0:g}/s", percent(c.share))
-            for c in calibration.calls
-        ]
-        found = f"{count(len(calls), 'call')} in the series of {listing(measured.producers, 9)}"
-        table = Table("", ("", "Caller", "Service", "Rate", "Share"), calls, UNLIMITED)
-        sections += [Topic(f"Measured {found}", []), table]
-    if calibration.optional:
-        title = "Marked optional, since the traffic of the run went on while the Service was down"
-        marked = [f"{caller} does without {service}" for caller, service in calibration.optional]
-        advice = "Remove a mark if requests that the run did not send need that Service."
-        sections.append(Topic(title, [*marked, advice]))
-    for run, before, after in checks:
-        title = f"Error of the forecast on {run}, which the fit has not seen"
-        sections.append(Topic(title, [f"before  {said(before)}", f"after   {said(after)}"]))
-    if of_runs and not checks:
-        advice = "Measuring it takes a second run with its snapshot, or --check RUN."
-        sections.append(Topic("The error is unknown", [advice]))
-    checked = [{"run": c.run, "before": fields(c.before), "after": fields(c.after)} for c in checks]
-    document = {
-        "format": 1,
-        "fitted": fitted,
-        "checks": checked,
-        "recommended": better,
-        "calls": [to_builtins(call) | {"share": call.share} for call in calibration.calls],
-        "optional": [{"from": caller, "to": service} for caller, service in calibration.optional],
-        "producers": measured.producers,
-        "notes": measured.notes,
-    }
-    return Brief(sections, lambda: document)

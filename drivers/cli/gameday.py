@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Final
 from typer import Option
 
 from twin.drivers.cli import options
-from twin.drivers.cli.destination import reserve
-from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags, parse_duration_flag
+from twin.drivers.cli.destination import new_run_folder, reserve
+from twin.drivers.cli.inputs import (
+    LiveClusterFlags,
+    SeedFlags,
+    parse_duration_flag,
+    parse_positive_duration,
+)
 from twin.drivers.cli.load import LoadFlags
 from twin.drivers.cli.main import INTERNAL_ERROR
 from twin.drivers.cli.output import emit, note, show, wants_color
 from twin.drivers.cli.progress import progress
-from twin.drivers.cli.record import RunFolder, judge_runs, new_run_folder, parse_positive_duration
+from twin.drivers.cli.record import judge_runs
 from twin.drivers.cli.restore import FaultFlags, report
 from twin.errors import ClusterUnreachableError, InputError
 from twin.words import plain
@@ -77,7 +82,7 @@ def gameday(
     dry_run: DryRun = False,
     max_gap: MaxGap = "10s",
     tolerance: options.Tolerance = "15s",
-    out: RunFolder = None,
+    out: options.RunFolder = None,
     output: options.Output = options.OutputFormat.TEXT,
 ) -> int:
     """Forecast a scenario, play it on the live cluster under load, restore, and compare.

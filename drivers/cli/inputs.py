@@ -166,3 +166,9 @@ def parse_duration_flag(flag: str, text: str) -> int:
 
     with located(flag):
         return parse_duration(text)
+
+
+def parse_positive_duration(flag: str, text: str, like: str = "30s") -> int:
+    if not (duration_ms := parse_duration_flag(flag, text)):
+        raise InputError(f"{flag}: cannot be 0; write it like {like}")
+    return duration_ms

@@ -9,9 +9,8 @@ from typer import Argument, Option
 
 from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
-from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags
+from twin.drivers.cli.inputs import LiveClusterFlags, SeedFlags, parse_positive_duration
 from twin.drivers.cli.output import emit, note
-from twin.drivers.cli.record import Duration, parse_positive_duration
 from twin.errors import ClusterUnreachableError, InputError
 from twin.words import plain
 
@@ -44,7 +43,7 @@ def mirror(
     params: options.Params = None,
     listen: Listen = "127.0.0.1:9464",
     settle: Settle = "5s",
-    duration: Duration = None,
+    duration: options.Duration = None,
     out: SnapshotFile = None,
 ) -> None:
     """Follow a live cluster, read-only, and rehearse the scenarios again when it has changed.

@@ -137,3 +137,11 @@ Headers = Annotated[
     list[str] | None,
     Option("--header", metavar="'NAME: VALUE'", help="A header for Prometheus. Repeatable."),
 ]
+Duration = Annotated[
+    str | None,
+    Option("--duration", metavar="DURATION", help="How long. Without it, until Ctrl-C."),
+]
+RunFolder = Annotated[
+    Path | None,
+    Option("--out", metavar="FOLDER", help="The run folder. By default a new one under runs/."),
+]

@@ -1,17 +1,13 @@
 """`twin record`: watches a live cluster, and writes what happens into a run folder."""
 
 from datetime import datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Final
-
-from typer import Option
+from typing import TYPE_CHECKING, Final
 
 from twin.drivers.cli import options
-from twin.drivers.cli.destination import reserve
-from twin.drivers.cli.inputs import load_profile, parse_duration_flag
+from twin.drivers.cli.destination import new_run_folder, reserve
+from twin.drivers.cli.inputs import load_profile, parse_positive_duration
 from twin.drivers.cli.output import note, show
 from twin.drivers.cli.progress import progress
-from twin.errors import InputError
 
 if TYPE_CHECKING:
     from twin.reports.rehearsal import Rehearsal
@@ -21,19 +17,10 @@ if TYPE_CHECKING:
 
 _TICK_S: Final = 0.2
 
-Duration = Annotated[
-    str | None,
-    Option("--duration", metavar="DURATION", help="How long. Without it, until Ctrl-C."),
-]
-RunFolder = Annotated[
-    Path | None,
-    Option("--out", metavar="FOLDER", help="The run folder. By default a new one under runs/."),
-]
-
 
 def record(
-    duration: Duration = None,
-    out: RunFolder = None,
+    duration: options.Duration = None,
+    out: options.RunFolder = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     profile: options.ProfileFile = None,
@@ -92,13 +79,3 @@ def judge_runs(runs: "list[Run]", scenario: "Scenario", profile: "Profile") -> "
 
     judged = [Judged(run, judge(run, scenario, scenario.ignores(profile))) for run in runs]
     return Rehearsal(scenario.name, worst_first(judged), scenario.description)
-
-
-def parse_positive_duration(flag: str, text: str) -> int:
-    if not (duration_ms := parse_duration_flag(flag, text)):
-        raise InputError(f"{flag}: cannot be 0; write it like 30s")
-    return duration_ms
-
-
-def new_run_folder(prefix: str) -> Path:
-    return Path("runs", f"{prefix}-{datetime.now():%Y%m%d-%H%M%S}")

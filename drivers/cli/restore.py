@@ -13,9 +13,9 @@ from typer import Argument, Option
 
 from twin.drivers.api.flags import parse_params
 from twin.drivers.cli import options
+from twin.drivers.cli.inputs import parse_positive_duration
 from twin.drivers.cli.main import INTERNAL_ERROR
 from twin.drivers.cli.output import note
-from twin.drivers.cli.record import parse_positive_duration
 from twin.errors import ClusterUnreachableError, InputError
 
 if TYPE_CHECKING:

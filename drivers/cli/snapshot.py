@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from twin.drivers.cli import options
+from twin.drivers.cli.destination import check_file
 from twin.drivers.cli.output import note
 from twin.drivers.cli.progress import progress
 from twin.drivers.python_gc import long_lived
-from twin.errors import InputError
 from twin.reports.words import count
 
 
@@ -34,8 +34,7 @@ def snapshot(
     from twin.drivers.inputs.snapshot.writing import write_snapshot
     from twin.drivers.live.snapshot import take_snapshot
 
-    if out.is_dir() or not out.parent.is_dir():
-        raise InputError(f"{out}: --out names a file in a folder that exists, like cluster.json.gz")
+    check_file(out, like="cluster.json.gz")
     with long_lived(), progress("Reading the live cluster") as bar:
         taken = take_snapshot(kubeconfig, context, bar.update, secrets=secrets, probe=probe)
     write_snapshot(taken, out)

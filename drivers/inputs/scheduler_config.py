@@ -45,7 +45,9 @@ def read_scheduler_config(path: str | Path) -> SchedulerConfig:
             data = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}; check --scheduler-config") from None
-    documents = load_located(data, source) if len(data) <= _MAX_FILE_BYTES else []
+    if len(data) > _MAX_FILE_BYTES:
+        raise InputError(f"{source}: is over {_MAX_FILE_BYTES >> 20} MiB; check --scheduler-config")
+    documents = load_located(data, source)
     found = [(d, lines) for d, lines in documents if isinstance(d, dict) and d.get("kind") == _KIND]
     if len(found) != 1:
         fix = "pass the file that kube-scheduler's --config names, not a ConfigMap around it"

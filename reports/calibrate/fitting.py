@@ -28,6 +28,14 @@ class Error(NamedTuple):
     disagreements: int
 
 
+class Check(NamedTuple):
+    """The forecast error for a run, before and after a calibration made from other runs."""
+
+    run: str
+    before: Error
+    after: Error
+
+
 def forecast_error(forecast: Sequence[Run], real: Run, tolerance_s: float) -> Error:
     (pair,) = compare(Side("twin", forecast), [Side("real", [real])], tolerance_s).pairs
     offsets = pair.matched["offset"].abs()

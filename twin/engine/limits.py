@@ -38,10 +38,10 @@ class Replicas:
         return InputError(f"with the {self._counts[ref]:,} of {ref}, {problem}; {_FEWER}")
 
 
-def check_added_nodes(count: int, name: str) -> None:
+def check_added_nodes(count: int, cause: str) -> None:
     if count > MAX_NODES:
-        problem = f"with {name}, the run adds {count:,} nodes, over the limit of {MAX_NODES:,}"
-        raise InputError(f"{problem}; add fewer, or lower the autoscaler's maximum")
+        problem = f"with {cause}, the run adds {count:,} nodes, over the limit of {MAX_NODES:,}"
+        raise InputError(f"{problem}; ask for fewer in the step, node group or pool")
 
 
 def check_traffic(targets: int, seconds: int) -> None:

@@ -69,8 +69,8 @@ class Upgrade:
         self._spare.update(node.zone for node in self._surge_nodes)
         for name in filter(self._exists, names if rules.cordon_first else ()):
             self._nodes.cordon(name, _CAUSE)
-        workers = [True] * rules.max_surge + [False] * rules.max_unavailable
-        yield env.all_of([env.process(self._worker(surge)) for surge in workers[: len(names)]])
+        workers = range(min(len(names), rules.max_surge + rules.max_unavailable))
+        yield env.all_of([env.process(self._worker(n < rules.max_surge)) for n in workers])
         if self._error:
             raise self._error
         # An upgrade in place keeps its old nodes, so the surge nodes are removed again.

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Final, TypeAlias
 
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
+from twin.drivers.inputs.snapshot.flags import command_line
 from twin.drivers.inputs.snapshot.group_sizes import flags_in_status, group_size
 from twin.drivers.inputs.snapshot.originals import Original, Originals, as_json
 from twin.engine.addon import Match
@@ -168,8 +169,7 @@ def _allowed(given: dict[str, str], readers: Mapping[str, _Reader]) -> dict[str,
 
 
 def _flags(container: Json) -> list[tuple[str, str]]:
-    lists = (container.get(key) for key in ("command", "args"))
-    line = " ".join(str(word) for words in lists if isinstance(words, list) for word in words)
+    line = command_line(container)
     flags = ((name.replace("_", "-"), mark, value) for name, mark, value in _FLAG.findall(line))
     # The word after a switch is not its value, unless `=` joins them.
     return [

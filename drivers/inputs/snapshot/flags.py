@@ -41,6 +41,12 @@ _ETCD_SERVERS: Final = re.compile(r"--etcd-servers[=\s]+(\S+)")
 _LOOPBACK: Final = re.compile(r"//(?:localhost|127\.0\.0\.1|\[::1\])")
 
 
+def command_line(container: Json) -> str:
+    """Return a raw container's command and arguments as one text."""
+    lists = (container.get(key) for key in ("command", "args"))
+    return " ".join(str(word) for words in lists if isinstance(words, list) for word in words)
+
+
 def timing_flags(pod: Json) -> dict[str, str]:
     """Return the allowed flags in a raw pod's commands, which may be shell scripts."""
     name = str(dig(pod, "metadata", "name"))
@@ -53,8 +59,7 @@ def timing_flags(pod: Json) -> dict[str, str]:
     for container in mappings(dig(pod, "spec", "containers")):
         if container.get("name") != component:
             continue
-        lists = (container.get(key) for key in ("command", "args"))
-        line = " ".join(str(word) for words in lists if isinstance(words, list) for word in words)
+        line = command_line(container)
         for flag, value in _FLAG.findall(line):
             if flag in _ALLOWED[component] and (value or flag == _SWITCH):
                 found[flag] = value or "true"

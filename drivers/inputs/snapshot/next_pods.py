@@ -7,6 +7,7 @@ from twin.addons.argo.controller import hashed_template
 from twin.apiserver.admission.injection import made_from_of
 from twin.apiserver.admission.questions import CREATORS, Request, pod_request, request_for
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
+from twin.drivers.inputs.snapshot.normalizing import default_pull_policy
 from twin.drivers.inputs.snapshot.originals import Originals, as_json
 from twin.drivers.inputs.snapshot.redacting import PROBES, TEMPLATE_PATHS, raw_containers
 from twin.model import workloads as w
@@ -142,9 +143,7 @@ def fill_spec_defaults(spec: Json) -> None:
     """Give a pod's or a template's spec the defaults that both get."""
     _fill(spec, _POD_DEFAULTS)
     for _, container in raw_containers(spec):
-        name, _, digest = str(container.get("image")).partition("@")
-        tag = name.rpartition("/")[2].partition(":")[2]
-        policy = "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
+        policy = default_pull_policy(str(container.get("image")))
         _fill(container, _CONTAINER_DEFAULTS | {"imagePullPolicy": policy})
         container["resources"] = {
             side: {k: str(v) for k, v in each.items()} if isinstance(each, dict) else each

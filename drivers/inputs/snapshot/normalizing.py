@@ -210,10 +210,13 @@ def _normalize_container(container: Container, path: Place, respell: bool) -> No
                 if getattr(probe, name) <= 0:
                     force_setattr(probe, name, default)
     if respell and not container.image_pull_policy:
-        name, _, digest = container.image.partition("@")
-        tag = name.rpartition("/")[2].partition(":")[2]
-        latest = tag == "latest" or (name and not (tag or digest))
-        force_setattr(container, "image_pull_policy", "Always" if latest else "IfNotPresent")
+        force_setattr(container, "image_pull_policy", default_pull_policy(container.image))
+
+
+def default_pull_policy(image: str) -> str:
+    name, _, digest = image.partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    return "Always" if tag == "latest" or (name and not (tag or digest)) else "IfNotPresent"
 
 
 def _normalize_claim(claim: storage.ClaimTemplate, path: Place, respell: bool) -> None:

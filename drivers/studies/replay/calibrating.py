@@ -3,27 +3,19 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final
 
 from twin.application.graph import graph_of
 from twin.drivers.simulated.prepared import simulate
 from twin.drivers.simulated.rehearse import default_seeds
 from twin.drivers.studies.replay.recordings import Recording
 from twin.reports.calibrate.calibration import Calibration
-from twin.reports.calibrate.fitting import Error, fit, forecast_error
+from twin.reports.calibrate.fitting import Check, Error, fit, forecast_error
 from twin.reports.optional_calls import optional_calls
 from twin.scenarios.profile import Profile
 
 # A recording is no more exact than this.
 _LEAST_GAIN_S: Final = 0.1
-
-
-class Check(NamedTuple):
-    """The forecast error for a run, before and after a calibration made from other runs."""
-
-    run: str
-    before: Error
-    after: Error
 
 
 def calibrate(recordings: Sequence[Recording], measured: Calibration) -> Calibration:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.twin import builders as b
 from tests.twin.addons import pools as p
+from twin.errors import InputError
 
 NODE = p.machine("a1")
 CPU = "karpenter.k8s.aws/instance-cpu"
@@ -173,6 +174,12 @@ def test_a_pool_with_replicas_keeps_that_many_nodes():
         [*NODE, p.node_pool(replicas=1)], "steps: [failNode: {node: a1, mode: terminate}]"
     )
     assert len(p.launched(story)) == 1
+
+
+def test_a_pool_with_replicas_past_the_limit_is_refused():
+    cluster = [*NODE, p.node_pool(replicas=5_000_000)]
+    with pytest.raises(InputError, match="NodePool general, the run adds 5,000,000 nodes"):
+        b.play(cluster, "steps: [failNode: {node: a1, mode: terminate}]")
 
 
 def test_the_daemons_of_a_node_that_a_change_added_are_not_rolled_afterwards(tmp_path):

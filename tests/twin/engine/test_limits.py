@@ -135,3 +135,14 @@ def test_traffic_is_limited_however_the_run_gets_long(length, place):
     traffic = [{"service": name, "rate": 5} for name in names]
     with pytest.raises(InputError, match=f"{place}traffic is recorded for up to 2,000,000 seconds"):
         b.play([*WEB, *services], {"traffic": traffic, **length})
+
+
+def test_node_group_whose_minimum_is_past_the_limit_is_refused():
+    groups = [{"selector": f"{b.ZONE}=a", "min": 5_000_000, "max": 5_000_000}]
+    with pytest.raises(InputError, match=r"minimum of node group .* adds 4,999,999 nodes"):
+        b.play(WEB, {"nodeGroups": groups, "steps": [{"failNode": {"node": "b1"}}]})
+
+
+def test_surge_that_is_larger_than_the_pool_costs_nothing_more():
+    story = b.play(WEB, {"steps": [{"upgradeNodes": {"node": "a1", "maxSurge": 2**31 - 1}}]})
+    assert len(story.rows("created", "a1-new-1")) == len(story.rows("finished")) == 1

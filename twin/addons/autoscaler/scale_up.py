@@ -14,6 +14,7 @@ from twin.addons.autoscaler.state import ClusterState
 from twin.addons.cloud import Launch
 from twin.addons.demand import Refusal, biggest_first, likeness, requested
 from twin.controllers.workqueue import WorkQueue
+from twin.engine.limits import check_added_nodes
 from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, amounts
@@ -81,7 +82,9 @@ class ScaleUp:
         if self._why_halted():
             return
         for group in self._groups:
-            for _ in range(self._least(group) - len(state.members(group))):
+            lacking = self._least(group) - len(state.members(group))
+            check_added_nodes(lacking, f"the minimum of node group {group.name}")
+            for _ in range(lacking):
                 state.launch(group, state.least_crowded(group)[0], "its group was too small")
         with state.scheduler.trial() as trial:
             pods = self._unhelped(trial)

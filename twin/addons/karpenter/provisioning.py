@@ -12,6 +12,7 @@ from twin.addons.karpenter.fleet import Fleet
 from twin.addons.karpenter.planning import Claim, Planner
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer, next_tick_ms
+from twin.engine.limits import check_added_nodes
 from twin.engine.spans import SECOND_MS
 from twin.model.karpenter import CAPACITY_TYPE, NODE_POOL, NodeClaim, NodePool
 from twin.model.meta import INSTANCE_TYPE, ZONE
@@ -98,7 +99,9 @@ class Provisioner:
     def _keep_replicas(self, pool: NodePool) -> None:
         """A pool with `replicas` launches what it lacks, whatever pods there are."""
         fleet = self._fleet
-        while pool.spec.replicas and len(fleet.staying(pool.name)) < pool.spec.replicas:
+        lacking = pool.spec.replicas - len(fleet.staying(pool.name)) if pool.spec.replicas else 0
+        check_added_nodes(lacking, f"the replicas of NodePool {pool.name}")
+        for _ in range(lacking):
             if (offering := fleet.replica_for(pool)) is None:
                 return
             fleet.launch(offering, f"NodePool {pool.name} has a fixed number of replicas")
