@@ -12,7 +12,7 @@ from twin.drivers.inputs.manifests.strategic import merge
 from twin.drivers.inputs.manifests.structure import NewerFieldError, validate_structure
 from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError, Json, dig, mappings, to_raw, with_value
-from twin.drivers.inputs.snapshot.normalizing import normalize, template_of
+from twin.drivers.inputs.snapshot.normalizing import normalize
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS, has_unmodelled_fields, redact
 from twin.errors import RefusedError
 from twin.model.argo import Rollout
@@ -20,6 +20,7 @@ from twin.model.meta import RESTARTED_AT, UNHASHED_ANNOTATIONS, Object, ObjectMe
 from twin.model.node import NOT_READY, UNREACHABLE
 from twin.model.podspec import PodObject, PodTemplateSpec
 from twin.model.snapshot import KINDS
+from twin.model.workloads import template_of
 
 _INVALID: Final = 422
 # Controllers and kubectl set these, so a complete manifest that omits them does not remove them.

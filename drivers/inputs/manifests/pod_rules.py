@@ -16,14 +16,13 @@ from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot import redacting
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
 from twin.drivers.inputs.snapshot.fingerprints import Losses
-from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.errors import suggest
 from twin.model.meta import Object
 from twin.model.node import NO_EXECUTE, Toleration
 from twin.model.podspec import PREFERRED, REQUIRED, Affinity, Container, PodAffinityTerm, PodSpec
 from twin.model.quantity import amount
 from twin.model.storage import Resources
-from twin.model.workloads import StatefulSet
+from twin.model.workloads import StatefulSet, template_of
 from twin.scenarios.places import Place, indexed
 
 _OVERCOMMITTED: Final = ("cpu", "memory", "ephemeral-storage")

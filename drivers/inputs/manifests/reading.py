@@ -30,13 +30,13 @@ from twin.drivers.inputs.snapshot.contents import is_list, item_kind
 from twin.drivers.inputs.snapshot.decoding import decode_as, identify
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, wrong_type
 from twin.drivers.inputs.snapshot.files import File, list_files
-from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.writing import HEADER_KEY
 from twin.errors import InputError, suggest
 from twin.model.argo import Rollout
 from twin.model.configuration import CONFIGURATION_KINDS
 from twin.model.podspec import PodObject
 from twin.model.snapshot import CUSTOM_KINDS, KINDS
+from twin.model.workloads import template_of
 from twin.refs import group_of
 from twin.scenarios.documents import load_documents, load_located, to_utf8
 from twin.scenarios.places import Place, locate

@@ -22,7 +22,6 @@ from twin.drivers.inputs.manifests.pool_rules import validate_pool
 from twin.drivers.inputs.manifests.rollout_rules import validate_rollout
 from twin.drivers.inputs.manifests.structure import MissingFieldError
 from twin.drivers.inputs.snapshot.fields import FieldError, FieldErrors, Json, dig, mappings
-from twin.drivers.inputs.snapshot.normalizing import template_of
 from twin.drivers.inputs.snapshot.redacting import TEMPLATE_PATHS
 from twin.model import workloads as w
 from twin.model.argo import Rollout
@@ -34,6 +33,7 @@ from twin.model.podspec import NodeAffinity, PodObject, PodSpec
 from twin.model.policy import PodDisruptionBudget, PriorityClass, Service
 from twin.model.quantity import IntOrPercent, scaled
 from twin.model.storage import PersistentVolumeClaim
+from twin.model.workloads import template_of
 from twin.scenarios.places import Place, indexed
 
 _HIGHEST_USER_PRIORITY: Final = 1_000_000_000

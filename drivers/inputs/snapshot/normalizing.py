@@ -26,8 +26,9 @@ from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NodeClaim, NodePool
 from twin.model.meta import KEPT_ANNOTATIONS, Object, ObjectMeta
 from twin.model.node import Node
-from twin.model.podspec import Container, PodObject, PodSpec, PodTemplateSpec, Probe
+from twin.model.podspec import Container, PodObject, PodSpec, Probe
 from twin.model.quantity import IntOrPercent, Quantity, amount, format_amount, scaled
+from twin.model.workloads import template_of
 from twin.scenarios.addons import catalog
 from twin.scenarios.places import Place
 
@@ -47,13 +48,6 @@ def normalize(obj: Object, *, verbatim: bool = False) -> None:
         path = (*TEMPLATE_PATHS[obj.kind()], "spec")
         normalize_pod_spec(template.spec, path, respell=not verbatim)
     normalize_own_fields(obj, verbatim=verbatim)
-
-
-def template_of(obj: Object) -> PodTemplateSpec | None:
-    if isinstance(obj, workloads.CronJob):
-        return obj.spec.job_template.spec.template
-    template = getattr(getattr(obj, "spec", None), "template", None)
-    return template if isinstance(template, PodTemplateSpec) else None
 
 
 def normalize_metadata(metadata: ObjectMeta) -> None:
