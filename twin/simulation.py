@@ -24,11 +24,12 @@ from twin.controllers.podgc import PodGarbageCollector
 from twin.controllers.replicaset import ReplicaSetController
 from twin.controllers.statefulset import StatefulSetController
 from twin.controllers.tainteviction import TaintEvictionController
-from twin.ending.assumptions import general_assumptions, headroom
+from twin.ending.assumptions import general_assumptions
 from twin.ending.blind_spots.objects import name_touched
 from twin.ending.blind_spots.operators import Majorities, doubt_budgets
 from twin.ending.blind_spots.webhooks import PodWebhooks
 from twin.ending.broken_services import BrokenServices
+from twin.ending.headroom import headroom
 from twin.ending.missing_inputs import doubt_missing_inputs
 from twin.ending.next_pods import NextPods
 from twin.ending.webhook_outages import WebhookOutages

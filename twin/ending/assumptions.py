@@ -1,4 +1,4 @@
-"""The assumptions that a run makes about the whole cluster, and the headroom of its nodes."""
+"""The assumptions that a run makes about the whole cluster."""
 
 from collections.abc import Iterator
 from typing import Final
@@ -7,9 +7,6 @@ from twin.engine.versions import MODELLED, NEWEST, OLDEST, version_of
 from twin.model import policy
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.meta import Object
-from twin.model.pod import Pod
-from twin.model.quantity import CPU, MEMORY, amount
-from twin.run import Headroom
 from twin.start.base import Base
 from twin.words import listed
 from twin.world import World
@@ -67,31 +64,3 @@ def _about_the_version(base: Base) -> list[str]:
     if version != nearest:
         return [f"Kubernetes {named(version)} behaves as {named(nearest)}, the nearest modelled"]
     return []
-
-
-def headroom(world: World) -> list[Headroom]:
-    """Return what is requested of each node whose pods changed."""
-    before, after = world.base.store, world.store
-    rows, known = [], world.base.derived(_requested_at_time_zero)
-    for name in sorted(after.pods.by_node.written()):
-        if node := after.nodes.get(name) or before.nodes.get(name):
-            cpu, memory = (amount(r, node.allocatable.get(r, 0)) for r in (CPU, MEMORY))
-            then = known[name] = known.get(name) or _requested(before.pods.on(name))
-            now = _requested(after.pods.on(name))
-            rows.append(Headroom(name, cpu, then[0], now[0], memory, then[1], now[1]))
-    return rows
-
-
-def _requested_at_time_zero(base: Base) -> dict[str, tuple[int, int]]:
-    """Runs fill this in, by node."""
-    return {}
-
-
-def _requested(pods: list[Pod]) -> tuple[int, int]:
-    cpu = memory = 0
-    for pod in pods:
-        if not pod.terminal:
-            requests = pod.template.requests
-            cpu += requests.get(CPU, 0)
-            memory += requests.get(MEMORY, 0)
-    return cpu, memory
