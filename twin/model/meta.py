@@ -140,6 +140,11 @@ class Object(Shape, frozen=True, tag_field="kind", tag=True):
         """`NAMESPACE/Kind/NAME`: how owners and workloads are named."""
         return f"{self.metadata.namespace}/{self._kind}/{self.metadata.name}"
 
+    @property
+    def was_stored(self) -> bool:
+        """Whether it came from a cluster. A manifest says nothing of what else the cluster has."""
+        return bool(self.metadata.uid or self.metadata.creation_timestamp)
+
     def with_metadata(self, **changes: object) -> Self:
         return replace(self, metadata=replace(self.metadata, **changes))
 

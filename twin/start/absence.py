@@ -54,8 +54,7 @@ def _coverage(base: Base) -> dict[type[Object], _Coverage]:
 
 def _coverage_of(base: Base, cls: type[Object]) -> _Coverage:
     table = base.store.table(cls)
-    # A manifest has no UID, and says nothing of what else the cluster has.
-    stored = [item for item in table if item.metadata.uid or item.metadata.creation_timestamp]
+    stored = [item for item in table if item.was_stored]
     if marked := {item.namespace for item in stored if item.name == _IN_EVERY_NAMESPACE.get(cls)}:
         return _Coverage(namespaces=frozenset(marked))
     if not (stored or cls.kind() in base.snapshot.collected):

@@ -110,8 +110,7 @@ class Admission:
     def _lacks(self, cls: type[Object], name: str) -> bool:
         """Whether the cluster has no class of this name, which is not in the store."""
         base = self._base
-        # A manifest has no UID, and says nothing of what else the cluster has.
-        stored = (c.metadata.uid or c.metadata.creation_timestamp for c in base.store.table(cls))
+        stored = (c.was_stored for c in base.store.table(cls))
         if name in base.store.table(cls) or cls.kind() in base.snapshot.collected:
             return True
         if any(stored) or (base.saw(cls.kind()) and name not in base.derived(_classes_in_use)):

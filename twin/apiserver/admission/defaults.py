@@ -13,14 +13,15 @@ from msgspec.structs import replace
 
 from twin.engine.config import Settings
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Toleration
+from twin.model.pod import CRITICAL_PRIORITY
 from twin.model.podspec import Affinity, Container, PodAffinity, PodAffinityTerm, PodSpec
 from twin.model.policy import LimitRangeItem, RuntimeClass
 from twin.model.selector import LabelSelector, Requirement
 from twin.model.storage import Resources
 
 SYSTEM_PRIORITIES: Final = {
-    "system-cluster-critical": 2_000_000_000,
-    "system-node-critical": 2_000_001_000,
+    "system-cluster-critical": CRITICAL_PRIORITY,
+    "system-node-critical": CRITICAL_PRIORITY + 1000,
 }
 _NO_AFFINITY: Final = Affinity()
 
