@@ -1,32 +1,23 @@
 """The requests on one path: the endpoints that they are sent to, and the share that is answered.
 
-Upstream: pkg/proxy/iptables/proxier.go, pkg/proxy/runner/bounded_frequency_runner.go.
+No upstream file: requests are shares here, and are never sent one by one.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence, Set
 from math import prod
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
-from twin.apiserver.endpoints import called_port, candidates, listens, usable
 from twin.application.paths import Path
+from twin.application.requests.endpoints import Endpoints, identity
 from twin.application.requests.targets import Targets
-from twin.application.requests.topology import LOCAL, is_topology_aware, share_out
+from twin.application.requests.topology import is_topology_aware
 from twin.engine.clock import Timer
-from twin.engine.spans import SECOND_MS
 from twin.engine.store import Table
 from twin.graph import Failure
-from twin.model.meta import ObjectMeta
 from twin.model.node import NO_LOAD_BALANCER, Node
 from twin.model.pod import Pod
-from twin.model.policy import Service
-from twin.model.template import Template
-from twin.start.missing_owners import ordinal_of
 from twin.world import World
-
-# Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
-_MIN_SYNC_MS: Final = SECOND_MS
-_PLAIN: Final = Service(ObjectMeta())
 
 
 class Step(NamedTuple):
@@ -48,45 +39,32 @@ class _Pool(NamedTuple):
     sizes: Counter[str]
 
 
-def identity(pod: Pod) -> str:
-    """A StatefulSet reuses a pod's name, but not its address."""
-    return f"{pod.key} {pod.uid}"
-
-
 class Flow:
     def __init__(
         self,
         world: World,
         path: Path,
+        endpoints: Endpoints,
         unreachable: Set[str],
         on_regroup: Callable[["Flow"], None],
     ) -> None:
         """`unreachable` holds the nodes that no request gets to."""
-        self._world, self.path = world, path
+        self._world, self.path, self.endpoints = world, path, endpoints
+        self._answers = endpoints.answers
         self._unreachable, self._on_regroup = unreachable, on_regroup
         self._draws = world.draws("endpoints")
-        # Clients go on calling this port, whatever becomes of it. None if the Service is new.
-        self._port = None if path.members else path.port or called_port(world.base, path.service)
         addon = world.addons.by_name.get(path.proxy)
-        self.needs = addon.needs if addon else None
-        # Only its controller tells a load balancer of the pods that are its targets.
-        direct = (
-            path.balancer and path.balancer.to_pods and world.addons.by_name[path.balancer.name]
-        )
-        self.registrar = world.leader(direct.needs) if direct and direct.needs else None
         self._retries = addon.proxy.retries if addon and addon.proxy else 0
         service = world.store.services.get(path.service)
-        port = service.tcp_port(self._port) if service else None
+        port = service.tcp_port(endpoints.port) if service else None
         if addon and addon.proxy and addon.proxy.sidecar and port and port.is_opaque:
             self._retries = 0  # A mesh retries only HTTP.
         self._targets = path.balancer and Targets(
             world.clock, self._draws, path.service, path.balancer, self.regroup_soon
         )
-        # The Service and its endpoints as of the last sync, and each pod that has ever been one.
-        self.service = _PLAIN
-        self._rules: Sequence[Pod] = ()
+        # Each pod that has ever been a load balancer's target, and the nodes of the client's pods.
         self._seen: dict[str, Pod] = {}
-        self._listening: dict[Template, bool] = {}
+        self._origins: Sequence[str] = ()
         self._pools: list[_Pool] = []
         # The pods in the pools; those of them that do not answer; and the part of its requests
         # that each overloaded one drops.
@@ -101,9 +79,10 @@ class Flow:
         self.steps: list[Step] = []
         # The share that failed before the run did anything.
         self.usual = 0.0
-        self._synced_ms = -_MIN_SYNC_MS
-        self._sync_due = self._regroup_due = self._stale = False
+        self._regroup_due = False
         self._cache: Timer | None = None
+        endpoints.on_change.append(self._routing_changed)
+        endpoints.on_missed.append(self.measure)
 
     @property
     def is_located(self) -> bool:
@@ -111,50 +90,18 @@ class Flow:
         path = self.path
         if path.balancer:
             return not path.balancer.to_pods
-        return path.client is not None and (path.local or is_topology_aware(self.service))
+        return path.client is not None and (path.local or is_topology_aware(self.endpoints.service))
 
-    def sync_soon(self) -> None:
-        """Upstream: BoundedFrequencyRunner.Loop."""
-        if not self._sync_due:
-            self._sync_due = True
-            world = self._world
-            latency_ms = self._draws.span_ms(world.settings.endpoint_latency, self.path.service)
-            throttled_ms = self._synced_ms + _MIN_SYNC_MS - world.clock.now_ms
-            world.clock.after(max(latency_ms, throttled_ms), self.sync)
-
-    def sync(self) -> None:
-        """Read the endpoints, unless whatever tells of them is down."""
-        # Upstream: Proxier.syncProxyRules.
-        world, path, first = self._world, self.path, not self.steps
-        self._sync_due = False
-        told = self.registrar.acts if self.registrar else world.is_up(self.needs)
-        self._stale = not (first or told)
-        if self._stale or not (first or world.control_plane_up):
-            self.measure()
-            return
-        before = [*map(identity, usable(self.service, self._rules))]
-        service = world.store.services.get(path.service)
-        if path.members:
-            pods = (pod for ref in path.members for pod in world.pods_of(ref))
-            self._rules = [pod for pod in pods if pod.ready or (path.fails_over and pod.occupies)]
-        elif service and ((port := service.tcp_port(self._port)) or not self._port):
-            if (service := world.addons.with_selector(service)) is not self.service:
-                self.service, self._listening = service, {}
-            self._rules = candidates(world.store, self.service, port)
-            if path.ordinals:
-                self._rules = [pod for pod in self._rules if ordinal_of(pod) in path.ordinals]
-        else:
-            self._rules = ()
-        if not first and {*map(identity, usable(self.service, self._rules))} != {*before}:
-            self._synced_ms = world.clock.now_ms
-        self._regroup()
+    def _routing_changed(self, nodes: Set[str] | None) -> None:
+        if nodes is None or not self._origins or not nodes.isdisjoint(self._origins):
+            self.regroup()
 
     def regroup_soon(self) -> None:
         if not self._regroup_due:
             self._regroup_due = True
-            self._world.clock.after(0, self._regroup)
+            self._world.clock.after(0, self.regroup)
 
-    def _regroup(self) -> None:
+    def regroup(self) -> None:
         self._regroup_due = False
         self._pools = [
             _Pool(share, {identity(pod): pod for pod in pods}, Counter(p.workload for p in pods))
@@ -166,62 +113,49 @@ class Flow:
         self._on_regroup(self)
 
     def _shared_out(self) -> list[tuple[float, Sequence[Pod]]]:
-        world, path, service, pods = self._world, self.path, self.service, self._rules
+        world, path, endpoints = self._world, self.path, self.endpoints
+        nodes: Collection[str] = ()
+        self._origins = ()
         if self._targets and not self.is_located:
             return [(1, self._target_pods(self._targets))]
-        local = path.local or service.spec.internal_traffic_policy == LOCAL
-        nodes: Collection[str] = ()
         if self._targets:
-            local = service.spec.external_traffic_policy == LOCAL
-            nodes = self._target_nodes(self._targets, local=local)
-            if nodes and not (local or is_topology_aware(service)):
+            nodes = self._target_nodes(self._targets)
+            if nodes and not (endpoints.local or is_topology_aware(endpoints.service)):
                 # All nodes send alike, so only their number matters.
                 live = len(nodes) - len(nodes & self._unreachable)
                 self._lost_nodes = live < len(nodes)
-                return [(live / len(nodes), usable(service, pods))] if live else []
+                return [(live / len(nodes), endpoints.usable)] if live else []
             nodes = sorted(nodes)
         elif self.is_located and path.client:
-            nodes = [pod.node for pod in world.pods_of(path.client) if pod.serving]
+            nodes = self._origins = [pod.node for pod in world.pods_of(path.client) if pod.serving]
         elif self.is_located:
             nodes = [name for name in world.store.nodes.keys() if name not in self._unreachable]
         if not nodes:
-            return [(1, usable(service, pods))]
+            return [(1, endpoints.usable)]
         counts = Counter(name for name in nodes if name not in self._unreachable)
         self._lost_nodes = counts.total() < len(nodes)
-        origins = {name: count / len(nodes) for name, count in counts.items()}
-        return share_out(world.store, service, pods, origins, local=local)
+        return endpoints.routing.share_out({name: n / len(nodes) for name, n in counts.items()})
 
     def _target_pods(self, targets: Targets) -> list[Pod]:
         """A pod that has stopped has lost its address, so every check that fails times out."""
-        wanted, seen = {identity(pod): pod for pod in usable(self.service, self._rules)}, self._seen
+        wanted, seen = {identity(pod): pod for pod in self.endpoints.usable}, self._seen
         seen |= wanted
         keys = targets.in_rotation(
             wanted.keys(), lambda keys: {key for key in keys if self._answers(seen[key])}, None
         )
         return [seen[key] for key in sorted(keys)]
 
-    def _target_nodes(self, targets: Targets, *, local: bool) -> Set[str]:
+    def _target_nodes(self, targets: Targets) -> Set[str]:
         """Under the Local policy, only a node with a ready endpoint passes the health check."""
-        hosts = {pod.node for pod in self._rules if not pod.terminating}
+        hosts = {pod.node for pod in self.endpoints.pods if not pod.terminating}
         return targets.in_rotation(
             self._world.store.nodes.derived(_balanced),
-            lambda names: (hosts if local else names) - self._unreachable,
+            lambda names: (hosts if self.endpoints.local else names) - self._unreachable,
             self._unreachable,
         )
 
-    def _answers(self, pod: Pod) -> bool:
-        world = self._world
-        now = world.store.pods.get(pod.key)
-        if not (now and now.uid == pod.uid and now.serving):
-            return False
-        if pod.template not in self._listening:
-            port = self.service.tcp_port(self._port)
-            self._listening[pod.template] = listens(world.base, self.service, port, pod)
-        return self._listening[pod.template]
-
-    def note_serving(self, pod: Pod) -> bool:
-        """The pod has begun or ceased to serve. Return whether it is one of the endpoints."""
-        key = identity(pod)
+    def note_serving(self, pod: Pod, key: str) -> bool:
+        """The pod of this identity has begun or ceased to serve. Return whether it is routed to."""
         if self._targets and key in self._seen:
             self.regroup_soon()
         if key not in self.routed:
@@ -282,23 +216,23 @@ class Flow:
         return bool(self._cache and self._cache.armed)
 
     def _why(self) -> tuple[Failure, str | None]:
+        endpoints, registrar = self.endpoints, self.endpoints.registrar
         lost = next((self.routed[key] for key in (*self._silent, *self.dropping)), None)
         culprit = lost.workload if lost else next(reversed(self.workloads), None)
         if not self.has_primary:
             return "no-primary", culprit
-        if self._stale and self.registrar is None:
+        if endpoints.stale and registrar is None:
             return "stale-proxy", culprit
-        if self._stale and self.registrar and len(self._silent) == len(self.routed):
+        if endpoints.stale and registrar and len(self._silent) == len(self.routed):
             # While a target answers, the health checks make up for the controller.
-            return "stale-proxy", next(iter(self.registrar.workloads))
-        if not self._rules:
+            return "stale-proxy", next(iter(registrar.workloads))
+        if not endpoints.pods:
             return "no-endpoints", culprit
         if lost and not self._silent:
             return "overload", culprit
         if self._lost_nodes:
             return "lost-node", culprit
-        current = map(identity, usable(self.service, self._rules))
-        if self._targets and not (lost and identity(lost) in current):
+        if self._targets and not (lost and identity(lost) in map(identity, endpoints.usable)):
             return "balancer-lag", culprit
         return "not-answering" if lost else "none-local", culprit
 

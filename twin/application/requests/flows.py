@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Set
 
 from twin.application.paths import Path
+from twin.application.requests.endpoints import Endpoints, identity
 from twin.application.requests.flow import Flow
 from twin.model.node import Node
 from twin.model.pod import Pod
@@ -23,12 +24,17 @@ class Flows:
         self._world, self._unreachable = world, unreachable
         self._on_regroup, self._on_change = on_regroup, on_change
         self.by_path: dict[Path, Flow] = {}
-        self._by_service: dict[str, list[Flow]] = {}
-        # By the workloads that they have sent to, or that they depend on in another way.
+        self._endpoints: dict[Path, Endpoints] = {}
+        self._by_service: dict[str, list[Endpoints]] = {}
+        self._by_control_plane: dict[str, list[Endpoints]] = {}
+        # By the workloads whose every change they hear of: those named as members, or of a system.
+        self._by_member: dict[str, dict[Endpoints, None]] = {}
+        # Flows by the workloads that they have sent to, or that they depend on in another way.
         self._by_workload: dict[str, dict[Flow, None]] = {}
         self._by_client: dict[str, list[Flow]] = {}
-        self._by_control_plane: dict[str, list[Flow]] = {}
-        self._located: dict[Flow, None] = {}
+        # The endpoints that are routed to by topology, and the flows that start on every node.
+        self._located: dict[Endpoints, None] = {}
+        self._from_all_nodes: dict[Flow, None] = {}
         self._without_primary: set[tuple[str, ...]] = set()
         # Flows are made as they are needed, but an election must be followed from the start.
         for addon in world.addons.catalog:
@@ -47,17 +53,26 @@ class Flows:
             world.store.services.watch(self._service_changed)
             world.store.nodes.watch(self._node_changed)
             world.on_resume.append(self._sync_all)
-        flow = self.by_path[path] = Flow(world, path, self._unreachable, self._regrouped)
-        self._by_service.setdefault(path.service, []).append(flow)
-        self._by_client.setdefault(path.client or "", []).append(flow)
-        for ref in world.addons.workloads.get(flow.needs or "", ()):
-            self._by_control_plane.setdefault(ref, []).append(flow)
-        if flow.registrar:
-            flow.registrar.on_elected.append(flow.sync_soon)
+        endpoints = self._endpoints_of(path._replace(client=None))
+        flow = self.by_path[path] = Flow(world, path, endpoints, self._unreachable, self._regrouped)
+        if path.client:
+            self._by_client.setdefault(path.client, []).append(flow)
         for ref in path.members:
             self._by_workload.setdefault(ref, {})[flow] = None
-        flow.sync()
+        flow.regroup()
         return flow
+
+    def _endpoints_of(self, path: Path) -> Endpoints:
+        if path not in self._endpoints:
+            endpoints = self._endpoints[path] = Endpoints(self._world, path)
+            self._by_service.setdefault(path.service, []).append(endpoints)
+            for ref in self._world.addons.workloads.get(endpoints.needs or "", ()):
+                self._by_control_plane.setdefault(ref, []).append(endpoints)
+            if endpoints.registrar:
+                endpoints.registrar.on_elected.append(endpoints.sync_soon)
+            for ref in path.members:
+                self._by_member.setdefault(ref, {})[endpoints] = None
+        return self._endpoints[path]
 
     def of_workloads(self, refs: Iterable[str]) -> list[Flow]:
         return list({flow: None for ref in refs for flow in self._by_workload.get(ref, ())})
@@ -70,9 +85,14 @@ class Flows:
                 found += [other for other in self._by_workload[ref] if other not in found]
         return found
 
-    def nodes_changed(self, name: str = "") -> None:
-        for flow in self._located:
+    def nodes_changed(self, name: str) -> None:
+        for endpoints in self._located:
+            endpoints.node_changed(name)
+        for flow in self._from_all_nodes:
             flow.regroup_soon()
+        for pod in self._world.store.pods.on(name) if self._by_client else ():
+            for flow in self._by_client.get(pod.workload, ()):
+                flow.regroup_soon()
 
     def set_primary(self, system: System, *, present: bool) -> None:
         (self._without_primary.discard if present else self._without_primary.add)(system.workloads)
@@ -81,54 +101,59 @@ class Flows:
 
     def _regrouped(self, flow: Flow) -> None:
         if flow.is_located:
-            self._located[flow] = None
+            self._located[flow.endpoints] = None
+            if not flow.path.client:
+                self._from_all_nodes[flow] = None
         flow.has_primary = True
         for ref in flow.workloads:
             self._by_workload.setdefault(ref, {})[flow] = None
             system = self._world.addons.systems.get(ref)
+            if system:
+                self._by_member.setdefault(ref, {})[flow.endpoints] = None
             # Where a label shows the primary, only the Service that selects it takes writes.
             if system and system.workloads in self._without_primary:
-                selector = flow.service.spec.selector
+                selector = flow.endpoints.service.spec.selector
                 flow.has_primary = bool(system.role_keys) and not system.is_primary(selector)
         self._on_regroup(flow)
         self._on_change(flow)
 
     def _sync_all(self) -> None:
-        for flow in self:
-            flow.sync_soon()
+        for endpoints in self._endpoints.values():
+            endpoints.sync_soon()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if not (old and new) or (old.ready, old.labels) != (new.ready, new.labels):
-            self.nodes_changed()
+        same = old and new and (old.ready, old.labels) == (new.ready, new.labels)
+        if not same and (node := new or old):
+            self.nodes_changed(node.name)
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
         service = new or old
-        for flow in self._by_service.get(service.key if service else "", ()):
-            flow.sync_soon()
+        for endpoints in self._by_service.get(service.key if service else "", ()):
+            endpoints.sync_soon()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old is None:
             return
         ref = old.workload
         if bool(new and new.serving) != old.serving:
+            key = identity(old)
             for flow in list(self._by_workload.get(ref, ())):
-                if flow.note_serving(old):
+                if flow.note_serving(old, key):
                     self._on_change(flow)
             for flow in self._by_client.get(ref, ()):
                 flow.regroup_soon()
-            for flow in self._by_control_plane.get(ref, ()):
-                flow.sync_soon()
+            for endpoints in self._by_control_plane.get(ref, ()):
+                endpoints.sync_soon()
         if new is None or _as_endpoint(old) != _as_endpoint(new):
             store = self._world.store
             ready = old.ready or (new and new.ready)
             for template in dict.fromkeys(pod.template for pod in (old, new) if pod):
                 for service in store.services_of(template):
                     listed = ready or service.spec.publish_not_ready_addresses
-                    for flow in self._by_service.get(service.key, ()) if listed else ():
-                        flow.sync_soon()
-            for flow in self._by_workload.get(ref, ()):
-                if flow.path.members or ref in self._world.addons.systems:
-                    flow.sync_soon()
+                    for endpoints in self._by_service.get(service.key, ()) if listed else ():
+                        endpoints.sync_soon()
+            for endpoints in self._by_member.get(ref, ()):
+                endpoints.sync_soon()
 
 
 def _as_endpoint(pod: Pod) -> tuple[object, ...]:

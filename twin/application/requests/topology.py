@@ -6,12 +6,14 @@ k8s.io/endpointslice/topologycache/utils.go, k8s.io/endpointslice/trafficdist/tr
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Final, TypeAlias
 
 from twin.apiserver.endpoints import usable
-from twin.engine.store import Store
+from twin.engine.store import Store, Table
 from twin.model.meta import TOPOLOGY_MODES
+from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.quantity import CPU, amount
@@ -20,6 +22,9 @@ LOCAL: Final = "Local"
 _SAME_NODE: Final = "PreferSameNode"
 # Upstream constant: overloadThreshold.
 _OVERLOAD: Final = 0.2
+
+# Each zone with the fewest endpoints that it must have, or be lent. Empty if there are too few.
+_Least: TypeAlias = tuple[tuple[str, int], ...]
 
 
 def is_topology_aware(service: Service) -> bool:
@@ -34,31 +39,63 @@ def _auto(service: Service) -> bool:
     return next(filter(None, modes), "") in ("Auto", "auto")
 
 
-def share_out(
-    store: Store, service: Service, pods: Sequence[Pod], origins: dict[str, float], *, local: bool
-) -> list[tuple[float, Sequence[Pod]]]:
-    """Return each set of endpoints, with the share of the requests that it gets.
+class Routing:
+    """Where a Service's requests go, by the node on which they start."""
 
-    `origins` has the share that starts on each node. Upstream: CategorizeEndpoints.
-    """
-    everywhere = usable(service, pods)
-    on_node: defaultdict[str, list[Pod]] = defaultdict(list)
-    in_zone: dict[str, list[Pod]] = {}
-    if local or (service.spec.traffic_distribution == _SAME_NODE and not _auto(service)):
-        for pod in pods if local else everywhere:
-            on_node[pod.node].append(pod)
-    # Terminating endpoints, which are the last resort, have no hints.
-    if not local and not any(pod.terminating for pod in everywhere):
-        in_zone = _zone_hints(store, service, everywhere)
-    shares: dict[tuple[str, str], float] = defaultdict(float)
-    for name, share in origins.items():
-        zone = _zone_of(store, name) if in_zone else ""
-        shares[(name, "") if name in on_node else ("", zone if zone in in_zone else "")] += share
-    rest = [] if local else everywhere
-    return [
-        (share, usable(service, on_node[name]) if name else in_zone.get(zone, rest))
-        for (name, zone), share in shares.items()
-    ]
+    def __init__(self, store: Store, service: Service, pods: Sequence[Pod], *, local: bool) -> None:
+        """Upstream: CategorizeEndpoints."""
+        self._store, self._service = store, service
+        self._rest = [] if local else usable(service, pods)
+        self._auto, self._hosts = _auto(service), {pod.node for pod in self._rest}
+        self._on_node: dict[str, list[Pod]] = {}
+        if local or (service.spec.traffic_distribution == _SAME_NODE and not self._auto):
+            for pod in pods if local else self._rest:
+                self._on_node.setdefault(pod.node, []).append(pod)
+        self._least = self._least_now()
+        self._in_zone = self._zone_hints()
+
+    def share_out(self, origins: dict[str, float]) -> list[tuple[float, Sequence[Pod]]]:
+        """Return each set of endpoints with its share, given the share that starts on each node."""
+        on_node, in_zone = self._on_node, self._in_zone
+        shares: dict[tuple[str, str], float] = defaultdict(float)
+        for name, share in origins.items():
+            zone = _zone_of(self._store, name) if in_zone else ""
+            place = (name, "") if name in on_node else ("", zone if zone in in_zone else "")
+            shares[place] += share
+        return [
+            (share, usable(self._service, on_node[name]) if name else in_zone.get(zone, self._rest))
+            for (name, zone), share in shares.items()
+        ]
+
+    def nodes_unlike(self, other: "Routing") -> set[str]:
+        """Return the nodes that have other endpoints of their own there."""
+        own, others = self._on_node, other._on_node
+        return {name for name in own.keys() | others if own.get(name) != others.get(name)}
+
+    def is_outdated_by(self, node: str) -> bool:
+        """Whether a change of that node may have changed the hints."""
+        return node in self._hosts or self._least != self._least_now()
+
+    def _least_now(self) -> _Least:
+        return self._store.nodes.derived(_least_by_zone)(len(self._rest)) if self._auto else ()
+
+    def _zone_hints(self) -> dict[str, list[Pod]]:
+        """Return the endpoints that are meant for each zone. Hints count only if all have one."""
+        hinted = self._least if self._auto else self._service.spec.traffic_distribution
+        # Terminating endpoints, which are the last resort, have no hints.
+        if not hinted or any(pod.terminating for pod in self._rest):
+            return {}
+        zones: defaultdict[str, list[Pod]] = defaultdict(list)
+        for pod in self._rest:
+            zones[_zone_of(self._store, pod.node)].append(pod)
+        if "" in zones:
+            return {}
+        least = dict(self._least)
+        for zone in least:
+            while len(zones[zone]) < least[zone]:
+                richest = max(zones, key=lambda each: len(zones[each]) - least.get(each, 0))
+                zones[zone].append(zones[richest].pop())
+        return {zone: pods for zone, pods in zones.items() if pods}
 
 
 def _zone_of(store: Store, name: str) -> str:
@@ -66,34 +103,19 @@ def _zone_of(store: Store, name: str) -> str:
     return node.zone if node else ""
 
 
-def _zone_hints(store: Store, service: Service, pods: Sequence[Pod]) -> dict[str, list[Pod]]:
-    """Return the endpoints that are meant for each zone. Hints count only if all have one."""
-    if not (_auto(service) or service.spec.traffic_distribution):
-        return {}
-    zones: defaultdict[str, list[Pod]] = defaultdict(list)
-    for pod in pods:
-        zones[_zone_of(store, pod.node)].append(pod)
-    if "" in zones:
-        return {}
-    return _allocated(store, zones, len(pods)) if _auto(service) else dict(zones)
-
-
-def _allocated(
-    store: Store, zones: defaultdict[str, list[Pod]], count: int
-) -> dict[str, list[Pod]]:
-    """Lend endpoints to zones by their share of CPU. Upstream: getAllocations."""
+def _least_by_zone(nodes: Table[Node]) -> Callable[[int], _Least]:
+    """Return how to divide so many endpoints by the zones' CPU. Upstream: getAllocations."""
     cpu: Counter[str] = Counter()
-    for node in store.nodes:
+    for node in nodes:
         if node.ready and not node.is_control_plane:
             cpu[node.zone] += amount(CPU, node.allocatable.get(CPU, 0))
-    if "" in cpu or len(cpu) < 2 or not all(cpu.values()):
-        return {}
-    desired = {zone: count * share / cpu.total() for zone, share in cpu.items()}
-    least = {zone: math.ceil(each / (1 + _OVERLOAD)) for zone, each in desired.items()}
-    if sum(least.values()) > count:
-        return {}
-    for zone in least:
-        while len(zones[zone]) < least[zone]:
-            richest = max(zones, key=lambda each: len(zones[each]) - least.get(each, 0))
-            zones[zone].append(zones[richest].pop())
-    return {zone: pods for zone, pods in zones.items() if pods}
+
+    @cache
+    def divided(count: int) -> _Least:
+        if "" in cpu or len(cpu) < 2 or not all(cpu.values()):
+            return ()
+        desired = {zone: count * share / cpu.total() for zone, share in cpu.items()}
+        least = {zone: math.ceil(each / (1 + _OVERLOAD)) for zone, each in desired.items()}
+        return tuple(least.items()) if sum(least.values()) <= count else ()
+
+    return divided
