@@ -3,20 +3,19 @@
 from functools import cached_property
 from typing import Any, Final
 
-from twin.graph import InstalledAddon, LossRow, Tier, is_entry_point
-from twin.reports.timeline.availability import Availability, Period, measure
+from twin.graph import LossRow, Tier, is_entry_point
 from twin.reports.timeline.initial_index import services_of
 from twin.reports.timeline.reader import TimelineReader
 from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import stop_in_force
-from twin.reports.verdict.advice import Plight, advise
 from twin.reports.verdict.call_chains import CallChains
-from twin.reports.verdict.causes import explain
 from twin.reports.verdict.event_causes import Cause
+from twin.reports.verdict.fitting import fit_remedy
 from twin.reports.verdict.identity import finding_id
-from twin.reports.verdict.judgement import Category, EntryPointResult, Finding, Severity
+from twin.reports.verdict.judgement import EntryPointResult, Finding, Severity
 from twin.reports.verdict.losses import entry_point_results, losses_by_entry_point, measured_losses
-from twin.reports.verdict.remedies import REMEDIES, addon_remedy, control_plane_remedy
+from twin.reports.verdict.measurements import Measurements
+from twin.reports.verdict.remedies import REMEDIES
 from twin.reports.words import listing
 from twin.run import Doubt, Ending, Run
 from twin.scenarios.findings import ON_REQUESTS, Code
@@ -28,34 +27,12 @@ CUT_SHORT: Final[tuple[Ending, ...]] = ("eventLimit", "aborted", "interrupted", 
 _REACTION_MS: Final = 2000
 
 
-class Context:
+class Context(Measurements):
     def __init__(self, timeline: TimelineReader, scenario: Scenario, run: Run) -> None:
-        self.timeline = timeline
+        super().__init__(timeline, run)
         self.scenario = scenario
-        self.run = run
         self.findings: list[Finding] = []
         self.margin = 1.0
-        self._measured: dict[str, Availability] = {}
-        self._explained: dict[int, Cause] = {}
-
-    def measured(self, track: Track) -> Availability:
-        if (found := self._measured.get(track.ref)) is None:
-            found = self._measured[track.ref] = measure(track, self.run.ended_ms)
-        return found
-
-    def explain(self, track: Track, period: Period) -> Cause:
-        if (cause := self._explained.get(id(period))) is None:
-            cause = self._explained[id(period)] = explain(track, period, self.timeline.nodes)
-        return cause
-
-    def story(self, track: Track) -> Cause:
-        """Explain the workload's longest dark period, or else its last or longest short one."""
-        found = self.measured(track)
-        if not found.outages and not found.whole:
-            return self.explain(track, found.shortages[-1])
-        if periods := found.outages or found.shortages:
-            return self.explain(track, max(periods, key=lambda period: period.length_ms))
-        return Cause("", "other")
 
     def report(
         self,
@@ -73,61 +50,11 @@ class Context:
             details["workload"] = subject.ref
         else:
             key = f"{code}:{subject}" if subject else code
-        fix = "" if severity == "info" else self.remedy(cause, details.get("workload"))
+        fix = "" if severity == "info" else fit_remedy(self, cause, details.get("workload"))
         details = {"workload": None, "fix": fix, "category": cause.category} | details
         details["tier"], details["addon"] = self._tier(code, details["workload"]), cause.addon
         details["at_seconds"] = None if at_ms is None else at_ms / 1000
         self.findings.append(Finding(key, severity, summary=summary, cause=cause.text, **details))
-
-    def remedy(self, cause: Cause, workload: str | None = None) -> str:
-        """Fit the remedy to the workload, if the run knows how that is set up."""
-        category, graph = cause.category, self.run.graph
-        if category == "control-plane":
-            return control_plane_remedy(graph.control_plane_zones)
-        if category == "addon-down":
-            addons = [addon for addon in graph.addons if addon.name == cause.addon]
-            refs = [ref for addon in addons for ref in addon.workloads]
-            return addon_remedy(cause.addon, refs, self.timeline) or self._keep_up(addons, category)
-        if category == "mesh-down":
-            meshes = [addon for addon in graph.addons if "provides mesh" in addon.mechanisms]
-            return self._keep_up(meshes, category)
-        track = self.timeline.tracks.get(workload or "")
-        if track is None or track.ref not in graph.setups:
-            return REMEDIES.get(category, "")
-        return advise(category, self._plight(track))
-
-    def _keep_up(self, addons: list[InstalledAddon], category: Category) -> str:
-        """Advise on an add-on that lost its pods, as on any other workload."""
-        refs = (ref for addon in addons for ref in addon.workloads)
-        for track in filter(None, map(self.timeline.tracks.get, refs)):
-            lead = f"for {track.ref}, "
-            if track.ref in self.run.graph.setups and (found := self.measured(track)).shortages:
-                # If it kept a pod, the wait was for another to take over its lease.
-                if not found.outages:
-                    return f"{lead}shorten the lease after which another of its pods takes over"
-                if remedy := advise(self.story(track).category, self._plight(track)):
-                    return lead + remedy
-        return REMEDIES[category]
-
-    def _plight(self, track: Track) -> Plight:
-        found, nodes, initial = self.measured(track), self.timeline.nodes, self.run.initial.nodes
-        worst = max(found.outages or found.shortages, key=lambda p: p.length_ms, default=None)
-        losses = list({e.name: e for e in reversed(worst.losses if worst else [])}.values())
-        # The members that stop for want of a majority are not what the fault took.
-        removed = {event.name for event in track.all("terminating")}
-        taken = [e for e in losses if e.name in removed or nodes.lost_at(e.node, e.time_ms)]
-        losses = taken or losses
-        pods = track.initial.pods if track.initial else ()
-        zones = {e.node: initial[e.node].zone if e.node in initial else "" for e in losses}
-        return Plight(
-            track.kind,
-            track.desired,
-            self.run.graph.setups[track.ref],
-            tuple((event.node, zones[event.node]) for event in losses),
-            any(nodes.lost_at(event.node, event.time_ms) for event in losses),
-            bool(track.all("rolloutStarted")),
-            len({pod.node for pod in pods if pod.ready}) > 1,
-        )
 
     def _tier(self, code: Code, workload: str | None) -> Tier:
         """Failed requests are the customers', whoever is to blame. The run is the platform's."""
@@ -186,7 +113,7 @@ class Context:
             return doubt.remedy
         if self.still_changing(track.ref):
             return REMEDIES["unsettled"]
-        return self.remedy(cause, track.ref)
+        return fit_remedy(self, cause, track.ref)
 
     def has_traffic(self, track: Track) -> bool:
         if not self.loaded_services or track.initial is None:

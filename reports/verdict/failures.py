@@ -8,6 +8,7 @@ from twin.reports.timeline.tracks import Track
 from twin.reports.verdict.addon_waits import providing
 from twin.reports.verdict.context import Context
 from twin.reports.verdict.event_causes import Cause, aside, why_held
+from twin.reports.verdict.fitting import fit_remedy
 from twin.reports.verdict.judgement import Category
 
 _MOST_CALLS: Final = 4
@@ -44,7 +45,8 @@ def explain_failure(context: Context, root: RootCause, chain: list[Call]) -> tup
 
 
 def traffic_remedy(context: Context, cause: Cause, workload: str | None) -> str:
-    fix = context.remedy(cause, workload) or context.remedy(Cause("", "traffic"), workload)
+    fix = fit_remedy(context, cause, workload)
+    fix = fix or fit_remedy(context, Cause("", "traffic"), workload)
     addons = (addon for addon in context.run.graph.addons if addon.name == cause.addon)
     if any("provides metrics" in addon.mechanisms for addon in addons):
         return f"raise the autoscaler's minReplicas to carry the load without metrics; {fix}"

@@ -9,6 +9,7 @@ from twin.reports.timeline.tracks import TERMINATING, Track
 from twin.reports.verdict.addon_waits import Wait
 from twin.reports.verdict.context import CUT_SHORT, Context
 from twin.reports.verdict.event_causes import CATEGORIES, Cause, why_held
+from twin.reports.verdict.fitting import fit_remedy
 from twin.reports.verdict.judgement import Category, Severity, StepResult
 from twin.reports.verdict.why_not_ready import why_not_ready
 from twin.reports.words import listing, span
@@ -203,7 +204,7 @@ def _report_block(
         if context.run.ended_because in CUT_SHORT or not hopeless:
             severity, outcome = "unknown", "is still running"
     summary = f"blocks {_title(step)}, which {outcome}"
-    fix = context.remedy(cause, track.ref)
+    fix = fit_remedy(context, cause, track.ref)
     if severity == "unknown":
         fix = context.fix_at_end(track, cause)
     advice = context.run.graph.budget_advice.get(track.ref)
