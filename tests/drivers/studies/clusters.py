@@ -1,26 +1,21 @@
-"""Builds small clusters from manifests; the twin places their pods."""
+"""The builders as studies need them: numbered nodes with more room, and a snapshot on disk."""
 
-import json
-
+from tests import files
+from tests.twin import builders as b
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.simulated.prepared import prepare
 from twin.model.meta import HOSTNAME, ZONE
-from twin.scenarios.loading import load_profile, parse_scenario_file
+from twin.scenarios.loading import load_profile
 
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
 def item(api, kind, name, namespace=None, **body):
-    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
-    return {"apiVersion": api, "kind": kind, "metadata": metadata, **body}
+    return b.item(api, kind, name, namespace and {"namespace": namespace}, **body)
 
 
-def node(name, zone="a", labels=None, ready="True", cpu="8", **spec):
-    room = {"cpu": cpu, "memory": "32Gi", "pods": "110"}
-    status = {"allocatable": room, "conditions": [{"type": "Ready", "status": ready}]}
-    made = item("v1", "Node", name, spec=spec, status=status)
-    made["metadata"]["labels"] = {HOSTNAME: name, ZONE: zone, **(labels or {})}
-    return made
+def node(name, zone="a", labels=None, cpu="8", **fields):
+    return b.node(name, cpu, "32Gi", {ZONE: zone, **(labels or {})}, **fields)
 
 
 def nodes(number, **options):
@@ -32,9 +27,11 @@ def own(name):
 
 
 def apart(name):
-    term = {"labelSelector": own(name), "topologyKey": HOSTNAME}
-    anti = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
-    return {"affinity": {"podAntiAffinity": anti}}
+    return {"affinity": b.apart(name)}
+
+
+def preferring(node):
+    return {"affinity": b.preferring(node)}
 
 
 def spread(name, key=HOSTNAME):
@@ -43,22 +40,19 @@ def spread(name, key=HOSTNAME):
 
 
 def workload(name, replicas=3, pod=None, kind="Deployment", cpu="100m", namespace=None, **spec):
+    """Each has an image of its own. `pod` holds fields of its pods' spec."""
     container = {
-        "name": "main",
         "image": f"registry.example/{name}:1",
         "resources": {"requests": {"cpu": cpu, "memory": "64Mi"}},
         "readinessProbe": {"httpGet": {"path": "/", "port": 8080}, "periodSeconds": 1},
     }
-    pod_spec = {"containers": [container], **(pod or {})}
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec}
-    spec |= {"selector": own(name), "template": template}
     spec |= {} if kind == "DaemonSet" else {"replicas": replicas}
-    return item("apps/v1", kind, name, namespace, spec=spec)
+    made = b.workload(kind, name, spec, container=container, **(pod or {}))
+    return item("apps/v1", kind, name, namespace, spec=made["spec"])
 
 
-def budget(name, **spec):
-    spec = {"selector": own(name), **(spec or {"maxUnavailable": 1})}
-    return item("policy/v1", "PodDisruptionBudget", name, spec=spec)
+def budget(name, **limit):
+    return b.budget(name, **(limit or {"maxUnavailable": 1}))
 
 
 def service(name, namespace=None):
@@ -67,8 +61,7 @@ def service(name, namespace=None):
 
 
 def write(path, items):
-    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": list(items)}))
-    return str(path)
+    return str(files.write(path, files.listing(*items)))
 
 
 def prepared_of(path, assume_none=("pdb",)):
@@ -76,4 +69,4 @@ def prepared_of(path, assume_none=("pdb",)):
 
 
 def scenario(**body):
-    return parse_scenario_file(json.dumps(body).encode(), "test.yaml").fill()
+    return b.scenario_of(body)
