@@ -11,6 +11,7 @@ from twin.addons.autoscaler.options import options_of
 from twin.addons.cloud import Cloud, Launch
 from twin.addons.demand import Demand
 from twin.engine.clock import next_tick_ms
+from twin.engine.store import Table
 from twin.model.node import Node
 from twin.scheduler.scheduler import Scheduler
 from twin.start.time_zero import LONG_AGO_MS
@@ -31,10 +32,10 @@ class ClusterState:
 
     def members(self, group: Group) -> list[Node]:
         """Return its nodes that have a machine, and those to come."""
-        cloud = self.cloud
-        nodes = [node for node in self.world.store.nodes if node.name not in cloud.terminated]
-        nodes += (launch.node for launch in cloud.upcoming.values() if not launch.registered)
-        return [node for node in nodes if group.has(node)]
+        cloud, present = self.cloud, self.world.store.nodes.last_derived(_by_group, self.groups)
+        coming = (launch.node for launch in cloud.upcoming.values() if not launch.registered)
+        nodes = [node for name, node in present[group].items() if name not in cloud.terminated]
+        return [*nodes, *filter(group.has, coming)]
 
     def next_scan_ms(self) -> int:
         period_ms = max(1, self.options.scan_interval_ms)
@@ -73,3 +74,7 @@ class ClusterState:
         launch = Launch(node, like.name, cause, give_up_ms=self.options.max_node_provision_time_ms)
         self.cloud.launch(launch, group.boot_time)
         return True
+
+
+def _by_group(nodes: Table[Node], groups: list[Group]) -> dict[Group, dict[str, Node]]:
+    return {group: {node.name: node for node in nodes if group.has(node)} for group in groups}

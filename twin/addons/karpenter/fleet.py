@@ -18,6 +18,7 @@ from twin.addons.karpenter.untried import doubt_untried
 from twin.engine.config import BOOT_TIME, NodeGroup
 from twin.engine.durations import go_duration_ms
 from twin.engine.spans import NEVER_MS, SECOND_MS, Span
+from twin.engine.store import Table
 from twin.engine.versions import with_flags
 from twin.model.karpenter import FINALIZER, NODE_POOL, NodeClaim, NodeClaimSpec, NodePool
 from twin.model.meta import HOSTNAME, find_condition
@@ -68,7 +69,7 @@ class Fleet:
         return self.table.get(node.labels.get(NODE_POOL, ""))
 
     def members(self, pool: str) -> list[Node]:
-        return [node for node in self.world.store.nodes if node.labels.get(NODE_POOL) == pool]
+        return self.world.store.nodes.derived(_by_pool).get(pool, [])
 
     def claim_of(self, name: str) -> NodeClaim | None:
         """Return the claim of a node that the snapshot had."""
@@ -164,6 +165,13 @@ def length_ms(duration: str) -> int:
 def claims_by_node(base: Base) -> dict[str, NodeClaim]:
     claims = base.store.table(NodeClaim)
     return {c.status.node_name: c for c in claims if c.status.node_name in base.store.nodes}
+
+
+def _by_pool(nodes: Table[Node]) -> dict[str | None, list[Node]]:
+    found: dict[str | None, list[Node]] = {}
+    for node in nodes:
+        found.setdefault(node.labels.get(NODE_POOL), []).append(node)
+    return found
 
 
 def _is_usable(pool: NodePool) -> bool:

@@ -8,6 +8,7 @@ sigs.k8s.io/karpenter/pkg/controllers/disruption/helpers.go.
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Final
 
 from msgspec.structs import replace
@@ -130,8 +131,13 @@ class _Solver:
         self._probes: dict[int, tuple[int, Node]] = {}
         for pool in self._pools:
             self._probe(fleet.offerings.of(pool))
+
+    @cached_property
+    def _crowding(self) -> Counter[str]:
+        """The nodes of each zone that stay or are to come."""
+        fleet = self._fleet
         nodes = (*fleet.world.store.nodes, *(each.node for each in fleet.cloud.upcoming.values()))
-        self._crowding = Counter(node.zone for node in nodes if node.name not in fleet.leaving)
+        return Counter(node.zone for node in nodes if node.name not in fleet.leaving)
 
     def solve(self, variants_of: Callable[[Template], list[Template]]) -> Plan:
         """A pod may need another to be placed first, so the rest are tried while any fits."""
