@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from twin.reports.locks import abandoned, locked
+from twin.reports.locks import abandoned, lock
 
 _DRAFT: Final = re.compile(r"\.(.+)\.\d+\.partial")
 
@@ -22,13 +22,16 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
     target = path.resolve()
     remove_drafts(target.parent, path, target.name)
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    draft.touch()
-    with locked(draft, path):
+    with draft.open("ab") as stream:
+        lock(stream.fileno(), draft, path)
         try:
-            with draft.open("wb") as stream:
-                stream.writelines(chunks)
+            stream.truncate(0)
+            stream.writelines(chunks)
+            stream.close()
             draft.replace(target)
         except BaseException:
+            with suppress(OSError):
+                stream.close()
             draft.unlink(missing_ok=True)
             raise
 

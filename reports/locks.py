@@ -13,24 +13,31 @@ from pathlib import Path
 from twin.errors import InputError
 
 
+def lock(descriptor: int, path: Path, out: Path) -> None:
+    """Lock what is open at `path` until it is closed, or say that another run is writing `out`."""
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # The run that had it until a moment ago may have removed it.
+        if os.path.samestat(os.fstat(descriptor), path.stat()):
+            return
+    raise InputError(f"{out}: another run is writing there; wait for it, or choose another")
+
+
 @contextmanager
 def locked(path: Path, out: Path) -> Iterator[None]:
-    """Lock a file or a folder for the sake of `out`, or say that another run has it."""
     if sys.platform == "win32":
         yield
         return
     import fcntl
 
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    # NFS locks a file only if it is open for writing.
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The run that had it until a moment ago may have removed it.
-            ours = os.path.samestat(os.fstat(descriptor), path.stat())
-        except (BlockingIOError, FileNotFoundError):
-            ours = False
-        if not ours:
-            raise InputError(f"{out}: another run is writing there; wait for it, or choose another")
+        lock(descriptor, path, out)
         yield
     finally:
         # A forked worker shares the descriptor, so closing alone would leave it locked.

@@ -227,6 +227,6 @@ def _exit_code(
         return INTERNAL_ERROR
     if ending.because in ("aborted", "lostSight"):
         return _FAILED
-    if ending.because == "interrupted":
-        return _SIGNALLED + signals[0] if signals else _FAILED
-    return real.exit_code
+    if signals:
+        return _SIGNALLED + signals[0]
+    return _FAILED if ending.because == "interrupted" else real.exit_code

@@ -13,6 +13,7 @@ from tests.drivers.live.days import CORDON, HOLD
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.web_server import Shop
 from twin.drivers.cli.main import main
+from twin.drivers.live.gameday import day
 from twin.drivers.live.gameday.following import Follower
 from twin.reports.folder import read_run, read_runs
 
@@ -68,6 +69,32 @@ def test_signal_restores_and_meanwhile_the_lock_keeps_others_out(game, kind, cap
     assert process.returncode == 128 + kind, output
     assert game.as_before
     assert read_run(game.out).run.ended_because == "interrupted"
+
+
+@pytest.mark.parametrize(("failed", "code"), [([], 130), (["the load's pod"], 4)])
+def test_ctrl_c_before_the_first_step_does_not_hide_a_failed_restore(
+    game, monkeypatch, failed, code
+):
+    restore = day.restore
+
+    def restoring(*arguments):
+        restoration = restore(*arguments)
+        restoration.failed.extend(failed)
+        return restoration
+
+    monkeypatch.setattr(day, "restore", restoring)
+    monkeypatch.setattr(
+        day.health, "check_as_forecast", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    assert (main(game.argv([CORDON])), game.as_before) == (code, True)
+
+
+def test_ctrl_c_during_the_restore_lets_it_finish_and_exits_130(game, monkeypatch):
+    restore = day.restore
+    monkeypatch.setattr(
+        day, "restore", lambda *given: signal.raise_signal(signal.SIGINT) or restore(*given)
+    )
+    assert (game.play([CORDON]), game.as_before) == (130, True)
 
 
 def test_forecast_and_real_run_hit_the_same_targets(game, monkeypatch):
