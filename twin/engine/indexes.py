@@ -108,25 +108,27 @@ class SelectorIndex(Generic[V]):
     """Finds the selectors that match a set of labels."""
 
     def __init__(self) -> None:
-        self._by_anchor: dict[tuple[str, ...], list[tuple[LabelSelector, V]]] = {}
+        # By scope, then by label; None is for the selectors that require no label.
+        self._scopes: dict[str, dict[tuple[str, str] | None, list[tuple[LabelSelector, V]]]] = {}
 
     def add(self, scope: str, selector: LabelSelector, value: V) -> None:
         """Index `value` by the rarest label that the selector requires, within `scope`."""
-        filed = self._by_anchor
-        choices: list[list[tuple[str, ...]]] = [
-            [(scope, key, v) for v in dict.fromkeys(values)] for key, values in selector.anchors()
-        ] or [[(scope,)]]
-        anchors = choices[0]
-        if len(choices) > 1:
-            anchors = min(choices, key=lambda keys: sum(len(filed.get(k, ())) for k in keys))
-        for anchor in anchors:
+        filed = self._scopes.setdefault(scope, {})
+        rarest: Iterable[tuple[str, str] | None] = (None,)
+        fewest = None
+        for key, values in selector.anchors():
+            labels = {(key, each): None for each in values}
+            count = sum(len(filed[label]) for label in labels if label in filed)
+            if fewest is None or count < fewest:
+                rarest, fewest = labels, count
+        for anchor in rarest:
             filed.setdefault(anchor, []).append((selector, value))
 
     def matching(self, scope: str, labels: dict[str, str]) -> list[V]:
-        filed = self._by_anchor
-        return [
-            value
-            for anchor in [(scope,), *((scope, *label) for label in labels.items())]
-            for selector, value in filed.get(anchor, ())
-            if selector.matches(labels)
-        ]
+        found = []
+        if filed := self._scopes.get(scope):
+            for anchor in (None, *labels.items()):
+                for selector, value in filed.get(anchor, ()):
+                    if selector.matches(labels):
+                        found.append(value)
+        return found

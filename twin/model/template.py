@@ -42,6 +42,9 @@ class Template:
     @cached
     def scoring_requests(self) -> dict[str, int]:
         """As `requests`, with defaults for CPU and memory. Upstream: PodInfo.CalculateResource."""
+        stated = (container.resources.requests for container in self.spec.all_containers)
+        if all(CPU in requests and MEMORY in requests for requests in stated):
+            return self.requests
         return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
 
     @cached

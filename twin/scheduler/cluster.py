@@ -6,7 +6,7 @@ pkg/scheduler/schedule_one.go.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from twin.derived import DerivedCache
 from twin.engine.store import Store
@@ -23,8 +23,9 @@ from twin.scheduler.topology_counts import Group, TopologyCounts
 from twin.start.base import Base
 from twin.world import World
 
+_ENDED: Final = (SUCCEEDED, FAILED)
 # The name for a hypothetical node in `trying`. No real name has a space.
-_TRIAL = " trial"
+_TRIAL: Final = " trial"
 
 
 class Survey(NamedTuple):
@@ -44,7 +45,7 @@ def survey(store: Store) -> Survey:
     row_of = nodes.row_of
     placed: dict[Template, list[int]] = {}
     for pod in store.pods:
-        if pod.node and pod.phase not in (SUCCEEDED, FAILED):
+        if pod.node and pod.phase not in _ENDED:
             placed.setdefault(pod.template, []).append(row_of[pod.node])
     nominees = [pod for pod in store.pods.on("") if pod.nominated_node]
     return Survey(nodes, NodeResources(nodes.objects, placed), PodInfoIndex(placed), nominees)
@@ -82,7 +83,7 @@ class Cluster(DerivedCache):
         """Return the row of the node on which the pod is placed."""
         if pod.key in self._moved:
             return self._moved[pod.key]
-        if pod.node and pod.phase not in (SUCCEEDED, FAILED):
+        if pod.node and pod.phase not in _ENDED:
             return self.nodes.row_of[pod.node]
         return None
 
@@ -92,7 +93,7 @@ class Cluster(DerivedCache):
 
     def pods_on(self, row: int) -> list[Pod]:
         bound = self.store.pods.on(self.nodes.names[row])
-        staying = [pod for pod in bound if pod.occupies and pod.key not in self._moved]
+        staying = [pod for pod in bound if pod.phase not in _ENDED and pod.key not in self._moved]
         return [*staying, *self._assumed.get(row, {}).values()]
 
     def hosts_of(self, groups: Iterable[Group]) -> Mask:

@@ -5,11 +5,11 @@ Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/runtime/framewo
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
+from twin.derived import cached
 from twin.model.pod import Pod
 from twin.scheduler.arrays import Mask
 from twin.scheduler.cluster import Cluster
@@ -73,7 +73,7 @@ class Filtering:
                     feasible = feasible > rejection.nodes
         self.feasible = feasible
 
-    @cached_property
+    @cached
     def groups(self) -> dict[Group, list[Filter]]:
         """The groups of pods that the answer depends on, and the plugins that read each."""
         readers: dict[Group, list[Filter]] = {}
@@ -89,7 +89,7 @@ class Filtering:
         read, groups_of = self.groups.keys(), self.cluster.topology.groups_of
         return ANY_POD in read or not read.isdisjoint(groups_of(other.template))
 
-    @cached_property
+    @cached
     def statuses(self) -> list[Status]:
         """Upstream: frameworkImpl.RunFilterPlugins."""
         left = ~self.cluster.nodes.absent
@@ -103,13 +103,14 @@ class Filtering:
                     left = left > nodes
         return statuses
 
-    @cached_property
+    @cached
     def resolvable(self) -> Mask:
         """The rejected nodes on which removing pods might help."""
-        resolvable = ~(self.feasible | self.cluster.nodes.absent)
+        hopeless = self.feasible | self.cluster.nodes.absent
         for status in self.statuses:
-            resolvable = resolvable > (status.nodes & status.rejection.unresolvable)
-        return resolvable
+            if (where := status.rejection.unresolvable) is not False:
+                hopeless |= status.nodes if where is True else status.nodes & where
+        return ~hopeless
 
     def counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()

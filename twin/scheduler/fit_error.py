@@ -4,9 +4,9 @@ Upstream: pkg/scheduler/framework/types.go, pkg/scheduler/framework/runtime/fram
 """
 
 from collections import Counter
-from functools import cached_property
 from typing import Final
 
+from twin.derived import cached
 from twin.scheduler import features
 from twin.scheduler.cause import cause_of
 from twin.scheduler.filtering import Filtering
@@ -29,7 +29,7 @@ class FitError:
         failed = [*(status.plugin for status in filtering.statuses), *self.preemption.plugins]
         self.plugins: list[Filter] = list({plugin.name: plugin for plugin in failed}.values())
 
-    @cached_property
+    @cached
     def cause(self) -> str:
         return cause_of(self.filtering, self.preemption)
 

@@ -3,8 +3,9 @@
 Upstream: pkg/scheduler/framework/types.go.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import copy
+from functools import lru_cache
 from typing import Any, Final
 
 import numpy as np
@@ -16,6 +17,7 @@ from twin.scheduler.arrays import Ints
 
 # Extra columns for NodeResourcesFit's score, in which a missing request counts as a default one.
 SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
+SCORED_ONLY: Final = frozenset(SCORED.values())
 # Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
 _MAX_AMOUNT: Final = 2**55
 _ALL: Final = slice(None)
@@ -51,8 +53,9 @@ class NodeResources:
                 self.allocatable[resource][row] = value
         self.free = self.allocatable.resized(size)
         self._everywhere: dict[str, bool] = {}
-        # By resource, an amount that every node has free.
+        # By resource, an amount that every node has free, and what all nominated pods request.
         self.floor: dict[str, int] = {}
+        self._reserved: Counter[str] = Counter()
         # Changes are numbered. `changed_at` has each node's latest, to find outdated scores.
         self.changes = 0
         self.changed_at: Ints = np.zeros(size, np.int64)
@@ -77,6 +80,7 @@ class NodeResources:
     def fork(self) -> "NodeResources":
         fork = copy(self)
         fork.floor, fork._charges, fork._pods = {}, {}, self._pods.copy()
+        fork._reserved = self._reserved.copy()
         fork._resize(self._size)
         return fork
 
@@ -93,8 +97,17 @@ class NodeResources:
             self._everywhere[resource] = bool(self.allocatable[resource].all())
         return self._everywhere[resource]
 
+    def scarce(self, template: Template) -> list[tuple[str, int]]:
+        """Return the pod's requests, except those that every node is known to have room for."""
+        floor, reserved = self.floor, self._reserved
+        return [
+            (name, value)
+            for name, value in self.charge(template).items()
+            if name not in SCORED_ONLY and value + reserved.get(name, 0) > floor.get(name, 0)
+        ]
+
     def raise_floor(self, resource: str) -> None:
-        self.floor[resource] = int(self.free[resource].min())
+        self.floor[resource] = self.free[resource].item(self.free[resource].argmin())
 
     def put_node(self, row: int, node: Node) -> None:
         self._everywhere, self.floor = {}, {}
@@ -123,21 +136,29 @@ class NodeResources:
     def reserve(self, template: Template, row: int, sign: int) -> None:
         self.changes = self.changed_at[row] = self.changes + 1
         self._tally(self._nominated, template, row, sign)
+        for resource, value in self.charge(template).items():
+            self._reserved[resource] += sign * value
 
     def any_below(self, priority: int) -> bool:
         return any(count and other < priority for other, count in self._pods.items())
 
     def free_without_lower(self, priority: int, resource: str, rows: Any = _ALL) -> Any:
         """Return what would be free on those rows without the pods of lower priority."""
-        if priority > 0:
-            staying = (c[resource][rows] for p, c in self._requested.items() if p >= priority)
-            return self.allocatable[resource][rows] - sum(staying)
-        leaving = (c[resource][rows] for p, c in self._requested.items() if p < priority)
-        return self.free[resource][rows] + sum(leaving)
+        free = (self.allocatable if priority > 0 else self.free)[resource][rows]
+        for other, taken in self._requested.items():
+            if 0 < priority <= other:
+                free = free - taken[resource][rows]
+            elif other < priority <= 0:
+                free = free + taken[resource][rows]
+        return free
 
     def reserved_from(self, priority: int, resource: str, rows: Any = _ALL) -> Any:
         """Return the requests of the nominated pods of that priority or higher."""
-        return sum(c[resource][rows] for p, c in self._nominated.items() if p >= priority)
+        reserved = 0
+        for other, columns in self._nominated.items():
+            if other >= priority:
+                reserved = reserved + columns[resource][rows]
+        return reserved
 
     def could_hold(self, template: Template, row: int) -> bool:
         """Whether the node has room for the pod, if need be without its lower-priority pods.
@@ -157,7 +178,8 @@ class NodeResources:
     ) -> None:
         columns = self._of(by_priority, template.priority)
         for resource, value in self.charge(template).items():
-            columns[resource][row] += sign * value
+            column = columns[resource]
+            column[row] = column.item(row) + sign * value
 
     def _of(self, by_priority: dict[int, Columns], priority: int) -> Columns:
         if priority not in by_priority:
@@ -180,6 +202,13 @@ def _allocatable(node: Node) -> dict[str, int]:
 
 def _requests(template: Template) -> dict[str, int]:
     charge = {PODS: 1, CPU: 0, MEMORY: 0} | template.requests
+    scoring = template.scoring_requests
     for resource, scored in SCORED.items():
-        charge[scored] = template.scoring_requests.get(resource, 0)
-    return {resource: min(value, _MAX_AMOUNT) for resource, value in charge.items() if value > 0}
+        charge[scored] = scoring.get(resource, 0)
+    return _shared(tuple(charge.items()))
+
+
+@lru_cache(maxsize=1024)
+def _shared(charge: tuple[tuple[str, int], ...]) -> dict[str, int]:
+    """Many templates request the same, and then share one dictionary."""
+    return {resource: min(value, _MAX_AMOUNT) for resource, value in charge if value > 0}

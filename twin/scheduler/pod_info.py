@@ -132,21 +132,18 @@ class PodSelectorIndex(Generic[V]):
 
     def __init__(self) -> None:
         self._index: SelectorIndex[tuple[PodSelector, V]] = SelectorIndex()
-        self._namespaces: set[str] = set()
 
     def add(self, pods: PodSelector, value: V) -> None:
         namespaces = pods.namespaces if pods.namespace_selector is None else (ANY_NAMESPACE,)
         for namespace in dict.fromkeys(namespaces):
-            self._namespaces.add(namespace)
             self._index.add(namespace, pods.selector.thaw(), (pods, value))
 
     def matching(self, template: Template, store: Store) -> list[V]:
-        found = []
-        for namespace in (template.namespace, ANY_NAMESPACE):
-            if namespace in self._namespaces:
-                for pods, value in self._index.matching(namespace, template.labels):
-                    if namespace != ANY_NAMESPACE or pods.includes(template.namespace, store):
-                        found.append(value)
+        namespace, labels = template.namespace, template.labels
+        found = [value for _, value in self._index.matching(namespace, labels)]
+        for pods, value in self._index.matching(ANY_NAMESPACE, labels):
+            if pods.includes(namespace, store):
+                found.append(value)
         return found
 
 

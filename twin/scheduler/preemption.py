@@ -83,9 +83,11 @@ class _DryRun:
         self._needs = tuple(self._fit.needs(pod, cluster)) if self._fit else ()
         room = cluster.room
         # What each node would have left with the pod on it, and all lower-priority pods gone.
+        # A resource that every node has to spare even now decides nothing.
         self._spare = {
             name: room.free_without_lower(priority, name) - cluster.reserved(pod, name) - value
-            for name, value in self._needs
+            for name, value in room.scarce(pod.template)
+            if (name, value) in self._needs
         }
 
     def best(self, hosts: Mask, wanted: int) -> Candidate | None:
@@ -160,16 +162,17 @@ class _DryRun:
         spare = {resource: int(column[row]) for resource, column in self._spare.items()}
         victims = []
         for other in lineup.pods:
-            charge = cluster.room.charge(other.template)
-            left = {resource: value - charge.get(resource, 0) for resource, value in spare.items()}
-            stays = min(left.values(), default=0) >= 0
+            charge, stays = cluster.room.charge(other.template), True
+            for resource, left in spare.items():
+                stays = stays and left >= charge.get(resource, 0)
             if stays and other.key in lifted:
                 cluster.put_back(other, row)
                 stays = not any(self._failures(self._filter_again(), row))
                 if not stays:
                     cluster.lift(other, row)
             if stays:
-                spare = left
+                for resource in spare:
+                    spare[resource] -= charge.get(resource, 0)
             else:
                 victims.append(other)
         return victims

@@ -28,7 +28,7 @@ class ResourceScores:
         """Return the weighted sum of the profile's `resource_scores`, in a new array."""
         charge, size = cluster.room.charge(template), cluster.nodes.size
         # A sample that is most of the cluster nearly always has the node that changed last.
-        if 3 * len(rows) > size:
+        if 2 * len(rows) > size:
             return _rate(charge, cluster, profile, rows)
         key = profile.name, *charge
         table = self._tables.get(key)

@@ -5,12 +5,12 @@ pkg/scheduler/util/utils.go.
 """
 
 import sys
-from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Final, NamedTuple
 
+from msgspec import Struct
+
 from twin.model.pod import Pod
-from twin.model.policy import PodDisruptionBudget
 from twin.model.template import Template
 from twin.scheduler.arrays import true_rows
 from twin.scheduler.cluster import Cluster
@@ -18,7 +18,7 @@ from twin.scheduler.cluster import Cluster
 _MAX_PREEMPTORS: Final = 32
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, frozen=True, gc=False):
     row: int
     victims: list[Pod]
     violations: int
@@ -32,7 +32,7 @@ class Lineup(NamedTuple):
     row: int
     pods: list[Pod]
     # The keys of those whose removal would exceed a budget.
-    violating: set[str]
+    violating: Container[str]
 
     def candidate(self, victims: list[Pod]) -> Candidate | None:
         """Upstream: pickOneNodeForPreemption."""
@@ -49,17 +49,19 @@ class Lineup(NamedTuple):
 
 
 class Lineups:
-    """A node's lineups are dropped when one of its pods changes, or what their budgets allow."""
+    """What is kept for a node is dropped when its pods change, or what their budgets allow."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, store = cluster, cluster.store
-        self._by_row: dict[int, dict[int, Lineup]] = {}
+        # Each row's pods, the most important first, and the keys of the budgets that cover each.
+        self._residents: dict[int, list[tuple[Pod, list[str]]]] = {}
         self._choices: dict[Hashable, dict[int, Candidate | None]] = {}
+        self._budgets: dict[Template, list[str]] = {}
         # For each budget, the disruptions that it allows and the rows that rely on that.
         self._allowed: dict[str, tuple[int, set[int]]] = {}
-        self._budgets: dict[Template, list[PodDisruptionBudget]] = {}
-        self._written: set[Template] = set()
-        self._outdated: set[int] = set()
+        # What has changed since the last search.
+        self._rows: set[int] = set()
+        self._templates: set[Template] = set()
         self._as_of = cluster.room.changes
         store.pods.watch(self._on_pod)
         # Apart from pods, these are all that a budget's status is computed from.
@@ -68,20 +70,18 @@ class Lineups:
 
     def refresh(self) -> None:
         """Drop what is out of date. Call it before each search for victims."""
-        room = self._cluster.room
-        outdated = self._outdated
-        outdated.update(true_rows(room.changed_at > self._as_of))
-        self._as_of = room.changes
-        budgets = {b.key: b for template in self._written for b in self._budgets_of(template)}
-        self._written.clear()
-        for key in budgets.keys() & self._allowed.keys():
-            if self._allowed[key][0] != self._allows(budgets[key]):
-                outdated |= self._allowed.pop(key)[1]
-        for row in outdated:
-            self._by_row.pop(row, None)
-            for choices in self._choices.values():
+        room, rows = self._cluster.room, self._rows
+        rows.update(true_rows(room.changed_at > self._as_of))
+        for row in rows:
+            self._residents.pop(row, None)
+        for key in {key for template in self._templates for key in self._budgets_of(template)}:
+            if key in self._allowed and self._allowed[key][0] != (allowed := self._allows(key)):
+                rows |= self._allowed[key][1]
+                self._allowed[key] = allowed, set()
+        for choices in self._choices.values():
+            for row in rows:
                 choices.pop(row, None)
-        outdated.clear()
+        self._rows, self._templates, self._as_of = set(), set(), room.changes
 
     def choices(self, preemptor: Hashable) -> dict[int, Candidate | None]:
         """Return where to keep each row's victims for preemptors of one priority and size."""
@@ -90,48 +90,60 @@ class Lineups:
         return self._choices.setdefault(preemptor, {})
 
     def of(self, row: int, priority: int) -> Lineup:
-        """Upstream: DefaultPreemption.SelectVictimsOnNode, MoreImportantPod."""
-        lineups = self._by_row.setdefault(row, {})
-        if priority not in lineups:
-            lower = [pod for pod in self._cluster.pods_on(row) if pod.template.priority < priority]
-            lower.sort(key=lambda pod: (-pod.template.priority, _started_ms(pod)))
-            violating = self._violating(lower, row)
-            lower.sort(key=lambda pod: pod.key not in violating)
-            lineups[priority] = Lineup(row, lower, violating)
-        return lineups[priority]
-
-    def _violating(self, pods: list[Pod], row: int) -> set[str]:
-        """Upstream: filterPodsWithPDBViolation."""
-        used: Counter[str] = Counter()
-        violating = set()
-        for pod in pods:
-            for budget in self._budgets_of(pod.template) if pod.labels else ():
-                key = budget.key
+        """Upstream: DefaultPreemption.SelectVictimsOnNode, filterPodsWithPDBViolation."""
+        used: dict[str, int] = {}
+        violating, others = {}, []
+        for pod, budgets in self._on(row):
+            if pod.template.priority >= priority:
+                continue
+            for key in budgets:
                 if key not in self._allowed:
-                    self._allowed[key] = self._allows(budget), set()
+                    self._allowed[key] = self._allows(key), set()
                 allowed, rows = self._allowed[key]
                 rows.add(row)
-                used[key] += 1
+                used[key] = used.get(key, 0) + 1
                 if used[key] > allowed:
-                    violating.add(pod.key)
-        return violating
+                    violating[pod.key] = pod
+            if pod.key not in violating:
+                others.append(pod)
+        return Lineup(row, [*violating.values(), *others], violating)
 
-    def _budgets_of(self, template: Template) -> list[PodDisruptionBudget]:
+    def _on(self, row: int) -> list[tuple[Pod, list[str]]]:
+        """Upstream: MoreImportantPod."""
+        if row not in self._residents:
+            pods = self._cluster.pods_on(row)
+            pods.sort(key=lambda pod: (-pod.template.priority, _started_ms(pod)))
+            self._residents[row] = [
+                (p, self._budgets_of(p.template) if p.labels else []) for p in pods
+            ]
+        return self._residents[row]
+
+    def _budgets_of(self, template: Template) -> list[str]:
         if template not in self._budgets:
             budgets = self._cluster.store.budgets_of(template)
-            self._budgets[template] = [b for b in budgets if b.selector and not b.selector.empty]
+            self._budgets[template] = [
+                b.key for b in budgets if b.selector and not b.selector.empty
+            ]
         return self._budgets[template]
 
-    def _allows(self, budget: PodDisruptionBudget) -> int:
-        return self._cluster.world.api.budgets.status(budget).disruptions_allowed
+    def _allows(self, key: str) -> int:
+        world = self._cluster.world
+        return world.api.budgets.status(world.store.budgets[key]).disruptions_allowed
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        counts = not (old and new and _for_budgets(old) == _for_budgets(new))
         for pod in filter(None, (old, new)):
-            self._written.add(pod.template)
-            self._outdated.add(self._cluster.nodes.row_of.get(pod.node, -1))
+            self._rows.add(self._cluster.nodes.row_of.get(pod.node, -1))
+            if counts:
+                self._templates.add(pod.template)
 
     def _reset(self, old: object, new: object) -> None:
-        self._by_row, self._choices, self._allowed, self._budgets = {}, {}, {}, {}
+        self._residents, self._choices, self._allowed, self._budgets = {}, {}, {}, {}
+
+
+def _for_budgets(pod: Pod) -> Hashable:
+    """Return all that a budget's status reads of a pod."""
+    return pod.template, pod.owner, pod.ready and pod.deleted_ms is None
 
 
 def _started_ms(pod: Pod) -> int:

@@ -18,7 +18,7 @@ from twin.model.quantity import CPU, MEMORY, PODS, format_amount
 from twin.scheduler import features
 from twin.scheduler.arrays import Ints, Rows
 from twin.scheduler.cluster import Cluster
-from twin.scheduler.node_resources import SCORED
+from twin.scheduler.node_resources import SCORED, SCORED_ONLY
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
     BuiltInFilter,
@@ -33,7 +33,6 @@ from twin.scheduler.plugin import (
 
 # These are scored even for a pod that requests none of them.
 NATIVE: Final = (CPU, MEMORY, "ephemeral-storage")
-_NOT_FILTERED: Final = frozenset(SCORED.values())
 
 
 @dataclass(frozen=True)
@@ -51,25 +50,19 @@ class NodeResourcesFit(BuiltInFilter, ResourceScore):
 
     def needs(self, pod: Pod, cluster: Cluster) -> Iterator[tuple[str, int]]:
         for resource, value in cluster.room.charge(pod.template).items():
-            if self._filters(resource):
+            if resource not in SCORED_ONLY and not self._ignores(resource):
                 yield resource, value
 
     def filter(self, pod: Pod, cluster: Cluster) -> Sequence[Rejection]:
         """Upstream: fitsRequest."""
         found: list[Rejection] = []
-        room = cluster.room
-        if not cluster.nodes.size:
-            return found
-        for resource, value in room.charge(pod.template).items():
-            # Most resources are short on no node, which is known without a look at each.
-            if (cluster.nominations or value > room.floor.get(resource, 0)) and self._filters(
-                resource
-            ):
+        for resource, value in cluster.room.scarce(pod.template):
+            if cluster.nodes.size and not self._ignores(resource):
                 short = cluster.free_for(pod, resource) < value
                 if short[short.argmax()]:
                     found.append(Rejection(reason(resource), short, False, resource))
                 else:
-                    room.raise_floor(resource)
+                    cluster.room.raise_floor(resource)
         return found
 
     def refine(self, pod: Pod, cluster: Cluster, rejection: Rejection) -> Rejection:
@@ -126,12 +119,10 @@ class NodeResourcesFit(BuiltInFilter, ResourceScore):
             return f"none of {nodes.text.replace('all ', 'the ')} has {wanted} free"
         return f"{nodes.verb('does', 'do')} not have {wanted} free"
 
-    def _filters(self, resource: str) -> bool:
-        if "/" not in resource:
-            return resource not in _NOT_FILTERED
-        group = resource.partition("/")[0]
-        ignored = resource in self.ignored_resources or group in self.ignored_groups
-        return not ignored or group.endswith("kubernetes.io")
+    def _ignores(self, resource: str) -> bool:
+        group, slash, _ = resource.partition("/")
+        extended = bool(slash) and not group.endswith("kubernetes.io")
+        return extended and (resource in self.ignored_resources or group in self.ignored_groups)
 
     def _along_shape(self, utilization: Ints) -> Ints:
         """Upstream: BuildBrokenLinearFunction."""
