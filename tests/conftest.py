@@ -1,15 +1,16 @@
-"""Fixtures for every test: real control planes and clusters, the corpus, and no credentials."""
+"""Fixtures for every test: real clusters, the corpus, the command line, and no credentials."""
 
-import os
 import secrets
-from contextlib import ExitStack, contextmanager
+import signal
+from contextlib import ExitStack
 
 import pytest
 
-from tests.cluster.binaries import UnavailableError, install_kubernetes, install_programs
+from tests.cluster.binaries import install_kubernetes, install_programs
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.realcluster import Cluster
 from tests.paths import TESTS
+from tests.skipping import skipped_if_unavailable
 from twin.drivers.cli.main import main
 
 CORPUS = TESTS.parent.parent / "shared" / "corpus"
@@ -52,27 +53,25 @@ def corpus():
     return CORPUS
 
 
-@contextmanager
-def _skipped_if_unavailable():
-    try:
-        yield
-    except UnavailableError as error:
-        if os.environ.get("CI", "").lower() == "true":
-            pytest.fail(f"CI must run this test: {error}")
-        pytest.skip(str(error))
+@pytest.fixture(scope="session")
+def production(corpus):
+    """Dumps of a production-shaped cluster, and changes to it, which lie beside the corpus."""
+    if not (folder := corpus.with_name("production")).is_dir():
+        pytest.skip(f"no {folder}")
+    return folder
 
 
 @pytest.fixture(scope="session")
 def kubernetes_programs():
     """The folder with the real programs, for tests that only read them."""
-    with _skipped_if_unavailable():
+    with skipped_if_unavailable():
         return install_kubernetes()
 
 
 @pytest.fixture(scope="session")
 def actionlint():
     """The real program, with ShellCheck in the same folder."""
-    with _skipped_if_unavailable():
+    with skipped_if_unavailable():
         return install_programs("linters", "actionlint", "shellcheck") / "actionlint"
 
 
@@ -82,7 +81,7 @@ def start_control_plane(tmp_path_factory):
     with ExitStack() as stack:
 
         def start(**options):
-            with _skipped_if_unavailable():
+            with skipped_if_unavailable():
                 plane = ControlPlane(tmp_path_factory.mktemp("control-plane"), **options)
             stack.callback(plane.stop)
             plane.start()
@@ -108,7 +107,7 @@ def start_cluster():
         def start(*zones, **options):
             cluster = Cluster(f"test-{secrets.token_hex(4)}")
             stack.callback(cluster.down)
-            with _skipped_if_unavailable():
+            with skipped_if_unavailable():
                 cluster.up(zones, **options)
             return cluster
 
@@ -126,9 +125,17 @@ def twin(capsys, tmp_path, monkeypatch):
     return call
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """The folder that `twin demo` writes: a forecast, and the real runs of the same day."""
+    """The folder that `twin demo` writes: a forecast, and real runs. Tests only read it."""
     folder = tmp_path_factory.mktemp("demo")
     assert main(["demo", "--out", str(folder)]) == 0
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """Lets Ctrl-C through, even if the tests run as a background job, which ignores it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

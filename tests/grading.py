@@ -17,11 +17,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
-RECORDINGS = Path(__file__).resolve().parent / "recordings"
-CASES = sorted((RECORDINGS / "disruptions").iterdir())
+from tests.command_line import VERDICTS
+from tests.paths import DISRUPTIONS, RECORDINGS
+
+CASES = sorted(DISRUPTIONS.iterdir())
 SETS = sorted((RECORDINGS / "scheduling").iterdir())
 SEEDS, SEEDS_NEEDED = range(1, 6), 4
-VERDICTS = {0: "PASS", 1: "FAIL", 3: "UNKNOWN"}
 POD_EVENTS = {"created", "ungated", "scheduled", "ready", "unready", "restarted"}
 POD_EVENTS |= {"succeeded", "failed", "terminating", "deleted"}
 FAILURES_SHARE, FAILURES_MARGIN = 0.2, 20

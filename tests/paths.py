@@ -4,5 +4,6 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
+RECORDINGS = TESTS / "recordings"
 # The recordings of disruptions on real clusters, a folder for each.
-DISRUPTIONS = TESTS / "recordings" / "disruptions"
+DISRUPTIONS = RECORDINGS / "disruptions"

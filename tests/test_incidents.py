@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.grading import VERDICTS
+from tests.command_line import VERDICTS
 from tests.paths import TESTS
 from twin.drivers.cli.main import main
 

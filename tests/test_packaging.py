@@ -13,6 +13,7 @@ import pytest
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
+from tests.command_line import TWIN
 from tests.paths import ROOT
 
 LAYERS = ("scenarios", "reports", "drivers")
@@ -91,10 +92,9 @@ def test_command_api_and_plugin_work_beside_a_projects_own_packages(python, tmp_
     for layer in LAYERS if init else ():
         (tmp_path / layer / "__init__.py").touch()
     (tmp_path / "test_own.py").write_text(OWN_TEST)
-    command = "import sys; from twin.drivers.cli.main import main; sys.exit(main())"
 
     for args in (
-        ["-c", command, "run", "idle", "--snapshot", SNAPSHOT, "--out", "run"],
+        [*TWIN[1:], "run", "idle", "--snapshot", SNAPSHOT, "--out", "run"],
         ["-m", "pytest", "-p", "no:locust", f"--twin-snapshot={SNAPSHOT}", "test_own.py"],
     ):
         env = os.environ | {"PYTHONPATH": "."}

@@ -7,19 +7,12 @@ from itertools import pairwise
 
 import pytest
 
-from tests.grading import (
-    CASES,
-    RECORDINGS,
-    SEEDS,
-    SETS,
-    differences,
-    grade_disruption,
-    grade_scheduling,
-)
+from tests.grading import CASES, SEEDS, SETS, differences, grade_disruption, grade_scheduling
+from tests.paths import DISRUPTIONS, RECORDINGS
 from twin.drivers.cli.main import main
 from twin.reports.folder import read_run
 
-GAME_DAY = RECORDINGS / "disruptions" / "game-day"
+GAME_DAY = DISRUPTIONS / "game-day"
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -30,7 +23,7 @@ def test_twin_does_what_the_real_cluster_did(case):
 
 def test_a_large_zone_that_is_mostly_down_loses_a_node_every_100_s_at_most(tmp_path):
     """The turns that are wasted differ from run to run, so only the pace is compared."""
-    case = RECORDINGS / "disruptions" / "zone-large-mostly-down"
+    case = DISRUPTIONS / "zone-large-mostly-down"
     inputs = [case / "scenario.yaml", "--snapshot", case / "cluster.json.gz"]
     for seed in SEEDS:
         out = tmp_path / str(seed)

@@ -5,15 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from twin.drivers.cli.main import main
-
 
 @pytest.fixture
-def twin(capsys, tmp_path, monkeypatch):
-    """Returns the exit code, standard output and standard error of a command."""
+def twin(twin, tmp_path, monkeypatch):
+    """Its first argument may be several words."""
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "kept"))
-
-    def call(command, *more):
-        return main([*command.split(), *map(str, more)]), *capsys.readouterr()
-
-    return call
+    return lambda command, *more: twin(*command.split(), *more)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.command_line import VERDICTS
 from twin.reports.folder import read_run
 from twin.reports.verdict.judge import judge
 from twin.scenarios.loading import load_scenario
 
 TWINS = ["run-forced-upgrade", "run-with-change", "run-with-files", "game-day/forecast"]
 ALL = [*TWINS, "recording", "game-day"]
-EXIT_CODES = {"PASS": 0, "FAIL": 1}
 # The keys of run.json that the release's own `twin report -o json` left out.
 NEVER_PRINTED = {"command", "context", "targetSeed"}
 
@@ -41,7 +41,7 @@ def test_report_gives_all_that_the_run_stored(twin, folder):
     code, out, _ = twin("report -o json", folder)
 
     shown = json.loads(out)
-    assert code == EXIT_CODES[stored["verdict"]]
+    assert VERDICTS.get(code) == stored["verdict"]
     assert [key for key, value in stored.items() if not holds(shown.get(key), value)] == []
     assert stored["scenario"] in Path(folder, "report.html").read_text()
 
@@ -82,7 +82,7 @@ def test_stored_command_runs_again_into_the_same_folder(twin, folder, monkeypatc
     code, _, err = twin(stored["command"].removeprefix("twin"), "--out", ".")
 
     again = summary(".")
-    assert code == EXIT_CODES[stored["verdict"]], err
+    assert VERDICTS.get(code) == stored["verdict"], err
     assert Path("report.html").exists()
     assert ids(again) == ids(stored)
     workloads = [{each["workload"] for each in run["workloads"]} for run in (again, stored)]

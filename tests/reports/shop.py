@@ -1,7 +1,6 @@
 """A shop whose entry points depend on one database."""
 
 from tests.drivers.studies import clusters as c
-from twin.model.meta import HOSTNAME
 
 
 def caller(name, *hosts, **options):
@@ -21,11 +20,7 @@ def dependent_shop(folder):
     """`web` calls `api`, which calls `db`. Nobody calls `admin` or `cron`. Each has one pod."""
 
     def on(node, name, *hosts):
-        term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
-        wish = {
-            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]
-        }
-        return caller(name, *hosts, replicas=1, pod={"affinity": {"nodeAffinity": wish}})
+        return caller(name, *hosts, replicas=1, pod=c.preferring(node))
 
     items = [
         *c.nodes(4),

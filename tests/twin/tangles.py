@@ -1,6 +1,8 @@
 """Random clusters and scenarios that mix every mechanism."""
 
 from tests.twin import builders as b
+from tests.twin.apiserver.webhooks import webhook
+from tests.twin.controllers.autoscalers import autoscaler
 
 NODES = ["a1", "a2", "b1", "b2", "c1"]
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -84,9 +86,7 @@ class Tangle:
         yield self.job("work")
         yield b.pod("lone", restartPolicy=self.pick(["Always", "Never"]))
         policy = self.pick(["Allow", "Forbid", "Replace"])
-        cron = {"schedule": "*/3 * * * *", "concurrencyPolicy": policy}
-        cron["jobTemplate"] = {"spec": self.job("tick")["spec"]}
-        yield b.item("batch/v1", "CronJob", "tick", spec=cron)
+        yield b.cron_job("tick", "*/3 * * * *", self.job("tick"), concurrencyPolicy=policy)
         yield from map(b.service, ["web", "hook", "db"])
         yield from self.some(0.25, list(self.policies()))
 
@@ -94,24 +94,8 @@ class Tangle:
         yield b.budget("web", maxUnavailable=self.pick([0, 1, "50%"]))
         yield b.budget("db", minAvailable=self.number(1, 2))
         yield b.item("v1", "ResourceQuota", "pods", spec={"hard": {"pods": self.number(16, 24)}})
-        cpu = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}
-        scaler = {
-            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
-            "maxReplicas": 6,
-            "metrics": [{"type": "Resource", "resource": cpu}],
-        }
-        yield b.item("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=scaler)
-        resources = [self.pick(["pods", "*/*"])]
-        rule = {"apiGroups": ["*"], "operations": ["*"], "resources": resources}
-        hook = {
-            "name": "policy.example.com",
-            "clientConfig": {"service": {"namespace": "default", "name": "hook"}},
-            "rules": [rule | {"apiVersions": ["*"]}],
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        }
-        api = "admissionregistration.k8s.io/v1"
-        yield b.item(api, "ValidatingWebhookConfiguration", "policy", webhooks=[hook])
+        yield autoscaler(maxReplicas=6)
+        yield webhook("*", self.pick(["pods", "*/*"]), called="policy")
 
     def action(self):
         pick = self.pick

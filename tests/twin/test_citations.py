@@ -10,8 +10,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.grading import RECORDINGS
-from tests.paths import ROOT
+from tests.paths import DISRUPTIONS, ROOT
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 PROGRAMS = (*CONTROL_PLANE, "kubelet", "kube-proxy", "kubectl")
@@ -87,4 +86,4 @@ def test_each_timing_says_where_it_comes_from(file):
             assert ORIGIN.search(comment + lines[node.lineno - 1]), name
     for recordings in re.findall(r"Measured: ([\w, -]+)", text):
         for recording in recordings.split(","):
-            assert (RECORDINGS / "disruptions" / recording.strip()).is_dir()
+            assert (DISRUPTIONS / recording.strip()).is_dir()

@@ -12,23 +12,21 @@ from twin.scenarios.loading import load_scenario
 
 
 @pytest.fixture(scope="module")
-def prepared(corpus):
-    path = corpus.with_name("production") / "night1.json.gz"
-    if not path.exists():
-        pytest.skip(f"no {path}")
-    return prepare(read_snapshot([path]))
+def prepared(production):
+    return prepare(read_snapshot([production / "night1.json.gz"]))
 
 
-def verdict(prepared, name, **values):
-    return run_judged(prepared, load_scenario(name, values), 1).judgement.verdict
+def run_of(prepared, name, seed=1, **values):
+    return b.Story(*run_judged(prepared, load_scenario(name, values), seed))
 
 
 def test_idle_passes(prepared):
-    assert verdict(prepared, "idle") == "PASS"
+    assert run_of(prepared, "idle").verdict == "PASS"
 
 
 def test_every_drain_passes(prepared):
-    verdicts = {verdict(prepared, "drain", node=node.name) for node in prepared.base.store.nodes}
+    nodes = prepared.base.store.nodes
+    verdicts = {run_of(prepared, "drain", node=node.name).verdict for node in nodes}
     assert verdicts == {"PASS"}
 
 
@@ -39,10 +37,6 @@ def test_the_node_of_both_dns_pods_takes_every_entry_point_down(prepared, seed):
     assert [each.lost_seconds > 300 for each in entry_points] == [True] * 5
     causes = {cause.workload for each in entry_points for cause in each.root_causes}
     assert causes == {"kube-system/Deployment/coredns"}
-
-
-def run_of(prepared, name, seed, **values):
-    return b.Story(*run_judged(prepared, load_scenario(name, values), seed))
 
 
 @pytest.mark.parametrize("seed", range(1, 6))

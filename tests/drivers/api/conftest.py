@@ -1,3 +1,5 @@
+"""A small cluster, in a file of plain manifests."""
+
 import pytest
 
 SHOP = """

@@ -7,8 +7,7 @@ import pytest
 from tests.paths import DISRUPTIONS
 
 
-def test_demo_works_in_an_empty_folder_and_twice(tmp_path, monkeypatch, twin):
-    monkeypatch.chdir(tmp_path)
+def test_demo_works_in_an_empty_folder_and_twice(tmp_path, twin):
 
     first, second = twin("demo"), twin("demo")
 

@@ -16,7 +16,7 @@ def test_report_replaces_its_own_page_and_no_other(twin):
     assert (code, Path("index.html").read_text()) == (2, "mine")
     assert "choose another --out" in err
     codes = [twin("report", run, "--out", "page.html")[0] for _ in range(2)]
-    assert codes[0] == codes[1] != 2
+    assert codes == [1, 1]
 
 
 def test_reported_split_sums_to_the_verdicts_downtime(demo, twin, tmp_path):

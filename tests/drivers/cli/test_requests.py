@@ -1,9 +1,9 @@
 """What a snapshot and a run folder keep of entry points and calls, and what they never do."""
 
-import gzip
 import json
 
 import twin
+from tests.files import files_with, listing, write
 from tests.paths import TESTS
 from tests.twin import builders as b
 from tests.twin.application.shop import NODES, app, ingress
@@ -14,11 +14,6 @@ from twin.reports.folder import read_run
 
 PASSWORD = "hunter2secret"
 URL = f"postgres://app:{PASSWORD}@db:5432/shop?password={PASSWORD}"
-
-
-def write(path, document):
-    path.write_text(json.dumps(document))
-    return str(path)
 
 
 def calling(name, value):
@@ -40,8 +35,8 @@ def test_a_password_in_a_connection_string_reaches_no_file_and_its_call_does(tmp
     settings = b.item("v1", "ConfigMap", "c", data={"url": URL.replace("@db", "@cache")})
     items = [*NODES, shop, settings, calling("web", URL), b.service("web")]
     items += [each for name in ("db", "cache", "queue") for each in app(name, "a1")]
-    cluster = write(tmp_path / "cluster.json", {"kind": "List", "items": items})
-    change = {"kind": "List", "items": [calling("web", URL.replace("@db", "@queue")), shop]}
+    cluster = write(tmp_path / "cluster.json", listing(*items))
+    change = listing(calling("web", URL.replace("@db", "@queue")), shop)
     out, again = tmp_path / "out", tmp_path / "again"
 
     assert run("--snapshot", cluster, "-f", write(tmp_path / "f.json", change), "--out", out) == 1
@@ -49,9 +44,7 @@ def test_a_password_in_a_connection_string_reaches_no_file_and_its_call_does(tmp
     saved = "--snapshot", inputs / "snapshot.json.gz", "-f", inputs / "changes.yaml"
     assert run(*saved, "--out", again) == 1
 
-    for path in (each for each in out.rglob("*") if each.is_file()):
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        assert PASSWORD.encode() not in data, path
+    assert files_with(out, PASSWORD) == []
     assert PASSWORD not in "".join(capsys.readouterr())
     for folder in (out, again):
         called = [

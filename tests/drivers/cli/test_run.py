@@ -1,16 +1,16 @@
 """`twin run` from end to end: its folder, its inputs, and a proposed change."""
 
-import gzip
 import json
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.files import files_with
 from tests.paths import DISRUPTIONS
-from twin.drivers.cli.main import main
 from twin.reports.folder import read_rehearsal, read_run
 from twin.reports.render.formats import render
 from twin.reports.render.run_brief import run_brief
@@ -22,15 +22,8 @@ SECRET = "hunter2-s3cr3t"
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        code = main(["run", *map(str, arguments)])
-        printed = capsys.readouterr()
-        return code, printed.out, printed.err
-
-    return call
+def run(twin):
+    return partial(twin, "run")
 
 
 def change(name="web", **spec):
@@ -81,11 +74,7 @@ def test_inputs_run_it_again_and_hold_no_secret(run, monkeypatch):
     proposed = change("checkout", template=with_env(SECRET))
     run("s.yaml", *CLUSTER, *proposed, "--set", f"password={SECRET}", "--seed", 2, "--out", "out")
 
-    for path in filter(Path.is_file, Path("out").rglob("*")):
-        data = path.read_bytes()
-        assert SECRET.encode() not in (gzip.decompress(data) if path.suffix == ".gz" else data), (
-            path
-        )
+    assert files_with(Path("out"), SECRET) == []
     monkeypatch.chdir("out")
     run(*json.loads(Path("run.json").read_text())["command"].split()[2:], "--out", "../again")
     # The masked value gives the patched template another hash, and so its pods other draws.

@@ -57,9 +57,11 @@ def test_file_needs_a_name(verb):
 
 
 def test_target_that_has_gone_fails_only_its_step():
-    story = play(CLUSTER, {"steps": [DELETE_A1, {"cordon": {"node": "a1"}}, {"wait": "1s"}]})
+    cordons = [{"cordon": {"node": name}} for name in ("a1", "b1")]
+    story = play(CLUSTER, {"steps": [DELETE_A1, *cordons]})
     assert ends(story) == ["finished", "failed", "finished"]
     assert story.rows("failed", "2")[0].cause == 'not found: no node "a1"'
+    assert story.rows("cordoned", "b1")
 
 
 def test_node_that_has_gone_can_still_be_copied():

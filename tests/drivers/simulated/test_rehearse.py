@@ -28,7 +28,8 @@ def test_change_gets_no_blame_for_the_scenarios_crash_loop(tmp_path):
     crashing = [{"selector": "app=web", "exitAfter": "5s", "exitCode": 1}]
     cluster, change = [*b.TWO_NODES, b.web_pod(1, "a1")], b.deployment("other")
     rehearsal = b.rehearse_change(tmp_path, cluster, change, {"steps": [], "behaviors": crashing})
-    assert {finding.id.partition("/web")[2] for finding in rehearsal.findings} == {""}
+    # The id of a finding that the change is blamed for ends in `@rollout`.
+    assert {each.id.partition(":")[2] for each in rehearsal.findings} == {"default/Deployment/web"}
     assert rehearsal.verdict == "FAIL"
 
 

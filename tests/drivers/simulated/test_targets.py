@@ -37,14 +37,6 @@ def test_naming_what_does_not_exist_is_bad_input(scenario, message):
         b.play([*b.TWO_NODES, b.deployment("web", 2), b.service("web")], scenario)
 
 
-def test_target_that_has_gone_since_time_zero_only_fails_its_step():
-    story = b.play(
-        b.TWO_NODES, "steps: [deleteNode: {node: a1}, cordon: {node: a1}, cordon: {node: b1}]"
-    )
-    assert [row.name for row in story.rows("failed")] == ["2"]
-    assert story.rows("cordoned", "b1")
-
-
 TEN_NODES = b.nodes(*(f"a{number}" for number in range(10)))
 KARPENTERS = {"karpenter.sh/nodepool": "general", "karpenter.sh/capacity-type": "spot"}
 POOLS = [

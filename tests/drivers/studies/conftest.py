@@ -1,3 +1,5 @@
+"""Commands run in the tests' own process."""
+
 import json
 
 import pytest

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from tests.drivers.studies import clusters as c
+from tests.twin import builders as b
+from tests.twin.apiserver.webhooks import webhook
 
 
 class Weakness(NamedTuple):
@@ -15,11 +17,7 @@ class Weakness(NamedTuple):
 
 
 _POOL = {"nodeSelector": {"pool": "small"}}
-_QUICK_TO_LEAVE = [
-    {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute"}
-    | {"tolerationSeconds": 30}
-    for key in ("not-ready", "unreachable")
-]
+_QUICK_TO_LEAVE = b.tolerating(30)
 _GATED = {"schedulingGates": [{"name": "example.com/quota"}]}
 
 
@@ -83,27 +81,11 @@ def _sound():
     yield from (_web(), c.budget("web"), _gated_pod("1"), _hook(3), c.service("hook", "policy"))
     yield c.workload("client", 3, c.apart("client") | {"tolerations": _QUICK_TO_LEAVE})
     yield c.budget("client")
-    hook = {
-        "name": "policy.example.com",
-        "clientConfig": {"service": {"namespace": "policy", "name": "hook"}},
-        "rules": [
-            {
-                "apiGroups": [""],
-                "apiVersions": ["v1"],
-                "operations": ["CREATE"],
-                "resources": ["pods"],
-            }
-        ],
-        "objectSelector": c.own("client"),
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-    }
-    api = "admissionregistration.k8s.io/v1"
-    yield c.item(api, "ValidatingWebhookConfiguration", "policy", webhooks=[hook])
+    yield webhook("CREATE", "pods", "policy/hook", called="policy", objectSelector=c.own("client"))
 
 
 def plant(folder, weakness=None):
-    """Return the snapshot's path, its stage, and the scenario that says what is expected."""
+    """Return the snapshot's path, the prepared cluster, and a scenario with what is expected."""
     objects = (*_sound(), *(weakness.objects if weakness else ()))
     by_name = {(each["kind"], each["metadata"]["name"]): each for each in objects}
     path = c.write(folder / "cluster.json", by_name.values())

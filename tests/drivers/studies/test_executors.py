@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import pytest
 
+from tests.cluster.control_plane import until
+from tests.command_line import TWIN
 from tests.drivers.studies import clusters as c
 from tests.drivers.studies.planted import WEAKNESSES, plant
 from tests.paths import DISRUPTIONS
@@ -24,8 +25,8 @@ from twin.reports.studies.sweep_brief import sweep_brief
 from twin.scenarios.loading import read_scenario_file
 
 GAME_DAY = DISRUPTIONS / "game-day" / "cluster.json.gz"
+PATIENCE_S = 180
 SWEEP = "sweep", "node-failure", "--each=node", "--snapshot", GAME_DAY
-TWIN = sys.executable, "-c", "import sys; from twin.drivers.cli.main import main; sys.exit(main())"
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +42,6 @@ def swept(prepared, executor, meter=None):
         )
     finally:
         executor.shutdown()
-
-
-def until(condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class KillsHalfway:
@@ -87,7 +81,7 @@ def dask(tmp_path):
         start("dask_scheduler", "--port=0", f"--scheduler-file={file}")
         flags = f"--scheduler-file={file}", "--no-nanny", "--nthreads=2"
         workers = [start("dask_worker", *flags, hash_seed=number) for number in (1, 2)]
-        until(lambda: file.exists() and file.read_text().endswith("}"))
+        until(lambda: file.exists() and file.read_text().endswith("}"), PATIENCE_S)
         yield json.loads(file.read_text())["address"], workers
 
 
@@ -98,7 +92,7 @@ def test_one_process_several_and_dask_with_a_worker_killed_give_one_answer(prepa
     assert swept(prepared, Processes(prepared, 3)) == alone
 
     executor = Dask(prepared, address)
-    until(lambda: executor.workers == 2)
+    until(lambda: executor.workers == 2, PATIENCE_S)
     assert swept(prepared, executor, KillsHalfway(workers[0])) == alone
     assert workers[0].wait() == -signal.SIGKILL
 
@@ -123,7 +117,7 @@ def test_ctrl_c_keeps_the_finished_runs_and_a_rerun_resumes(tmp_path, study):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
-        until(lambda: results.exists() and results.read_text().count("\n") > 10)
+        until(lambda: results.exists() and results.read_text().count("\n") > 10, PATIENCE_S)
         os.killpg(process.pid, signal.SIGINT)
         shown, said = process.communicate()
     assert (process.returncode, "Traceback" in said) == (130, False)

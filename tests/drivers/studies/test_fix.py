@@ -22,14 +22,6 @@ DRAIN, CRASH = {"drain": {"node": "HOST", "timeout": "5m"}}, {"failNode": {"node
 SLOW = {"behaviors": [{"selector": "app=web", "readyAfter": "40s"}]}
 
 
-def preferring(node):
-    term = {"matchExpressions": [{"key": c.HOSTNAME, "operator": "In", "values": [node]}]}
-    preferred = [{"weight": 100, "preference": term}]
-    return {
-        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
-    }
-
-
 def staged(tmp_path, items, step, **body):
     """Aim the step at the node of web's first pod."""
     prepared = c.prepared_of(c.write(tmp_path / "cluster.json", items))
@@ -69,10 +61,14 @@ def test_nothing_is_proven_by_drains_that_are_unknown(study):
     ("objects", "step", "body", "expected"),
     [
         pytest.param(
-            [c.workload("web", 3, preferring("n0"))], DRAIN, SLOW, ["add it"], id="no budget"
+            [c.workload("web", 3, c.preferring("n0"))], DRAIN, SLOW, ["add it"], id="no budget"
         ),
         pytest.param(
-            [c.workload("web", 2, preferring("n0"))], CRASH, {}, ["spread its pods"], id="together"
+            [c.workload("web", 2, c.preferring("n0"))],
+            CRASH,
+            {},
+            ["spread its pods"],
+            id="together",
         ),
         pytest.param(
             [c.workload("web", 1), c.budget("web", minAvailable=1)],
@@ -132,10 +128,10 @@ def test_pre_stop_sleep_is_offered_though_its_own_rollout_fails_requests_once_mo
 
 def test_moving_a_pod_out_of_the_way_is_no_fix(tmp_path):
     runner, scenario = staged(
-        tmp_path, [*c.nodes(3), c.workload("web", 1, preferring("n0"))], CRASH
+        tmp_path, [*c.nodes(3), c.workload("web", 1, c.preferring("n0"))], CRASH
     )
     spec = {"template": {"spec": {"nodeSelector": {c.HOSTNAME: "n1"}}}}
-    away = {"template": {"spec": preferring("n1")}}
+    away = {"template": {"spec": c.preferring("n1")}}
     prover, goal = Prover(runner, scenario, [1], "error"), Goal(frozenset({f"dark:{WEB}"}), [WEB])
 
     def objection(spec):
@@ -152,8 +148,8 @@ def test_moving_a_pod_out_of_the_way_is_no_fix(tmp_path):
 
 def test_change_that_holds_on_its_own_nodes_is_rejected_by_a_drain_of_another(tmp_path):
     # A second web pod takes the only room that a big pod could move to.
-    big = c.workload("big", 2, {"nodeSelector": {"size": "large"}} | preferring("n0"), cpu="6")
-    web = c.workload("web", 1, preferring("small"), cpu="3")
+    big = c.workload("big", 2, {"nodeSelector": {"size": "large"}} | c.preferring("n0"), cpu="6")
+    web = c.workload("web", 1, c.preferring("small"), cpu="3")
     large = c.nodes(3, labels={"size": "large"})
     runner, scenario = staged(tmp_path, [*large, c.node("small", cpu="4"), big, web], CRASH)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks import bigcluster
+from tests.command_line import VERDICTS
 from tests.drivers.studies import clusters as c
+from tests.twin import builders as b
 from twin.drivers.simulated.rehearse import rehearse
 from twin.drivers.studies.nodes import chosen_nodes
 from twin.drivers.studies.plan.batching import in_name_order
@@ -20,7 +22,6 @@ from twin.scenarios.format import Scenario
 from twin.scenarios.loading import parse_scenario_file
 
 SLOW = "behaviors: [{selector: app=web, readyAfter: 40s}]"
-EXIT = {"PASS": 0, "FAIL": 1, "UNKNOWN": 3}
 POOL = "eks.amazonaws.com/nodegroup"
 
 
@@ -34,9 +35,8 @@ def planned(study, cli, tmp_path):
             (tmp_path / "setting.yaml").write_text(setting)
             flags += ("--scenario", tmp_path / "setting.yaml")
         code, found = study("plan", *inputs, *flags, "--out", tmp_path / "out")
-        assert (
-            cli("run", tmp_path / "out" / "plan.yaml", *inputs)[0] == EXIT[found["scenarioVerdict"]]
-        )
+        again, _ = cli("run", tmp_path / "out" / "plan.yaml", *inputs)
+        assert VERDICTS.get(again) == found["scenarioVerdict"]
         return code, found
 
     return run
@@ -186,10 +186,7 @@ def test_a_drain_that_fails_is_a_blocker_though_its_finding_is_ignored(planned, 
 
 
 def test_a_node_that_an_operator_may_let_go_is_unknown_and_comes_last(planned):
-    budget = c.budget("web", minAvailable=1)
-    owner = {"apiVersion": "example.com/v1", "kind": "Store", "name": "web", "controller": True}
-    budget["metadata"]["ownerReferences"] = [owner]
-
+    budget = b.owned(c.budget("web", minAvailable=1), "example.com/v1", "Store", "web")
     code, found = planned([*c.nodes(3), c.workload("web", 1), budget])
 
     assert (code, found["summary"]) == (

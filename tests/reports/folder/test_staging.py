@@ -88,6 +88,7 @@ def test_failure_while_writing_leaves_things_as_they_were(error, raised, tmp_pat
 
 
 @pytest.mark.parametrize("nth", range(7))
+@pytest.mark.usefixtures("ctrl_c")
 def test_trouble_in_the_swap_leaves_one_whole_run(nth, tmp_path, monkeypatch):
     rename = Path.rename
 
@@ -109,12 +110,8 @@ def test_trouble_in_the_swap_leaves_one_whole_run(nth, tmp_path, monkeypatch):
     with pytest.raises(InputError):
         swap_with(fill_disk)
     assert contents(tmp_path) == OLD
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            swap_with(lambda: signal.raise_signal(signal.SIGINT))
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        swap_with(lambda: signal.raise_signal(signal.SIGINT))
     assert contents(tmp_path) == NEW
 
 

@@ -1,11 +1,12 @@
 """Opens reports in the Chromium on PATH, and notes whatever they should not do."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import sync_playwright
+
+from tests.cluster.binaries import UnavailableError
+from tests.skipping import skipped_if_unavailable
 
 # With these, Chromium itself asks nothing of the network.
 FLAGS = [
@@ -23,9 +24,9 @@ FLAGS = [
 def chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        give_up("no chromium on PATH")
+    with skipped_if_unavailable():
+        if program is None:
+            raise UnavailableError("no chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 

@@ -55,8 +55,3 @@ def with_patient_checkout(items):
         for toleration in item["spec"].get("template", item)["spec"]["tolerations"]:
             toleration["tolerationSeconds"] = 600
     return items
-
-
-def save(path, items):
-    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-    return path

@@ -8,6 +8,7 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
+from tests.files import listing, write
 from tests.reports.regress import clusters
 from tests.reports.regress.clusters import EXAMPLES, GAME_DAY, shop
 from twin.drivers.cli.main import main
@@ -19,7 +20,7 @@ STATUSES = ("new", "worse", "waived", "better", "fixed")
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    snapshot = clusters.save(folder / "cluster.json", shop())
+    snapshot = write(folder / "cluster.json", listing(*shop()))
     argv = ["regress", SCENARIOS, "--baseline", folder / "baseline", "--snapshot", snapshot]
     assert main([*map(str, argv), "--runs", "2", "--jobs", "2"]) == 0
     return folder / "baseline"
@@ -32,7 +33,7 @@ def night(first_night, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(items, *flags, scenarios=(SCENARIOS,), output="json"):
-        clusters.save(Path("cluster.json"), items)
+        write(Path("cluster.json"), listing(*items))
         argv = [*scenarios, "--baseline", "baseline", "--snapshot", "cluster.json", *flags]
         capsys.readouterr()
         code = main(["regress", *map(str, argv), "--runs", "2", "--jobs", "1", "-o", output])

@@ -23,7 +23,7 @@ def web(replicas=1, own=None, **spec):
 
 
 def claim(mode):
-    spec = {"accessModes": [mode], "storageClassName": "disks", **b.ONE_GIB}
+    spec = b.DISK_CLAIM | {"accessModes": [mode]}
     return [b.DISKS, b.item("v1", "PersistentVolumeClaim", "data", spec=spec)]
 
 
@@ -136,16 +136,7 @@ def test_a_singleton_on_a_spot_machine_is_told_to_leave_it():
 
 
 def test_a_preferred_spread_is_to_be_required():
-    pods = [
-        b.found_pod(
-            f"web-abc-{n}",
-            "a1",
-            ("apps/v1", "ReplicaSet", "web-abc"),
-            {"app": "web", "pod-template-hash": "abc"},
-            topologySpreadConstraints=[SOFT],
-        )
-        for n in (1, 2)
-    ]
+    pods = [b.web_pod(n, "a1", topologySpreadConstraints=[SOFT]) for n in (1, 2)]
     assert fix_of(pods, CRASH) == "its spread over nodes is only preferred: make it required"
 
 

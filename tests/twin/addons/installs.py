@@ -44,7 +44,7 @@ def stop(addon, seconds=None):
 
 
 def scale(workload, replicas, at=1):
-    return {"at": at, "scale": {"workload": workload, "replicas": replicas}}
+    return {"at": at, **b.scale(workload, replicas)}
 
 
 def play(objects, *steps, seed=1, **scenario):

@@ -71,7 +71,7 @@ def status(**sizes):
 
 
 def scaling(replicas, name="web"):
-    return {"scale": {"workload": f"deploy/{name}", "replicas": replicas}}
+    return b.scale(f"deploy/{name}", replicas)
 
 
 def recovering(objects, steps, within="10m", workload="Deployment/web", **scenario):

@@ -35,8 +35,7 @@ def cluster(*objects):
 
 
 def changed(folder, objects, *change):
-    text = "\n---\n".join(map(json.dumps, change))
-    return b.rehearse_change(folder, cluster(*objects), text, IDLE)
+    return b.rehearse_change(folder, cluster(*objects), change, IDLE)
 
 
 def ready_range(story, start):

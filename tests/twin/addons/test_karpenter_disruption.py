@@ -109,9 +109,7 @@ def test_pods_leave_in_four_waves_and_those_that_tolerate_the_taint_stay():
 
 
 def test_a_machine_is_terminated_only_once_its_disks_are_detached():
-    disk = b.ONE_GIB | {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"]}
-    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": disk}]}
-    cluster = [*p.machine("a1"), p.node_pool(), b.DISKS, b.stateful_set("db", 1, claims)]
+    cluster = [*p.machine("a1"), p.node_pool(), b.DISKS, b.stateful_set("db", 1, b.OWN_DISKS)]
     story = b.play(
         cluster, {"steps": [{"driftNodes": {}}], "settings": {"volumeDetachLatency": 40}}
     )
@@ -228,14 +226,8 @@ def test_a_pool_with_replicas_is_replaced_one_for_one():
 
 
 def test_nodes_that_a_cron_job_leaves_empty_are_no_loop():
-    job = b.workload("Job", "tick", restartPolicy="Never", cpu="3")["spec"]
-    spec = {"schedule": "*/3 * * * *", "jobTemplate": {"spec": job}}
-    cluster = [
-        *p.machine("a1"),
-        p.node_pool(),
-        p.web(),
-        b.item("batch/v1", "CronJob", "t", spec=spec),
-    ]
+    job = b.workload("Job", "tick", restartPolicy="Never", cpu="3")
+    cluster = [*p.machine("a1"), p.node_pool(), p.web(), b.cron_job("t", "*/3 * * * *", job)]
     brief = [{"selector": "app=tick", "exitAfter": "30s"}]
     story = p.recovering(cluster, [{"consolidate": {}}, {"wait": "1h"}], behaviors=brief)
     assert len(p.deleted_nodes(story)) > 10

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.twin import builders as b
+from tests.twin.apiserver.webhooks import webhook
 
 
 def test_pod_of_a_missing_runtime_class_is_refused():
@@ -17,10 +18,8 @@ def test_replacement_gets_the_sidecar_that_was_injected_into_its_sibling():
     plain = b.stored(b.deployment("web", cpu="100m"))
     template = plain["spec"]["template"]
     spec = {**plain["spec"], "template": {**template, "metadata": {"labels": b.TIMED_LABELS}}}
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
-    replica_set = b.stored(
-        b.item("apps/v1", "ReplicaSet", "web-5d", {"ownerReferences": [owner]}, spec=spec)
-    )
+    replica_set = b.stored(b.item("apps/v1", "ReplicaSet", "web-5d", spec=spec))
+    replica_set = b.owned(replica_set, "apps/v1", "Deployment", "web")
     meshed = b.timed_pod("x", "a1")
     proxy = {"name": "istio-proxy", "image": "proxy", "resources": {"requests": {"cpu": "1"}}}
     meshed["spec"]["containers"].append(proxy)
@@ -33,35 +32,20 @@ def test_replacement_gets_the_sidecar_that_was_injected_into_its_sibling():
         assert "Insufficient cpu" in story.rows("unschedulable")[0].detail
 
 
-def webhook(resource="pods", **fields):
-    rule = {
-        "apiGroups": [""],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE"],
-        "resources": [resource],
-    }
-    hook = {
-        "name": "policy.example.com",
-        "clientConfig": {"service": {"namespace": "policy", "name": "hook"}},
-        "rules": [rule],
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-        **fields,
-    }
-    api = "admissionregistration.k8s.io/v1"
-    return b.stored(b.item(api, "ValidatingWebhookConfiguration", "policy", webhooks=[hook]))
+def policy(resource="pods", **fields):
+    return b.stored(webhook("CREATE", resource, "policy/hook", **fields))
 
 
 @pytest.mark.parametrize(
     ("hook", "has_service", "verdict", "refused"),
     [
-        pytest.param(webhook(), False, "UNKNOWN", False, id="its Service was not dumped"),
-        pytest.param(webhook(failurePolicy="Ignore"), True, "PASS", False, id="fails open"),
-        pytest.param(webhook("secrets"), True, "PASS", False, id="covers something else"),
-        pytest.param(webhook(), True, "FAIL", True, id="fails closed"),
-        pytest.param(webhook("*"), True, "FAIL", True, id="covers everything"),
+        pytest.param(policy(), False, "UNKNOWN", False, id="its Service was not dumped"),
+        pytest.param(policy(failurePolicy="Ignore"), True, "PASS", False, id="fails open"),
+        pytest.param(policy("secrets"), True, "PASS", False, id="covers something else"),
+        pytest.param(policy(), True, "FAIL", True, id="fails closed"),
+        pytest.param(policy("*"), True, "FAIL", True, id="covers everything"),
         pytest.param(
-            webhook(matchConditions=[{"name": "x", "expression": "true"}]),
+            policy(matchConditions=[{"name": "x", "expression": "true"}]),
             True,
             "UNKNOWN",
             True,
@@ -81,15 +65,7 @@ def test_webhook_without_a_serving_pod(hook, has_service, verdict, refused):
 
 
 def test_webhook_among_plain_manifests_is_up_at_time_zero_and_can_lock_itself_out():
-    rule = {"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]}
-    target = {"service": {"namespace": "default", "name": "hook"}}
-    config = b.item(
-        "admissionregistration.k8s.io/v1",
-        "ValidatingWebhookConfiguration",
-        "hook",
-        webhooks=[{"name": "hook.example.com", "clientConfig": target, "rules": [rule]}],
-    )
-    hook = [b.deployment("hook", affinity=b.ON_A1), b.service("hook"), config]
+    hook = [b.deployment("hook", affinity=b.ON_A1), b.service("hook"), webhook("CREATE", "pods")]
     story = b.play([*b.THREE_NODES, *hook], {"steps": [{"failNode": {"node": "a1"}}]})
     (finding,) = story.judgement.findings
     assert (story.verdict, finding.code, finding.category) == ("FAIL", "dark", "create-refused")

@@ -1,11 +1,11 @@
 """Admission policies, Pod Security and missing classes, from a dump to a verdict."""
 
 import base64
-import gzip
-import json
 
 import pytest
 
+from tests.command_line import VERDICTS
+from tests.files import files_with, listing, write
 from tests.twin import builders as b
 from tests.twin.addons.pools import node_pool
 from tests.twin.apiserver.policies import API, policy, rule, with_params
@@ -14,13 +14,12 @@ from twin.drivers.cli.main import main
 
 PASSWORD = "correct-horse-battery"
 ENCODED = base64.b64encode(PASSWORD.encode()).decode()
-EXITS = {0: "PASS", 1: "FAIL", 3: "UNKNOWN"}
 NO_DEBUG = "object.spec.containers.all(c, c.?env.orValue([]).all(e, e.name != 'DEBUG'))"
 TAGGED = "object.spec.containers.all(c, !c.image.endsWith(':bad'))"
 OPAQUE = "object.spec.containers.all(c, url(c.image).getHost() != '')"
 DEBUG = {"env": [{"name": "DEBUG", "value": PASSWORD}]}
 RESTART = {"rolloutRestart": {"workload": "deploy/web"}}
-WAIT = {"cordon": {"node": "a1"}}
+CORDON = {"cordon": {"node": "a1"}}
 
 
 def dumped(objects, seconds=60):
@@ -32,9 +31,9 @@ def dumped(objects, seconds=60):
 def web(sidecar=None, labels=None, **spec):
     deployment = b.stored(b.deployment("web", 1, **spec))
     template = deployment["spec"]["template"] | {"metadata": {"labels": b.TIMED_LABELS}}
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
     own = deployment["spec"] | {"template": template, "selector": {"matchLabels": b.TIMED_LABELS}}
-    replica_set = b.item("apps/v1", "ReplicaSet", "web-5d", {"ownerReferences": [owner]}, spec=own)
+    replica_set = b.item("apps/v1", "ReplicaSet", "web-5d", spec=own)
+    replica_set = b.owned(replica_set, "apps/v1", "Deployment", "web")
     pod = b.timed_pod("x", "a1", **spec)
     if sidecar:
         pod["spec"]["containers"].append(sidecar)
@@ -53,26 +52,23 @@ def verdict(tmp_path, monkeypatch, capsys):
     def run(objects, *steps, change=(), files=None):
         documents = {"dump.json": objects, "change.json": change, **(files or {})}
         for name, items in documents.items():
-            listing = {"apiVersion": "v1", "kind": "List", "items": list(items)}
-            (tmp_path / name).write_text(json.dumps(listing))
-        (tmp_path / "s.json").write_text(json.dumps({"steps": steps or [b.DRAIN_A1]}))
+            write(tmp_path / name, listing(*items))
+        write(tmp_path / "s.json", {"steps": steps or [b.DRAIN_A1]})
         monkeypatch.chdir(tmp_path)
         flags = ["--seed", "1", "--assume-none", "pdb"]
         given = ["s.json", "--snapshot", "dump.json", *(["-f", "change.json"] if change else [])]
         code = main(["run", *given, *flags, "--out", "run"])
         captured = capsys.readouterr()
         run.output = captured.out + captured.err
-        assert code in EXITS, run.output
-        for path in (path for path in (tmp_path / "run").rglob("*") if path.is_file()):
-            data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            assert PASSWORD.encode() not in data, path
-            assert ENCODED.encode() not in data, path
+        assert code in VERDICTS, run.output
+        for secret in (PASSWORD, ENCODED):
+            assert files_with(tmp_path / "run", secret) == []
         run.summary = (tmp_path / "run/run.json").read_text()
         monkeypatch.chdir(tmp_path / "run/inputs")
         again = ["scenario.yaml", "--snapshot", "snapshot.json.gz"]
         again += ["-f", "changes.yaml"] if change else []
         assert main(["run", *again, *flags, "--out", str(tmp_path / "again")]) == code
-        return EXITS[code]
+        return VERDICTS[code]
 
     return run
 
@@ -123,7 +119,7 @@ def test_what_cannot_be_evaluated_is_a_doubt_unless_a_pod_has_passed_it(verdict)
     assert "--probe-admission" in verdict.summary
     assert verdict([*web(), *dumped(policy("opaque", OPAQUE), 0)]) == "PASS"
     assert "refuse nothing: opaque" in verdict.summary
-    assert verdict([*web(), *dumped(policy("opaque", OPAQUE))], WAIT) == "PASS"
+    assert verdict([*web(), *dumped(policy("opaque", OPAQUE))], CORDON) == "PASS"
 
 
 def test_providers_policy_is_an_assumption(verdict):
@@ -253,8 +249,8 @@ def test_new_workload_that_a_webhook_may_confine_is_a_doubt(verdict):
     hook = {"name": "mutate.example.com", "clientConfig": {"url": "https://x"}, "rules": [rule()]}
     mutating = dumped([b.item(API, "MutatingWebhookConfiguration", "m", webhooks=[hook])])
     new = [b.deployment("new", 1)]
-    assert verdict(web(labels=restricted), WAIT, change=new) == "FAIL"
-    assert verdict([*web(labels=restricted), *mutating], WAIT, change=new) == "UNKNOWN"
+    assert verdict(web(labels=restricted), CORDON, change=new) == "FAIL"
+    assert verdict([*web(labels=restricted), *mutating], CORDON, change=new) == "UNKNOWN"
     assert verdict([*web(labels=restricted), *mutating]) == "FAIL"
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.twin import builders as b
 from tests.twin.addons.installs import finding_on, play, scale, stop
+from tests.twin.apiserver.webhooks import webhook
 from tests.twin.application.shop import (
     NODES,
     SIDECAR,
@@ -49,14 +50,8 @@ def test_no_gate_is_injected_while_the_controller_is_down():
 def test_the_controllers_webhook_is_not_suspected_of_injecting_sidecars(backend, verdict):
     *cluster, pod = injected_with_gates()
     pod["spec"]["containers"].append(SIDECAR)
-    hook = {
-        "name": "pods.example.com",
-        "failurePolicy": "Ignore",
-        "clientConfig": {"service": {"namespace": "default", "name": backend}},
-        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]}],
-    }
-    kind = "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"
-    cluster += [pod, b.service("injector"), b.item(*kind, "hooks", webhooks=[hook])]
+    hook = webhook("CREATE", "pods", f"default/{backend}", "Mutating", failurePolicy="Ignore")
+    cluster += [pod, b.service("injector"), hook]
     assert play(cluster, stop(BALANCER), scale("rs/web", 2)).verdict == verdict
 
 

@@ -5,10 +5,6 @@ import pytest
 from tests.twin import builders as b
 
 
-def scaling(name, replicas):
-    return {"scale": {"workload": f"deploy/{name}", "replicas": replicas}}
-
-
 def created(story, name):
     return len(story.rows("created", f"Deployment/{name}"))
 
@@ -17,10 +13,10 @@ def created(story, name):
 def test_quota_stops_at_its_limit_and_frees_what_deleted_pods_used(hard):
     quota = b.item("v1", "ResourceQuota", "team", spec={"hard": hard})
     cluster = [*b.TWO_NODES, b.deployment("web", 1), b.deployment("api", 1), quota]
-    steps = [scaling("web", 3), {"wait": "5s"}, scaling("api", 5), {"wait": "5s"}]
+    steps = [b.scale_web(3), {"wait": "5s"}, b.scale("deploy/api", 5), {"wait": "5s"}]
 
     full = b.play(cluster, {"steps": steps})
-    freed = b.play(cluster, {"steps": [*steps, scaling("web", 1)]})
+    freed = b.play(cluster, {"steps": [*steps, b.scale_web(1)]})
 
     assert (created(full, "web"), created(full, "api")) == (2, 0)
     assert created(freed, "api") == 2
@@ -32,7 +28,7 @@ def test_pods_outside_its_scope_do_not_count():
     cluster = [*b.TWO_NODES, b.deployment("web", 1), idle]
 
     story = b.play(
-        [*cluster, b.item("v1", "ResourceQuota", "team", spec=spec)], {"steps": [scaling("web", 4)]}
+        [*cluster, b.item("v1", "ResourceQuota", "team", spec=spec)], {"steps": [b.scale_web(4)]}
     )
 
     assert created(story, "web") == 1

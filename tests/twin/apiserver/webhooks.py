@@ -1,4 +1,4 @@
-"""Builds a fail-closed webhook, and the outage of its pod."""
+"""Builds admission webhooks, and the outage of a webhook's pod."""
 
 from tests.twin import builders as b
 
@@ -12,12 +12,21 @@ POLICY = [
 ]
 
 
-def hook(operation, resource, group="*", **fields):
-    rule = {"apiGroups": [group], "apiVersions": ["*"], "operations": [operation]}
-    webhook = {
+def webhook(operation, resource, service="default/hook", kind="Validating", called="p", **fields):
+    """The manifest of a configuration with one webhook, which fails closed by default."""
+    namespace, name = service.split("/")
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation]}
+    only = {
         "name": "policy.example.com",
-        "clientConfig": {"service": {"namespace": "default", "name": "hook"}},
+        "clientConfig": {"service": {"namespace": namespace, "name": name}},
         "rules": [rule | {"resources": [resource]}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
         **fields,
     }
-    return b.stored(b.item(ADMISSION, "ValidatingWebhookConfiguration", "p", webhooks=[webhook]))
+    return b.item(ADMISSION, f"{kind}WebhookConfiguration", called, webhooks=[only])
+
+
+def hook(operation, resource, **fields):
+    """The same, as a dump has it."""
+    return b.stored(webhook(operation, resource, **fields))

@@ -14,6 +14,7 @@ from tests.twin.application.shop import (
     lost,
     members,
 )
+from tests.twin.controllers.autoscalers import autoscaler
 
 FRONT = [*NODES, ingress("shop", "web")]
 WEB = "workload: deploy/web"
@@ -197,13 +198,7 @@ def test_a_measured_rate_is_load_without_declared_traffic():
 
 
 def test_load_from_a_caller_drives_the_callees_autoscaler():
-    target = {"type": "Utilization", "averageUtilization": 50}
-    spec = {
-        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"},
-        "maxReplicas": 10,
-        "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
-    }
-    hpa = b.stored(b.item("autoscaling/v2", "HorizontalPodAutoscaler", "api", spec=spec))
+    hpa = b.stored(autoscaler("api", scales="api", maxReplicas=10))
     scenario = {
         "behaviors": [{"workload": "deploy/api", "cpuPerRequest": "2m"}],
         "traffic": [{"service": "web", "rate": 100}],

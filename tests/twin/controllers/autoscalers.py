@@ -1,4 +1,4 @@
-"""Builds a HorizontalPodAutoscaler for the Deployment `web`."""
+"""Builds a HorizontalPodAutoscaler for a Deployment, by default `web`."""
 
 from tests.twin import builders as b
 
@@ -12,7 +12,7 @@ def cpu(target, container=None):
     return {"type": "Resource", "resource": source}
 
 
-def autoscaler(name="web", **spec):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+def autoscaler(name="web", scales="web", **spec):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": scales}
     spec = {"scaleTargetRef": target, "maxReplicas": 20, "metrics": [cpu(HALF)], **spec}
     return b.item("autoscaling/v2", "HorizontalPodAutoscaler", name, spec=spec)

@@ -11,7 +11,7 @@ settings: {volumeAttachLatency: 10s, volumeDetachLatency: 5s}"""
 
 
 def cluster(make, mode="ReadWriteOnce"):
-    spec = {"accessModes": [mode], "storageClassName": "disks", **b.ONE_GIB}
+    spec = b.DISK_CLAIM | {"accessModes": [mode]}
     db = make("db", volumes=MOUNT, affinity=b.preferring("a1"), tolerations=b.tolerating(10))
     return [
         *b.nodes("a1", "a2", "b1"),

@@ -4,9 +4,7 @@ from tests.twin import builders as b
 
 
 def every_minute(name, **spec):
-    template = {"spec": b.workload("Job", name, restartPolicy="Never")["spec"]}
-    spec |= {"schedule": "* * * * *", "jobTemplate": template}
-    return b.item("batch/v1", "CronJob", name, spec=spec)
+    return b.cron_job(name, "* * * * *", b.workload("Job", name, restartPolicy="Never"), **spec)
 
 
 def test_each_cron_job_counts_and_waits_for_its_own_jobs_only():

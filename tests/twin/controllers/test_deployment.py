@@ -1,4 +1,4 @@
-"""The Deployment controller: pausing, resuming, and scaling in the middle of a rollout."""
+"""The Deployment controller: pausing, scaling in mid-rollout, and rollouts found under way."""
 
 from collections import Counter
 
@@ -48,8 +48,8 @@ def test_recreate_that_is_found_under_way_waits_for_the_old_pods():
     web = b.deployment("web", own={"strategy": {"type": "Recreate"}}, container={"image": "app:2"})
     web["metadata"] |= revision
     old = b.workload("ReplicaSet", "web", {"replicas": 0})
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
-    old["metadata"] |= revision | {"name": "web-abc", "ownerReferences": [owner]}
+    old["metadata"] |= revision | {"name": "web-abc"}
+    old = b.owned(old, "apps/v1", "Deployment", "web")
     cluster = [
         *b.TWO_NODES,
         b.NOW,
@@ -60,3 +60,22 @@ def test_recreate_that_is_found_under_way_waits_for_the_old_pods():
     story = b.play(cluster, "steps: []")
     assert story.time("created") == pytest.approx(20.3, abs=0.2)
     assert story.time("rolloutStarted", detail="found") == 0
+
+
+@pytest.mark.parametrize(
+    ("stuck_before", "step", "verdict"),
+    [(False, {"wait": 1}, "PASS"), (False, b.DRAIN_A1, "FAIL"), (True, b.DRAIN_A1, "PASS")],
+)
+def test_rollout_found_under_way_must_finish_unless_it_was_stuck(stuck_before, step, verdict):
+    spec = {"container": {"image": "app:2"}, "nodeSelector": {b.HOST: "a1"}}
+    labels, owner = {"app": "web", "pod-template-hash": "def"}, ("apps/v1", "ReplicaSet", "web-def")
+    new = b.found_pod("web-def-1", "a1", owner, labels, ready=not stuck_before, **spec)
+    cluster = [
+        *b.TWO_NODES,
+        b.stored(b.deployment("web", 2, **spec)),
+        b.web_pod(1, "b1"),
+        b.web_pod(2, "b1"),
+        new,
+    ]
+    story = b.play([b.FIVE_HOURS_LATER, *cluster], {"steps": [step]})
+    assert (story.verdict, "rollout-stuck" in story.codes) == (verdict, step is b.DRAIN_A1)

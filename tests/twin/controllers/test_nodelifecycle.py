@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.twin import builders as b
+from tests.twin.apiserver.webhooks import webhook
 
 NO_EXECUTE = "node.kubernetes.io/unreachable:NoExecute"
 
@@ -30,13 +31,7 @@ def test_detection_follows_the_grace_period(version, profile, grace):
 
 def test_flags_are_read_from_the_controller_managers_pod():
     command = ["kube-controller-manager", "--node-monitor-grace-period=2m"]
-    manager = b.found_pod(
-        "kube-controller-manager-b1",
-        "b1",
-        ("v1", "Node", "b1"),
-        container={"name": command[0], "command": command},
-    )
-    manager["metadata"]["namespace"] = "kube-system"
+    manager = b.static_pod(command[0], "b1", command=command)
     story = b.play([*b.nodes("a1", "b1"), manager], "steps: [failNode: {node: a1}]")
     assert 109 < story.time("unready", "a1") <= 125
 
@@ -114,15 +109,11 @@ def test_pods_of_nodes_that_come_back_during_a_pass_all_end_ready(seconds):
 
 def guarded(resource):
     """A webhook on the resource, whose only pod is on a1."""
-    rule = {"operations": ["UPDATE"], "apiGroups": [""], "resources": [resource]}
-    target = {"service": {"namespace": "default", "name": "hook"}}
-    hook = {"name": "hook.example.com", "clientConfig": target, "rules": [rule]}
-    api = "admissionregistration.k8s.io/v1"
     return [
         *b.nodes("a1", "a2", "b1"),
         b.deployment("hook", affinity=b.preferring("a1")),
         b.service("hook"),
-        b.item(api, "ValidatingWebhookConfiguration", "hook", webhooks=[hook]),
+        webhook("UPDATE", resource),
     ]
 
 
@@ -181,5 +172,5 @@ def test_taint_from_before_time_zero_has_used_the_zones_turn():
     taint = {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "timeAdded": b.ago(2)}
     dead = [b.node("a1", ready="Unknown", taints=[taint]), b.node("a2", ready="Unknown")]
     story = b.play([*dead, b.node("b1"), b.NOW], "steps: []")
-    tainted = story.time("tainted", "a2", "node.kubernetes.io/unreachable:NoExecute")
+    tainted = story.time("tainted", "a2", NO_EXECUTE)
     assert tainted == pytest.approx(8, abs=0.1)

@@ -6,8 +6,8 @@ from tests.twin import builders as b
 from tests.twin.apiserver.webhooks import OUTAGE, POLICY, hook
 from tests.twin.controllers.autoscalers import autoscaler
 
-CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks", **b.ONE_GIB}}
-DB = b.stateful_set("db", 2, {"volumeClaimTemplates": [CLAIM | {"metadata": {"name": "data"}}]})
+CLAIM = {"spec": b.DISK_CLAIM}
+DB = b.stateful_set("db", 2, b.OWN_DISKS)
 SCRATCH = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": CLAIM}}]
 RESTART_DB = {"rolloutRestart": {"workload": "sts/db"}}
 TAINT = {"taint": {"node": "a1", "taint": "away:NoExecute"}}
@@ -19,15 +19,11 @@ def play(webhook, objects, step, *later):
     return b.play([*b.TWO_NODES, *POLICY, b.DISKS, spare, webhook, *objects], {"steps": steps})
 
 
-def scale_db(replicas):
-    return {"scale": {"workload": "sts/db", "replicas": replicas}}
-
-
 @pytest.mark.parametrize(
     ("operation", "resource", "workload", "step", "event"),
     [
-        ("CREATE", "persistentvolumeclaims", DB, scale_db(3), "created"),
-        ("DELETE", "pods", DB, scale_db(1), "terminating"),
+        ("CREATE", "persistentvolumeclaims", DB, b.scale("sts/db", 3), "created"),
+        ("DELETE", "pods", DB, b.scale("sts/db", 1), "terminating"),
         ("DELETE", "pods", DB, RESTART_DB, "terminating"),
         (
             "CREATE",

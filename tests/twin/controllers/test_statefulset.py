@@ -75,9 +75,7 @@ def test_stateful_pod_on_a_dead_node_is_never_replaced():
 
 
 def test_new_ordinal_gets_a_claim_of_its_own():
-    claim = {"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"], **b.ONE_GIB}}
-    claim["spec"]["storageClassName"] = "disks"
-    db = b.stateful_set("db", own={"volumeClaimTemplates": [claim]})
+    db = b.stateful_set("db", own=b.OWN_DISKS)
     grow = "steps: [scale: {workload: sts/db, replicas: 2}]"
     assert b.play([*b.nodes("a1", "b1"), db], grow).verdict == "UNKNOWN"
     story = b.play([*b.nodes("a1", "b1"), b.DISKS, db], grow)
@@ -94,10 +92,7 @@ def test_new_ordinal_gets_a_claim_of_its_own():
     ],
 )
 def test_quota_refuses_a_new_ordinals_claim(hard, verdict):
-    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks", **b.ONE_GIB}
-    db = b.stateful_set(
-        "db", 1, {"volumeClaimTemplates": [{"metadata": {"name": "d"}, "spec": spec}]}
-    )
+    db = b.stateful_set("db", own=b.OWN_DISKS)
     quota = b.item("v1", "ResourceQuota", "team", spec={"hard": hard})
     story = b.play(
         [*b.nodes("a1"), b.DISKS, db, quota], "steps: [{scale: {workload: sts/db, replicas: 2}}]"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.twin import builders as b
+from tests.twin.apiserver.webhooks import webhook
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.snapshot.writing import encode_snapshot
 
@@ -20,9 +21,8 @@ def fixes(story):
     return " ".join(f.fix for f in story.judgement.findings if f.severity == "unknown")
 
 
-def owned(manifest, kind="Store", name="main"):
-    owner = {"apiVersion": "example.com/v1", "kind": kind, "name": name, "controller": True}
-    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+def owned(manifest):
+    return b.owned(manifest, "example.com/v1", "Store", "main")
 
 
 @pytest.mark.parametrize(
@@ -128,10 +128,8 @@ def meshed(*objects):
     """`web`'s pods have a proxy that their template lacks. The injector's only pod is on a1."""
     template = b.deployment("web", 2, tolerations=b.tolerating(300))["spec"]
     template["template"]["metadata"]["labels"] |= {"pod-template-hash": "abc"}
-    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True}
-    replicas = b.item(
-        "apps/v1", "ReplicaSet", "web-abc", {"ownerReferences": [owner]}, spec=template
-    )
+    replicas = b.item("apps/v1", "ReplicaSet", "web-abc", spec=template)
+    replicas = b.owned(replicas, "apps/v1", "Deployment", "web")
     web = b.deployment("web", 2, tolerations=b.tolerating(300))
     pods = [b.web_pod(1, "b1"), b.web_pod(2, "b1")]
     for pod in pods:
@@ -141,13 +139,8 @@ def meshed(*objects):
 
 
 def injector(policy):
-    rule = {"apiGroups": [""], "operations": ["CREATE"], "resources": ["pods"]}
-    service = {"namespace": "default", "name": "injector"}
-    hook = {"name": "inject.example.com", "clientConfig": {"service": service}, "rules": [rule]}
-    hooks = [hook | {"failurePolicy": policy}]
-    return b.item(
-        "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mesh", webhooks=hooks
-    )
+    fields = {"name": "inject.example.com", "failurePolicy": policy}
+    return webhook("CREATE", "pods", "default/injector", "Mutating", "mesh", **fields)
 
 
 GROWING = {"steps": [{"at": 5, **b.scale_web(3)}]}

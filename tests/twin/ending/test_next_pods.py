@@ -15,11 +15,9 @@ TIGHTEN = {"patch": {"object": "namespace/default", "patch": RESTRICTED}}
 
 
 def nightly(source, **own):
-    spec = b.pod_spec(restartPolicy="Never", container={"envFrom": [{"configMapRef": source}]})
-    job = {"spec": {"template": {"spec": spec}}}
-    return b.item(
-        "batch/v1", "CronJob", "backup", spec={"schedule": "0 3 * * *", "jobTemplate": job, **own}
-    )
+    container = {"envFrom": [{"configMapRef": source}]}
+    job = b.workload("Job", "backup", restartPolicy="Never", container=container)
+    return b.cron_job("backup", "0 3 * * *", job, **own)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,9 @@
 """The limits on replicas, nodes and traffic hold by every route."""
 
-import json
-
 import pytest
 
 from tests.twin import builders as b
+from tests.twin.controllers.autoscalers import autoscaler
 from twin.engine import limits
 from twin.errors import InputError
 
@@ -20,23 +19,16 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 3)
 
 
-def autoscaler(least, most):
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
-    spec = {"minReplicas": least, "maxReplicas": most, "scaleTargetRef": target}
-    return b.item("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)
+def scaling_between(least, most):
+    return autoscaler(minReplicas=least, maxReplicas=most)
 
 
 def job(name, parallelism):
     return b.workload("Job", name, {"parallelism": parallelism}, restartPolicy="Never")
 
 
-def cron_job(parallelism):
-    spec = {"schedule": "* * * * *", "jobTemplate": {"spec": job("c", parallelism)["spec"]}}
-    return b.item("batch/v1", "CronJob", "c", spec=spec)
-
-
 def apply(folder, manifests):
-    b.rehearse_change(folder, WEB, "\n---\n".join(map(json.dumps, manifests)), "steps: []")
+    b.rehearse_change(folder, WEB, manifests, "steps: []")
 
 
 def test_replicas_of_a_snapshot_are_limited_in_total():
@@ -52,11 +44,11 @@ def test_replicas_of_a_change_are_limited_in_total(tmp_path):
 def test_autoscaler_whose_minimum_is_past_the_limit_is_refused_at_its_line(tmp_path):
     message = r"change.yaml:1: .*minReplicas: 5,000,000 is over the limit of 200,000"
     with pytest.raises(InputError, match=message):
-        apply(tmp_path, [autoscaler(5_000_000, 5_000_000)])
+        apply(tmp_path, [scaling_between(5_000_000, 5_000_000)])
 
 
 def test_autoscaler_may_have_any_maximum_that_it_does_not_reach():
-    assert b.play([*WEB, autoscaler(1, 5_000_000)], "steps: []").verdict == "PASS"
+    assert b.play([*WEB, scaling_between(1, 5_000_000)], "steps: []").verdict == "PASS"
 
 
 @pytest.mark.usefixtures("small_limits")
@@ -67,7 +59,7 @@ def test_autoscaler_may_have_any_maximum_that_it_does_not_reach():
         pytest.param([job("j", 4), job("k", 4)], id="Jobs"),
         pytest.param([b.workload("DaemonSet", name) for name in "abcd"], id="DaemonSets"),
         pytest.param([b.pod(name) for name in "abcdefgh"], id="bare pods"),
-        pytest.param([b.deployment("api", 3), autoscaler(8, 8)], id="an autoscaler"),
+        pytest.param([b.deployment("api", 3), scaling_between(8, 8)], id="an autoscaler"),
     ],
 )
 def test_every_kind_counts_towards_the_total(tmp_path, more):
@@ -109,7 +101,10 @@ def test_run_that_grows_past_a_limit_is_refused(more, steps, message):
 def test_jobs_of_a_cron_job_may_not_pile_up_past_the_limit():
     slow = [{"workload": "CronJob/c", "exitAfter": "1h", "exitCode": 0}]
     with pytest.raises(InputError, match="CronJob/c wants 9 replicas"):
-        b.play([*b.TWO_NODES, cron_job(3)], {"behaviors": slow, "duration": "10m"})
+        b.play(
+            [*b.TWO_NODES, b.cron_job("c", "* * * * *", job("c", 3))],
+            {"behaviors": slow, "duration": "10m"},
+        )
 
 
 @pytest.mark.usefixtures("small_limits")

@@ -118,8 +118,7 @@ def test_object_with_an_owner_may_be_made_again():
 def test_custom_resource_that_a_change_adds_may_make_it(tmp_path, version, kind, verdict):
     change = [b.item(version, kind, "db"), b.deployment("new", 1, **from_env())]
     cluster = [*b.TWO_NODES, secret("other"), b.web_pod(0, "a1")]
-    text = "\n---\n".join(map(json.dumps, change))
-    assert b.rehearse_change(tmp_path, cluster, text, {"steps": [b.DRAIN_A1]}).verdict == verdict
+    assert b.rehearse_change(tmp_path, cluster, change, {"steps": [b.DRAIN_A1]}).verdict == verdict
 
 
 @pytest.mark.parametrize(("others", "verdict"), [(["shop"], "PASS"), (["shop", "mail"], "FAIL")])
@@ -132,7 +131,7 @@ def test_a_new_namespace_has_only_what_the_change_brings(tmp_path):
     cluster = [*b.TWO_NODES, b.stored(b.item("v1", "Namespace", "default"))]
     web = b.deployment("web", **from_env())
     web["metadata"]["namespace"] = "new"
-    change = "\n---\n".join(map(json.dumps, [b.item("v1", "Namespace", "new"), web]))
+    change = [b.item("v1", "Namespace", "new"), web]
     assert b.rehearse_change(tmp_path, cluster, change, {"duration": 1}).verdict == "FAIL"
 
 

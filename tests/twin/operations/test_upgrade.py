@@ -156,10 +156,9 @@ def test_each_pool_has_its_own_surge_node(preset):
     assert not story.rows("unschedulable")
 
 
-CLAIM = {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"], **b.ONE_GIB}
 DISK_IN_A = [
     b.DISKS,
-    b.item("v1", "PersistentVolumeClaim", "data", spec=CLAIM),
+    b.item("v1", "PersistentVolumeClaim", "data", spec=b.DISK_CLAIM),
     b.stateful_set(
         "db",
         affinity=b.ON_A1,
@@ -208,8 +207,6 @@ def test_drain_waits_until_the_new_nodes_network_is_up():
 
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_a_provider_lets_the_kubelet_report_its_disks_before_the_machine_goes(seed):
-    disk = b.ONE_GIB | {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"]}
-    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": disk}]}
-    cluster = [b.node("a1"), b.DISKS, b.stateful_set("db", 1, claims)]
+    cluster = [b.node("a1"), b.DISKS, b.stateful_set("db", 1, b.OWN_DISKS)]
     story = b.play(cluster, "steps: [upgradeNodes: {node: a1, maxSurge: 1}]", seed)
     assert story.time("ready", "db-0") < story.time("terminating", "db-0") + 60

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from tests.drivers.inputs import pools
 from tests.drivers.inputs.manifests.cases import SALT, created, manifest_of, rows
 from tests.drivers.inputs.pools import BETA, SECRET, SPOT, fragment, node_class, pool
-from tests.drivers.inputs.snapshot.objects import listing, mutated, read_items, write
+from tests.drivers.inputs.snapshot.objects import mutated, read_items
+from tests.files import listing, write
 from tests.twin import builders as b
 from twin.drivers.cli.main import main
 from twin.drivers.inputs.manifests.merging import applied, patched

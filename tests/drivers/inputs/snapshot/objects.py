@@ -5,6 +5,7 @@ import json
 
 from hypothesis import strategies as st
 
+from tests.files import listing, write
 from twin.drivers.inputs.cluster import read_snapshot
 
 
@@ -23,18 +24,6 @@ def pod(name="web", container=(), metadata=(), **spec):
     containers = [{"name": "main", "image": "web:1", **dict(container)}]
     spec = {"containers": containers, "nodeName": "a", **spec}
     return item("v1", "Pod", name, metadata, spec=spec, status={"phase": "Running"})
-
-
-def listing(*items, kind="List"):
-    return {"apiVersion": "v1", "kind": kind, "items": list(items)}
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not isinstance(content, str | bytes):
-        content = json.dumps(content)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
 
 
 def read_items(folder, *items, dump=json.dumps):

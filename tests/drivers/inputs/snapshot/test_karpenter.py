@@ -6,7 +6,8 @@ import pytest
 
 from tests.drivers.inputs import pools
 from tests.drivers.inputs.pools import BETA, SECRET, V1, claim, node_class, pool
-from tests.drivers.inputs.snapshot.objects import listing, read_items, write
+from tests.drivers.inputs.snapshot.objects import read_items
+from tests.files import listing, write
 from tests.twin import builders as b
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.snapshot.writing import write_snapshot

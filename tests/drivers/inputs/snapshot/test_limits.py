@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from tests.drivers.inputs.snapshot.objects import write
+from tests.files import write
 
 MEBIBYTE = b" " * 2**20
 CAPPED = """

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.drivers.inputs.manifests import cases
-from tests.drivers.inputs.snapshot.objects import item, listing, node, pod, read_items, write
+from tests.drivers.inputs.snapshot.objects import item, node, pod, read_items
+from tests.files import listing, write
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.errors import InputError

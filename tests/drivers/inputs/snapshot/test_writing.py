@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.drivers.inputs.manifests import cases
-from tests.drivers.inputs.snapshot.objects import pod, read_items, write
+from tests.drivers.inputs.snapshot.objects import pod, read_items
+from tests.files import write
 from twin.drivers.inputs.cluster import read_snapshot
 from twin.drivers.inputs.manifests.merging import applied
 from twin.drivers.inputs.manifests.reading import read_manifests

@@ -12,8 +12,8 @@ import pytest
 
 from tests.cluster.binaries import install_programs
 from tests.cluster.control_plane import LOOPBACK, free_port, until
-from tests.conftest import _skipped_if_unavailable
 from tests.drivers.live.prometheus.series import exposition
+from tests.skipping import skipped_if_unavailable
 
 
 @pytest.fixture(scope="session")
@@ -52,7 +52,7 @@ def _get(address, path):
 @pytest.fixture(scope="session")
 def start_prometheus(tmp_path_factory):
     """`start_prometheus(*targets)` gives the address of a server that has scraped them."""
-    with _skipped_if_unavailable():
+    with skipped_if_unavailable():
         program = install_programs("prometheus", "prometheus") / "prometheus"
     with ExitStack() as stack:
 

@@ -1,3 +1,5 @@
+"""An audit of a list of objects."""
+
 import pytest
 
 from tests.drivers.studies import clusters as c

@@ -9,13 +9,6 @@ from tests.drivers.studies.audit import shops as s
 COREDNS = "kube-system/Deployment/coredns"
 
 
-@pytest.fixture
-def production(corpus):
-    if not (folder := corpus.with_name("production")).exists():
-        pytest.skip(f"no {folder}")
-    return folder
-
-
 def test_dns_leads_and_its_fix_holds(cli, production, tmp_path):
     audit = "audit", "--snapshot", production / "night1.json.gz", "--out", tmp_path / "out"
 

@@ -1,26 +1,19 @@
 """What all commands share: their help, their errors and their exit codes."""
 
-import json
-import os
-import pty
 import shlex
-import signal
 import subprocess
 import sys
 import sysconfig
-from functools import partial
 from pathlib import Path
 
-import pydantic
 import pytest
 
 from twin.drivers.api.flags import parse_params
-from twin.drivers.cli import catalog, invocation
+from twin.drivers.cli import catalog
 from twin.drivers.cli.commands import ENTRIES
 from twin.drivers.cli.invocation import application
 from twin.drivers.cli.main import main
 from twin.errors import ClusterUnreachableError, InputError
-from twin.scenarios.loading import library_names
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 HEAVY = {"numpy", "pandas", "plotly", "kubernetes", "locust", "distributed", "rich", "pydantic"}
@@ -112,16 +105,9 @@ def test_debugging_shows_the_traceback(monkeypatch, capsys):
     assert "Traceback" in capsys.readouterr().err
 
 
-def test_a_closed_pipe_is_quiet_and_keeps_the_exit_code():
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = subprocess.run([SCRIPTS / "twin", "--help"], stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
-
-
-def test_the_kubectl_plugin_goes_by_its_own_name():
-    assert b"$ kubectl twin demo" in subprocess.check_output([SCRIPTS / "kubectl-twin"])
+@pytest.mark.parametrize(("script", "name"), [("twin", "twin"), ("kubectl-twin", "kubectl twin")])
+def test_each_installed_script_goes_by_its_own_name(script, name):
+    assert f"$ {name} demo" in subprocess.check_output([SCRIPTS / script], text=True)
 
 
 def test_version(capsys):
@@ -143,79 +129,5 @@ def test_a_shell_gets_completions(words, offered, monkeypatch, capsys):
     assert capsys.readouterr().out.split() == [offered]
 
 
-def test_list_names_each_scenario_and_what_it_needs(capsys):
-    assert main(["list"]) == 0
-    assert "needs: node or selector" in capsys.readouterr().out
-    assert main(["list", "-o", "json"]) == 0
-    assert [entry["name"] for entry in json.loads(capsys.readouterr().out)] == library_names()
-
-
 def test_set_splits_at_the_first_equals_sign():
     assert parse_params(["selector=a=b", "for="]) == {"selector": "a=b", "for": ""}
-
-
-SLOW_WORK = """
-import sys
-from twin.drivers.cli import progress
-progress.DELAY_SECONDS = 0
-with progress.progress("Sweeping [red]", 4) as bar:
-    bar.advance(3)
-    sys.stdin.readline()
-"""
-
-
-def test_slow_work_shows_progress_on_a_terminal_only():
-    command = [sys.executable, "-c", SLOW_WORK]
-    assert subprocess.run(command, input=b"\n", capture_output=True, check=True).stderr == b""
-    screen, terminal = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "1", "TTY_INTERACTIVE": "1"}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal, env=env):
-        os.close(terminal)
-        shown = b""
-        while b"3/4" not in shown and len(shown) < 10_000:
-            shown += os.read(screen, 1024)
-    os.close(screen)
-    assert b"Sweeping [red]" in shown
-    assert b"3/4" in shown
-    assert b"\x1b[32m" not in shown
-
-
-class Pressing(pydantic.BaseModel):
-    """Pydantic turns a KeyboardInterrupt in a serializer into an error of its own."""
-
-    value: int = 0
-
-    @pydantic.field_serializer("value")
-    def press(self, value):
-        signal.raise_signal(signal.SIGINT)
-
-
-def press_and_then(error):
-    try:
-        signal.raise_signal(signal.SIGINT)
-    except KeyboardInterrupt:
-        if error:
-            raise error from None
-
-
-@pytest.mark.parametrize(
-    "press",
-    [
-        pytest.param(Pressing().model_dump, id="inside pydantic"),
-        pytest.param(partial(press_and_then, ImportError("no C extension")), id="in an import"),
-        pytest.param(partial(press_and_then, ClusterUnreachableError()), id="a worker dies of it"),
-        pytest.param(partial(press_and_then, InputError("bad")), id="taken for bad input"),
-        pytest.param(partial(press_and_then, None), id="swallowed"),
-    ],
-)
-@pytest.mark.usefixtures("ctrl_c")
-def test_ctrl_c_exits_130_whatever_a_library_makes_of_it(press, monkeypatch, twin):
-    monkeypatch.setattr(catalog, "emit", lambda text: press())
-    assert twin("list", "idle") == (130, "", "interrupted\n")
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-@pytest.mark.usefixtures("ctrl_c")
-def test_ctrl_c_does_not_hide_that_a_restore_failed(monkeypatch, twin):
-    monkeypatch.setattr(invocation, "invoke", lambda *_: press_and_then(None) or 4)
-    assert twin("restore")[0] == 4
