@@ -5,7 +5,6 @@ Upstream: pkg/scheduler/apis/config/v1/default_plugins.go, pkg/scheduler/apis/co
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 from typing import Final, NamedTuple
 
 from twin.scheduler.plugin import Filter, Plugin, ResourceScore, Score
@@ -61,11 +60,11 @@ class Unmodelled(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """The filters for one pod: all, those that have a PreFilter, and those after `node_filters`."""
+    """The filters for one pod: all, those with a PreFilter, and all but `node_filters`."""
 
     all: tuple[Filter, ...]
     early: tuple[Filter, ...]
-    late: tuple[Filter, ...]
+    uncached: tuple[Filter, ...]
 
 
 @dataclass(frozen=True)
@@ -87,10 +86,8 @@ class SchedulerProfile:
 
     @cached_property
     def node_filters(self) -> tuple[Filter, ...]:
-        """The leading filters that read only the nodes. The answers of a user's are never kept."""
-        return tuple(
-            takewhile(lambda p: p.reads_nodes_only and p.name not in self.installed, self.filters)
-        )
+        """The filters whose answers are kept. Those of a user's plugin never are."""
+        return tuple(p for p in self.filters if p.reads_nodes_only and p.name not in self.installed)
 
     @cached_property
     def resource_scores(self) -> tuple[tuple[ResourceScore, int], ...]:
@@ -115,7 +112,7 @@ class SchedulerProfile:
 
     def _split(self, filters: tuple[Filter, ...]) -> Filters:
         early = tuple(p for p in filters if type(p).pre_filter is not Filter.pre_filter)
-        return Filters(filters, early, filters[len(self.node_filters) :])
+        return Filters(filters, early, tuple(p for p in filters if p not in self.node_filters))
 
 
 @dataclass(frozen=True)

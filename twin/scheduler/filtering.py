@@ -44,34 +44,37 @@ class Filtering:
         self.pod, self.cluster, self.profile = pod, cluster, profile
         template = pod.template
         mounts = template.spec.volumes and ATTACHMENT in cluster.topology.uses_of(template)
-        self.plugins, pre_filters, late = (
-            profile.with_storage if mounts else profile.without_storage
-        )
+        filters = profile.with_storage if mounts else profile.without_storage
+        self.plugins = filters.all
         # Set if a PreFilter plugin rejected the pod outright, so that no filter ran.
         self.pre_filter_message = ""
-        self.rejections: _Rejections = []
+        # The rejections that come before those of the filters, and the filters' own.
+        self._early: _Rejections = []
+        self._late: _Rejections = []
         # Pods with the same rules may share this array, so nothing writes to it.
         self.feasible: Mask
-        for plugin in pre_filters:
+        for plugin in filters.early:
             if early := plugin.pre_filter(pod, cluster):
                 if isinstance(early, str):
                     self.pre_filter_message, everywhere = early, cluster.nodes.filled(True)
-                    self.rejections = [(plugin, [Rejection(early, everywhere, True)])]
+                    self._early = [(plugin, [Rejection(early, everywhere, True)])]
                     self.feasible = ~everywhere
                     return
-                self.rejections.append((plugin, [early]))
+                self._early.append((plugin, [early]))
         if cluster.nominations and self.groups:
             self._filter_with_nominees()
         by_nodes, feasible = node_rejections(pod, cluster, profile)
-        if self.rejections:
-            feasible = _passing(feasible, self.rejections)
-        self.rejections += by_nodes
-        for plugin in late:
+        for plugin in filters.uncached:
             if rejections := plugin.filter(pod, cluster):
-                self.rejections.append((plugin, rejections))
-                for rejection in rejections:
-                    feasible = feasible > rejection.nodes
-        self.feasible = feasible
+                self._late.append((plugin, rejections))
+        self.feasible = _passing(feasible, self._early + self._late)
+        self._late += by_nodes
+
+    @cached
+    def rejections(self) -> _Rejections:
+        """Each plugin's rejections, in the order in which kube-scheduler would meet them."""
+        names = [plugin.name for plugin in self.plugins]
+        return self._early + sorted(self._late, key=lambda each: names.index(each[0].name))
 
     @cached
     def groups(self) -> dict[Group, list[Filter]]:
@@ -133,7 +136,7 @@ class Filtering:
                 nominees.setdefault(row, []).append(other)
         for row, others in nominees.items():
             with cluster.hosting(others, row):
-                self.rejections += self._first_failure(row)
+                self._early += self._first_failure(row)
 
     def _first_failure(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
         only = self.cluster.nodes.only([row])
