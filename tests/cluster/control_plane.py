@@ -170,6 +170,14 @@ class ControlPlane:
     def get(self, path: str):
         return self.request("GET", path)
 
+    def items(self, *paths: str) -> list[dict]:
+        """List each collection. Every item gets its kind, which the API server leaves out."""
+        return [
+            item | {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+            for page in map(self.get, paths)
+            for item in page["items"]
+        ]
+
     def create(self, manifest: dict) -> dict:
         """A namespaced object must name its namespace. A `status` is written too."""
         version, kind = manifest["apiVersion"], manifest["kind"]

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 from tests.twin import builders as b
@@ -125,7 +125,7 @@ def test_invariants_hold_in_random_runs(shapes_by_app, steps, seed):
         run = simulation.run()
     except InputError:
         # A step's selector matched no pod, which is bad input and not a run.
-        return
+        reject()
 
     assert run.ended_because == "settled"
     assert list(prepared.base.store.pods) == before, "the run changed its base"

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from random import Random
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, given, reject, settings
 from hypothesis import strategies as st
 
 from tests.twin import builders as b
@@ -40,7 +40,7 @@ def check_tangle(seed):
         run = simulation.run()
     except InputError:
         # A step named an object that no longer existed.
-        return
+        reject()
     assert run.ended_because != "eventLimit"
     store, judgement = simulation.world.store, judge(run, scenario)
 

@@ -1,6 +1,8 @@
 """Plays game days on a real control plane, with the roles that we ship."""
 
 from tests.drivers.live import shop
+from tests.drivers.live.processes import start_twin, wait_for_row
+from tests.files import write
 from twin.drivers.cli.main import main
 from twin.reports.folder import read_run
 
@@ -26,7 +28,7 @@ class Day:
                 process.kill()
 
     def argv(self, steps, *flags, confirm=("--yes",), **scenario):
-        path = shop.write(self.folder / "s.json", {"steps": steps, **scenario})
+        path = write(self.folder / "s.json", {"steps": steps, **scenario})
         given = [*self.cluster, *self.good_command, "--out", self.out, *confirm, *flags]
         return ["gameday", str(path), *map(str, given)]
 
@@ -34,15 +36,13 @@ class Day:
         return main(self.argv(steps, "--seed", "1", *flags, **scenario))
 
     def spawn(self, steps, *flags, **scenario):
-        self._processes.append(
-            shop.start_twin(*self.argv(steps, "--seed", "1", *flags, **scenario))
-        )
+        self._processes.append(start_twin(*self.argv(steps, "--seed", "1", *flags, **scenario)))
         return self._processes[-1]
 
     def start(self, steps, *flags):
         """Return the process once it has played the steps, and holds."""
         process = self.spawn([*steps, HOLD], *flags)
-        shop.wait_for_row(process, self.out, f"Step,,{len(steps)},,,finished")
+        wait_for_row(process, self.out, f"Step,,{len(steps)},,,finished")
         return process
 
     def script(self, name, text):

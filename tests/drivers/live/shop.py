@@ -1,25 +1,16 @@
 """A small cluster on a real control plane. It has no kubelets, so the tests write the statuses."""
 
-import gzip
-import json
-import subprocess
-import sys
-
 import yaml
 
 from tests.cluster.control_plane import until
 from tests.paths import ROOT
 
-TWIN = [
-    sys.executable,
-    "-c",
-    "import sys; from twin.drivers.cli.main import main; sys.exit(main())",
-]
 PASSWORD = "correct-horse-battery"
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"
 APPS = "/apis/apps/v1/namespaces/default"
 WEB = f"{APPS}/deployments/web"
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
@@ -89,21 +80,26 @@ def service(name):
     }
 
 
-def open_shop(start_control_plane):
+def open_shop(start_control_plane, *api_flags):
     """Nodes n1 to n3, of which n3 is cordoned and tainted; two pods of web; both roles bound."""
     off = "--disable-admission-plugins=TaintNodesByCondition"
-    plane = start_control_plane(api_flags=[off])
+    plane = start_control_plane(api_flags=[off, *api_flags])
     plane.start_controllers("deployment,replicaset,statefulset,disruption,garbagecollector")
     plane.start_scheduler()
     theirs = {"key": "theirs", "value": "1", "effect": "NoSchedule"}
     for each in (node("n1"), node("n2"), node("n3", unschedulable=True, taints=[theirs])):
         plane.create(each)
     plane.create(workload("web", 2))
-    for role, users in (("read", ("reader", "player")), ("gameday", ("player",))):
-        plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / f"{role}.yaml").read_text()))
-        bind(plane, f"twin-{role}", *users)
+    grant(plane, "read", "reader", "player")
+    grant(plane, "gameday", "player")
     make_ready(plane, "web", 2)
     return plane
+
+
+def grant(plane, role, *users):
+    """Give the users one of the roles that we ship."""
+    plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / f"{role}.yaml").read_text()))
+    bind(plane, f"twin-{role}", *users)
 
 
 def bind(plane, role, *users):
@@ -117,6 +113,28 @@ def bind(plane, role, *users):
             "subjects": [{"apiGroup": group, "kind": "User", "name": user} for user in users],
         }
     )
+
+
+def define(plane, api_version, kind, plural, scope="Namespaced"):
+    """Add a custom kind that takes any fields. Return its definition's path, once it is served."""
+    group, _, name = api_version.partition("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": name, "served": True, "storage": True, "schema": schema}
+    names = {"kind": kind, "plural": plural}
+    spec = {"group": group, "scope": scope, "names": names, "versions": [version]}
+    # A group that ends in k8s.io needs this annotation.
+    approved = {"api-approved.kubernetes.io": "unapproved, for a test"}
+    metadata = {"name": f"{plural}.{group}", "annotations": approved}
+    plane.request("POST", DEFINITIONS, {"metadata": metadata, "spec": spec})
+
+    def served():
+        groups = plane.get("/apis")["groups"]
+        if api_version not in (v["groupVersion"] for each in groups for v in each["versions"]):
+            return False
+        return plural in (each["name"] for each in plane.get(f"/apis/{api_version}")["resources"])
+
+    until(served, what=f"{plural}.{group} to be served")
+    return f"{DEFINITIONS}/{plural}.{group}"
 
 
 def pods_of(plane, app):
@@ -153,37 +171,3 @@ def state(plane):
         for each in plane.get(path)["items"]
     }
     return nodes, specs
-
-
-def start_twin(*argv, **options):
-    command = [*TWIN, *map(str, argv)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.DEVNULL, **pipes, **options)
-
-
-def wait_for_row(process, folder, *words):
-    """Wait until the timeline that a command is writing has a row with all of the words."""
-
-    def written():
-        timeline = folder / "timeline.csv"
-        rows = timeline.read_text().splitlines() if timeline.exists() else []
-        found = any(all(word in row for word in words) for row in rows)
-        assert found or process.poll() is None, process.communicate()[0]
-        return found
-
-    until(written, 120, f"a row with {words}")
-
-
-def files_with(folder, secret):
-    def text(path):
-        data = path.read_bytes()
-        return gzip.decompress(data) if path.suffix == ".gz" else data
-
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    assert files
-    return [path for path in files if secret.encode() in text(path)]
-
-
-def write(path, document):
-    path.write_text(json.dumps(document))
-    return path

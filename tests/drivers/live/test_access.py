@@ -13,7 +13,9 @@ from tests.cluster.control_plane import free_port, until
 from tests.drivers.live import shop
 from tests.drivers.live.logins import Plugin, client, write_kubeconfig
 from tests.drivers.live.loopback_proxy import Proxy
+from tests.drivers.live.processes import start_twin, wait_for_row
 from tests.drivers.live.shop import NODES, PODS
+from tests.files import write
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import ApiError, connect
 from twin.drivers.live.pod_exec import open_channels
@@ -39,9 +41,7 @@ def certificates(tmp_path_factory):
 def plane(start_control_plane, certificates, tmp_path_factory):
     trusted = tmp_path_factory.mktemp("trusted") / "clients.pem"
     trusted.write_text("".join(each["clientCertificateData"] for each in certificates.values()))
-    plane = shop.open_shop(
-        lambda api_flags: start_control_plane(api_flags=[*api_flags, f"--client-ca-file={trusted}"])
-    )
+    plane = shop.open_shop(start_control_plane, f"--client-ca-file={trusted}")
     plane.create(named("ServiceAccount", "robot"))
     for role in ("twin-read", "twin-gameday"):
         plane.kubectl("set", "subject", "clusterrolebinding", role, f"--user={ROBOT}")
@@ -70,7 +70,7 @@ def whoami(cluster):
 
 
 def gameday(folder, kubeconfig, *more_steps):
-    scenario = shop.write(folder / "s.json", {"steps": [{"cordon": {"node": "n1"}}, *more_steps]})
+    scenario = write(folder / "s.json", {"steps": [{"cordon": {"node": "n1"}}, *more_steps]})
     flags = ["--kubeconfig", kubeconfig, "--context", "test", "--out", folder / "run"]
     return ["gameday", str(scenario), "--yes", "--seed", "1", *map(str, flags)]
 
@@ -144,9 +144,9 @@ def test_day_whose_token_is_rotated_halfway_restores(plane, tmp_path, server, so
     hand_out(old)
     user = plugin.user if source == "plugin" else {"tokenFile": "token"}
     argv = gameday(tmp_path, write_kubeconfig(tmp_path, server, user), {"wait": "10m"})
-    process = shop.start_twin(*argv)
+    process = start_twin(*argv)
     try:
-        shop.wait_for_row(process, tmp_path / "run", "Step,,1,,,finished")
+        wait_for_row(process, tmp_path / "run", "Step,,1,,,finished")
         hand_out(new)
         plane.request("DELETE", f"{SECRETS}/{source}-old")
         # The API server remembers a good token for ten seconds.

@@ -11,12 +11,12 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import yaml
 
 from tests.cluster.control_plane import LOOPBACK, ApiError, free_port, until
 from tests.drivers.live import shop
+from tests.drivers.live.random_pods import draw_template
 from tests.drivers.live.shop import PASSWORD
-from tests.paths import ROOT
+from tests.files import files_with, write
 from tests.twin import builders as b
 from tests.twin.apiserver.policies import API, policy, rule, with_params
 from twin.apiserver.admission.chain import Admission
@@ -53,9 +53,8 @@ def plane(start_control_plane):
     plane = start_control_plane(api_flags=["--allow-privileged"])
     for name in ("n1", "n2"):
         plane.create(shop.node(name))
-    for role, users in (("read", ("reader", "player")), ("probe-admission", ("player",))):
-        plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / f"{role}.yaml").read_text()))
-        shop.bind(plane, f"twin-{role}", *users)
+    shop.grant(plane, "read", "reader", "player")
+    shop.grant(plane, "probe-admission", "player")
     return plane
 
 
@@ -102,70 +101,6 @@ def our_answer(base, namespace, name, kind="Deployment"):
         return str(error)
     assert not history.doubts
     return ""
-
-
-def draw_template(rng):
-    """Return a pod that meets `restricted`, with a few fields changed or left out."""
-
-    def varied(usual, **others):
-        for key, values in others.items():
-            if rng.random() < 0.07:
-                usual = usual | {key: rng.choice(values)}
-        return {key: value for key, value in usual.items() if value is not None}
-
-    shared = {
-        "runAsNonRoot": [None, True, False],
-        "runAsUser": [0, 1000],
-        "seccompProfile": [None, {"type": "Unconfined"}, {"type": "RuntimeDefault"}],
-        "appArmorProfile": [{"type": "Unconfined"}, {"type": "RuntimeDefault"}],
-        "seLinuxOptions": [{"type": "spc_t"}, {"type": "container_engine_t"}, {"user": "u"}],
-    }
-    names = ("kernel.msgmax", "net.ipv4.tcp_rmem", "net.ipv4.tcp_fin_timeout")
-    sysctls = [[{"name": name, "value": "1"}] for name in names]
-
-    def container(name):
-        usual = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-        added = [{"drop": ["ALL"], "add": [c]} for c in ("NET_BIND_SERVICE", "CHOWN", "NET_RAW")]
-        context = varied(
-            usual | {"readOnlyRootFilesystem": True, "privileged": False},
-            allowPrivilegeEscalation=[None, True],
-            capabilities=[None, *added],
-            readOnlyRootFilesystem=[None, False],
-            privileged=[None, True],
-            **shared,
-        )
-        if context.get("privileged"):
-            context.pop("allowPrivilegeEscalation", None)
-        usual = {"name": name, "image": rng.choice(["r.io/a:1", "r.io/a:1", "r.io/a:latest"])}
-        probes = [{"tcpSocket": {"port": 80, "host": "db"}}, {"httpGet": {"port": 80}}]
-        return varied(
-            usual | {"securityContext": context, "resources": {"limits": {"memory": "512Mi"}}},
-            securityContext=[None],
-            image=["other/a"],
-            env=[[{"name": "DEBUG", "value": PASSWORD}], [{"name": "A", "value": PASSWORD}]],
-            resources=[None, {"requests": {"memory": "2G"}}],
-            **{"ports": [[{"containerPort": 80, "hostPort": 80}]], "livenessProbe": probes}
-            if name == "main"
-            else {},
-        )
-
-    usual = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
-    sources = ({"hostPath": {"path": "/x"}}, {"nfs": {"server": "s", "path": "/"}}, {})
-    spec = varied(
-        {"containers": [container("main")], "securityContext": varied(usual, **shared)},
-        initContainers=[[container("init")]],
-        securityContext=[None],
-        volumes=[[{"name": "v", **source}] for source in sources],
-        hostPID=[True],
-        hostIPC=[True],
-        hostNetwork=[True],
-    )
-    if "securityContext" in spec and not spec.get("hostNetwork") and not spec.get("hostIPC"):
-        spec["securityContext"] = varied(spec["securityContext"], sysctls=sysctls)
-        if not spec.get("hostPID") and rng.random() < 0.1:
-            spec["hostUsers"] = False
-            spec["containers"][0].setdefault("securityContext", {})["procMount"] = "Unmasked"
-    return {"metadata": {"labels": varied({"team": "a"}, team=[None, "b"])}, "spec": spec}
 
 
 def test_pod_security_agrees_with_the_api_server(plane, tmp_path):
@@ -217,7 +152,7 @@ def test_policies_agree_with_the_api_server(plane, tmp_path):
 
     assert {key: f"Policy '{key[0]}'" in our_answer(base, *key) for key in real} == real
     assert len(Counter((name, refused) for (name, _), refused in real.items())) >= 18
-    assert shop.files_with(tmp_path, PASSWORD) == []
+    assert files_with(tmp_path, PASSWORD) == []
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -337,14 +272,14 @@ def test_probe_keeps_what_the_real_chain_answers(plane, hook, tmp_path, capsys):
         assert "spot" in [each.key for each in spec.tolerations]
 
     restart = {"steps": [{"rolloutRestart": {"workload": "meshed/Deployment/banned"}}]}
-    scenario = shop.write(tmp_path / "restart.json", restart)
+    scenario = write(tmp_path / "restart.json", restart)
     flags = [f"--snapshot={out}", "--seed=1", f"--out={tmp_path}/run"]
     assert main(["run", str(scenario), *flags]) == 1
     assert "meshed.example.com" in (tmp_path / "run" / "timeline.csv").read_text()
     assert "Secret" not in base.snapshot.collected
     with_secrets = take(plane, tmp_path / "secrets.json", "--secrets", user="admin").snapshot
     assert [each.data for each in with_secrets.objects["Secret"]] == [{"key": ""}]
-    assert shop.files_with(tmp_path, PASSWORD) == shop.files_with(tmp_path, ENCODED) == []
+    assert files_with(tmp_path, PASSWORD) == files_with(tmp_path, ENCODED) == []
     assert PASSWORD not in "".join(capsys.readouterr())
 
 

@@ -1,12 +1,11 @@
 """What a snapshot and a mirror read of the autoscalers on a real API server, as the reader."""
 
 import pytest
-import yaml
 
 from tests.cluster.control_plane import until
 from tests.drivers.inputs import pools
 from tests.drivers.live import shop
-from tests.paths import ROOT
+from tests.files import write
 from tests.twin import builders as b
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.live.client import connect
@@ -20,8 +19,7 @@ STATUS = "/api/v1/namespaces/default/configmaps/cluster-autoscaler-status"
 @pytest.fixture(scope="module")
 def plane(start_control_plane):
     plane = start_control_plane()
-    plane.create(yaml.safe_load((ROOT / "examples" / "rbac" / "read.yaml").read_text()))
-    shop.bind(plane, "twin-read", "reader")
+    shop.grant(plane, "read", "reader")
     return plane
 
 
@@ -32,22 +30,9 @@ def reader(plane):
 
 def serve(plane, body, plural):
     """Define the object's kind, and create it. Return the path of the definition."""
-    group, _, name = body["apiVersion"].partition("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": name, "served": True, "storage": True, "schema": schema}
-    names = {"kind": body["kind"], "plural": plural}
-    spec = {"group": group, "scope": "Cluster", "names": names, "versions": [version]}
-    kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-    plane.create(b.item(*kind, f"{plural}.{group}", spec=spec))
-    until(lambda: f"{plural}.{group}" in defined(plane))
+    definition = shop.define(plane, body["apiVersion"], body["kind"], plural, "Cluster")
     plane.request("POST", f"/apis/{body['apiVersion']}/{plural}", body)
-    return f"/apis/{kind[0]}/customresourcedefinitions/{plural}.{group}"
-
-
-def defined(plane):
-    groups = (each for each in plane.get("/apis")["groups"] if "karpenter" in each["name"])
-    served = ((g["name"], v["groupVersion"]) for g in groups for v in g["versions"])
-    return {f"{r['name']}.{g}" for g, v in served for r in plane.get(f"/apis/{v}")["resources"]}
+    return definition
 
 
 @pytest.mark.parametrize("version", [pools.BETA, pools.V1])
@@ -64,7 +49,7 @@ def test_karpenters_kinds_are_collected_where_they_are_served(plane, reader, tmp
 
     assert (found.notes, found.collected - before.collected) == ((), {"NodePool", "NodeClaim"})
     assert (found.of(NodePool)[0].spec.weight, found.of(NodeClaim)[0].name) == (7, "general-1")
-    (same,) = read_manifests([shop.write(tmp_path / "class.json", pools.node_class())])
+    (same,) = read_manifests([write(tmp_path / "class.json", pools.node_class())])
     assert found.custom_resources[0].spec.fingerprint == same.class_fingerprint(found.salt) != ""
     with Mirror(connect(reader, None), quiet_s=0) as mirror:
         plane.request("PATCH", f"/apis/{version}/nodepools/general", {"spec": {"weight": 8}})

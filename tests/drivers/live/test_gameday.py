@@ -12,6 +12,7 @@ from tests.drivers.live import shop
 from tests.drivers.live.days import CORDON, HOLD
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.web_server import Shop
+from tests.files import files_with, write
 from twin.drivers.cli.main import main
 from twin.drivers.live.gameday import day
 from twin.drivers.live.gameday.following import Follower
@@ -51,7 +52,7 @@ def test_killed_after_each_step_and_restored(game, count):
 
     assert game.as_before
     assert main(["restore", str(game.out)]) == 0
-    assert shop.files_with(game.out, PASSWORD) == []
+    assert files_with(game.out, PASSWORD) == []
     if "failNode" in STEPS[count - 1]:
         assert game.kubelets.asked == ["crash n4", "recover n4"]
 
@@ -120,13 +121,13 @@ def test_forecast_and_real_run_hit_the_same_targets(game, monkeypatch):
     assert ends == ["finished"] * 5 + ["failed"]
     assert [e.name for e in real.timeline if e.event == "ungated"] == ["held"]
     assert game.as_before
-    assert shop.files_with(game.out, PASSWORD) == []
+    assert files_with(game.out, PASSWORD) == []
 
 
 def test_objects_are_applied_patched_restarted_and_deleted(game):
     game.plane.create(shop.budget("idle", maxUnavailable=1))
     items = [shop.workload("fresh", 0), shop.budget("idle", maxUnavailable=2)]
-    shop.write(game.folder / "more.json", {"apiVersion": "v1", "kind": "List", "items": items})
+    write(game.folder / "more.json", {"apiVersion": "v1", "kind": "List", "items": items})
     steps = [
         {"apply": {"file": "more.json"}},
         {"patch": {"object": "deploy/idle", "patch": {"spec": {"minReadySeconds": 3}}}},

@@ -8,14 +8,27 @@ import time
 import pytest
 
 from tests.cluster.control_plane import until
-from tests.drivers.live.shop import ROOT
 from tests.drivers.live.web_server import Shop
+from tests.paths import ROOT
 from twin.drivers.live.load import counting as loads
 from twin.drivers.live.load import locusts
 from twin.drivers.live.load.counting import Load
 from twin.drivers.live.load.locusts import Locust, Stream, Subprocess
 from twin.errors import InputError
 from twin.run import Initial, Run
+
+
+def locustfile(folder, task):
+    (own := folder / "own.py").write_text(
+        "import os, time\n"
+        "from locust import HttpUser, constant_throughput, task\n"
+        "class Buyer(HttpUser):\n"
+        "    wait_time = constant_throughput(1)\n"
+        "    @task\n"
+        "    def buy(self):\n"
+        f"        {task}\n"
+    )
+    return own
 
 
 @pytest.fixture(scope="module")
@@ -26,15 +39,7 @@ def shop():
 
 @pytest.fixture(scope="module")
 def rows(shop, tmp_path_factory):
-    own = tmp_path_factory.mktemp("load") / "own.py"
-    own.write_text(
-        "from locust import HttpUser, constant_throughput, task\n"
-        "class Buyer(HttpUser):\n"
-        "    wait_time = constant_throughput(1)\n"
-        "    @task\n"
-        "    def buy(self):\n"
-        "        self.client.get('/broken')\n"
-    )
+    own = locustfile(tmp_path_factory.mktemp("load"), "self.client.get('/broken')")
     streams = [
         Stream("shop", "fresh", f"{shop.url}/fresh", 20, timeout_s=2),
         Stream("shop", "kept", f"{shop.url}/kept", 20, timeout_s=2, keep_alive=True),
@@ -103,19 +108,6 @@ def test_locust_ends_when_its_parent_is_killed(shop):
 
     assert (parent.returncode, sent() > 0) == (-9, True)
     until(has_stopped, 20, "the requests to stop")
-
-
-def locustfile(folder, task):
-    (own := folder / "own.py").write_text(
-        "import os, time\n"
-        "from locust import HttpUser, constant_throughput, task\n"
-        "class Buyer(HttpUser):\n"
-        "    wait_time = constant_throughput(1)\n"
-        "    @task\n"
-        "    def buy(self):\n"
-        f"        {task}\n"
-    )
-    return own
 
 
 def live_run(seconds):

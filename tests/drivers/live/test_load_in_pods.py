@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
 
@@ -12,7 +11,11 @@ from tests.cluster.control_plane import until
 from tests.cluster.image import IMAGE
 from tests.cluster.locust_image import LOCUST_IMAGE, write_locust_image
 from tests.cluster.realcluster import API, sh
+from tests.command_line import TWIN
 from tests.drivers.live import shop
+from tests.drivers.live.processes import running, wait_for_row
+from tests.files import write
+from tests.paths import ROOT
 from twin.drivers.cli.main import main
 from twin.reports.folder import read_run
 
@@ -65,22 +68,15 @@ def cluster(start_cluster, tmp_path_factory):
         sh(f"ip netns del {cluster.netns('laptop')}")
 
 
-@contextmanager
 def game_day(cluster, folder, scenario, *flags, image=LOCUST_IMAGE):
     scenario = {"settings": {"nodeMonitorGracePeriod": "20s"}, **scenario}
-    argv = [*shop.TWIN, "gameday", shop.write(folder / "s.json", scenario), "--out", folder / "run"]
+    argv = [*TWIN, "gameday", write(folder / "s.json", scenario), "--out", folder / "run"]
     argv += ["--context", cluster.name, "--yes", *flags]
     argv += ["--load-image", image, "--load-namespace", NAMESPACE] if image else []
     argv += ["--fault-command", cluster.fault_command]
     # Its monotonic clock is a day ahead of the pods'.
     ahead = ["unshare", "--time", "--monotonic=86400"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    command = cluster.command(*ahead, *argv, host="laptop")
-    with subprocess.Popen(command, cwd=shop.ROOT, stdin=subprocess.DEVNULL, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return running(cluster.command(*ahead, *argv, host="laptop"))
 
 
 def played(*arguments, **options):
@@ -137,14 +133,14 @@ def test_after_a_kill_the_pod_goes_without_a_restore(cluster, tmp_path):
     url = f"http://user:{shop.PASSWORD}@{BALANCER}"
     scenario = HOLD | {"traffic": [WEB[0] | {"url": url, "locustfile": "own.py"}]}
     with game_day(cluster, tmp_path, scenario) as process:
-        shop.wait_for_row(process, tmp_path / "run", "Step,,2,,,finished")
+        wait_for_row(process, tmp_path / "run", "Step,,2,,,finished")
         job, pod = load_objects(cluster)
         process.send_signal(signal.SIGKILL)
 
     assert (pod["spec"]["nodeName"], job["spec"].get("activeDeadlineSeconds")) == ("c1", None)
     assert shop.PASSWORD not in json.dumps([job, pod])
     until(lambda: not load_objects(cluster), 60, "the load to remove itself")
-    restored = cluster.exec(*shop.TWIN, "restore", tmp_path / "run", cwd=shop.ROOT)
+    restored = cluster.exec(*TWIN, "restore", tmp_path / "run", cwd=ROOT)
     assert restored.returncode == 0, restored.stderr
     assert_nothing_is_left(cluster)
 

@@ -11,7 +11,9 @@ import pytest
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
+from tests.drivers.live.processes import start_twin, wait_for_row
 from tests.drivers.live.shop import APPS, NODES, PASSWORD, WEB
+from tests.files import files_with, write
 from tests.twin import builders as b
 from twin.drivers.cli.main import main
 from twin.drivers.inputs.cluster import read_snapshot
@@ -49,7 +51,7 @@ def test_snapshot_is_paged_complete_and_free_of_secrets(reader, tmp_path, monkey
     assert (saved.collected, saved.notes) == (frozenset(BUILT_IN_KINDS) - {"Secret"}, ())
     assert [node.name for node in saved.objects["Node"]] == ["n1", "n2", "n3"]
     assert [each.key for each in saved] == [each.key for each in whole]
-    assert shop.files_with(tmp_path, PASSWORD) == []
+    assert files_with(tmp_path, PASSWORD) == []
 
 
 def test_snapshot_has_the_entry_points_and_calls_and_not_their_secrets(plane, reader, tmp_path):
@@ -71,14 +73,14 @@ def test_snapshot_has_the_entry_points_and_calls_and_not_their_secrets(plane, re
         "default/front"
     ]
     assert saved.mentions["default/ConfigMap/urls"] == {"dsn": (Host("default/front", 80),)}
-    assert shop.files_with(tmp_path, PASSWORD) == []
+    assert files_with(tmp_path, PASSWORD) == []
     plane.request("DELETE", "/apis/networking.k8s.io/v1/namespaces/default/ingresses/shop")
 
 
 def test_run_reads_the_live_cluster(reader, tmp_path):
-    scenario = shop.write(tmp_path / "cordon.json", {"steps": [{"cordon": {"node": "n1"}}]})
+    scenario = write(tmp_path / "cordon.json", {"steps": [{"cordon": {"node": "n1"}}]})
     assert main(["run", str(scenario), "--kubeconfig", reader, "--out", str(tmp_path / "run")]) == 0
-    assert shop.files_with(tmp_path, PASSWORD) == []
+    assert files_with(tmp_path, PASSWORD) == []
 
 
 def test_forbidden_kind_is_not_collected(plane):
@@ -141,18 +143,18 @@ def test_reader_cannot_play_a_game_day(plane, reader, tmp_path, capsys):
 
 def test_recording_replays_and_calibrates_and_holds_no_secret(plane, reader, tmp_path):
     run = tmp_path / "run"
-    recorder = shop.start_twin("record", "--kubeconfig", reader, "--out", run)
+    recorder = start_twin("record", "--kubeconfig", reader, "--out", run)
     try:
-        shop.wait_for_row(recorder, run, "time")
+        wait_for_row(recorder, run, "time")
         taint = {"key": "repair", "value": "disk", "effect": "NoSchedule"}
         plane.request("PATCH", f"{NODES}/n1", {"spec": {"taints": [taint]}})
         plane.request("PATCH", WEB, {"spec": {"replicas": 3}})
         plane.create(shop.workload("new", 1))
         shop.make_ready(plane, "web", 3)
         shop.make_ready(plane, "new", 1)
-        shop.wait_for_row(recorder, run, "Deployment/new", "serving")
+        wait_for_row(recorder, run, "Deployment/new", "serving")
         plane.request("PATCH", f"{NODES}/n1", {"spec": {"taints": None}})
-        shop.wait_for_row(recorder, run, "untainted")
+        wait_for_row(recorder, run, "untainted")
     finally:
         recorder.send_signal(signal.SIGINT)
         output = recorder.communicate()[0]
@@ -165,7 +167,7 @@ def test_recording_replays_and_calibrates_and_holds_no_secret(plane, reader, tmp
     actions = {step.action.verb: step.action for step in steps}
     assert sorted(actions) == ["apply", "scale", "taint", "untaint"]
     assert (actions["taint"].taint.value, actions["scale"].replicas) == ("disk", 3)
-    assert shop.files_with(tmp_path, PASSWORD) == []
+    assert files_with(tmp_path, PASSWORD) == []
 
 
 def test_mirror_prints_and_serves_a_verdict_that_changes(plane, reader, tmp_path):
@@ -176,7 +178,7 @@ def test_mirror_prints_and_serves_a_verdict_that_changes(plane, reader, tmp_path
     }
     plane.create(shop.workload("enough", 1))
     flags = ["--kubeconfig", reader, "--listen", "0", "--settle", "200ms", "--seed", "1"]
-    mirror = shop.start_twin("mirror", shop.write(tmp_path / "s.json", scenario), *flags)
+    mirror = start_twin("mirror", write(tmp_path / "s.json", scenario), *flags)
     try:
         port = re.search(r"http://127\.0\.0\.1:(\d+)/", mirror.stdout.readline())[1]
         assert mirror.stdout.readline().endswith("FAIL enough\n")
@@ -194,13 +196,7 @@ def test_mirror_prints_and_serves_a_verdict_that_changes(plane, reader, tmp_path
 
 
 def operators_pod(plane):
-    names = {"kind": "Shelf", "plural": "shelves"}
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-    spec = {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]}
-    definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-    plane.create(definition | {"metadata": {"name": f"shelves.{GROUP}"}, "spec": spec})
-    until(lambda: GROUP in json.dumps(plane.get("/apis")))
+    shop.define(plane, f"{GROUP}/v1", "Shelf", "shelves")
     identity = {"apiVersion": f"{GROUP}/v1", "kind": "Shelf"}
     body = identity | {"metadata": {"name": "top"}, "spec": {"replicas": 1, "key": PASSWORD}}
     shelf = plane.request("POST", f"/apis/{GROUP}/v1/namespaces/default/shelves", body)
@@ -214,12 +210,12 @@ def test_mirror_and_recording_outlive_an_api_server_restart(plane, reader, tmp_p
     # The last test: with its controllers gone, the cluster holds still to be compared.
     plane.stop("kube-controller-manager", "kube-scheduler")
     run = tmp_path / "run"
-    recorder = shop.start_twin("record", "--kubeconfig", reader, "--out", run)
+    recorder = start_twin("record", "--kubeconfig", reader, "--out", run)
     try:
         with Mirror(connect(plane.kubeconfig, None), quiet_s=0.1) as mirror:
-            shop.wait_for_row(recorder, run, "time")
+            wait_for_row(recorder, run, "time")
             plane.request("PATCH", f"{NODES}/n1", {"metadata": {"labels": {"before": "1"}}})
-            shop.wait_for_row(recorder, run, "before=1")
+            wait_for_row(recorder, run, "before=1")
             plane.restart_api_server()
             plane.request("PATCH", f"{NODES}/n2", {"spec": {"unschedulable": True}})
             plane.request("DELETE", f"{APPS}/deployments/web")
@@ -232,7 +228,7 @@ def test_mirror_and_recording_outlive_an_api_server_restart(plane, reader, tmp_p
 
             copy = until(in_step, what="the mirror to equal a fresh snapshot")
         for words in (("n2", "cordoned"), ("gap",)):
-            shop.wait_for_row(recorder, run, *words)
+            wait_for_row(recorder, run, *words)
     finally:
         recorder.kill()
         recorder.communicate()

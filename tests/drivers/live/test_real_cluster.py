@@ -6,20 +6,24 @@ One cluster, whose grace period the twin is not told. The fixtures build on each
 import json
 import shlex
 import signal
-import subprocess
 from contextlib import contextmanager
 
 import pytest
 
 from tests.cluster.control_plane import until
 from tests.cluster.image import IMAGE
+from tests.command_line import TWIN
 from tests.drivers.live import shop
+from tests.drivers.live.processes import running, wait_for_row
+from tests.files import files_with, write
+from tests.paths import ROOT
+from tests.twin import builders as b
 from twin.drivers.cli.main import main
 from twin.reports.compare.comparison import Side, compare
 from twin.reports.folder import read_run, read_runs
 from twin.scenarios.loading import load_profile, load_scenario
 
-EXAMPLE = shop.ROOT / "examples" / "game-day"
+EXAMPLE = ROOT / "examples" / "game-day"
 # Enough for their range to span the phases of heartbeat and monitor at a crash.
 SEEDS = ["--runs", "30"]
 
@@ -34,23 +38,16 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("runs")
 
 
-@contextmanager
 def twin(cluster, *argv):
     """Run a command inside the cluster's network."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    command = cluster.command(*shop.TWIN, *argv)
-    with subprocess.Popen(command, cwd=shop.ROOT, stdin=subprocess.DEVNULL, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return running(cluster.command(*TWIN, *argv))
 
 
 @contextmanager
 def recording(cluster, out):
     with twin(cluster, "record", "--out", out) as process:
-        shop.wait_for_row(process, out, "time")
-        yield lambda *words: shop.wait_for_row(process, out, *words)
+        wait_for_row(process, out, "time")
+        yield lambda *words: wait_for_row(process, out, *words)
         process.send_signal(signal.SIGINT)
         output = process.communicate()[0]
     assert process.returncode == 0, output
@@ -91,11 +88,7 @@ def canary():
     spec["terminationGracePeriodSeconds"] = 30
     unreachable = {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}
     spec["tolerations"] = [unreachable | {"effect": "NoExecute", "tolerationSeconds": 2}]
-    on_c1 = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["c1"]}
-    preferred = [{"weight": 100, "preference": {"matchExpressions": [on_c1]}}]
-    spec["affinity"] = {
-        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
-    }
+    spec["affinity"] = b.preferring("c1")
     return json.dumps(body)
 
 
@@ -145,7 +138,7 @@ def test_replay_of_a_node_crash_agrees_and_no_file_holds_the_password(first_cras
     assert main(["replay", str(first_crash), *SEEDS]) == 0
     (step,) = load_scenario(first_crash / "replay" / "inputs" / "scenario.yaml").steps
     assert (step.action.verb, step.action.node, step.action.mode) == ("failNode", "c1", "crash")
-    assert shop.files_with(first_crash, shop.PASSWORD) == []
+    assert files_with(first_crash, shop.PASSWORD) == []
 
 
 def test_game_day_plays_all_five_disruptions_and_agrees_with_its_forecast(game_day):
@@ -199,16 +192,16 @@ def test_replay_of_a_kubectl_drain_agrees(cluster, folder):
 @pytest.mark.usefixtures("game_day")
 def test_restore_brings_back_a_host_that_a_killed_game_day_left_down(cluster, folder):
     steps = [{"cordon": {"node": "a1"}}, {"failNode": {"node": "b1"}}, {"wait": "10m"}]
-    scenario, out = shop.write(folder / "killed.json", {"steps": steps}), folder / "killed"
+    scenario, out = write(folder / "killed.json", {"steps": steps}), folder / "killed"
     flags = ["--context", cluster.name, "--yes", "--fault-command", cluster.fault_command]
     wait_until_untainted(cluster)
     before = state(cluster)
     with twin(cluster, "gameday", scenario, *flags, "--seed", "1", "--out", out) as process:
-        shop.wait_for_row(process, out, "finished,failNode")
+        wait_for_row(process, out, "finished,failNode")
 
     last = heartbeat(cluster, "b1")
     assert not (cluster.dir / "b1" / "pid").exists()
-    restored = cluster.exec(*shop.TWIN, "restore", out, cwd=shop.ROOT)
+    restored = cluster.exec(*TWIN, "restore", out, cwd=ROOT)
 
     assert restored.returncode == 0, restored.stderr
     until(lambda: heartbeat(cluster, "b1") != last and state(cluster) == before, 90)
@@ -220,19 +213,19 @@ def test_recovery_that_does_nothing_spares_the_second_node_and_is_named(cluster,
     steps = [
         {"failNode": {"node": node, "mode": "partition", "for": "15s"}} for node in ("b1", "a1")
     ]
-    scenario, out = shop.write(folder / "lazy.json", {"steps": steps}), folder / "lazy"
+    scenario, out = write(folder / "lazy.json", {"steps": steps}), folder / "lazy"
     flags = ["--context", cluster.name, "--yes", "--fault-command", lazy, "--fault-timeout", "5s"]
     wait_until_untainted(cluster)
     before = state(cluster)
 
-    day = cluster.exec(*shop.TWIN, "gameday", scenario, *flags, "--out", out, cwd=shop.ROOT)
+    day = cluster.exec(*TWIN, "gameday", scenario, *flags, "--out", out, cwd=ROOT)
 
     assert day.returncode == 4, day.stderr
     assert "not restored: Node/b1 is still down" in day.stderr
     assert [step.outcome for step in read_run(out).judgement.steps] == ["failed", "notStarted"]
     flags = ["--context", cluster.name, "--fault-command", cluster.fault_command]
     (empty := folder / "empty").mkdir()
-    restored = cluster.exec(*shop.TWIN, "restore", *flags, "--fault-timeout", "2m", cwd=empty)
+    restored = cluster.exec(*TWIN, "restore", *flags, "--fault-timeout", "2m", cwd=empty)
     assert restored.returncode == 0, restored.stderr
     cluster.kubectl("wait", "--for=condition=Ready", "node/b1", "--timeout=0")
     until(lambda: state(cluster) == before)
@@ -244,9 +237,9 @@ def test_plan_for_three_nodes_is_played_to_its_end_under_load(cluster, folder):
     cluster.kubectl("create", "pdb", "web", "--selector=app=web", "--max-unavailable=1")
     wait_for_rollout(cluster, "deploy/web")
     until(lambda: len(get(cluster, "pods")["items"]) == 2, 90)
-    facts = shop.write(folder / "facts.json", {"traffic": [{"service": "web", "rate": 20}]})
+    facts = write(folder / "facts.json", {"traffic": [{"service": "web", "rate": 20}]})
     flags = ["--maintenance", "10s", "--scenario", facts, "--out", folder / "plan"]
-    planned = cluster.exec(*shop.TWIN, "plan", *flags, cwd=shop.ROOT)
+    planned = cluster.exec(*TWIN, "plan", *flags, cwd=ROOT)
     assert planned.returncode == 0, planned.stdout + planned.stderr
     reboot = " && ".join(
         cluster.fault_command.format(action=each, node="$0") for each in ("crash", "recover")
@@ -258,7 +251,7 @@ def test_plan_for_three_nodes_is_played_to_its_end_under_load(cluster, folder):
         {node: cluster.pid_file(node).read_text() for node in cluster.nodes},
     )
 
-    day = cluster.exec(*shop.TWIN, "gameday", folder / "plan" / "plan.yaml", *flags, cwd=shop.ROOT)
+    day = cluster.exec(*TWIN, "gameday", folder / "plan" / "plan.yaml", *flags, cwd=ROOT)
 
     assert day.returncode == 0, day.stdout + day.stderr
     stored = read_run(folder / "played")

@@ -15,6 +15,7 @@ from tests.drivers.live import shop
 from tests.drivers.live.days import CORDON
 from tests.drivers.live.shop import NODES, PASSWORD
 from tests.drivers.live.web_server import Shop
+from tests.files import files_with
 from twin.drivers.cli.main import main
 from twin.drivers.live import lock
 
@@ -72,7 +73,7 @@ def test_fault_that_goes_wrong_stops_the_day(game, capsys, crash, why):
     assert "Stopping: step 2 (failNode) failed" in capsys.readouterr().err
     assert [e for e in stored.run.timeline if e.event in ("crashed", "notServing")] == []
     assert game.as_before
-    assert [path.name for path in shop.files_with(game.out, PASSWORD)] == []
+    assert [path.name for path in files_with(game.out, PASSWORD)] == []
 
 
 @pytest.mark.parametrize(

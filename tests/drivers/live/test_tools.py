@@ -1,4 +1,4 @@
-"""Steps that the team's own tools do, and `twin plan`'s plan, on a real control plane."""
+"""Game days that call the team's own tools, by `via` or `--maintenance-command`."""
 
 import json
 import threading
@@ -9,32 +9,10 @@ from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.days import CORDON
 from tests.drivers.live.shop import NODES, PASSWORD
+from tests.files import files_with, write
 from twin.drivers.cli.main import main
 
 CHAOS = "/apis/chaos.example.com/v1/namespaces/default/outages"
-CRD = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "outages.chaos.example.com"},
-    "spec": {
-        "group": "chaos.example.com",
-        "scope": "Namespaced",
-        "names": {"kind": "Outage", "plural": "outages"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-}
 OUTAGE = {
     "apiVersion": "chaos.example.com/v1",
     "kind": "Outage",
@@ -47,8 +25,7 @@ OUTAGE = {
 def plane(start_control_plane):
     plane = shop.open_shop(start_control_plane)
     plane.create(shop.node("n4"))
-    plane.create(CRD)
-    until(lambda: "chaos.example.com" in str(plane.get("/apis")))
+    shop.define(plane, OUTAGE["apiVersion"], "Outage", "outages")
     return plane
 
 
@@ -75,7 +52,7 @@ def test_command_stands_for_a_partition_and_its_undo_ends_it(game, capsys):
     assert "by running: ./cut '{node}'" in capsys.readouterr().out
     assert game.kubelets.asked == ["partition n4", "recover n4"]
     assert events(game, "partitioned", "recovered") == [("n4", "partitioned"), ("n4", "recovered")]
-    assert (game.as_before, shop.files_with(game.out, PASSWORD)) == (True, [])
+    assert (game.as_before, files_with(game.out, PASSWORD)) == (True, [])
     again = [str(game.out / "inputs" / "scenario.yaml"), *game.cluster, "--dry-run"]
     assert main(["gameday", *again]) == 2
     assert "play the original" in capsys.readouterr().err
@@ -189,7 +166,7 @@ def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
                 else:
                     off.touch()
 
-    shop.write(game.folder / "outage.json", OUTAGE)
+    write(game.folder / "outage.json", OUTAGE)
     step = {"failNode": {"node": "n4", "mode": "partition"}, "via": {"apply": "outage.json"}}
     threading.Thread(target=operate, daemon=True).start()
     try:
@@ -199,7 +176,7 @@ def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
 
     assert (game.outcomes, events(game, "partitioned")) == (["finished"], [("n4", "partitioned")])
     assert (plane.get(CHAOS)["items"], game.as_before) == ([], True)
-    assert shop.files_with(game.out, PASSWORD) == []
+    assert files_with(game.out, PASSWORD) == []
 
 
 @pytest.mark.parametrize(
@@ -215,7 +192,7 @@ def test_resource_of_any_kind_is_created_and_is_gone_before_the_lock(game):
     ],
 )
 def test_resource_is_refused_before_anything_starts(game, capsys, body, reason):
-    shop.write(game.folder / "outage.json", body)
+    write(game.folder / "outage.json", body)
     assert game.play([CORDON | {"via": {"apply": "outage.json"}}]) == 2
     assert reason in capsys.readouterr().err
     assert game.as_before

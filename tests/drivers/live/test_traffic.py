@@ -3,11 +3,12 @@
 import signal
 
 import pytest
-import yaml
 
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
+from tests.drivers.live.processes import start_twin
 from tests.drivers.live.web_server import Shop
+from tests.files import write
 from twin.drivers.cli.main import main
 from twin.drivers.live.client import connect
 from twin.drivers.live.load.entry_urls import way_to
@@ -36,27 +37,11 @@ def publish(plane, name, address, host="shop.test", path="/cart", **spec):
     plane.request("PATCH", f"{ingresses}/{name}/status", status)
 
 
-def define(plane, group, kind):
-    plural, anything = f"{kind.lower()}s", {"x-kubernetes-preserve-unknown-fields": True}
-    schema = {"openAPIV3Schema": {"type": "object", **anything}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
-    names = {"kind": kind, "plural": plural}
-    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
-    approved = {"api-approved.kubernetes.io": "unapproved, for a test"}
-    metadata = {"name": f"{plural}.{group}", "annotations": approved}
-    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    plane.request("POST", definitions, {"metadata": metadata, "spec": spec})
-
-    def served():
-        conditions = plane.get(f"{definitions}/{plural}.{group}")["status"]["conditions"] or ()
-        return any((each["type"], each["status"]) == ("Established", "True") for each in conditions)
-
-    until(served)
-    return lambda name, **fields: plane.request(
-        "POST",
-        f"/apis/{group}/v1/namespaces/default/{plural}",
-        item(f"{group}/v1", kind, name, **fields),
-    )
+def create_custom(plane, group, kind, name, **fields):
+    version, plural = f"{group}/v1", f"{kind.lower()}s"
+    shop.define(plane, version, kind, plural)
+    body = item(version, kind, name, **fields)
+    plane.request("POST", f"/apis/{version}/namespaces/default/{plural}", body)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +63,7 @@ def server():
 def argv(plane, tmp_path):
     def words(*flags, user="player", cordon=("n1",), **scenario):
         steps = [{"cordon": {"node": node}} for node in cordon]
-        file = shop.write(tmp_path / "s.json", {"steps": steps, **scenario})
+        file = write(tmp_path / "s.json", {"steps": steps, **scenario})
         where = ["--kubeconfig", str(plane.kubeconfig_for(user)), "--context", "test", "--yes"]
         return ["gameday", str(file), *where, "--seed", "1", "--out", str(tmp_path / "run"), *flags]
 
@@ -88,8 +73,7 @@ def argv(plane, tmp_path):
 @pytest.fixture(scope="module")
 def loader(plane):
     """A user with all three roles."""
-    plane.create(yaml.safe_load((shop.ROOT / "examples" / "rbac" / "load.yaml").read_text()))
-    shop.bind(plane, "twin-load", "reader")
+    shop.grant(plane, "load", "reader")
     plane.request(
         "PATCH",
         "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/twin-gameday",
@@ -153,7 +137,7 @@ def test_a_pod_without_room_is_named_and_a_signal_ends_the_wait_for_one(argv, lo
     plane.start_controllers("job")
     words, before = argv(*IN_A_POD, user=loader, traffic=[WEB]), shop.state(plane)
     # Without a kubelet, the pod never starts.
-    with shop.start_twin(*words) as process:
+    with start_twin(*words) as process:
         try:
             (pod,) = until(
                 lambda: [
@@ -173,7 +157,7 @@ def test_a_pod_without_room_is_named_and_a_signal_ends_the_wait_for_one(argv, lo
     assert (plane.get(JOBS)["items"], shop.state(plane)) == ([], before)
 
     plane.request("PATCH", f"{shop.NODES}/n2/status", {"status": {"allocatable": {"cpu": "1m"}}})
-    with shop.start_twin(*words) as process:
+    with start_twin(*words) as process:
         output = process.communicate()[0]
     assert (process.returncode, plane.get(JOBS)["items"]) == (2, []), output
     assert "cannot be scheduled" in output
@@ -192,12 +176,16 @@ def test_an_entry_points_url_is_read_from_the_cluster(plane):
         {"name": "secure", "protocol": "HTTPS", "port": 8443},
     ]
     addresses = {"addresses": [{"value": "gateway.test"}]}
-    define(plane, GATEWAY_API, "Gateway")("front", spec={"listeners": listeners}, status=addresses)
+    create_custom(
+        plane, GATEWAY_API, "Gateway", "front", spec={"listeners": listeners}, status=addresses
+    )
     rules = [{"matches": [{"path": {"value": "/cart"}}]}]
     spec = {"parentRefs": [{"name": "front"}], "hostnames": ["shop.test"], "rules": rules}
-    define(plane, GATEWAY_API, "HTTPRoute")("shop", spec=spec)
+    create_custom(plane, GATEWAY_API, "HTTPRoute", "shop", spec=spec)
     admitted = {"ingress": [{"routerCanonicalHostname": "router.test"}]}
-    define(plane, "route.openshift.io", "Route")("shop", spec={"host": "s.test"}, status=admitted)
+    create_custom(
+        plane, "route.openshift.io", "Route", "shop", spec={"host": "s.test"}, status=admitted
+    )
     cluster = connect(plane.kubeconfig_for("player"), "test")
 
     def read(name):

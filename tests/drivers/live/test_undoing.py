@@ -5,6 +5,7 @@ import pytest
 from tests.cluster.control_plane import until
 from tests.drivers.live import shop
 from tests.drivers.live.shop import APPS, NODES, PASSWORD, WEB
+from tests.files import files_with, write
 from twin.drivers.inputs.manifests.reading import read_manifests
 from twin.drivers.live import journal_copy
 from twin.drivers.live.changes import Changer, NotUndoableError
@@ -44,7 +45,7 @@ class Game:
         step.patch_one(self.changer, Target(target, address(target), manifest))
 
     def apply(self, body):
-        (manifest,) = read_manifests([shop.write(self.folder.parent / "manifest.json", body)])
+        (manifest,) = read_manifests([write(self.folder.parent / "manifest.json", body)])
         self.do(f"{manifest.kind}/{manifest.name}", a.Apply(file="x"), manifest)
 
     def undo(self):
@@ -109,7 +110,7 @@ def test_every_kind_of_change_is_undone_and_no_secret_is_stored(plane, game):
     assert (result.failed, result.left) == ([], [])
     assert shop.state(plane) == before
     assert "new" not in plane.get(WEB)["metadata"]["annotations"]
-    assert shop.files_with(game.folder, PASSWORD) == []
+    assert files_with(game.folder, PASSWORD) == []
     assert game.journal.pending == []
 
 

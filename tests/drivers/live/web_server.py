@@ -9,7 +9,7 @@ class Shop(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Counter)
+        super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
         self.hosts = set()
@@ -26,7 +26,7 @@ class Shop(ThreadingHTTPServer):
         """A client that gave up has closed its socket."""
 
 
-class Counter(BaseHTTPRequestHandler):
+class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):

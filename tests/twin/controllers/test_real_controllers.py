@@ -139,13 +139,6 @@ def cases():
     return {f"case{number}": case for number, case in enumerate(table)}
 
 
-def listed(plane, *paths):
-    for path in paths:
-        answer = plane.get(path)
-        head = {"apiVersion": answer["apiVersion"], "kind": answer["kind"].removesuffix("List")}
-        yield from (each | head for each in answer["items"])
-
-
 def stamp(moment):
     return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
@@ -175,7 +168,7 @@ def twin_of(plane, all_cases, now):
     manager = b.static_pod("kube-controller-manager", "a1", args=[GATES])
     found = [manager, b.node("a1"), b.node("a2", ready="Unknown"), *map(b.service, all_cases)]
     autoscalers = "/apis/autoscaling/v2/horizontalpodautoscalers"
-    found += listed(plane, PODS, "/apis/apps/v1/deployments", autoscalers)
+    found += plane.items(PODS, "/apis/apps/v1/deployments", autoscalers)
     for each in found:
         builder.add(each)
     settings = {
@@ -252,7 +245,7 @@ def show_running(plane, pod, since, ready=True, **status):
 
 
 def pods_of(plane, name):
-    return list(listed(plane, f"{PODS}?labelSelector=app%3D{name}"))
+    return plane.items(f"{PODS}?labelSelector=app%3D{name}")
 
 
 def job_status(plane, name):
