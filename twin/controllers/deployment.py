@@ -20,7 +20,7 @@ from twin.model.pod import Pod
 from twin.model.quantity import scaled
 from twin.model.workloads import TEMPLATE_HASH, Deployment, ReplicaSet, ReplicaSetSpec
 from twin.start.base import Base
-from twin.start.missing_owners import age_order, same_template, with_hash
+from twin.start.revisions import age_order, same_template, with_hash
 from twin.world import World
 
 

@@ -22,7 +22,7 @@ from twin.model.storage import PersistentVolumeClaim
 from twin.model.workloads import REVISION_HASH, StatefulSet
 from twin.refs import key_of
 from twin.start.base import Base
-from twin.start.missing_owners import POD_INDEX, POD_NAME, ordinal_of, template_of
+from twin.start.revisions import POD_INDEX, POD_NAME, ordinal_of, template_from_pod
 from twin.world import World
 
 
@@ -190,7 +190,7 @@ class StatefulSetController:
         if revision != stateful.status.update_revision:
             for pod in self._world.base.pods_of(stateful.ref):
                 if pod.labels.get(REVISION_HASH, "") == revision:
-                    return template_of(pod)
+                    return template_from_pod(pod)
         return stateful.spec.template
 
     def _create_claims(self, stateful: StatefulSet, pod_name: str) -> None:

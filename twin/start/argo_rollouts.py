@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from twin.engine.store import Store
 from twin.model.argo import ROLLOUT_HASH, Rollout, RolloutSpec
 from twin.model.meta import ObjectMeta
-from twin.model.ownership import is_rollout
 from twin.model.podspec import PodTemplateSpec
 from twin.model.selector import LabelSelector
 from twin.model.workloads import CustomResource, ReplicaSet
-from twin.start.missing_owners import age_order
+from twin.start.revisions import age_order, replica_sets_by_rollout, without_hash
 
 
 def complete_rollouts(store: Store, custom: Iterable[CustomResource]) -> frozenset[str]:
@@ -27,7 +26,7 @@ def complete_rollouts(store: Store, custom: Iterable[CustomResource]) -> frozens
         if (each.kind, each.api_version) == (Rollout.kind(), Rollout.served_at)
     }
     for key, sets in replica_sets_by_rollout(store).items():
-        template = without_hash(max(sets, key=_newest_in_use).spec.template)
+        template = without_hash(max(sets, key=_newest_in_use).spec.template, ROLLOUT_HASH)
         selector = LabelSelector(template.metadata.labels)
         if (rollout := store.rollouts.get(key)) is None:
             namespace, name = key.split("/", 1)
@@ -48,19 +47,6 @@ def with_referenced_template(rollout: Rollout, store: Store) -> Rollout:
     if (source := store.deployments.get(rollout.template_from)) is None:
         return rollout
     return _with_template(rollout, source.spec.template, source.spec.selector)
-
-
-def replica_sets_by_rollout(store: Store) -> dict[str, list[ReplicaSet]]:
-    found: dict[str, list[ReplicaSet]] = {}
-    for replica_set in store.replica_sets:
-        if (owner := replica_set.metadata.controller) and is_rollout(owner):
-            found.setdefault(f"{replica_set.namespace}/{owner.name}", []).append(replica_set)
-    return found
-
-
-def without_hash(template: PodTemplateSpec) -> PodTemplateSpec:
-    labels = {k: v for k, v in template.metadata.labels.items() if k != ROLLOUT_HASH}
-    return replace(template, metadata=replace(template.metadata, labels=labels))
 
 
 def _with_template(rollout: Rollout, template: PodTemplateSpec, selector: LabelSelector) -> Rollout:

@@ -1,8 +1,4 @@
-"""Rebuilds the built-in controllers that a snapshot lacks, from the pods that they own.
-
-Upstream: pkg/controller/deployment/util/deployment_util.go,
-pkg/controller/statefulset/stateful_set_utils.go.
-"""
+"""Rebuilds the built-in controllers that a snapshot lacks, from the pods that they own."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -14,18 +10,19 @@ from twin.model import workloads as w
 from twin.model.meta import REVISION, Object, ObjectMeta
 from twin.model.ownership import implied_parent
 from twin.model.pod import Pod
-from twin.model.podspec import NodeAffinity, PodSpec, PodTemplateSpec
+from twin.model.podspec import NodeAffinity
 from twin.model.selector import LabelSelector, NodeSelector
 from twin.model.storage import ClaimTemplate
 from twin.refs import key_of, split_ref
-
-POD_NAME: Final = "statefulset.kubernetes.io/pod-name"
-POD_INDEX: Final = "apps.kubernetes.io/pod-index"
-GENERATION: Final = "pod-template-generation"
-# These labels are added to each pod by its controller or at binding, so no template has them.
-PER_POD_LABELS: Final = frozenset(
-    {POD_NAME, POD_INDEX, GENERATION, w.REVISION_HASH, w.TEMPLATE_HASH}
-    | {"topology.kubernetes.io/zone", "topology.kubernetes.io/region"}
+from twin.start.revisions import (
+    GENERATION,
+    age_order,
+    ordinal_of,
+    replica_sets_by_deployment,
+    same_template,
+    template_from_pod,
+    with_hash,
+    without_hash,
 )
 
 
@@ -51,41 +48,9 @@ def rebuild_owners(store: Store) -> frozenset[str]:
     return frozenset(rebuilt)
 
 
-def same_template(deployment: w.Deployment, replica_set: w.ReplicaSet) -> bool:
-    """Upstream: EqualIgnoreHash."""
-    wanted, made = deployment.spec.template, replica_set.spec.template
-    return (
-        wanted.spec == made.spec
-        and wanted.metadata.annotations == made.metadata.annotations
-        and _unhashed(wanted.metadata.labels) == _unhashed(made.metadata.labels)
-    )
-
-
-def with_hash(
-    template: PodTemplateSpec, template_hash: str, label: str = w.TEMPLATE_HASH
-) -> PodTemplateSpec:
-    labels = template.metadata.labels | {label: template_hash}
-    return replace(template, metadata=replace(template.metadata, labels=labels))
-
-
-def ordinal_of(pod: Pod) -> int:
-    """Upstream: getOrdinal."""
-    suffix = pod.name.rpartition("-")[2]
-    return int(suffix) if suffix.isdecimal() else -1
-
-
-def _unhashed(labels: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in labels.items() if key != w.TEMPLATE_HASH}
-
-
-def template_of(pod: Pod, spec: PodSpec | None = None) -> PodTemplateSpec:
-    labels = {k: v for k, v in pod.labels.items() if k not in PER_POD_LABELS}
-    return PodTemplateSpec(ObjectMeta(labels=labels), spec or pod.template.spec)
-
-
 def _replica_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
     newest = pods[-1]
-    template = template_of(newest)
+    template = template_from_pod(newest)
     if w.TEMPLATE_HASH in newest.labels:
         template = with_hash(template, newest.labels[w.TEMPLATE_HASH])
     parent = implied_parent(newest.snapshot_pod.metadata) if newest.snapshot_pod else None
@@ -109,7 +74,7 @@ def _stateful_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
         blank = ClaimTemplate(ObjectMeta(volume.name))
         claims.append(replace(blank, spec=replace(claim.spec, volume_name="")) if claim else blank)
     volumes = tuple(v for v in newest.template.spec.volumes if v not in own)
-    template = template_of(newest, replace(newest.template.spec, volumes=volumes))
+    template = template_from_pod(newest, replace(newest.template.spec, volumes=volumes))
     spec = w.StatefulSetSpec(
         template,
         LabelSelector(template.metadata.labels),
@@ -133,7 +98,7 @@ def _daemon_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
     nodes = NodeAffinity(NodeSelector(terms) if terms else None, preferred)
     everywhere = {pod.node for pod in pods} >= set(store.nodes.keys())
     affinity = replace(spec.affinity, node_affinity=NodeAffinity() if everywhere else nodes)
-    template = template_of(pods[-1], replace(spec, affinity=affinity))
+    template = template_from_pod(pods[-1], replace(spec, affinity=affinity))
     return w.DaemonSet(
         meta, spec=w.DaemonSetSpec(template, LabelSelector(template.metadata.labels))
     )
@@ -141,7 +106,7 @@ def _daemon_set(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
 
 def _job(meta: ObjectMeta, pods: list[Pod], store: Store) -> Object:
     count = max(1, _active(pods))
-    return w.Job(meta, spec=w.JobSpec(template_of(pods[-1]), count, count))
+    return w.Job(meta, spec=w.JobSpec(template_from_pod(pods[-1]), count, count))
 
 
 _BUILDERS: Final = {
@@ -156,31 +121,14 @@ def _active(pods: list[Pod]) -> int:
     return sum(pod.active for pod in pods)
 
 
-def replica_sets_by_deployment(store: Store) -> dict[str, list[w.ReplicaSet]]:
-    found: dict[str, list[w.ReplicaSet]] = {}
-    for replica_set in store.replica_sets:
-        owner = replica_set.metadata.controller
-        if owner and owner.kind == "Deployment":
-            found.setdefault(f"{replica_set.namespace}/{owner.name}", []).append(replica_set)
-    return found
-
-
-def age_order(replica_set: w.ReplicaSet) -> tuple[int, float, str]:
-    """Return the key that sorts a Deployment's ReplicaSets oldest first."""
-    meta = replica_set.metadata
-    revision = meta.annotations.get(REVISION, "")
-    created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
-    return int(revision) if revision.isdecimal() else 0, created, meta.name
-
-
 def _deployment(key: str, sets: Sequence[w.ReplicaSet]) -> w.Deployment:
     namespace, name = key.split("/", 1)
     newest = max(sets, key=age_order).spec
-    labels = _unhashed(newest.template.metadata.labels)
-    template = replace(newest.template, metadata=replace(newest.template.metadata, labels=labels))
+    template = without_hash(newest.template)
+    selector = LabelSelector(template.metadata.labels)
     # During a rollout the sum includes the surge, so the largest set is the safer count.
     replicas = max(replica_set.spec.replicas for replica_set in sets)
-    spec = w.DeploymentSpec(template, LabelSelector(labels), replicas, newest.min_ready_seconds)
+    spec = w.DeploymentSpec(template, selector, replicas, newest.min_ready_seconds)
     return w.Deployment(ObjectMeta(name, namespace, uid=key), spec=spec)
 
 

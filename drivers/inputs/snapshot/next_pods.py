@@ -17,10 +17,9 @@ from twin.model.ownership import BUILT_IN
 from twin.model.pod import Pod
 from twin.model.podspec import PodTemplateSpec
 from twin.model.workloads import template_of
-from twin.start.argo_rollouts import replica_sets_by_rollout
 from twin.start.base import Base
 from twin.start.daemonset_nodes import daemon_template
-from twin.start.missing_owners import POD_INDEX, POD_NAME, same_template
+from twin.start.revisions import POD_INDEX, POD_NAME, replica_sets_by_rollout, same_template
 
 _TOKEN: Final = "kube-api-access-00000"
 _POD_DEFAULTS: Final[Json] = {

@@ -13,7 +13,7 @@ from twin.model.selector import LabelSelector, Requirement
 from twin.refs import split_ref
 from twin.reports.words import listing
 from twin.start.base import Base
-from twin.start.missing_owners import PER_POD_LABELS
+from twin.start.revisions import PER_POD_LABELS
 
 # Whether an operator would undo an edit of the budget.
 Managed = Callable[[PodDisruptionBudget], bool]

@@ -27,8 +27,8 @@ from twin.model.podspec import PodTemplateSpec
 from twin.model.policy import Service
 from twin.model.workloads import Deployment, ReplicaSet, ReplicaSetSpec
 from twin.refs import group_of
-from twin.start.argo_rollouts import with_referenced_template, without_hash
-from twin.start.missing_owners import age_order, with_hash
+from twin.start.argo_rollouts import with_referenced_template
+from twin.start.revisions import age_order, with_hash, without_hash
 from twin.world import World
 
 
@@ -336,7 +336,7 @@ def hashed_template(rollout: Rollout) -> PodTemplateSpec:
 
 
 def _identity(template: PodTemplateSpec) -> tuple[object, ...]:
-    metadata = without_hash(template).metadata
+    metadata = without_hash(template, ROLLOUT_HASH).metadata
     return template.spec, metadata.labels, metadata.annotations
 
 

@@ -15,7 +15,7 @@ from twin.model.pod import Pod
 from twin.model.podspec import Affinity, Container, PodSpec, PodTemplateSpec
 from twin.refs import namespace_of
 from twin.start.base import Base
-from twin.start.missing_owners import PER_POD_LABELS
+from twin.start.revisions import PER_POD_LABELS
 
 T = TypeVar("T")
 V = TypeVar("V")

@@ -16,7 +16,7 @@ from twin.model.meta import RESTARTED_AT, Object, ObjectMeta
 from twin.model.podspec import PodObject, PodTemplateSpec
 from twin.model.template import Template
 from twin.refs import kind_of
-from twin.start.missing_owners import PER_POD_LABELS
+from twin.start.revisions import PER_POD_LABELS
 
 # These only hold other fields, so a change inside them matters only if that field is read.
 _HOLDERS: Final = frozenset(

@@ -14,7 +14,7 @@ from twin.model.meta import ObjectMeta
 from twin.model.pod import Pod
 from twin.model.policy import Service
 from twin.model.template import Template
-from twin.start.missing_owners import ordinal_of
+from twin.start.revisions import ordinal_of
 from twin.world import World
 
 # Upstream constant: --iptables-min-sync-period. kube-proxy writes its rules at most this often.
