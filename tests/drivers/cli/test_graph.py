@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from xml.etree import ElementTree as ET
 
@@ -11,6 +10,7 @@ import pytest
 from tests.drivers.studies import clusters as c
 from tests.paths import TESTS
 from tests.reports.shop import caller, ingress
+from tests.skipping import program_on_path
 from twin import load_cluster
 from twin.ending.assumptions import FORMAT_1
 from twin.graph import Call, EntryRoute, Graph
@@ -116,11 +116,10 @@ def test_names_stay_text_in_mermaid():
     assert lines[4:] == [f'  n0 -->|"{label}"| n1', "  n1 -.-> n2"]
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="no Graphviz on PATH")
 def test_names_stay_text_in_graphviz():
     source = render_dot(HOSTILE_GRAPH).encode()
 
-    svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, check=True).stdout
+    svg = subprocess.check_output([program_on_path("dot"), "-Tsvg"], input=source)
 
     texts = [each.text for each in ET.fromstring(svg).findall(".//{*}text")]
     shown = HOSTILE.replace("\n", "\\n")

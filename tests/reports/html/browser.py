@@ -1,12 +1,10 @@
 """Opens reports in the Chromium on PATH, and notes whatever they should not do."""
 
-import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from tests.cluster.binaries import UnavailableError
-from tests.skipping import skipped_if_unavailable
+from tests.skipping import program_on_path
 
 # With these, Chromium itself asks nothing of the network.
 FLAGS = [
@@ -22,11 +20,7 @@ FLAGS = [
 
 @contextmanager
 def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    with skipped_if_unavailable():
-        if program is None:
-            raise UnavailableError("no chromium on PATH")
+    program = program_on_path("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
