@@ -93,11 +93,10 @@ class CronJobController:
         deadline = spec.starting_deadline_seconds
         if deadline is not None and world.clock.now_ms > scheduled_ms + deadline * 1000:
             return True
-        running = [job for job in jobs.owned_by(cron.ref) if not job.finished]
-        if running and spec.concurrency_policy == "Forbid":
-            return False
-        if spec.concurrency_policy == "Replace":
-            for job in running:
+        if spec.concurrency_policy in ("Forbid", "Replace"):
+            for job in (job for job in jobs.owned_by(cron.ref) if not job.finished):
+                if spec.concurrency_policy == "Forbid":
+                    return False
                 world.api.remove(job)
         minute = round(world.base.time_zero.timestamp() + scheduled_ms / 1000) // 60
         name = f"{cron.name}-{minute}"

@@ -147,7 +147,7 @@ class JobController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if not (self._progress and pod):
+        if pod is None or (old and new and new.active and new.restarts == old.restarts):
             return
         key = key_of(pod.owner)
         if (progress := self._progress.get(key)) is None:
@@ -156,7 +156,7 @@ class JobController:
             progress.live.pop(pod.key, None)
         else:
             progress.live[pod.key] = None
-        if old and (new is None or not new.active or new.restarts != old.restarts):
+        if old:
             if new and not new.active:
                 since_ms = progress.ended.get(new.uid, (new, self._world.clock.now_ms))[1]
                 progress.ended[new.uid] = new, since_ms
@@ -184,9 +184,10 @@ class JobController:
         self._watch_deadline(job, progress)
         wanted = job_wants(job, progress.succeeded, len(active))
         self._record_wanted(progress, wanted)
-        surplus = sorted(active, key=_worth_keeping, reverse=True)[wanted:]
-        progress.counted.update(pod.uid for pod in surplus)
-        self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
+        if len(active) > wanted:
+            surplus = sorted(active, key=_worth_keeping, reverse=True)[wanted:]
+            progress.counted.update(pod.uid for pod in surplus)
+            self._pods.delete(key, surplus, f"Job {job.name} needs fewer pods")
         taken = len(pods if _only_replaces_failed(spec) else active)
         if wanted <= taken or job.metadata.deletion_timestamp:
             return

@@ -20,8 +20,9 @@ from twin.engine.spans import NEVER_MS
 from twin.errors import RefusedError
 from twin.model.pod import Pod
 from twin.model.podspec import PodSpec, PodTemplateSpec
+from twin.model.policy import LimitRange, PriorityClass, RuntimeClass
 from twin.model.template import Template
-from twin.refs import namespace_of, split_ref
+from twin.refs import kind_of, namespace_of, split_ref
 from twin.world import World
 
 # Kubernetes' alphabet for generated names.
@@ -50,7 +51,10 @@ class PodControl:
         self._in_flight: Counter[str] = Counter()
         # For each key whose last pod the API server refused, its answer.
         self.refusals: dict[str, str] = {}
+        # What admission made of each owner's last source, until one of its inputs changes.
         self._templates: dict[str, tuple[PodTemplateSpec, Template]] = {}
+        for cls in (LimitRange, PriorityClass, RuntimeClass):
+            world.store.tables[cls.kind()].watch(lambda *_: self._templates.clear())
         self._named: Counter[str] = Counter()
 
     def busy(self, key: str) -> bool:
@@ -90,12 +94,14 @@ class PodControl:
         # Upstream: GetPodFromTemplate.
         api = self._world.api
         name = name or self.generate_name(owner)
-        cached = None if finish else self._templates.get(owner)
+        # A CronJob's Jobs all have the same source.
+        maker = workload if kind_of(workload) == "CronJob" else owner
+        cached = None if finish else self._templates.get(maker)
         if cached is None or cached[0] is not source:
             parts = with_injections(self._world.base, workload, owner, name, source)
             labels, spec = finish(*parts) if finish else parts
             template = api.admission.mutate(namespace_of(owner), labels, spec)
-            cached = self._templates[owner] = source, template
+            cached = self._templates[maker] = source, template
         pod = api.new_pod(name, self._as_injected_now(cached[1], source.spec), owner, workload)
         if source.spec.node_name or source.spec.scheduling_gates or source.metadata.annotations:
             gates = tuple(gate.name for gate in source.spec.scheduling_gates)

@@ -14,6 +14,16 @@ def test_pod_of_a_missing_runtime_class_is_refused():
     assert story.verdict == "FAIL"
 
 
+def test_each_new_pod_of_a_replica_set_is_admitted_by_the_classes_as_they_are_then():
+    high = b.item("scheduling.k8s.io/v1", "PriorityClass", "high", value=10)
+    web = b.deployment("web", priorityClassName="high")
+    delete = {"delete": {"object": "PriorityClass/high"}}
+    steps = [b.scale_web(2), {"wait": "10s"}, delete, b.scale_web(3)]
+    story = b.play([*b.TWO_NODES, high, web], {"steps": steps})
+    assert (len(story.rows("created")), story.verdict) == (1, "FAIL")
+    assert "no PriorityClass" in story.rows("createRefused")[0].detail
+
+
 def test_replacement_gets_the_sidecar_that_was_injected_into_its_sibling():
     plain = b.stored(b.deployment("web", cpu="100m"))
     template = plain["spec"]["template"]
