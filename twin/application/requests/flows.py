@@ -79,11 +79,11 @@ class Flows:
 
     def sharing_pods(self, flow: Flow) -> list[Flow]:
         """Return the flow, and all that share a workload with it or with one of those."""
-        found = [flow]
-        for each in found:
-            for ref in each.workloads:
-                found += [other for other in self._by_workload[ref] if other not in found]
-        return found
+        found, seen = [flow], set[str]()
+        for each in found:  # The list grows as workloads are followed.
+            found += self.of_workloads(ref for ref in each.workloads if ref not in seen)
+            seen.update(each.workloads)
+        return list(dict.fromkeys(found))
 
     def nodes_changed(self, name: str) -> None:
         for endpoints in self._located:
