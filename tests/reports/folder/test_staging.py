@@ -11,7 +11,7 @@ import pytest
 
 from twin.errors import InputError
 from twin.reports.folder import reserved, staged
-from twin.reports.folder.ledger import LEDGER
+from twin.reports.folder.ledger import LEDGER, WORK_PREFIX
 
 
 def write(out, files, then=lambda: None):
@@ -161,3 +161,16 @@ def test_second_run_is_told_and_takes_nothing_from_the_first(tmp_path):
     assert contents(tmp_path / "out") == NEW
     write(tmp_path / "out", OLD)
     assert contents(tmp_path / "out") == OLD
+
+
+def test_file_system_without_locks_is_written_to_and_keeps_what_may_be_live(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    out = tmp_path / "run"
+    write(out, OLD)
+    (work := out / f"{WORK_PREFIX}other").mkdir()
+    write(out, {"timeline.csv": "new"})
+    assert contents(out) == {"timeline.csv": "new"}
+    assert work.is_dir()
