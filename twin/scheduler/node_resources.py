@@ -64,18 +64,17 @@ class NodeResources:
         self._requested: dict[int, Columns] = {}
         self._pods: defaultdict[int, int] = defaultdict(int)
         self._nominated: dict[int, Columns] = {}
-        entries: dict[tuple[int, str], tuple[list[int], list[int]]] = {}
+        alike: dict[tuple[int, tuple[tuple[str, int], ...]], list[int]] = {}
         for template, rows in placed.items():
-            self._pods[template.priority] += len(rows)
-            for resource, value in self._initial_charges[template].items():
-                where, values = entries.setdefault((template.priority, resource), ([], []))
-                where += rows
-                values += [value] * len(rows)
-        for (priority, resource), (where, values) in entries.items():
-            taken = self._of(self._requested, priority)[resource]
-            np.add.at(taken, np.array(where, np.intp), np.array(values, np.int64))
-            self.free[resource] -= taken
-        self._requested.pop(0, None)
+            charge = tuple(self._initial_charges[template].items())
+            alike.setdefault((template.priority, charge), []).extend(rows)
+        for (priority, charge), rows in alike.items():
+            self._pods[priority] += len(rows)
+            where = np.array(rows, np.intp)
+            for resource, value in charge:
+                np.subtract.at(self.free[resource], where, value)
+                if priority:
+                    np.add.at(self._of(self._requested, priority)[resource], where, value)
 
     def fork(self) -> "NodeResources":
         fork = copy(self)

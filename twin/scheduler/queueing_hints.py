@@ -4,7 +4,7 @@ Upstream: pkg/scheduler/backend/queue/scheduling_queue.go, pkg/scheduler/eventha
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice
+from itertools import count
 from typing import Final, NamedTuple
 
 from twin.model.node import Node
@@ -17,17 +17,21 @@ from twin.scheduler.plugin import Filter, Hint, PodChange
 from twin.scheduler.plugins.node_resources_fit import NodeResourcesFit
 
 _ANY_DELETION: Final = "any deletion"
+_ANY_NODE: Final = "any node"
 _NEW_TAINT: Final = "new taint"
 _STORAGE: Final = "storage"
-# Our own: kube-scheduler retries every waiting pod when room is freed, though few can take it.
-# Of those with one need, this many are retried at a time, until the room is gone.
-_OFFERS_AT_ONCE: Final = 10
+_TOPOLOGY: Final = "topology"
+# Our own: kube-scheduler retries every waiting pod when there is new room, though few can take it.
+# If more pods than this have the same need, they are retried one by one until the room is taken.
+_CROWD: Final = 10
 
 
 class _UnschedulablePod(NamedTuple):
     pod: Pod
     plugins: list[Filter]
     topics: list[Hashable]
+    # Grows with each pod that is added.
+    number: int
 
 
 class _Offer(NamedTuple):
@@ -51,6 +55,7 @@ class QueueingHints:
         self.cluster = cluster
         self._hinted = hinted
         self.pods: dict[str, _UnschedulablePod] = {}
+        self._numbers = count()
         # For each topic, the keys of its pods and the plugins to ask; with none, it always helps.
         self._topics: dict[Hashable, dict[str, list[Filter]]] = {}
         # The topics that are needs for resources, each with one of its pods and its profile.
@@ -66,13 +71,16 @@ class QueueingHints:
         topics: dict[Hashable, list[Filter]] = {}
         for group, readers in failure.filtering.groups.items():
             if asked := [plugin for plugin in readers if plugin in plugins]:
-                topics[group] = asked
+                topics[group], topics[_TOPOLOGY] = asked, []
         if any(plugin.minds_new_taints(pod) for plugin in plugins):
             topics[_NEW_TAINT] = []
         if any(plugin.reads_storage for plugin in plugins):
             topics |= {topic: [] for topic in (_STORAGE, *pod.template.claims(pod.name))}
-        if any(isinstance(plugin, NodeResourcesFit) for plugin in plugins):
-            template, profile = pod.template, failure.filtering.profile
+        template, profile = pod.template, failure.filtering.profile
+        short = any(isinstance(plugin, NodeResourcesFit) for plugin in plugins)
+        if placeable or profile.installed or not short:
+            topics[_ANY_NODE] = []
+        if short:
             rules = self.cluster.topology.node_rules(template)
             need = profile.name, template.priority, tuple(template.requests.items()), rules
             if not placeable:
@@ -80,7 +88,7 @@ class QueueingHints:
             topics[_ANY_DELETION if placeable else need] = []
         if nominated := self.cluster.nominations.get(pod.key):
             topics[nominated[1]] = []
-        self.pods[pod.key] = _UnschedulablePod(pod, plugins, list(topics))
+        self.pods[pod.key] = _UnschedulablePod(pod, plugins, list(topics), next(self._numbers))
         for topic, asked in topics.items():
             self._topics.setdefault(topic, {})[pod.key] = asked
 
@@ -98,21 +106,24 @@ class QueueingHints:
     def on_node(self, old: Node | None, new: Node | None) -> None:
         """Upstream: Scheduler.addNodeToCache, Scheduler.updateNodeInCache."""
         if old is None:
-            self.hint_all(Hint.HELPFUL)
+            self._hint(self._minding_nodes(_TOPOLOGY), Hint.HELPFUL)
+            if new is not None:
+                self._on_resources_freed(self.cluster.nodes.row_of[new.name])
             return
-        keys: Iterable[str] = self.pods
-        if new is not None and (old.labels, old.allocatable) == (new.labels, new.allocatable):
+        same = new is not None and (old.labels, old.allocatable) == (new.labels, new.allocatable)
+        stricter = False
+        if new is not None and same:
             if old.spec == new.spec:
                 return
             uncordoned = old.spec.unschedulable > new.spec.unschedulable
-            if not uncordoned and set(old.spec.taints) <= set(new.spec.taints):
-                keys = self._topics.get(_NEW_TAINT, ())
-        for key in list(keys):
-            pod, plugins, _ = self.pods[key]
-            hints = (plugin.node_hint(pod, old, new) for plugin in plugins)
+            stricter = not uncordoned and set(old.spec.taints) <= set(new.spec.taints)
+        topic = _NEW_TAINT if same else _TOPOLOGY
+        for key in list(self._topics.get(topic, ())) if stricter else self._minding_nodes(topic):
+            waiting = self.pods[key]
+            hints = (plugin.node_hint(waiting.pod, old, new) for plugin in waiting.plugins)
             self._hinted(key, max(hints, default=Hint.USELESS))
         row = self.cluster.nodes.row_of[old.name]
-        if keys is self.pods:
+        if not stricter:
             # Resources that were freed while the node was cordoned or tainted may now be usable.
             self._on_resources_freed(row)
         # A pod that can no longer use its nominated node may preempt elsewhere.
@@ -140,20 +151,35 @@ class QueueingHints:
 
     def tried(self, key: str) -> None:
         """Report that a pod was tried, or is gone. Room that it was offered goes to the next."""
-        if offer := self._offers.pop(key, None):
-            self._offer(offer, 1)
+        offer = self._offers.pop(key, None)
+        if offer and self._has_room(offer.need, offer.row):
+            self._offer_to_next(offer)
+
+    def _minding_nodes(self, topic: str) -> list[str]:
+        """Return the pods to show a node's change to, oldest first.
+
+        A pod that needs resources, and is not under the topic, can be helped only by room on that
+        node. If it is in a crowd it is left out, since it will be offered the room in its turn.
+        """
+        topics = self._topics
+        keys = {*topics.get(topic, ()), *topics.get(_ANY_NODE, ())}
+        keys.update(*(topics[need] for need in self._needs if len(topics[need]) <= _CROWD))
+        return sorted(keys, key=lambda key: self.pods[key].number)
 
     def _on_resources_freed(self, row: int) -> None:
         for need in list(self._needs):
             if self._has_room(need, row):
-                self._offer(_Offer(need, row, iter(list(self._topics[need]))), _OFFERS_AT_ONCE)
+                keys = list(self._topics[need])
+                if len(keys) <= _CROWD:
+                    self._hint(keys, Hint.HELPFUL)
+                else:
+                    self._offer_to_next(_Offer(need, row, iter(keys)))
 
-    def _offer(self, offer: _Offer, count: int) -> None:
-        if self._has_room(offer.need, offer.row):
-            waiting = self._topics[offer.need]
-            for key in islice(filter(waiting.__contains__, offer.keys), count):
-                self._offers[key] = offer
-                self._hinted(key, Hint.HELPFUL)
+    def _offer_to_next(self, offer: _Offer) -> None:
+        waiting = self._topics[offer.need]
+        if key := next((key for key in offer.keys if key in waiting), None):
+            self._offers[key] = offer
+            self._hinted(key, Hint.HELPFUL)
 
     def _has_room(self, need: Hashable, row: int) -> bool:
         cluster = self.cluster

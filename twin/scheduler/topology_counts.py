@@ -15,7 +15,7 @@ from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
 from twin.scheduler.arrays import Floats, Ints, Mask, Rows
-from twin.scheduler.nodes import Domains, NodeTable
+from twin.scheduler.nodes import Domains
 from twin.scheduler.pod_info import AffinityTerm, PodInfoIndex, PodSelector, PodSelectorIndex
 
 # An array of counts by domain can be as long as the node table, so only the newest are kept.
@@ -59,7 +59,7 @@ class TopologyCounts:
         # All runs share the index of time zero, so later templates go into a second one.
         self._initial, self._added = initial, PodInfoIndex()
         self._node_rules: dict[Template, bytes] = {}
-        # A zero for each node, which `per_node` borrows.
+        # A zero for each domain, which `weighted` borrows.
         self._blank: Floats = np.zeros(0)
         self.empty = Group()
         self.reset()
@@ -156,18 +156,20 @@ class TopologyCounts:
         occupied[0] = False
         return domains.by_node(occupied)
 
-    def per_node(self, group: Group, nodes: NodeTable, rows: Rows, weight: float) -> Floats:
-        """Return how many of the group's pods each of the rows has, times the weight."""
+    def weighted(self, group: Group, domains: Domains, ids: Rows, weight: float) -> Floats:
+        """Return how many of the group's pods each of the domains `ids` has, times the weight."""
         if len(group.rows) > _FEW_ROWS:
-            return self.per_domain(group, nodes.each_alone())[1:].take(rows) * weight
-        if len(self._blank) != nodes.size:
-            self._blank = np.zeros(nodes.size)
-        blank = self._blank
+            return self.per_domain(group, domains).take(ids) * weight
+        if len(self._blank) < domains.size:
+            self._blank = np.zeros(domains.size)
+        cells: Any = self._blank.data
+        id_of = domains.id_list
         for row, count in group.rows.items():
-            blank[row] = count * weight
-        weighted = blank.take(rows)
+            cells[id_of[row]] += count * weight
+        cells[0] = 0
+        weighted = self._blank.take(ids)
         for row in group.rows:
-            blank[row] = 0.0
+            cells[id_of[row]] = 0
         return weighted
 
     def groups_of(self, template: Template) -> list[Group]:

@@ -77,7 +77,7 @@ def random_bench(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(queueing_hints, "_OFFERS_AT_ONCE", 1 + seed % 2)
+    monkeypatch.setattr(queueing_hints, "_CROWD", seed % 2)
     bench, config, draw, chance = random_bench(seed, tmp_path)
     for step in range(90):
         disturb(bench, draw, chance, step)

@@ -178,15 +178,19 @@ def test_a_node_that_does_not_exist_can_be_tried_without_adding_it():
     assert bench.create(pod("big", requests={"cpu": "5"}))["big"].unschedulable.startswith("0/1 ")
 
 
-def test_freed_room_is_offered_to_a_crowd_only_until_it_is_taken():
+def retried_in_vain(bench):
+    return [key for key, entry in bench.scheduler._queue.entries.items() if entry.failures > 1]
+
+
+def test_freed_room_goes_to_the_oldest_of_a_crowd_and_the_rest_are_not_retried():
     crowd = [pod(f"web-{i}", requests={"cpu": "1"}) for i in range(60)]
     bench = Bench(node("a"), pod("big", "a", requests=WHOLE)).create(*crowd).remove("big")
     assert [bench[f"web-{i}"].node for i in range(5)] == ["a"] * 4 + [""]
-    retried = [entry for entry in bench.scheduler._queue.entries.values() if entry.failures > 1]
-    assert len(retried) < 15
+    assert bench.remove("web-0")["web-4"].node == "a"
+    assert not retried_in_vain(bench)
 
 
-@pytest.mark.parametrize("deleted", [0, 10])
+@pytest.mark.parametrize("deleted", [0, 3])
 def test_freed_room_passes_over_those_who_cannot_take_it(deleted):
     residents = pod("big", "a", requests=WHOLE), pod("db", "a", "db")
     shy = [pod(f"shy-{i}", requests=WHOLE, affinity=avoiding("db")) for i in range(25)]
@@ -194,3 +198,16 @@ def test_freed_room_passes_over_those_who_cannot_take_it(deleted):
     for name in ["big", *(f"shy-{i}" for i in range(deleted))]:
         bench.api.remove_pod(bench[name])
     assert bench.settle()["web"].node == "a"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda bench: bench.change_node("b", unschedulable=False), lambda bench: bench.put(node("c"))],
+    ids=["uncordoned", "added"],
+)
+def test_node_that_becomes_usable_is_filled_without_retrying_the_whole_crowd(change):
+    crowd = [pod(f"web-{i}", requests={"cpu": "160m"}) for i in range(100)]
+    nodes = node("a", cpu="100m"), node("b", unschedulable=True)
+    bench = change(Bench(*nodes).create(*crowd))
+    assert [bool(bench[f"web-{i}"].node) for i in range(100)] == [True] * 25 + [False] * 75
+    assert not retried_in_vain(bench)

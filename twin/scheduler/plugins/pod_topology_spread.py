@@ -184,20 +184,20 @@ def _scores(
     template: Template, soft: list[_Constraint], keys: tuple[str, ...], cluster: Cluster, rows: Rows
 ) -> Scores:
     """Upstream: scoreForCount, topologyNormalizingWeight, PodTopologySpread.NormalizeScore."""
-    nodes, topology = cluster.nodes, cluster.topology
+    nodes = cluster.nodes
     shares = []
     # Adding a half makes the truncation below round.
     offset = 0.5
     for constraint, group, _ in soft:
         domains = nodes.domains(constraint.topology_key)
         if constraint.topology_key == HOSTNAME:
-            share = topology.per_node(group, nodes, rows, math.log(len(rows) + 2))
+            counted = nodes.each_alone()
+            ids, size = counted.ids.take(rows), len(rows)
         else:
+            counted = _eligible_domains(template, constraint, keys, cluster)
             ids = domains.ids.take(rows)
-            counts = topology.per_domain(
-                group, _eligible_domains(template, constraint, keys, cluster)
-            )
-            share = (counts * math.log(len(np.bincount(ids).nonzero()[0]) + 2)).take(ids)
+            size = len(np.bincount(ids).nonzero()[0])
+        share = cluster.topology.weighted(group, counted, ids, math.log(size + 2))
         if domains.missing is None:
             offset += constraint.max_skew - 1
         else:
