@@ -23,9 +23,8 @@ from twin.scheduler.topology_counts import Group, TopologyCounts
 from twin.start.base import Base
 from twin.world import World
 
-_ENDED: Final = (SUCCEEDED, FAILED)
-# The name for a hypothetical node in `trying`. No real name has a space.
-_TRIAL: Final = " trial"
+# The phases of a pod that takes no room.
+ENDED: Final = (SUCCEEDED, FAILED)
 
 
 class Survey(NamedTuple):
@@ -45,7 +44,7 @@ def survey(store: Store) -> Survey:
     row_of = nodes.row_of
     placed: dict[Template, list[int]] = {}
     for pod in store.pods:
-        if pod.node and pod.phase not in _ENDED:
+        if pod.node and pod.phase not in ENDED:
             placed.setdefault(pod.template, []).append(row_of[pod.node])
     nominees = [pod for pod in store.pods.on("") if pod.nominated_node]
     return Survey(nodes, NodeResources(nodes.objects, placed), PodInfoIndex(placed), nominees)
@@ -83,7 +82,7 @@ class Cluster(DerivedCache):
         """Return the row of the node on which the pod is placed."""
         if pod.key in self._moved:
             return self._moved[pod.key]
-        if pod.node and pod.phase not in _ENDED:
+        if pod.node and pod.phase not in ENDED:
             return self.nodes.row_of[pod.node]
         return None
 
@@ -93,7 +92,7 @@ class Cluster(DerivedCache):
 
     def pods_on(self, row: int) -> list[Pod]:
         bound = self.store.pods.on(self.nodes.names[row])
-        staying = [pod for pod in bound if pod.phase not in _ENDED and pod.key not in self._moved]
+        staying = [pod for pod in bound if pod.phase not in ENDED and pod.key not in self._moved]
         return [*staying, *self._assumed.get(row, {}).values()]
 
     def hosts_of(self, groups: Iterable[Group]) -> Mask:
@@ -179,13 +178,13 @@ class Cluster(DerivedCache):
             self._moved[pod.key] = None
 
     @contextmanager
-    def trying(self, node: Node, name: str = _TRIAL) -> Iterator[int]:
+    def trying(self, node: Node) -> Iterator[int]:
         """Add an empty node inside the `with` block, and yield its row."""
         self.generation += 1
-        row = self.nodes.put(name, node)
+        row = self.nodes.put(node.name, node)
         self.room.put_node(row, node)
         yield row
-        self.nodes.remove(name)
+        self.nodes.remove(node.name)
 
     def on_node(self, old: Node | None, new: Node | None) -> None:
         """Upstream: cacheImpl.AddNode, cacheImpl.UpdateNode, cacheImpl.RemoveNode."""

@@ -136,15 +136,15 @@ class Filtering:
                 nominees.setdefault(row, []).append(other)
         for row, others in nominees.items():
             with cluster.hosting(others, row):
-                self._early += self._first_failure(row)
+                self._early += self._failures_on(row)
 
-    def _first_failure(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
+    def _failures_on(self, row: int) -> Iterator[tuple[Filter, list[Rejection]]]:
+        """Yield them all, since preemption may remove the first and must then see the next."""
         only = self.cluster.nodes.only([row])
         for plugin in self.plugins:
             rejections = plugin.filter(self.pod, self.cluster)
             if own := [r._replace(nodes=only) for r in rejections if r.nodes[row]]:
                 yield plugin, own
-                return
 
 
 def node_rejections(

@@ -56,7 +56,7 @@ class NodeResources:
         # By resource, an amount that every node has free, and what all nominated pods request.
         self.floor: dict[str, int] = {}
         self._reserved: Counter[str] = Counter()
-        # Changes are numbered. `changed_at` has each node's latest, to find outdated scores.
+        # Changes are numbered. `changed_at` has each node's latest, to find what is outdated.
         self.changes = 0
         self.changed_at: Ints = np.zeros(size, np.int64)
         # By priority: the requests of placed pods, their number, and those of nominated pods.

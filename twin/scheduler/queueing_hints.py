@@ -20,6 +20,7 @@ _ANY_DELETION: Final = "any deletion"
 _ANY_NODE: Final = "any node"
 _NEW_TAINT: Final = "new taint"
 _STORAGE: Final = "storage"
+# A node that comes, goes or is relabelled can change the domains that these pods count.
 _TOPOLOGY: Final = "topology"
 # Our own: kube-scheduler retries every waiting pod when there is new room, though few can take it.
 # If more pods than this have the same need, they are retried one by one until the room is taken.
@@ -110,15 +111,18 @@ class QueueingHints:
             if new is not None:
                 self._on_resources_freed(self.cluster.nodes.row_of[new.name])
             return
-        same = new is not None and (old.labels, old.allocatable) == (new.labels, new.allocatable)
         stricter = False
-        if new is not None and same:
-            if old.spec == new.spec:
-                return
+        if new is None or (old.labels, old.allocatable) != (new.labels, new.allocatable):
+            keys = self._minding_nodes(_TOPOLOGY)
+        elif old.spec == new.spec:
+            return
+        else:
             uncordoned = old.spec.unschedulable > new.spec.unschedulable
             stricter = not uncordoned and set(old.spec.taints) <= set(new.spec.taints)
-        topic = _NEW_TAINT if same else _TOPOLOGY
-        for key in list(self._topics.get(topic, ())) if stricter else self._minding_nodes(topic):
+            keys = (
+                [*self._topics.get(_NEW_TAINT, ())] if stricter else self._minding_nodes(_NEW_TAINT)
+            )
+        for key in keys:
             waiting = self.pods[key]
             hints = (plugin.node_hint(waiting.pod, old, new) for plugin in waiting.plugins)
             self._hinted(key, max(hints, default=Hint.USELESS))

@@ -14,12 +14,12 @@ from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model import storage
 from twin.model.node import Node
-from twin.model.pod import BY_PREEMPTION, FAILED, SUCCEEDED, Pod
+from twin.model.pod import BY_PREEMPTION, Pod
 from twin.model.policy import Namespace
 from twin.model.workloads import ReplicaSet, StatefulSet
 from twin.run import QueueRow
 from twin.scheduler.binder import REQUEST_LATENCY, Binder
-from twin.scheduler.cluster import Cluster, survey_base
+from twin.scheduler.cluster import ENDED, Cluster, survey_base
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.doubts import doubts_about, no_profile
 from twin.scheduler.filtering import Filtering
@@ -37,7 +37,6 @@ _FLUSH_PERIOD_MS: Final = 30 * SECOND_MS
 # A flush retries the pods that have been unschedulable for longer than this.
 # Upstream constant: DefaultPodMaxInUnschedulablePodsDuration.
 _FLUSH_AFTER_MS: Final = 5 * MINUTE_MS
-_ENDED: Final = (SUCCEEDED, FAILED)
 _Controller: TypeAlias = ReplicaSet | StatefulSet
 
 
@@ -104,7 +103,7 @@ class Scheduler:
             and old.node == new.node
             and old.template is new.template
             and old.deleted_ms == new.deleted_ms
-            and (new.phase not in _ENDED or old.phase in _ENDED)
+            and (new.phase not in ENDED or old.phase in ENDED)
             and (new.node or (old.gates, old.nominated_node) == (new.gates, new.nominated_node))
         ):
             return
@@ -253,7 +252,8 @@ class Scheduler:
                 return
             failure = FitError(filtering)
             self._failures_generation = cluster.generation
-            if not failure.preemption.candidate:
+            # A user's plugin may read more of a pod or the cluster than the cache tracks.
+            if not (failure.preemption.candidate or entry.profile.installed):
                 self._failures[signature] = failure
 
         if failure.message != pod.unschedulable:

@@ -39,6 +39,7 @@ def _score(
 ) -> Scores:
     if plugin.name not in profile.installed:
         return plugin.score(pod, cluster, rows)
+    # The rows may be kept for the next pod, so a user's plugin gets a copy.
     return _checked(plugin.name, plugin.score(pod, cluster, rows.copy()), len(rows))
 
 
@@ -58,11 +59,8 @@ class HostSelector:
         self._start = 0
         self._resource_scores = ResourceScores()
         # The last search's feasible nodes, with their rows and their places in the search order.
-        self._last: tuple[Mask | None, Rows, Rows] = (
-            None,
-            np.zeros(0, np.intp),
-            np.zeros(0, np.intp),
-        )
+        self._feasible: Mask | None = None
+        self._rows = self._positions = np.zeros(0, np.intp)
 
     def select(
         self, pod: Pod, cluster: Cluster, profile: SchedulerProfile, feasible: Mask
@@ -77,10 +75,7 @@ class HostSelector:
             return int(rows[0]) if len(rows) else None
         total = self._resource_scores.of(pod.template, cluster, profile, rows)
         for plugin, weight in profile.other_scores:
-            if profile.installed:
-                scores = _score(plugin, pod, cluster, profile, rows)
-            else:
-                scores = plugin.score(pod, cluster, rows)
+            scores = _score(plugin, pod, cluster, profile, rows)
             # A score that is the same for all nodes decides nothing.
             if not isinstance(scores, int):
                 total += scores * weight
@@ -90,11 +85,12 @@ class HostSelector:
 
     def _sample(self, cluster: Cluster, profile: SchedulerProfile, feasible: Mask) -> Rows:
         """Upstream: Scheduler.findNodesThatPassFilters."""
-        if feasible is not self._last[0]:
+        if feasible is not self._feasible:
             order = cluster.nodes.order
-            positions = (feasible if order is None else feasible.take(order)).nonzero()[0]
-            self._last = feasible, positions if order is None else order.take(positions), positions
-        _, rows, positions = self._last
+            self._feasible = feasible
+            self._positions = (feasible if order is None else feasible.take(order)).nonzero()[0]
+            self._rows = self._positions if order is None else order.take(self._positions)
+        rows, positions = self._rows, self._positions
         wanted = sample_size(cluster.nodes.count, profile.percentage_of_nodes_to_score)
         if len(rows) <= wanted:
             return rows

@@ -42,7 +42,7 @@ class Trial:
         allocatable = {key: format_amount(key, max(0, value)) for key, value in room.items()}
         node = like.with_metadata(name=name, labels=like.labels | {HOSTNAME: name})
         node = replace(node, status=NodeStatus(allocatable=dict(allocatable)))
-        return self._undo.enter_context(self._cluster.trying(node, name))
+        return self._undo.enter_context(self._cluster.trying(node))
 
     def lift(self, pod: Pod) -> None:
         self._undo.enter_context(self._cluster.without(pod))

@@ -57,3 +57,11 @@ def test_budget_that_one_preemption_used_up_steers_the_next():
     for name in ("api-1", "api-2"):
         bench.create(pod(name, requests=WHOLE, priority=10))
     assert [name[:2] for name, _ in victims(bench)] == ["db", "we"]
+
+
+def test_preemptors_that_avoid_each_other_choose_different_nodes():
+    cheap = [pod(f"x{i}", "a", requests=HALF) for i in range(2)]
+    bench = Bench(node("a"), node("b"), *cheap, pod("y", "b", requests=WHOLE, priority=5))
+    apart = {"app": "api", "requests": HALF, "priority": 10, "affinity": avoiding("api")}
+    bench.create(pod("api-1", **apart), pod("api-2", **apart))
+    assert [bench[name].nominated_node for name in ("api-1", "api-2")] == ["a", "b"]
