@@ -40,10 +40,11 @@ def our_files(out: Path) -> list[str]:
     names = read_ledger(out)
     if (out / "run.json").exists():
         try:
-            read_summary(out / "run.json")
-        except InputError as error:
+            # Without a ledger, only its content shows that the run is ours.
             if not names:
-                raise InputError(f"{error}, or choose another --out") from None
+                read_summary(out / "run.json")
+        except InputError as error:
+            raise InputError(f"{error}, or choose another --out") from None
         # `twin report` may have added a report since.
         names += [*_RUN_FILES, *(f"{table}.csv" for table in _RUN_TABLES)]
     check_replaceable({out, *((out / name).parent for name in names)})

@@ -55,7 +55,7 @@ class Installed:
             for match in addon.match:
                 for clue in _clues_needed(match):
                     self._filed.setdefault(clue, []).append((index, match))
-        self._known: dict[Template, tuple[Addon, ...]] = {}
+        self._known: dict[tuple[Template, str], tuple[Addon, ...]] = {}
         # The workloads of each add-on at time zero, by its name.
         self.workloads: dict[str, list[str]] = {}
         # A pod of each of those workloads; for one without pods, what its template would make.
@@ -67,7 +67,7 @@ class Installed:
             pod = first or _unmade_pod(base, ref)
             if not pod or pod.owner_kind in BATCH_KINDS:
                 continue
-            for addon in self._recognise(pod):
+            for addon in self.of(pod):
                 if not (first or addon.provides):
                     continue
                 self.workloads.setdefault(addon.name, []).append(ref)
@@ -93,9 +93,9 @@ class Installed:
 
     def of(self, pod: Pod) -> tuple[Addon, ...]:
         """Return the add-ons that the pod is a part of, in the catalog's order."""
-        if pod.template not in self._known:
-            self._known[pod.template] = self._recognise(pod)
-        return self._known[pod.template]
+        if (key := (pod.template, pod.owner_kind)) not in self._known:
+            self._known[key] = self._recognise(pod)
+        return self._known[key]
 
     def providing(self, what: str) -> list[Addon]:
         return [a for a in self.catalog if a.provides == what and a.name in self.workloads]
