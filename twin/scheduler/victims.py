@@ -1,7 +1,7 @@
 """Lines up the pods of a node that a preemptor could remove, and keeps that until it changes.
 
 Upstream: pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go,
-pkg/scheduler/util/utils.go.
+pkg/scheduler/framework/preemption/preemption.go, pkg/scheduler/util/utils.go.
 """
 
 import sys

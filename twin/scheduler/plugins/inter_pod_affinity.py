@@ -66,13 +66,16 @@ class InterPodAffinity(BuiltInFilter, Score):
         terms = _terms(template, cluster)
         if terms is _NO_TERMS:
             return found
+        judged = []
         for reason, groups in (
             (REASON_ANTI_AFFINITY, terms.avoided),
             (REASON_EXISTING, terms.avoiding),
         ):
             barred = None
             for group, term in groups:
-                if group.rows:
+                # Pods that avoid each other are in both lists, and bar the same nodes in each.
+                if group.rows and (where := (term.topology_key, group.rows)) not in judged:
+                    judged.append(where)
                     near = _near(group, term.topology_key, cluster)
                     barred = near if barred is None else barred | near
             if barred is not None:
