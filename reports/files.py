@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Final
@@ -20,7 +20,7 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
             stream.writelines(chunks)
         return
     target = path.resolve()
-    remove_drafts(target.parent, path, target.name)
+    remove_drafts(target.parent, path, {target.name})
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
     with draft.open("ab") as stream:
         lock(stream.fileno(), draft, path)
@@ -36,10 +36,10 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
             raise
 
 
-def remove_drafts(folder: Path, out: Path, name: str | None = None) -> None:
-    """Remove the drafts that killed processes left of this file, or else of any."""
+def remove_drafts(folder: Path, out: Path, names: Container[str]) -> None:
+    """Remove the drafts that killed processes left of the files of these names."""
     matches = ((path, _DRAFT.fullmatch(path.name)) for path in folder.glob(".*.partial"))
-    drafts = (path for path, match in matches if match and name in (None, match[1]))
+    drafts = (path for path, match in matches if match and match[1] in names)
     for draft in abandoned(drafts, out):
         with suppress(OSError):
             draft.unlink()

@@ -12,7 +12,7 @@ from twin.reports.unrestored import check_replaceable
 
 LEDGER: Final = ".twin-files.json"
 WORK_PREFIX: Final = ".twin-writing-"
-_RUN_FILES: Final = ("run.json", "report.html")
+RUN_FILES: Final = ("run.json", "report.html")
 _RUN_TABLES: Final = ("initial", "nodes", "timeline", "traffic", "queues", "headroom")
 
 
@@ -46,7 +46,7 @@ def our_files(out: Path) -> list[str]:
         except InputError as error:
             raise InputError(f"{error}, or choose another --out") from None
         # `twin report` may have added a report since.
-        names += [*_RUN_FILES, *(f"{table}.csv" for table in _RUN_TABLES)]
+        names += [*RUN_FILES, *(f"{table}.csv" for table in _RUN_TABLES)]
     check_replaceable({out, *((out / name).parent for name in names)})
     entries = (path.name for path in sorted(out.iterdir()))
     others = [name for name in entries if not name.startswith((WORK_PREFIX, "lost+found"))]

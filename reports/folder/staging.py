@@ -17,6 +17,7 @@ from twin.errors import InputError
 from twin.reports.files import remove_drafts
 from twin.reports.folder.ledger import (
     LEDGER,
+    RUN_FILES,
     WORK_PREFIX,
     is_inside,
     our_files,
@@ -48,7 +49,7 @@ def reserved(out: Path) -> Iterator[None]:
                 stack.callback(_RESERVED.reset, _RESERVED.set((*_RESERVED.get(), real)))
             for work in abandoned(out.glob(f"{WORK_PREFIX}*"), out):
                 _clear_away(out, work)
-            remove_drafts(out, out)
+            remove_drafts(out, out, {*RUN_FILES, *read_ledger(out)})
             our_files(out)
         yield
 

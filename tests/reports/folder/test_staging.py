@@ -150,6 +150,17 @@ def test_draft_of_a_killed_report_goes_too(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {LEDGER, "timeline.csv", "seeds"}
 
 
+def test_draft_of_another_programs_file_stays(tmp_path):
+    draft = tmp_path / ".film.mp4.4711.partial"
+    draft.write_text("half")
+    with pytest.raises(InputError, match="holds files that twin did not write"):
+        write(tmp_path, OLD)
+    write(tmp_path / "out", OLD)
+    draft = draft.rename(tmp_path / "out" / draft.name)
+    write(tmp_path / "out", NEW)
+    assert draft.read_text() == "half"
+
+
 def test_second_run_is_told_and_takes_nothing_from_the_first(tmp_path):
     def race():
         with pytest.raises(InputError, match="out: another run is writing there"):
