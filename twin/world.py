@@ -35,7 +35,7 @@ class World:
         self.history = History(self.clock)
         self._replicas = Replicas(base.derived(_desired))
         self.api = ApiServer(base, self.store, config, self.settings, self.clock, self.history)
-        self.wiring = Wiring(base.snapshot)
+        self.wiring = Wiring(base)
         self.addons = installed(base, config.addons)
         # For each add-on that provides something from anywhere, whether it acts.
         self._leaders: dict[tuple[str, tuple[str, ...]], Leader] = {}

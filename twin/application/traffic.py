@@ -37,7 +37,7 @@ class TrafficModel:
         self._world, config = world, world.config
         self._flows = Flows(world, unreachable, self._flow_regrouped, self._flow_changed)
         self.nodes_changed = self._flows.nodes_changed
-        self._tracer = Tracer(world, self._flows)
+        self._tracer = Tracer(world, self._flows, self._network_changed)
         self._declared = {each.target: each.rate_per_second for each in config.traffic}
         self._rates: dict[Flow, float] | None = None
         self._overload: Overload | None = None
@@ -67,7 +67,7 @@ class TrafficModel:
     def _flow_rates(self) -> dict[Flow, float]:
         if self._rates is None:
             declared = {declared_name(target): rate for target, rate in self._declared.items()}
-            self._rates = flow_rates(self._tracer.network, declared, self._world.clock.now_ms)
+            self._rates = flow_rates(self._tracer.network, declared)
         return self._rates
 
     def _flow_changed(self, flow: Flow) -> None:
@@ -77,8 +77,15 @@ class TrafficModel:
             flow.measure()
 
     def _flow_regrouped(self, flow: Flow) -> None:
-        if self._tracer.note(flow):
-            self._rates = None
+        self._tracer.note(flow)
+
+    def _network_changed(self) -> None:
+        before, self._rates = self._rates or {}, None
+        if self._overload:
+            rates = self._flow_rates()
+            for flow in before | rates:
+                if before.get(flow) != rates.get(flow):
+                    self._flow_changed(flow)
 
     def outcome(self, ended_ms: int, *, settled: bool) -> Requests:
         network = self._tracer.network

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from twin.model.routes import Mentions, Route
-from twin.model.snapshot import Snapshot
+from twin.start.base import Base
 
 
 class Wiring:
-    def __init__(self, snapshot: Snapshot) -> None:
-        # Both are shared with the snapshot, and so are replaced rather than changed.
-        self.routes, self.mentions = snapshot.routes, snapshot.mentions
+    def __init__(self, base: Base) -> None:
+        # Both are shared with other runs, and so are replaced rather than changed.
+        self.routes, self.mentions = base.snapshot.routes, base.derived(_with_inherited)
         # These are called when a route has changed.
         self.on_change: list[Callable[[], None]] = []
 
@@ -27,3 +27,11 @@ class Wiring:
         new = {place: keys for place, keys in (given if whole else old | given).items() if keys}
         if new != old:
             self.mentions = self.mentions | {ref: new}
+
+
+def _with_inherited(base: Base) -> dict[str, Mentions]:
+    """A workload of which the snapshot has only pods or ReplicaSets names what the newest does."""
+    mentions = base.snapshot.mentions
+    pods = (pod for owner in mentions for pod in base.store.pods.owned_by(owner) if pod.active)
+    by_age = sorted(pods, key=lambda pod: pod.created_ms)
+    return {pod.workload: mentions[pod.owner] for pod in by_age} | mentions

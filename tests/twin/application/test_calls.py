@@ -178,6 +178,72 @@ def test_calls_follow_a_rollout(repointed, verdict):
     assert story.verdict == verdict
 
 
+def with_image(image):
+    return b.patch_web(template={"spec": {"containers": [{"name": "main", "image": image}]}})
+
+
+# With `minReadySeconds`, the rollback comes before any old pod has gone, and so makes no new one.
+@pytest.mark.parametrize("own", [{}, {"minReadySeconds": 100}])
+def test_calls_follow_a_rollback(own):
+    behaviors = [{"workload": "deploy/web", "image": "app:1", "calls": ["db"]}]
+    steps = [with_image("app:2"), {"at": 50} | with_image("app:1")]
+    steps.append({"at": 400} | b.scale("deploy/db", 0))
+    apps = [b.deployment("web", 1, own), b.service("web"), b.deployment("db"), b.service("db")]
+    assert "customer-impact" in play(apps, scenario={"steps": steps, "behaviors": behaviors}).codes
+
+
+@pytest.mark.parametrize(
+    "step", [with_image("app:2"), {"rolloutRestart": {"workload": "deploy/web"}}]
+)
+def test_calls_outlast_a_rollout_where_the_dump_has_only_pods(step):
+    steps = [step, {"at": 100} | b.scale("deploy/db", 0)]
+    story = play(app("web", "c1", calls=["db"]), app("db", "a1"), scenario={"steps": steps})
+    assert failing(story, 110) == 1
+
+
+def test_a_pod_of_the_old_template_makes_the_old_calls():
+    main = {"name": "main", "env": [{"name": "URL", "value": "http://api"}]}
+    web = b.deployment("web", 2, container={"env": [{"name": "URL", "value": "http://db"}]})
+    others = [each for name in ("api", "db") for each in (b.deployment(name), b.service(name))]
+    steps = [
+        b.patch_web(paused=True, template={"spec": {"containers": [main]}}),
+        {"deletePod": {"selector": "app=web", "count": 1}},
+        {"at": 100} | b.scale("deploy/db", 0),
+    ]
+    story = play([web, b.service("web")], others, scenario={"steps": steps})
+    assert "customer-impact" in story.codes
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_pod_that_starts_after_an_edit_of_its_config_map_calls_what_that_names(replaced):
+    urls = b.item("v1", "ConfigMap", "urls", {"uid": "u"}, data={"url": "api:80"})
+    web = b.deployment("web", 2, container={"envFrom": [{"configMapRef": {"name": "urls"}}]})
+    others = [each for name in ("api", "db") for each in (b.deployment(name), b.service(name))]
+    steps = [{"patch": {"object": "cm/urls", "patch": {"data": {"url": "db:80"}}}}]
+    steps += [{"deletePod": {"selector": "app=web", "count": 1}}] * replaced
+    steps.append({"at": 100} | b.scale("deploy/db", 0))
+    story = play([urls, web, b.service("web")], others, scenario={"steps": steps})
+    assert ("customer-impact" in story.codes) == replaced
+
+
+@pytest.mark.parametrize(("caller", "at_first", "at_last"), [("app:2", 0, 90), ("app:1", 90, 0)])
+def test_load_follows_a_rollout(caller, at_first, at_last):
+    behaviors = [
+        {"workload": "deploy/web", "image": caller, "calls": ["db"]},
+        {"workload": "deploy/db", "capacity": 10},
+    ]
+    scenario = {
+        "duration": "1m",
+        "behaviors": behaviors,
+        "traffic": [{"service": "web", "rate": 100}],
+        "steps": [{"at": 5} | with_image("app:2")],
+    }
+    # Since db has an entry point of its own, the run follows it from the start.
+    story = play(app("web", "c1"), app("db", "a1"), [ingress("admin", "db")], scenario=scenario)
+    assert [story.run.traffic[second].failures for second in (1, 59)] == [at_first, at_last]
+    assert failing(story, 59, "default/Ingress/admin") == at_last / 100
+
+
 def test_load_goes_down_the_calls_and_overloads_the_survivors():
     behaviors = [
         {"workload": "deploy/web", "calls": [{"service": "api", "share": "50%"}]},

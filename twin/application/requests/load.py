@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from twin.application.behaviors import Behaviors
 from twin.application.requests.flow import Flow
 from twin.application.requests.network import Network
+from twin.engine.spans import NEVER_MS
 from twin.model.pod import Pod
 from twin.world import World
 
 
-def flow_rates(network: Network, declared: dict[str, float], now_ms: int) -> dict[Flow, float]:
+def flow_rates(network: Network, declared: dict[str, float]) -> dict[Flow, float]:
     """Pass declared traffic down the calls. A call gets no less than was measured of it."""
     rates: defaultdict[Flow, float] = defaultdict(float)
     incoming: defaultdict[str, float] = defaultdict(float)
@@ -21,14 +22,14 @@ def flow_rates(network: Network, declared: dict[str, float], now_ms: int) -> dic
             incoming[pod.workload] += rate / len(flow.routed)
 
     for name, rate in declared.items():
-        for edge in (each for each in network.targets.get(name, ()) if each.until_ms > now_ms):
+        for edge in (each for each in network.targets.get(name, ()) if each.until_ms == NEVER_MS):
             send(edge.flow, rate * edge.share)
             for front in edge.fronts:
                 rates[front] += rate * edge.share / len(edge.fronts)
     # Each caller sends once, after those that call it, which cuts a cycle.
     for ref in (ref for group in reversed(network.cycles()) for ref in group):
         rate = incoming[ref]
-        for edge in (each for each in network.calls.get(ref, ()) if each.until_ms > now_ms):
+        for edge in (each for each in network.calls.get(ref, ()) if each.until_ms == NEVER_MS):
             send(edge.flow, max(rate * edge.share, edge.rate_per_second))
     return {flow: rate for flow, rate in rates.items() if rate}
 

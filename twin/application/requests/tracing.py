@@ -1,7 +1,9 @@
 """Builds a run's network: from each entry point and declared Service, through every call."""
 
 from collections import deque
-from typing import Final
+from collections.abc import Callable, Set
+from operator import attrgetter
+from typing import Final, NamedTuple
 
 from twin.application.calls import Calls
 from twin.application.entry_points import EntryPoint, EntryPoints
@@ -15,6 +17,7 @@ from twin.engine.spans import NEVER_MS
 from twin.graph import Call, declared_name, is_entry_point
 from twin.model.pod import Pod
 from twin.model.policy import Service
+from twin.model.routes import Mentions
 from twin.model.template import Template
 from twin.run import Doubt
 from twin.world import World
@@ -24,16 +27,27 @@ _OUTSIDE: Final = "Services without a selector always answer"
 _DOWN: Final = "Services that were down at time zero are not needed by those that name them"
 
 
+class _Caller(NamedTuple):
+    """The pod that stands for a workload, with the Services that objects named when it started."""
+
+    pod: Pod
+    mentions: dict[str, Mentions]
+    calls: list[Call]
+    sidecar: str
+
+
 class Tracer:
-    def __init__(self, world: World, flows: Flows) -> None:
-        self._world, self._flows = world, flows
+    def __init__(self, world: World, flows: Flows, on_change: Callable[[], None]) -> None:
+        """`on_change` is called when requests may have begun to go elsewhere."""
+        self._world, self._flows, self._on_change = world, flows, on_change
         self.network = Network()
         self._calls = Calls(world.store, world.addons, world.config.behaviors)
         self._paths = CallPaths(world, self._calls)
         self._traced: set[Template] = set()
         self._waiting: deque[Pod] = deque()
-        # By workload: the pod that was traced last, its calls, and the sidecar that they pass.
-        self._callers: dict[str, tuple[Pod, list[Call], str]] = {}
+        self._callers: dict[str, _Caller] = {}
+        # The workloads that each flow sends to at present.
+        self._reached: dict[Flow, Set[str]] = {}
         self._entry_points: dict[str, EntryPoint] = {}
         # The inferred calls and lookups that failed at time zero, when their callers did not.
         self._needless: set[tuple[str, Flow]] = set()
@@ -47,20 +61,36 @@ class Tracer:
             self._world.store.services.watch(self._service_changed)
         self._started = True
 
-    def note(self, flow: Flow) -> bool:
-        """Trace the calls of the flow's pods of new templates, and return whether it has any."""
-        new = {p.template: p for p in flow.routed.values() if p.template not in self._traced}
-        self._traced.update(new)
+    def note(self, flow: Flow) -> None:
+        """Trace those of the flow's pods that may make other calls than are known."""
         # The last pod of a workload decides, so the newest goes last.
-        self._waiting += sorted(new.values(), key=lambda pod: pod.created_ms)
-        if new and self._started:
-            self._world.clock.after(0, self._trace_calls)
-        return bool(new)
+        pods = sorted(flow.routed.values(), key=attrgetter("created_ms"))
+        new = {pod.template: pod for pod in pods if pod.template not in self._traced}
+        self._traced.update(new)
+        self._waiting += new.values()
+        newest = {pod.workload: pod for pod in pods}
+        before, self._reached[flow] = self._reached.get(flow, set()), newest.keys()
+        if self._started:
+            self._waiting += filter(self._takes_over, newest.values())
+            if self._waiting or newest.keys() != before:
+                self._world.clock.after(0, self._trace_calls)
+
+    def _takes_over(self, pod: Pod) -> bool:
+        """A known template counts again after a rollback, or an edit of a ConfigMap."""
+        if (known := self._callers.get(pod.workload)) is None:
+            return False
+        world, template = self._world, known.pod.template
+        is_newer = pod.snapshot_pod is None and pod.created_ms > known.pod.created_ms
+        if pod.template is not template:
+            return is_newer or not any(p.active for p in world.store.pods.made_from(template))
+        # What the workload itself has come to name since is for the pods of its next template.
+        then, now = known.mentions, world.wiring.mentions
+        return is_newer and then is not now and then.get(pod.workload) == now.get(pod.workload)
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
         """Once a Service routes by topology, its callers can no longer share one flow."""
         if old and new and is_topology_aware(new) and not is_topology_aware(old):
-            self._waiting += (pod for pod, _, _ in self._callers.values())
+            self._waiting += (caller.pod for caller in self._callers.values())
             self._callers.clear()
             self._world.clock.after(0, self._trace_calls)
 
@@ -86,14 +116,16 @@ class Tracer:
 
     def _trace_calls(self) -> None:
         while self._waiting:
-            pod = self._waiting.popleft()
-            calls = self._calls.of(pod, self._world.wiring.mentions)
-            made = pod, calls, self._paths.sidecar_of(pod)
+            pod, mentions = self._waiting.popleft(), self._world.wiring.mentions
+            calls = self._calls.of(pod, mentions)
+            made = _Caller(pod, mentions, calls, self._paths.sidecar_of(pod))
             known, self._callers[pod.workload] = self._callers.get(pod.workload), made
-            if known is None or known[1:] != made[1:]:
+            if known is None or (known.calls, known.sidecar) != (calls, made.sidecar):
                 lookups = self._lookups(pod) if any(not call.pooled for call in calls) else ()
                 edges = [edge for call in calls if (edge := self._edge(pod, call, lookups))]
                 self._replace(self.network.calls, pod.workload, edges)
+        if self._started:
+            self._on_change()
 
     def _replace(self, table: dict[str, list[Edge]], name: str, edges: list[Edge]) -> None:
         if not self._started:
