@@ -1,6 +1,7 @@
 """The requests of a run: those that a scenario declares, and those of customers at entry points."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
+from itertools import product
 from typing import Final, NamedTuple
 
 from twin.application.behaviors import Behaviors
@@ -41,11 +42,13 @@ class TrafficModel:
         self._declared = {each.target: each.rate_per_second for each in config.traffic}
         self._rates: dict[Flow, float] | None = None
         self._overload: Overload | None = None
+        # These are called with each workload whose requests have become more or fewer.
+        self.on_load_change: list[Callable[[str], None]] = []
+        limited = any(each.capacity_per_second is not None for each in config.behaviors)
+        self._costly = limited or any(each.cpu_per_request_millicores for each in config.behaviors)
         if config.installing:
             return
-        limited = any(each.capacity_per_second is not None for each in config.behaviors)
-        costly = limited or any(each.cpu_per_request_millicores for each in config.behaviors)
-        calls = graph_of(world.base, config).calls if costly else ()
+        calls = graph_of(world.base, config).calls if self._costly else ()
         callers = dict.fromkeys(call.caller for call in calls if call.rate_per_second)
         self._tracer.start([world.base.pods_of(ref)[-1] for ref in callers])
         world.wiring.on_change.append(self._tracer.trace_targets)
@@ -81,11 +84,12 @@ class TrafficModel:
 
     def _network_changed(self) -> None:
         before, self._rates = self._rates or {}, None
-        if self._overload:
-            rates = self._flow_rates()
-            for flow in before | rates:
-                if before.get(flow) != rates.get(flow):
-                    self._flow_changed(flow)
+        rates = self._flow_rates() if self._costly else {}
+        for flow in before | rates:
+            if before.get(flow) != rates.get(flow):
+                self._flow_changed(flow)
+                for call, workload in product(self.on_load_change, flow.workloads):
+                    call(workload)
 
     def outcome(self, ended_ms: int, *, settled: bool) -> Requests:
         network = self._tracer.network

@@ -62,6 +62,7 @@ class HorizontalController:
         world.store.pods.watch(self._pod_changed)
         for cls in (Deployment, Rollout, StatefulSet, ReplicaSet):
             world.store.tables[cls.kind()].watch(self._target_changed)
+        traffic.on_load_change.append(self._wake)
         world.on_resume.append(self._start)
         self._start()
 

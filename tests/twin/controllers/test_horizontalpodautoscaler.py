@@ -117,3 +117,21 @@ def test_metric_that_fails_bars_only_scaling_down(rate, wanted):
 
 def test_autoscalers_that_share_a_target_leave_it_alone():
     assert counts(play(2, 200, autoscaler("second"))) == []
+
+
+def test_autoscaler_follows_the_load_that_a_callers_rollout_brings():
+    behaviors = [
+        {"workload": "deploy/front", "image": "app:2", "calls": ["web"]},
+        {"workload": "deploy/web", "cpuPerRequest": "1m"},
+    ]
+    new_image = {
+        "spec": {"template": {"spec": {"containers": [{"name": "main", "image": "app:2"}]}}}
+    }
+    web = b.deployment("web", 2, cpu="100m")
+    others = [b.node("a1", "64"), b.deployment("front"), b.service("front"), b.service("web")]
+    scenario = {
+        "behaviors": behaviors,
+        "traffic": [{"service": "front", "rate": 480}],
+        "steps": [{"at": 100, "patch": {"object": "deploy/front", "patch": new_image}}],
+    }
+    assert counts(b.play([*others, web, autoscaler()], scenario)) == [4, 8, 10]
