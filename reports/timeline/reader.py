@@ -121,6 +121,8 @@ class TimelineReader:
             return False
         if event.event == "succeeded":
             return not self.nodes.lost_at(event.node, event.time_ms)
+        if event.event not in ("terminating", "deleted"):
+            return False
         running = {step.action for step in self.steps.values() if step.end is None}
         if event.event == "terminating" and event.detail == DELETED:
             return bool(running & _DELETES or not running & {*DRAINS, "deleteNode"})

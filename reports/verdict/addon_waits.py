@@ -42,12 +42,13 @@ def providing(graph: Graph, workload: str | None, what: Provided) -> str:
 
 def stop_in_force(track: Track, at_ms: int | None = None) -> Event | None:
     """Return what keeps this workload of an add-on from working then, or else at the end."""
-
-    def so_far(events: list[Event]) -> list[Event]:
-        return [event for event in events if at_ms is None or event.time_ms <= at_ms]
-
-    stops = so_far(track.all("addonStopped"))
-    return stops[-1] if len(stops) > len(so_far(track.all("addonResumed"))) else None
+    if "addonStopped" not in track.events:
+        return None
+    stops, resumed = (
+        [event for event in track.all(what) if at_ms is None or event.time_ms <= at_ms]
+        for what in ("addonStopped", "addonResumed")
+    )
+    return stops[-1] if len(stops) > len(resumed) else None
 
 
 def stop_behind(track: Track, period: Period) -> Event | None:

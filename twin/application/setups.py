@@ -3,6 +3,8 @@
 from fnmatch import fnmatchcase
 from typing import Final
 
+from msgspec.structs import replace
+
 from twin.engine.addon import Addon, Manages
 from twin.engine.store import Store
 from twin.graph import Budget, Manager, Setup, Spreading, Tier
@@ -39,6 +41,7 @@ class Setups:
         self._managers = [addon.manages for addon in catalog if addon.manages]
         self._own_kinds = {kind for addon in catalog for kind in addon.workload_kinds}
         self._known: dict[tuple[str, str], Manages | None] = {}
+        self._by_template: dict[Template, Setup] = {}
         autoscalers = self._store.table(HorizontalPodAutoscaler)
         self._max_replicas = {each.target_ref: each.spec.max_replicas for each in autoscalers}
         self._parts: dict[str, list[Addon]] = {}
@@ -103,20 +106,16 @@ class Setups:
         presumed = single and recreates and not singleton
         presumed = presumed and (tier == "platform" or not store.services_of(template))
         node = store.nodes.get(pod.node) if single else None
-        constraints = spec.topology_spread_constraints
-        hard = [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]
-        return Setup(
-            self._manager_of(highest.metadata) if highest else None,
-            _NO_LEADER if presumed else singleton,
-            presumed,
-            self._budget(budgets[0], desired) if budgets else None,
-            *_spreading(template),
-            honors_taints=bool(hard) and all(each.node_taints_policy == "Honor" for each in hard),
-            toleration_seconds=_toleration_seconds(template),
+        if template not in self._by_template:
+            self._by_template[template] = _of_template(template)
+        return replace(
+            self._by_template[template],
+            manager=self._manager_of(highest.metadata) if highest else None,
+            singleton=_NO_LEADER if presumed else singleton,
+            presumed=presumed,
+            budget=self._budget(budgets[0], desired) if budgets else None,
             votes=any(each.quorum for each in self._parts.get(ref, ())),
             autoscaled=ref in self._max_replicas,
-            probe=any(each.readiness_probe for each in spec.containers),
-            pre_stop=any(each.lifecycle and each.lifecycle.pre_stop for each in spec.containers),
             recreates=recreates,
             rolls_safely=rolls_safely,
             disk=disk,
@@ -169,6 +168,20 @@ def _manages(entry: Manages, namespace: str, kind: str) -> bool:
     if not kind:
         return inside
     return (inside or not entry.namespaces) and any(fnmatchcase(kind, k) for k in entry.kinds)
+
+
+def _of_template(template: Template) -> Setup:
+    """Return what the pods' spec alone tells."""
+    spec, (over_nodes, over_zones) = template.spec, _spreading(template)
+    hard = [c for c in spec.topology_spread_constraints if c.when_unsatisfiable == "DoNotSchedule"]
+    return Setup(
+        over_nodes=over_nodes,
+        over_zones=over_zones,
+        honors_taints=bool(hard) and all(each.node_taints_policy == "Honor" for each in hard),
+        toleration_seconds=_toleration_seconds(template),
+        probe=any(each.readiness_probe for each in spec.containers),
+        pre_stop=any(each.lifecycle and each.lifecycle.pre_stop for each in spec.containers),
+    )
 
 
 def _spreading(template: Template) -> tuple[Spreading, Spreading]:
