@@ -154,8 +154,8 @@ class Bench:
 
     def fix(self) -> Iterator[Figure]:
         cluster, flags = self.cluster("single", 50, module="shapes"), ("--set", "node=node-1")
-        one = self.run("node-failure", cluster, *flags, repeats=5).seconds
         inputs, out = ("node-failure", "--snapshot", cluster, "--seed", 1), self.folder / "fix"
+        one = cost(TWIN, "run", *inputs, *flags, repeats=5).seconds
         whole = cost(TWIN, "fix", *inputs, *flags, "--out", out).seconds
         found = json.loads((out / "fix.json").read_text())
         assert (found["proven"], len(found["changes"]), found["drains"]["nodes"]) == (True, 10, 50)

@@ -243,7 +243,7 @@ class Objects:
         ref = f"{namespace}/{manifest.kind}/{manifest.name}"
         self._api.check_reachable()
         for operation in ("CREATE", "UPDATE"):
-            call = webhooks.Request(operation, plural, namespace, labels, group_of(version))
+            call = webhooks.Attributes(operation, plural, namespace, labels, group_of(version))
             self._api.admission.webhooks.call(call)
             place = (version, plural, namespace, manifest.name)
             self._policies.check_unmodelled(Request(operation, *place, labels, ref, None), body)

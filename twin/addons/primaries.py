@@ -63,7 +63,7 @@ class _Role:
         # The role labels of the primary and of a replica, as the snapshot spells them.
         self._labels = {True: self._role_of(self._holder), False: self._role_of(replica)}
         # True from when the primary stops taking writes until one takes them again.
-        self._vacant = self._graceful = self._switching = self._due = False
+        self._vacant = self._graceful = self._switching = False
         # True once the vacancy has had to wait for whoever promotes.
         self._held = False
         self._timer: Timer | None = None
@@ -85,12 +85,9 @@ class _Role:
                 self._world.history.assume(_UNLABELLED, pod.workload)
 
     def reconcile_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self._world.clock.after(0, self._reconcile)
+        self._world.clock.soon(self._reconcile)
 
     def _reconcile(self) -> None:
-        self._due = False
         if self._holder is None:
             return
         rules, pod = self._rules, self._world.store.pods.get(self._holder.key)

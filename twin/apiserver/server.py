@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from twin.apiserver.admission.chain import Admission
 from twin.apiserver.admission.updates import check_pod_update
-from twin.apiserver.admission.webhooks import Request, WebhookError
+from twin.apiserver.admission.webhooks import Attributes, WebhookError
 from twin.apiserver.disruption_budgets import Budgets
 from twin.apiserver.eviction import check_eviction
 from twin.engine.clock import Clock
@@ -100,7 +100,7 @@ class ApiServer:
 
     def update_pod(self, pod: Pod, labels: dict[str, str], spec: PodSpec, cause: str = "") -> None:
         check_pod_update(self.spec_of(pod), spec)
-        request = Request("UPDATE", PodObject.plural, pod.namespace, labels, "", pod.labels)
+        request = Attributes("UPDATE", PodObject.plural, pod.namespace, labels, "", pod.labels)
         self._webhooks.call(request, pod.workload)
         shared = replace(spec, node_name="", scheduling_gates=())
         template = pod.template
@@ -230,7 +230,7 @@ class ApiServer:
         group, old = group_of(item.served_at), self._store.find(item.ref)
         labels = item.metadata.labels
         old_labels = old.metadata.labels if old else None
-        request = Request(operation, item.plural, item.namespace, labels, group, old_labels)
+        request = Attributes(operation, item.plural, item.namespace, labels, group, old_labels)
         self._webhooks.call(request.to(subresource), workload)
 
     def put(self, item: Object, workload: str | None = None, subresource: str = "") -> None:

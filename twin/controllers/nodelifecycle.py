@@ -14,7 +14,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twin.apiserver.admission.webhooks import Request
+from twin.apiserver.admission.webhooks import Attributes
 from twin.controllers.nodetaints import (
     BY_READINESS,
     REQUESTS_PER_TAINT,
@@ -265,7 +265,7 @@ class NodeLifecycleController:
     def _may_post(self, resource: str, namespace: str, labels: dict[str, str]) -> bool:
         webhooks = self._world.api.admission.webhooks
         try:
-            webhooks.call(Request("UPDATE", f"{resource}/status", namespace, labels))
+            webhooks.call(Attributes("UPDATE", f"{resource}/status", namespace, labels))
         except RefusedError:
             return False
         return True

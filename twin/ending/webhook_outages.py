@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Final, TypeAlias
 
-from twin.apiserver.admission.webhooks import Request
+from twin.apiserver.admission.webhooks import Attributes
 from twin.model.pod import Pod
 from twin.model.workloads import DaemonSet, StatefulSet
 from twin.run import Doubt
@@ -13,9 +13,9 @@ _Revised: TypeAlias = StatefulSet | DaemonSet
 _LEASES: Final = "coordination.k8s.io"
 # These writes go on all the time.
 _CONSTANT: Final = {
-    "the nodes' heartbeats": Request("UPDATE", "leases", "kube-node-lease", {}, _LEASES),
-    "the controllers' leader leases": Request("UPDATE", "leases", "kube-system", {}, _LEASES),
-    "the nodes' status": Request("UPDATE", "nodes/status", "", {}),
+    "the nodes' heartbeats": Attributes("UPDATE", "leases", "kube-node-lease", {}, _LEASES),
+    "the controllers' leader leases": Attributes("UPDATE", "leases", "kube-system", {}, _LEASES),
+    "the nodes' status": Attributes("UPDATE", "nodes/status", "", {}),
 }
 
 
@@ -32,7 +32,7 @@ class WebhookOutages:
     def _revised(self, old: _Revised | None, new: _Revised | None) -> None:
         if new and (old is None or old.spec.template != new.spec.template):
             labels = new.spec.template.metadata.labels
-            request = Request("CREATE", "controllerrevisions", new.namespace, labels, "apps")
+            request = Attributes("CREATE", "controllerrevisions", new.namespace, labels, "apps")
             self._doubt({"its revisions": request}, new.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -43,7 +43,7 @@ class WebhookOutages:
         if any(each.key in self._backends for each in self._world.store.services_of(old.template)):
             self._doubt(_CONSTANT, None)
 
-    def _doubt(self, writes: Mapping[str, Request], workload: str | None) -> None:
+    def _doubt(self, writes: Mapping[str, Attributes], workload: str | None) -> None:
         for what, request in writes.items():
             if hook := self._webhooks.unreachable(request, workload):
                 summary = f"webhook {hook.name} is down, and would refuse updates of {what} too"
@@ -52,9 +52,9 @@ class WebhookOutages:
                 self._world.history.doubt(Doubt("blind-spot", workload, summary, remedy))
 
 
-def _on_readiness(namespace: str, labels: dict[str, str]) -> dict[str, Request]:
+def _on_readiness(namespace: str, labels: dict[str, str]) -> dict[str, Attributes]:
     """Return the writes that follow when a pod turns Ready or unready."""
     return {
-        "its pods' status": Request("UPDATE", "pods/status", namespace, labels),
-        "its endpoints": Request("UPDATE", "endpointslices", namespace, {}, "discovery.k8s.io"),
+        "its pods' status": Attributes("UPDATE", "pods/status", namespace, labels),
+        "its endpoints": Attributes("UPDATE", "endpointslices", namespace, {}, "discovery.k8s.io"),
     }

@@ -57,6 +57,7 @@ class Clock:
         # The latest time that any step has asked to sleep until.
         self.asleep_until_ms = 0
         self._retries: list[tuple[Timer, Callable[[], bool]]] = []
+        self._soon: set[Callable[[], object]] = set()
         self._settle_events: list[simpy.Event] = []
 
     @property
@@ -71,6 +72,16 @@ class Clock:
         self.armed[_FOREGROUND] += 1
         heappush(self._queue, (due_ms, NORMAL, next(self._ids), timer, call, args))
         return timer
+
+    def soon(self, call: Callable[[], object]) -> None:
+        """Call at this moment, after what is already due; only once, however often asked."""
+        if call not in self._soon:
+            self._soon.add(call)
+            self.after(0, self._call_now, call)
+
+    def _call_now(self, call: Callable[[], object]) -> None:
+        self._soon.remove(call)
+        call()
 
     def in_background(self, delay_ms: int, call: Callable[..., object], *args: object) -> Timer:
         """Call later, if the run lasts that long. Crash loops and CronJobs never end otherwise."""

@@ -19,10 +19,9 @@ class Dependencies:
         needed = [key for behavior in world.config.behaviors for key in behavior.needs or ()]
         self._serving = {key: self._is_serving(key) for key in needed}
         self._clients: dict[str, dict[PodWorker, None]] = {key: {} for key in needed}
-        self._due = False
         if needed:
             world.store.pods.watch(self._pod_changed)
-            world.store.services.watch(lambda *_: self._recheck_soon())
+            world.store.services.watch(lambda *_: world.clock.soon(self._recheck))
 
     def met(self, worker: "PodWorker", services: tuple[str, ...]) -> bool:
         for key in services:
@@ -32,15 +31,9 @@ class Dependencies:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and (new is None or (old.serving, old.ready) != (new.serving, new.ready)):
             if any(s.key in self._serving for s in self._world.store.services_of(old.template)):
-                self._recheck_soon()
-
-    def _recheck_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self._world.clock.after(0, self._recheck)
+                self._world.clock.soon(self._recheck)
 
     def _recheck(self) -> None:
-        self._due = False
         for key, was in self._serving.items():
             self._serving[key] = self._is_serving(key)
             if self._serving[key] == was:

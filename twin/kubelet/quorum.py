@@ -45,7 +45,6 @@ class Quorum:
         }
         # Why the members do not serve; empty while they have a majority.
         self.lost = ""
-        self._due = False
 
     def is_plausible(self) -> bool:
         """Members that serve at time zero without a majority evidently need none."""
@@ -54,12 +53,9 @@ class Quorum:
         return not serving or 2 * serving > sum(self._voters.values())
 
     def count_soon(self) -> None:
-        if not self._due:
-            self._due = True
-            self._world.clock.after(0, self._count)
+        self._world.clock.soon(self._count)
 
     def _count(self) -> None:
-        self._due = False
         world, running = self._world, 0
         for ref, voters in self._voters.items():
             up = sum(map(self._runs, world.pods_of(ref)))

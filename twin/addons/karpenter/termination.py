@@ -11,7 +11,7 @@ from functools import partial
 from typing import Final
 
 from twin.addons.karpenter.fleet import Fleet, length_ms
-from twin.apiserver.admission.webhooks import Request
+from twin.apiserver.admission.webhooks import Attributes
 from twin.apiserver.eviction import check_eviction
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import Timer
@@ -192,7 +192,7 @@ def why_not_evictable(world: World, pod: Pod) -> RefusedError | None:
         check_not_protected(pod, world.clock.now_ms)
         if not (pod.mirror or pod.template.tolerates(TAINT)):
             world.api.admission.webhooks.call(
-                Request("CREATE", "pods/eviction", pod.namespace, pod.labels)
+                Attributes("CREATE", "pods/eviction", pod.namespace, pod.labels)
             )
             check_eviction(pod, world.store, world.api.budgets, world.history)
     except RefusedError as error:

@@ -26,7 +26,9 @@ HTTPS: Final = 443
 _ANY_PORT: Final = "These webhooks answer, though their Services lack the port that is called"
 
 
-class Request(NamedTuple):
+class Attributes(NamedTuple):
+    """What a webhook's rules and selectors see of a request."""
+
     operation: str
     # The plural, and any subresource: `pods/binding`.
     resource: str
@@ -36,12 +38,12 @@ class Request(NamedTuple):
     # Those of the object that an update replaces. A selector may match either.
     old_labels: dict[str, str] | None = None
 
-    def to(self, subresource: str) -> "Request":
+    def to(self, subresource: str) -> "Attributes":
         """A subresource, such as a Scale or a Binding, is an object of its own, without labels."""
         if not subresource:
             return self
         resource = f"{self.resource}/{subresource}"
-        return Request(self.operation, resource, self.namespace, {}, self.group)
+        return Attributes(self.operation, resource, self.namespace, {}, self.group)
 
 
 class WebhookError(RefusedError):
@@ -72,31 +74,30 @@ class Webhooks:
         self._covering.clear()
         self._unwatched.clear()
 
-    def call(self, request: Request, workload: str | None = None) -> None:
+    def call(self, request: Attributes, workload: str | None = None) -> None:
         """Raise if a webhook that covers this request cannot be reached."""
         if self.covering(request) and (hook := self.unreachable(request, workload)):
-            raise self._failure(hook, request, workload)
+            self._doubt_conditions(hook, workload)
+            raise WebhookError(
+                f'failed calling webhook "{hook.name}": no endpoints available for '
+                f'service "{hook.service_key}"',
+                workload,
+                lambda: not self.unreachable(request, workload),
+            )
 
     def call_on_pod(
         self, operation: str, template: Template, workload: str | None, subresource: str = ""
     ) -> None:
         """As `call`. Most writes are to pods, and most meet no webhook, which is quick to see."""
         if (key := (operation, subresource)) not in self._unwatched:
-            request = Request(operation, "pods", template.namespace, template.labels)
+            request = Attributes(operation, "pods", template.namespace, template.labels)
             if not self.covering(request := request.to(subresource)):
                 self._unwatched.add(key)
             self.call(request, workload)
 
-    def _failure(self, hook: policy.Webhook, request: Request, workload: str | None) -> Exception:
-        self._doubt_conditions(hook, workload)
-        return WebhookError(
-            f'failed calling webhook "{hook.name}": no endpoints available for '
-            f'service "{hook.service_key}"',
-            workload,
-            lambda: not self.unreachable(request, workload),
-        )
-
-    def unreachable(self, request: Request, workload: str | None = None) -> policy.Webhook | None:
+    def unreachable(
+        self, request: Attributes, workload: str | None = None
+    ) -> policy.Webhook | None:
         """Upstream: ShouldCallHook."""
         old = request.labels if request.old_labels is None else request.old_labels
         for hook in self.covering(request) if self.enforced else ():
@@ -108,7 +109,7 @@ class Webhooks:
                 return hook
         return None
 
-    def covering(self, request: Request) -> list[policy.Webhook]:
+    def covering(self, request: Attributes) -> list[policy.Webhook]:
         """Return the cluster's fail-closed webhooks whose rules match, whatever they select."""
         operation, resource, namespace, _, group, _ = request
         key = operation, group, resource, bool(namespace)
@@ -122,7 +123,7 @@ class Webhooks:
                         hooks.append(hook)
         return hooks
 
-    def _selects_namespace(self, hook: policy.Webhook, request: Request) -> bool:
+    def _selects_namespace(self, hook: policy.Webhook, request: Attributes) -> bool:
         """Upstream: MatchNamespaceSelector."""
         selector, namespace = hook.namespace_selector, request.namespace
         if request.resource == policy.Namespace.plural:

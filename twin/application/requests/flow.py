@@ -79,7 +79,6 @@ class Flow:
         self.steps: list[Step] = []
         # The share that failed before the run did anything.
         self.usual = 0.0
-        self._regroup_due = False
         self._cache: Timer | None = None
         endpoints.on_change.append(self._routing_changed)
         endpoints.on_missed.append(self.measure)
@@ -97,12 +96,9 @@ class Flow:
             self.regroup()
 
     def regroup_soon(self) -> None:
-        if not self._regroup_due:
-            self._regroup_due = True
-            self._world.clock.after(0, self.regroup)
+        self._world.clock.soon(self.regroup)
 
     def regroup(self) -> None:
-        self._regroup_due = False
         self._pools = [
             _Pool(share, {identity(pod): pod for pod in pods}, Counter(p.workload for p in pods))
             for share, pods in self._shared_out()
