@@ -137,7 +137,7 @@ class Scheduler:
                 self._stop_waiting(entry.key)
                 queue.remove(entry.key)
                 if self._hints is not None:
-                    self._hints.tried(entry.key)
+                    self._hints.line.tried(entry.key)
         elif entry is None or entry.sub_queue is SubQueue.GATED:
             profile = self._config.profile(new.template.spec.scheduler_name)
             if profile is not None:
@@ -225,7 +225,7 @@ class Scheduler:
         while entry := queue.pop():
             cluster, hints = self._cache()
             self._schedule_one(entry, cluster, hints)
-            hints.tried(entry.key)
+            hints.line.tried(entry.key)
         while self._unnoticed:
             self._arm_flush(queue.entries[self._unnoticed.popitem()[0]])
         if self._timer is None and (due_ms := queue.backoff_ends_ms()) is not None:
@@ -286,6 +286,9 @@ class Scheduler:
         pod = self._pods[entry.key]
         failure = FitError(Filtering(pod, cluster, entry.profile))
         placeable = bool(failure.filtering.feasible.any() or failure.preemption.candidate)
+        if placeable and hints.line.owes_retry(pod.key):
+            self._hinted(pod.key, Hint.HELPFUL)
+            return
         hints.add(pod, failure, placeable)
         # Upstream: PriorityQueue.flushUnschedulablePodsLeftover.
         if placeable and entry.key not in self._flushes:

@@ -14,7 +14,7 @@ from twin.drivers.inputs.scheduler_config import read_scheduler_config
 from twin.model.meta import ZONE
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.model.pod import SUCCEEDED
-from twin.scheduler import queueing_hints, resource_scores, scheduler, scoring, topology_counts
+from twin.scheduler import resource_scores, scheduler, scoring, topology_counts, waiting_line
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.explain import explain
 from twin.scheduler.filtering import Filtering
@@ -77,7 +77,7 @@ def random_bench(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_pod_stays_pending_that_could_be_placed(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(queueing_hints, "_CROWD", seed % 2)
+    monkeypatch.setattr(waiting_line, "_CROWD", seed % 2)
     bench, config, draw, chance = random_bench(seed, tmp_path)
     for step in range(90):
         disturb(bench, draw, chance, step)

@@ -6,9 +6,10 @@ from itertools import pairwise
 import pytest
 
 from tests.twin.scheduler.bench import Bench
-from tests.twin.scheduler.objects import avoiding, node, pod, seeking, spread
+from tests.twin.scheduler.objects import avoiding, item, node, pod, seeking, spread
 from twin.drivers.inputs.snapshot.decoding import decode
 from twin.engine.spans import HOUR_MS, MINUTE_MS
+from twin.model.meta import ZONE
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.run import QueueRow
 from twin.scheduler.cluster import survey_base
@@ -211,3 +212,54 @@ def test_node_that_becomes_usable_is_filled_without_retrying_the_whole_crowd(cha
     bench = change(Bench(*nodes).create(*crowd))
     assert [bool(bench[f"web-{i}"].node) for i in range(100)] == [True] * 25 + [False] * 75
     assert not retried_in_vain(bench)
+
+
+def crowd_of(count, **spec):
+    return [pod(f"web-{i}", app="web", requests=WHOLE, **spec) for i in range(count)]
+
+
+@pytest.mark.parametrize("version", ["v1.31.0", "v1.34.0"])
+@pytest.mark.parametrize(
+    "free",
+    [lambda bench, name: bench.remove(f"on-{name}"), lambda bench, name: bench.put(node(name * 2))],
+    ids=["freed", "added"],
+)
+def test_pod_of_another_size_keeps_its_place_in_a_crowd(free, version):
+    full = [each for n in "ab" for each in (node(n), pod(f"on-{n}", n, requests=WHOLE))]
+    first, *rest = crowd_of(20)
+    bench = Bench(*full, version=version).create(first).create(pod("db", requests={"cpu": "3"}))
+    free(bench.create(*rest), "a")
+    assert free(bench, "b")["db"].node
+
+
+def test_pod_that_cannot_use_one_node_keeps_its_place_for_the_next():
+    full = [each for n in "ab" for each in (node(n), pod(f"on-{n}", n, requests=WHOLE))]
+    shy = pod("shy", requests=WHOLE, affinity=avoiding("db"))
+    bench = Bench(*full, pod("db", "a", "db")).create(shy).create(*crowd_of(20))
+    assert bench.remove("on-a").remove("on-b")["shy"].node == "b"
+
+
+@pytest.mark.parametrize("version", ["v1.32.0", "v1.34.0"])
+def test_any_deletion_wakes_a_pod_that_some_node_had_no_room_for(version):
+    # The hint of InterPodAffinity misses this deletion, but that of NodeResourcesFit does not.
+    guard = pod("guard", "a", requests=WHOLE, affinity=avoiding("web", ZONE))
+    nodes = [node(name, cpu=cpu, zone="z") for name, cpu in zip("abc", "644", strict=True)]
+    bench = Bench(*nodes, guard, version=version).create(*crowd_of(20)).remove("guard")
+    assert len(bench.events("scheduled")) == 3
+    assert bench.clock.now_ms < MINUTE_MS
+
+
+def test_crowd_does_not_wait_for_the_flush_because_its_first_pod_backs_off():
+    bench = Bench(node("a", cpu="12"), pod("big", "a", requests={"cpu": "12"}), version="v1.32.0")
+    bench.create(*crowd_of(20)).api.remove_pod(bench["big"])
+    bench.put(item("v1", "Service", "web", "default", spec={"selector": {"app": "web"}}))
+    assert len(bench.events("scheduled")) == 3
+    assert bench.clock.now_ms < MINUTE_MS
+
+
+def test_pod_that_waits_for_a_rival_to_leave_keeps_its_place_in_a_crowd():
+    nodes = [node(name, zone="z") for name in "ab"]
+    residents = pod("big", "a", requests=WHOLE), pod("db", "b", "db", WHOLE)
+    shy = pod("shy", requests=WHOLE, affinity=avoiding("db", ZONE))
+    bench = Bench(*nodes, *residents).create(shy)
+    assert bench.create(*crowd_of(20)).remove("big").remove("db")["shy"].node == "b"
