@@ -18,6 +18,8 @@ from twin.scheduler import resource_scores, scheduler, scoring, topology_counts,
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.explain import explain
 from twin.scheduler.filtering import Filtering
+from twin.scheduler.plugin import Hint
+from twin.scheduler.queueing_hints import QueueingHints
 from twin.scheduler.victims import Lineups
 
 SEEDS = range(int(os.environ.get("TWIN_CHURN_SEEDS", "12")))
@@ -131,3 +133,31 @@ def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monke
     monkeypatch.setattr(topology_counts, "_FEW_ROWS", 0)
     assert keeping == timeline()
     assert any(row.event == "scheduled" for row in keeping)
+
+
+@pytest.mark.parametrize("version", ["v1.31.0", "v1.32.0", "v1.34.3"])
+def test_room_goes_to_the_same_pods_as_if_all_were_retried(version, monkeypatch):
+    sizes = {"web": "1", "api": "1500m", "batch": "2", "shy": "1"}
+
+    def pending():
+        chance, bench = random.Random(version), Bench(version=version)
+        for i in range(8):
+            bench.put(o.node(f"node-{i}", zone="abc"[i % 3]))
+            bench.create(o.pod(f"big-{i}", None, chance.choice(APPS), {"cpu": "4"}))
+        for i in range(45):
+            app = chance.choice([*sizes, *["web"] * 5])
+            affinity = o.avoiding("db", ZONE) if app == "shy" else {}
+            bench.create(o.pod(f"{app}-{i}", None, app, {"cpu": sizes[app]}, affinity=affinity))
+        for i in range(5):
+            bench.wait(15_000)
+            bench.put(o.node(f"new-{i}", zone="a")) if i % 2 else bench.remove(f"big-{i}")
+        return {pod.name for pod in bench.store.pods.on("")}
+
+    def retry_all(hints, row, _):
+        if row is not None:
+            hints.hint_all(Hint.HELPFUL)
+
+    in_turn = pending()
+    monkeypatch.setattr(QueueingHints, "_on_room", retry_all)
+    assert in_turn == pending()
+    assert 10 < len(in_turn) < 40
