@@ -60,6 +60,7 @@ def initial_state(pod: InitialPod) -> int:
     return pod.ready | pod.serving << 1 | pod.terminating << 2 | pod.gated << 3
 
 
+_COMING_UP: Final = frozenset({"scheduled", "serving", "ready"})
 # So few events are quicker to search than to index.
 _FEW: Final = 16
 _ZERO: Final = Event(0, "Workload", "", "", "", "", "desired")
@@ -112,6 +113,12 @@ class Track:
     def touched(self) -> bool:
         """Whether anything happened to it, other than the scheduler failing to place a pod."""
         return any(event != "unschedulable" for event in self.events)
+
+    @property
+    def only_came_up(self) -> bool:
+        """Whether pods that were starting at time zero made it whole, and nothing else happened."""
+        started = "serving" in self.events and self.events.keys() <= _COMING_UP
+        return started and self.counts & MASK >= self.desired and not self.batch
 
     def put(self, name: str, state: int, event: Event) -> None:
         change = WEIGHTS[state] - WEIGHTS[self.pods.get(name, ENDED)]

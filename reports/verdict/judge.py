@@ -173,7 +173,7 @@ def _check(context: Context, entry: Expectation, *, aborting: bool = False) -> d
 def _check_defaults(context: Context, replaced: dict[str, set[Code]]) -> list[Finding]:
     scenario, timeline = context.scenario, context.timeline
     for track in timeline.tracks.values():
-        if track.events:
+        if track.events and not track.only_came_up:
             check_workload(context, track)
     may_fail = {entry.step for entry in scenario.expect if entry.fails}
     findings = []

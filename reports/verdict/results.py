@@ -27,7 +27,7 @@ def workload_results(context: Context, findings: Sequence[Finding]) -> tuple[Wor
 
 def _was_affected(context: Context, track: Track) -> bool:
     """A Job that simply runs its course is not affected, nor is a pod that stays as it was."""
-    if len(track.levels) == 1:
+    if len(track.levels) == 1 or track.only_came_up:
         return False
     if track.batch:
         return track.initial is None and track.kind == "Job"

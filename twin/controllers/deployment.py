@@ -39,7 +39,7 @@ class DeploymentController:
         self._ready: dict[str, dict[str, Pod]] = {}
         world.store.deployments.watch(self._deployment_changed)
         world.store.replica_sets.watch(self._set_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, "ReplicaSet")
         for key in world.base.derived(_unsettled):
             self._queue.add(key)
             deployment = world.store.deployments[key]

@@ -59,6 +59,7 @@ class NodePlugins:
             if addon.per_node and not world.config.installing
         }
         self._mounters = world.disk_drivers.mounters
+        self.exist = bool(self._network or self._mounters)
         groups = (*self._network.values(), *(part.workloads for part in self._mounters.values()))
         refs = (*(ref for group in groups for ref in group), *world.disk_drivers.untied)
         self._templates = {ref: self._template(ref) for ref in refs}

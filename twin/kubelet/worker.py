@@ -144,7 +144,7 @@ class PodWorker:
             return
         pod, plugins = self.pod, self._kubelets.plugins
         lacking = self._kubelets.configuration.lacking(pod, VOLUMES)
-        if (
+        if (lacking or self._held or plugins.exist) and (
             self._hold("volumes", "startBlocked", lacking, "a volume cannot be mounted")
             or self._awaits("mount", plugins.for_volumes(pod), "mount its volumes")
             or self._awaits("sandbox", plugins.for_sandbox(pod), "give it a network")

@@ -3,7 +3,7 @@
 from twin.refs import BATCH_KINDS, kind_of
 from twin.reports.verdict.identity import finding_id
 from twin.reports.verdict.judgement import Finding
-from twin.run import Initial, InitialWorkload
+from twin.run import Initial, InitialPod, InitialWorkload
 
 
 def already_short(initial: Initial) -> list[Finding]:
@@ -16,21 +16,25 @@ def already_short(initial: Initial) -> list[Finding]:
 
 
 def _already_short(ref: str, workload: InitialWorkload) -> Finding:
-    staying = [pod for pod in workload.pods if not pod.terminating]
-    ready, gated = sum(pod.ready for pod in staying), sum(pod.gated for pod in staying)
-    states = {
-        "gated": gated,
-        "Pending": sum(not pod.node for pod in staying) - gated,
-        "not Ready": sum(bool(pod.node) and not pod.ready for pod in staying),
-        "terminating": len(workload.pods) - len(staying),
-    }
+    states = dict.fromkeys(("Ready", "gated", "Pending", "not Ready", "terminating"), 0)
+    for pod in workload.pods:
+        states[_state(pod)] += 1
+    ready = states.pop("Ready")
     return Finding(
         finding_id("already-short", ref, workload),
         "info",
         ref,
         f"had {ready} of {workload.desired} Ready before the run began",
-        ", ".join(f"{number} {state}" for state, number in states.items() if number),
+        ", ".join([f"{number} {state}" for state, number in states.items() if number]),
         category="pre-existing",
         at_seconds=0.0,
         missing_replicas=workload.desired - ready,
     )
+
+
+def _state(pod: InitialPod) -> str:
+    if pod.terminating:
+        return "terminating"
+    if pod.ready:
+        return "Ready"
+    return "gated" if pod.gated else "not Ready" if pod.node else "Pending"

@@ -413,3 +413,11 @@ def test_second_run_on_a_base_visits_only_what_it_touches():
     walks = workloads.walks
     judge(run, idle)
     assert workloads.walks == walks > 0
+
+
+def test_workload_that_only_comes_up_is_not_affected_until_it_loses_a_pod():
+    waiting, up = workload("-"), "5 web-0@a1 scheduled+serving+ready"
+    calm = judged(story(waiting, up))
+    assert (calm.verdict, calm.workloads, calm.margin) == ("PASS", (), 1)
+    lost = judged(story(waiting, up, "50 web-0@a1 notServing+unready"))
+    assert (lost.verdict, [each.workload for each in lost.workloads]) == ("FAIL", [WEB])
