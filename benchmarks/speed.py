@@ -1,6 +1,6 @@
 """Measures every speed and memory target, each as a ratio within this one run.
 
-python -m benchmarks.speed                    all of it, in about 15 minutes
+python -m benchmarks.speed                    all of it, in 15 to 25 minutes
 python -m benchmarks.speed large sweep        some parts: scheduler large shapes fix audit ...
 python -m benchmarks.speed --chart FILE.svg   and draw the result
 """
