@@ -232,10 +232,11 @@ def test_failed_maintenance_lets_the_other_finish_and_nothing_else_begin(game, c
     step["upgradeNodes"] |= {"maxUnavailable": 2}
     fails = "until [ -e n3 ]; do sleep 0.1; done; exit 1"
     game.script(
-        "maintain", f"touch $1; case $1 in n4) {fails};; esac; sleep 4; echo $1 >> maintained"
+        "maintain", f"touch $1; case $1 in n4) {fails};; esac; sleep 7; echo $1 >> maintained"
     )
 
-    assert game.play([step, {"at": "3s"} | CORDON], *flags, "--fault-timeout", "2s") == 1
+    # The cordon is due while n3 is maintained, and well after n4 has been drained and has failed.
+    assert game.play([step, {"at": "6s"} | CORDON], *flags, "--fault-timeout", "2s") == 1
 
     assert (game.folder / "maintained").read_text() == "n3\n"
     assert (game.outcomes, game.as_before) == (["failed", "notStarted"], True)
