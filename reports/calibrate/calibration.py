@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
+from twin.application.behaviors import SELECTOR_FIELDS
 from twin.engine.spans import Span
 from twin.graph import Call
 from twin.refs import namespace_of
 from twin.scenarios.names import name_key
 from twin.scenarios.profile import BehaviorEntry, CallEntry, Profile
-
-# The fields of a behavior entry that only say what it applies to.
-_SELECTING: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
 
 
 class Fitted(NamedTuple):
@@ -81,7 +79,7 @@ def _without_measured_calls(entry: BehaviorEntry) -> BehaviorEntry | None:
     optional = (*(entry.optional or ()), *(call.service for call in measured if call.optional))
     calls = tuple(call for call in entry.calls or () if call.basis != "measured")
     entry = entry.with_fields(calls=calls or None, optional=optional or None)
-    return entry if entry.written().keys() - _SELECTING else None
+    return entry if entry.written().keys() - SELECTOR_FIELDS else None
 
 
 def _with_calls(entry: BehaviorEntry, calls: Sequence[Call]) -> BehaviorEntry:

@@ -26,7 +26,7 @@ from twin.events import DELETED, Reason, unschedulable_reason
 from twin.model.meta import Object
 from twin.model.node import Node
 from twin.model.node_changes import node_changes
-from twin.model.pod import BY_EVICTION, FAILED, SUCCEEDED, Pod
+from twin.model.pod import BY_EVICTION, FAILED, TERMINAL, Pod
 from twin.model.podspec import Named, PodObject, PodSpec
 from twin.model.template import Template
 from twin.refs import group_of
@@ -144,7 +144,7 @@ class ApiServer:
         if old.ready != new.ready:
             new = replace(new, ready_since_ms=self._clock.now_ms)
             history.pod(new, "ready" if new.ready else "unready", "", cause)
-        if old.phase != new.phase and new.phase in (SUCCEEDED, FAILED):
+        if old.phase != new.phase and new.phase in TERMINAL:
             history.pod(new, "failed" if new.phase == FAILED else "succeeded", new.reason, cause)
         self._pods.put(new)
 

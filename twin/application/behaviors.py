@@ -30,7 +30,8 @@ _INSTANT_HOOKS: Final = "Hooks take no time, for want of `preStopTime` or `postS
 _STAND_INS: Final = frozenset({_ENDLESS, _FIRST_PROBE, _QUICK_INIT, _QUICK_CRON, _INSTANT_HOOKS})
 # The fields of a behavior that can make a container fail, and those that select containers.
 _FAILURE_FIELDS: Final = frozenset({"exit_after", "unhealthy_after", "memory_bytes", "needs"})
-_SELECTOR_FIELDS: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
+# The fields of a behavior that only say what it applies to.
+SELECTOR_FIELDS: Final = frozenset({"selector", "namespace", "workload", "container", "image"})
 # These fields are for `Calls`, and a behavior may have no others.
 _CALL_FIELDS: Final = frozenset({"calls", "optional"})
 
@@ -84,7 +85,7 @@ def applies(behavior: Behavior, container: Container, *, init: bool) -> bool:
 
 def _given(behavior: Behavior) -> dict[str, Any]:
     fields = asdict(behavior).items()
-    passed_over = _SELECTOR_FIELDS | _CALL_FIELDS
+    passed_over = SELECTOR_FIELDS | _CALL_FIELDS
     return {name: value for name, value in fields if value is not None and name not in passed_over}
 
 

@@ -16,6 +16,8 @@ PENDING: Final = "Pending"
 RUNNING: Final = "Running"
 SUCCEEDED: Final = "Succeeded"
 FAILED: Final = "Failed"
+# A pod never leaves these phases.
+TERMINAL: Final = (SUCCEEDED, FAILED)
 
 # Reasons of the DisruptionTarget condition.
 BY_TAINT_MANAGER: Final = "DeletionByTaintManager"
@@ -74,7 +76,7 @@ class Pod(Struct, frozen=True, gc=False):
     @property
     def terminal(self) -> bool:
         """Upstream: IsPodTerminal."""
-        return self.phase in (SUCCEEDED, FAILED)
+        return self.phase in TERMINAL
 
     @property
     def terminating(self) -> bool:
@@ -83,12 +85,12 @@ class Pod(Struct, frozen=True, gc=False):
     @property
     def active(self) -> bool:
         """Whether its controller counts it. Upstream: IsPodActive."""
-        return self.deleted_ms is None and self.phase not in (SUCCEEDED, FAILED)
+        return self.deleted_ms is None and self.phase not in TERMINAL
 
     @property
     def occupies(self) -> bool:
         """Whether its requests count against a node. Those of a terminating pod do."""
-        return bool(self.node) and self.phase not in (SUCCEEDED, FAILED)
+        return bool(self.node) and self.phase not in TERMINAL
 
     @property
     def owner_kind(self) -> str:

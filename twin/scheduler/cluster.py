@@ -6,13 +6,13 @@ pkg/scheduler/schedule_one.go.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from twin.derived import DerivedCache
 from twin.engine.store import Store
 from twin.model.meta import ObjectMeta
 from twin.model.node import Node
-from twin.model.pod import FAILED, SUCCEEDED, Pod
+from twin.model.pod import TERMINAL, Pod
 from twin.model.storage import PersistentVolumeClaim
 from twin.model.template import Template
 from twin.scheduler.arrays import Ints, Mask
@@ -22,9 +22,6 @@ from twin.scheduler.pod_info import PodInfoIndex
 from twin.scheduler.topology_counts import Group, TopologyCounts
 from twin.start.base import Base
 from twin.world import World
-
-# The phases of a pod that takes no room.
-ENDED: Final = (SUCCEEDED, FAILED)
 
 
 class Survey(NamedTuple):
@@ -44,7 +41,7 @@ def survey(store: Store) -> Survey:
     row_of = nodes.row_of
     placed: dict[Template, list[int]] = {}
     for pod in store.pods:
-        if pod.node and pod.phase not in ENDED:
+        if pod.node and pod.phase not in TERMINAL:
             placed.setdefault(pod.template, []).append(row_of[pod.node])
     nominees = [pod for pod in store.pods.on("") if pod.nominated_node]
     return Survey(nodes, NodeResources(nodes.objects, placed), PodInfoIndex(placed), nominees)
@@ -82,7 +79,7 @@ class Cluster(DerivedCache):
         """Return the row of the node on which the pod is placed."""
         if pod.key in self._moved:
             return self._moved[pod.key]
-        if pod.node and pod.phase not in ENDED:
+        if pod.node and pod.phase not in TERMINAL:
             return self.nodes.row_of[pod.node]
         return None
 
@@ -92,7 +89,7 @@ class Cluster(DerivedCache):
 
     def pods_on(self, row: int) -> list[Pod]:
         bound = self.store.pods.on(self.nodes.names[row])
-        staying = [pod for pod in bound if pod.phase not in ENDED and pod.key not in self._moved]
+        staying = [pod for pod in bound if pod.phase not in TERMINAL and pod.key not in self._moved]
         return [*staying, *self._assumed.get(row, {}).values()]
 
     def hosts_of(self, groups: Iterable[Group]) -> Mask:

@@ -14,12 +14,12 @@ from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.spans import MINUTE_MS, SECOND_MS
 from twin.model import storage
 from twin.model.node import Node
-from twin.model.pod import BY_PREEMPTION, Pod
+from twin.model.pod import BY_PREEMPTION, TERMINAL, Pod
 from twin.model.policy import Namespace
 from twin.model.workloads import ReplicaSet, StatefulSet
 from twin.run import QueueRow
 from twin.scheduler.binder import REQUEST_LATENCY, Binder
-from twin.scheduler.cluster import ENDED, Cluster, survey_base
+from twin.scheduler.cluster import Cluster, survey_base
 from twin.scheduler.config import SchedulerConfig
 from twin.scheduler.doubts import doubts_about, no_profile
 from twin.scheduler.filtering import Filtering
@@ -103,7 +103,7 @@ class Scheduler:
             and old.node == new.node
             and old.template is new.template
             and old.deleted_ms == new.deleted_ms
-            and (new.phase not in ENDED or old.phase in ENDED)
+            and (new.phase not in TERMINAL or old.phase in TERMINAL)
             and (new.node or (old.gates, old.nominated_node) == (new.gates, new.nominated_node))
         ):
             return

@@ -8,7 +8,7 @@ from twin.engine.config import KILL_LAG_MS
 from twin.engine.indexes import Templates
 from twin.model.meta import find_condition
 from twin.model.ownership import Ownership
-from twin.model.pod import FAILED, PENDING, RUNNING, SUCCEEDED, Pod
+from twin.model.pod import PENDING, RUNNING, TERMINAL, Pod
 from twin.model.podspec import PodObject, PodStatus
 from twin.model.template import Template
 from twin.refs import kind_of
@@ -43,7 +43,7 @@ def snapshot_pods(
         last_meta = meta
 
         if condition := find_condition(status.conditions, "Ready"):
-            ready = condition.status == "True" and status.phase not in (SUCCEEDED, FAILED)
+            ready = condition.status == "True" and status.phase not in TERMINAL
             ready_since_ms = offsets[condition.last_transition_time]
         else:
             # A status that was written by hand may give the phase alone.

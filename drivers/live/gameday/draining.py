@@ -17,7 +17,7 @@ from twin.engine.store import Store
 from twin.errors import RefusedError, combined
 from twin.events import PodEvent, Reason
 from twin.model.meta import MIRROR
-from twin.model.pod import FAILED, SUCCEEDED
+from twin.model.pod import TERMINAL
 from twin.operations.drain import POLL_MS, RETRY_MS
 from twin.reports.words import listing, span
 from twin.scenarios.actions import Drain
@@ -153,7 +153,7 @@ def _owner(pod: Json) -> str:
 
 
 def _ended(pod: Json) -> bool:
-    return pod["status"].get("phase") in (SUCCEEDED, FAILED)
+    return pod["status"].get("phase") in TERMINAL
 
 
 def _must_leave(pod: Json) -> bool:

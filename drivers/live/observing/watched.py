@@ -8,7 +8,7 @@ from twin.application.observed_timings import PULL_FAILURES
 from twin.events import CONFIG_ERROR
 from twin.model.meta import ObjectMeta, Shape
 from twin.model.node import NO_EXECUTE, NodeSpec, Taint, Toleration
-from twin.model.pod import FAILED, SUCCEEDED
+from twin.model.pod import TERMINAL
 from twin.model.podspec import ContainerStatus, Named
 from twin.start.initial_state import pods_wanted
 
@@ -64,7 +64,7 @@ class SeenPod(Shape, frozen=True):
 
     @property
     def terminal(self) -> bool:
-        return self.status.phase in (SUCCEEDED, FAILED)
+        return self.status.phase in TERMINAL
 
     @property
     def terminating(self) -> bool:
