@@ -1,8 +1,7 @@
 """Finds the autoscalers' settings in their own workloads. Only known, harmless values are kept."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Final, TypeAlias
 
 from twin.drivers.inputs.snapshot.fields import Json, dig, mappings
@@ -86,9 +85,12 @@ _NODES: Final = re.compile(r"(\d{1,9}):(\d{1,9}):(.+)", re.ASCII)
 def autoscaler_flags(originals: Originals) -> dict[str, str]:
     """Return the settings, each as `ADDON/NAME`."""
     read = {"cluster-autoscaler": _cluster_autoscaler, "karpenter": _karpenter}
-    deployments, pods = [*_deployments(originals)], [*_pods(originals)]
+    addons = [each for each in catalog() if each.name in read]
+    either = tuple(match for addon in addons for match in addon.match)
+    deployments = [each for each, _ in _matched(either, _deployments(originals))]
+    pods = [each for each, _ in _matched(either, _pods(originals))]
     found: dict[str, str] = {}
-    for addon in (each for each in catalog() if each.name in read):
+    for addon in addons:
         # A pod may be of an older revision, so pods count only where no Deployment is found.
         containers = [*_running(addon.match, deployments)] or _running(addon.match, pods)
         for container in containers:
@@ -122,8 +124,19 @@ def _pods(originals: Originals) -> Iterator[_Candidate]:
 
 def _running(matches: tuple[Match, ...], candidates: list[_Candidate]) -> Iterator[Json]:
     """Yield each raw container that runs the add-on. Labels point to a pod's first container."""
+    for (_, raw), names in _matched(matches, candidates):
+        body = as_json(raw)
+        spec = dig(body, "spec", "template", "spec") or body.get("spec")
+        containers = mappings(dig(spec, "containers"))
+        yield from [each for each in containers if each.get("name") in names] or containers[:1]
+
+
+def _matched(
+    matches: tuple[Match, ...], candidates: Iterable[_Candidate]
+) -> Iterator[tuple[_Candidate, list[str]]]:
+    """Yield those that match, each with the names of its containers that match by their image."""
     images = "|".join(re.escape(match.image) for match in matches if match.image)
-    has_image = cache(re.compile(rf"(?:^|/)(?:{images})(?:[:@][^/]*)?$").search)
+    has_image = re.compile(rf"/(?:{images})(?:[:@][^/]*)?$").search
     selectors = [match.selector for match in matches if match.selector]
     # Few pods have one of the values that the selectors ask for, and that is quick to see.
     clues = {value for each in selectors for _, values in each.anchors() for value in values}
@@ -132,12 +145,9 @@ def _running(matches: tuple[Match, ...], candidates: list[_Candidate]) -> Iterat
         labelled = not clues.isdisjoint(labels.values()) and any(
             each.matches(labels) for each in selectors
         )
-        names = [each.name for each in pod.spec.containers if has_image(each.image)]
+        names = [each.name for each in pod.spec.containers if has_image(f"/{each.image}")]
         if names or labelled:
-            body = as_json(raw)
-            spec = dig(body, "spec", "template", "spec") or body.get("spec")
-            containers = mappings(dig(spec, "containers"))
-            yield from [each for each in containers if each.get("name") in names] or containers[:1]
+            yield (pod, raw), names
 
 
 def _cluster_autoscaler(container: Json) -> dict[str, str]:

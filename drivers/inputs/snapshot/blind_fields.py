@@ -2,7 +2,10 @@
 
 import re
 from functools import cache
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
+
+import msgspec
+from msgspec import Raw
 
 from twin.drivers.inputs.schema import schema
 from twin.drivers.inputs.snapshot.fields import NULL_TEXT, Json
@@ -12,7 +15,7 @@ from twin.model.blind_spots import BLIND, TABLE
 Found: TypeAlias = dict[str, bool | None]
 
 # Nothing in these tells a component what to do, except what is modelled.
-PASSED_OVER: Final = frozenset({"metadata", "status"})
+_PASSED_OVER: Final = frozenset({"metadata", "status"})
 # Anything else in a field's place is a directive, such as `$patch`, or a mistake.
 _FIELD_NAME: Final = re.compile(r"[a-z][A-Za-z0-9]{0,62}")
 _UNSET: Final[tuple[object, ...]] = (None, NULL_TEXT, "", [], False)
@@ -48,6 +51,30 @@ def blind_spots(raw: Json, type_name: str, *, fragment: bool = False) -> Found:
     return {name: found[name] for name in sorted(found) if fragment or found[name]}
 
 
+def blind_spots_in(text: Raw | bytes, type_name: str) -> Found:
+    """Most objects have none, which the decoder alone can tell."""
+    try:
+        msgspec.json.decode(text, type=_without_blind_spots(type_name))
+    except msgspec.ValidationError:
+        return blind_spots(msgspec.json.decode(text, type=Json), type_name)
+    return {}
+
+
+@cache
+def _without_blind_spots(type_name: str) -> Any:
+    """Return a struct that refuses every field that may be a blind spot, at any depth."""
+    plain, holders = _plan(type_name)
+    types: dict[str, Any] = dict.fromkeys(plain, Raw)
+    for name in schema().types[type_name].fields.keys() - plain:
+        if name in holders:
+            inner = _without_blind_spots(holders[name])
+            types[name] = inner | list[inner] | None  # type: ignore[valid-type]
+        elif usual := TABLE[f"{type_name}.{name}"].usual:
+            types[name] = Literal[usual]
+    fields = [(name, each, None) for name, each in types.items()]
+    return msgspec.defstruct(type_name, fields, forbid_unknown_fields=True, gc=False)
+
+
 def _search(raw: Json, type_name: str, found: Found) -> None:
     plain, holders = _plan(type_name)
     for key, value in raw.items():
@@ -72,8 +99,8 @@ def _is_set(name: str, value: Any) -> bool:
 @cache
 def _plan(type_name: str) -> _Plan:
     types = schema().types
-    plain, holders = set(PASSED_OVER), {}
-    for name in types[type_name].fields.keys() - PASSED_OVER:
+    plain, holders = set(_PASSED_OVER), {}
+    for name in types[type_name].fields.keys() - _PASSED_OVER:
         entry, field = TABLE.get(f"{type_name}.{name}"), types[type_name].field(name)
         if field and not entry and (inner := field.type.removeprefix("[]")) in types:
             holders[name] = inner

@@ -80,7 +80,7 @@ class SnapshotBuilder:
         pods, read_pod, verbatim = self._objects["Pod"], self._fast.pod, origin.verbatim
         keep_pod = self.originals.pods.append
         for item in items:
-            if isinstance(item, Raw | bytes):
+            if isinstance(item, (Raw, bytes)):
                 try:
                     head = read_head(item)
                     kind = head.kind or origin.kind

@@ -4,21 +4,21 @@ Anything unusual raises one of `DECLINED`, and the caller then uses the slow pat
 """
 
 import re
-from collections.abc import Callable
+from functools import lru_cache
 from typing import Final
 
 import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import astuple, force_setattr, replace
 
 from twin.drivers.inputs.snapshot import flags, normalizing, redacting
-from twin.drivers.inputs.snapshot.blind_fields import PASSED_OVER, Found, blind_spots, is_copy
-from twin.drivers.inputs.snapshot.decoding import convert, set_namespace
-from twin.drivers.inputs.snapshot.fields import FieldError, Json
+from twin.drivers.inputs.snapshot.blind_fields import Found, blind_spots_in, is_copy
+from twin.drivers.inputs.snapshot.decoding import set_namespace
+from twin.drivers.inputs.snapshot.fields import FieldError
+from twin.drivers.inputs.snapshot.pod_specs import CACHE_SIZE, PodSpecs
 from twin.model import workloads as w
 from twin.model.meta import Object, ObjectMeta
-from twin.model.node import Toleration
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
 from twin.model.snapshot import BUILT_IN_KINDS
 
@@ -29,10 +29,9 @@ class _Unusual(Exception):
 
 DECLINED: Final = (msgspec.ValidationError, UnicodeError, FieldError, _Unusual)
 
-# Lists are sorted by name, so replicas are next to each other and a small cache is enough.
-_CACHE_SIZE: Final = 2048
 _EMPTY: Final = Raw(b"{}")
-_NODE_NAME: Final = re.compile(rb'"nodeName": ?"([\w.-]+)"')
+_NODE_FIELD: Final = b'"nodeName"'
+_NODE_VALUE: Final = re.compile(rb': ?"([\w.-]+)"')
 _TOKEN_VOLUME: Final = re.compile(rb'"kube-api-access-\w{5}"')
 
 
@@ -47,24 +46,25 @@ class Head(Struct, rename="camel", gc=False):
 
 
 class _Template(Struct, gc=False):
+    """A template whose spec is not decoded yet, since a ReplicaSet's is often a known one."""
+
     spec: Raw
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
 
 
-class _Controller(Struct, gc=False):
-    template: _Template
+class _DeploymentSpec(w.DeploymentSpec, frozen=True):
+    template: _Template  # type: ignore[assignment]
+
+
+class _ReplicaSetSpec(w.ReplicaSetSpec, frozen=True):
+    template: _Template  # type: ignore[assignment]
 
 
 read_head: Final = Decoder(Head).decode
-_read_json: Final = Decoder(Json).decode
-_read_any: Final = Decoder().decode
-_read_parts: Final = Decoder(dict[str, Raw]).decode
 _read_status: Final = Decoder(PodStatus).decode
 _read_set_status: Final = Decoder(w.ReplicaSetStatus).decode
-_read_controller: Final = Decoder(_Controller).decode
-_CONTROLLERS: Final[dict[str, tuple[Callable[..., Object], Callable[[Raw], w.ReplicaSetSpec]]]] = {
-    "Deployment": (w.Deployment, Decoder(w.DeploymentSpec).decode),
-    "ReplicaSet": (w.ReplicaSet, Decoder(w.ReplicaSetSpec).decode),
-}
+_read_deployment_spec: Final = Decoder(_DeploymentSpec).decode
+_read_set_spec: Final = Decoder(_ReplicaSetSpec).decode
 _PLAIN: Final = {
     kind: (cls, Decoder(cls).decode)
     for kind, cls in BUILT_IN_KINDS.items()
@@ -75,12 +75,13 @@ _PLAIN: Final = {
 class FastDecoder:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
-        self._pod_specs: dict[bytes, tuple[PodSpec, Found]] = {}
-        self._statuses: dict[bytes, PodStatus] = {}
+        self._specs = PodSpecs()
+        self._pod_specs: dict[tuple[bytes, bytes], tuple[PodSpec, Found]] = {}
         self._template_specs: dict[tuple[object, ...], PodSpec] = {}
-        self._node_names: dict[bytes, str] = {}
-        self._tolerations: dict[tuple[Toleration, ...], tuple[Toleration, ...]] = {}
+        self._node_name = lru_cache(None)(bytes.decode)
+        self._read_status = lru_cache(CACHE_SIZE)(_read_status)
         self._neighbour = ObjectMeta()
+        self._status_text, self._status = _EMPTY, PodStatus()
 
     def pod(self, head: Head, *, verbatim: bool) -> PodObject:
         metadata, neighbour = head.metadata, self._neighbour
@@ -98,82 +99,65 @@ class FastDecoder:
             force_setattr(metadata, "owner_references", neighbour.owner_references)
             if metadata.labels == neighbour.labels:
                 force_setattr(metadata, "labels", neighbour.labels)
+            if metadata.creation_timestamp == neighbour.creation_timestamp:
+                force_setattr(metadata, "creation_timestamp", neighbour.creation_timestamp)
         self._neighbour = metadata
 
-        text = bytes(head.status)
-        status = self._statuses.get(text)
-        if status is None:
-            if len(self._statuses) > _CACHE_SIZE:
-                self._statuses.clear()
-            status = self._statuses[text] = _read_status(text)
+        if head.status != self._status_text:
+            self._status, self._status_text = self._read_status(bytes(head.status)), head.status
         version = head.api_version and "v1" if verbatim else "v1"
         spec, blind = self._pod_spec(bytes(head.spec), verbatim)
         if not verbatim and (blind or metadata.blind_spots):
             _mark(metadata, blind)
-        return PodObject(metadata, version, spec=spec, status=status)
+        return PodObject(metadata, version, spec=spec, status=self._status)
 
     def _pod_spec(self, text: bytes, verbatim: bool) -> tuple[PodSpec, Found]:
         # The cache key omits what differs between replicas: the node and the token volume's name.
-        parts = _NODE_NAME.split(text)
-        key = parts[0] + b"\0" + parts[2] if len(parts) == 3 else text
-        if b"kube-api-access-" in key:
-            key = _TOKEN_VOLUME.sub(b"\1", key)
-        known = self._pod_specs.get(key)
-        if known is None:
-            raw = _read_json(text)
-            blind = {} if verbatim else blind_spots(raw, "PodSpec")
-            spec = convert(raw if verbatim else redacting.redact_pod_spec(raw), PodSpec)
-            normalizing.normalize_pod_spec(spec, ("spec",))
-            self._share_tolerations(spec)
-            if len(self._pod_specs) > _CACHE_SIZE:
-                self._pod_specs.clear()
-            # The spec is not cached if the match was a `nodeSelector` key, not `spec.nodeName`.
-            if len(parts) != 3 or spec.node_name.encode() == parts[1]:
-                self._pod_specs[key] = spec, blind
-            return spec, blind
-        if len(parts) != 3:
-            return known
-        node = self._node_names.get(parts[1])
-        if node is None:
-            node = self._node_names[parts[1]] = parts[1].decode()
-        return replace(known[0], node_name=node), known[1]
-
-    def _share_tolerations(self, spec: PodSpec) -> None:
-        """Nearly all pods have the same two, which admission gave them."""
-        shared = self._tolerations.setdefault(spec.tolerations, spec.tolerations)
-        force_setattr(spec, "tolerations", shared)
+        bare = _TOKEN_VOLUME.sub(b"\1", text) if b"kube-api-access-" in text else text
+        before, _, after = bare.rpartition(_NODE_FIELD)
+        node = _NODE_VALUE.match(after)
+        key = (before, after[node.end() :]) if node else (b"", bare)
+        if known := self._pod_specs.get(key):
+            spec, blind = known
+            return (replace(spec, node_name=self._node_name(node[1])), blind) if node else known
+        spec = self._specs.verbatim(text) if verbatim else self._specs.redacted(text)
+        blind = {} if verbatim else blind_spots_in(text, "PodSpec")
+        if len(self._pod_specs) > CACHE_SIZE:
+            self._pod_specs.clear()
+        # The spec is not cached if the match may be a label's key, not `spec.nodeName`.
+        if not node or (spec.node_name.encode() == node[1] and _NODE_FIELD not in before):
+            self._pod_specs[key] = spec, blind
+        return spec, blind
 
     def controller(self, kind: str, head: Head, salt: str | None) -> Object:
         """Decode a Deployment or ReplicaSet of apps/v1."""
-        if kind not in _CONTROLLERS or head.api_version != "apps/v1":
+        obj: Object
+        if kind == "Deployment":
+            template, *rest = astuple(_read_deployment_spec(head.spec))
+            spec = w.DeploymentSpec(self._template(template, salt), *rest)
+            obj = w.Deployment(head.metadata, "apps/v1", spec=spec)
+        elif kind == "ReplicaSet":
+            template, *rest = astuple(_read_set_spec(head.spec))
+            own = w.ReplicaSetSpec(self._template(template, salt), *rest)
+            status = _read_set_status(head.status)
+            obj = w.ReplicaSet(head.metadata, "apps/v1", spec=own, status=status)
+        else:
             raise _Unusual
-        cls, read_spec = _CONTROLLERS[kind]
-        text = bytes(_read_controller(head.spec).template.spec)
-        spec = read_spec(head.spec)
-        metadata = spec.template.metadata
-        key = (text, salt, *metadata.annotations.items())
-        pod_spec = self._template_specs.get(key)
-        if pod_spec is None:
-            pod_spec = spec.template.spec
-            if salt is not None:
-                reduced = redacting.redact_template_spec(
-                    _read_json(text), metadata.annotations, salt
-                )
-                pod_spec = convert(reduced, PodSpec)
-            normalizing.normalize_pod_spec(pod_spec, (), respell=salt is not None)
-            self._share_tolerations(pod_spec)
-            self._template_specs[key] = pod_spec
-        normalizing.normalize_metadata(metadata)
-        force_setattr(spec, "template", PodTemplateSpec(metadata, pod_spec))
-        obj = cls(head.metadata, "apps/v1", spec=spec)
-        if cls is w.ReplicaSet:
-            force_setattr(obj, "status", _read_set_status(head.status))
         normalizing.normalize_metadata(head.metadata)
         normalizing.normalize_own_fields(obj)
         set_namespace(head.metadata, self._namespace)
         if salt is not None and not is_copy(kind, head.metadata.owner_references):
-            _mark(head.metadata, blind_spots(_read_json(head.spec), f"{kind}Spec"))
+            _mark(head.metadata, blind_spots_in(head.spec, f"{kind}Spec"))
         return obj
+
+    def _template(self, template: _Template, salt: str | None) -> PodTemplateSpec:
+        text, metadata = bytes(template.spec), template.metadata
+        key = text, salt, tuple(metadata.annotations.items())
+        if (spec := self._template_specs.get(key)) is None:
+            spec = self._specs.verbatim(text) if salt is None else self._specs.redacted(*key)
+            self._template_specs[key] = spec
+        normalizing.normalize_metadata(metadata)
+        return PodTemplateSpec(metadata, spec)
 
     def plain(self, kind: str, raw: Raw | bytes, *, verbatim: bool) -> Object:
         """Decode a kind that has no pod spec."""
@@ -185,8 +169,7 @@ class FastDecoder:
         set_namespace(obj.metadata, self._namespace if cls.namespaced else "")
         force_setattr(obj, "api_version", cls.served_at)
         if not verbatim:
-            parts = {k: _read_any(v) for k, v in _read_parts(raw).items() if k not in PASSED_OVER}
-            _mark(obj.metadata, blind_spots(parts, kind))
+            _mark(obj.metadata, blind_spots_in(raw, kind))
         return obj
 
 

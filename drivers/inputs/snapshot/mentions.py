@@ -17,6 +17,7 @@ from twin.model.meta import Object
 from twin.model.policy import Service
 from twin.model.routes import ALIAS, Mentions
 
+_HOLDERS: Final = frozenset({*TEMPLATE_PATHS, "ConfigMap", "Service"})
 _MAY_MENTION: Final = re.compile(rb'"(?:value|args|command|data|externalName)"')
 
 
@@ -33,16 +34,16 @@ def cluster_mentions(originals: Originals, services: Services) -> dict[str, Ment
     """Return them by the ref of each ConfigMap, Service and highest owner of pods."""
     found: dict[str, Mentions] = {}
     holders = [
-        each
-        for each in originals.others
-        if each[0].kind() in (*TEMPLATE_PATHS, "ConfigMap", "Service")
+        (item.ref, item, raw)
+        for item, raw in originals.others
+        if item.kind() in _HOLDERS
         # The ReplicaSets speak for a Rollout whose template is elsewhere.
-        and not (isinstance(each[0], Rollout) and each[0].spec.workload_ref)
+        and not (isinstance(item, Rollout) and item.spec.workload_ref)
     ]
-    done = {item.ref for item, _ in holders}
-    for item, raw in holders:
+    done = {ref for ref, _, _ in holders}
+    for ref, item, raw in holders:
         if _owner_of(item) not in done:
-            _note(found, item.ref, item, raw, services)
+            _note(found, ref, item, raw, services)
     last = None
     for pod, raw in originals.pods:
         # Replicas are listed together, and share their owner references.
@@ -56,7 +57,7 @@ def cluster_mentions(originals: Originals, services: Services) -> dict[str, Ment
 
 def _owner_of(item: Object) -> str:
     owner = item.metadata.controller
-    made = owner and owner.kind != "Node" and not isinstance(item, ConfigMap | Service)
+    made = owner and owner.kind != "Node" and not isinstance(item, (ConfigMap, Service))
     return f"{item.namespace}/{owner.kind}/{owner.name}" if owner and made else ""
 
 

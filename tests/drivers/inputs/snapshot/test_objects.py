@@ -13,7 +13,7 @@ from tests.drivers.inputs.snapshot.objects import item, mutated, pod, read_items
 from twin.drivers.inputs.snapshot.decoding import decode
 from twin.drivers.inputs.snapshot.writing import encode_snapshot
 from twin.errors import InputError
-from twin.model.podspec import Handler, PodObject, Sleep
+from twin.model.podspec import REQUIRED, Handler, PodObject, Sleep
 from twin.model.workloads import Deployment
 from twin.scenarios.documents import dump_documents
 
@@ -85,6 +85,47 @@ def test_a_selector_called_node_name_is_not_taken_for_the_node(tmp_path):
     assert [(s.node_name, s.node_selector["nodeName"]) for s in specs] == [("", "p"), ("", "q")]
 
 
+def test_nor_is_one_that_names_the_node_by_chance(tmp_path):
+    pods = [pod(n, nodeSelector={"nodeName": n}) for n in "ab"]
+    specs = [p.spec for p in read_items(tmp_path, *pods).of(PodObject)]
+    assert [(s.node_name, s.node_selector["nodeName"]) for s in specs] == [("a", "a"), ("a", "b")]
+
+
+def test_specs_with_parts_in_common_keep_what_is_their_own(tmp_path):
+    first, *others = RICH_SPEC["containers"]
+    containers = [
+        {"name": "other"},
+        {"image": "web:latest"},
+        {"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "a"}}}]},
+        {"resources": {"requests": {"cpu": "0.5"}}},
+    ]
+    term = {"topologyKey": "zone", "labelSelector": {}}
+    changes = [
+        {},
+        *({"containers": [first | each, *others]} for each in containers),
+        {"nodeName": "b"},
+        {"tolerations": [{"key": "b"}]},
+        {"affinity": {"podAffinity": {REQUIRED: [term]}}},
+        {
+            "topologySpreadConstraints": [
+                term | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+            ]
+        },
+        {"serviceAccountName": "b"},
+    ]
+    items = []
+    for number, change in enumerate(changes):
+        spec = RICH_SPEC | change
+        items.append(item("v1", "Pod", f"p{number}", spec=spec))
+        for note in "ab":
+            template = {"metadata": {"annotations": {"note": note}}, "spec": spec}
+            items.append(
+                item("apps/v1", "Deployment", f"{note}{number}", spec={"template": template})
+            )
+
+    assert read_items(tmp_path, *items) == read_items(tmp_path, *items, dump=as_yaml)
+
+
 @pytest.mark.parametrize(
     ("command", "seconds"),
     [
@@ -121,6 +162,22 @@ def test_of_unknown_fields_only_the_names_are_kept(tmp_path, dump):
     (plain,) = read_items(tmp_path, pod()).objects["Pod"]
     assert found.spec == plain.spec
     assert list(found.metadata.blind_spots) == ["Container.future", "PodSpec.future"]
+
+
+@both_paths
+@pytest.mark.parametrize(
+    ("spec", "named"),
+    [
+        ({"sessionAffinity": "None"}, None),
+        ({"sessionAffinity": "ClientIP"}, {"ServiceSpec.sessionAffinity": True}),
+        ({"externalName": "example.com"}, {"ServiceSpec.externalName": True}),
+        ({"ports": [{"port": 1}, {"port": 2, "future": 1}]}, {"ServicePort.future": True}),
+    ],
+)
+def test_a_blind_spot_is_named_unless_it_has_its_usual_value(tmp_path, dump, spec, named):
+    service = item("v1", "Service", "web", spec=spec)
+    (found,) = read_items(tmp_path, service, dump=dump).objects["Service"]
+    assert found.metadata.blind_spots == named
 
 
 @both_paths
