@@ -8,7 +8,7 @@ from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
 from twin.model.meta import Condition, find_condition
 from twin.model.pod import PENDING, SUCCEEDED, Pod
 from twin.model.podspec import Container, ContainerStatus, PodStatus, StateDetail
-from twin.start.time_zero import Offsets
+from twin.start.time_zero import Offsets, aware
 
 # Assumed: a pod that took longer than this to turn Ready lost and regained readiness on the way.
 _LONGEST_START_MS: Final = 10 * MINUTE_MS
@@ -157,7 +157,7 @@ def blocked_by(status: ContainerStatus | None) -> str:
 def _between(start: datetime | None, end: datetime | None) -> int | None:
     if start is None or end is None:
         return None
-    elapsed_ms = round((end.timestamp() - start.timestamp()) * 1000)
+    elapsed_ms = round((aware(end) - aware(start)).total_seconds() * 1000)
     return elapsed_ms if elapsed_ms >= 0 else None
 
 

@@ -1,6 +1,6 @@
 """What was requested of each node whose pods changed, before a run and after it."""
 
-from twin.model.pod import Pod
+from twin.model.pod import TERMINAL, Pod
 from twin.model.quantity import CPU, MEMORY, amount
 from twin.run import Headroom
 from twin.start.base import Base
@@ -27,7 +27,7 @@ def _requested_at_time_zero(base: Base) -> dict[str, tuple[int, int]]:
 def _requested(pods: list[Pod]) -> tuple[int, int]:
     cpu = memory = 0
     for pod in pods:
-        if not pod.terminal:
+        if pod.phase not in TERMINAL:
             requests = pod.template.requests
             cpu += requests.get(CPU, 0)
             memory += requests.get(MEMORY, 0)

@@ -61,6 +61,7 @@ def format_amount(resource: str, value: int) -> str:
     return str(value)
 
 
+@lru_cache(maxsize=1024)
 def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
     """Resolve an integer, or a percentage of `total`. Upstream: GetScaledValueFromIntOrPercent."""
     if isinstance(value, int):

@@ -15,7 +15,7 @@ from twin.engine.spans import SECOND_MS, Span
 from twin.engine.store import Pods, Store, Table
 from twin.engine.versions import MODELLED, effective_settings, is_enabled, release_of
 from twin.model.ownership import Ownership
-from twin.model.pod import Pod
+from twin.model.pod import TERMINAL, Pod
 from twin.model.podspec import PodObject
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import Job, ReplicaSet
@@ -123,7 +123,7 @@ class Base(DerivedCache):
     def _by_workload(self) -> dict[str, list[Pod]]:
         found = defaultdict(list)
         for pod in self.store.pods:
-            if not pod.terminal:
+            if pod.phase not in TERMINAL:
                 found[pod.workload].append(pod)
         return found
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from twin.engine.store import Store
 from twin.model import workloads as w
 from twin.model.ownership import GUARD, Ownership, sets_replicas
+from twin.model.pod import TERMINAL
 from twin.model.template import Template
 from twin.run import Initial, InitialNode, InitialPod, InitialWorkload
 from twin.start.daemonset_nodes import wanted_nodes
@@ -26,25 +27,27 @@ def describe(store: Store, ownership: Ownership) -> Initial:
     # Bare pods and operators' pods have no desired count, so their active pods are counted.
     counted: dict[str, int] = {}
     services: dict[Template, tuple[str, ...]] = {}
+    ref, template = "", None
     for pod in store.pods:
-        if pod.terminal:
+        if pod.phase in TERMINAL:
             continue
-        ref, template = pod.workload, pod.template
-        workload = workloads.get(ref)
-        if workload is None:
-            static = pod.owner_kind in ("Node", GUARD)
-            workload = workloads[ref] = InitialWorkload(0, [], [], static)
-            counted[ref] = 0
-        if ref in counted:
-            counted[ref] += pod.active
-        names = services.get(template)
-        if names is None:
-            names = services[template] = tuple(s.name for s in store.services_of(template))
-        if template.labels not in workload.labels[-2:]:
-            workload.labels.append(template.labels)
+        # Siblings are listed together.
+        if pod.template is not template or pod.workload != ref:
+            ref, template = pod.workload, pod.template
+            if ref not in workloads:
+                workloads[ref] = InitialWorkload(0, [], [], pod.owner_kind in ("Node", GUARD))
+                counted[ref] = 0
+            _, rows, labels, _ = workloads[ref]
+            if template.labels not in labels[-2:]:
+                labels.append(template.labels)
+            if template not in services:
+                services[template] = tuple([s.name for s in store.services_of(template)])
+            names = services[template]
         leaving, gated = pod.deleted_ms is not None, bool(pod.gates)
         row = pod.name, pod.uid, pod.node, pod.ready, pod.serving, leaving, gated, names
-        workload.pods.append(tuple.__new__(InitialPod, row))
+        rows.append(tuple.__new__(InitialPod, row))
+        if ref in counted:
+            counted[ref] += not leaving
     for ref, count in counted.items():
         workloads[ref] = InitialWorkload(count, *workloads[ref][1:])
 

@@ -1,8 +1,7 @@
 """Recognises the add-ons in a cluster, and the stateful systems that their pods form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
@@ -55,6 +54,9 @@ class Installed:
             for match in addon.match:
                 for clue in _clues_needed(match):
                     self._filed.setdefault(clue, []).append((index, match))
+        # The names of the containers and images that go on serving after SIGTERM.
+        draining = (match for addon in catalog if addon.drain_time for match in addon.match)
+        self._draining = {match.container or _last_part(match.image or "") for match in draining}
         self._known: dict[tuple[Template, str], tuple[Addon, ...]] = {}
         # The workloads of each add-on at time zero, by its name.
         self.workloads: dict[str, list[str]] = {}
@@ -123,6 +125,8 @@ class Installed:
 
     def drain_time(self, pod: Pod, container: Container) -> Span | None:
         """Return how long an add-on's own container goes on serving after SIGTERM, if it does."""
+        if self._draining.isdisjoint((container.name, _last_part(container.image))):
+            return None
         for addon in (each for each in self.of(pod) if each.drain_time):
             named = (match for match in addon.match if match.image or match.container)
             if any(_matches(match, pod, (container,)) for match in named):
@@ -152,7 +156,8 @@ class Installed:
 
     def _recognise(self, pod: Pod) -> tuple[Addon, ...]:
         filed = self._filed
-        clues = filed.keys() & _clues(pod)
+        if not (clues := filed.keys() & _clues(pod)):
+            return ()
         found = {
             index
             for clue in clues
@@ -181,7 +186,7 @@ def _unmade_pod(base: Base, ref: str) -> Pod | None:
 def _clues_needed(match: Match) -> list[object]:
     """A pod that matches has at least one of these clues."""
     if match.image:
-        return [("image", match.image.rpartition("/")[2])]
+        return [("image", _last_part(match.image))]
     if match.selector and (anchors := match.selector.anchors()):
         key, values = anchors[0]
         return [(key, value) for value in values]
@@ -190,12 +195,14 @@ def _clues_needed(match: Match) -> list[object]:
     return [key or match.container or match.port or match.owner or ""]
 
 
-def _clues(pod: Pod) -> Iterator[object]:
-    yield from ("", pod.owner_kind, *pod.labels, *pod.labels.items())
+def _clues(pod: Pod) -> list[object]:
+    labels = pod.template.labels
+    clues: list[object] = ["", pod.owner_kind, *labels, *labels.items()]
     for container in pod.template.long_running:
-        yield container.name
-        yield "image", _image_name(container.image).rpartition("/")[2]
-        yield from (port.container_port for port in container.ports)
+        clues += container.name, ("image", _last_part(container.image))
+        for port in container.ports:
+            clues.append(port.container_port)
+    return clues
 
 
 def _matches(match: Match, pod: Pod, containers: tuple[Container, ...]) -> bool:
@@ -214,8 +221,12 @@ def _matches(match: Match, pod: Pod, containers: tuple[Container, ...]) -> bool:
     )
 
 
-@lru_cache(maxsize=4096)
 def _image_name(image: str) -> str:
     """Return it without its tag and digest."""
     folder, slash, last = image.partition("@")[0].rpartition("/")
     return folder + slash + last.partition(":")[0]
+
+
+def _last_part(image: str) -> str:
+    """Return `coredns` for `registry.k8s.io/coredns/coredns:v1.12`."""
+    return _image_name(image).rpartition("/")[2]

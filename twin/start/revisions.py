@@ -28,10 +28,11 @@ PER_POD_LABELS: Final = frozenset(
 def same_template(deployment: w.Deployment, replica_set: w.ReplicaSet) -> bool:
     """Upstream: EqualIgnoreHash."""
     wanted, made = deployment.spec.template, replica_set.spec.template
+    any_hash = {w.TEMPLATE_HASH: ""}
     return (
         wanted.spec == made.spec
         and wanted.metadata.annotations == made.metadata.annotations
-        and _unhashed(wanted.metadata.labels) == _unhashed(made.metadata.labels)
+        and wanted.metadata.labels | any_hash == made.metadata.labels | any_hash
     )
 
 
@@ -43,7 +44,7 @@ def with_hash(
 
 
 def without_hash(template: PodTemplateSpec, label: str = w.TEMPLATE_HASH) -> PodTemplateSpec:
-    labels = _unhashed(template.metadata.labels, label)
+    labels = {key: value for key, value in template.metadata.labels.items() if key != label}
     return replace(template, metadata=replace(template.metadata, labels=labels))
 
 
@@ -51,10 +52,6 @@ def ordinal_of(pod: Pod) -> int:
     """Upstream: getOrdinal."""
     suffix = pod.name.rpartition("-")[2]
     return int(suffix) if suffix.isdecimal() else -1
-
-
-def _unhashed(labels: dict[str, str], label: str = w.TEMPLATE_HASH) -> dict[str, str]:
-    return {key: value for key, value in labels.items() if key != label}
 
 
 def template_from_pod(pod: Pod, spec: PodSpec | None = None) -> PodTemplateSpec:

@@ -23,24 +23,20 @@ def snapshot_pods(
     dead_nodes: frozenset[str],
 ) -> Iterator[Pod]:
     template: Template | None = None
-    last_meta = siblings_owners = None
+    last_place = siblings_owners = None
     owner = workload = ""
     for pod_object in objects:
         meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
         shared = replace(spec, node_name="", scheduling_gates=())
         # Siblings are listed together, so the previous pod's template and owner often fit.
-        alike = (
-            last_meta is not None
-            and meta.labels == last_meta.labels
-            and meta.namespace == last_meta.namespace
-        )
+        alike = (place := (meta.namespace, meta.labels)) == last_place
         if template is None or not alike or shared != template.spec:
             template = templates.intern(meta.namespace, meta.labels, shared)
         if not (alike and meta.owner_references == siblings_owners):
             owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
             # A bare pod is a workload of its own, and so has no siblings.
             siblings_owners = None if kind_of(workload) == "Pod" else meta.owner_references
-        last_meta = meta
+        last_place = place
 
         if condition := find_condition(status.conditions, "Ready"):
             ready = condition.status == "True" and status.phase not in TERMINAL

@@ -12,7 +12,7 @@ from twin.model.meta import find_condition
 from twin.model.node import Node
 from twin.model.ownership import Ownership
 from twin.model.pod import PENDING
-from twin.model.podspec import ContainerStatus, PodObject
+from twin.model.podspec import ContainerStatus, PodObject, PodStatus
 from twin.model.snapshot import Snapshot
 from twin.model.workloads import DaemonSet, ReplicaSet, StatefulSet
 
@@ -30,30 +30,25 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
     if snapshot.taken_at:
         return snapshot.taken_at
     # Leases are renewed every few seconds, also in a cluster where nothing else happens.
-    moments = {lease.spec.renew_time for lease in snapshot.leases}
+    moments = [lease.spec.renew_time for lease in snapshot.leases]
     for node in snapshot.of(Node):
         for condition in node.status.conditions:
-            moments.update((condition.last_heartbeat_time, condition.last_transition_time))
-        moments.update(taint.time_added for taint in node.spec.taints)
+            moments += condition.last_heartbeat_time, condition.last_transition_time
+        moments += [taint.time_added for taint in node.spec.taints]
+    status = None
     for pod in snapshot.of(PodObject):
-        for condition in pod.status.conditions:
-            moments.add(condition.last_transition_time)
-        # A crash loop changes no condition, so the containers' own timestamps may be newer.
-        for status in pod.status.container_statuses:
-            if status.restart_count:
-                moments.update(_container_moments(status))
-        # Nor does the step from one init container to the next, or a deletion.
-        if pod.status.phase == PENDING:
-            for status in pod.status.init_container_statuses:
-                moments.update(_container_moments(status))
+        # Replicas that are listed together share a status if theirs are equal.
+        if pod.status is not status:
+            status = pod.status
+            moments += _status_moments(status)
         meta = pod.metadata
         if meta.deletion_timestamp and meta.deletion_grace_period_seconds is not None:
             grace = timedelta(seconds=meta.deletion_grace_period_seconds)
-            moments.add(meta.deletion_timestamp - grace)
+            moments.append(meta.deletion_timestamp - grace)
     for items in snapshot.objects.values():
-        moments.update([item.metadata.creation_timestamp for item in items])
-    moments.update(_available_moments(snapshot))
-    return max((_aware(moment) for moment in moments if moment), default=_DEFAULT_TIME_ZERO)
+        moments += [item.metadata.creation_timestamp for item in items]
+    moments += _available_moments(snapshot)
+    return max(map(aware, filter(None, moments)), default=_DEFAULT_TIME_ZERO)
 
 
 def leeway_ms(snapshot: Snapshot, newest: datetime) -> int:
@@ -75,6 +70,19 @@ def _renewal_ms(lease: Lease) -> int:
     return period_ms + period_ms * LEASE_JITTER_PERCENT // 100
 
 
+def _status_moments(status: PodStatus) -> Iterator[datetime | None]:
+    for condition in status.conditions:
+        yield condition.last_transition_time
+    # A crash loop changes no condition, so the containers' own timestamps may be newer.
+    for container in status.container_statuses:
+        if container.restart_count:
+            yield from _container_moments(container)
+    # Nor does the step from one init container to the next.
+    if status.phase == PENDING:
+        for container in status.init_container_statuses:
+            yield from _container_moments(container)
+
+
 def _container_moments(status: ContainerStatus) -> Iterator[datetime | None]:
     for detail in (status.state.running, status.state.terminated, status.last_state.terminated):
         if detail:
@@ -94,13 +102,14 @@ def _available_moments(snapshot: Snapshot) -> Iterator[datetime]:
         if (ref := ownership.owner_of(pod.metadata)) in waits:
             ready = find_condition(pod.status.conditions, "Ready")
             if ready and ready.status == "True" and ready.last_transition_time:
-                ready_since[ref].append(_aware(ready.last_transition_time))
+                ready_since[ref].append(aware(ready.last_transition_time))
     for ref, (seconds, count) in waits.items():
         for since in sorted(ready_since[ref])[:count]:
             yield since + timedelta(seconds=seconds)
 
 
-def _aware(moment: datetime) -> datetime:
+def aware(moment: datetime) -> datetime:
+    """A timestamp without a zone is in UTC."""
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -112,5 +121,5 @@ class Offsets(dict[datetime | None, int]):
         self.time_zero = time_zero or _DEFAULT_TIME_ZERO
 
     def __missing__(self, moment: datetime) -> int:
-        offset = self[moment] = round((_aware(moment) - self.time_zero).total_seconds() * 1000)
+        offset = self[moment] = round((aware(moment) - self.time_zero).total_seconds() * 1000)
         return offset

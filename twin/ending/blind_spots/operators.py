@@ -15,6 +15,7 @@ from twin.world import World
 
 # With fewer members, a majority is all of them, and so nothing is built on one.
 _FEWEST_MEMBERS: Final = 3
+_NO_STORES: Final = ("", "Node", "DaemonSet", *BATCH_KINDS)
 
 
 class _Store(NamedTuple):
@@ -109,12 +110,11 @@ def _stores(base: Base) -> dict[str, _Store]:
     found: dict[str, _Store] = {}
     by_operator: dict[tuple[str, str, str], _Store] = {}
     for owner in base.store.pods.by_owner.keys():
-        if kind_of(owner) in ("", "Node", "DaemonSet", *BATCH_KINDS):
+        kind, keys = kind_of(owner), base.store.pods.by_owner[owner]
+        if kind in _NO_STORES or not keys:
             continue
-        keys = base.store.pods.by_owner[owner]
-        if (pod := next((base.store.pods[key] for key in keys), None)) is None:
-            continue
-        named = pod.owner_kind.partition(".")[0] == StatefulSet.kind()
+        pod = base.store.pods[next(iter(keys))]
+        named = kind.partition(".")[0] == StatefulSet.kind()
         meta = pod.snapshot_pod.metadata if pod.snapshot_pod else None
         if meta and meta.controller:
             named = named or base.ownership.acts_like(meta.controller) == StatefulSet.kind()
