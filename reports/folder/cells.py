@@ -12,6 +12,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Final, TypeVar
 
+import msgspec
+
 from twin.errors import InputError
 
 T = TypeVar("T")
@@ -20,7 +22,7 @@ T = TypeVar("T")
 # Cells that already look guarded get one more, so that reading can always take one off.
 _FORMULA: Final = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 # Semicolons and tabs too, which separate cells in other locales.
-_NEEDS_QUOTES: Final = re.compile(r'^ |[",;\t\r\n]')
+_NEEDS_QUOTES: Final = re.compile(r'[",;\t\r\n]')
 _GROUPED: Final = re.compile(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+")
 # If other times have a decimal point, the comma in "1,234" separates thousands.
 _POINTED_TIME: Final = re.compile(r"^\d+\.\d+,", re.MULTILINE)
@@ -34,24 +36,37 @@ class Cells(dict[str, str]):
     """Maps text to its cell. Timelines repeat themselves, so each text is examined once."""
 
     def __missing__(self, text: str) -> str:
-        cell = f"'{text}" if _FORMULA.match(text) else text
-        if _NEEDS_QUOTES.search(cell):
-            cell = '"' + cell.replace('"', '""') + '"'
-        self[text] = cell
+        cell = self[text] = quoted(f"'{text}" if _FORMULA.match(text) else text)
         return cell
 
+    def of_column(self, column: Sequence[str]) -> Iterable[str]:
+        """A column that holds only plain names needs no escaping."""
+        return column if _only_names(column) else map(self.__getitem__, column)
 
-def lines_of(columns: Sequence[Sequence[str]], cells: Cells) -> str:
-    """Join columns of text into lines. A column that holds only plain names needs no escaping."""
-    safe = [c if _only_names(c) else map(cells.__getitem__, c) for c in columns]
-    return "\n".join(map(",".join, zip(*safe, strict=True))) + "\n"
+
+def quoted(text: str) -> str:
+    """Return the cell of text that cannot be taken for a formula."""
+    if text.startswith(" ") or _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _only_names(column: Sequence[str]) -> bool:
-    text = "\n".join(("", *column))
-    if not text.isascii() or "\n-" in text:
+    text = "\n".join(column)
+    # Names are full of hyphens, so searching backwards, which keys on the newline, is quicker.
+    if not text.isascii() or text.startswith("-") or text.rfind("\n-") >= 0:
         return False
-    return len(text.encode().translate(None, _NAME_BYTES)) == len(column)
+    return len(text.encode().translate(None, _NAME_BYTES)) == len(column) - 1
+
+
+def numerals(column: Sequence[float]) -> list[str]:
+    """Return the cells of one or more numbers. JSON writes them several times faster than `str`."""
+    return msgspec.json.encode(column).decode()[1:-1].split(",")
+
+
+def lines_of(columns: Sequence[Iterable[str]]) -> str:
+    """Join columns of cells into lines."""
+    return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
 def write_table(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Final, get_args
+from typing import Final, TypeVar, get_args
 
 import msgspec
 
@@ -13,7 +13,16 @@ from twin.errors import suggest
 from twin.events import Event, Kind
 from twin.graph import LossRow
 from twin.reports.folder import format_1
-from twin.reports.folder.cells import Cells, flag, lines_of, number, read_table, write_table
+from twin.reports.folder.cells import (
+    Cells,
+    flag,
+    lines_of,
+    number,
+    numerals,
+    quoted,
+    read_table,
+    write_table,
+)
 from twin.run import (
     Headroom,
     Initial,
@@ -24,6 +33,8 @@ from twin.run import (
     TrafficRow,
 )
 
+T = TypeVar("T")
+
 TIMELINE: Final = ("time", *Event._fields[1:])
 TRAFFIC: Final = ("time", *TrafficRow._fields[1:])
 LOSSES: Final = ("time", *LossRow._fields[1:])
@@ -33,7 +44,7 @@ INITIAL: Final = ("namespace", "owner", "desired", *InitialPod._fields, "static"
 
 _KINDS: Final = {kind.lower(): kind for kind in get_args(Kind)}
 # Rows written at a time: few enough to stay in the processor's cache.
-_BATCH: Final = 1000
+_BATCH: Final = 500
 _WORDS: Final = ("false", "true")
 
 
@@ -43,11 +54,20 @@ def write_timeline(path: Path, timeline: list[Event]) -> None:
 
 def timeline_lines(timeline: Iterable[Event]) -> Iterator[str]:
     """Yield the lines, many at a time."""
-    cells, rest = Cells(), iter(timeline)
-    while batch := list(islice(rest, _BATCH)):
+    cells = Cells()
+    for batch in _batches(timeline):
         times_ms, *columns = zip(*batch, strict=True)
-        seconds = {ms: str(ms / 1000) for ms in set(times_ms)}
-        yield lines_of([list(map(seconds.__getitem__, times_ms)), *columns], cells)
+        yield lines_of([_seconds(times_ms), *map(cells.of_column, columns)])
+
+
+def _seconds(times_ms: Iterable[int]) -> list[str]:
+    return numerals([ms / 1000 for ms in times_ms])
+
+
+def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(rows)
+    while batch := list(islice(rest, _BATCH)):
+        yield batch
 
 
 def read_timeline(path: Path) -> list[Event]:
@@ -121,8 +141,12 @@ def read_losses(path: Path) -> list[LossRow]:
 
 
 def write_queues(path: Path, queues: list[QueueRow]) -> None:
-    lines = (f"{row.time_ms / 1000},{','.join(map(str, row[1:]))}\n" for row in queues)
-    write_table(path, QUEUES, lines)
+    write_table(path, QUEUES, map(_queue_lines, _batches(queues)))
+
+
+def _queue_lines(queues: list[QueueRow]) -> str:
+    times_ms, *counts = zip(*queues, strict=True)
+    return lines_of([_seconds(times_ms), *map(numerals, counts)])
 
 
 def read_queues(path: Path) -> list[QueueRow]:
@@ -133,9 +157,12 @@ def read_queues(path: Path) -> list[QueueRow]:
 
 
 def write_headroom(path: Path, headroom: list[Headroom]) -> None:
-    c = Cells()
-    lines = (f"{c[row.node]},{','.join(map(str, row[1:]))}\n" for row in headroom)
-    write_table(path, Headroom._fields, lines)
+    write_table(path, Headroom._fields, map(_headroom_lines, _batches(headroom)))
+
+
+def _headroom_lines(headroom: list[Headroom]) -> str:
+    nodes, *amounts = zip(*headroom, strict=True)
+    return lines_of([Cells().of_column(nodes), *map(numerals, amounts)])
 
 
 def read_headroom(path: Path) -> list[Headroom]:
@@ -160,22 +187,26 @@ def write_initial(folder: Path, initial: Initial) -> None:
 
 
 def _initial_lines(initial: Initial) -> Iterator[str]:
-    cells, rest = Cells(), _initial_rows(initial)
-    while batch := list(islice(rest, _BATCH)):
-        yield lines_of(list(zip(*batch, strict=True)), cells)
+    cells = Cells()
+    for batch in _batches(_initial_rows(initial, cells)):
+        before, *names, after = zip(*batch, strict=True)
+        yield lines_of([before, *map(cells.of_column, names), after])
 
 
-def _initial_rows(initial: Initial) -> Iterator[tuple[str, ...]]:
+def _initial_rows(initial: Initial, c: Cells) -> Iterator[tuple[str, ...]]:
+    """Yield each pod's name, uid and node, between the finished cells before and after them."""
     no_pod = [InitialPod("", "", "", ready=False, serving=False)]
     for ref, workload in initial.workloads.items():
         namespace, _, owner = ref.partition("/")
-        desired, static = str(workload.desired), _WORDS[workload.static]
+        before, after, last = f"{c[namespace]},{c[owner]},{workload.desired}", "", None
         # Only a workload's first row has its labels, which would otherwise be most of the file.
-        labels = msgspec.json.encode(workload.labels, order="sorted").decode()
-        for name, uid, node, ready, serving, leaving, gated, services in workload.pods or no_pod:
-            states = _WORDS[ready], _WORDS[serving], _WORDS[leaving], _WORDS[gated]
-            behind = " ".join(services)
-            yield namespace, owner, desired, name, uid, node, *states, behind, static, labels
+        labels = quoted(msgspec.json.encode(workload.labels, order="sorted").decode())
+        for pod in workload.pods or no_pod:
+            if (state := pod[3:]) != last:
+                ready, serving, leaving, gated, services = last = state
+                flags = f"{_WORDS[ready]},{_WORDS[serving]},{_WORDS[leaving]},{_WORDS[gated]}"
+                after = f"{flags},{c[' '.join(services)]},{_WORDS[workload.static]},"
+            yield before, pod[0], pod[1], pod[2], after + labels
             labels = ""
 
 

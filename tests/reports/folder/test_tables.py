@@ -15,7 +15,7 @@ from twin.errors import InputError
 from twin.events import Event
 from twin.reports.folder import read_run, read_runs, write_run, write_runs
 from twin.reports.verdict.judgement import Judged
-from twin.run import Doubt, Headroom, Initial, QueueRow, Run
+from twin.run import Doubt, Headroom, Initial, InitialPod, InitialWorkload, QueueRow, Run
 
 REAL = DISRUPTIONS / "drain-zonal-volume/real-1"
 RUN = story(
@@ -75,6 +75,18 @@ def test_any_text_is_no_formula_and_reads_back(text, tmp_path_factory):
     with (folder / "timeline.csv").open(newline="", encoding="utf-8") as file:
         cells = [cell for row in csv.reader(file) for cell in row]
     assert not any(cell.lstrip(" ").startswith(tuple("=+-@")) for cell in cells)
+
+
+@pytest.mark.parametrize("name", ["-2+3", "=1", "a,b", "a\nb", " a", "é"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_one_odd_name_among_plain_ones_stays_text(name, place, tmp_path):
+    pods = [InitialPod(f"web-{n}", f"u{n}", "a1", True, True, services=("web",)) for n in range(3)]
+    pods[place] = InitialPod(name, name, name, ready=False, serving=False)
+    initial = Initial({"shop/Deployment/web": InitialWorkload(3, pods, [{"app": name}])})
+    write_run(tmp_path, Run("twin", 1, initial, [], 1, "settled"), None)
+    assert read_run(tmp_path).run.initial == initial
+    with (tmp_path / "initial.csv").open(newline="", encoding="utf-8") as file:
+        assert not any(cell.startswith(("=", "-")) for row in csv.reader(file) for cell in row)
 
 
 def saved(rows, delimiter=",", **options):
