@@ -1,7 +1,6 @@
 """A scenario's runs over several seeds, taken together: what the renderers show."""
 
 import statistics
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Final
@@ -111,11 +110,17 @@ class Rehearsal:
 
     @cached_property
     def spreads(self) -> dict[str, Spread]:
-        results: defaultdict[str, list[tuple[WorkloadResult, int | None]]] = defaultdict(list)
-        for run, judgement in self.runs:
-            for result in judgement.workloads:
-                results[result.workload].append((result, run.seed))
-        return {ref: _spread(ref, seen, len(self.runs)) for ref, seen in results.items()}
+        refs = {result.workload: None for each in self.runs for result in each.judgement.workloads}
+        return {ref: spread for ref in refs if (spread := self.spread_of(ref))}
+
+    def spread_of(self, ref: str) -> Spread | None:
+        """Return None if no seed affects the workload."""
+        seen = [
+            (result, run.seed)
+            for index, (run, _) in enumerate(self.runs)
+            if (result := self._results.get((index, ref)))
+        ]
+        return _spread(ref, seen, len(self.runs)) if seen else None
 
     def against(self, without: "Rehearsal | None", rollout: Judged) -> "Rehearsal":
         """Return this rehearsal of a change, with its differences from the one without it."""
@@ -134,12 +139,14 @@ class Rehearsal:
 
     def seed_of(self, finding: Finding) -> int | None:
         """Return the seed that reproduces one of `findings`."""
-        index = self._origins.get(finding, 0)
-        return self.judged[index].run.seed
+        return self.judged[self._origin(finding)].run.seed
 
     def result_of(self, finding: Finding) -> WorkloadResult | None:
         """Return how the finding's workload fared in the run that the finding comes from."""
-        return self._results.get((self._origins.get(finding, 0), finding.workload))
+        return self._results.get((self._origin(finding), finding.workload))
+
+    def _origin(self, finding: Finding) -> int:
+        return self._origins.get(finding, 0) if len(self.judged) > 1 else 0
 
     @cached_property
     def _origins(self) -> dict[Finding, int]:

@@ -65,7 +65,7 @@ def queues_chart(rows: Sequence[QueueRow], axis: TimeAxis) -> Figure:
 
 def headroom_charts(nodes: Sequence[Headroom]) -> dict[str, Figure]:
     """The share of CPU and of memory that is requested: the fullest nodes, then the rest as one."""
-    fullest = sorted(nodes, key=lambda node: -max(after for _, after in _shares(node).values()))
+    fullest = sorted(nodes, key=_fullness, reverse=True)
     if len(rest := fullest[MOST_NODES:]) > 1:
         _, *columns = zip(*rest, strict=True)
         fullest[MOST_NODES:] = [Headroom(f"{len(rest):,} others", *map(sum, columns))]
@@ -75,9 +75,18 @@ def headroom_charts(nodes: Sequence[Headroom]) -> dict[str, Figure]:
 def _shares(node: Headroom) -> dict[str, tuple[float, float]]:
     """Return the percentage of each resource that pods request, before and after the run."""
     return {
-        name: (round(100 * before / has, 1), round(100 * after / has, 1)) if has else (0, 0)
+        name: (_share(before, has), _share(after, has))
         for name, (has, before, after) in (("CPU", node[1:4]), ("Memory", node[4:7]))
     }
+
+
+def _fullness(node: Headroom) -> float:
+    cpu = _share(node.cpu_after_millicores, node.cpu_millicores)
+    return max(cpu, _share(node.memory_after_bytes, node.memory_bytes))
+
+
+def _share(requested: int, has: int) -> float:
+    return round(100 * requested / has, 1) if has else 0
 
 
 def _headroom_chart(nodes: Sequence[Headroom], resource: str) -> Figure:

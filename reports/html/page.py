@@ -28,7 +28,7 @@ _HEAD_BYTES: Final = 65_536
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Caches compiled templates, which halves a small report's cost, if __pycache__ is writable."""
+    """Keeps compiled templates with Python's own bytecode, which halves a small report's cost."""
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
@@ -64,7 +64,9 @@ def is_report(path: Path) -> bool:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
-        bytecode_cache=_CompiledTemplates(str(Path(__file__).with_name("__pycache__"))),
+        bytecode_cache=_CompiledTemplates(
+            str(Path(importlib.util.cache_from_source(__file__)).parent)
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

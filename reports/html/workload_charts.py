@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile, groupby, pairwise
+from itertools import accumulate, dropwhile, groupby, pairwise
 from typing import Final
 
 from twin.reports.downtime.parts import LABELS, PARTS, Part, State
@@ -90,14 +90,11 @@ def replicas_chart(levels: Sequence[Level], axis: TimeAxis) -> Figure:
 def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
     """The serving pods of all these workloads together."""
     found = (run.initial.workloads.get(ref) for ref in refs)
-    serving = sum(pod.serving for workload in found if workload for pod in workload.pods)
-    counts = [(0, serving)]
+    serving = sum([pod.serving for workload in found if workload for pod in workload.pods])
     steps = {"serving": 1, "notServing": -1}
-    for event in [event for event in run.timeline if event.event in steps]:
-        if event.workload in refs:
-            serving += steps[event.event]
-            counts.append((event.time_ms, serving))
-    times_ms, values = zip(*counts, (run.ended_ms, serving), strict=True)
+    changes = [e for e in run.timeline if e.event in steps and f"{e.namespace}/{e.owner}" in refs]
+    times_ms = [0, *[event.time_ms for event in changes], run.ended_ms]
+    values = [*accumulate([serving, *[steps[event.event] for event in changes], 0])]
     kept = fig.with_dips(values)
     x, y = [axis.at(times_ms[i] / 1000) for i in kept], [values[i] for i in kept]
     series = fig.filled(fig.line("Serving", x, y, fig.GREEN))

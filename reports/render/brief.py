@@ -4,14 +4,40 @@ All of its text is plain. Each format escapes it.
 """
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Final, Literal, NamedTuple
+from typing import ClassVar, Final, Generic, Literal, NamedTuple, TypeVar, overload
 
 from twin.reports.render.outline import sentence
 from twin.reports.verdict.judgement import Finding
 
 UNLIMITED: Final = sys.maxsize
+
+S = TypeVar("S")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Worded(Sequence[R], Generic[S, R]):
+    """A row for each subject, put into words only if it is shown: most of a large run's are not."""
+
+    word: Callable[[S], R]
+    subjects: Sequence[S]
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __iter__(self) -> Iterator[R]:
+        return map(self.word, self.subjects)
+
+    @overload
+    def __getitem__(self, index: int) -> R: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[R]: ...
+    def __getitem__(self, index: int | slice) -> R | list[R]:
+        if isinstance(index, slice):
+            return [*map(self.word, self.subjects[index])]
+        return self.word(self.subjects[index])
 
 
 class JunitCase(NamedTuple):

@@ -74,7 +74,7 @@ def darkness(rehearsal: Rehearsal, result: WorkloadResult) -> str:
         return ""
     if result.recovered_after_seconds is None and not result.ready_at_end:
         return _TO_THE_END
-    if (spread := rehearsal.spreads.get(result.workload)) is None:
+    if (spread := rehearsal.spread_of(result.workload)) is None:
         return span(result.downtime_seconds)
     median, worst = spread.median_downtime_seconds, spread.worst_downtime_seconds
     return _ranged(result.downtime_seconds, median, worst)
@@ -86,7 +86,7 @@ def recovery(rehearsal: Rehearsal, result: WorkloadResult) -> str:
         return "never"
     if not result.recovered_after_seconds:
         return ""
-    if (spread := rehearsal.spreads.get(result.workload)) is None:
+    if (spread := rehearsal.spread_of(result.workload)) is None:
         return span(result.recovered_after_seconds)
     median, worst = spread.median_recovered_after_seconds, spread.worst_recovered_after_seconds
     return _ranged(result.recovered_after_seconds, median, worst)

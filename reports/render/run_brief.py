@@ -32,15 +32,9 @@ def run_brief(rehearsal: Rehearsal, every_note: bool = False) -> b.Brief:
         sections += _by_tier(rehearsal)
     else:
         sections += _change(rehearsal, rehearsal.change)
-    unharmed = [
-        ": ".join([r.workload, "; ".join(filter(None, (say.figures(rehearsal, r), r.cause)))])
-        for r in _unharmed(rehearsal)
-    ]
+    unharmed = b.Worded(partial(_unharmed_note, rehearsal), _unharmed(rehearsal))
     header = "", "Workload", "Serving at worst", "Dark", "Whole again after"
-    affected = [
-        ("", r.workload, say.lowest(r), say.darkness(rehearsal, r), say.recovery(rehearsal, r))
-        for r in rehearsal.worst.judgement.workloads
-    ]
+    affected = b.Worded(partial(_affected_row, rehearsal), rehearsal.worst.judgement.workloads)
     sections += [
         b.Notes("", "nodes", _machines(rehearsal.worst.run)),
         b.Notes("", "ok", unharmed, most=8, only="text"),
@@ -148,6 +142,16 @@ def _unharmed(rehearsal: Rehearsal) -> list[WorkloadResult]:
     ]
 
 
+def _unharmed_note(rehearsal: Rehearsal, result: WorkloadResult) -> str:
+    told = "; ".join(filter(None, (say.figures(rehearsal, result), result.cause)))
+    return f"{result.workload}: {told}"
+
+
+def _affected_row(rehearsal: Rehearsal, result: WorkloadResult) -> tuple[str, ...]:
+    times = say.darkness(rehearsal, result), say.recovery(rehearsal, result)
+    return "", result.workload, say.lowest(result), *times
+
+
 def _item(rehearsal: Rehearsal, finding: Finding, text: str) -> b.Item:
     return b.finding_item(finding)._replace(text=text + say.other_seed(rehearsal, finding))
 
@@ -191,12 +195,12 @@ def _rollout(rehearsal: Rehearsal) -> str:
     return f"the change rolls out to {names} in {took}: {rehearsal.rollout.judgement.verdict}"
 
 
-def _notes(rehearsal: Rehearsal, every_note: bool) -> list[str]:
+def _notes(rehearsal: Rehearsal, every_note: bool) -> Sequence[str]:
     infos = [finding for finding in rehearsal.findings if finding.severity == "info"]
     infos.sort(key=lambda finding: finding.category == "pre-existing")
     lost = [short_name(each.workload or "") for each in infos if each.code == "node-lost"]
     if every_note or len(lost) < 3:
-        return [*map(_note, infos)]
+        return b.Worded(_note, infos)
     total = f"{len(lost):,} DaemonSets and static pods lose a pod along with a node"
     return [f"{total}: {listing(lost)}", *(_note(f) for f in infos if f.code != "node-lost")]
 
