@@ -1,6 +1,7 @@
 """Durations, counts and lists, as a person would say them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from twin.words import listed
 
@@ -9,7 +10,11 @@ def span(seconds: float) -> str:
     """Return `0.4 s`, `48 s`, `5 min 51 s` or `4 h 36 min`."""
     if 0 < seconds < 9.95:
         return f"{max(round(seconds, 1), 0.1):g} s"
-    whole = round(seconds)
+    return _whole_span(round(seconds))
+
+
+@lru_cache(maxsize=4096)
+def _whole_span(whole: int) -> str:
     if whole < 120:
         return f"{whole} s"
     if whole < 3600:

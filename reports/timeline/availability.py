@@ -107,7 +107,7 @@ def measure(track: Track, ended_ms: int) -> Availability:
     short: Period | None = None
     # A workload cannot go dark before it has served. A pod found terminating does not count.
     pods = track.initial.pods if track.initial else ()
-    started = found.ever_served = any(pod.serving and not pod.terminating for pod in pods)
+    started = found.ever_served = first.up > 0 or any(p.serving and not p.terminating for p in pods)
     losses: list[Event] = []
     was_up = was_serving = 0
     final = len(changes) - 1

@@ -24,6 +24,7 @@ SERVING_EVENTS: Final = frozenset({"serving", "notServing"})
 # In these steps a provider or an autoscaler drains nodes, and may force pods out.
 MANAGED_DRAINS: Final = frozenset({"upgradeNodes", "reclaimNodes", "driftNodes", "consolidate"})
 DRAINS: Final = MANAGED_DRAINS | {"drain"}
+_ENDS: Final = frozenset({"succeeded", "terminating", "deleted"})
 _DELETES: Final = frozenset({"deletePod", "delete"})
 
 
@@ -100,7 +101,7 @@ class TimelineReader:
             if change := weights[state] - weights[old]:
                 track.counts += change
                 track.levels.append((event, track.desired, track.counts))
-            if track.kind == "Pod" and self._no_longer_wanted(track, event, old):
+            if track.kind == "Pod" and what in _ENDS and self._no_longer_wanted(track, event, old):
                 track.want(0, event)
 
     def _observe_arrival(self, track: Track, event: Event) -> None:
@@ -121,8 +122,6 @@ class TimelineReader:
             return False
         if event.event == "succeeded":
             return not self.nodes.lost_at(event.node, event.time_ms)
-        if event.event not in ("terminating", "deleted"):
-            return False
         running = {step.action for step in self.steps.values() if step.end is None}
         if event.event == "terminating" and event.detail == DELETED:
             return bool(running & _DELETES or not running & {*DRAINS, "deleteNode"})

@@ -56,8 +56,11 @@ def unpack(counts: int) -> tuple[int, int, int, int]:
     return counts & MASK, counts >> BITS & MASK, counts >> 2 * BITS & MASK, counts >> 3 * BITS
 
 
-def initial_state(pod: InitialPod) -> int:
-    return pod.ready | pod.serving << 1 | pod.terminating << 2 | pod.gated << 3
+def _initial_states(pods: list[InitialPod]) -> dict[str, int]:
+    return {
+        name: ready * READY | serving * SERVING | terminating * TERMINATING | gated * GATED
+        for name, _, _, ready, serving, terminating, gated, _ in pods
+    }
 
 
 _COMING_UP: Final = frozenset({"scheduled", "serving", "ready"})
@@ -85,7 +88,7 @@ class Track:
         self.initial = initial
         self.desired = initial.desired if initial else 0
         # The state of each pod, by name. One that has ended stays, with that bit set.
-        self.pods = {pod.name: initial_state(pod) for pod in initial.pods} if initial else {}
+        self.pods = _initial_states(initial.pods) if initial else {}
         self.counts = sum(map(WEIGHTS.__getitem__, self.pods.values()))
         # Each event that changed a count, with the desired replicas and the packed counts after it.
         self.levels: list[tuple[Event, int, int]] = [(_ZERO, self.desired, self.counts)]
@@ -135,15 +138,23 @@ class Track:
     def all(self, event: EventName) -> list[Event]:
         return self.events.get(event, [])
 
+    def first(self, event: EventName, pod: str, since_ms: int) -> Event | None:
+        """Return the pod's first such event from that time on."""
+        for each in self.events.get(event, ()):
+            if each.name == pod and each.time_ms >= since_ms:
+                return each
+        return None
+
     def last(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
         """Return the pod's latest such event. A StatefulSet's pods share names over time."""
-        every = self.events.get(event, ())
+        if not (every := self.events.get(event)):
+            return None
         if len(every) > _FEW:
             indexed, by_pod = self._named.get(event) or (0, {})
             for each in every[indexed:]:
                 by_pod.setdefault(each.name, []).append(each)
             self._named[event] = len(every), by_pod
-            every = by_pod.get(pod, ())
+            every = by_pod.get(pod, [])
         for each in reversed(every):
             if each.name == pod and (until_ms is None or each.time_ms <= until_ms):
                 return each
@@ -151,9 +162,10 @@ class Track:
 
     def current(self, event: EventName, pod: str, until_ms: int | None = None) -> Event | None:
         """Like `last`, but ignore the events of an earlier pod that had the same name."""
-        found = self.last(event, pod, until_ms)
-        born = found and self.last("created", pod, until_ms)
-        return None if found and born and born.time_ms > found.time_ms else found
+        if event not in self.events or not (found := self.last(event, pod, until_ms)):
+            return None
+        born = self.last("created", pod, until_ms)
+        return None if born and born.time_ms > found.time_ms else found
 
     def nodes(self) -> dict[str, str]:
         """Return where each pod is now; empty for one that is not scheduled."""

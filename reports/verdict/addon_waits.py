@@ -67,6 +67,8 @@ def lasting_wait(track: Track, nodes: NodeLog) -> Wait | None:
 
 
 def longest_ended_wait(track: Track, period: Period) -> Wait | None:
+    if "addonWaiting" not in track.events:
+        return None
     ended = (wait for wait in _waits(track) if wait.until_ms is not None)
     longest = max(ended, key=lambda wait: wait.within_ms(period), default=None)
     return longest if longest and longest.within_ms(period) >= _NOTABLE_MS else None

@@ -1,7 +1,7 @@
 """Tells in plain words how a workload lost its pods, and what it took to get them back."""
 
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from twin.events import Event, Missing
 from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
@@ -37,28 +37,34 @@ _STATUS_LAG_MS: Final = 3000
 _NOTABLE_MS: Final = 10_000
 
 
+class _Astray(NamedTuple):
+    """New pods that lost nodes kept from starting: where the first went, and the time they took."""
+
+    placed: Event
+    cost_ms: int
+
+
 def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
     """The category names what still keeps the pods down, or else why losing them mattered."""
-    losses = period.losses
-    if period.since_ms == 0 and track.initial:
-        # Pods that were already terminating at time zero are not the run's doing.
-        leaving = {pod.name for pod in track.initial.pods if pod.terminating}
-        losses = [event for event in losses if event.name not in leaving]
     if stop := stop_behind(track, period):
         return why_stopped(stop)
     # The members that stopped for want of a majority are not what was lost.
-    quorum = next((e for e in track.all("quorumLost") if e.time_ms >= period.since_ms), None)
-    if quorum and quorum.time_ms <= period.until_ms:
-        return _without_quorum(track, period, quorum, nodes)
-    period = replace(period, losses=losses)
+    for quorum in track.all("quorumLost"):
+        if period.since_ms <= quorum.time_ms <= period.until_ms:
+            return _without_quorum(track, period, quorum, nodes)
+    if period.since_ms == 0 and track.initial:
+        # Pods that were already terminating at time zero are not the run's doing.
+        if leaving := {pod.name for pod in track.initial.pods if pod.terminating}:
+            period = replace(period, losses=[e for e in period.losses if e.name not in leaving])
     if unanswered := _why_unanswered(track, period, nodes):
         return unanswered
-    loss = _every_loss(track, period, nodes) if losses else None
+    loss = _every_loss(track, period.losses, period.desired, nodes) if period.losses else None
     if period.ended_by is None:
-        recovery = why_not_ready(track, nodes)
+        astray, recovery = None, why_not_ready(track, nodes)
     else:
-        recovery = _return(track, period, period.ended_by, nodes)
-    texts = dict.fromkeys(part.text for part in (loss, recovery) if part and part.text)
+        astray = _astray(track, period, nodes)
+        recovery = _return(track, period, period.ended_by, astray, nodes)
+    texts = {part.text: None for part in (loss, recovery) if part and part.text}
     if loss and recovery and loss.category == recovery.category != "other":
         # Both sentences would describe the same exit or probe.
         texts = {loss.text: None}
@@ -72,7 +78,7 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
         and (period.ended_by is None or category == "other")
     ):
         category, addon = recovery.category, recovery.addon
-    if period.ended_by and 2 * _astray_ms(track, period, nodes) > period.length_ms:
+    if astray and 2 * astray.cost_ms > period.length_ms:
         # Most of the time went on replacements that were placed on a lost node. No budget
         # prevents that.
         if category == "no-budget" or (category == "other" and loss):
@@ -87,69 +93,73 @@ def explain(track: Track, period: Period, nodes: NodeLog) -> Cause:
 
 def _why_unanswered(track: Track, period: Period, nodes: NodeLog) -> Cause | None:
     """Explain a period in which a real run's traffic showed that Ready pods did not serve."""
-    events = filter(is_unanswered, track.all("notServing"))
-    overruled = [event for event in events if period.since_ms <= event.time_ms <= period.until_ms]
-    if not overruled:
-        return None
-    text = f"its pods were Ready, but answered no request to Service {overruled[0].detail}"
-    if losses := [event for event in period.losses if not is_unanswered(event)]:
-        text = f"{_every_loss(track, replace(period, losses=losses), nodes).text}; then {text}"
-    return Cause(text, "unanswered")
+    for event in track.all("notServing"):
+        if is_unanswered(event) and period.since_ms <= event.time_ms <= period.until_ms:
+            text = f"its pods were Ready, but answered no request to Service {event.detail}"
+            if losses := [loss for loss in period.losses if not is_unanswered(loss)]:
+                text = f"{_every_loss(track, losses, period.desired, nodes).text}; then {text}"
+            return Cause(text, "unanswered")
+    return None
 
 
 def _without_quorum(track: Track, period: Period, quorum: Event, nodes: NodeLog) -> Cause:
     losses = [event for event in period.losses if event.cause != quorum.cause]
     # A member that was only reported unready afterwards had stopped for want of the majority.
     losses = [event for event in losses if event.time_ms <= quorum.time_ms]
-    texts = [_every_loss(track, replace(period, losses=losses), nodes).text] if losses else []
+    texts = [_every_loss(track, losses, period.desired, nodes).text] if losses else []
     return Cause("; ".join([quorum.cause, *texts]), "quorum")
 
 
-def _every_loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
+def _every_loss(track: Track, losses: list[Event], desired: int, nodes: NodeLog) -> Cause:
     """Tell of the last loss. If only some pods went down with their nodes, tell of both kinds."""
-    firsts = {event.name: event for event in reversed(period.losses)}
-    crashed = {name for name, e in firsts.items() if nodes.lost_at(e.node, e.time_ms)}
-    last = _loss(track, period, nodes)
-    last_crashed = period.losses[-1].name in crashed
-    if others := [e for e in period.losses if (e.name in crashed) != last_crashed]:
-        earlier = _loss(track, replace(period, losses=others), nodes)
+    firsts = {event.name: event for event in reversed(losses)}
+    outages = {name: nodes.outage_at(e.node, e.time_ms) for name, e in firsts.items()}
+    last = _loss(track, firsts, losses[-1], outages, desired)
+    last_crashed = outages[losses[-1].name] is not None
+    if others := [e for e in losses if (outages[e.name] is not None) != last_crashed]:
+        earlier = _every_loss(track, others, desired, nodes)
         return last._replace(text=f"{earlier.text}; {last.text}")
     return last
 
 
-def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
-    """Describe how the last pod was lost, and count the other pods that were lost the same way."""
-    firsts = {event.name: event for event in reversed(period.losses)}
-    latest = firsts[period.losses[-1].name]
-    outage = nodes.outage_at(latest.node, latest.time_ms)
-    failure = _failure(track, latest)
-    if outage and failure and failure.detail == "Terminated":
+def _loss(
+    track: Track,
+    firsts: dict[str, Event],
+    last: Event,
+    outages: dict[str, Outage | None],
+    desired: int,
+) -> Cause:
+    """Describe how the last pod was lost, and count the other pods that were lost the same way.
+
+    By pod, `firsts` has its first loss, and `outages` that of its node at the time.
+    """
+    latest, outage = firsts[last.name], outages[last.name]
+    if outage and (failure := _failure(track, latest)) and failure.detail == "Terminated":
         alike = [e for e in firsts.values() if e.node == latest.node]
-        text = f"{_subject(len(alike), period.desired)} on {latest.node}, which shut down"
+        text = f"{_subject(len(alike), desired)} on {latest.node}, which shut down"
         return Cause(text, "co-located")
     if outage:
-        alike = [e for e in firsts.values() if nodes.lost_at(e.node, e.time_ms)]
-        where = listing(sorted(event.node for event in alike))
-        how = outage.how if len({e.node for e in alike}) == 1 else outage.how.replace("was", "were")
-        text = f"{_subject(len(alike), period.desired)} on {where}, which {how}"
+        places = [e.node for e in firsts.values() if outages[e.name]]
+        how = outage.how if len(set(places)) == 1 else outage.how.replace("was", "were")
+        text = f"{_subject(len(places), desired)} on {listing(sorted(places))}, which {how}"
         return Cause(text + _reaction(track, latest, outage), "co-located")
     if removal := track.current("terminating", latest.name, latest.time_ms):
         reasons = {event.name: event.detail for event in track.all("terminating")}
         alike = [e for e in firsts.values() if reasons.get(e.name) == removal.detail] or [removal]
-        subject = _subject(len(alike), period.desired)
+        subject = _subject(len(alike), desired)
         if removal.detail in _REMOVALS:
             how, category = _REMOVALS[removal.detail]
             how = how.format(listing(sorted(event.node for event in alike)))
         elif any(event.time_ms <= removal.time_ms for event in track.all("rolloutStarted")):
             how, category = "deleted in a rollout", "rollout"
         else:
-            how, category = "deleted", "no-budget" if period.desired == 1 else "other"
+            how, category = "deleted", "no-budget" if desired == 1 else "other"
         if removal.reason == "Drained":
             return Cause(f"{subject} {how} by the drain", category)
         if removal.detail == BY_PREEMPTION and removal.cause:
             return Cause(f"{subject} {removal.cause.replace('preempted', how, 1)}", category)
         return Cause(f"{subject} {how}{aside(removal)}", category)
-    latest = period.losses[-1]
+    latest = last
     soon_ms = latest.time_ms + _STATUS_LAG_MS
     if (failure := _failure(track, latest)) and failure.detail:
         return why_failed(track, failure)
@@ -164,7 +174,7 @@ def _loss(track: Track, period: Period, nodes: NodeLog) -> Cause:
 def _failure(track: Track, loss: Event) -> Event | None:
     """Return the pod's failure, even if a StatefulSet has reused its name by the time it shows."""
     failure = track.last("failed", loss.name, loss.time_ms + _STATUS_LAG_MS)
-    if failure and failure.time_ms >= loss.time_ms:
+    if failure is None or failure.time_ms >= loss.time_ms:
         return failure
     return track.current("failed", loss.name, loss.time_ms)
 
@@ -179,8 +189,7 @@ def _subject(lost: int, desired: int) -> str:
 
 def _reaction(track: Track, loss: Event, outage: Outage) -> str:
     """Tell what Kubernetes did about a pod on a dead node, up to its removal."""
-    removals = (event for event in track.all("terminating") if event.name == loss.name)
-    removal = next((event for event in removals if event.time_ms >= outage.since_ms), None)
+    removal = track.first("terminating", loss.name, outage.since_ms)
     detected_ms, tainted_ms = outage.detected_ms, outage.tainted_ms
     if removal and removal.detail != BY_TAINT_MANAGER:
         how = "evicted" if removal.detail == BY_EVICTION else "deleted"
@@ -197,19 +206,20 @@ def _reaction(track: Track, loss: Event, outage: Outage) -> str:
     return "; " + ", then ".join(parts) if parts else ""
 
 
-def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
+def _return(
+    track: Track, period: Period, end: Event, astray: _Astray | None, nodes: NodeLog
+) -> Cause:
     """Tell what the pod that ended the period had to wait for."""
     if end.kind != "Pod" or end.event not in {"ready", "serving"}:
         return Cause("", "other")
     created = track.last("created", end.name, end.time_ms)
-    if created is None or any(
-        e.name == end.name and e.time_ms > created.time_ms for e in period.losses
-    ):
+    lost_ms = [loss.time_ms for loss in period.losses if loss.name == end.name]
+    if created is None or (lost_ms and max(lost_ms) > created.time_ms):
         outage = nodes.outage_at(end.node, period.since_ms)
         if outage and outage.back_ms is not None:
             back = _between(outage.since_ms, outage.back_ms)
             return Cause(f"{end.node} came back after {back}", "other")
-        if all(loss.name != end.name for loss in period.losses):
+        if not lost_ms:
             return Cause(f"{end.name} came up on {end.node} at {_between(0, end.time_ms)}", "other")
         return Cause(f"it answered again after {span(period.length_ms / 1000)}", "other")
     category: Category = "other"
@@ -219,7 +229,6 @@ def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
             wait = _between(refusal.time_ms, created.time_ms)
             parts, category = [f"was refused for {wait} ({refusal.detail})"], "create-refused"
             break
-    astray = _astray(track, period, nodes)
     if not (parts or astray) and (wait := _wait_for_old_pod(track, period, created)):
         parts.append(wait)
     placed = track.current("scheduled", end.name, end.time_ms) or created
@@ -241,18 +250,18 @@ def _return(track: Track, period: Period, end: Event, nodes: NodeLog) -> Cause:
     parts.append(f"took {_between(start_ms, end.time_ms)} to start on {end.node}")
     subject = "the replacement" if period.losses else "the new pod"
     if astray:
-        (first, _), lost = astray[0], span(_astray_ms(track, period, nodes) / 1000)
+        first, lost = astray.placed, span(astray.cost_ms / 1000)
         outage = nodes.outage_at(first.node, first.time_ms)
         how = "was down but not yet marked" if outage else "then went down"
         subject = f"{subject} went to {first.node}, which {how}, and that cost {lost}; the next"
     return Cause(f"{subject} {', then '.join(parts)}", category)
 
 
-def _astray(track: Track, period: Period, nodes: NodeLog) -> list[tuple[Event, Event]]:
-    """Return the placing and the removal of each new pod that a lost node kept from starting."""
-    found = []
+def _astray(track: Track, period: Period, nodes: NodeLog) -> _Astray | None:
+    placings, removed_ms = [], 0
+    new = {event.name for event in track.all("scheduled")}
     for removal in track.all("terminating"):
-        if period.since_ms < removal.time_ms <= period.until_ms:
+        if removal.name in new and period.since_ms < removal.time_ms <= period.until_ms:
             placed = track.current("scheduled", removal.name, removal.time_ms)
             if (
                 placed
@@ -261,19 +270,19 @@ def _astray(track: Track, period: Period, nodes: NodeLog) -> list[tuple[Event, E
                 and not track.current("serving", removal.name, removal.time_ms)
                 and not track.current("ready", removal.name, removal.time_ms)
             ):
-                found.append((placed, removal))
-    return found
-
-
-def _astray_ms(track: Track, period: Period, nodes: NodeLog) -> int:
-    astray = _astray(track, period, nodes)
-    return astray[-1][1].time_ms - min(e.time_ms for e, _ in astray) if astray else 0
+                placings.append(placed)
+                removed_ms = removal.time_ms
+    if not placings:
+        return None
+    return _Astray(placings[0], removed_ms - min(placed.time_ms for placed in placings))
 
 
 def _wait_for_old_pod(track: Track, period: Period, created: Event) -> str:
     """A StatefulSet, or a Deployment that recreates, makes a pod only once the old one has gone."""
+    if not (deletions := track.all("deleted")):
+        return ""
     names = {event.name for event in period.losses}
-    for gone in reversed(track.all("deleted")):
+    for gone in reversed(deletions):
         if gone.name in names and 0 <= created.time_ms - gone.time_ms <= _STATUS_LAG_MS:
             removal = track.last("terminating", gone.name, gone.time_ms)
             since_ms = max(removal.time_ms, period.since_ms) if removal else gone.time_ms

@@ -58,8 +58,9 @@ def weight(finding: Finding) -> tuple[int, int, float, int]:
 
     What stopped a game day comes before all else.
     """
-    impact = 2 if finding.code in LOST_SECONDS else finding.tier != "background"
-    if (finding.code, finding.severity) == ("abort", "error"):
+    code = finding.code
+    impact = 2 if code in LOST_SECONDS else finding.tier != "background"
+    if code == "abort" and finding.severity == "error":
         impact = 3
     return (
         SEVERITY_RANK[finding.severity],

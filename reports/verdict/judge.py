@@ -131,7 +131,7 @@ def _conclude(context: Context, ignores: Sequence[Ignore], fail_on: FailOn) -> J
                 findings.append(waiving.ignored(context, finding, ignores, group is asked))
             else:
                 findings.append(finding)
-    findings.sort(key=lambda finding: finding.id)
+    findings.sort(key=attrgetter("id"))
     findings.sort(key=weight, reverse=True)
     errors = sum(finding.severity == "error" for finding in findings)
     merged = _merged(findings)
@@ -224,7 +224,12 @@ def _aborting(reason: Finding, stopped: bool) -> Finding:
 
 
 def _merged(findings: list[Finding]) -> tuple[Finding, ...]:
-    """Keep the worst of those that share an id, as the static pods of several nodes do."""
+    """Keep the worst of those that share an id, as the static pods of several nodes do.
+
+    `findings` are worst first.
+    """
+    if len({finding.id for finding in findings}) == len(findings):
+        return tuple(findings)
     workloads = Counter(key for key, _ in {(f.id, f.workload) for f in findings})
     return tuple(
         replace(finding, summary=f"{finding.summary} (and {workloads[finding.id] - 1} like it)")

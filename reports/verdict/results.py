@@ -31,17 +31,19 @@ def _was_affected(context: Context, track: Track) -> bool:
         return False
     if track.batch:
         return track.initial is None and track.kind == "Job"
+    if not track.events.keys().isdisjoint(("created", "terminating", "ungated", "desired")):
+        return True
     found = context.measured(track)
     unchanged = found.min_ready == found.first.ready and found.min_serving == found.first.serving
-    moved = any(what in track.events for what in ("created", "terminating", "ungated", "desired"))
-    return moved or bool(found.outages) or not unchanged
+    return bool(found.outages) or not unchanged
 
 
 def _result(context: Context, track: Track, worst: Finding | None, looping: bool) -> WorkloadResult:
     found = context.measured(track)
-    longest_ms = max((period.length_ms for period in found.shortages), default=0)
+    longest_ms, losses = 0, None
+    for period in found.shortages:
+        longest_ms, losses = max(longest_ms, period.length_ms), losses or period.losses
     outages = dark_periods(track, found)
-    losses = next((period.losses for period in found.shortages if period.losses), None)
     pending = 0
     if not found.whole:
         places, not_up = track.nodes(), track.not_up().items()
@@ -54,7 +56,7 @@ def _result(context: Context, track: Track, worst: Finding | None, looping: bool
         track.desired,
         found.min_ready,
         found.min_serving,
-        sum(period.length_ms for period in outages) / 1000,
+        found.downtime_ms / 1000 if outages else 0.0,
         longest_ms / 1000 if found.whole and not looping else None,
         worst.severity if worst else None,
         cause,
@@ -63,7 +65,7 @@ def _result(context: Context, track: Track, worst: Finding | None, looping: bool
         pending,
         found.last.gated,
         losses[0].time_ms / 1000 if losses else None,
-        tuple((period.since_ms / 1000, period.until_ms / 1000) for period in outages),
+        tuple([(period.since_ms / 1000, period.until_ms / 1000) for period in outages]),
         context.run.graph.tier_of(track.ref),
     )
 

@@ -21,6 +21,19 @@ _TOLERATION_MS: Final = 310_000
 def check_pods(context: Context, track: Track, found: Availability) -> bool:
     """Return whether the workload was reported for ending in a crash loop."""
     events = track.events
+    if "emptyDirLost" in events:
+        _check_lost_data(context, track)
+    if "misplaced" in events:
+        _check_misplaced(context, track)
+    if "exited" in events or "failed" in events:
+        _check_memory(context, track, found)
+    if "pullFailed" in events and context.run.source == "live":
+        _check_pulls(context, track, found)
+    restarts = "crashLooping" in events or "restarted" in events
+    return restarts and _check_loop(context, track, found)
+
+
+def _check_lost_data(context: Context, track: Track) -> None:
     # Scratch space counts only for a scenario that expects its loss.
     asked = any(
         (entry.finding or "").startswith("emptydir-lost") for entry in context.scenario.expect
@@ -31,6 +44,9 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
         text = f"the drain of {lost[0].node} destroys {volumes} of {lost[0].name}"
         cause = Cause(text, "data-loss")
         context.report("emptydir-lost", "warning", track, summary, cause, lost[0].time_ms)
+
+
+def _check_misplaced(context: Context, track: Track) -> None:
     # A misplaced pod that has since been deleted no longer counts.
     misplaced = [
         event
@@ -46,11 +62,6 @@ def check_pods(context: Context, track: Track, found: Availability) -> bool:
         summary = "runs on a node that no longer meets its node affinity"
         cause = Cause(text, "misplaced")
         context.report("misplaced", "warning", track, summary, cause, misplaced[0].time_ms)
-    if "exited" in events or "failed" in events:
-        _check_memory(context, track, found)
-    if "pullFailed" in events and context.run.source == "live":
-        _check_pulls(context, track, found)
-    return _check_loop(context, track, found)
 
 
 def _check_pulls(context: Context, track: Track, found: Availability) -> None:

@@ -35,7 +35,7 @@ def check_workload(context: Context, track: Track) -> None:
         else:
             _check_next_pod(context, track)
         return
-    if not (track.refusal() or newly_blocked(track)):
+    if "nextPodBlocked" in track.events and not (track.refusal() or newly_blocked(track)):
         _check_next_pod(context, track)
     outages, lost = found.outages, found.lost
     if _is_spare_voter(context, track):
@@ -44,7 +44,7 @@ def check_workload(context: Context, track: Track) -> None:
         outages, lost = _without_lost_nodes(context, track, found)
     elif not outages and found.min_share < 1:
         context.note_margin(found.min_share)
-    if outages := without_stops(context, track, outages):
+    if outages := outages and without_stops(context, track, outages):
         _check_dark(context, track, outages, loops)
     if stop_in_force(track):
         return
