@@ -106,12 +106,15 @@ class ContainerRun:
         self.has_image = True
         ready_ms = started_ms + self._draw(behavior.ready_after, 2)
         self._answers_from_ms = min(ready_ms, now_ms) if answering else ready_ms
-        self._unhealthy_from_ms = self._due_ms(behavior.unhealthy_after, 3)
-        for moment_ms in (self._answers_from_ms, self._unhealthy_from_ms):
-            if now_ms < moment_ms < NEVER_MS:
-                self._at(moment_ms, self.refresh)
-        if (exit_ms := self._due_ms(behavior.exit_after, 4)) < NEVER_MS:
-            code = behavior.exit_code or 0
+        if now_ms < self._answers_from_ms:
+            self._at(self._answers_from_ms, self.refresh)
+        self._unhealthy_from_ms = NEVER_MS
+        if behavior.unhealthy_after.low_ms < NEVER_MS:
+            self._unhealthy_from_ms = self._due_ms(behavior.unhealthy_after, 3)
+            if now_ms < self._unhealthy_from_ms:
+                self._at(self._unhealthy_from_ms, self.refresh)
+        if behavior.exit_after.low_ms < NEVER_MS:
+            code, exit_ms = behavior.exit_code or 0, self._due_ms(behavior.exit_after, 4)
             self._at(exit_ms, self.exit, code, "Error" if code else "Completed")
         if behavior.memory_bytes:
             self._grow_memory(max(started_ms, 0))
@@ -120,8 +123,6 @@ class ContainerRun:
 
     def _due_ms(self, span: Span, ordinal: int) -> int:
         """Return when something happens that takes this long from the container's start."""
-        if span.low_ms >= NEVER_MS:
-            return NEVER_MS
         # If it is long overdue at time zero, it evidently did not happen: count from there.
         if (rest := still_possible(span, -self.started_ms, self._worker.lag_ms)) is None:
             return self._draw(span, ordinal)
@@ -196,24 +197,12 @@ class ContainerRun:
             cancel_all(self._probe_timers)
         if not (self.running and self._seen):
             return
-        spec, now_ms = self.spec, self._clock.now_ms
-        is_up = self._answers_from_ms <= now_ms
-        too_early = not is_up and "ready_after" in self.behavior.declared
-        alive = now_ms < self._unhealthy_from_ms and not too_early
-        fatal_probe = spec.liveness_probe if self.started else spec.startup_probe
-        phase_ms = self._worker.probe_phase_ms
-        if fatal_probe and not alive and self._on_stopped is None:
-            times = fatal_probe.failure_threshold
-            since_ms = self.started_ms if too_early else self._unhealthy_from_ms
-            since_ms = max(since_ms, self._probed_from_ms if self.started else self._seen_ms)
-            due_ms = self._nth_probe_ms(fatal_probe, times, phase_ms, since_ms)
-            self._probe(due_ms, self._fail_probe, fatal_probe)
+        spec = self.spec
+        if fatal_probe := spec.liveness_probe if self.started else spec.startup_probe:
+            self._set_fatal_probe(fatal_probe)
         if not self.started:
-            if fatal_probe and alive and is_up:
-                self._probe(
-                    self._nth_probe_ms(fatal_probe, 1, phase_ms, now_ms), self._pass_startup
-                )
-        elif (probe := spec.readiness_probe) is None:
+            return
+        if (probe := spec.readiness_probe) is None:
             self.ready = True
         elif self.answering != self.ready:
             times = probe.success_threshold if self.answering else probe.failure_threshold
@@ -221,11 +210,26 @@ class ContainerRun:
             due_ms = self._nth_probe_ms(probe, times, self._probed_from_ms, since_ms)
             self._probe(due_ms, self._set_ready, self.answering)
 
+    def _set_fatal_probe(self, probe: Probe) -> None:
+        """That is the startup probe until it has passed, and then the liveness probe."""
+        now_ms, phase_ms = self._clock.now_ms, self._worker.probe_phase_ms
+        is_up = self._answers_from_ms <= now_ms
+        too_early = not is_up and "ready_after" in self.behavior.declared
+        if now_ms < self._unhealthy_from_ms and not too_early:
+            if is_up and not self.started:
+                self._probe(self._nth_probe_ms(probe, 1, phase_ms, now_ms), self._pass_startup)
+        elif self._on_stopped is None:
+            since_ms = self.started_ms if too_early else self._unhealthy_from_ms
+            since_ms = max(since_ms, self._probed_from_ms if self.started else self._seen_ms)
+            due_ms = self._nth_probe_ms(probe, probe.failure_threshold, phase_ms, since_ms)
+            self._probe(due_ms, self._fail_probe, probe)
+
     def _nth_probe_ms(self, probe: Probe, times: int, phase_ms: int, since_ms: int) -> int:
         """Return when the probe has run so many `times` since then, past its initial delay."""
         period_ms = max(1, probe.period_seconds) * SECOND_MS
         from_ms = max(since_ms, self.started_ms + probe.initial_delay_seconds * SECOND_MS)
-        return next_tick_ms(from_ms - 1, period_ms, phase_ms) + (max(1, times) - 1) * period_ms
+        first_ms = next_tick_ms(from_ms - 1, period_ms, phase_ms)
+        return first_ms + (times - 1) * period_ms if times > 1 else first_ms
 
     def _probe(self, due_ms: int, then: Callable[..., None], *args: object) -> None:
         self._probe_timers.append(self._timer(due_ms, then, args))

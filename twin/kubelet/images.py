@@ -43,16 +43,17 @@ class Images:
         self._present: dict[str, dict[str, int]] = {}
         self._free_ms: dict[str, int] = {}
         self._failures = world.base.derived(_failures)
+        self._unlisted = world.base.derived(_unlisted)
 
-    def refusal(self, worker: "PodWorker", container: "ContainerRun") -> str:
+    def refusal(self, pod: Pod, container: "ContainerRun") -> str:
         """Return why the container cannot have its image, if so. Upstream: imagePullPrecheck."""
         spec, span = container.spec, container.behavior.pull_time
         policy = spec.image_pull_policy
         if span == NEVER or container.behavior.pull_vouched:
             pulls = policy == "Always" or not container.has_image
             return "the image cannot be pulled" if span == NEVER and pulls else ""
-        pod = worker.pod
-        gone = self._missing_secret(pod)
+        excerpt = pod.template.spec.excerpt
+        gone = self._missing_secret(pod) if excerpt and excerpt.image_pull_secrets else ""
         if not (self._failures or gone or policy == "Never"):
             return ""
         image = _short_image(spec.image)
@@ -74,23 +75,16 @@ class Images:
             self._doubt(
                 pod, f"may not get {spec.image}: {tried[0].name}, with other secrets, cannot"
             )
-        elif gone and (policy == "Always" or self._shows_images(pod.node)):
+        elif gone and (policy == "Always" or pod.node not in self._unlisted):
             # The kubelet pulls without the Secret, which only a private registry minds.
             self._doubt(pod, f"must pull {spec.image}, and its pull secret {gone} does not exist")
         return ""
 
     def _missing_secret(self, pod: Pod) -> str:
-        """Return the name of a pull secret of the pod, if it has some and none of them exists."""
-        if not ((excerpt := pod.template.spec.excerpt) and excerpt.image_pull_secrets):
-            return ""
+        """Return the name of a pull secret of the pod, if none of them exists."""
         base, store, secrets = self._world.base, self._world.store, sorted(_pull_secrets(pod))
         all_gone = all(is_absent(base, store, Secret, *each) for each in secrets)
         return secrets[0][1] if all_gone else ""
-
-    def _shows_images(self, name: str) -> bool:
-        """A new node has no image. One that lists none tells nothing about what it has."""
-        node = self._world.base.store.nodes.get(name)
-        return node is None or bool(node.status.images)
 
     def _never_pulled(self, pod: Pod, image: str, *, seen: bool) -> str:
         """The node is not known to have an image that the kubelet may not pull."""
@@ -120,12 +114,12 @@ class Images:
         done_ms = now_ms = world.clock.now_ms
         from_ms = now_ms if worker.pulling_since_ms is None else worker.pulling_since_ms
         worker.pulling_since_ms = None
-        knowable = self._shows_images(node)
+        knowable = node not in self._unlisted
         for container in worker.containers:
             image, span = container.spec.image, container.behavior.pull_time
             if span is None and (not knowable or container.spec.image_pull_policy == "Never"):
                 continue
-            if span == NEVER or self.refusal(worker, container):
+            if span == NEVER or self.refusal(worker.pod, container):
                 continue
             present = self._images_on(node)
             if _short_image(image) not in present:
@@ -188,6 +182,11 @@ def _failures(base: Base) -> dict[str, list[tuple[Pod, str]]]:
             if reason in observed.PULL_FAILURES:
                 found.setdefault(_short_image(container.image), []).append((pod, reason))
     return found
+
+
+def _unlisted(base: Base) -> set[str]:
+    """Return the nodes that list no image, which tells nothing. A new node really has none."""
+    return {node.name for node in base.store.nodes if not node.status.images}
 
 
 def _sizes(base: Base) -> dict[str, int]:

@@ -19,7 +19,7 @@ RELIST_MS: Final = SECOND_MS
 class Machine:
     def __init__(self, name: str, relist_phase_ms: int, cores: float, *, powered: bool) -> None:
         self.name = name
-        self._cores = cores
+        self._cores = max(CORES_PER_POD_START, cores)
         self.relist_phase_ms = relist_phase_ms
         self.powered = powered
         self.cut_off_ms: int | None = None
@@ -32,7 +32,7 @@ class Machine:
 
     def share_runtime(self, now_ms: int, latency_ms: int) -> int:
         """Queue a pod's start at the container runtime, and return the time that this adds."""
-        work_ms = int(latency_ms * CORES_PER_POD_START / max(CORES_PER_POD_START, self._cores))
+        work_ms = int(latency_ms * CORES_PER_POD_START / self._cores)
         self.runtime_busy_ms = max(now_ms, self.runtime_busy_ms) + work_ms
         return work_ms
 

@@ -155,9 +155,9 @@ class PodWorker:
         self._after(latency_ms, self._pull_images, self.clock.now_ms + LONGEST_SANDBOX_MS)
 
     def _pull_images(self, latest_ms: int) -> None:
-        busy_ms = min(self.machine.runtime_busy_ms, latest_ms) - self.clock.now_ms
-        if busy_ms > 0:
-            self._after(busy_ms, self._pull_images, latest_ms)
+        free_ms, now_ms = self.machine.runtime_busy_ms, self.clock.now_ms
+        if now_ms < free_ms and now_ms < latest_ms:
+            self._after(min(free_ms, latest_ms) - now_ms, self._pull_images, latest_ms)
         elif not (pull_ms := self._kubelets.images.pull_ms(self)):
             self._advance()
         elif pull_ms < NEVER_MS:
@@ -165,13 +165,15 @@ class PodWorker:
 
     def holds_up(self, container: ContainerRun) -> bool:
         """Whether the container lacks its image or its environment. Upstream: startContainer."""
-        kubelets, spec = self._kubelets, container.spec
-        if refusal := kubelets.images.refusal(self, container):
+        kubelets, spec, pod = self._kubelets, container.spec, self.pod
+        if refusal := kubelets.images.refusal(pod, container):
             return self._hold(container, "pullFailed", spec.image, refusal)
-        lacking = kubelets.configuration.lacking(self.pod, spec.name)
-        detail = lacking or container.behavior.blocked_by
-        cause = detail and f"container {spec.name} cannot be created"
-        return self._hold(container, "startBlocked", detail, cause)
+        lacking = kubelets.configuration.lacking(pod, spec.name)
+        if detail := lacking or container.behavior.blocked_by:
+            cause = f"container {spec.name} cannot be created"
+            return self._hold(container, "startBlocked", detail, cause)
+        self._held.pop(container, None)
+        return False
 
     def _hold(self, what: _Part, event: PodEvent, detail: str, cause: str) -> bool:
         """Keep it waiting if there is a `detail` to wait for, and return whether there is."""
@@ -416,16 +418,15 @@ class PodWorker:
             self._kubelets.world.history.pod(old, "restarted", name)
             restarts, self._unposted_restarts = restarts + 1, ()
         began = old.phase == PENDING and self.mains and self.mains[0].has_run and not self._held
-        phase = RUNNING if began else old.phase
         if self._outcome:
             self._post_outcome(old, cause)
-        elif (serving, ready, phase, restarts) != (old.serving, old.ready, old.phase, old.restarts):
+        elif began or serving != old.serving or ready != old.ready or restarts != old.restarts:
             started_ms = self.clock.now_ms if old.started_ms is None else old.started_ms
             new = replace(
                 old,
                 serving=serving,
                 ready=ready,
-                phase=phase,
+                phase=RUNNING if began else old.phase,
                 restarts=restarts,
                 started_ms=started_ms,
             )
