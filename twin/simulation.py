@@ -102,7 +102,7 @@ class Simulation:
         self._in_eviction_loop = ""
         self._pinned: set[str] = set()
         self._new_workloads: dict[str, list[dict[str, str]]] = {}
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
         kubelets.take_over()
 
     def run(self, duration_ms: int | None = None) -> Run:

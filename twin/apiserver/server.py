@@ -4,7 +4,7 @@ Upstream: pkg/registry/core/pod/strategy.go, pkg/registry/core/pod/storage/stora
 pkg/registry/core/pod/storage/eviction.go, pkg/apis/core/validation/validation.go.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Final
 
@@ -54,13 +54,13 @@ class ApiServer:
         self.budgets = Budgets(store, base)
         # This differs from `World.control_plane_up`: it stays true during a leader election.
         self.up = True
-        self._created: Counter[str] = Counter()
+        self._created: defaultdict[str, int] = defaultdict(int)
         # The keys of the pods that the run has created, by workload.
         self.new_pods: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def new_pod(self, name: str, template: Template, owner: str, workload: str) -> Pod:
         """Return a pod that `create_pod` can store."""
-        number, now_ms = self._created.get(workload, 0), self._clock.now_ms
+        number, now_ms = self._created[workload], self._clock.now_ms
         key, uid = f"{template.namespace}/{name}", f"{now_ms:x}-{number}-{name}"
         return Pod(key, name, uid, template, owner, workload, f"{workload}#{number}", now_ms)
 
@@ -119,7 +119,7 @@ class ApiServer:
     def bind(self, pod: Pod, node: str) -> None:
         """Upstream: setPodNodeAndMetadata."""
         pod = self._pods[pod.key]
-        if pod.gates or pod.node or pod.terminating:
+        if pod.gates or pod.node or pod.deleted_ms is not None:
             raise RefusedError(f"pod {pod.name} is gated, bound or being deleted", 409)
         self._webhooks.call_on_pod("CREATE", pod.template, pod.workload, "binding")
         bound = replace(pod, node=node, nominated_node="", unschedulable="")
@@ -144,6 +144,9 @@ class ApiServer:
         if old.ready != new.ready:
             new = replace(new, ready_since_ms=self._clock.now_ms)
             history.pod(new, "ready" if new.ready else "unready", "", cause)
+        if old.phase == new.phase and new.phase not in TERMINAL:
+            self._pods.put_status(new)
+            return
         if old.phase != new.phase and new.phase in TERMINAL:
             history.pod(new, "failed" if new.phase == FAILED else "succeeded", new.reason, cause)
         self._pods.put(new)

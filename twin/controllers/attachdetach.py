@@ -72,7 +72,7 @@ class AttachDetachController:
         self._unreported: dict[str, dict[str, None]] = {}
         # By node, the disks that a plugin has yet to unmount there.
         self._unmounting_on: dict[str, dict[str, None]] = {}
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
         world.store.nodes.watch(self._node_changed)
 
     def when_attached(self, pod: Pod, then: Callable[[], None]) -> None:

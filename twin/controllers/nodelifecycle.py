@@ -36,6 +36,8 @@ from twin.world import World
 _EXCLUDED: Final = "node.kubernetes.io/exclude-disruption"
 # Upstream constant: nodeUpdateWorkerSize.
 _WORKERS: Final = 8
+# Webhooks' rules do not tell one pod or namespace from another.
+_POD_STATUS: Final = Attributes("UPDATE", "pods/status", "default", {})
 
 
 class NodeLifecycleController:
@@ -248,7 +250,7 @@ class NodeLifecycleController:
     def _mark_pods(self, name: str) -> Job:
         """Upstream: MarkPodsNotReady."""
         pods, cause = self._world.store.pods, f"node {name} stopped posting its status"
-        began_ms = self._clock.now_ms
+        began_ms, webhooks = self._clock.now_ms, self._world.api.admission.webhooks
         for key in [pod.key for pod in pods.on(name) if pod.ready]:
             yield self._write_and_event()
             pod = pods.get(key)
@@ -257,7 +259,9 @@ class NodeLifecycleController:
             if pod.serving and self._clock.now_ms > began_ms:
                 # The node has come back meanwhile, and its kubelet would undo the write.
                 continue
-            if self._admitted(name, partial(self._may_post, "pods", pod.namespace, pod.labels)):
+            if not webhooks.covering(_POD_STATUS) or self._admitted(
+                name, partial(self._may_post, "pods", pod.namespace, pod.labels)
+            ):
                 self._world.api.update_status(pod, replace(pod, ready=False), cause)
         if name not in self._refused:
             self._unmarked.discard(name)

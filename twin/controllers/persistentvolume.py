@@ -28,7 +28,7 @@ class PersistentVolumeController:
         world.store.claims.watch(self._claim_changed)
         world.store.volumes.watch(lambda *_: self._queue.add_all(self._unbound))
         world.store.storage_classes.watch(lambda *_: self._queue.add_all(self._unbound))
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
 
     def _claim_changed(
         self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None

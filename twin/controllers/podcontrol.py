@@ -4,7 +4,7 @@ Upstream: pkg/controller/controller_utils.go, pkg/controller/replicaset/replica_
 pkg/api/v1/pod/util.go, k8s.io/apiserver/pkg/storage/names/generate.go.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 from zlib import crc32
@@ -55,7 +55,7 @@ class PodControl:
         self._templates: dict[str, tuple[PodTemplateSpec, Template]] = {}
         for cls in (LimitRange, PriorityClass, RuntimeClass):
             world.store.tables[cls.kind()].watch(lambda *_: self._templates.clear())
-        self._named: Counter[str] = Counter()
+        self._named: defaultdict[str, int] = defaultdict(int)
 
     def busy(self, key: str) -> bool:
         """Whether earlier writes are still under way; the key is queued again after them."""
@@ -76,10 +76,10 @@ class PodControl:
         """Upstream: GenerateName."""
         namespace, _, prefix = split_ref(owner)
         while True:
-            self._named[owner] += 1
-            name = f"{prefix[:57]}-{hashed(f'{owner}#{self._named[owner]}'.encode(), 5)}"
+            number = self._named[owner] = self._named[owner] + 1
+            name = f"{prefix[:57]}-{hashed(f'{owner}#{number}'.encode(), 5)}"
             key = f"{namespace}/{name}"
-            if key not in self._world.store.pods and key not in self._world.base.store.pods:
+            if not (self._world.store.pods.get(key) or self._world.base.store.pods.get(key)):
                 return name
 
     def make(
@@ -102,7 +102,10 @@ class PodControl:
             labels, spec = finish(*parts) if finish else parts
             template = api.admission.mutate(namespace_of(owner), labels, spec)
             cached = self._templates[maker] = source, template
-        pod = api.new_pod(name, self._as_injected_now(cached[1], source.spec), owner, workload)
+        template = cached[1]
+        if template.spec.readiness_gates != source.spec.readiness_gates:
+            template = self._as_injected_now(template, source.spec)
+        pod = api.new_pod(name, template, owner, workload)
         if source.spec.node_name or source.spec.scheduling_gates or source.metadata.annotations:
             gates = tuple(gate.name for gate in source.spec.scheduling_gates)
             annotations = source.metadata.annotations or None
@@ -112,8 +115,6 @@ class PodControl:
     def _as_injected_now(self, template: Template, source: PodSpec) -> Template:
         """An add-on's webhook injects no readiness gate while no pod of it serves."""
         world, spec = self._world, template.spec
-        if spec.readiness_gates == source.readiness_gates:
-            return template
         down = tuple(
             key for key, name in world.addons.gate_openers.items() if not world.is_up(name)
         )

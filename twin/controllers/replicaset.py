@@ -12,6 +12,7 @@ from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import DELETION_COST
 from twin.model.pod import RUNNING, Pod
+from twin.model.template import Template
 from twin.model.workloads import ReplicaSet
 from twin.refs import key_of
 from twin.start.base import Base
@@ -27,16 +28,24 @@ class ReplicaSetController:
         self._queue = WorkQueue(world, "replicaset", self.reconcile)
         self._pods = PodControl(world, self._queue)
         self._draws = world.draws("scale-down")
+        # For each ReplicaSet that has had a sync, how many active pods it has of each template.
+        self._active: dict[str, dict[Template, int]] = {}
         world.store.pods.watch(self._pod_changed, "ReplicaSet")
         world.store.replica_sets.watch(lambda _, new: self._queue.add(new.key) if new else None)
         self._queue.add_all(world.base.derived(_unsettled))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is None:
-            return
         # Terminating and ended pods do not count, so replacement starts when deletion does.
-        lost = not (new and new.template is old.template and new.active) and old.active
-        if lost or (self._pods.refusals and key_of(old.owner) in self._pods.refusals):
+        before = old.template if old and old.active else None
+        after = new.template if new and new.active else None
+        if before is not after and (pod := old or new) and pod.owner in self._active:
+            counts = self._active[pod.owner]
+            if before:
+                counts[before] -= 1
+            if after:
+                counts[after] = counts.get(after, 0) + 1
+        lost, refusals = before and before is not after, self._pods.refusals
+        if old and (lost or (refusals and key_of(old.owner) in refusals)):
             self._queue.add(key_of(old.owner))
 
     def reconcile(self, key: str) -> None:
@@ -46,17 +55,20 @@ class ReplicaSetController:
         if replica_set is None or replica_set.metadata.deletion_timestamp or self._pods.busy(key):
             return
         ref, spec = replica_set.ref, replica_set.spec
-        pods = [pod for pod in store.pods.owned_by(ref) if pod.active]
+        if ref not in self._active:
+            self._active[ref] = _count_active(store.pods.owned_by(ref))
+        counts = self._active[ref]
         # A pod whose labels no longer match is released, and so replaced. Upstream: ClaimPods.
-        released = {t for t in {p.template for p in pods} if not spec.selector.matches(t.labels)}
-        if released and spec.selector.matches(spec.template.metadata.labels):
-            pods = [pod for pod in pods if pod.template not in released]
-        missing = spec.replicas - len(pods)
+        claimed = [template for template in counts if spec.selector.matches(template.labels)]
+        if len(claimed) < len(counts) and not spec.selector.matches(spec.template.metadata.labels):
+            claimed = list(counts)
+        missing = spec.replicas - sum(map(counts.__getitem__, claimed))
         workload = self._world.base.ownership.workload_of_controller(ref, replica_set.metadata)
         if missing > 0:
             make = partial(self._pods.make, ref, workload, spec.template)
             self._pods.create(key, workload, [make] * min(missing, _BURST))
         elif missing < 0:
+            pods = [p for p in store.pods.owned_by(ref) if p.active and p.template in claimed]
             self._sort_for_deletion(pods, workload)
             self._pods.delete(key, pods[:-missing], f"ReplicaSet {replica_set.name} scaled down")
 
@@ -91,6 +103,14 @@ class ReplicaSetController:
             )
 
         pods.sort(key=rank)
+
+
+def _count_active(pods: list[Pod]) -> dict[Template, int]:
+    counts: dict[Template, int] = {}
+    for pod in pods:
+        if pod.active:
+            counts[pod.template] = counts.get(pod.template, 0) + 1
+    return counts
 
 
 def _unsettled(base: Base) -> list[str]:

@@ -61,7 +61,7 @@ class TaintEvictionController:
         self._added_ms: dict[str, int] = {}
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
         world.on_resume.append(self._restart)
         for name in self._tainted:
             self.reconcile(name, at_time_zero=True)
@@ -91,10 +91,14 @@ class TaintEvictionController:
     def reconcile(self, name: str, *, at_time_zero: bool = False) -> None:
         """Upstream: processPodOnNode."""
         taints = no_execute_taints(self._store.nodes.get(name))
+        # Nearly all pods have the same tolerations, so the last answer often fits.
+        tolerations = None
         for pod in self._store.pods.on(name):
             if pod.terminating or pod.uid in self._deleting or pod.uid in self._given_up:
                 continue
-            wait_ms, taint = tolerated(pod.template, taints)
+            if pod.template.spec.tolerations != tolerations:
+                tolerations, answer = pod.template.spec.tolerations, tolerated(pod.template, taints)
+            wait_ms, taint = answer
             if (taint is None or wait_ms < 0) and pod.key in self._timers:
                 self._timers.pop(pod.key).cancel()
             # A running timer keeps its deadline, whatever taints come or go.

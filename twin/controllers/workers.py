@@ -26,11 +26,7 @@ class Workers:
     def run(self, jobs: Iterable[Job]) -> None:
         self._jobs.extend(jobs)
         while self._jobs and len(self.waiting) < self._size:
-            job = self._jobs.popleft()
-            for requests in job:
-                if wait_ms := self._limiter.reserve_ms(requests):
-                    self.waiting[job] = self._world.clock.after(wait_ms, self._resume, job)
-                    break
+            self._advance(self._jobs.popleft())
         if not self.waiting:
             self._on_idle()
 
@@ -39,10 +35,18 @@ class Workers:
         while self.waiting:
             self.waiting.popitem()[1].cancel()
 
+    def _advance(self, job: Job) -> bool:
+        """Run the job until it has to wait, and return whether it does."""
+        for requests in job:
+            if wait_ms := self._limiter.reserve_ms(requests):
+                self.waiting[job] = self._world.clock.after(wait_ms, self._resume, job)
+                return True
+        return False
+
     def _resume(self, job: Job) -> None:
         if self._world.control_plane_up:
             del self.waiting[job]
-            self._jobs.appendleft(job)
-            self.run(())
+            if not self._advance(job):
+                self.run(())
         else:
             self.stop()

@@ -1,6 +1,6 @@
 """Indexes that a run can change without touching the base that it was forked from."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from hashlib import sha256
 from typing import Final, Generic, TypeVar
 
@@ -40,7 +40,8 @@ class Index(Generic[K, V]):
         members[value] = None
 
     def remove(self, key: K, value: V) -> None:
-        self.add(key, value)
+        if key not in self._own:
+            self._own[key] = dict(self._shared[key])
         del self._own[key][value]
 
     def keys(self) -> Iterable[K]:
@@ -94,14 +95,14 @@ class Templates:
             # Few clusters ask this, so the index is built on the first question.
             for template in self:
                 self._index(ANY_NAMESPACE, template)
-        fewest: list[Template] | None = None
-        for key, values in selector.anchors():
-            found = [self._by_label[namespace, key, value] for value in dict.fromkeys(values)]
-            if fewest is None or sum(map(len, found)) < len(fewest):
-                fewest = [template for templates in found for template in templates]
-        if fewest is None:
-            fewest = list(self.in_namespace(namespace))
-        return [template for template in fewest if selector.matches(template.labels)]
+        by_label = self._by_label
+        anchors = _rarest(selector, lambda label: len(by_label[namespace, *label]))
+        return [
+            template
+            for anchor in (((),) if anchors is None else anchors)
+            for template in by_label[namespace, *anchor]
+            if selector.matches(template.labels)
+        ]
 
 
 class SelectorIndex(Generic[V]):
@@ -114,14 +115,8 @@ class SelectorIndex(Generic[V]):
     def add(self, scope: str, selector: LabelSelector, value: V) -> None:
         """Index `value` by the rarest label that the selector requires, within `scope`."""
         filed = self._scopes.setdefault(scope, {})
-        rarest: Iterable[tuple[str, str] | None] = (None,)
-        fewest = None
-        for key, values in selector.anchors():
-            labels = {(key, each): None for each in values}
-            count = sum(len(filed[label]) for label in labels if label in filed)
-            if fewest is None or count < fewest:
-                rarest, fewest = labels, count
-        for anchor in rarest:
+        anchors = _rarest(selector, lambda label: len(filed.get(label, ())))
+        for anchor in (None,) if anchors is None else anchors:
             filed.setdefault(anchor, []).append((selector, value))
 
     def matching(self, scope: str, labels: dict[str, str]) -> list[V]:
@@ -132,3 +127,16 @@ class SelectorIndex(Generic[V]):
                     if selector.matches(labels):
                         found.append(value)
         return found
+
+
+def _rarest(
+    selector: LabelSelector, count: Callable[[tuple[str, str]], int]
+) -> Collection[tuple[str, str]] | None:
+    """Return the rarest labels of which every match has one; None if it requires no label."""
+    choices: list[Collection[tuple[str, str]]] = [*zip(selector.match_labels.items())]
+    for rule in selector.match_expressions:
+        if rule.operator == "In":
+            choices.append({(rule.key, value): None for value in rule.values})
+    if len(choices) < 2:
+        return choices[0] if choices else None
+    return min(choices, key=lambda labels: sum(map(count, labels)))

@@ -14,7 +14,7 @@ from twin.model.podspec import PodObject
 from twin.model.selector import LabelSelector
 from twin.model.snapshot import KINDS
 from twin.model.template import Template
-from twin.refs import kind_of, split_ref
+from twin.refs import split_ref
 
 T = TypeVar("T", bound=Object)
 S = TypeVar("S", policy.Service, policy.PodDisruptionBudget)
@@ -96,6 +96,21 @@ class Table(DerivedCache, Generic[T]):
         return self._rows
 
 
+class _Audiences(dict[str, list[Watcher[Pod]]]):
+    """For each kind of controller, the watchers that hear of its pods."""
+
+    def __init__(self) -> None:
+        self._watchers: list[tuple[Watcher[Pod], str | None]] = []
+
+    def add(self, watcher: Watcher[Pod], owner_kind: str | None) -> None:
+        self._watchers.append((watcher, owner_kind))
+        self.clear()
+
+    def __missing__(self, kind: str) -> list[Watcher[Pod]]:
+        audience = self[kind] = [each for each, only in self._watchers if only in (None, kind)]
+        return audience
+
+
 class Pods:
     """Pods by key, indexed by node, controller and template."""
 
@@ -114,9 +129,7 @@ class Pods:
         self.by_template = Index(by_template)
         self._rows = rows
         self.get = rows.get
-        self._watchers: list[tuple[Watcher[Pod], str | None]] = []
-        # The watchers that hear of each owner's pods, and of each kind of owner.
-        self._audiences: dict[str, list[Watcher[Pod]]] = {}
+        self._audiences, self._status_audiences = _Audiences(), _Audiences()
 
     def fork(self) -> "Pods":
         fork = Pods()
@@ -148,17 +161,16 @@ class Pods:
     def made_from(self, template: Template) -> list[Pod]:
         return [*map(self._rows.__getitem__, self.by_template[template])]
 
-    def watch(self, watcher: Watcher[Pod], owner_kind: str | None = None) -> None:
-        """With `owner_kind`, it hears only of the pods of such controllers."""
-        self._watchers.append((watcher, owner_kind))
-        self._audiences.clear()
+    def watch(
+        self, watcher: Watcher[Pod], owner_kind: str | None = None, *, status: bool = True
+    ) -> None:
+        """With `owner_kind`, it hears only of the pods of such controllers.
 
-    def _audience(self, owner: str) -> list[Watcher[Pod]]:
-        kind, known = kind_of(owner), self._audiences
-        if kind not in known:
-            known[kind] = [each for each, only in self._watchers if only in (None, kind)]
-        known[owner] = known[kind]
-        return known[owner]
+        Without `status`, it does not hear of `put_status`, which is nearly half of all writes.
+        """
+        self._audiences.add(watcher, owner_kind)
+        if status:
+            self._status_audiences.add(watcher, owner_kind)
 
     def put(self, new: Pod) -> None:
         key = new.key
@@ -176,7 +188,13 @@ class Pods:
             if old.template is not new.template:
                 self.by_template.remove(old.template, key)
                 self.by_template.add(new.template, key)
-        for watcher in self._audiences.get(new.owner) or self._audience(new.owner):
+        for watcher in self._audiences[new.owner_kind]:
+            watcher(old, new)
+
+    def put_status(self, new: Pod) -> None:
+        """Store a pod that differs only in its status, and is in the same phase as before."""
+        old, self._rows[new.key] = self._rows[new.key], new
+        for watcher in self._status_audiences[new.owner_kind]:
             watcher(old, new)
 
     def remove(self, key: str) -> None:
@@ -184,7 +202,7 @@ class Pods:
         self.by_node.remove(old.node, key)
         self.by_owner.remove(old.owner, key)
         self.by_template.remove(old.template, key)
-        for watcher in self._audience(old.owner):
+        for watcher in self._audiences[old.owner_kind]:
             watcher(old, None)
 
 

@@ -13,7 +13,7 @@ from typing import Final
 
 from twin.derived import cached
 from twin.model.node import NO_EXECUTE, PREFER_NO_SCHEDULE, Node, Taint
-from twin.model.podspec import Container, PodSpec
+from twin.model.podspec import Container, ContainerPort, PodSpec
 from twin.model.quantity import CPU, MEMORY, amounts
 from twin.model.references import Required, required_by_part
 
@@ -42,10 +42,10 @@ class Template:
     @cached
     def scoring_requests(self) -> dict[str, int]:
         """As `requests`, with defaults for CPU and memory. Upstream: PodInfo.CalculateResource."""
-        stated = (container.resources.requests for container in self.spec.all_containers)
-        if all(CPU in requests and MEMORY in requests for requests in stated):
-            return self.requests
-        return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
+        for container in self.spec.all_containers:
+            if not container.resources.requests.keys() >= _SCORING_DEFAULTS.keys():
+                return self._total(lambda c: _SCORING_DEFAULTS | amounts(c.resources.requests))
+        return self.requests
 
     @cached
     def limits(self) -> dict[str, int]:
@@ -84,16 +84,14 @@ class Template:
     @cached
     def host_ports(self) -> tuple[tuple[str, int, str], ...]:
         """The protocol, port and address of each host port. Upstream: GetHostPorts."""
-        return tuple(
-            (port.protocol, port.host_port, port.host_ip or "0.0.0.0")
-            for container in self.long_running
-            for port in container.ports
-            if port.host_port
-        )
+        ports = [port for each in self.long_running for port in each.ports if port.host_port]
+        return tuple(map(_address, ports))
 
     @cached
     def long_running(self) -> tuple[Container, ...]:
         """Sidecars, then regular containers."""
+        if not self.spec.init_containers:
+            return self.spec.containers
         sidecars = (c for c in self.spec.init_containers if c.restart_policy == "Always")
         return (*sidecars, *self.spec.containers)
 
@@ -158,6 +156,10 @@ def _runs_as_forbidden_root(spec: PodSpec, container: Container) -> bool:
     user = pods.run_as_user if own.run_as_user is None else own.run_as_user
     rule = pods.run_as_non_root if own.run_as_non_root is None else own.run_as_non_root
     return user == 0 and bool(rule)
+
+
+def _address(port: ContainerPort) -> tuple[str, int, str]:
+    return port.protocol, port.host_port, port.host_ip or "0.0.0.0"
 
 
 def _sum(a: dict[str, int], b: dict[str, int]) -> dict[str, int]:

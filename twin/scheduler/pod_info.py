@@ -131,17 +131,21 @@ class PodSelectorIndex(Generic[V]):
     """Stores values under pod selectors, and finds those whose selector matches a template."""
 
     def __init__(self) -> None:
-        self._index: SelectorIndex[tuple[PodSelector, V]] = SelectorIndex()
+        self._by_namespace: SelectorIndex[V] = SelectorIndex()
+        # Those that select namespaces by their labels.
+        self._anywhere: SelectorIndex[tuple[PodSelector, V]] = SelectorIndex()
 
     def add(self, pods: PodSelector, value: V) -> None:
-        namespaces = pods.namespaces if pods.namespace_selector is None else (ANY_NAMESPACE,)
-        for namespace in dict.fromkeys(namespaces):
-            self._index.add(namespace, pods.selector.thaw(), (pods, value))
+        if pods.namespace_selector is not None:
+            self._anywhere.add(ANY_NAMESPACE, pods.selector.thaw(), (pods, value))
+            return
+        for namespace in dict.fromkeys(pods.namespaces):
+            self._by_namespace.add(namespace, pods.selector.thaw(), value)
 
     def matching(self, template: Template, store: Store) -> list[V]:
         namespace, labels = template.namespace, template.labels
-        found = [value for _, value in self._index.matching(namespace, labels)]
-        for pods, value in self._index.matching(ANY_NAMESPACE, labels):
+        found = self._by_namespace.matching(namespace, labels)
+        for pods, value in self._anywhere.matching(ANY_NAMESPACE, labels):
             if pods.includes(namespace, store):
                 found.append(value)
         return found
@@ -154,6 +158,7 @@ class PodInfoIndex:
         self.uses: dict[Template, list[Hashable]] = {}
         self.users: dict[Hashable, list[Template]] = {}
         self.terms: PodSelectorIndex[AffinityTerm] = PodSelectorIndex()
+        self.term_count = 0
         for template in templates:
             self.add(template)
 
@@ -165,5 +170,6 @@ class PodInfoIndex:
             known = users or (parent and item in parent.users)
             if isinstance(item, AffinityTerm) and not known:
                 self.terms.add(item.pods, item)
+                self.term_count += 1
             users.append(template)
         return used

@@ -61,7 +61,7 @@ class Scheduler:
         self._refusals: dict[str, str] = {}
 
         store = world.store
-        store.pods.watch(self._on_pod)
+        store.pods.watch(self._on_pod, status=False)
         store.nodes.watch(self._on_node)
         store.namespaces.watch(self._on_selection)
         store.services.watch(self._on_selection)

@@ -15,7 +15,7 @@ from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
 from twin.scheduler.arrays import Floats, Ints, Mask, Rows
-from twin.scheduler.nodes import Domains
+from twin.scheduler.nodes import Domains, NodeTable
 from twin.scheduler.pod_info import AffinityTerm, PodInfoIndex, PodSelector, PodSelectorIndex
 
 # An array of counts by domain can be as long as the node table, so only the newest are kept.
@@ -59,7 +59,7 @@ class TopologyCounts:
         # All runs share the index of time zero, so later templates go into a second one.
         self._initial, self._added = initial, PodInfoIndex()
         self._node_rules: dict[Template, bytes] = {}
-        # A zero for each domain, which `weighted` borrows.
+        # A zero for each node, which `weighted` borrows.
         self._blank: Floats = np.zeros(0)
         self.empty = Group()
         self.reset()
@@ -80,9 +80,9 @@ class TopologyCounts:
         group = self._selected.get((selectors, terminating))
         if group is None:
             group = self._selected[selectors, terminating] = Group(terminating)
-            first, store = selectors[0], self._store
-            self._selectors.add(first, (selectors[1:], group))
-            selector, unchecked = first.selector.thaw(), selectors[1:]
+            first, unchecked, store = selectors[0], selectors[1:], self._store
+            self._selectors.add(first, (unchecked, group))
+            selector = first.selector.thaw()
             namespaces: Iterable[str] = dict.fromkeys(first.namespaces)
             if first.namespace_selector is not None:
                 namespaces, unchecked = [ANY_NAMESPACE], selectors
@@ -106,8 +106,9 @@ class TopologyCounts:
         if used is None:
             used = self._added.uses.get(template)
         if used is None:
+            known = self._added.term_count
             used = self._added.add(template, self._initial)
-            if any(isinstance(item, AffinityTerm) for item in used):
+            if self._added.term_count > known:
                 self.by_template.clear()
         return used
 
@@ -126,8 +127,8 @@ class TopologyCounts:
 
     def terms_matching(self, template: Template) -> list[AffinityTerm]:
         """Return the affinity terms of other pods that match this template."""
-        indexes = self._initial.terms, self._added.terms
-        return [term for terms in indexes for term in terms.matching(template, self._store)]
+        initial, added = self._initial.terms, self._added.terms
+        return initial.matching(template, self._store) + added.matching(template, self._store)
 
     def per_domain(self, group: Group, domains: Domains) -> Ints:
         """Return how many of the group's pods each domain has. The caller must not change it."""
@@ -156,20 +157,18 @@ class TopologyCounts:
         occupied[0] = False
         return domains.by_node(occupied)
 
-    def weighted(self, group: Group, domains: Domains, ids: Rows, weight: float) -> Floats:
-        """Return how many of the group's pods each of the domains `ids` has, times the weight."""
+    def weighted(self, group: Group, nodes: NodeTable, rows: Rows, weight: float) -> Floats:
+        """Return how many of the group's pods each of the rows has, times the weight."""
         if len(group.rows) > _FEW_ROWS:
-            return self.per_domain(group, domains).take(ids) * weight
-        if len(self._blank) < domains.size:
-            self._blank = np.zeros(domains.size)
+            return self.per_domain(group, nodes.each_alone())[1:].take(rows) * weight
+        if len(self._blank) < nodes.size:
+            self._blank = np.zeros(nodes.size)
         cells: Any = self._blank.data
-        id_of = domains.id_list
         for row, count in group.rows.items():
-            cells[id_of[row]] += count * weight
-        cells[0] = 0
-        weighted = self._blank.take(ids)
+            cells[row] = count * weight
+        weighted = self._blank.take(rows)
         for row in group.rows:
-            cells[id_of[row]] = 0
+            cells[row] = 0.0
         return weighted
 
     def groups_of(self, template: Template) -> list[Group]:

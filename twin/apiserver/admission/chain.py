@@ -32,6 +32,8 @@ class Admission:
         self._settings = settings
         self._history = history
         self._ranges = store.table(policy.LimitRange)
+        self._runtimes = store.table(policy.RuntimeClass)
+        self._priorities = store.table(policy.PriorityClass)
         self._quotas = PodQuotas(store)
         self._violations: dict[tuple[Template, pod_security.Standard], list[str]] = {}
         self.webhooks = Webhooks(base, store, history)
@@ -44,7 +46,7 @@ class Admission:
         spec = defaults.with_label_keys(spec, labels)
         spec = defaults.with_tolerations(spec, self._settings)
         # Upstream: RuntimeClass.prepareObjects.
-        if runtime := self._store.table(policy.RuntimeClass).get(spec.runtime_class_name):
+        if runtime := self._runtimes.get(spec.runtime_class_name):
             spec = defaults.with_runtime_class(spec, runtime)
         elif (name := spec.runtime_class_name) and self._lacks(policy.RuntimeClass, name):
             raise RefusedError(f'pod rejected: RuntimeClass "{name}" not found')
@@ -123,10 +125,8 @@ class Admission:
 
     def _with_priority(self, spec: PodSpec) -> PodSpec:
         """Upstream: admitPod, getDefaultPriorityClass."""
-        classes = self._store.table(policy.PriorityClass)
         name = spec.priority_class_name
-        global_defaults = [c for c in classes if c.global_default] if not name else []
-        chosen = classes.get(name) or min(global_defaults, key=lambda c: c.value, default=None)
+        chosen = self._priorities.get(name) if name else self._priorities.derived(_global_default)
         if chosen:
             return replace(
                 spec,
@@ -151,6 +151,10 @@ def _items_by_namespace(ranges: Table[policy.LimitRange]) -> dict[str, list[poli
     for each in ranges:
         found.setdefault(each.namespace, []).extend(each.spec.limits)
     return found
+
+
+def _global_default(classes: Table[policy.PriorityClass]) -> policy.PriorityClass | None:
+    return min((c for c in classes if c.global_default), key=lambda c: c.value, default=None)
 
 
 def _classes_in_use(base: Base) -> frozenset[str]:

@@ -7,6 +7,8 @@ plugin/pkg/admission/runtimeclass/admission.go.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
 from typing import Final
 
 from msgspec.structs import replace
@@ -14,7 +16,7 @@ from msgspec.structs import replace
 from twin.engine.config import Settings
 from twin.model.node import NO_EXECUTE, NOT_READY, UNREACHABLE, Toleration
 from twin.model.pod import CRITICAL_PRIORITY
-from twin.model.podspec import Affinity, Container, PodAffinity, PodAffinityTerm, PodSpec
+from twin.model.podspec import Container, PodAffinity, PodAffinityTerm, PodSpec
 from twin.model.policy import LimitRangeItem, RuntimeClass
 from twin.model.selector import LabelSelector, Requirement
 from twin.model.storage import Resources
@@ -23,7 +25,6 @@ SYSTEM_PRIORITIES: Final = {
     "system-cluster-critical": CRITICAL_PRIORITY,
     "system-node-critical": CRITICAL_PRIORITY + 1000,
 }
-_NO_AFFINITY: Final = Affinity()
 
 
 def with_resources(spec: PodSpec, ranges: Iterable[LimitRangeItem]) -> PodSpec:
@@ -59,16 +60,21 @@ def with_resources(spec: PodSpec, ranges: Iterable[LimitRangeItem]) -> PodSpec:
 
 def with_tolerations(spec: PodSpec, settings: Settings) -> PodSpec:
     """The DefaultTolerationSeconds plugin. Upstream: Plugin.Admit."""
-    defaults = (
-        (NOT_READY, settings.default_not_ready_toleration_seconds),
-        (UNREACHABLE, settings.default_unreachable_toleration_seconds),
+    added = _default_tolerations(
+        spec.tolerations,
+        settings.default_not_ready_toleration_seconds,
+        settings.default_unreachable_toleration_seconds,
     )
-    added = [
-        Toleration(key, "Exists", effect=NO_EXECUTE, toleration_seconds=seconds)
-        for key, seconds in defaults
-        if not any(t.key in (key, "") and t.effect in (NO_EXECUTE, "") for t in spec.tolerations)
-    ]
-    return replace(spec, tolerations=(*spec.tolerations, *added)) if added else spec
+    return replace(spec, tolerations=spec.tolerations + added) if added else spec
+
+
+@lru_cache
+def _default_tolerations(own: tuple[Toleration, ...], *seconds: int) -> tuple[Toleration, ...]:
+    return tuple(
+        Toleration(key, "Exists", effect=NO_EXECUTE, toleration_seconds=limit)
+        for key, limit in zip((NOT_READY, UNREACHABLE), seconds, strict=True)
+        if not any(t.key in (key, "") and t.effect in (NO_EXECUTE, "") for t in own)
+    )
 
 
 def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
@@ -86,7 +92,7 @@ def with_runtime_class(spec: PodSpec, runtime: RuntimeClass) -> PodSpec:
 def with_label_keys(spec: PodSpec, labels: dict[str, str]) -> PodSpec:
     """Merge each `matchLabelKeys` and `mismatchLabelKeys` into its selector."""
     # Upstream: mutatePodAffinity, mutateTopologySpreadConstraints.
-    if spec.affinity == _NO_AFFINITY and not spec.topology_spread_constraints:
+    if not _has_label_keys(spec):
         return spec
 
     def narrowed(
@@ -120,3 +126,11 @@ def with_label_keys(spec: PodSpec, labels: dict[str, str]) -> PodSpec:
         for c in spec.topology_spread_constraints
     )
     return replace(spec, affinity=affinity, topology_spread_constraints=constraints)
+
+
+def _has_label_keys(spec: PodSpec) -> bool:
+    for rules in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
+        for term in (*rules.required, *map(attrgetter("pod_affinity_term"), rules.preferred)):
+            if term.match_label_keys or term.mismatch_label_keys:
+                return True
+    return any(each.match_label_keys for each in spec.topology_spread_constraints)

@@ -4,7 +4,7 @@ No upstream file: mutating webhooks are not called, so their effect is copied fr
 answer, or else from pods in the snapshot.
 """
 
-from typing import TypeAlias, TypeVar, cast
+from typing import Final, TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -19,6 +19,7 @@ from twin.start.revisions import PER_POD_LABELS
 
 T = TypeVar("T")
 V = TypeVar("V")
+_NO_AFFINITY: Final = Affinity()
 # What one sibling shows: the labels that it gained, its spec before admission, and its spec after.
 _Example: TypeAlias = tuple[dict[str, str], PodSpec, PodSpec]
 
@@ -58,7 +59,7 @@ def injected_containers(base: Base, workload: str) -> tuple[str, ...]:
         if found := _last_known(base, base.pods_of(workload)):
             declared = {c.name for c in found[1].spec.all_containers}
             real = found[0].template.spec.all_containers
-            known[workload] = tuple(c.name for c in real if c.name not in declared)
+            known[workload] = tuple([c.name for c in real if c.name not in declared])
     return known[workload]
 
 
@@ -125,7 +126,7 @@ def _with_additions(new: PodSpec, old: PodSpec, real: PodSpec) -> PodSpec:
         node_selector=selector | new.node_selector,
         tolerations=_extended(new.tolerations, old.tolerations, real.tolerations),
         readiness_gates=_extended(new.readiness_gates, old.readiness_gates, real.readiness_gates),
-        affinity=real.affinity if new.affinity == old.affinity == Affinity() else new.affinity,
+        affinity=real.affinity if new.affinity == old.affinity == _NO_AFFINITY else new.affinity,
         topology_spread_constraints=spread_from.topology_spread_constraints,
         scheduler_name=(real if new.scheduler_name == old.scheduler_name else new).scheduler_name,
         overhead=(real if new.runtime_class_name == old.runtime_class_name else new).overhead,
@@ -148,12 +149,16 @@ def _as_admitted(new: V, old: V, real: V) -> V:
 
 
 def _extended(new: tuple[T, ...], old: tuple[T, ...], real: tuple[T, ...]) -> tuple[T, ...]:
+    if real == old:
+        return new
     return (*new, *(item for item in real if item not in old and item not in new))
 
 
 def _containers(
     new: tuple[Container, ...], old: tuple[Container, ...], real: tuple[Container, ...]
 ) -> tuple[Container, ...]:
+    if not (new or real):
+        return ()
     before = {container.name: container for container in old}
     admitted = {container.name: container for container in real}
 

@@ -11,6 +11,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ _SYSTEM_DEFAULTS: Final = (
     TopologySpreadConstraint(3, HOSTNAME, SOFT),
     TopologySpreadConstraint(5, ZONE, SOFT),
 )
+_MAX_TABLE: Final = 256
 _NOUNS: Final = {ZONE: "zone", HOSTNAME: "host"}
 
 
@@ -184,32 +186,43 @@ def _scores(
     template: Template, soft: list[_Constraint], keys: tuple[str, ...], cluster: Cluster, rows: Rows
 ) -> Scores:
     """Upstream: scoreForCount, topologyNormalizingWeight, PodTopologySpread.NormalizeScore."""
-    nodes = cluster.nodes
+    nodes, topology = cluster.nodes, cluster.topology
     shares = []
     # Adding a half makes the truncation below round.
     offset = 0.5
     for constraint, group, _ in soft:
         domains = nodes.domains(constraint.topology_key)
         if constraint.topology_key == HOSTNAME:
-            counted = nodes.each_alone()
-            ids, size = counted.ids.take(rows), len(rows)
+            share = topology.weighted(group, nodes, rows, math.log(len(rows) + 2))
         else:
             counted = _eligible_domains(template, constraint, keys, cluster)
             ids = domains.ids.take(rows)
-            size = len(np.bincount(ids).nonzero()[0])
-        share = cluster.topology.weighted(group, counted, ids, math.log(size + 2))
+            weight = math.log(len(np.bincount(ids).nonzero()[0]) + 2)
+            share = (topology.per_domain(group, counted) * weight).take(ids)
         if domains.missing is None:
             offset += constraint.max_skew - 1
         else:
             share = (share + (constraint.max_skew - 1)) * ~domains.missing.take(rows)
         shares.append(share)
     total: Any = sum(shares, offset)
-    raw = total.astype(np.int64)
+    raw: Ints = total.astype(np.int64)
     least, most = raw.item(raw.argmin()), raw.item(raw.argmax())
     if least == most:
         return MAX_NODE_SCORE
+    if most < _MAX_TABLE:
+        return _normalized_table(least, most).take(raw)
+    return _normalized(raw, least, most)
+
+
+def _normalized(raw: Ints, least: int, most: int) -> Ints:
     scores: Ints = (most + least - raw) * MAX_NODE_SCORE // most
     return scores
+
+
+@lru_cache(maxsize=1024)
+def _normalized_table(least: int, most: int) -> Ints:
+    """Raw scores are small, and the same few come again and again, so they are looked up."""
+    return _normalized(np.arange(most + 1), least, most)
 
 
 def _eligible_domains(
