@@ -7,6 +7,7 @@ k8s.io/client-go/util/workqueue/default_rate_limiters.go.
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Final
 
 from twin.apiserver.admission.webhooks import WebhookError
@@ -33,7 +34,9 @@ class WorkQueue:
         """An add-on's queue has a `leader`, and waits while that does not act."""
         self._world, self._leader = world, leader
         self._clock = world.clock
-        self._draws = world.draws(purpose)
+        # A key's latency is the same each time.
+        draw_ms = partial(world.draws(purpose).span_ms, world.settings.controller_latency)
+        self._latency_ms = cache(draw_ms)
         self._reconcile = reconcile
         self._waiting: set[str] = set()
         self._later: dict[str, Timer] = {}
@@ -48,8 +51,7 @@ class WorkQueue:
     def add(self, key: str, batch_ms: int = 0) -> None:
         if key not in self._waiting:
             self._waiting.add(key)
-            latency_ms = self._draws.span_ms(self._world.settings.controller_latency, key)
-            self._clock.after(batch_ms + latency_ms, self._run, key)
+            self._clock.after(batch_ms + self._latency_ms(key), self._run, key)
 
     def add_all(self, keys: Iterable[str]) -> None:
         for key in keys:

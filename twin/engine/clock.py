@@ -18,6 +18,7 @@ Process: TypeAlias = Generator[simpy.Event, Any, None]
 _BACKGROUND: Final = 0  # Nothing: the run may end first.
 _FOREGROUND: Final = 1  # The cluster does not count as settled.
 _STEP: Final = 2  # The run does not end, though the cluster may count as settled.
+_NOTHING_DUE: Final[Any] = (Infinity,)
 
 
 class Timer(Struct, eq=False, gc=False):
@@ -124,17 +125,17 @@ class Clock:
         """
         env, queue, armed = self.env, self._queue, self.armed
         while self.fired < max_fired and not self.halted:
-            due = queue[0][0] if queue else Infinity
-            if not armed[_FOREGROUND] and due > env.now and not self._promote_retries():
+            head = queue[0] if queue else _NOTHING_DUE
+            if not armed[_FOREGROUND] and head[0] > env.now and not self._promote_retries():
                 if self._settle_events:
                     self._settle_events.pop(0).succeed()
                     continue
                 if settle and not armed[_STEP]:
                     return True
-            if due > until_ms:
+            if head[0] > until_ms:
                 env._now = self.now_ms = until_ms
                 break
-            if type(queue[0][3]) is not Timer:
+            if type(head[3]) is not Timer:
                 env.step()
                 continue
             env._now, _, _, timer, call, args = heappop(queue)

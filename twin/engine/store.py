@@ -30,6 +30,7 @@ class Table(DerivedCache, Generic[T]):
 
     def __init__(self, rows: dict[str, T]) -> None:
         self._rows = rows
+        self.get: Callable[[str], T | None] = rows.get
         self._watchers: list[Watcher[T]] = []
         self._derived: dict[object, Any] = {}
         self._shared = False
@@ -52,9 +53,6 @@ class Table(DerivedCache, Generic[T]):
 
     def __len__(self) -> int:
         return len(self._rows)
-
-    def get(self, key: str) -> T | None:
-        return self._rows.get(key)
 
     def keys(self) -> Collection[str]:
         return self._rows.keys()
@@ -92,6 +90,7 @@ class Table(DerivedCache, Generic[T]):
     def _writable(self) -> dict[str, T]:
         if self._shared:
             self._rows, self._shared = self._rows.copy(), False
+            self.get = self._rows.get
         self._derived = {}
         return self._rows
 

@@ -40,6 +40,17 @@ class Columns(dict[str, Ints]):
         return columns
 
 
+class _Cells(dict[str, memoryview]):
+    """Views of the columns, through which a single amount is quicker to read and write."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+
+    def __missing__(self, resource: str) -> memoryview:
+        cells = self[resource] = self._columns[resource].data
+        return cells
+
+
 class NodeResources:
     """For example, `free["cpu"][3]` is the millicores on row 3 that no placed pod requests."""
 
@@ -52,6 +63,7 @@ class NodeResources:
             for resource, value in _allocatable(node).items():
                 self.allocatable[resource][row] = value
         self.free = self.allocatable.resized(size)
+        self._free_cells = _Cells(self.free)
         self._everywhere: dict[str, bool] = {}
         # By resource, an amount that every node has free, and what all nominated pods request.
         self.floor: dict[str, int] = {}
@@ -85,7 +97,7 @@ class NodeResources:
 
     def charge(self, template: Template) -> dict[str, int]:
         """Return a pod's non-zero requests, and `pods: 1`. Upstream: PodInfo.CalculateResource."""
-        charge = self._initial_charges.get(template) or self._charges.get(template)
+        charge = self._charges.get(template) or self._initial_charges.get(template)
         if charge is None:
             charge = self._charges[template] = _requests(template)
         return charge
@@ -98,12 +110,11 @@ class NodeResources:
 
     def scarce(self, template: Template) -> list[tuple[str, int]]:
         """Return the pod's requests, except those that every node is known to have room for."""
-        floor, reserved = self.floor, self._reserved
-        return [
-            (name, value)
-            for name, value in self.charge(template).items()
-            if name not in SCORED_ONLY and value + reserved.get(name, 0) > floor.get(name, 0)
-        ]
+        floor, reserved, scarce = self.floor, self._reserved, []
+        for name, value in self.charge(template).items():
+            if name not in SCORED_ONLY and value + reserved.get(name, 0) > floor.get(name, 0):
+                scarce.append((name, value))
+        return scarce
 
     def raise_floor(self, resource: str) -> None:
         self.floor[resource] = self.free[resource].item(self.free[resource].argmin())
@@ -123,10 +134,10 @@ class NodeResources:
         """Add a pod to a node, or with a sign of -1 remove it. Upstream: NodeInfo.update."""
         self._pods[template.priority] += sign
         self.changes = self.changed_at[row] = self.changes + 1
-        free, floor = self.free, self.floor
+        free, floor = self._free_cells, self.floor
         for resource, value in self.charge(template).items():
-            column = free[resource]
-            column[row] = left = column.item(row) - sign * value
+            cells = free[resource]
+            cells[row] = left = cells[row] - sign * value
             if resource in floor and left < floor[resource]:
                 floor[resource] = left
         if template.priority:
@@ -188,6 +199,7 @@ class NodeResources:
     def _resize(self, size: int) -> None:
         self._size, self.changed_at = size, np.resize(self.changed_at, size)
         self.allocatable, self.free = self.allocatable.resized(size), self.free.resized(size)
+        self._free_cells = _Cells(self.free)
         self._requested = {p: columns.resized(size) for p, columns in self._requested.items()}
         self._nominated = {p: columns.resized(size) for p, columns in self._nominated.items()}
 

@@ -75,7 +75,10 @@ class HostSelector:
             return int(rows[0]) if len(rows) else None
         total = self._resource_scores.of(pod.template, cluster, profile, rows)
         for plugin, weight in profile.other_scores:
-            scores = _score(plugin, pod, cluster, profile, rows)
+            if profile.installed:
+                scores = _score(plugin, pod, cluster, profile, rows)
+            else:
+                scores = plugin.score(pod, cluster, rows)
             # A score that is the same for all nodes decides nothing.
             if not isinstance(scores, int):
                 total += scores * weight
