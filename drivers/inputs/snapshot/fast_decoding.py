@@ -12,11 +12,12 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import astuple, force_setattr, replace
 
-from twin.drivers.inputs.snapshot import flags, normalizing, redacting
+from twin.drivers.inputs.snapshot import flags, normalizing
 from twin.drivers.inputs.snapshot.blind_fields import Found, blind_spots_in, is_copy
 from twin.drivers.inputs.snapshot.decoding import set_namespace
 from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.drivers.inputs.snapshot.pod_specs import CACHE_SIZE, PodSpecs
+from twin.drivers.inputs.snapshot.redacting import DATA_KINDS, TEMPLATE_PATHS
 from twin.model import workloads as w
 from twin.model.meta import Object, ObjectMeta
 from twin.model.podspec import PodObject, PodSpec, PodStatus, PodTemplateSpec
@@ -68,7 +69,7 @@ _read_set_spec: Final = Decoder(_ReplicaSetSpec).decode
 _PLAIN: Final = {
     kind: (cls, Decoder(cls).decode)
     for kind, cls in BUILT_IN_KINDS.items()
-    if kind != "Pod" and kind not in redacting.TEMPLATE_PATHS
+    if kind not in ("Pod", "HorizontalPodAutoscaler", *TEMPLATE_PATHS, *DATA_KINDS)
 }
 
 
@@ -113,7 +114,7 @@ class FastDecoder:
 
     def _pod_spec(self, text: bytes, verbatim: bool) -> tuple[PodSpec, Found]:
         # The cache key omits what differs between replicas: the node and the token volume's name.
-        bare = _TOKEN_VOLUME.sub(b"\1", text) if b"kube-api-access-" in text else text
+        bare = _TOKEN_VOLUME.sub(b"\1", text) if text.find(b"kube-api-access-") >= 0 else text
         before, _, after = bare.rpartition(_NODE_FIELD)
         node = _NODE_VALUE.match(after)
         key = (before, after[node.end() :]) if node else (b"", bare)
@@ -161,9 +162,9 @@ class FastDecoder:
 
     def plain(self, kind: str, raw: Raw | bytes, *, verbatim: bool) -> Object:
         """Decode a kind that has no pod spec."""
-        cls, read = _PLAIN[kind]
-        if kind in ("HorizontalPodAutoscaler", *redacting.DATA_KINDS):
+        if kind not in _PLAIN:
             raise _Unusual
+        cls, read = _PLAIN[kind]
         obj = read(raw)
         normalizing.normalize(obj)
         set_namespace(obj.metadata, self._namespace if cls.namespaced else "")

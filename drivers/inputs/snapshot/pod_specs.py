@@ -9,12 +9,12 @@ from typing import Final, TypeAlias
 
 import msgspec
 from msgspec import Raw
-from msgspec.json import Decoder, decode, encode
+from msgspec.json import Decoder, encode
 from msgspec.structs import force_setattr, replace
 
 from twin.drivers.inputs.snapshot.decoding import convert
 from twin.drivers.inputs.snapshot.fields import Json
-from twin.drivers.inputs.snapshot.normalizing import normalize_pod_spec
+from twin.drivers.inputs.snapshot.normalizing import default_pull_policy, normalize_pod_spec
 from twin.drivers.inputs.snapshot.redacting import redact_pod_spec, redact_template_spec
 from twin.model.node import Toleration
 from twin.model.podspec import Container, PodSpec
@@ -44,7 +44,7 @@ class PodSpecs:
             spec = _read_spec(text)
         except msgspec.ValidationError:
             spec = convert(_read_json(text), PodSpec)
-        return self._finished(spec, respell=False)
+        return self._sharing_tolerations(_normalized(spec, None))
 
     def redacted(
         self, text: bytes, salt: str | None = None, annotations: _Annotations = ()
@@ -53,8 +53,8 @@ class PodSpecs:
         try:
             spec = self._from_parts(text, salt, annotations)
         except msgspec.ValidationError:
-            spec = convert(_redact(_read_json(text), salt, annotations), PodSpec)
-        return self._finished(spec, respell=salt is not None)
+            spec = _normalized(convert(_redact(text, salt, annotations), PodSpec), salt)
+        return self._sharing_tolerations(spec)
 
     def _from_parts(self, text: bytes, salt: str | None, annotations: _Annotations) -> PodSpec:
         given, fields = _read_spec(text), _read_fields(text)
@@ -81,22 +81,30 @@ class PodSpecs:
         for each, fields in zip(given, _read_containers(text), strict=True):
             alone = encode({"containers": [fields | {"name": "", "image": ""}]})
             (like,) = self._part(alone, salt, ()).containers
-            found.append(replace(like, name=each.name, image=each.image))
+            policy = each.image_pull_policy
+            if salt is not None and not policy:
+                policy = default_pull_policy(each.image)
+            found.append(replace(like, name=each.name, image=each.image, image_pull_policy=policy))
         return tuple(found)
 
-    def _finished(self, spec: PodSpec, *, respell: bool) -> PodSpec:
-        normalize_pod_spec(spec, (), respell=respell)
-        # Nearly all pods have the same two tolerations, which admission gave them.
+    def _sharing_tolerations(self, spec: PodSpec) -> PodSpec:
+        """Nearly all pods have the same two, which admission gave them."""
         shared = self._tolerations.setdefault(spec.tolerations, spec.tolerations)
         force_setattr(spec, "tolerations", shared)
         return spec
 
 
 def _decode_part(text: bytes, salt: str | None, annotations: _Annotations) -> PodSpec:
-    return msgspec.convert(_redact(decode(text), salt, annotations), PodSpec)
+    return _normalized(msgspec.convert(_redact(text, salt, annotations), PodSpec), salt)
 
 
-def _redact(spec: Json, salt: str | None, annotations: _Annotations) -> Json:
+def _redact(text: bytes, salt: str | None, annotations: _Annotations) -> Json:
     if salt is None:
-        return redact_pod_spec(spec)
-    return redact_template_spec(spec, dict(annotations), salt)
+        return redact_pod_spec(_read_json(text))
+    return redact_template_spec(_read_json(text), dict(annotations), salt)
+
+
+def _normalized(spec: PodSpec, salt: str | None) -> PodSpec:
+    """An error names no place, since the slow path finds it again."""
+    normalize_pod_spec(spec, (), respell=salt is not None)
+    return spec

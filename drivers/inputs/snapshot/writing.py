@@ -71,8 +71,8 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
     modelled = (snapshot.objects.get(kind, ()) for kind in KINDS)
     for objects in (*modelled, snapshot.custom_resources, snapshot.leases):
         for start in range(0, len(objects), _BATCH):
-            yield separator
-            yield b",\n".join(map(encoder.encode, objects[start : start + _BATCH]))
+            lines = encoder.encode_lines(objects[start : start + _BATCH])
+            yield separator + lines[:-1].replace(b"\n", b",\n")
             separator = b",\n"
     yield b"\n]}\n"
 
