@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Final
 
 from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
@@ -82,16 +83,23 @@ def start_up(pods: Sequence[Pod], container: Container) -> Span | None:
     longest_ms = max(_LONGEST_START_MS, allowed_s * SECOND_MS)
     # On average it began to answer half a period before the first probe that succeeded.
     probing_ms = max(p.period_seconds * (2 * p.success_threshold - 1) for p in probes) * 1000 // 2
-    samples = []
-    for pod in pods:
-        status = status_of(pod, container.name)
-        if pod.ready and status and status.state.running:
-            ready = condition_of(pod, "ContainersReady") or condition_of(pod, "Ready")
-            ready_at = ready.last_transition_time if ready else None
-            took_ms = _between(status.state.running.started_at, ready_at)
-            if took_ms is not None and took_ms <= longest_ms:
-                samples.append(max(0, took_ms - probing_ms - _NOTICE_MS))
+    samples: list[int] = []
+    # Replicas that started in the same seconds have the same status.
+    ready = (pod.snapshot_pod.status for pod in pods if pod.ready and pod.snapshot_pod)
+    for status, alike in groupby(ready):
+        took_ms = _start_to_ready_ms(status, container.name)
+        if took_ms is not None and took_ms <= longest_ms:
+            samples += [max(0, took_ms - probing_ms - _NOTICE_MS)] * len([*alike])
     return _typical(samples)
+
+
+def _start_to_ready_ms(status: PodStatus, name: str) -> int | None:
+    conditions = status.conditions
+    ready = find_condition(conditions, "ContainersReady") or find_condition(conditions, "Ready")
+    for container in status.container_statuses + status.init_container_statuses:
+        if container.name == name and ready and (running := container.state.running):
+            return _between(running.started_at, ready.last_transition_time)
+    return None
 
 
 def run_time(pods: Sequence[Pod], name: str) -> Span | None:

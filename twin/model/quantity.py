@@ -42,6 +42,7 @@ def parse_quantity(quantity: Quantity, scale: int = 1) -> int:
     return min(math.ceil(Fraction(number) * factor * scale), MAX_AMOUNT)
 
 
+@lru_cache(maxsize=8192)
 def amount(resource: str, quantity: Quantity) -> int:
     """Return millicores for CPU, and whole units for every other resource."""
     return parse_quantity(quantity, 1000 if resource.rpartition(".")[2] == CPU else 1)

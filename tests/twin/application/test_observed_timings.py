@@ -15,6 +15,14 @@ def test_start_up_time_comes_from_the_siblings_timestamps():
     assert "rebuilt from their pods: default/Deployment/web" in story.assumptions
 
 
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_each_of_the_siblings_that_started_together_counts(seed):
+    usual = [b.timed_pod(name, "b1", 40) for name in "xyz"]
+    cluster = [*b.nodes("a1", "b1"), *usual, b.timed_pod("slow", "a1", 400)]
+    story = b.play(cluster, b.draining_a1("2m"), seed)
+    assert story.time("ready") == pytest.approx(40, abs=2)
+
+
 def test_start_up_time_outlives_the_pods_that_a_change_replaces(tmp_path):
     ready = {"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:01:30Z"}
     on_a1 = {"affinity": b.preferring("a1")}

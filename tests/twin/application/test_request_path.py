@@ -176,6 +176,13 @@ def test_a_sidecar_that_stops_before_its_application_undoes_the_prestop():
     assert lost(b.play(behind_alb(container=sleeping(25), initContainers=native), DELETE_ONE)) == 0
 
 
+@pytest.mark.parametrize(("label", "seconds"), [("kube-dns", 5), ("other", 0)])
+def test_an_add_on_that_is_known_by_its_image_serves_on_after_sigterm(label, seconds):
+    container = {"image": "registry.k8s.io/coredns/coredns:v1.12.1"}
+    story = b.play(behind_alb(container=container, labels={"k8s-app": label}), DELETE_ONE)
+    assert story.time("notServing", "web-h-0") == pytest.approx(5 + seconds, abs=0.1)
+
+
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_health_checks_notice_a_dead_pod_before_kubernetes_does(seed):
     checks = {"alb.ingress.kubernetes.io/healthcheck-interval-seconds": "6"}
