@@ -117,15 +117,15 @@ class Behaviors:
     def _resolved(self, pod: Pod) -> _Resolved:
         # Bare pods of one template all behave alike, unless a behavior names a workload.
         key = pod.template, pod.workload if pod.owner or self._by_name else ""
-        if key not in self._cache:
+        if (found := self._cache.get(key)) is None:
             spec = pod.template.spec
             behaviors = [b for b in self._behaviors if selects(b, pod.template, pod.workload)]
             containers = spec.containers, spec.init_containers
             inputs = pod.workload, behaviors, containers, spec.readiness_gates
             if pod.owner not in self._latest or self._latest[pod.owner][0] != inputs:
                 self._latest[pod.owner] = inputs, _Resolver(self._world, pod).resolve(behaviors)
-            self._cache[key] = self._latest[pod.owner][1]
-        return self._cache[key]
+            found = self._cache[key] = self._latest[pod.owner][1]
+        return found
 
 
 class _Resolver:

@@ -1,8 +1,10 @@
 """Names the unmodelled fields and the operators of the objects that a run touched."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Final
 
+from twin.events import Event
 from twin.model import storage
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NODE_POOL, NodePool
@@ -25,8 +27,8 @@ def name_touched(world: World) -> None:
             name_fields(world, source, workload)
         for autoscaler in base.derived(_autoscalers).get(workload, ()):
             name_fields(world, autoscaler)
-    for key in (key for keys in created.values() for key in keys):
-        if (pod := store.pods.get(key)) and pod.template.spec.volumes:
+    for event in chain(*created.values()) if store.claims else ():
+        if (pod := store.pods.get(f"{event.namespace}/{event.name}")) and pod.template.spec.volumes:
             for each in _storage_of(world, pod):
                 name_fields(world, each)
     for workload in evicted:
@@ -56,9 +58,9 @@ def name_fields(world: World, item: Object, ref: str = "") -> None:
 
 def _touched(
     world: World,
-) -> tuple[dict[str, list[str]], dict[str, None], dict[str, None], dict[str, None]]:
+) -> tuple[dict[str, list[Event]], dict[str, None], dict[str, None], dict[str, None]]:
     """Return new pods by workload; the workloads that lost pods, or faced a drain; and nodes."""
-    created: dict[str, list[str]] = {}
+    created: dict[str, list[Event]] = {}
     stopped: dict[str, None] = {}
     evicted: dict[str, None] = {}
     nodes: dict[str, None] = {}
@@ -67,7 +69,7 @@ def _touched(
         if event.kind == "Node":
             nodes[event.name] = None
         elif what == "created" and event.owner:
-            created.setdefault(event.workload, []).append(f"{event.namespace}/{event.name}")
+            created.setdefault(event.workload, []).append(event)
         elif what == "notServing":
             stopped[event.workload] = None
         elif what == "evictionBlocked" or event.reason == "Drained":
