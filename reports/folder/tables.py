@@ -46,6 +46,7 @@ _KINDS: Final = {kind.lower(): kind for kind in get_args(Kind)}
 # Rows written at a time: few enough to stay in the processor's cache.
 _BATCH: Final = 500
 _WORDS: Final = ("false", "true")
+_encode_sorted: Final = msgspec.json.Encoder(order="sorted").encode
 
 
 def write_timeline(path: Path, timeline: list[Event]) -> None:
@@ -189,24 +190,24 @@ def write_initial(folder: Path, initial: Initial) -> None:
 def _initial_lines(initial: Initial) -> Iterator[str]:
     cells = Cells()
     for batch in _batches(_initial_rows(initial, cells)):
-        before, *names, after = zip(*batch, strict=True)
-        yield lines_of([before, *map(cells.of_column, names), after])
+        *texts, rest = zip(*batch, strict=True)
+        yield lines_of([*map(cells.of_column, texts), rest])
 
 
 def _initial_rows(initial: Initial, c: Cells) -> Iterator[tuple[str, ...]]:
-    """Yield each pod's name, uid and node, between the finished cells before and after them."""
+    """Yield the texts up to a pod's node, and then the finished cells, which neighbours share."""
     no_pod = [InitialPod("", "", "", ready=False, serving=False)]
-    for ref, workload in initial.workloads.items():
-        namespace, _, owner = ref.partition("/")
-        before, after, last = f"{c[namespace]},{c[owner]},{workload.desired}", "", None
+    last_state, shared = None, ""
+    for ref, (desired, pods, label_sets, static) in initial.workloads.items():
+        (namespace, _, owner), wanted = ref.partition("/"), str(desired)
         # Only a workload's first row has its labels, which would otherwise be most of the file.
-        labels = quoted(msgspec.json.encode(workload.labels, order="sorted").decode())
-        for pod in workload.pods or no_pod:
-            if (state := pod[3:]) != last:
-                ready, serving, leaving, gated, services = last = state
+        labels = quoted(_encode_sorted(label_sets).decode())
+        for pod in pods or no_pod:
+            if (state := (pod[3:], static)) != last_state:
+                ready, serving, leaving, gated, services = state[0]
                 flags = f"{_WORDS[ready]},{_WORDS[serving]},{_WORDS[leaving]},{_WORDS[gated]}"
-                after = f"{flags},{c[' '.join(services)]},{_WORDS[workload.static]},"
-            yield before, pod[0], pod[1], pod[2], after + labels
+                last_state, shared = state, f"{flags},{c[' '.join(services)]},{_WORDS[static]},"
+            yield namespace, owner, wanted, pod.name, pod.uid, pod.node, shared + labels
             labels = ""
 
 

@@ -25,6 +25,8 @@ from twin.reports.words import lost
 _TEMPLATES: Final = Path(__file__).with_name("templates")
 _TITLE_END: Final = " · k8s-twin</title>".encode()
 _HEAD_BYTES: Final = 65_536
+# Characters encoded at a time. A whole page would take three times its size in fresh memory.
+_PIECE: Final = 32_768
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
@@ -45,13 +47,14 @@ def render_page(template: str, /, **values: object) -> str:
     if 'class="chart"' not in page:
         return page
     head, _, tail = page.rpartition("</body>")
-    scripts = (f"<script>{script}</script>\n" for script in (_plotly_js(), _asset("charts.js")))
-    return "".join([head, *scripts, "</body>", tail])
+    ours = f"<script>{_asset('charts.js')}</script>\n"
+    return "".join([head, "<script>", _plotly_js(), "</script>\n", ours, "</body>", tail])
 
 
 def write_page(path: Path, page: str) -> None:
     """Write UTF-8 in any locale. A character that cannot be encoded is written as an escape."""
-    replace_file(path, [page.encode("utf-8", "backslashreplace")])
+    pieces = (page[start : start + _PIECE] for start in range(0, len(page), _PIECE))
+    replace_file(path, (piece.encode("utf-8", "backslashreplace") for piece in pieces))
 
 
 def is_report(path: Path) -> bool:

@@ -93,10 +93,10 @@ def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
     serving = sum([pod.serving for workload in found if workload for pod in workload.pods])
     steps = {"serving": 1, "notServing": -1}
     changes = [e for e in run.timeline if e.event in steps and f"{e.namespace}/{e.owner}" in refs]
-    times_ms = [0, *[event.time_ms for event in changes], run.ended_ms]
     values = [*accumulate([serving, *[steps[event.event] for event in changes], 0])]
     kept = fig.with_dips(values)
-    x, y = [axis.at(times_ms[i] / 1000) for i in kept], [values[i] for i in kept]
+    times_ms = [0, *(changes[index - 1].time_ms for index in kept[1:-1]), run.ended_ms]
+    x, y = [axis.at(time_ms / 1000) for time_ms in times_ms], [values[index] for index in kept]
     series = fig.filled(fig.line("Serving", x, y, fig.GREEN))
     return axis.figure([series], 160, yaxis=fig.count_axis(max(values)))
 

@@ -78,20 +78,20 @@ class TimelineReader:
         # Large runs spend their time in this loop, so its common path calls no other method.
         by_owner, transitions, weights = self._by_owner, TRANSITIONS, WEIGHTS
         for event in events:
-            _, kind, namespace, name, owner, _, what, _, _, _, _, _ = event
+            kind, what = event.kind, event.event
             if kind != "Pod" and kind != "Workload":
                 self._observe_other(event)
                 continue
-            track = by_owner.get((namespace, owner))
+            track = by_owner.get(key := (event.namespace, event.owner))
             if track is None:
-                track = by_owner[namespace, owner] = self.track(event.workload)
+                track = by_owner[key] = self.track(event.workload)
             track.events[what].append(event)
             transition = transitions.get(what)
             if transition is None:
                 if what == "created" or what == "desired":
                     self._observe_arrival(track, event)
                 continue
-            old = track.pods.get(name, ENDED)
+            old = track.pods.get(name := event.name, ENDED)
             if old & ENDED:
                 continue
             state = old & ~transition[1] | transition[0]

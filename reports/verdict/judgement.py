@@ -1,7 +1,7 @@
 """What the judge says of a run. In JSON, the fields are in camel case."""
 
 from collections.abc import Iterable
-from typing import Final, Literal, NamedTuple, cast, get_args
+from typing import Final, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -112,7 +112,7 @@ class Finding(Struct, frozen=True, rename="camel"):
 
     @property
     def code(self) -> Code:
-        return cast("Code", self.id.partition(":")[0])
+        return self.id.partition(":")[0]  # type: ignore[return-value]
 
     @property
     def entry_point(self) -> str | None:

@@ -1,9 +1,14 @@
 """Notes the workloads that lacked replicas before the run began."""
 
+from functools import lru_cache
+from typing import Final
+
 from twin.refs import BATCH_KINDS, kind_of
 from twin.reports.verdict.identity import finding_id
 from twin.reports.verdict.judgement import Finding
 from twin.run import Initial, InitialPod, InitialWorkload
+
+_UNREADY: Final = "gated", "Pending", "not Ready", "terminating"
 
 
 def already_short(initial: Initial) -> list[Finding]:
@@ -16,20 +21,25 @@ def already_short(initial: Initial) -> list[Finding]:
 
 
 def _already_short(ref: str, workload: InitialWorkload) -> Finding:
-    states = dict.fromkeys(("Ready", "gated", "Pending", "not Ready", "terminating"), 0)
-    for pod in workload.pods:
-        states[_state(pod)] += 1
-    ready = states.pop("Ready")
+    summary, cause, missing = _told(workload.desired, *map(_state, workload.pods))
     return Finding(
         finding_id("already-short", ref, workload),
         "info",
         ref,
-        f"had {ready} of {workload.desired} Ready before the run began",
-        ", ".join([f"{number} {state}" for state, number in states.items() if number]),
+        summary,
+        cause,
         category="pre-existing",
         at_seconds=0.0,
-        missing_replicas=workload.desired - ready,
+        missing_replicas=missing,
     )
+
+
+@lru_cache(maxsize=64)
+def _told(desired: int, *states: str) -> tuple[str, str, int]:
+    """Return the summary, the cause and the missing replicas, which many workloads share."""
+    ready = states.count("Ready")
+    cause = ", ".join(f"{states.count(state)} {state}" for state in _UNREADY if state in states)
+    return f"had {ready} of {desired} Ready before the run began", cause, desired - ready
 
 
 def _state(pod: InitialPod) -> str:
