@@ -6,6 +6,7 @@ No upstream file: a real kubelet measures what is left, and a snapshot has only 
 from typing import Final
 
 from twin.ending.blind_spots.report import doubt_unless_inert
+from twin.engine.store import Table
 from twin.model.meta import find_condition
 from twin.model.node import NO_SCHEDULE, PRESSURES, Node, Taint
 from twin.model.pod import Pod
@@ -53,12 +54,19 @@ def _may_be_evicted(pod: Pod, node: Node) -> bool:
     return node.pressures != ["MemoryPressure"] or not pod.template.requests.get("memory")
 
 
+def pressed_nodes(nodes: Table[Node]) -> set[str]:
+    """Return the names of those with a condition of pressure."""
+    return {node.name for node in nodes if node.pressures}
+
+
 def _under_pressure(base: Base) -> list[Node]:
     """Return the nodes, each with both the condition and the taint if it showed only one."""
-    found = []
+    found, pressed = [], base.store.nodes.derived(pressed_nodes)
     for node in base.store.nodes:
+        if not (node.spec.taints or node.name in pressed):
+            continue
         whole = node
-        for pressure, key in PRESSURES.items() if node.spec.taints or node.pressures else ():
+        for pressure, key in PRESSURES.items():
             tainted = node.has_taint(key, NO_SCHEDULE)
             if tainted and not find_condition(node.status.conditions, pressure):
                 whole = whole.with_condition(pressure, "True")

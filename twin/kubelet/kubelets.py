@@ -13,7 +13,7 @@ from twin.engine.config import KUBELET_WATCH_MS, Behavior, Config
 from twin.kubelet.admission import refusing_pressure, rejection
 from twin.kubelet.configuration import Configuration
 from twin.kubelet.dependencies import Dependencies
-from twin.kubelet.found_pressure import SHORT_OF, take_over_pressure
+from twin.kubelet.found_pressure import SHORT_OF, pressed_nodes, take_over_pressure
 from twin.kubelet.images import Images
 from twin.kubelet.machine import Machines
 from twin.kubelet.node_plugins import NodePlugins
@@ -22,6 +22,7 @@ from twin.kubelet.quorum import Quorums
 from twin.kubelet.takeover import take_over_pod
 from twin.kubelet.worker import PodWorker
 from twin.model.meta import FOREGROUND
+from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.refs import kind_of
 from twin.run import Doubt
@@ -55,7 +56,10 @@ class Kubelets:
         self.workers: dict[str, PodWorker] = {}
         # The bound pods that their kubelet has yet to see. True means created with a `nodeName`.
         self._unseen: dict[str, bool] = {}
+        # The nodes that have been under pressure. The others admit whatever the scheduler binds.
+        self._ever_pressed = set(world.store.nodes.derived(pressed_nodes))
         world.store.pods.watch(self._pod_changed)
+        world.store.nodes.watch(self._node_changed)
 
     def take_over(self) -> None:
         """Give a worker to each pod of the snapshot that is going to change by itself."""
@@ -125,10 +129,12 @@ class Kubelets:
             worker.begin()
 
     def _admit(self, pod: Pod, *, skipped_scheduler: bool) -> tuple[str, str] | None:
-        node = self.world.store.nodes.get(pod.node)
         if self.machines[pod.node].shutting_down:
             # Upstream: managerImpl.Admit.
             return "NodeShutdown", f"node {pod.node} is shutting down"
+        if not (skipped_scheduler or pod.node in self._ever_pressed):
+            return None
+        node = self.world.store.nodes.get(pod.node)
         if node and (pressure := refusing_pressure(pod, node)):
             self.world.history.inside_pod(pod, "pressureRefused", pressure)
             return "Evicted", f"node {pod.node} is short of {SHORT_OF[pressure]}, and refused it"
@@ -158,6 +164,10 @@ class Kubelets:
             self.world.clock.after(KUBELET_WATCH_MS, self.catch_up, new.key)
         elif new.deleted_ms != old.deleted_ms and self.machines[new.node].connected:
             self.world.clock.after(KUBELET_WATCH_MS, self.catch_up, new.key)
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if new and (old is None or new.status is not old.status) and new.pressures:
+            self._ever_pressed.add(new.name)
 
     def _doubt_finalizers(self, pod: Pod) -> None:
         if held := _foreign_finalizers(pod):

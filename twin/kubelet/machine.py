@@ -33,7 +33,9 @@ class Machine:
     def share_runtime(self, now_ms: int, latency_ms: int) -> int:
         """Queue a pod's start at the container runtime, and return the time that this adds."""
         work_ms = int(latency_ms * CORES_PER_POD_START / self._cores)
-        self.runtime_busy_ms = max(now_ms, self.runtime_busy_ms) + work_ms
+        if self.runtime_busy_ms < now_ms:
+            self.runtime_busy_ms = now_ms
+        self.runtime_busy_ms += work_ms
         return work_ms
 
 

@@ -74,6 +74,15 @@ def test_node_under_pressure_refuses_pods(shown, pressure, spec, admitted):
         assert "node-pressure" in {finding.category for finding in story.judgement.findings}
 
 
+@pytest.mark.parametrize("shown", ["condition", "taint"])
+def test_node_under_pressure_refuses_a_pod_that_the_scheduler_binds(shown):
+    web = b.deployment("web", 0, **TOLERANT)
+    story = b.play([under("DiskPressure", shown), web], {"steps": [b.scale_web(1)], "duration": 5})
+    assert story.rows("scheduled")
+    assert story.rows("pressureRefused", detail="DiskPressure")
+    assert not story.rows("ready")
+
+
 def test_scheduler_avoids_a_node_that_shows_only_the_condition():
     cluster = [under("DiskPressure"), b.node("b1"), b.deployment("web", 0, affinity=b.ON_A1)]
     story = b.play(cluster, {"steps": [b.scale_web(1)]})
