@@ -5,6 +5,7 @@ from typing import Any, Final, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from twin.errors import InputError
 from twin.graph import Graph, RootCause
@@ -47,7 +48,7 @@ class Summary(Struct, rename="camel"):
     rows: dict[str, int] = field(default_factory=dict)
 
     def run_doubts(self) -> tuple[Doubt, ...]:
-        return tuple(Doubt(*msgspec.structs.astuple(doubt)) for doubt in self.doubts)
+        return tuple(Doubt(*astuple(doubt)) for doubt in self.doubts)
 
 
 def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
@@ -66,9 +67,14 @@ def summarise(run: Run, judgement: Judgement | None) -> dict[str, Any]:
         row_counts(run),
     )
     head = {"format": FORMAT, "source": run.source, "seed": run.seed}
-    judged = msgspec.to_builtins(judgement) if judgement else {}
+    judged = _top_level(judgement) if judgement else {}
     # The judgement's keys come first, and its assumptions, which include the run's, win.
     return {**head, **judged, **msgspec.to_builtins(summary), **judged}
+
+
+def _top_level(judgement: Judgement) -> dict[str, Any]:
+    """What is inside stays as it is, since structs are encoded faster than they are converted."""
+    return dict(zip(judgement.__struct_encode_fields__, astuple(judgement), strict=True))
 
 
 def row_counts(run: Run) -> dict[str, int]:

@@ -1,8 +1,9 @@
 """Measures a workload's track: its lowest counts, when it was dark or short, and how it ended."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
 from typing import Final, NamedTuple
+
+from msgspec import Struct, field
 
 from twin.events import Event
 from twin.reports.timeline.tracks import BITS, MASK, Track, unpack
@@ -20,8 +21,7 @@ class Level(NamedTuple):
     gated: int
 
 
-@dataclass(slots=True)
-class Period:
+class Period(Struct):
     """A stretch of time in which a workload is dark, or short."""
 
     since_ms: int
@@ -37,8 +37,7 @@ class Period:
         return self.until_ms - self.since_ms
 
 
-@dataclass(slots=True)
-class Availability:
+class Availability(Struct):
     first: Level
     last: Level
     min_ready: int

@@ -1,7 +1,8 @@
 """Tells in plain words how a workload lost its pods, and what it took to get them back."""
 
-from dataclasses import replace
 from typing import Final, NamedTuple
+
+from msgspec.structs import replace
 
 from twin.events import Event, Missing
 from twin.model.pod import BY_EVICTION, BY_KUBELET, BY_POD_GC, BY_PREEMPTION, BY_TAINT_MANAGER
