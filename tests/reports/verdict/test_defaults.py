@@ -421,3 +421,13 @@ def test_workload_that_only_comes_up_is_not_affected_until_it_loses_a_pod():
     assert (calm.verdict, calm.workloads, calm.margin) == ("PASS", (), 1)
     lost = judged(story(waiting, up, "50 web-0@a1 notServing+unready"))
     assert (lost.verdict, [each.workload for each in lost.workloads]) == ("FAIL", [WEB])
+
+
+def test_findings_that_share_an_id_are_told_once():
+    pods = {}
+    for name in ("probe-bcdfg", "probe-hjklm", "other"):
+        pods |= workload("-", kind="Pod", name=name)
+    assert [finding.summary for finding in judged(story(pods)).findings] == [
+        "had 0 of 1 Ready before the run began",
+        "had 0 of 1 Ready before the run began (and 1 like it)",
+    ]
