@@ -3,6 +3,7 @@
 The namespace of a cluster-scoped object is empty. A `key` is `NAMESPACE/name`.
 """
 
+from sys import intern
 from typing import Final
 
 # The kinds whose pods are meant to end.
@@ -20,7 +21,7 @@ def namespace_of(ref: str) -> str:
 
 def kind_of(ref: str) -> str:
     """The empty ref, which is the owner of a bare pod, has the empty kind."""
-    return ref and ref.split("/", 2)[1]
+    return ref and intern(ref.split("/", 2)[1])
 
 
 def short_name(ref: str) -> str:

@@ -29,7 +29,7 @@ from twin.model.node_changes import node_changes
 from twin.model.pod import BY_EVICTION, FAILED, TERMINAL, Pod
 from twin.model.podspec import Named, PodObject, PodSpec
 from twin.model.template import Template
-from twin.refs import group_of
+from twin.refs import group_of, kind_of
 from twin.start.base import Base
 
 UNREACHABLE_API: Final = "the API server cannot be reached"
@@ -62,7 +62,8 @@ class ApiServer:
         """Return a pod that `create_pod` can store."""
         number, now_ms = self._created[workload], self._clock.now_ms
         key, uid = f"{template.namespace}/{name}", f"{now_ms:x}-{number}-{name}"
-        return Pod(key, name, uid, template, owner, workload, f"{workload}#{number}", now_ms)
+        draw_key, kind = f"{workload}#{number}", kind_of(owner)
+        return Pod(key, name, uid, template, owner, workload, draw_key, now_ms, owner_kind=kind)
 
     def admit(self, manifest: PodObject) -> Pod:
         """Return the pod that a manifest would become."""

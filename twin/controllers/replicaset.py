@@ -11,7 +11,7 @@ from typing import Final
 from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import DELETION_COST
-from twin.model.pod import RUNNING, Pod
+from twin.model.pod import RUNNING, TERMINAL, Pod
 from twin.model.template import Template
 from twin.model.workloads import ReplicaSet
 from twin.refs import key_of
@@ -36,16 +36,19 @@ class ReplicaSetController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         # Terminating and ended pods do not count, so replacement starts when deletion does.
-        before = old.template if old and old.active else None
-        after = new.template if new and new.active else None
-        if before is not after and (pod := old or new) and pod.owner in self._active:
-            counts = self._active[pod.owner]
+        before = after = None
+        if old and old.deleted_ms is None and old.phase not in TERMINAL:
+            before = old.template
+        if new and new.deleted_ms is None and new.phase not in TERMINAL:
+            after = new.template
+        if before is after and not self._pods.refusals:
+            return
+        if (pod := old or new) and (counts := self._active.get(pod.owner)) is not None:
             if before:
                 counts[before] -= 1
             if after:
                 counts[after] = counts.get(after, 0) + 1
-        lost, refusals = before and before is not after, self._pods.refusals
-        if old and (lost or (refusals and key_of(old.owner) in refusals)):
+        if old and (before not in (None, after) or key_of(old.owner) in self._pods.refusals):
             self._queue.add(key_of(old.owner))
 
     def reconcile(self, key: str) -> None:
@@ -114,7 +117,10 @@ def _count_active(pods: list[Pod]) -> dict[Template, int]:
 
 
 def _unsettled(base: Base) -> list[str]:
+    pods = base.store.pods
+    lost = Counter(pod.owner for pod in pods if pod.deleted_ms is not None or pod.phase in TERMINAL)
+
     def active(replica_set: ReplicaSet) -> int:
-        return sum([pod.active for pod in base.store.pods.owned_by(replica_set.ref)])
+        return len(pods.by_owner[ref := replica_set.ref]) - lost.get(ref, 0)
 
     return [rs.key for rs in base.store.replica_sets if active(rs) != rs.spec.replicas]

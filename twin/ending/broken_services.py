@@ -14,7 +14,7 @@ class BrokenServices:
         self._changed: dict[str, None] = {}
         self._new_templates: dict[Template, str] = {}
         world.store.services.watch(self._service_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
 
     def report(self) -> None:
         """Judge each Service that the run changed, or whose pods it changed."""

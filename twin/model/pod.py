@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from twin.model.podspec import PodObject
 from twin.model.template import Template
-from twin.refs import kind_of
 
 PENDING: Final = "Pending"
 RUNNING: Final = "Running"
@@ -64,6 +63,8 @@ class Pod(Struct, frozen=True, gc=False):
     annotations: dict[str, str] | None = None
     # The pod as the snapshot had it; None for one created during the run.
     snapshot_pod: PodObject | None = None
+    # The kind in `owner`, which every write asks for.
+    owner_kind: str = ""
 
     @property
     def namespace(self) -> str:
@@ -91,10 +92,6 @@ class Pod(Struct, frozen=True, gc=False):
     def occupies(self) -> bool:
         """Whether its requests count against a node. Those of a terminating pod do."""
         return bool(self.node) and self.phase not in TERMINAL
-
-    @property
-    def owner_kind(self) -> str:
-        return kind_of(self.owner)
 
     @property
     def mirror(self) -> bool:

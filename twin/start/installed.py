@@ -13,7 +13,7 @@ from twin.model.podspec import Container, Volume
 from twin.model.policy import Service
 from twin.model.template import Template
 from twin.model.workloads import DaemonSet, Deployment, StatefulSet
-from twin.refs import BATCH_KINDS, namespace_of
+from twin.refs import BATCH_KINDS, kind_of, namespace_of
 from twin.start.base import Base
 
 # Their pods have no lasting identity, and so are not members of a stateful system.
@@ -180,7 +180,7 @@ def _unmade_pod(base: Base, ref: str) -> Pod | None:
         return None
     source = found.spec.template
     template = Template(found.namespace, source.metadata.labels, source.spec)
-    return Pod(f"{found.namespace}/", "", "", template, ref, ref, ref, 0)
+    return Pod(f"{found.namespace}/", "", "", template, ref, ref, ref, 0, owner_kind=kind_of(ref))
 
 
 def _clues_needed(match: Match) -> list[object]:

@@ -24,16 +24,17 @@ def snapshot_pods(
 ) -> Iterator[Pod]:
     template: Template | None = None
     last_place = siblings_owners = None
-    owner = workload = ""
+    owner = workload = kind = ""
     for pod_object in objects:
         meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
-        shared = replace(spec, node_name="", scheduling_gates=())
+        shared = replace(spec, node_name="", scheduling_gates=(), priority=spec.priority or 0)
         # Siblings are listed together, so the previous pod's template and owner often fit.
         alike = (place := (meta.namespace, meta.labels)) == last_place
         if template is None or not alike or shared != template.spec:
             template = templates.intern(meta.namespace, meta.labels, shared)
         if not (alike and meta.owner_references == siblings_owners):
             owner, workload = ownership.owner_of(meta), ownership.workload_of(meta)
+            kind = kind_of(owner)
             # A bare pod is a workload of its own, and so has no siblings.
             siblings_owners = None if kind_of(workload) == "Pod" else meta.owner_references
         last_place = place
@@ -66,6 +67,7 @@ def snapshot_pods(
             reason=status.reason,
             annotations=meta.annotations or None,
             snapshot_pod=pod_object,
+            owner_kind=kind,
         )
         for container in status.container_statuses:
             if container.restart_count > pod.restarts:

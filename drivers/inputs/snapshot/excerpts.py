@@ -14,7 +14,7 @@ _POD_FIELDS: Final = PodExcerpt.__struct_encode_fields__
 _CONTAINER_FIELDS: Final = ContainerExcerpt.__struct_encode_fields__
 _ACTIONS: Final = ("startupProbe", "livenessProbe", "readinessProbe", "lifecycle")
 DATA_FIELDS: Final = ("data", "binaryData", "stringData")
-_APP_ARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
+APP_ARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
 # Admission gives every pod this volume, each under another name, so it is left out.
 _TOKEN_VOLUME: Final = "kube-api-access-"
 _HIDDEN: Final = "redacted"
@@ -28,9 +28,9 @@ def pod_excerpt(spec: Json, annotations: Any, *, fragment: bool) -> Json:
         excerpt["volumes"] = [_volume(v, fragment) for v in _without_token(volumes)]
     if isinstance(annotations, dict):
         profiles = {
-            key.removeprefix(_APP_ARMOR): value and str(value).partition("/")[0]
+            key.removeprefix(APP_ARMOR): value and str(value).partition("/")[0]
             for key, value in annotations.items()
-            if str(key).startswith(_APP_ARMOR)
+            if str(key).startswith(APP_ARMOR)
         }
         excerpt |= {"appArmorAnnotations": profiles} if profiles else {}
     return excerpt

@@ -15,6 +15,7 @@ from msgspec.structs import astuple, force_setattr, replace
 from twin.drivers.inputs.snapshot import flags, normalizing
 from twin.drivers.inputs.snapshot.blind_fields import Found, blind_spots_in, is_copy
 from twin.drivers.inputs.snapshot.decoding import set_namespace
+from twin.drivers.inputs.snapshot.excerpts import APP_ARMOR
 from twin.drivers.inputs.snapshot.fields import FieldError
 from twin.drivers.inputs.snapshot.pod_specs import CACHE_SIZE, PodSpecs
 from twin.drivers.inputs.snapshot.redacting import DATA_KINDS, TEMPLATE_PATHS
@@ -89,6 +90,9 @@ class FastDecoder:
         if metadata.namespace in flags.NAMESPACES and metadata.name.startswith(flags.COMPONENTS):
             raise _Unusual
         if metadata.annotations:
+            # These annotations become a part of the spec, and so of what replicas share.
+            if APP_ARMOR in "".join(metadata.annotations):
+                raise _Unusual
             normalizing.normalize_metadata(metadata)
         if not (metadata.namespace and metadata.name):
             set_namespace(metadata, self._namespace)

@@ -43,6 +43,8 @@ def normalize(obj: Object, *, verbatim: bool = False) -> None:
     normalize_metadata(obj.metadata)
     if isinstance(obj, PodObject):
         normalize_pod_spec(obj.spec, ("spec",))
+        for container in () if verbatim else obj.spec.all_containers:
+            _fill_pull_policy(container)
     elif template := template_of(obj):
         normalize_metadata(template.metadata)
         path = (*TEMPLATE_PATHS[obj.kind()], "spec")
@@ -203,7 +205,12 @@ def _normalize_container(container: Container, path: Place, respell: bool) -> No
             for name, default in _PROBE_DEFAULTS.items():
                 if getattr(probe, name) <= 0:
                     force_setattr(probe, name, default)
-    if respell and not container.image_pull_policy:
+    if respell:
+        _fill_pull_policy(container)
+
+
+def _fill_pull_policy(container: Container) -> None:
+    if not container.image_pull_policy:
         force_setattr(container, "image_pull_policy", default_pull_policy(container.image))
 
 

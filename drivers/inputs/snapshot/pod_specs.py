@@ -81,9 +81,7 @@ class PodSpecs:
         for each, fields in zip(given, _read_containers(text), strict=True):
             alone = encode({"containers": [fields | {"name": "", "image": ""}]})
             (like,) = self._part(alone, salt, ()).containers
-            policy = each.image_pull_policy
-            if salt is not None and not policy:
-                policy = default_pull_policy(each.image)
+            policy = each.image_pull_policy or default_pull_policy(each.image)
             found.append(replace(like, name=each.name, image=each.image, image_pull_policy=policy))
         return tuple(found)
 

@@ -91,6 +91,32 @@ def test_nor_is_one_that_names_the_node_by_chance(tmp_path):
     assert [(s.node_name, s.node_selector["nodeName"]) for s in specs] == [("a", "a"), ("a", "b")]
 
 
+@both_paths
+def test_a_pod_keeps_its_own_apparmor_annotations(tmp_path, dump):
+    pods = [pod(name) for name in "abc"]
+    key = "container.apparmor.security.beta.kubernetes.io/main"
+    pods[1]["metadata"]["annotations"] = {key: "unconfined"}
+    specs = [p.spec for p in read_items(tmp_path, *pods, dump=dump).of(PodObject)]
+    assert [s.excerpt.app_armor_annotations for s in specs] == [{}, {"main": "unconfined"}, {}]
+
+
+@both_paths
+@pytest.mark.parametrize(
+    ("container", "policy"),
+    [
+        ({"image": "web:1"}, "IfNotPresent"),
+        ({"image": "web"}, "Always"),
+        ({"image": "web", "imagePullPolicy": "Never"}, "Never"),
+    ],
+)
+def test_a_pod_has_the_pull_policy_that_the_api_server_would_give(
+    tmp_path, dump, container, policy
+):
+    given = item("v1", "Pod", "web", spec={"containers": [{"name": "main", **container}]})
+    (found,) = read_items(tmp_path, given, dump=dump).of(PodObject)
+    assert found.spec.containers[0].image_pull_policy == policy
+
+
 def test_specs_with_parts_in_common_keep_what_is_their_own(tmp_path):
     first, *others = RICH_SPEC["containers"]
     containers = [
