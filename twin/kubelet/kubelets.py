@@ -58,7 +58,7 @@ class Kubelets:
         self._unseen: dict[str, bool] = {}
         # The nodes that have been under pressure. The others admit whatever the scheduler binds.
         self._ever_pressed = set(world.store.nodes.derived(pressed_nodes))
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_changed, status=False)
         world.store.nodes.watch(self._node_changed)
 
     def take_over(self) -> None:

@@ -43,8 +43,8 @@ def normalize(obj: Object, *, verbatim: bool = False) -> None:
     normalize_metadata(obj.metadata)
     if isinstance(obj, PodObject):
         normalize_pod_spec(obj.spec, ("spec",))
-        for container in () if verbatim else obj.spec.all_containers:
-            _fill_pull_policy(container)
+        if not verbatim:
+            fill_pull_policies(obj.spec)
     elif template := template_of(obj):
         normalize_metadata(template.metadata)
         path = (*TEMPLATE_PATHS[obj.kind()], "spec")
@@ -71,6 +71,8 @@ def normalize_pod_spec(spec: PodSpec, path: Place, *, respell: bool = False) -> 
         _normalize_container(container, (*path, "initContainers", index), respell)
     for index, container in enumerate(spec.containers):
         _normalize_container(container, (*path, "containers", index), respell)
+    if respell:
+        fill_pull_policies(spec)
     if spec.resources:
         _normalize_resources(spec.resources, path, respell)
     if spec.overhead:
@@ -205,13 +207,12 @@ def _normalize_container(container: Container, path: Place, respell: bool) -> No
             for name, default in _PROBE_DEFAULTS.items():
                 if getattr(probe, name) <= 0:
                     force_setattr(probe, name, default)
-    if respell:
-        _fill_pull_policy(container)
 
 
-def _fill_pull_policy(container: Container) -> None:
-    if not container.image_pull_policy:
-        force_setattr(container, "image_pull_policy", default_pull_policy(container.image))
+def fill_pull_policies(spec: PodSpec) -> None:
+    for container in spec.all_containers:
+        if not container.image_pull_policy:
+            force_setattr(container, "image_pull_policy", default_pull_policy(container.image))
 
 
 def default_pull_policy(image: str) -> str:

@@ -14,7 +14,11 @@ from msgspec.structs import force_setattr, replace
 
 from twin.drivers.inputs.snapshot.decoding import convert
 from twin.drivers.inputs.snapshot.fields import Json
-from twin.drivers.inputs.snapshot.normalizing import default_pull_policy, normalize_pod_spec
+from twin.drivers.inputs.snapshot.normalizing import (
+    default_pull_policy,
+    fill_pull_policies,
+    normalize_pod_spec,
+)
 from twin.drivers.inputs.snapshot.redacting import redact_pod_spec, redact_template_spec
 from twin.model.node import Toleration
 from twin.model.podspec import Container, PodSpec
@@ -54,6 +58,7 @@ class PodSpecs:
             spec = self._from_parts(text, salt, annotations)
         except msgspec.ValidationError:
             spec = _normalized(convert(_redact(text, salt, annotations), PodSpec), salt)
+            fill_pull_policies(spec)
         return self._sharing_tolerations(spec)
 
     def _from_parts(self, text: bytes, salt: str | None, annotations: _Annotations) -> PodSpec:
