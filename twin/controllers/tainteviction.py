@@ -5,7 +5,7 @@ Upstream: pkg/controller/tainteviction/taint_eviction.go.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Final
+from typing import Final, NamedTuple
 
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.application.observed_timings import since_ms
@@ -47,13 +47,21 @@ def tolerated(template: Template, taints: Sequence[Taint]) -> tuple[int, Taint |
     return shortest
 
 
+class _Deadline(NamedTuple):
+    """The pods of a node whose tolerations run out together share a timer."""
+
+    timer: Timer
+    # By key, each pod and why it is evicted.
+    pods: dict[str, tuple[Pod, str]]
+
+
 class TaintEvictionController:
     def __init__(self, world: World) -> None:
         self._world = world
         self._clock, self._store, settings = world.clock, world.store, world.settings
         self._queue = WorkQueue(world, "taint-eviction", self.reconcile)
         self._limiter = RateLimiter(world.clock, settings.kube_api_qps, settings.kube_api_burst)
-        self._timers: dict[str, Timer] = {}
+        self._deadlines: dict[str, _Deadline] = {}
         self._deleting: dict[str, Timer] = {}
         # The UIDs of the pods whose deletion was refused.
         self._given_up: set[str] = set()
@@ -79,8 +87,8 @@ class TaintEvictionController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None or new.deleted_ms is not None:
-            if old and old.key in self._timers:
-                self._timers.pop(old.key).cancel()
+            if old and old.key in self._deadlines:
+                self._spare(old.key)
         elif new.node in self._tainted and (
             old is None or old.node != new.node or old.template is not new.template
         ):
@@ -93,21 +101,32 @@ class TaintEvictionController:
         taints = no_execute_taints(self._store.nodes.get(name))
         # Nearly all pods have the same tolerations, so the last answer often fits.
         tolerations = None
+        by_wait: dict[int, _Deadline] = {}
         for pod in self._store.pods.on(name):
             if pod.terminating or pod.uid in self._deleting or pod.uid in self._given_up:
                 continue
             if pod.template.spec.tolerations != tolerations:
                 tolerations, answer = pod.template.spec.tolerations, tolerated(pod.template, taints)
             wait_ms, taint = answer
-            if (taint is None or wait_ms < 0) and pod.key in self._timers:
-                self._timers.pop(pod.key).cancel()
+            if (taint is None or wait_ms < 0) and pod.key in self._deadlines:
+                self._spare(pod.key)
             # A running timer keeps its deadline, whatever taints come or go.
-            if taint is None or pod.key in self._timers:
+            if taint is None or pod.key in self._deadlines:
                 continue
             cause = _cause(name, taint, wait_ms)
             if at_time_zero and wait_ms > 0:
                 wait_ms += self._timer_start_ms(pod, taint)
-            self._timers[pod.key] = self._clock.after(wait_ms, self._delete, pod, cause)
+            if (wait_ms := max(0, wait_ms)) not in by_wait:
+                pods: dict[str, tuple[Pod, str]] = {}
+                by_wait[wait_ms] = _Deadline(self._clock.after(wait_ms, self._delete, pods), pods)
+            deadline = self._deadlines[pod.key] = by_wait[wait_ms]
+            deadline.pods[pod.key] = pod, cause
+
+    def _spare(self, key: str) -> None:
+        timer, pods = self._deadlines.pop(key)
+        del pods[key]
+        if not pods:
+            timer.cancel()
 
     def _timer_start_ms(self, pod: Pod, taint: Taint) -> int:
         """A timer that runs at time zero began with the taint, or with the pod's binding."""
@@ -119,15 +138,16 @@ class TaintEvictionController:
             world.history.assume(_UNDATED, pod.workload)
         return max(self._added_ms[key], _bound_ms(world.base, pod))
 
-    def _delete(self, pod: Pod, cause: str) -> None:
+    def _delete(self, pods: dict[str, tuple[Pod, str]]) -> None:
         """Upstream: addConditionAndDeletePod."""
         if not self._world.control_plane_up:
             return
-        del self._timers[pod.key]
-        wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD)
-        wait_ms += _REQUESTS_PER_POD * TAINT_EVICTION_REQUEST_MS
-        # From here on, lifting the taint no longer saves the pod.
-        self._deleting[pod.uid] = self._clock.after(wait_ms, self._send_deletion, pod, cause)
+        for pod, cause in pods.values():
+            del self._deadlines[pod.key]
+            wait_ms = self._limiter.reserve_ms(_REQUESTS_PER_POD)
+            wait_ms += _REQUESTS_PER_POD * TAINT_EVICTION_REQUEST_MS
+            # From here on, lifting the taint no longer saves the pod.
+            self._deleting[pod.uid] = self._clock.after(wait_ms, self._send_deletion, pod, cause)
 
     def _send_deletion(self, pod: Pod, cause: str) -> None:
         """After five quick tries it gives up, until the taints or the pod's tolerations change."""
@@ -142,9 +162,9 @@ class TaintEvictionController:
 
     def _restart(self) -> None:
         """Timers live in the controller's memory, so a restart begins them afresh."""
-        for timers in (self._timers, self._deleting):
-            cancel_all(list(timers.values()))
-            timers.clear()
+        cancel_all([*(each.timer for each in self._deadlines.values()), *self._deleting.values()])
+        self._deadlines.clear()
+        self._deleting.clear()
         self._given_up.clear()
         self._queue.add_all(self._tainted)
 

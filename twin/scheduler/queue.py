@@ -5,11 +5,12 @@ pkg/scheduler/backend/queue/backoff_queue.go, pkg/scheduler/backend/queue/active
 pkg/scheduler/framework/plugins/queuesort/priority_sort.go.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 from heapq import heappop, heappush
 from itertools import count, groupby
 from typing import Final
+
+from msgspec import Struct
 
 from twin.engine.clock import Clock
 from twin.engine.spans import SECOND_MS
@@ -31,8 +32,7 @@ class SubQueue(IntEnum):
     NONE = 4
 
 
-@dataclass(eq=False, slots=True)
-class QueuedPod:
+class QueuedPod(Struct, eq=False):
     key: str
     priority: int
     profile: SchedulerProfile

@@ -14,7 +14,7 @@ from twin.engine.indexes import ANY_NAMESPACE
 from twin.engine.store import Store
 from twin.model.pod import Pod
 from twin.model.template import Template
-from twin.scheduler.arrays import Floats, Ints, Mask, Rows
+from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.nodes import Domains, NodeTable
 from twin.scheduler.pod_info import AffinityTerm, PodInfoIndex, PodSelector, PodSelectorIndex
 
@@ -59,8 +59,8 @@ class TopologyCounts:
         # All runs share the index of time zero, so later templates go into a second one.
         self._initial, self._added = initial, PodInfoIndex()
         self._node_rules: dict[Template, bytes] = {}
-        # A zero for each node, which `weighted` borrows.
-        self._blank: Floats = np.zeros(0)
+        # A zero for each node, which `per_row` borrows.
+        self._blank: Ints = np.zeros(0, np.int64)
         self.empty = Group()
         self.reset()
 
@@ -157,19 +157,19 @@ class TopologyCounts:
         occupied[0] = False
         return domains.by_node(occupied)
 
-    def weighted(self, group: Group, nodes: NodeTable, rows: Rows, weight: float) -> Floats:
-        """Return how many of the group's pods each of the rows has, times the weight."""
+    def per_row(self, group: Group, nodes: NodeTable, rows: Rows, times: int = 1) -> Ints:
+        """Return how many of the group's pods each of the rows has, multiplied by `times`."""
         if len(group.rows) > _FEW_ROWS:
-            return self.per_domain(group, nodes.each_alone())[1:].take(rows) * weight
+            return self.per_domain(group, nodes.each_alone())[1:].take(rows) * times
         if len(self._blank) < nodes.size:
-            self._blank = np.zeros(nodes.size)
-        cells: Any = self._blank.data
+            self._blank = nodes.zeros()
+        cells = self._blank.data
         for row, count in group.rows.items():
-            cells[row] = count * weight
-        weighted = self._blank.take(rows)
+            cells[row] = count * times
+        counts = self._blank.take(rows)
         for row in group.rows:
-            cells[row] = 0.0
-        return weighted
+            cells[row] = 0
+        return counts
 
     def groups_of(self, template: Template) -> list[Group]:
         groups = self._groups_of.get(template)

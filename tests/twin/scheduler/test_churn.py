@@ -14,7 +14,14 @@ from twin.drivers.inputs.scheduler_config import read_scheduler_config
 from twin.model.meta import ZONE
 from twin.model.node import NO_SCHEDULE, Taint
 from twin.model.pod import SUCCEEDED
-from twin.scheduler import resource_scores, scheduler, scoring, topology_counts, waiting_line
+from twin.scheduler import (
+    resource_scores,
+    scheduler,
+    scoring,
+    spread_scores,
+    topology_counts,
+    waiting_line,
+)
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.explain import explain
 from twin.scheduler.filtering import Filtering
@@ -131,6 +138,7 @@ def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monke
     monkeypatch.setattr(scheduler, "Filtering", forgetful)
     monkeypatch.setattr(resource_scores, "_MAX_SIZES", 0)
     monkeypatch.setattr(topology_counts, "_FEW_ROWS", 0)
+    monkeypatch.setattr(spread_scores, "_FEW_ZONES", 0)
     assert keeping == timeline()
     assert any(row.event == "scheduled" for row in keeping)
 

@@ -7,12 +7,10 @@ pkg/scheduler/framework/plugins/podtopologyspread/plugin.go,
 pkg/scheduler/framework/plugins/helper/spread.go.
 """
 
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -29,7 +27,6 @@ from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import Domains
 from twin.scheduler.plugin import (
-    MAX_NODE_SCORE,
     BuiltInFilter,
     Hint,
     PodChange,
@@ -42,6 +39,7 @@ from twin.scheduler.plugin import (
 from twin.scheduler.plugins.node_affinity import unselected
 from twin.scheduler.plugins.taint_toleration import tolerated
 from twin.scheduler.pod_info import FrozenSelector, PodSelector
+from twin.scheduler.spread_scores import spread_scores
 from twin.scheduler.topology_counts import Group
 
 REASON: Final = "node(s) didn't match pod topology spread constraints"
@@ -52,7 +50,6 @@ _SYSTEM_DEFAULTS: Final = (
     TopologySpreadConstraint(3, HOSTNAME, SOFT),
     TopologySpreadConstraint(5, ZONE, SOFT),
 )
-_MAX_TABLE: Final = 256
 _NOUNS: Final = {ZONE: "zone", HOSTNAME: "host"}
 
 
@@ -185,44 +182,17 @@ class PodTopologySpread(BuiltInFilter, Score):
 def _scores(
     template: Template, soft: list[_Constraint], keys: tuple[str, ...], cluster: Cluster, rows: Rows
 ) -> Scores:
-    """Upstream: scoreForCount, topologyNormalizingWeight, PodTopologySpread.NormalizeScore."""
     nodes, topology = cluster.nodes, cluster.topology
-    shares = []
-    # Adding a half makes the truncation below round.
-    offset = 0.5
+    on_hosts: list[tuple[Group, Domains, int]] = []
+    in_zones: list[tuple[Ints, Domains, int]] = []
     for constraint, group, _ in soft:
-        domains = nodes.domains(constraint.topology_key)
+        domains, skew = nodes.domains(constraint.topology_key), constraint.max_skew - 1
         if constraint.topology_key == HOSTNAME:
-            share = topology.weighted(group, nodes, rows, math.log(len(rows) + 2))
+            on_hosts.append((group, domains, skew))
         else:
             counted = _eligible_domains(template, constraint, keys, cluster)
-            ids = domains.ids.take(rows)
-            weight = math.log(len(np.bincount(ids).nonzero()[0]) + 2)
-            share = (topology.per_domain(group, counted) * weight).take(ids)
-        if domains.missing is None:
-            offset += constraint.max_skew - 1
-        else:
-            share = (share + (constraint.max_skew - 1)) * ~domains.missing.take(rows)
-        shares.append(share)
-    total: Any = sum(shares, offset)
-    raw: Ints = total.astype(np.int64)
-    least, most = raw.item(raw.argmin()), raw.item(raw.argmax())
-    if least == most:
-        return MAX_NODE_SCORE
-    if most < _MAX_TABLE:
-        return _normalized_table(least, most).take(raw)
-    return _normalized(raw, least, most)
-
-
-def _normalized(raw: Ints, least: int, most: int) -> Ints:
-    scores: Ints = (most + least - raw) * MAX_NODE_SCORE // most
-    return scores
-
-
-@lru_cache(maxsize=1024)
-def _normalized_table(least: int, most: int) -> Ints:
-    """Raw scores are small, and the same few come again and again, so they are looked up."""
-    return _normalized(np.arange(most + 1), least, most)
+            in_zones.append((topology.per_domain(group, counted), domains, skew))
+    return spread_scores(on_hosts, in_zones, cluster, rows)
 
 
 def _eligible_domains(
