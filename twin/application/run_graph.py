@@ -3,6 +3,7 @@
 No upstream file: this is for the verdict's advice.
 """
 
+from operator import attrgetter
 from typing import Final
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ def graph_of_run(world: World) -> Graph:
     steps = (event.detail.partition(" ")[0] for event in timeline if event.kind == "Step")
     edited = any(verb in _EDITS for verb in steps)
     setups = Setups(base, catalog, world.store) if edited else setups_of(base, catalog)
-    touched = sorted({event.workload for event in timeline if event.owner})
+    owners = set(map(attrgetter("namespace", "owner"), timeline))
+    touched = sorted(f"{namespace}/{owner}" for namespace, owner in owners if owner)
     found = ((ref, setups.of(ref, graph.tier_of(ref))) for ref in touched)
     return replace(graph, setups={ref: setup for ref, setup in found if setup})

@@ -19,3 +19,8 @@ Rows: TypeAlias = NDArray[np.intp]
 def true_rows(mask: Mask) -> list[int]:
     rows: list[int] = mask.nonzero()[0].tolist()
     return rows
+
+
+def any_of(mask: Mask) -> Mask | None:
+    """Return the mask if any entry is true. Searching its bytes is quicker than `any()`."""
+    return mask if 1 in mask.tobytes() else None

@@ -3,6 +3,7 @@
 Upstream: pkg/scheduler/framework/types.go.
 """
 
+from array import array
 from collections import Counter, defaultdict
 from copy import copy
 from functools import lru_cache
@@ -13,13 +14,16 @@ import numpy as np
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, PODS, amounts
 from twin.model.template import Template
-from twin.scheduler.arrays import Ints
+from twin.scheduler.arrays import Ints, Mask, any_of
+from twin.scheduler.nodes import Memo
 
 # Extra columns for NodeResourcesFit's score, in which a missing request counts as a default one.
 SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
 SCORED_ONLY: Final = frozenset(SCORED.values())
 # Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
 _MAX_AMOUNT: Final = 2**55
+# After more changes than this, to compare all nodes is quicker than to look at each change.
+_FEW_CHANGES: Final = 48
 _ALL: Final = slice(None)
 
 
@@ -68,9 +72,10 @@ class NodeResources:
         # By resource, an amount that every node has free, and what all nominated pods request.
         self.floor: dict[str, int] = {}
         self._reserved: Counter[str] = Counter()
-        # Changes are numbered. `changed_at` has each node's latest, to find what is outdated.
-        self.changes = 0
-        self.changed_at: Ints = np.zeros(size, np.int64)
+        # The row of each change so far. A cache notes the length, to find what is outdated later.
+        self.changed = array("i")
+        # By resource and amount, the last answer of `short_of`, and the length of `changed` then.
+        self._short = Memo()
         # By priority: the requests of placed pods, their number, and those of nominated pods.
         # Most pods have priority 0, so their requests are not kept: they are all the rest.
         self._requested: dict[int, Columns] = {}
@@ -91,7 +96,7 @@ class NodeResources:
     def fork(self) -> "NodeResources":
         fork = copy(self)
         fork.floor, fork._charges, fork._pods = {}, {}, self._pods.copy()
-        fork._reserved = self._reserved.copy()
+        fork._reserved, fork.changed, fork._short = self._reserved.copy(), array("i"), Memo()
         fork._resize(self._size)
         return fork
 
@@ -116,14 +121,31 @@ class NodeResources:
                 scarce.append((name, value))
         return scarce
 
+    def short_of(self, resource: str, value: int) -> Mask | None:
+        """Return the nodes that have less of the resource free, or None if there are none."""
+        short: Mask | None
+        short, as_of = self._short.get((resource, value), (None, 0))
+        if short is None or len(self.changed) - as_of > _FEW_CHANGES:
+            short = any_of(self.free[resource] < value)
+        else:
+            free, was = self._free_cells[resource], short.data
+            if flipped := {row for row in self.changed[as_of:] if was[row] != (free[row] < value)}:
+                # Earlier answers may still be in use, so the mask is copied.
+                short = short.copy()
+                for row in flipped:
+                    short[row] = not was[row]
+                short = any_of(short)
+        self._short.keep((resource, value), (short, len(self.changed)))
+        return short
+
     def raise_floor(self, resource: str) -> None:
         self.floor[resource] = self.free[resource].item(self.free[resource].argmin())
 
     def put_node(self, row: int, node: Node) -> None:
-        self._everywhere, self.floor = {}, {}
+        self._everywhere, self.floor, self._short = {}, {}, Memo()
         if row == self._size:
             self._resize(row + 1)
-        self.changes = self.changed_at[row] = self.changes + 1
+        self.changed.append(row)
         allocatable = _allocatable(node)
         for resource in [*allocatable, *self.allocatable]:
             value = allocatable.get(resource, 0)
@@ -133,7 +155,7 @@ class NodeResources:
     def take(self, template: Template, row: int, sign: int) -> None:
         """Add a pod to a node, or with a sign of -1 remove it. Upstream: NodeInfo.update."""
         self._pods[template.priority] += sign
-        self.changes = self.changed_at[row] = self.changes + 1
+        self.changed.append(row)
         free, floor = self._free_cells, self.floor
         for resource, value in self.charge(template).items():
             cells = free[resource]
@@ -144,7 +166,7 @@ class NodeResources:
             self._tally(self._requested, template, row, sign)
 
     def reserve(self, template: Template, row: int, sign: int) -> None:
-        self.changes = self.changed_at[row] = self.changes + 1
+        self.changed.append(row)
         self._tally(self._nominated, template, row, sign)
         for resource, value in self.charge(template).items():
             self._reserved[resource] += sign * value
@@ -197,7 +219,7 @@ class NodeResources:
         return by_priority[priority]
 
     def _resize(self, size: int) -> None:
-        self._size, self.changed_at = size, np.resize(self.changed_at, size)
+        self._size = size
         self.allocatable, self.free = self.allocatable.resized(size), self.free.resized(size)
         self._free_cells = _Cells(self.free)
         self._requested = {p: columns.resized(size) for p, columns in self._requested.items()}

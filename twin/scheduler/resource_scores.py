@@ -9,7 +9,7 @@ from typing import Final
 import numpy as np
 
 from twin.model.template import Template
-from twin.scheduler.arrays import Ints, Rows
+from twin.scheduler.arrays import Ints, Rows, any_of
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerProfile
 from twin.scheduler.plugin import Charge
@@ -45,7 +45,8 @@ class _Table:
     """
 
     def __init__(self, resources: int, cluster: Cluster) -> None:
-        self.nodes, self._as_of = cluster.nodes.size, cluster.room.changes
+        self.nodes, self._as_of = cluster.nodes.size, len(cluster.room.changed)
+        self._stale = cluster.nodes.filled(False)
         self._sizes: dict[tuple[int, ...], Ints] = {}
         self._amounts = np.empty((resources, _MAX_SIZES), np.int64)
         self._scores = np.empty((_MAX_SIZES, self.nodes), np.int64)
@@ -62,17 +63,19 @@ class _Table:
             self._scores[count] = _rate(charge, cluster, profile, np.arange(self.nodes))
             scores = self._sizes[size] = self._scores[count]
             count += 1
-        room = cluster.room
-        changed_at = room.changed_at.take(rows)
-        if changed_at.item(changed_at.argmax()) > self._as_of:
-            stale = (room.changed_at > self._as_of).nonzero()[0]
+        changed, marks = cluster.room.changed, self._stale.data
+        for row in changed[self._as_of :]:
+            marks[row] = True
+        self._as_of = len(changed)
+        if any_of(self._stale.take(rows)) is not None:
+            stale = self._stale.nonzero()[0]
             # Each changed node is paired with each size.
             amounts = dict(
                 zip(charge, self._amounts[:, :count].repeat(len(stale), axis=1), strict=True)
             )
             fresh = _rate(amounts, cluster, profile, stale[None].repeat(count, axis=0).ravel())
             self._scores[:count, stale] = fresh.reshape(count, -1)
-            self._as_of = room.changes
+            self._stale.fill(False)
         return scores.take(rows)
 
 

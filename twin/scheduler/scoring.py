@@ -3,6 +3,8 @@
 Upstream: pkg/scheduler/schedule_one.go, pkg/scheduler/framework/runtime/framework.go.
 """
 
+from bisect import bisect_left
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -19,6 +21,7 @@ from twin.scheduler.resource_scores import ResourceScores
 _MIN_FEASIBLE_NODES: Final = 100
 
 
+@lru_cache
 def sample_size(nodes: int, percentage: int) -> int:
     """Return how many feasible nodes end the search. Upstream: numFeasibleNodesToFind."""
     return max(_MIN_FEASIBLE_NODES, nodes * (percentage or max(5, 50 - nodes // 125)) // 100)
@@ -97,7 +100,7 @@ class HostSelector:
         wanted = sample_size(cluster.nodes.count, profile.percentage_of_nodes_to_score)
         if len(rows) <= wanted:
             return rows
-        first = int(positions.searchsorted(self._start))
+        first = bisect_left(positions.data, self._start)
         end = first + wanted
         self._start = positions.item(end % len(rows))
         if end <= len(rows):

@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from twin.model.pod import Pod
 from twin.model.template import Template
-from twin.scheduler.arrays import true_rows
 from twin.scheduler.cluster import Cluster
 
 _MAX_PREEMPTORS: Final = 32
@@ -62,7 +61,7 @@ class Lineups:
         # What has changed since the last search.
         self._rows: set[int] = set()
         self._templates: set[Template] = set()
-        self._as_of = cluster.room.changes
+        self._as_of = len(cluster.room.changed)
         store.pods.watch(self._on_pod)
         # Apart from pods, these are all that a budget's status is computed from.
         for table in (store.budgets, store.deployments, store.replica_sets, store.stateful_sets):
@@ -71,7 +70,7 @@ class Lineups:
     def refresh(self) -> None:
         """Drop what is out of date. Call it before each search for victims."""
         room, rows = self._cluster.room, self._rows
-        rows.update(true_rows(room.changed_at > self._as_of))
+        rows.update(room.changed[self._as_of :])
         for row in rows:
             self._residents.pop(row, None)
         for key in {key for template in self._templates for key in self._budgets_of(template)}:
@@ -81,7 +80,7 @@ class Lineups:
         for choices in self._choices.values():
             for row in rows:
                 choices.pop(row, None)
-        self._rows, self._templates, self._as_of = set(), set(), room.changes
+        self._rows, self._templates, self._as_of = set(), set(), len(room.changed)
 
     def choices(self, preemptor: Hashable) -> dict[int, Candidate | None]:
         """Return where to keep each row's victims for preemptors of one priority and size."""

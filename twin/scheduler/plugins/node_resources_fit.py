@@ -16,7 +16,7 @@ from twin.model.node import Node
 from twin.model.pod import Pod
 from twin.model.quantity import CPU, MEMORY, PODS, format_amount
 from twin.scheduler import features
-from twin.scheduler.arrays import Ints, Rows
+from twin.scheduler.arrays import Ints, Rows, any_of
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.node_resources import SCORED, SCORED_ONLY
 from twin.scheduler.plugin import (
@@ -58,8 +58,11 @@ class NodeResourcesFit(BuiltInFilter, ResourceScore):
         found: list[Rejection] = []
         for resource, value in cluster.room.scarce(pod.template):
             if cluster.nodes.size and not self._ignores(resource):
-                short = cluster.free_for(pod, resource) < value
-                if short[short.argmax()]:
+                if cluster.nominations:
+                    short = any_of(cluster.free_for(pod, resource) < value)
+                else:
+                    short = cluster.room.short_of(resource, value)
+                if short is not None:
                     found.append(Rejection(reason(resource), short, False, resource))
                 else:
                     cluster.room.raise_floor(resource)
