@@ -125,6 +125,8 @@ class Setups:
     def _singleton(self, ref: str, pod: Pod, disk: bool) -> str:
         """Return what to do instead of running a second replica, if it cannot have one."""
         addons = self._addons
+        if not (disk or ref in self._parts):
+            return ""
         parts = [each for each in self._parts.get(ref, ()) if self._is_main_part(each, pod)]
         system = addons.systems.get(ref)
         if advice := next((each.singleton for each in parts if each.singleton), ""):

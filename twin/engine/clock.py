@@ -12,13 +12,17 @@ from msgspec import Struct
 from simpy.core import Infinity
 from simpy.events import NORMAL
 
+from twin.engine.spans import SECOND_MS
+
 Process: TypeAlias = Generator[simpy.Event, Any, None]
 
 # The kinds of timer, by what they hold up until they fire.
 _BACKGROUND: Final = 0  # Nothing: the run may end first.
 _FOREGROUND: Final = 1  # The cluster does not count as settled.
 _STEP: Final = 2  # The run does not end, though the cluster may count as settled.
+
 _NOTHING_DUE: Final[Any] = (Infinity,)
+_NEAR_MS: Final = 10 * SECOND_MS
 
 
 class Timer(Struct, eq=False, gc=False):
@@ -51,6 +55,10 @@ class Clock:
         # much: an entry has the timer in the event's place, and then the call and its arguments.
         self._queue: list[Any] = self.env._queue
         self._ids = self.env._eid
+        # Timers from `_far_ms` on wait in a heap of their own. A rate limit can put thousands
+        # there, which would slow down every other timer.
+        self._far: list[Any] = []
+        self._far_ms = 0
         self.now_ms = 0
         self.armed = [0, 0, 0]  # The number of armed timers of each kind.
         self.fired = 0
@@ -71,7 +79,8 @@ class Clock:
         due_ms = self.now_ms + delay_ms if delay_ms > 0 else self.now_ms
         timer = Timer(due_ms, self.armed)
         self.armed[_FOREGROUND] += 1
-        heappush(self._queue, (due_ms, NORMAL, next(self._ids), timer, call, args))
+        queue = self._queue if due_ms < self._far_ms else self._far
+        heappush(queue, (due_ms, NORMAL, next(self._ids), timer, call, args))
         return timer
 
     def soon(self, call: Callable[[], object]) -> None:
@@ -126,6 +135,9 @@ class Clock:
         env, queue, armed = self.env, self._queue, self.armed
         while self.fired < max_fired and not self.halted:
             head = queue[0] if queue else _NOTHING_DUE
+            if head[0] >= self._far_ms and self._far:
+                self._bring_near()
+                continue
             if not armed[_FOREGROUND] and head[0] > env.now and not self._promote_retries():
                 if self._settle_events:
                     self._settle_events.pop(0).succeed()
@@ -146,6 +158,11 @@ class Clock:
                 self.fired += 1
                 call(*args)
         return False
+
+    def _bring_near(self) -> None:
+        far, self._far_ms = self._far, self._far[0][0] + _NEAR_MS
+        while far and far[0][0] < self._far_ms:
+            heappush(self._queue, heappop(far))
 
     def _promote_retries(self) -> bool:
         """Move the retries that could now work to the foreground; return whether there are any."""

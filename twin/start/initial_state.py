@@ -49,7 +49,8 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         if ref in counted:
             counted[ref] += not leaving
     for ref, count in counted.items():
-        workloads[ref] = InitialWorkload(count, *workloads[ref][1:])
+        _, rows, labels, static = workloads[ref]
+        workloads[ref] = InitialWorkload(count, rows, labels, static)
 
     nodes = {
         node.name: InitialNode(
