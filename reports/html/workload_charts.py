@@ -93,6 +93,7 @@ def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
     serving = sum([pod.serving for workload in found if workload for pod in workload.pods])
     steps = {"serving": 1, "notServing": -1}
     changes = [e for e in run.timeline if e.event in steps and f"{e.namespace}/{e.owner}" in refs]
+    # There is a value for time zero, one after each change, and one for the end of the run.
     values = [*accumulate([serving, *[steps[event.event] for event in changes], 0])]
     kept = fig.with_dips(values)
     times_ms = [0, *(changes[index - 1].time_ms for index in kept[1:-1]), run.ended_ms]

@@ -59,6 +59,7 @@ class HorizontalController:
         self._histories: dict[str, _History] = {}
         self._metrics = [world.leader(addon.name) for addon in world.addons.providing("metrics")]
         self._table.watch(self._autoscaler_changed)
+        # Every write to a pod asks whether there is any autoscaler.
         self._in_use = bool(self._table)
         world.store.pods.watch(self._pod_changed)
         for cls in (Deployment, Rollout, StatefulSet, ReplicaSet):

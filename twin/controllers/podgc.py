@@ -32,7 +32,7 @@ class PodGarbageCollector:
         self._phase_ms = self._draws.span_ms(Span(1, _PERIOD_MS), "phase")
         self._watched: set[str] = set()
         world.store.nodes.watch(self._node_changed)
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed)
         for name in world.base.derived(_abandoned_nodes):
             if name not in world.store.nodes:
                 world.history.assume("Nodes that pods name and the snapshot lacks are gone", name)

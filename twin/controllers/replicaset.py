@@ -13,7 +13,6 @@ from twin.controllers.workqueue import WorkQueue
 from twin.model.meta import DELETION_COST
 from twin.model.pod import RUNNING, TERMINAL, Pod
 from twin.model.template import Template
-from twin.model.workloads import ReplicaSet
 from twin.refs import key_of
 from twin.start.base import Base
 from twin.world import World
@@ -36,6 +35,7 @@ class ReplicaSetController:
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         # Terminating and ended pods do not count, so replacement starts when deletion does.
+        # `before` and `after` are the templates under which the pod counts, if it does.
         before = after = None
         if old and old.deleted_ms is None and old.phase not in TERMINAL:
             before = old.template
@@ -48,7 +48,8 @@ class ReplicaSetController:
                 counts[before] -= 1
             if after:
                 counts[after] = counts.get(after, 0) + 1
-        if old and (before not in (None, after) or key_of(old.owner) in self._pods.refusals):
+        lost = before is not None and before is not after
+        if old and (lost or key_of(old.owner) in self._pods.refusals):
             self._queue.add(key_of(old.owner))
 
     def reconcile(self, key: str) -> None:
@@ -118,9 +119,9 @@ def _count_active(pods: list[Pod]) -> dict[Template, int]:
 
 def _unsettled(base: Base) -> list[str]:
     pods = base.store.pods
-    lost = Counter(pod.owner for pod in pods if pod.deleted_ms is not None or pod.phase in TERMINAL)
+    gone = Counter(pod.owner for pod in pods if pod.deleted_ms is not None or pod.phase in TERMINAL)
 
-    def active(replica_set: ReplicaSet) -> int:
-        return len(pods.by_owner[ref := replica_set.ref]) - lost.get(ref, 0)
+    def active(ref: str) -> int:
+        return len(pods.by_owner[ref]) - gone.get(ref, 0)
 
-    return [rs.key for rs in base.store.replica_sets if active(rs) != rs.spec.replicas]
+    return [rs.key for rs in base.store.replica_sets if active(rs.ref) != rs.spec.replicas]

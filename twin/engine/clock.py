@@ -21,7 +21,9 @@ _BACKGROUND: Final = 0  # Nothing: the run may end first.
 _FOREGROUND: Final = 1  # The cluster does not count as settled.
 _STEP: Final = 2  # The run does not end, though the cluster may count as settled.
 
+# Stands in for the first entry of an empty queue.
 _NOTHING_DUE: Final[Any] = (Infinity,)
+# Our own: far timers join the queue when they are due this soon after the next one.
 _NEAR_MS: Final = 10 * SECOND_MS
 
 

@@ -97,9 +97,11 @@ class Templates:
                 self._index(ANY_NAMESPACE, template)
         by_label = self._by_label
         anchors = _rarest(selector, lambda label: len(by_label[namespace, *label]))
+        if anchors is None:
+            return [each for each in self.in_namespace(namespace) if selector.matches(each.labels)]
         return [
             template
-            for anchor in (((),) if anchors is None else anchors)
+            for anchor in anchors
             for template in by_label[namespace, *anchor]
             if selector.matches(template.labels)
         ]
@@ -133,7 +135,9 @@ def _rarest(
     selector: LabelSelector, count: Callable[[tuple[str, str]], int]
 ) -> Collection[tuple[str, str]] | None:
     """Return the rarest labels of which every match has one; None if it requires no label."""
-    choices: list[Collection[tuple[str, str]]] = [*zip(selector.match_labels.items())]
+    choices: list[Collection[tuple[str, str]]] = [
+        (label,) for label in selector.match_labels.items()
+    ]
     for rule in selector.match_expressions:
         if rule.operator == "In":
             choices.append({(rule.key, value): None for value in rule.values})

@@ -20,7 +20,7 @@ T = TypeVar("T", bound=Object)
 S = TypeVar("S", policy.Service, policy.PodDisruptionBudget)
 V = TypeVar("V")
 
-# A watcher is called after each write with the old and the new value; None means absent. It may
+# A watcher is called after a write, with the old and the new value; None means absent. It may
 # take notes and set timers, but must not write, since other watchers have yet to see this write.
 Watcher: TypeAlias = Callable[[V | None, V | None], None]
 

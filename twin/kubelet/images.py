@@ -81,7 +81,7 @@ class Images:
         return ""
 
     def _missing_secret(self, pod: Pod) -> str:
-        """Return the name of a pull secret of the pod, if none of them exists."""
+        """Return the name of a pull secret, if none of them exists. The pod must have some."""
         base, store, secrets = self._world.base, self._world.store, sorted(_pull_secrets(pod))
         all_gone = all(is_absent(base, store, Secret, *each) for each in secrets)
         return secrets[0][1] if all_gone else ""

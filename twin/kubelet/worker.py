@@ -27,6 +27,7 @@ from twin.kubelet.memory import PodCgroup
 from twin.model.pod import BY_KUBELET, FAILED, PENDING, RUNNING, SUCCEEDED, Pod
 from twin.model.quantity import MEMORY, amount
 from twin.model.references import VOLUMES
+from twin.refs import kind_of
 
 if TYPE_CHECKING:
     from twin.kubelet.kubelets import Kubelets
@@ -68,7 +69,7 @@ class PodWorker:
         self.quorum = kubelets.quorums.of(pod.workload)
         self._workload, self.of_job = pod.workload, pod.owner_kind == "Job"
         # If true, the run may end before this pod's containers do.
-        self.background = "/CronJob/" in pod.workload or (
+        self.background = kind_of(pod.workload) == "CronJob" or (
             self.of_job
             and world.config.rolling_out
             and pod.workload in world.base.initial.workloads

@@ -63,7 +63,7 @@ class Pod(Struct, frozen=True, gc=False):
     annotations: dict[str, str] | None = None
     # The pod as the snapshot had it; None for one created during the run.
     snapshot_pod: PodObject | None = None
-    # The kind in `owner`, which every write asks for.
+    # The kind in `owner`. Whoever sets that must set this: it decides who hears of a write.
     owner_kind: str = ""
 
     @property

@@ -3,7 +3,7 @@
 No upstream file: kube-scheduler asks a plugin about one node at a time.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 # One entry for each row of the node table. On masks, `a > b` is a fast form of `a & ~b`.
 Mask: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.floating[Any]]
 # Row numbers.
 Rows: TypeAlias = NDArray[np.intp]
 

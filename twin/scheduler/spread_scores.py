@@ -27,7 +27,7 @@ def spread_scores(
     on_hosts: list[OnHosts], in_zones: list[InZones], cluster: Cluster, rows: Rows
 ) -> Scores:
     """Upstream: scoreForCount, topologyNormalizingWeight."""
-    if len(in_zones) == 1 >= len(on_hosts):
+    if len(in_zones) == 1 and len(on_hosts) < 2:
         if (scores := _by_class(on_hosts, *in_zones[0], cluster, rows)) is not None:
             return scores
     shares = []
@@ -65,6 +65,7 @@ def _by_class(
 
 @lru_cache(maxsize=4096)
 def _class_scores(present: bytes, by_zone: bytes, skew: int, hosts: int) -> Ints:
+    """A class is a zone's number, plus the pods on the node times the number of zones."""
     classes, counts = np.frombuffer(present, np.intp), np.frombuffer(by_zone, np.int64)
     on_host, zone = np.divmod(classes, len(counts))
     total = on_host * _weight(hosts) + counts[zone] * _weight(len({*zone.tolist()})) + skew

@@ -27,7 +27,7 @@ def snapshot_pods(
     owner = workload = kind = ""
     for pod_object in objects:
         meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
-        shared = replace(spec, node_name="", scheduling_gates=(), priority=spec.priority or 0)
+        shared = replace(spec, node_name="", scheduling_gates=())
         # Siblings are listed together, so the previous pod's template and owner often fit.
         alike = (place := (meta.namespace, meta.labels)) == last_place
         if template is None or not alike or shared != template.spec:

@@ -41,6 +41,7 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
         if pod.status is not status:
             status = pod.status
             moments += _status_moments(status)
+        # A deletion changes no condition, so it may be the newest thing that happened.
         meta = pod.metadata
         if meta.deletion_timestamp and meta.deletion_grace_period_seconds is not None:
             grace = timedelta(seconds=meta.deletion_grace_period_seconds)

@@ -44,7 +44,7 @@ def check_workload(context: Context, track: Track) -> None:
         outages, lost = _without_lost_nodes(context, track, found)
     elif not outages and found.min_share < 1:
         context.note_margin(found.min_share)
-    if outages := outages and without_stops(context, track, outages):
+    if outages and (outages := without_stops(context, track, outages)):
         _check_dark(context, track, outages, loops)
     if stop_in_force(track):
         return

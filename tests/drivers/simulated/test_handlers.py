@@ -64,6 +64,14 @@ def test_target_that_has_gone_fails_only_its_step():
     assert story.rows("cordoned", "b1")
 
 
+@pytest.mark.parametrize("spec", [{}, {"priority": 0}])
+def test_pod_can_be_relabelled_whether_or_not_it_states_its_priority(spec):
+    solo = pod("solo", "a1")
+    solo["spec"] = {key: value for key, value in solo["spec"].items() if key != "priority"} | spec
+    relabel = {"object": "Pod/solo", "patch": {"metadata": {"labels": {"tier": "new"}}}}
+    assert ends(play([*CLUSTER, solo], {"steps": [{"patch": relabel}]})) == ["finished"]
+
+
 def test_node_that_has_gone_can_still_be_copied():
     story = play(CLUSTER, {"steps": [DELETE_A1, {"addNode": {"like": "a1"}}]})
     assert ends(story) == ["finished", "finished"]
