@@ -66,8 +66,13 @@ def test_target_that_has_gone_fails_only_its_step():
 
 @pytest.mark.parametrize("spec", [{}, {"priority": 0}])
 def test_pod_can_be_relabelled_whether_or_not_it_states_its_priority(spec):
-    solo = pod("solo", "a1")
-    solo["spec"] = {key: value for key, value in solo["spec"].items() if key != "priority"} | spec
+    solo = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "solo"},
+        "spec": {"nodeName": "a1", "containers": [{"name": "main", "image": "solo:1"}], **spec},
+        "status": {"phase": "Running"},
+    }
     relabel = {"object": "Pod/solo", "patch": {"metadata": {"labels": {"tier": "new"}}}}
     assert ends(play([*CLUSTER, solo], {"steps": [{"patch": relabel}]})) == ["finished"]
 
