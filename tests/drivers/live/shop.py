@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.cluster.control_plane import until
+from tests.cluster.control_plane import ApiError, until
 from tests.paths import ROOT
 
 PASSWORD = "correct-horse-battery"
@@ -131,7 +131,14 @@ def define(plane, api_version, kind, plural, scope="Namespaced"):
         groups = plane.get("/apis")["groups"]
         if api_version not in (v["groupVersion"] for each in groups for v in each["versions"]):
             return False
-        return plural in (each["name"] for each in plane.get(f"/apis/{api_version}")["resources"])
+        try:
+            resources = plane.get(f"/apis/{api_version}")["resources"]
+        except ApiError as error:
+            # A new group can be listed a moment before it is served.
+            if error.status != 404:
+                raise
+            return False
+        return plural in (each["name"] for each in resources)
 
     until(served, what=f"{plural}.{group} to be served")
     return f"{DEFINITIONS}/{plural}.{group}"
