@@ -92,7 +92,7 @@ def others_chart(run: Run, refs: set[str], axis: TimeAxis) -> Figure:
     found = (run.initial.workloads.get(ref) for ref in refs)
     serving = sum([pod.serving for workload in found if workload for pod in workload.pods])
     steps = {"serving": 1, "notServing": -1}
-    changes = [e for e in run.timeline if e.event in steps and f"{e.namespace}/{e.owner}" in refs]
+    changes = [e for e in run.timeline if e.event in steps and e.workload in refs]
     # There is a value for time zero, one after each change, and one for the end of the run.
     values = [*accumulate([serving, *[steps[event.event] for event in changes], 0])]
     kept = fig.with_dips(values)

@@ -59,8 +59,6 @@ class HorizontalController:
         self._histories: dict[str, _History] = {}
         self._metrics = [world.leader(addon.name) for addon in world.addons.providing("metrics")]
         self._table.watch(self._autoscaler_changed)
-        # Every write to a pod asks whether there is any autoscaler.
-        self._in_use = bool(self._table)
         world.store.pods.watch(self._pod_changed)
         for cls in (Deployment, Rollout, StatefulSet, ReplicaSet):
             world.store.tables[cls.kind()].watch(self._target_changed)
@@ -78,18 +76,17 @@ class HorizontalController:
     def _autoscaler_changed(
         self, old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None
     ) -> None:
-        self._in_use = bool(self._table)
         if old and new is None:
             self._histories.pop(old.key, None)
         for autoscaler in filter(None, (old, new)):
             self._wake(autoscaler.target_ref)
 
     def _target_changed(self, old: Object | None, new: Object | None) -> None:
-        if self._in_use and new:
+        if new and self._table:
             self._wake(new.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._in_use and old and not (new and _as_measured(old) == _as_measured(new)):
+        if old and self._table and not (new and _as_measured(old) == _as_measured(new)):
             self._wake(old.workload)
 
     def _wake(self, target: str) -> None:

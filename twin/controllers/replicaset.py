@@ -28,7 +28,7 @@ class ReplicaSetController:
         self._pods = PodControl(world, self._queue)
         self._draws = world.draws("scale-down")
         # For each ReplicaSet that has had a sync, how many active pods it has of each template.
-        self._active: dict[str, dict[Template, int]] = {}
+        self._active: dict[str, Counter[Template]] = {}
         world.store.pods.watch(self._pod_changed, "ReplicaSet")
         world.store.replica_sets.watch(lambda _, new: self._queue.add(new.key) if new else None)
         self._queue.add_all(world.base.derived(_unsettled))
@@ -47,7 +47,7 @@ class ReplicaSetController:
             if before:
                 counts[before] -= 1
             if after:
-                counts[after] = counts.get(after, 0) + 1
+                counts[after] += 1
         lost = before is not None and before is not after
         if old and (lost or key_of(old.owner) in self._pods.refusals):
             self._queue.add(key_of(old.owner))
@@ -60,7 +60,7 @@ class ReplicaSetController:
             return
         ref, spec = replica_set.ref, replica_set.spec
         if ref not in self._active:
-            self._active[ref] = _count_active(store.pods.owned_by(ref))
+            self._active[ref] = Counter([p.template for p in store.pods.owned_by(ref) if p.active])
         counts = self._active[ref]
         # A pod whose labels no longer match is released, and so replaced. Upstream: ClaimPods.
         claimed = [template for template in counts if spec.selector.matches(template.labels)]
@@ -107,14 +107,6 @@ class ReplicaSetController:
             )
 
         pods.sort(key=rank)
-
-
-def _count_active(pods: list[Pod]) -> dict[Template, int]:
-    counts: dict[Template, int] = {}
-    for pod in pods:
-        if pod.active:
-            counts[pod.template] = counts.get(pod.template, 0) + 1
-    return counts
 
 
 def _unsettled(base: Base) -> list[str]:

@@ -135,12 +135,7 @@ def _rarest(
     selector: LabelSelector, count: Callable[[tuple[str, str]], int]
 ) -> Collection[tuple[str, str]] | None:
     """Return the rarest labels of which every match has one; None if it requires no label."""
-    choices: list[Collection[tuple[str, str]]] = [
-        (label,) for label in selector.match_labels.items()
-    ]
-    for rule in selector.match_expressions:
-        if rule.operator == "In":
-            choices.append({(rule.key, value): None for value in rule.values})
+    choices = [{(key, value): None for value in values} for key, values in selector.anchors()]
     if len(choices) < 2:
         return choices[0] if choices else None
     return min(choices, key=lambda labels: sum(map(count, labels)))

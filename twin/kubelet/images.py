@@ -52,8 +52,7 @@ class Images:
         if span == NEVER or container.behavior.pull_vouched:
             pulls = policy == "Always" or not container.has_image
             return "the image cannot be pulled" if span == NEVER and pulls else ""
-        excerpt = pod.template.spec.excerpt
-        gone = self._missing_secret(pod) if excerpt and excerpt.image_pull_secrets else ""
+        gone = self._missing_secret(pod)
         if not (self._failures or gone or policy == "Never"):
             return ""
         image = _short_image(spec.image)
@@ -81,7 +80,9 @@ class Images:
         return ""
 
     def _missing_secret(self, pod: Pod) -> str:
-        """Return the name of a pull secret, if none of them exists. The pod must have some."""
+        """Return the name of a pull secret of the pod, if it has some and none of them exists."""
+        if not ((excerpt := pod.template.spec.excerpt) and excerpt.image_pull_secrets):
+            return ""
         base, store, secrets = self._world.base, self._world.store, sorted(_pull_secrets(pod))
         all_gone = all(is_absent(base, store, Secret, *each) for each in secrets)
         return secrets[0][1] if all_gone else ""

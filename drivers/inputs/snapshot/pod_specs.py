@@ -14,11 +14,7 @@ from msgspec.structs import force_setattr, replace
 
 from twin.drivers.inputs.snapshot.decoding import convert
 from twin.drivers.inputs.snapshot.fields import Json
-from twin.drivers.inputs.snapshot.normalizing import (
-    default_pull_policy,
-    fill_pull_policies,
-    normalize_pod_spec,
-)
+from twin.drivers.inputs.snapshot.normalizing import fill_pull_policies, normalize_pod_spec
 from twin.drivers.inputs.snapshot.redacting import redact_pod_spec, redact_template_spec
 from twin.model.node import Toleration
 from twin.model.podspec import Container, PodSpec
@@ -58,7 +54,7 @@ class PodSpecs:
             spec = self._from_parts(text, salt, annotations)
         except msgspec.ValidationError:
             spec = _normalized(convert(_redact(text, salt, annotations), PodSpec), salt)
-            fill_pull_policies(spec)
+        fill_pull_policies(spec)
         return self._sharing_tolerations(spec)
 
     def _from_parts(self, text: bytes, salt: str | None, annotations: _Annotations) -> PodSpec:
@@ -86,7 +82,7 @@ class PodSpecs:
         for each, fields in zip(given, _read_containers(text), strict=True):
             alone = encode({"containers": [fields | {"name": "", "image": ""}]})
             (like,) = self._part(alone, salt, ()).containers
-            policy = each.image_pull_policy or default_pull_policy(each.image)
+            policy = each.image_pull_policy
             found.append(replace(like, name=each.name, image=each.image, image_pull_policy=policy))
         return tuple(found)
 
