@@ -34,6 +34,7 @@ from twin.ending.missing_inputs import doubt_missing_inputs
 from twin.ending.next_pods import NextPods
 from twin.ending.webhook_outages import WebhookOutages
 from twin.engine.config import HORIZON_MS, Config
+from twin.engine.store import Writes
 from twin.kubelet.kubelets import Kubelets
 from twin.model.pod import BY_EVICTION, FAILED, Pod
 from twin.operations.control_plane_outage import ControlPlane
@@ -102,7 +103,7 @@ class Simulation:
         self._in_eviction_loop = ""
         self._pinned: set[str] = set()
         self._new_workloads: dict[str, list[dict[str, str]]] = {}
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed, writes=Writes.ALL_BUT_STATUS)
         kubelets.take_over()
 
     def run(self, duration_ms: int | None = None) -> Run:

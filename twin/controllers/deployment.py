@@ -39,7 +39,6 @@ class DeploymentController:
         self._ready: dict[str, dict[str, Pod]] = {}
         world.store.deployments.watch(self._deployment_changed)
         world.store.replica_sets.watch(self._set_changed)
-        world.store.pods.watch(self._pod_changed, "ReplicaSet")
         for key in world.base.derived(_unsettled):
             self._queue.add(key)
             deployment = world.store.deployments[key]
@@ -71,12 +70,12 @@ class DeploymentController:
             self._queue.add(f"{replica_set.namespace}/{owner.name}")
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._ready and old and (ready := self._ready.get(old.owner)) is not None:
+        if old and (ready := self._ready.get(old.owner)) is not None:
             if new and new.ready and not new.terminating:
                 ready[new.key] = new
             else:
                 ready.pop(old.key, None)
-        if self._rolling and old and old.workload in self._rolling:
+        if old and old.workload in self._rolling:
             if new is None or old.ready != new.ready or old.active != new.active or new.terminal:
                 self._queue.add(self._rolling[old.workload])
 
@@ -88,6 +87,7 @@ class DeploymentController:
         spec = deployment.spec
         sets = sorted(self._store.replica_sets.owned_by(deployment.ref), key=age_order)
         self._rolling[deployment.ref] = key
+        self._store.pods.watch(self._pod_changed, "ReplicaSet")
         if key in self._rescaled or spec.paused:
             allowed_before = self._rescaled.pop(key, _max_pods(deployment))
             if self._rescale(deployment, sets, allowed_before) or spec.paused:

@@ -59,7 +59,7 @@ class HorizontalController:
         self._histories: dict[str, _History] = {}
         self._metrics = [world.leader(addon.name) for addon in world.addons.providing("metrics")]
         self._table.watch(self._autoscaler_changed)
-        world.store.pods.watch(self._pod_changed)
+        self._table.when_used(partial(world.store.pods.watch, self._pod_changed))
         for cls in (Deployment, Rollout, StatefulSet, ReplicaSet):
             world.store.tables[cls.kind()].watch(self._target_changed)
         traffic.on_load_change.append(self._wake)
@@ -86,7 +86,7 @@ class HorizontalController:
             self._wake(new.ref)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old and self._table and not (new and _as_measured(old) == _as_measured(new)):
+        if old and not (new and _as_measured(old) == _as_measured(new)):
             self._wake(old.workload)
 
     def _wake(self, target: str) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 
 from twin.apiserver import volume_binding
 from twin.controllers.workqueue import WorkQueue
+from twin.engine.store import Writes
 from twin.model.meta import ObjectMeta
 from twin.model.pod import Pod
 from twin.model.storage import PersistentVolumeClaim
@@ -28,7 +29,7 @@ class PersistentVolumeController:
         world.store.claims.watch(self._claim_changed)
         world.store.volumes.watch(lambda *_: self._queue.add_all(self._unbound))
         world.store.storage_classes.watch(lambda *_: self._queue.add_all(self._unbound))
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed, writes=Writes.TEMPLATES)
 
     def _claim_changed(
         self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import next_tick_ms
 from twin.engine.spans import SECOND_MS, Span
+from twin.engine.store import Writes
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import BY_POD_GC, FAILED, Pod
 from twin.start.base import Base
@@ -32,7 +33,7 @@ class PodGarbageCollector:
         self._phase_ms = self._draws.span_ms(Span(1, _PERIOD_MS), "phase")
         self._watched: set[str] = set()
         world.store.nodes.watch(self._node_changed)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_created, writes=Writes.TEMPLATES)
         for name in world.base.derived(_abandoned_nodes):
             if name not in world.store.nodes:
                 world.history.assume("Nodes that pods name and the snapshot lacks are gone", name)
@@ -42,15 +43,17 @@ class PodGarbageCollector:
         if (node := new or old) and (new is None or out_of_service(new)):
             self._watch(node.name)
 
+    def _pod_created(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None and new and new.node and new.node not in self._world.store.nodes:
+            self._watch(new.node)
+
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new is None or not new.node:
-            return
-        orphan = old is None and new.node not in self._world.store.nodes
-        if orphan or (new.node in self._watched and new.terminating and not new.terminal):
+        if new and new.node in self._watched and new.terminating and not new.terminal:
             self._watch(new.node)
 
     def _watch(self, name: str) -> None:
         self._watched.add(name)
+        self._world.store.pods.watch(self._pod_changed)
         due_ms = next_tick_ms(self._world.clock.now_ms, _PERIOD_MS, self._phase_ms)
         if name not in self._world.store.nodes:
             # The quarantine ends just before or just after a tick; if after, it takes one more.

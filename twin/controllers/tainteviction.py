@@ -13,6 +13,7 @@ from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import RateLimiter, Timer, cancel_all
 from twin.engine.config import TAINT_EVICTION_REQUEST_MS
 from twin.engine.spans import NEVER_MS, SECOND_MS, Span
+from twin.engine.store import Writes
 from twin.model.node import NO_EXECUTE, Node, Taint
 from twin.model.pod import BY_TAINT_MANAGER, Pod
 from twin.model.template import Template
@@ -69,7 +70,7 @@ class TaintEvictionController:
         self._added_ms: dict[str, int] = {}
         self._tainted = dict.fromkeys(world.base.derived(_tainted_nodes))
         world.store.nodes.watch(self._node_changed)
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed, writes=Writes.ALL_BUT_STATUS)
         world.on_resume.append(self._restart)
         for name in self._tainted:
             self.reconcile(name, at_time_zero=True)

@@ -1,6 +1,7 @@
 """Notices a Service that a change leaves without pods or a port, or aims at a closed port."""
 
 from twin.apiserver.endpoints import declares, listens, old_port, predecessor
+from twin.engine.store import Writes
 from twin.model.pod import Pod
 from twin.model.policy import Service, ServicePort
 from twin.model.template import Template
@@ -14,7 +15,7 @@ class BrokenServices:
         self._changed: dict[str, None] = {}
         self._new_templates: dict[Template, str] = {}
         world.store.services.watch(self._service_changed)
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed, writes=Writes.TEMPLATES)
 
     def report(self) -> None:
         """Judge each Service that the run changed, or whose pods it changed."""
@@ -82,7 +83,7 @@ class BrokenServices:
             self._changed[new.key] = None
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new and (old is None or old.template is not new.template):
+        if new:
             self._new_templates[new.template] = new.workload
 
 

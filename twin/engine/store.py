@@ -1,6 +1,7 @@
 """The objects of a cluster. Values are immutable, so a fork shares them with its base."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from enum import IntEnum
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from twin.derived import DerivedCache
@@ -23,6 +24,15 @@ V = TypeVar("V")
 # A watcher is called after a write, with the old and the new value; None means absent. It may
 # take notes and set timers, but must not write, since other watchers have yet to see this write.
 Watcher: TypeAlias = Callable[[V | None, V | None], None]
+
+
+class Writes(IntEnum):
+    """The writes to pods that a watcher hears of. Each level includes those before it."""
+
+    # A pod is created or removed, or gets another template.
+    TEMPLATES = 0
+    ALL_BUT_STATUS = 1
+    ALL = 2
 
 
 class Table(DerivedCache, Generic[T]):
@@ -69,6 +79,13 @@ class Table(DerivedCache, Generic[T]):
     def watch(self, watcher: Watcher[T]) -> None:
         self._watchers.append(watcher)
 
+    def when_used(self, then: Callable[[], None]) -> None:
+        """Call `then` now if the table has objects, or else at each write to it."""
+        if self._rows:
+            then()
+        else:
+            self.watch(lambda *_: then())
+
     def put(self, new: T) -> None:
         key = new.key
         old = self._rows.get(key)
@@ -96,18 +113,18 @@ class Table(DerivedCache, Generic[T]):
 
 
 class _Audiences(dict[str, list[Watcher[Pod]]]):
-    """For each kind of controller, the watchers that hear of its pods."""
+    """For each kind of controller, the watchers that hear of such a write to its pods."""
 
-    def __init__(self) -> None:
-        self._watchers: list[tuple[Watcher[Pod], str | None]] = []
-
-    def add(self, watcher: Watcher[Pod], owner_kind: str | None) -> None:
-        self._watchers.append((watcher, owner_kind))
-        self.clear()
+    def __init__(self, watchers: dict[Watcher[Pod], tuple[str | None, Writes]], write: Writes):
+        self._watchers, self._write = watchers, write
 
     def __missing__(self, kind: str) -> list[Watcher[Pod]]:
-        audience = self[kind] = [each for each, only in self._watchers if only in (None, kind)]
-        return audience
+        self[kind] = [
+            watcher
+            for watcher, (only, writes) in self._watchers.items()
+            if only in (None, kind) and writes >= self._write
+        ]
+        return self[kind]
 
 
 class Pods:
@@ -128,7 +145,8 @@ class Pods:
         self.by_template = Index(by_template)
         self._rows = rows
         self.get = rows.get
-        self._audiences, self._status_audiences = _Audiences(), _Audiences()
+        self._watchers: dict[Watcher[Pod], tuple[str | None, Writes]] = {}
+        self._gather_audiences()
 
     def fork(self) -> "Pods":
         fork = Pods()
@@ -161,20 +179,22 @@ class Pods:
         return [*map(self._rows.__getitem__, self.by_template[template])]
 
     def watch(
-        self, watcher: Watcher[Pod], owner_kind: str | None = None, *, status: bool = True
+        self, watcher: Watcher[Pod], owner_kind: str | None = None, writes: Writes = Writes.ALL
     ) -> None:
-        """With `owner_kind`, it hears only of the pods of such controllers.
+        """With `owner_kind`, it hears only of the pods of such controllers. Twice is as once."""
+        if watcher not in self._watchers:
+            self._watchers[watcher] = owner_kind, writes
+            self._gather_audiences()
 
-        Without `status`, it does not hear of `put_status`, which is nearly half of all writes.
-        """
-        self._audiences.add(watcher, owner_kind)
-        if status:
-            self._status_audiences.add(watcher, owner_kind)
+    def _gather_audiences(self) -> None:
+        audiences = (_Audiences(self._watchers, write) for write in Writes)
+        self._of_templates, self._of_changes, self._of_status = audiences
 
     def put(self, new: Pod) -> None:
         key = new.key
         old = self._rows.get(key)
         self._rows[key] = new
+        audiences = self._of_templates
         if old is None:
             self.by_node.add(new.node, key)
             self.by_owner.add(new.owner, key)
@@ -184,16 +204,18 @@ class Pods:
                 self.by_node.remove(old.node, key)
                 self.by_node.add(new.node, key)
             assert old.owner == new.owner, "a pod keeps its controller"
-            if old.template is not new.template:
+            if old.template is new.template:
+                audiences = self._of_changes
+            else:
                 self.by_template.remove(old.template, key)
                 self.by_template.add(new.template, key)
-        for watcher in self._audiences[new.owner_kind]:
+        for watcher in audiences[new.owner_kind]:
             watcher(old, new)
 
     def put_status(self, new: Pod) -> None:
         """Store a pod that differs only in its status, and is in the same phase as before."""
         old, self._rows[new.key] = self._rows[new.key], new
-        for watcher in self._status_audiences[new.owner_kind]:
+        for watcher in self._of_status[new.owner_kind]:
             watcher(old, new)
 
     def remove(self, key: str) -> None:
@@ -201,7 +223,7 @@ class Pods:
         self.by_node.remove(old.node, key)
         self.by_owner.remove(old.owner, key)
         self.by_template.remove(old.template, key)
-        for watcher in self._audiences[old.owner_kind]:
+        for watcher in self._of_templates[old.owner_kind]:
             watcher(old, None)
 
 

@@ -10,6 +10,7 @@ from twin.application.behaviors import Behaviors, selects
 from twin.application.observed_timings import STUCK_MS
 from twin.controllers.attachdetach import AttachDetachController
 from twin.engine.config import KUBELET_WATCH_MS, Behavior, Config
+from twin.engine.store import Writes
 from twin.kubelet.admission import refusing_pressure, rejection
 from twin.kubelet.configuration import Configuration
 from twin.kubelet.dependencies import Dependencies
@@ -58,7 +59,7 @@ class Kubelets:
         self._unseen: dict[str, bool] = {}
         # The nodes that have been under pressure. The others admit whatever the scheduler binds.
         self._ever_pressed = set(world.store.nodes.derived(pressed_nodes))
-        world.store.pods.watch(self._pod_changed, status=False)
+        world.store.pods.watch(self._pod_changed, writes=Writes.ALL_BUT_STATUS)
         world.store.nodes.watch(self._node_changed)
 
     def take_over(self) -> None:

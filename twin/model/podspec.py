@@ -183,7 +183,7 @@ class PodSpec(Shape, frozen=True):
     topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Named, ...] = ()
-    # Admission always sets a priority, so a pod without one may never have been submitted.
+    # None counts as 0, unless the pod has a class.
     priority: int | None = None
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"

@@ -12,6 +12,7 @@ from typing import Any, Final, TypeAlias
 from twin.apiserver.admission.webhooks import WebhookError
 from twin.engine.clock import Timer, next_tick_ms
 from twin.engine.spans import MINUTE_MS, SECOND_MS
+from twin.engine.store import Writes
 from twin.model import storage
 from twin.model.node import Node
 from twin.model.pod import BY_PREEMPTION, TERMINAL, Pod
@@ -61,7 +62,7 @@ class Scheduler:
         self._refusals: dict[str, str] = {}
 
         store = world.store
-        store.pods.watch(self._on_pod, status=False)
+        store.pods.watch(self._on_pod, writes=Writes.ALL_BUT_STATUS)
         store.nodes.watch(self._on_node)
         store.namespaces.watch(self._on_selection)
         store.services.watch(self._on_selection)

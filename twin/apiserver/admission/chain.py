@@ -137,7 +137,7 @@ class Admission:
         if name in defaults.SYSTEM_PRIORITIES:
             return replace(spec, priority=defaults.SYSTEM_PRIORITIES[name])
         if not name:
-            return replace(spec, priority=spec.priority or 0)
+            return spec
         if self._lacks(policy.PriorityClass, name):
             raise RefusedError(f"no PriorityClass with name {name} was found")
         priority = self._base.derived(_priorities_in_use).get(name, spec.priority)

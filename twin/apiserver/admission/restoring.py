@@ -50,7 +50,8 @@ def restored_pod(request: Request, template: Template) -> Json:
     assert isinstance(request.new, PodTemplateSpec)
     name = f"{request.ref.rpartition('/')[2]}-0"
     metadata = _plain({"name": name, "namespace": template.namespace, "labels": template.labels})
-    spec = {"serviceAccountName": "default"} | _pod_spec(template.spec, request.new.spec)
+    spec: Json = {"serviceAccountName": "default", "priority": 0}
+    spec |= _pod_spec(template.spec, request.new.spec)
     # The ServiceAccount plugin adds the token's volume, which the model leaves out.
     spec["volumes"] = [*spec.get("volumes", ()), {"name": "kube-api-access", "projected": {}}]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
