@@ -3,6 +3,7 @@
 The namespace of a cluster-scoped object is empty. A `key` is `NAMESPACE/name`.
 """
 
+from functools import lru_cache
 from sys import intern
 from typing import Final
 
@@ -19,6 +20,7 @@ def namespace_of(ref: str) -> str:
     return ref.partition("/")[0]
 
 
+@lru_cache(maxsize=1024)
 def kind_of(ref: str) -> str:
     """The empty ref, which is the owner of a bare pod, has the empty kind."""
     return ref and intern(ref.split("/", 2)[1])

@@ -14,16 +14,13 @@ import numpy as np
 from twin.model.node import Node
 from twin.model.quantity import CPU, MEMORY, PODS, amounts
 from twin.model.template import Template
-from twin.scheduler.arrays import Ints, Mask, any_of
-from twin.scheduler.nodes import Memo
+from twin.scheduler.arrays import Ints
 
 # Extra columns for NodeResourcesFit's score, in which a missing request counts as a default one.
 SCORED: Final = {CPU: " cpu", MEMORY: " memory"}
 SCORED_ONLY: Final = frozenset(SCORED.values())
 # Larger amounts count as this much (32 PiB), so that a percentage of one fits in 64 bits.
 _MAX_AMOUNT: Final = 2**55
-# After more changes than this, to compare all nodes is quicker than to look at each change.
-_FEW_CHANGES: Final = 48
 _ALL: Final = slice(None)
 
 
@@ -74,8 +71,6 @@ class NodeResources:
         self._reserved: Counter[str] = Counter()
         # The row of each change so far. A cache notes the length, to find what is outdated later.
         self.changed = array("i")
-        # By resource and amount, the last answer of `short_of`, and the length of `changed` then.
-        self._short = Memo()
         # By priority: the requests of placed pods, their number, and those of nominated pods.
         # Most pods have priority 0, so their requests are not kept: they are all the rest.
         self._requested: dict[int, Columns] = {}
@@ -96,7 +91,7 @@ class NodeResources:
     def fork(self) -> "NodeResources":
         fork = copy(self)
         fork.floor, fork._charges, fork._pods = {}, {}, self._pods.copy()
-        fork._reserved, fork.changed, fork._short = self._reserved.copy(), array("i"), Memo()
+        fork._reserved, fork.changed = self._reserved.copy(), array("i")
         fork._resize(self._size)
         return fork
 
@@ -121,28 +116,11 @@ class NodeResources:
                 scarce.append((name, value))
         return scarce
 
-    def short_of(self, resource: str, value: int) -> Mask | None:
-        """Return the nodes that have less of the resource free, or None if there are none."""
-        short: Mask | None
-        short, as_of = self._short.get((resource, value), (None, 0))
-        if short is None or len(self.changed) - as_of > _FEW_CHANGES:
-            short = any_of(self.free[resource] < value)
-        else:
-            free, was = self._free_cells[resource], short.data
-            if flipped := {row for row in self.changed[as_of:] if was[row] != (free[row] < value)}:
-                # Earlier answers may still be in use, so the mask is copied.
-                short = short.copy()
-                for row in flipped:
-                    short[row] = not was[row]
-                short = any_of(short)
-        self._short.keep((resource, value), (short, len(self.changed)))
-        return short
-
     def raise_floor(self, resource: str) -> None:
         self.floor[resource] = self.free[resource].item(self.free[resource].argmin())
 
     def put_node(self, row: int, node: Node) -> None:
-        self._everywhere, self.floor, self._short = {}, {}, Memo()
+        self._everywhere, self.floor = {}, {}
         if row == self._size:
             self._resize(row + 1)
         self.changed.append(row)

@@ -58,11 +58,7 @@ class NodeResourcesFit(BuiltInFilter, ResourceScore):
         found: list[Rejection] = []
         for resource, value in cluster.room.scarce(pod.template):
             if cluster.nodes.size and not self._ignores(resource):
-                if cluster.nominations:
-                    short = any_of(cluster.free_for(pod, resource) < value)
-                else:
-                    short = cluster.room.short_of(resource, value)
-                if short is not None:
+                if (short := any_of(cluster.free_for(pod, resource) < value)) is not None:
                     found.append(Rejection(reason(resource), short, False, resource))
                 else:
                     cluster.room.raise_floor(resource)
