@@ -145,10 +145,10 @@ class ApiServer:
         if old.ready != new.ready:
             new = replace(new, ready_since_ms=self._clock.now_ms)
             history.pod(new, "ready" if new.ready else "unready", "", cause)
-        if old.phase == new.phase and new.phase not in TERMINAL:
+        if new.phase not in TERMINAL:
             self._pods.put_status(new)
             return
-        if old.phase != new.phase and new.phase in TERMINAL:
+        if old.phase != new.phase:
             history.pod(new, "failed" if new.phase == FAILED else "succeeded", new.reason, cause)
         self._pods.put(new)
 

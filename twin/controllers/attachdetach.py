@@ -20,7 +20,7 @@ from twin.controllers.workqueue import WorkQueue
 from twin.engine.clock import next_tick_ms
 from twin.engine.indexes import Index
 from twin.engine.spans import MINUTE_MS, SECOND_MS, Span
-from twin.engine.store import Store, Writes
+from twin.engine.store import Store
 from twin.model.node import OUT_OF_SERVICE, Node
 from twin.model.pod import PENDING, Pod
 from twin.model.storage import CSIDriver
@@ -72,8 +72,7 @@ class AttachDetachController:
         self._unreported: dict[str, dict[str, None]] = {}
         # By node, the disks that a plugin has yet to unmount there.
         self._unmounting_on: dict[str, dict[str, None]] = {}
-        watch = partial(world.store.pods.watch, self._pod_changed, writes=Writes.ALL_BUT_STATUS)
-        world.store.volumes.when_used(watch)
+        world.store.volumes.when_used(partial(world.store.pods.watch, self._pod_changed))
         world.store.nodes.watch(self._node_changed)
 
     def when_attached(self, pod: Pod, then: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from typing import Final
 
 from twin.controllers.podcontrol import PodControl
 from twin.controllers.workqueue import WorkQueue
+from twin.engine.store import Writes
 from twin.model.meta import DELETION_COST
 from twin.model.pod import RUNNING, TERMINAL, Pod
 from twin.model.template import Template
@@ -29,7 +30,7 @@ class ReplicaSetController:
         self._draws = world.draws("scale-down")
         # For each ReplicaSet that has had a sync, how many active pods it has of each template.
         self._active: dict[str, Counter[Template]] = {}
-        world.store.pods.watch(self._pod_changed, "ReplicaSet")
+        world.store.pods.watch(self._pod_changed, "ReplicaSet", Writes.ALL_BUT_STATUS)
         world.store.replica_sets.watch(lambda _, new: self._queue.add(new.key) if new else None)
         self._queue.add_all(world.base.derived(_unsettled))
 
@@ -41,20 +42,26 @@ class ReplicaSetController:
             before = old.template
         if new and new.deleted_ms is None and new.phase not in TERMINAL:
             after = new.template
-        if before is after and not self._pods.refusals:
+        if before is after:
             return
         if (pod := old or new) and (counts := self._active.get(pod.owner)) is not None:
             if before:
                 counts[before] -= 1
             if after:
                 counts[after] += 1
-        lost = before is not None and before is not after
-        if old and (lost or key_of(old.owner) in self._pods.refusals):
+        if old and before:
             self._queue.add(key_of(old.owner))
+
+    def _retry_refused(self, old: Pod | None, new: Pod | None) -> None:
+        """Any write to one of its pods causes a sync, which matters only after a refusal."""
+        if old and (key := key_of(old.owner)) in self._pods.refusals:
+            self._queue.add(key)
 
     def reconcile(self, key: str) -> None:
         """Upstream: syncReplicaSet, manageReplicas."""
         store = self._world.store
+        if self._pods.refusals:
+            store.pods.watch(self._retry_refused, "ReplicaSet")
         replica_set = store.replica_sets.get(key)
         if replica_set is None or replica_set.metadata.deletion_timestamp or self._pods.busy(key):
             return

@@ -213,7 +213,7 @@ class Pods:
             watcher(old, new)
 
     def put_status(self, new: Pod) -> None:
-        """Store a pod that differs only in its status, and is in the same phase as before."""
+        """Store a pod that differs only in its status, and has not ended."""
         old, self._rows[new.key] = self._rows[new.key], new
         for watcher in self._of_status[new.owner_kind]:
             watcher(old, new)

@@ -1,6 +1,8 @@
 """Turns the pods of a snapshot into the pods of a run."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -14,6 +16,8 @@ from twin.model.template import Template
 from twin.refs import kind_of
 from twin.start.time_zero import LONG_AGO_MS, Offsets
 
+_RESTART_COUNT: Final = attrgetter("restart_count")
+
 
 def snapshot_pods(
     objects: Iterable[PodObject],
@@ -23,12 +27,12 @@ def snapshot_pods(
     dead_nodes: frozenset[str],
 ) -> Iterator[Pod]:
     template: Template | None = None
-    last_place = siblings_owners = None
+    last_place = last_status = siblings_owners = None
     owner = workload = kind = ""
     for pod_object in objects:
         meta, spec, status = pod_object.metadata, pod_object.spec, pod_object.status
         shared = replace(spec, node_name="", scheduling_gates=())
-        # Siblings are listed together, so the previous pod's template and owner often fit.
+        # Siblings are listed together, so the last pod's template, owner and status often fit.
         alike = (place := (meta.namespace, meta.labels)) == last_place
         if template is None or not alike or shared != template.spec:
             template = templates.intern(meta.namespace, meta.labels, shared)
@@ -39,14 +43,11 @@ def snapshot_pods(
             siblings_owners = None if kind_of(workload) == "Pod" else meta.owner_references
         last_place = place
 
-        if condition := find_condition(status.conditions, "Ready"):
-            ready = condition.status == "True" and status.phase not in TERMINAL
-            ready_since_ms = offsets[condition.last_transition_time]
-        else:
-            # A status that was written by hand may give the phase alone.
-            ready = status.phase == RUNNING and all(c.ready for c in status.container_statuses)
-            ready_since_ms = LONG_AGO_MS
-        begun = status.start_time or status.phase != PENDING
+        if status is not last_status:
+            last_status, (ready, ready_since_ms) = status, _readiness(status, offsets)
+            begun = status.start_time or status.phase != PENDING
+            started_ms = offsets[status.start_time] if begun else None
+            restarts = max([0, *map(_RESTART_COUNT, status.container_statuses)])
         key = f"{meta.namespace}/{meta.name}"
         pod = Pod(
             key,
@@ -62,16 +63,14 @@ def snapshot_pods(
             ready,
             ready and spec.node_name not in dead_nodes,
             ready_since_ms,
-            offsets[status.start_time] if spec.node_name and begun else None,
+            started_ms if spec.node_name else None,
+            restarts=restarts,
             nominated_node=status.nominated_node_name,
             reason=status.reason,
             annotations=meta.annotations or None,
             snapshot_pod=pod_object,
             owner_kind=kind,
         )
-        for container in status.container_statuses:
-            if container.restart_count > pod.restarts:
-                pod = replace(pod, restarts=container.restart_count)
         if spec.scheduling_gates:
             pod = replace(pod, gates=tuple(gate.name for gate in spec.scheduling_gates))
         if meta.deletion_timestamp:
@@ -82,6 +81,15 @@ def snapshot_pods(
             serving = pod.serving and deleted_ms + grace_ms > -KILL_LAG_MS
             pod = replace(pod, deleted_ms=deleted_ms, grace_ms=grace_ms, serving=serving)
         yield pod if pod.active else _with_ending(pod, status)
+
+
+def _readiness(status: PodStatus, offsets: Offsets) -> tuple[bool, int]:
+    """Return whether the pod is Ready, and since when it has or has not been."""
+    if condition := find_condition(status.conditions, "Ready"):
+        ready = condition.status == "True" and status.phase not in TERMINAL
+        return ready, offsets[condition.last_transition_time]
+    # A status that was written by hand may give the phase alone.
+    return status.phase == RUNNING and all(c.ready for c in status.container_statuses), LONG_AGO_MS
 
 
 def _with_ending(pod: Pod, status: PodStatus) -> Pod:

@@ -101,6 +101,12 @@ def test_policy_sees_the_sidecar_that_a_sibling_was_given(verdict):
     assert verdict([*web(sidecar), *dumped(policy("no-debug", NO_DEBUG))]) == "FAIL"
 
 
+@pytest.mark.parametrize(("priority", "expected"), [(0, "PASS"), (1, "FAIL")])
+def test_policy_sees_the_priority_that_admission_gives(verdict, priority, expected):
+    later = dumped(policy("p", f"object.spec.priority == {priority}"))
+    assert verdict([*web(), *later], CORDON, change=[b.deployment("new")]) == expected
+
+
 def test_operators_pod_is_held_to_a_policy():
     pod = b.found_pod("db-0", "a1", ("db.example.com/v1", "Database", "db"), container=DEBUG)
     cluster = [*b.TWO_NODES, pod, *dumped(policy("p", NO_DEBUG))]

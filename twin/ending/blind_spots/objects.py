@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Final
 
-from twin.events import Event
 from twin.model import storage
 from twin.model.autoscaling import HorizontalPodAutoscaler
 from twin.model.karpenter import NODE_POOL, NodePool
@@ -20,15 +19,15 @@ _OPERATORS: Final = "Operators leave alone what they own"
 
 def name_touched(world: World) -> None:
     """Call this when the run has ended."""
-    created, stopped, evicted, nodes = _touched(world)
-    store, base = world.store, world.base
+    stopped, evicted, nodes = _touched(world)
+    store, base, created = world.store, world.base, world.api.new_pods
     for workload in created:
         if source := _source_of(world, workload):
             name_fields(world, source, workload)
         for autoscaler in base.derived(_autoscalers).get(workload, ()):
             name_fields(world, autoscaler)
-    for event in chain(*created.values()) if store.claims else ():
-        if (pod := store.pods.get(f"{event.namespace}/{event.name}")) and pod.template.spec.volumes:
+    for key in chain(*created.values()) if store.claims else ():
+        if (pod := store.pods.get(key)) and pod.template.spec.volumes:
             for each in _storage_of(world, pod):
                 name_fields(world, each)
     for workload in evicted:
@@ -56,11 +55,8 @@ def name_fields(world: World, item: Object, ref: str = "") -> None:
         world.history.assume(_FIELDS, f"{ref or item.ref.lstrip('/')} ({names})")
 
 
-def _touched(
-    world: World,
-) -> tuple[dict[str, list[Event]], dict[str, None], dict[str, None], dict[str, None]]:
-    """Return new pods by workload; the workloads that lost pods, or faced a drain; and nodes."""
-    created: dict[str, list[Event]] = {}
+def _touched(world: World) -> tuple[dict[str, None], dict[str, None], dict[str, None]]:
+    """Return the workloads that lost pods, those that faced a drain, and the nodes."""
     stopped: dict[str, None] = {}
     evicted: dict[str, None] = {}
     nodes: dict[str, None] = {}
@@ -68,13 +64,11 @@ def _touched(
         what = event.event
         if event.kind == "Node":
             nodes[event.name] = None
-        elif what == "created" and event.owner:
-            created.setdefault(event.workload, []).append(event)
         elif what == "notServing":
             stopped[event.workload] = None
         elif what == "evictionBlocked" or event.reason == "Drained":
             evicted[event.workload] = None
-    return created, stopped, evicted, nodes
+    return stopped, evicted, nodes
 
 
 def _source_of(world: World, workload: str) -> Object | None:
