@@ -116,7 +116,6 @@ def forgetful(pod, cluster, profile):
         nodes.by_taints,
         cluster.topology.by_template,
         cluster.room.floor,
-        cluster.room._short,
     ):
         memo.clear()
     cluster.derived(Lineups)._reset(None, None)
