@@ -81,7 +81,8 @@ class ContainerRun:
         self._run_from(now_ms)
         hook_done_ms = now_ms + self._draw(self.behavior.post_start_time, 1)
         self._at(self._worker.noticed_ms(hook_done_ms), self._notice_start)
-        self.refresh()
+        if self._answers_from_ms <= now_ms:
+            self.refresh()
 
     def take_over(self, started_ms: int, *, ready: bool) -> None:
         """Take over a container that was running at time zero, and the probes that it has had."""

@@ -52,13 +52,22 @@ class _Cells(dict[str, memoryview]):
         return cells
 
 
+class _Charges(dict[Template, dict[str, int]]):
+    def __missing__(self, template: Template) -> dict[str, int]:
+        charge = {PODS: 1, CPU: 0, MEMORY: 0} | template.requests
+        scoring = template.scoring_requests
+        for resource, scored in SCORED.items():
+            charge[scored] = scoring.get(resource, 0)
+        self[template] = shared = _shared(tuple(charge.items()))
+        return shared
+
+
 class NodeResources:
     """For example, `free["cpu"][3]` is the millicores on row 3 that no placed pod requests."""
 
     def __init__(self, nodes: list[Node], placed: dict[Template, list[int]]) -> None:
         self._size = size = len(nodes)
-        self._initial_charges = {template: _requests(template) for template in placed}
-        self._charges: dict[Template, dict[str, int]] = {}
+        self._charges = _Charges()
         self.allocatable = Columns(size)
         for row, node in enumerate(nodes):
             for resource, value in _allocatable(node).items():
@@ -78,7 +87,7 @@ class NodeResources:
         self._nominated: dict[int, Columns] = {}
         alike: dict[tuple[int, tuple[tuple[str, int], ...]], list[int]] = {}
         for template, rows in placed.items():
-            charge = tuple(self._initial_charges[template].items())
+            charge = tuple(self._charges[template].items())
             alike.setdefault((template.priority, charge), []).extend(rows)
         for (priority, charge), rows in alike.items():
             self._pods[priority] += len(rows)
@@ -90,17 +99,14 @@ class NodeResources:
 
     def fork(self) -> "NodeResources":
         fork = copy(self)
-        fork.floor, fork._charges, fork._pods = {}, {}, self._pods.copy()
+        fork.floor, fork._charges, fork._pods = {}, _Charges(self._charges), self._pods.copy()
         fork._reserved, fork.changed = self._reserved.copy(), array("i")
         fork._resize(self._size)
         return fork
 
     def charge(self, template: Template) -> dict[str, int]:
         """Return a pod's non-zero requests, and `pods: 1`. Upstream: PodInfo.CalculateResource."""
-        charge = self._charges.get(template) or self._initial_charges.get(template)
-        if charge is None:
-            charge = self._charges[template] = _requests(template)
-        return charge
+        return self._charges[template]
 
     def everywhere(self, resource: str) -> bool:
         """Whether every node has some of the resource."""
@@ -111,7 +117,7 @@ class NodeResources:
     def scarce(self, template: Template) -> list[tuple[str, int]]:
         """Return the pod's requests, except those that every node is known to have room for."""
         floor, reserved, scarce = self.floor, self._reserved, []
-        for name, value in self.charge(template).items():
+        for name, value in self._charges[template].items():
             if name not in SCORED_ONLY and value + reserved.get(name, 0) > floor.get(name, 0):
                 scarce.append((name, value))
         return scarce
@@ -135,7 +141,7 @@ class NodeResources:
         self._pods[template.priority] += sign
         self.changed.append(row)
         free, floor = self._free_cells, self.floor
-        for resource, value in self.charge(template).items():
+        for resource, value in self._charges[template].items():
             cells = free[resource]
             cells[row] = left = cells[row] - sign * value
             if resource in floor and left < floor[resource]:
@@ -146,7 +152,7 @@ class NodeResources:
     def reserve(self, template: Template, row: int, sign: int) -> None:
         self.changed.append(row)
         self._tally(self._nominated, template, row, sign)
-        for resource, value in self.charge(template).items():
+        for resource, value in self._charges[template].items():
             self._reserved[resource] += sign * value
 
     def any_below(self, priority: int) -> bool:
@@ -179,7 +185,7 @@ class NodeResources:
         return all(
             value + self.reserved_from(priority, name, row)
             <= self.free_without_lower(priority, name, row)
-            for name, value in self.charge(template).items()
+            for name, value in self._charges[template].items()
             if name in (CPU, MEMORY, PODS)
         )
 
@@ -187,7 +193,7 @@ class NodeResources:
         self, by_priority: dict[int, Columns], template: Template, row: int, sign: int
     ) -> None:
         columns = self._of(by_priority, template.priority)
-        for resource, value in self.charge(template).items():
+        for resource, value in self._charges[template].items():
             column = columns[resource]
             column[row] = column.item(row) + sign * value
 
@@ -209,14 +215,6 @@ def _allocatable(node: Node) -> dict[str, int]:
         resource: min(value, _MAX_AMOUNT) for resource, value in amounts(node.allocatable).items()
     }
     return own | {scored: own.get(resource, 0) for resource, scored in SCORED.items()}
-
-
-def _requests(template: Template) -> dict[str, int]:
-    charge = {PODS: 1, CPU: 0, MEMORY: 0} | template.requests
-    scoring = template.scoring_requests
-    for resource, scored in SCORED.items():
-        charge[scored] = scoring.get(resource, 0)
-    return _shared(tuple(charge.items()))
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,7 @@ from twin.apiserver.admission.webhooks import HTTPS, on_new_pod
 from twin.apiserver.endpoints import is_serving
 from twin.ending.blind_spots.objects import name_fields
 from twin.ending.blind_spots.report import doubt_unless_inert
+from twin.engine.store import Writes
 from twin.model import policy
 from twin.model.pod import Pod
 from twin.model.template import Template
@@ -25,17 +26,22 @@ class PodWebhooks:
     def __init__(self, world: World) -> None:
         self._world = world
         kind = _MUTATING.kind()
-        self._unseen = not (world.base.saw(kind) or kind in world.config.assume_none)
+        known = world.base.saw(kind) or kind in world.config.assume_none
+        # Whether a webhook that the snapshot lacks may inject sidecars.
+        self._unseen = not known and world.base.derived(_any_sidecars)
         # The templates of pods that have stopped serving: one of them may be the injector's.
         self._stopped: dict[Template, None] = {}
         self._tables = world.store.table(_MUTATING), world.store.table(_Configuration)
-        world.store.pods.watch(self._pod_changed)
+        world.store.pods.watch(self._pod_created, writes=Writes.TEMPLATES)
+        if self._unseen:
+            world.store.pods.watch(self._note_stop)
 
-    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if old is not None:
-            if old.serving and not (new and new.serving):
-                self._stopped[old.template] = None
-        elif new:
+    def _note_stop(self, old: Pod | None, new: Pod | None) -> None:
+        if old and old.serving and not (new and new.serving):
+            self._stopped[old.template] = None
+
+    def _pod_created(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None and new:
             store = self._world.store
             for mutating in (True, False) if any(self._tables) else ():
                 for met in on_new_pod(store, new.namespace, new.labels, mutating=mutating):
@@ -85,6 +91,10 @@ class PodWebhooks:
         base, store = self._world.base, self._world.store
         service = store.services.get(key)
         return bool(service and service.selector and not is_serving(base, store, service))
+
+
+def _any_sidecars(base: Base) -> bool:
+    return any(len(template.spec.all_containers) > 1 for template in base.store.templates)
 
 
 def _down_at_first(base: Base) -> list[str]:
