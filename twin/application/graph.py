@@ -71,9 +71,10 @@ def _describe(
     default: Tier = "background" if reached and not blind else "customer"
     tiers: dict[str, Tier] = {}
     for key in reached:  # The list grows as calls are followed.
-        for ref in finder.behind(key).keys() - tiers.keys():
-            tiers[ref] = "customer"
-            reached += (call.service for call in calls.get(ref, ()))
+        for ref in finder.behind(key):
+            if ref not in tiers:
+                tiers[ref] = "customer"
+                reached += (call.service for call in calls.get(ref, ()))
     tiers = dict(_usual_tiers(base, catalog)) | tiers
     tiers |= dict.fromkeys(_platform(base, addons, finder), "platform")
     tiers |= {ref: rule.tier for rule in rules for ref in _ruled(base, rule)}

@@ -49,7 +49,7 @@ def time_zero_of(snapshot: Snapshot) -> datetime:
     for items in snapshot.objects.values():
         moments += [item.metadata.creation_timestamp for item in items]
     moments += _available_moments(snapshot)
-    return max(map(aware, filter(None, set(moments))), default=_DEFAULT_TIME_ZERO)
+    return max(map(aware, filter(None, moments)), default=_DEFAULT_TIME_ZERO)
 
 
 def leeway_ms(snapshot: Snapshot, newest: datetime) -> int:

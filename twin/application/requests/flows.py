@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 
+from twin.apiserver.endpoints import publishes_unready
 from twin.application.paths import Path
 from twin.application.requests.endpoints import Endpoints, identity
 from twin.application.requests.flow import Flow
@@ -148,6 +149,8 @@ class Flows:
             store = self._world.store
             ready = old.ready or (new and new.ready)
             for template in dict.fromkeys(pod.template for pod in (old, new) if pod):
+                if not (ready or publishes_unready(store, template)):
+                    continue
                 for service in store.services_of(template):
                     listed = ready or service.spec.publish_not_ready_addresses
                     for endpoints in self._by_service.get(service.key, ()) if listed else ():

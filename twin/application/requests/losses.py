@@ -1,5 +1,7 @@
 """Multiplies the flows' shares of failure along the graph, for all moments of a run at once."""
 
+from itertools import accumulate
+from operator import mul
 from typing import Final, TypeAlias
 
 import numpy as np
@@ -74,13 +76,12 @@ class _Chances:
         for edge in (edge for ref in group for edge in self._network.calls[ref]):
             for ref in edge.flow.workloads.keys() & needed.keys():
                 needed[ref] = max(needed[ref], edge.share)
-        ones = np.ones(len(self._moments))
-        factors = [1 - needed[ref] * (1 - own[ref]) * ones for ref in hurt]
-        before = np.cumprod([ones, *factors], axis=0)
-        after = np.cumprod([ones, *reversed(factors)], axis=0)[::-1]
+        factors = [1 - needed[ref] * (1 - own[ref]) for ref in hurt]
+        before: list[Success] = [*accumulate(factors, mul, initial=1.0)]
+        after: list[Success] = [*accumulate(reversed(factors), mul, initial=1.0)]
         self._workloads |= dict.fromkeys(group, before[-1])
         for i, ref in enumerate(hurt):
-            self._workloads[ref] = own[ref] * before[i] * after[i + 1]
+            self._workloads[ref] = own[ref] * before[i] * after[-2 - i]
 
     def sparing(self, edge: Edge) -> Success:
         """Return the share of requests that either does not take this edge, or succeeds on it."""
