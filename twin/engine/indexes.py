@@ -135,10 +135,7 @@ def _rarest(
     selector: LabelSelector, count: Callable[[tuple[str, str]], int]
 ) -> Collection[tuple[str, str]] | None:
     """Return the rarest labels of which every match has one; None if it requires no label."""
-    choices: list[Collection[tuple[str, str]]] = [*zip(selector.match_labels.items())]
-    for each in selector.match_expressions:
-        if each.operator == "In":
-            choices.append({(each.key, value): None for value in each.values})
+    choices = [{(key, value): None for value in values} for key, values in selector.anchors()]
     if len(choices) < 2:
         return choices[0] if choices else None
     return min(choices, key=lambda labels: sum(map(count, labels)))

@@ -1,8 +1,6 @@
 """Turns the pods of a snapshot into the pods of a run."""
 
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
-from typing import Final
 
 from msgspec.structs import replace
 
@@ -15,8 +13,6 @@ from twin.model.podspec import PodObject, PodStatus
 from twin.model.template import Template
 from twin.refs import kind_of
 from twin.start.time_zero import LONG_AGO_MS, Offsets
-
-_RESTART_COUNT: Final = attrgetter("restart_count")
 
 
 def snapshot_pods(
@@ -47,7 +43,7 @@ def snapshot_pods(
             last_status, (ready, ready_since_ms) = status, _readiness(status, offsets)
             begun = status.start_time or status.phase != PENDING
             started_ms = offsets[status.start_time] if begun else None
-            restarts = max([0, *map(_RESTART_COUNT, status.container_statuses)])
+            restarts = max([0, *(each.restart_count for each in status.container_statuses)])
         key = f"{meta.namespace}/{meta.name}"
         pod = Pod(
             key,

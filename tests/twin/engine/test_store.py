@@ -42,13 +42,12 @@ def test_watcher_hears_once_of_each_write_that_it_asked_for(owner_kind, writes, 
     def watcher(old, new):
         calls.append(new)
 
+    pods.watch(watcher, owner_kind, writes)
+    pods.watch(watcher, owner_kind, writes)
     for write in life(pods):
         heard += [write] * len(calls)
         calls.clear()
-        pods.watch(watcher, owner_kind, writes)
-    # It began to watch after the first write, so the pod is made again.
-    pods.put(POD)
-    assert ["created"] * len(calls) + heard == expected
+    assert heard == expected
 
 
 def test_when_used_waits_for_a_tables_first_object():
