@@ -122,6 +122,14 @@ class NodeResources:
                 scarce.append((name, value))
         return scarce
 
+    def fits(self, template: Template, row: int) -> bool:
+        """Whether the node has all that the pod requests free, nominations aside."""
+        free = self._free_cells
+        for resource, value in self._charges[template].items():
+            if free[resource][row] < value:
+                return False
+        return True
+
     def raise_floor(self, resource: str) -> None:
         self.floor[resource] = self.free[resource].item(self.free[resource].argmin())
 

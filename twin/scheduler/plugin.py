@@ -25,6 +25,16 @@ Scores: TypeAlias = Ints | int
 Charge: TypeAlias = Mapping[str, Ints | int]
 
 
+class Skip(int):
+    """A score that all nodes get, whichever are rated and however many such pods are placed.
+
+    The plugin is not asked again for the rest of a streak. Upstream: PreScore's status Skip.
+    """
+
+
+SKIP: Final = Skip(0)
+
+
 class Rejection(NamedTuple):
     reason: str
     # True for each node that is rejected. Nothing writes to it, so a plugin may cache it.

@@ -29,6 +29,7 @@ from twin.scheduler.plugin import Hint, PodChange
 from twin.scheduler.queue import Queue, QueuedPod, SubQueue
 from twin.scheduler.queueing_hints import QueueingHints
 from twin.scheduler.scoring import HostSelector
+from twin.scheduler.streak import Streak
 from twin.scheduler.trial import Trial
 from twin.scheduler.victims import Candidate
 from twin.world import World
@@ -56,6 +57,7 @@ class Scheduler:
         # Identical pods fail identically, so a failure is reused until the cluster changes.
         self._failures: dict[Hashable, FitError] = {}
         self._failures_generation = -1
+        self._streak: Streak | None = None
         self._unnoticed: dict[str, None] = {}
         self._flushes: dict[str, Timer] = {}
         # By pod UID, what a webhook last answered to its binding or its preemption.
@@ -239,15 +241,18 @@ class Scheduler:
             self._failures.clear()
         own = pod.name if pod.template.spec.volumes or pod.nominated_node else ""
         signature = pod.template, pod.owner, own
-        failure = self._failures.get(signature)
-        filtering = failure.filtering if failure else Filtering(pod, cluster, entry.profile)
+        failure, streak = self._failures.get(signature), self._streak
+        if streak is None or not (failure or streak.extend(pod)):
+            streak = self._streak = Streak(pod, cluster, entry.profile)
+        filtering = failure.filtering if failure else streak.filtering
         for doubt in doubts_about(pod, filtering):
             self._world.history.doubt(doubt)
         if failure is None:
-            row = self._hosts.select(pod, cluster, entry.profile, filtering.feasible)
+            row = self._hosts.select(pod, cluster, streak)
             if row is not None:
                 nomination = cluster.nominations.get(pod.key)
                 self._binder.start(pod, cluster, row)
+                streak.placed(row)
                 if nomination and nomination[1] != row:
                     hints.on_pod(pod, PodChange.GONE, nomination[1])
                 return

@@ -15,8 +15,9 @@ from twin.model.pod import Pod
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.config import SchedulerProfile
-from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
+from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores, Skip
 from twin.scheduler.resource_scores import ResourceScores
+from twin.scheduler.streak import Streak
 
 _MIN_FEASIBLE_NODES: Final = 100
 
@@ -65,10 +66,9 @@ class HostSelector:
         self._feasible: Mask | None = None
         self._rows = self._positions = np.zeros(0, np.intp)
 
-    def select(
-        self, pod: Pod, cluster: Cluster, profile: SchedulerProfile, feasible: Mask
-    ) -> int | None:
+    def select(self, pod: Pod, cluster: Cluster, streak: Streak) -> int | None:
         """Return the best node's row, if any is feasible. Upstream: schedulePod, selectHost."""
+        profile, feasible = streak.profile, streak.filtering.feasible
         # Upstream: Scheduler.evaluateNominatedNode.
         nominated = cluster.nominations.get(pod.key)
         if nominated and feasible[nominated[1]]:
@@ -77,14 +77,17 @@ class HostSelector:
         if len(rows) < 2:
             return int(rows[0]) if len(rows) else None
         total = self._resource_scores.of(pod.template, cluster, profile, rows)
-        for plugin, weight in profile.other_scores:
+        asked, streak.scores = streak.scores, []
+        for plugin, weight in asked:
             if profile.installed:
                 scores = _score(plugin, pod, cluster, profile, rows)
             else:
                 scores = plugin.score(pod, cluster, rows)
-            # A score that is the same for all nodes decides nothing.
-            if not isinstance(scores, int):
-                total += scores * weight
+            if type(scores) is not Skip:
+                streak.scores.append((plugin, weight))
+                # A score that is the same for all nodes decides nothing.
+                if not isinstance(scores, int):
+                    total += scores * weight
         best = (total == total.item(total.argmax())).nonzero()[0]
         row: int = rows.item(best.item(self._draws.below(len(best), pod.draw_key)))
         return row

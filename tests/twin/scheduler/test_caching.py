@@ -4,7 +4,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from tests.twin.scheduler.bench import Bench
-from tests.twin.scheduler.objects import avoiding, budget, item, node, pod
+from tests.twin.scheduler.objects import avoiding, bound, budget, item, node, pod, within
+from twin.model.meta import HOSTNAME
 from twin.scheduler import scoring
 from twin.scheduler.config import SchedulerConfig, SchedulerProfile
 from twin.scheduler.plugin import Rejection
@@ -36,6 +37,7 @@ def test_users_filter_is_asked_about_each_pod_though_it_extends_a_built_in_one()
     config = with_users(RejectsNamesakes, filters=(RejectsNamesakes(),))
     bench = Bench(node("xy"), config=config).create(pod("x"), pod("z"), pod("y"))
     assert [bench[name].node for name in "xzy"] == ["", "xy", ""]
+    assert bench.create(pod("v"), pod("xy"))["xy"].node == ""
 
 
 def test_users_score_is_asked_about_each_pod_though_it_extends_a_built_in_one(monkeypatch):
@@ -52,6 +54,31 @@ def test_new_service_spreads_the_next_pod():
     assert {bench[f"web-{i}"].node for i in range(3)} == {"a"}
     bench.put(item("v1", "Service", "web", "default", spec={"selector": {"app": "web"}}))
     assert bench.create(pod("web-3", **web))["web-3"].node == "b"
+
+
+def test_cordon_between_two_pods_alike_bars_the_second():
+    bench = Bench(node("a", cpu="64"), node("b")).create(pod("x", requests={"cpu": "1"}))
+    bench.change_node("a", unschedulable=True).create(pod("y", requests={"cpu": "1"}))
+    assert (bench["x"].node, bench["y"].node) == ("a", "b")
+
+
+def test_pods_alike_each_follow_their_own_claim():
+    scratch = [{"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]
+    disks = [each for n in "ab" for each in bound(f"{n}-data", reach=within(HOSTNAME, n))]
+    bench = Bench(node("a"), node("b"), *disks).create(*(pod(n, volumes=scratch) for n in "ab"))
+    assert [bench[name].node for name in "ab"] == ["a", "b"]
+
+
+def test_replica_is_spread_though_it_follows_a_bare_pod_alike():
+    bare, replica = (pod(name, app="web", requests={"cpu": "1"}) for name in ("bare", "replica"))
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": True}
+    replica["metadata"]["ownerReferences"] = [owner]
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": bare["spec"]}
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
+    replica_set = item("apps/v1", "ReplicaSet", "web", "default", spec=spec)
+    bench = Bench(node("a", cpu="64"), node("b", cpu="8"), replica_set).create(bare, replica)
+    assert bench["bare"].template is bench["replica"].template
+    assert (bench["bare"].node, bench["replica"].node) == ("a", "b")
 
 
 def test_anti_affinity_of_a_newcomer_bars_the_next_pod():

@@ -19,6 +19,7 @@ from twin.scheduler import (
     scheduler,
     scoring,
     spread_scores,
+    streak,
     topology_counts,
     waiting_line,
 )
@@ -129,6 +130,10 @@ def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monke
         bench.put(*(o.node(f"small-{i}", cpu="1", zone="abc"[i % 3]) for i in range(6)))
         for step in range(120):
             disturb(bench, draw, chance, step)
+            if step % 16 == 0:
+                replica = draw.newcomer("replica")
+                names = (replica["metadata"] | {"name": f"replica-{step}-{i}"} for i in range(5))
+                bench.submit(*(replica | {"metadata": metadata} for metadata in names))
             bench.wait(chance.randrange(100))
         return bench.settle().world.history.timeline
 
@@ -136,6 +141,8 @@ def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monke
     monkeypatch.setattr(scoring, "sample_size", lambda nodes, percentage: 3)
     keeping = timeline()
     monkeypatch.setattr(scheduler, "Filtering", forgetful)
+    monkeypatch.setattr(streak, "Filtering", forgetful)
+    monkeypatch.setattr(streak.Streak, "extend", lambda *_: False)
     monkeypatch.setattr(resource_scores, "_MAX_SIZES", 0)
     monkeypatch.setattr(topology_counts, "_FEW_ROWS", 0)
     monkeypatch.setattr(spread_scores, "_FEW_ZONES", 0)

@@ -11,7 +11,7 @@ from twin.model.pod import Pod
 from twin.scheduler.arrays import Ints, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import NodeTable
-from twin.scheduler.plugin import MAX_NODE_SCORE, Score, Scores
+from twin.scheduler.plugin import MAX_NODE_SCORE, SKIP, Score, Scores
 
 _MIN_BYTES: Final = 23 * 2**20
 _MAX_BYTES_PER_CONTAINER: Final = 1000 * 2**20
@@ -25,10 +25,10 @@ class ImageLocality(Score):
         nodes, spec = cluster.nodes, pod.template.spec
         images = _images(nodes)
         if not images:
-            return 0
+            return SKIP
         names = tuple(_normalized(c.image) for c in spec.init_containers + spec.containers)
         if not any(name in images for name in names):
-            return 0
+            return SKIP
         scores: Ints | None = nodes.by_labels.get((self.name, names))
         if scores is None:
             present = nodes.zeros()

@@ -19,6 +19,7 @@ from twin.scheduler.arrays import Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.plugin import (
     MAX_NODE_SCORE,
+    SKIP,
     BuiltInFilter,
     Hint,
     PodChange,
@@ -89,7 +90,7 @@ class InterPodAffinity(BuiltInFilter, Score):
         """Upstream: InterPodAffinity.processExistingPod, InterPodAffinity.NormalizeScore."""
         _, preferred, _, preferring = _terms(pod.template, cluster)
         if not preferred and (self.ignore_preferred_of_existing or not preferring):
-            return 0
+            return SKIP
         raw = np.zeros(len(rows), np.int64)
         for group, term in preferred + preferring:
             if group.rows:

@@ -15,7 +15,15 @@ from twin.model.template import Template
 from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import NodeTable
-from twin.scheduler.plugin import BuiltInFilter, Rejection, Score, Scores, Some, scaled_to_best
+from twin.scheduler.plugin import (
+    SKIP,
+    BuiltInFilter,
+    Rejection,
+    Score,
+    Scores,
+    Some,
+    scaled_to_best,
+)
 
 REASON: Final = "node(s) didn't match Pod's node affinity/selector"
 REASON_ENFORCED: Final = "node(s) didn't match scheduler-enforced node affinity"
@@ -58,7 +66,7 @@ class NodeAffinity(BuiltInFilter, Score):
         """Upstream: NodeAffinity.Score."""
         preferred = pod.template.spec.affinity.node_affinity.preferred + self.added.preferred
         if not preferred:
-            return 0
+            return SKIP
         nodes = cluster.nodes
         weights: Ints | None = nodes.by_labels.get(preferred)
         if weights is None:

@@ -27,6 +27,7 @@ from twin.scheduler.arrays import Ints, Mask, Rows
 from twin.scheduler.cluster import Cluster
 from twin.scheduler.nodes import Domains
 from twin.scheduler.plugin import (
+    SKIP,
     BuiltInFilter,
     Hint,
     PodChange,
@@ -97,7 +98,7 @@ class PodTopologySpread(BuiltInFilter, Score):
         """Upstream: PodTopologySpread.PreScore."""
         constraints, nodes = self._constraints(pod, cluster, SOFT), cluster.nodes
         if not constraints:
-            return 0
+            return SKIP
         # Under the system's defaults, a node that lacks one key is still scored on the other.
         if self.defaults is None and not pod.template.spec.topology_spread_constraints:
             return _scores(pod.template, constraints, (), cluster, rows)

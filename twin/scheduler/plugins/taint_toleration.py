@@ -22,12 +22,14 @@ from twin.scheduler.plugin import (
     Rejection,
     Score,
     Scores,
+    Skip,
     Some,
     helpful_if,
     scaled_to_best,
 )
 
 REASON: Final = "node(s) had untolerated taint(s)"
+_ALL_TOLERATED: Final = Skip(MAX_NODE_SCORE)
 _STATES: Final = {
     n.UNREACHABLE: "unreachable",
     n.NOT_READY: "not ready",
@@ -56,7 +58,7 @@ class TaintToleration(BuiltInFilter, Score):
         """Upstream: countIntolerableTaintsPreferNoSchedule, TaintToleration.NormalizeScore."""
         nodes, template = cluster.nodes, pod.template
         if not nodes.soft_taints:
-            return MAX_NODE_SCORE
+            return _ALL_TOLERATED
         key = n.PREFER_NO_SCHEDULE, template.spec.tolerations
         if key not in nodes.by_taints:
             by_list = [
@@ -65,7 +67,7 @@ class TaintToleration(BuiltInFilter, Score):
             ]
             nodes.by_taints.keep(key, np.array(by_list)[nodes.taint_ids] if any(by_list) else None)
         counts: Ints | None = nodes.by_taints[key]
-        return MAX_NODE_SCORE - (0 if counts is None else scaled_to_best(counts[rows]))
+        return _ALL_TOLERATED if counts is None else MAX_NODE_SCORE - scaled_to_best(counts[rows])
 
     def node_hint(self, pod: Pod, old: n.Node | None, new: n.Node | None) -> Hint:
         """Upstream: TaintToleration.isSchedulableAfterNodeChange."""
