@@ -48,6 +48,9 @@ Reason = Literal[
 ]
 # fmt: on
 
+# What happens to a pod that starts without trouble.
+COMING_UP: Final = frozenset({"scheduled", "serving", "ready"})
+
 # Why a container `exited`. A real kubelet has further reasons, such as `StartError`.
 ExitReason = Literal["Completed", "Error", "OOMKilled", "Unhealthy", "Killed"]
 # The `detail` of `terminating` for a pod that has no DisruptionTarget condition.

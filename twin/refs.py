@@ -20,7 +20,7 @@ def namespace_of(ref: str) -> str:
     return ref.partition("/")[0]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=65_536)
 def kind_of(ref: str) -> str:
     """The empty ref, which is the owner of a bare pod, has the empty kind."""
     return ref and intern(ref.split("/", 2)[1])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Final
 
-from twin.events import Event, EventName
+from twin.events import COMING_UP, Event, EventName
 from twin.refs import BATCH_KINDS, kind_of
 from twin.run import InitialPod, InitialWorkload
 
@@ -63,7 +63,6 @@ def _initial_states(pods: list[InitialPod]) -> dict[str, int]:
     }
 
 
-_COMING_UP: Final = frozenset({"scheduled", "serving", "ready"})
 # So few events are quicker to search than to index.
 _FEW: Final = 16
 _ZERO: Final = Event(0, "Workload", "", "", "", "", "desired")
@@ -120,7 +119,7 @@ class Track:
     @property
     def only_came_up(self) -> bool:
         """Whether pods that were starting at time zero made it whole, and nothing else happened."""
-        started = "serving" in self.events and self.events.keys() <= _COMING_UP
+        started = "serving" in self.events and self.events.keys() <= COMING_UP
         return started and self.counts & MASK >= self.desired and not self.batch
 
     def put(self, name: str, state: int, event: Event) -> None:

@@ -4,7 +4,7 @@ from twin import events
 from twin.engine.clock import Clock
 from twin.events import Basis, Event, NodeEvent, PodEvent, Reason, StepEvent, WorkloadEvent
 from twin.model.pod import Pod
-from twin.refs import namespace_of, short_name
+from twin.refs import short_name
 from twin.run import Doubt
 from twin.words import listed
 
@@ -17,7 +17,8 @@ class History:
         self.timeline: list[Event] = []
         self.doubts: dict[tuple[str, str | None], Doubt] = {}
         self._assumptions: dict[tuple[str, bool], dict[str, None]] = {}
-        self._parts: dict[str, tuple[str, str]] = {}
+        # Each workload as `Kind/name`, which all of its events share.
+        self._owners: dict[str, str] = {}
         # The time of the latest Step or Node event.
         self.disturbed_ms = 0
 
@@ -30,11 +31,10 @@ class History:
         basis: Basis = "observed",
         reason: Reason = "",
     ) -> None:
-        parts = self._parts.get(pod.workload)
-        if parts is None:
-            parts = self._parts[pod.workload] = namespace_of(pod.workload), short_name(pod.workload)
-        (space, owner), now, name, node = parts, self._clock.now_ms, pod.name, pod.node
-        row = now, "Pod", space, name, owner, node, event, detail, pod.uid, cause, basis, reason
+        if (owner := self._owners.get(pod.workload)) is None:
+            owner = self._owners[pod.workload] = short_name(pod.workload)
+        now, space, name = self._clock.now_ms, pod.template.namespace, pod.name
+        row = now, "Pod", space, name, owner, pod.node, event, detail, pod.uid, cause, basis, reason
         # The named tuple's constructor is bypassed, because this is a large run's hottest line.
         self.timeline.append(_new_tuple(Event, row))
 

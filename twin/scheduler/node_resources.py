@@ -69,9 +69,12 @@ class NodeResources:
         self._size = size = len(nodes)
         self._charges = _Charges()
         self.allocatable = Columns(size)
+        same_size: dict[object, list[int]] = {}
         for row, node in enumerate(nodes):
-            for resource, value in _allocatable(node).items():
-                self.allocatable[resource][row] = value
+            same_size.setdefault(tuple(node.allocatable.items()), []).append(row)
+        for rows in same_size.values():
+            for resource, value in _allocatable(nodes[rows[0]]).items():
+                self.allocatable[resource].put(rows, value)
         self.free = self.allocatable.resized(size)
         self._free_cells = _Cells(self.free)
         self._everywhere: dict[str, bool] = {}

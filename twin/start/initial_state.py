@@ -35,7 +35,7 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         if pod.template is not template or pod.workload != ref:
             ref, template = pod.workload, pod.template
             if ref not in workloads:
-                workloads[ref] = InitialWorkload(0, [], [], pod.owner_kind in ("Node", GUARD))
+                workloads[ref] = InitialWorkload(1, [], [], pod.owner_kind in ("Node", GUARD))
                 counted[ref] = 0
             _, rows, labels, _ = workloads[ref]
             if template.labels not in labels[-2:]:
@@ -49,8 +49,8 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         if ref in counted:
             counted[ref] += not leaving
     for ref, count in counted.items():
-        _, rows, labels, static = workloads[ref]
-        workloads[ref] = InitialWorkload(count, rows, labels, static)
+        if count != 1:
+            workloads[ref] = workloads[ref]._replace(desired=count)
 
     nodes = {
         node.name: InitialNode(
