@@ -59,8 +59,8 @@ def _checked(name: str, answer: object, count: int) -> Ints:
 class HostSelector:
     def __init__(self, draws: Draws) -> None:
         self._draws = draws
-        # Each search starts where the last one stopped.
-        self._start = 0
+        # Each search starts where the last one stopped: at this place, or this one of `_rows`.
+        self._start = self._first = 0
         self._resource_scores = ResourceScores()
         # The last search's feasible nodes, with their rows and their places in the search order.
         self._feasible: Mask | None = None
@@ -99,13 +99,14 @@ class HostSelector:
             self._feasible = feasible
             self._positions = (feasible if order is None else feasible.take(order)).nonzero()[0]
             self._rows = self._positions if order is None else order.take(self._positions)
-        rows, positions = self._rows, self._positions
+            self._first = bisect_left(self._positions.data, self._start)
+        rows, first = self._rows, self._first
         wanted = sample_size(cluster.nodes.count, profile.percentage_of_nodes_to_score)
         if len(rows) <= wanted:
             return rows
-        first = bisect_left(positions.data, self._start)
         end = first + wanted
-        self._start = positions.item(end % len(rows))
+        self._first = end % len(rows)
+        self._start = self._positions.item(self._first)
         if end <= len(rows):
             return rows[first:end]
         return np.concatenate((rows[first:], rows[: end - len(rows)]))
