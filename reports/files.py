@@ -36,6 +36,11 @@ def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
             raise
 
 
+def replace_text(path: Path, text: str) -> None:
+    """Write UTF-8 in any locale. A character that cannot be encoded is written as an escape."""
+    replace_file(path, [text.encode("utf-8", "backslashreplace")])
+
+
 def remove_drafts(folder: Path, out: Path, names: Container[str]) -> None:
     """Remove the drafts that killed processes left of the files of these names."""
     matches = ((path, _DRAFT.fullmatch(path.name)) for path in folder.glob(".*.partial"))

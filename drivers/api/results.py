@@ -84,7 +84,7 @@ class Result(_Verdict):
         if output == "html":
             from twin.reports.html.run import render_run
 
-            return render_run(self._rehearsal)
+            return str(render_run(self._rehearsal))
         return render(run_brief(self._rehearsal), output)
 
 
@@ -116,7 +116,7 @@ class SweepResult(_Verdict):
         if output == "html":
             from twin.reports.html.page import render_page
 
-            return render_page("study.html", study="sweep", brief=brief)
+            return str(render_page("study.html", study="sweep", brief=brief))
         return render(brief, output)
 
 
@@ -155,7 +155,7 @@ class AuditResult:
         if output == "html":
             from twin.reports.html.audit import render_audit
 
-            return render_audit(self._audit)
+            return str(render_audit(self._audit))
         return render(audit_brief(self._audit), output)
 
     def __bool__(self) -> bool:

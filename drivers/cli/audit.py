@@ -1,12 +1,15 @@
 """`twin audit`: names a cluster's top risks, and needs no scenario."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from twin.drivers.cli import options, studying
 from twin.drivers.cli.inputs import ClusterFlags, SeedFlags
 from twin.drivers.python_gc import long_lived
+
+if TYPE_CHECKING:
+    from twin.reports.html.page import Page
 
 Fix = Annotated[bool, Option("--fix", help="Prove a fix for each top risk, and for all together.")]
 
@@ -43,7 +46,7 @@ def audit(
             runner, seeds.chosen, manifests, fail_on.value, again, fix=fix, partial=True
         )
 
-    def page() -> str:
+    def page() -> "Page":
         from twin.reports.html.audit import render_audit
 
         return render_audit(found)

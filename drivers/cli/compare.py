@@ -49,12 +49,13 @@ def compare(
         result = comparison.compare(first, others, tolerance_ms / 1000)
         brief = comparison_brief(result)
         if out:
+            from twin.reports.files import replace_text
             from twin.reports.html.comparison import render_comparison
             from twin.reports.html.page import write_page
 
             with staged(out) as folder:
                 write_page(folder / "report.html", render_comparison(result))
-                write_page(folder / "comparison.json", render(brief, "json"))
+                replace_text(folder / "comparison.json", render(brief, "json"))
     show(brief, output)
     if out:
         note(f"Report: {out / 'report.html'}")

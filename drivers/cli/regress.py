@@ -68,6 +68,7 @@ def regress(
     from twin.drivers.studies.nightly.outcomes import NightlyJob, audit_outcome, outcome_of
     from twin.drivers.studies.nightly.suite import AUDIT, is_audit, load_suite
     from twin.drivers.studies.runner import Runner
+    from twin.reports.files import replace_text
     from twin.reports.folder import staged
     from twin.reports.html.nightly import render_nightly
     from twin.reports.html.page import write_page
@@ -116,7 +117,7 @@ def regress(
             write_page(folder / "report.html", render_nightly(nightly, nights))
             files = {"report.md": "markdown", "junit.xml": "junit", "nightly.json": "json"}
             for name, form in files.items():
-                write_page(folder / name, render(brief, form))
+                replace_text(folder / name, render(brief, form))
     if nightly.baseline.scenarios != before.scenarios:
         store.write(baseline, nightly.baseline)
     store.write(baseline, store.History(store.FORMAT, nights))

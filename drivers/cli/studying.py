@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from twin.drivers.inputs.manifests.manifest import Manifest
     from twin.drivers.studies.runner import Runner
     from twin.model.selector import LabelSelector
+    from twin.reports.html.page import Page
     from twin.reports.render.brief import Brief
     from twin.reports.verdict.judgement import Verdict
     from twin.scenarios.format import Scenario
@@ -108,7 +109,7 @@ class Study:
         files: Mapping[str, str],
         scenario: "Scenario | None" = None,
         interrupted: bool = False,
-        page: "Callable[[], str] | None" = None,
+        page: "Callable[[], Page] | None" = None,
     ) -> int:
         """Print the answer, save it with `files` if --out is given, and return the exit code.
 
@@ -140,21 +141,22 @@ class Study:
         brief: "Brief",
         files: Mapping[str, str],
         scenario: "Scenario | None",
-        page: "Callable[[], str] | None",
+        page: "Callable[[], Page] | None",
     ) -> None:
         from twin.drivers.saving import Inputs, write_inputs
         from twin.reports.folder import staged
-        from twin.reports.html.page import render_page
+        from twin.reports.html.page import render_page, write_page
         from twin.reports.render.formats import render
 
         html = page() if page else render_page("study.html", study=self.name, brief=brief)
-        report = {f"{self.name}.json": render(brief, "json"), "report.html": html}
+        files = {**files, f"{self.name}.json": render(brief, "json")}
         snapshot, scheduler = self.cluster.loaded_snapshot, self.cluster.scheduler_config
         inputs = Inputs(snapshot, scenario, self.prepared.profile, self.changes, scheduler)
         with progress("Writing the report"), staged(out) as folder:
             write_inputs(folder, inputs)
-            for name, text in {**files, **report}.items():
+            for name, text in files.items():
                 (folder / name).write_text(text, "utf-8", "backslashreplace")
+            write_page(folder / "report.html", html)
 
 
 def parse_node_selector(text: str | None) -> "LabelSelector | None":

@@ -18,7 +18,7 @@ from twin.drivers.live.recorder import APPLIED, Applied
 from twin.drivers.saving import Inputs, save_rehearsal, write_inputs
 from twin.errors import InputError
 from twin.events import Event
-from twin.reports.files import replace_file
+from twin.reports.files import replace_file, replace_text
 from twin.reports.folder import read_rehearsal, staged, tables, write_rehearsal, write_run
 from twin.reports.folder.ledger import WORK_PREFIX
 from twin.reports.folder.summary import encode, read_occasion, read_summary
@@ -51,7 +51,7 @@ class LiveFolder:
             write_run(folder, unfinished, None, {**self._extra, "endedSeconds": None})
             if forecast:
                 save_rehearsal(folder / FORECAST, forecast, self._inputs)
-                write_page(folder / COMPARISON, "<p>This game day did not finish.</p>\n")
+                replace_text(folder / COMPARISON, "<p>This game day did not finish.</p>\n")
         shutil.rmtree(self.path / "inputs" / APPLIED, ignore_errors=True)
 
     def started(self, at: datetime) -> None:

@@ -9,7 +9,7 @@ from twin.reports.audit.result import Audit, ZoneLoss
 from twin.reports.audit.words import loss_figure, zone_answer
 from twin.reports.html.audit_data import data_of
 from twin.reports.html.audit_faults import Shown, Tally, shown_runs, tallies
-from twin.reports.html.page import render_page
+from twin.reports.html.page import Page, render_page
 from twin.reports.words import count, span
 
 
@@ -28,7 +28,7 @@ class Zone(NamedTuple):
     run: Shown | None
 
 
-def render_audit(audit: Audit) -> str:
+def render_audit(audit: Audit) -> Page:
     brief, runs = audit_brief(audit), shown_runs(audit)
     kinds = tallies(audit, runs)
     return render_page(

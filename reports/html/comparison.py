@@ -12,7 +12,7 @@ from twin.reports.downtime.tracing import trace
 from twin.reports.frames import traffic_frame
 from twin.reports.html import figures as fig
 from twin.reports.html.cluster_charts import bucket_seconds
-from twin.reports.html.page import render_page
+from twin.reports.html.page import Page, render_page
 from twin.reports.html.workload_charts import downtime_chart, parts_in
 from twin.reports.rehearsal import Rehearsal
 
@@ -24,7 +24,7 @@ _MOST_DOTS: Final = 2000
 _Values = pd.DataFrame
 
 
-def render_comparison(comparison: Comparison, rehearsal: Rehearsal | None = None) -> str:
+def render_comparison(comparison: Comparison, rehearsal: Rehearsal | None = None) -> Page:
     """`rehearsal` adds the forecast's own verdict and findings."""
     sides, completed = comparison.sides, comparison.completed
     axis = fig.TimeAxis(

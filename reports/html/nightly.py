@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from twin.reports.html import figures as fig
-from twin.reports.html.page import render_page
+from twin.reports.html.page import Page, render_page
 from twin.reports.regress import brief as wording
 from twin.reports.regress.nightly import Nightly
 from twin.reports.regress.store import Night
@@ -17,7 +17,7 @@ _TRENDS: Final = {
 }
 
 
-def render_nightly(nightly: Nightly, history: Sequence[Night]) -> str:
+def render_nightly(nightly: Nightly, history: Sequence[Night]) -> Page:
     """`history` ends with tonight."""
     nights = history[-_MOST_NIGHTS:]
     worst = sorted(nightly.scenarios, key=lambda s: (-s.figures.regressions, -s.figures.errors))

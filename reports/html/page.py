@@ -5,7 +5,9 @@ import gzip
 import importlib.util
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Final
@@ -25,8 +27,6 @@ from twin.reports.words import lost
 _TEMPLATES: Final = Path(__file__).with_name("templates")
 _TITLE_END: Final = " · k8s-twin</title>".encode()
 _HEAD_BYTES: Final = 65_536
-# Characters encoded at a time. A whole page would take three times its size in fresh memory.
-_PIECE: Final = 32_768
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
@@ -37,24 +37,37 @@ class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
             super().dump_bytecode(bucket)
 
 
-def render_page(template: str, /, **values: object) -> str:
+@dataclass(frozen=True)
+class Page:
+    """A report. `str` gives all of it, which with Plotly's bundle takes 20 MB of memory."""
+
+    without_plotly: str
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield UTF-8. A character that cannot be encoded is written as an escape."""
+        html = self.without_plotly.encode("utf-8", "backslashreplace")
+        head, end, tail = html.rpartition(b"</body>")
+        yield head
+        # Only pages with charts carry Plotly, which is most of their size.
+        if b'class="chart"' in head:
+            for script in (_plotly_path(), _TEMPLATES / "charts.js"):
+                yield from (b"<script>", script.read_bytes(), b"</script>\n")
+        yield end + tail
+
+    def __str__(self) -> str:
+        return b"".join(self.chunks()).decode()
+
+
+def render_page(template: str, /, **values: object) -> Page:
     """Fill a template that extends `page.html`.
 
     Values are escaped. `macros.html` has the building blocks; `chart(ID, FIGURE, LABEL)` is one.
     """
-    page = _environment().get_template(template).render(values)
-    # Only pages with charts carry Plotly, which is most of their size.
-    if 'class="chart"' not in page:
-        return page
-    head, _, tail = page.rpartition("</body>")
-    ours = f"<script>{_asset('charts.js')}</script>\n"
-    return "".join([head, "<script>", _plotly_js(), "</script>\n", ours, "</body>", tail])
+    return Page(_environment().get_template(template).render(values))
 
 
-def write_page(path: Path, page: str) -> None:
-    """Write UTF-8 in any locale. A character that cannot be encoded is written as an escape."""
-    pieces = (page[start : start + _PIECE] for start in range(0, len(page), _PIECE))
-    replace_file(path, (piece.encode("utf-8", "backslashreplace") for piece in pieces))
+def write_page(path: Path, page: Page) -> None:
+    replace_file(path, page.chunks())
 
 
 def is_report(path: Path) -> bool:
@@ -111,10 +124,9 @@ def _asset(name: str) -> Markup:
     return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
 
 
-@cache
-def _plotly_js() -> str:
-    """Read the bundle from Plotly's package without importing it, which would take too long."""
+def _plotly_path() -> Path:
+    """Find the bundle in Plotly's package without importing it, which would take too long."""
     spec = importlib.util.find_spec("plotly")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("reports need Plotly: pip install plotly")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes().decode()
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"

@@ -13,7 +13,7 @@ from twin.reports.html import cluster_charts, latency, workload_charts
 from twin.reports.html import figures as fig
 from twin.reports.html.customers import customers_of
 from twin.reports.html.leading import arranged
-from twin.reports.html.page import render_page
+from twin.reports.html.page import Page, render_page
 from twin.reports.rehearsal import Rehearsal
 from twin.reports.render import outline, review
 from twin.reports.render.impact import told_together
@@ -37,7 +37,7 @@ _ENDINGS: Final = {
 }
 
 
-def render_run(rehearsal: Rehearsal) -> str:
+def render_run(rehearsal: Rehearsal) -> Page:
     run, judgement = rehearsal.worst
     clock = partial(review.clock, rehearsal.occasion) if rehearsal.occasion.started_at else None
     axis = fig.TimeAxis(run.ended_ms / 1000, _marks(judgement.steps), clock)

@@ -147,7 +147,7 @@ def test_boxes_never_overlap_and_every_cause_has_one(services):
 
 
 def test_a_run_without_entry_points_says_nothing_of_them():
-    page = render_run(rehearsed(nasty_run())).partition("<main>")[2].partition("</main>")[0]
+    page = str(render_run(rehearsed(nasty_run()))).partition("<main>")[2].partition("</main>")[0]
 
     assert "Longest dark" in page
     assert "ustomers" not in page

@@ -117,7 +117,7 @@ def test_nightly_report_charts_the_history_and_keeps_names_text(browser, tmp_pat
 
 def test_page_of_a_large_run_shows_the_worst_and_sums_the_rest():
     def own_part(workloads):
-        return render_run(rehearsed(crowd(workloads))).partition("</main>")[0]
+        return str(render_run(rehearsed(crowd(workloads)))).partition("</main>")[0]
 
     small, large = own_part(150), own_part(1500)
 
@@ -130,7 +130,7 @@ def test_page_of_a_large_run_shows_the_worst_and_sums_the_rest():
 
 
 def test_quiet_run_has_no_charts_and_so_no_plotly():
-    page = render_run(rehearsed(replace(nasty_run(), timeline=[], traffic=[])))
+    page = str(render_run(rehearsed(replace(nasty_run(), timeline=[], traffic=[]))))
 
     assert "No workload suffers" in page
     assert len(page) < 20_000
