@@ -188,7 +188,11 @@ class ContainerRun:
     def _pass_startup(self) -> None:
         # The kubelet now runs the readiness probe at once, and counts its period from here.
         self.started = True
-        self._probed_from_ms = self._clock.now_ms
+        self._probed_from_ms = now_ms = self._clock.now_ms
+        if self.answering and (probe := self.spec.readiness_probe):
+            # If this first run is enough, one status says both that it runs and that it is ready.
+            if self._nth_probe_ms(probe, probe.success_threshold, now_ms, now_ms) == now_ms:
+                self.ready = True
         self._set_probes()
         self._worker.container_started(self)
 
