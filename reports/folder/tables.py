@@ -198,10 +198,13 @@ def _initial_rows(initial: Initial, c: Cells) -> Iterator[tuple[str, ...]]:
     """Yield the texts up to a pod's node, and then the finished cells, which neighbours share."""
     no_pod = [InitialPod("", "", "", ready=False, serving=False)]
     last_state, shared = None, ""
+    last_labels, label_cell = None, ""
     for ref, (desired, pods, label_sets, static) in initial.workloads.items():
         (namespace, _, owner), wanted = ref.partition("/"), str(desired)
+        if label_sets != last_labels:
+            last_labels, label_cell = label_sets, quoted(_encode_sorted(label_sets).decode())
         # Only a workload's first row has its labels, which would otherwise be most of the file.
-        labels = quoted(_encode_sorted(label_sets).decode())
+        labels = label_cell
         for pod in pods or no_pod:
             if (state := (pod[3:], static)) != last_state:
                 ready, serving, leaving, gated, services = state[0]

@@ -5,7 +5,7 @@ from typing import Final
 
 from twin.events import COMING_UP, Event, EventName
 from twin.refs import BATCH_KINDS, kind_of
-from twin.run import InitialPod, InitialWorkload
+from twin.run import InitialWorkload
 
 # A pod's state is a set of these bits.
 READY: Final = 1
@@ -56,13 +56,6 @@ def unpack(counts: int) -> tuple[int, int, int, int]:
     return counts & MASK, counts >> BITS & MASK, counts >> 2 * BITS & MASK, counts >> 3 * BITS
 
 
-def _initial_states(pods: list[InitialPod]) -> dict[str, int]:
-    return {
-        name: ready * READY | serving * SERVING | terminating * TERMINATING | gated * GATED
-        for name, _, _, ready, serving, terminating, gated, _ in pods
-    }
-
-
 # So few events are quicker to search than to index.
 _FEW: Final = 16
 _ZERO: Final = Event(0, "Workload", "", "", "", "", "desired")
@@ -87,8 +80,12 @@ class Track:
         self.initial = initial
         self.desired = initial.desired if initial else 0
         # The state of each pod, by name. One that has ended stays, with that bit set.
-        self.pods = _initial_states(initial.pods) if initial else {}
-        self.counts = sum(map(WEIGHTS.__getitem__, self.pods.values()))
+        self.pods: dict[str, int] = {}
+        self.counts = 0
+        for name, _, _, ready, serving, leaving, gated, _ in initial.pods if initial else ():
+            state = ready * READY | serving * SERVING | leaving * TERMINATING | gated * GATED
+            self.pods[name] = state
+            self.counts += WEIGHTS[state]
         # Each event that changed a count, with the desired replicas and the packed counts after it.
         self.levels: list[tuple[Event, int, int]] = [(_ZERO, self.desired, self.counts)]
         self.events: defaultdict[EventName, list[Event]] = defaultdict(list)
@@ -120,7 +117,7 @@ class Track:
     def only_came_up(self) -> bool:
         """Whether pods that were starting at time zero made it whole, and nothing else happened."""
         started = "serving" in self.events and self.events.keys() <= COMING_UP
-        return started and self.counts & MASK >= self.desired and not self.batch
+        return started and self.counts & MASK >= self.desired and self.kind not in BATCH_KINDS
 
     def put(self, name: str, state: int, event: Event) -> None:
         change = WEIGHTS[state] - WEIGHTS[self.pods.get(name, ENDED)]

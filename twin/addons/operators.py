@@ -127,7 +127,7 @@ def _operated(base: Base) -> dict[str, tuple[OwnerReference, list[Pod]]]:
 
 def _operator_of(pod: Pod) -> OwnerReference | None:
     """An operator may own a pod without being its controller."""
-    if pod.snapshot_pod is None:
+    if pod.snapshot_pod is None or not pod.snapshot_pod.metadata.owner_references:
         return None
     meta = pod.snapshot_pod.metadata
     return meta.controller or next((o for o in meta.owner_references if "/" in o.api_version), None)

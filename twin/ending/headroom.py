@@ -12,7 +12,8 @@ def headroom(world: World) -> list[Headroom]:
     rows, known = [], world.base.derived(_requested_at_time_zero)
     for name in sorted(after.pods.by_node.written()):
         if node := after.nodes.get(name) or before.nodes.get(name):
-            cpu, memory = (amount(r, node.allocatable.get(r, 0)) for r in (CPU, MEMORY))
+            has = node.allocatable
+            cpu, memory = amount(CPU, has.get(CPU, 0)), amount(MEMORY, has.get(MEMORY, 0))
             then = known[name] = known.get(name) or _requested(before.pods.on(name))
             now = _requested(after.pods.on(name))
             rows.append(Headroom(name, cpu, then[0], now[0], memory, then[1], now[1]))

@@ -24,7 +24,7 @@ _STEP: Final = 2  # The run does not end, though the cluster may count as settle
 # Stands in for the first entry of an empty queue.
 _NOTHING_DUE: Final[Any] = (Infinity,)
 # Our own: far timers join the queue when they are due this soon after the next one.
-_NEAR_MS: Final = 10 * SECOND_MS
+_NEAR_MS: Final = SECOND_MS
 
 
 class Timer(Struct, eq=False, gc=False):

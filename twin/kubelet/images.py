@@ -176,7 +176,7 @@ def _failures(base: Base) -> dict[str, list[tuple[Pod, str]]]:
     """Return the real pods that could not get each image, with the kubelet's reason."""
     found: dict[str, list[tuple[Pod, str]]] = {}
     for pod in chain(base.store.pods, *base.provenance.originals.values()):
-        if pod.ready or pod.terminal:
+        if pod.ready or not observed.statuses(pod) or pod.terminal:
             continue
         for container in pod.template.spec.all_containers:
             reason = observed.blocked_by(observed.status_of(pod, container.name))

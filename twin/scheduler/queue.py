@@ -57,7 +57,7 @@ class Queue:
 
     @property
     def rows(self) -> list[QueueRow]:
-        unchanged = groupby(self._history, self._history.__getitem__)
+        unchanged = groupby(self._history, lambda time_ms: self._history[time_ms][: SubQueue.NONE])
         return [QueueRow(next(times_ms), *sizes) for sizes, times_ms in unchanged]
 
     def add(self, pod: Pod, profile: SchedulerProfile) -> None:
@@ -122,8 +122,8 @@ class Queue:
         return backoff[0][0] if backoff else None
 
     def _move(self, entry: QueuedPod, sub_queue: SubQueue) -> None:
-        sizes = self._sizes
-        sizes[entry.sub_queue] -= 1
-        sizes[sub_queue] += 1
+        if (now_ms := self._clock.now_ms) not in self._history:
+            self._sizes = self._history[now_ms] = self._sizes.copy()
+        self._sizes[entry.sub_queue] -= 1
+        self._sizes[sub_queue] += 1
         entry.sub_queue, entry.ticket = sub_queue, next(self._tickets)
-        self._history[self._clock.now_ms] = sizes[:4]
