@@ -59,9 +59,8 @@ class Budgets:
         return [template for template in matching if store.pods.by_template[template]]
 
     def _health_of(self, template: Template) -> _Health:
-        if not self._health:
-            self._store.pods.watch(self._pod_changed)
         if template not in self._health:
+            self._store.pods.watch(self._pod_changed)
             health = self._health[template] = _Health({}, {})
             for pod in self._store.pods.made_from(template):
                 health.note(pod)

@@ -182,10 +182,18 @@ def test_a_stored_graph_keeps_its_setups_and_an_older_one_opens():
     assert msgspec.json.decode(b'{"dns": ""}', type=Graph).setups == {}
 
 
-def test_a_run_describes_only_the_workloads_that_it_touched():
+def test_a_run_describes_only_the_workloads_that_it_disturbed():
     other = b.deployment("other", affinity=b.preferring("b1"))
     graph = b.play([*b.THREE_NODES, web(), other], CRASH).run.graph
     assert list(graph.setups) == ["default/Deployment/web"]
+
+
+def test_a_pod_that_was_starting_is_described_only_if_it_does_not_come_up():
+    pods = [b.pod(name) | {"status": {"phase": "Pending"}} for name in ("fine", "mute")]
+    mute = {"workload": "Pod/mute", "readyAfter": "never"}
+    story = b.play([b.node("a1"), *pods], {"behaviors": [mute]})
+    assert {row.name for row in story.rows("scheduled")} == {"fine", "mute"}
+    assert list(story.run.graph.setups) == ["default/Pod/mute"]
 
 
 def test_a_platform_controller_that_recreates_is_a_singleton_though_it_has_a_service():

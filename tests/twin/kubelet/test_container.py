@@ -21,6 +21,20 @@ def test_pod_that_could_answer_is_dark_until_its_probe_lets_requests_in():
     assert 60 <= story.judgement.workloads[0].downtime_seconds <= 72
 
 
+@pytest.mark.parametrize(
+    ("probe", "later"), [({"successThreshold": 2}, 10), ({"initialDelaySeconds": 15}, 20)]
+)
+def test_first_readiness_probe_runs_when_the_start_is_seen_but_may_not_be_enough(probe, later):
+    def ready_at(fields):
+        container = {"readinessProbe": {"tcpSocket": {"port": 80}, "periodSeconds": 10, **fields}}
+        cluster = [b.node("a1"), b.deployment("web", container=container)]
+        scenario = {"behaviors": [{"readyAfter": 0}], "steps": [b.scale_web(2)]}
+        return b.play(cluster, scenario).times("ready")[0]
+
+    assert ready_at({}) < 4
+    assert ready_at(probe) == pytest.approx(ready_at({}) + later)
+
+
 def test_container_over_its_limit_is_killed_when_it_gets_there():
     limited = {"resources": {"limits": {"memory": "1Gi"}}}
     story = b.play(

@@ -80,10 +80,9 @@ class PodQuotas:
 
     def _bound(self, namespace: str, name: str) -> int:
         """Count the pods of every scope, and those whose deletion is overdue."""
-        if not self._at_most:
-            self._store.pods.watch(self._pod_changed)
         known = self._at_most.setdefault(namespace, {})
         if name not in known:
+            self._store.pods.watch(self._pod_changed)
             known[name] = sum(_charge(pod, name) for pod in self._pods(namespace))
         return known[name]
 

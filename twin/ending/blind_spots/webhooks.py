@@ -94,6 +94,7 @@ class PodWebhooks:
 
 
 def _any_sidecars(base: Base) -> bool:
+    """A pod into which a webhook has injected a container has at least two."""
     return any(len(template.spec.all_containers) > 1 for template in base.store.templates)
 
 
