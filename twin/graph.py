@@ -123,7 +123,7 @@ class Graph(Struct, frozen=True, rename="camel"):
     budget_advice: dict[str, str] = field(default_factory=dict)
     # The voters of a quorum that spans several workloads, any one of which it may do without.
     voters: tuple[str, ...] = ()
-    # By workload, for those that the run disturbed, if their pods are meant to keep running.
+    # By workload, for those that the run touched, if their pods are meant to keep running.
     setups: dict[str, Setup] = field(default_factory=dict)
     # The zone of each node of the control plane.
     control_plane_zones: tuple[str, ...] = ()

@@ -69,9 +69,10 @@ class PodWorker:
         self.quorum = kubelets.quorums.of(pod.workload)
         self._workload, self.of_job = pod.workload, pod.owner_kind == "Job"
         # If true, the run may end before this pod's containers do.
-        self.background = self.of_job and (
-            kind_of(pod.workload) == "CronJob"
-            or (world.config.rolling_out and pod.workload in world.base.initial.workloads)
+        self.background = kind_of(pod.workload) == "CronJob" or (
+            self.of_job
+            and world.config.rolling_out
+            and pod.workload in world.base.initial.workloads
         )
         self.probe_phase_ms = self.clock.now_ms
         self._spec = spec = honoured_spec(world, pod)

@@ -43,8 +43,9 @@ class Filtering:
     def __init__(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> None:
         self.pod, self.cluster, self.profile = pod, cluster, profile
         template = pod.template
-        self.mounts = template.spec.volumes and ATTACHMENT in cluster.topology.uses_of(template)
-        filters = profile.with_storage if self.mounts else profile.without_storage
+        uses = cluster.topology.uses_of(template) if template.spec.volumes else ()
+        self.has_attachments = ATTACHMENT in uses
+        filters = profile.with_storage if self.has_attachments else profile.without_storage
         self.plugins = filters.all
         # Set if a PreFilter plugin rejected the pod outright, so that no filter ran.
         self.pre_filter_message = ""

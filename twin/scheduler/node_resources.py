@@ -125,8 +125,8 @@ class NodeResources:
                 scarce.append((name, value))
         return scarce
 
-    def fits(self, template: Template, row: int) -> bool:
-        """Whether the node has all that the pod requests free, nominations aside."""
+    def surely_fits(self, template: Template, row: int) -> bool:
+        """Whether the node has room, counting also the defaults of scoring, but no nominee."""
         free = self._free_cells
         for resource, value in self._charges[template].items():
             if free[resource][row] < value:

@@ -122,6 +122,7 @@ class Queue:
         return backoff[0][0] if backoff else None
 
     def _move(self, entry: QueuedPod, sub_queue: SubQueue) -> None:
+        # The sizes are changed in place, as the newest entry of the history.
         if (now_ms := self._clock.now_ms) not in self._history:
             self._sizes = self._history[now_ms] = self._sizes.copy()
         self._sizes[entry.sub_queue] -= 1

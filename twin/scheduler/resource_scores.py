@@ -45,9 +45,9 @@ class ResourceScores:
 class _Table:
     """Every node's score for each size of pod, among the pods that request the same resources.
 
-    A node that changed gets the scores of any that has had the same resources, allocatable and
-    free. Failing that it is stale until a sample meets it, which takes several pods. One call of
-    the plugins then renews all the stale nodes, for all the sizes.
+    A node that changed gets the scores of any node that has had the same allocatable and free
+    resources. Failing that it is stale until a sample meets it, which takes several pods. One
+    call of the plugins then renews all the stale nodes, for all the sizes.
     """
 
     def __init__(
@@ -60,6 +60,7 @@ class _Table:
         self._sizes: dict[tuple[int, ...], Ints] = {}
         self._amounts = np.empty((len(resources), _MAX_SIZES), np.int64)
         self._scores = np.empty((_MAX_SIZES, self.nodes), np.int64)
+        # A node's state must hold all that `rate` reads. These views last until a node is added.
         scored = {*resources, *NATIVE, *SCORED_ONLY} - {PODS}
         self._columns = [
             each[name].data for each in (room.allocatable, room.free) for name in scored

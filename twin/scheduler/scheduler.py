@@ -241,13 +241,13 @@ class Scheduler:
             self._failures.clear()
         own = pod.name if pod.template.spec.volumes or pod.nominated_node else ""
         signature = pod.template, pod.owner, own
-        failure, streak = self._failures.get(signature), self._streak
-        if streak is None or not (failure or streak.extend(pod)):
-            streak = self._streak = Streak(pod, cluster, entry.profile)
-        filtering = failure.filtering if failure else streak.filtering
-        for doubt in doubts_about(pod, filtering):
-            self._world.history.doubt(doubt)
-        if failure is None:
+        if failure := self._failures.get(signature):
+            self._note_doubts(pod, failure.filtering)
+        else:
+            streak = self._streak
+            if not (streak and streak.try_next(pod)):
+                streak = self._streak = Streak(pod, cluster, entry.profile)
+            self._note_doubts(pod, streak.filtering)
             row = self._hosts.select(pod, cluster, streak)
             if row is not None:
                 nomination = cluster.nominations.get(pod.key)
@@ -256,7 +256,7 @@ class Scheduler:
                 if nomination and nomination[1] != row:
                     hints.on_pod(pod, PodChange.GONE, nomination[1])
                 return
-            failure = FitError(filtering)
+            failure = FitError(streak.filtering)
             self._failures_generation = cluster.generation
             # A user's plugin may read more of a pod or the cluster than the cache tracks.
             if not (failure.preemption.candidate or entry.profile.installed):
@@ -271,6 +271,10 @@ class Scheduler:
         hints.add(pod, failure)
         if candidate:
             self._preempt(pod, candidate, cluster)
+
+    def _note_doubts(self, pod: Pod, filtering: Filtering) -> None:
+        for doubt in doubts_about(pod, filtering):
+            self._world.history.doubt(doubt)
 
     def _preempt(self, pod: Pod, candidate: Candidate, cluster: Cluster) -> None:
         """Upstream: Evaluator.prepareCandidate, getLowerPriorityNominatedPods."""

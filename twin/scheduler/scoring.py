@@ -59,12 +59,14 @@ def _checked(name: str, answer: object, count: int) -> Ints:
 class HostSelector:
     def __init__(self, draws: Draws) -> None:
         self._draws = draws
-        # Each search starts where the last one stopped: at this place, or this one of `_rows`.
-        self._start = self._first = 0
+        # Each search starts where the last one stopped, at this place in the search order.
+        self._start = 0
         self._resource_scores = ResourceScores()
         # The last search's feasible nodes, with their rows and their places in the search order.
         self._feasible: Mask | None = None
         self._rows = self._positions = np.zeros(0, np.intp)
+        # The index in `_rows` that corresponds to `_start`.
+        self._first = 0
 
     def select(self, pod: Pod, cluster: Cluster, streak: Streak) -> int | None:
         """Return the best node's row, if any is feasible. Upstream: schedulePod, selectHost."""
@@ -77,14 +79,14 @@ class HostSelector:
         if len(rows) < 2:
             return int(rows[0]) if len(rows) else None
         total = self._resource_scores.of(pod.template, cluster, profile, rows)
-        asked, streak.scores = streak.scores, []
+        asked, streak.scorers = streak.scorers, []
         for plugin, weight in asked:
             if profile.installed:
                 scores = _score(plugin, pod, cluster, profile, rows)
             else:
                 scores = plugin.score(pod, cluster, rows)
             if type(scores) is not Skip:
-                streak.scores.append((plugin, weight))
+                streak.scorers.append((plugin, weight))
                 # A score that is the same for all nodes decides nothing.
                 if not isinstance(scores, int):
                     total += scores * weight

@@ -16,29 +16,32 @@ from twin.scheduler.plugin import Score
 class Streak:
     def __init__(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> None:
         self._first, self._cluster, self.profile = pod, cluster, profile
+        # This may be an earlier pod's, if the same nodes are still feasible.
         self.filtering = Filtering(pod, cluster, profile)
-        # The scores besides `resource_scores` that may tell nodes apart.
-        self.scores: Sequence[tuple[Score, int]] = profile.other_scores
+        # The plugins besides `resource_scores` that have not answered with a `Skip`.
+        self.scorers: Sequence[tuple[Score, int]] = profile.other_scores
         # Where the last pod went, and the cluster's generation with that pod on it.
         self._row = self._generation = -1
 
     def placed(self, row: int) -> None:
         self._row, self._generation = row, self._cluster.generation
 
-    def extend(self, pod: Pod) -> bool:
-        """Return whether the pod is the streak's next. If it is, `filtering` now holds for it."""
+    def try_next(self, pod: Pod) -> bool:
+        """Go on with this pod, unless it or the cluster differs, and return whether it went on."""
         first, cluster = self._first, self._cluster
         alike = pod.template is first.template and pod.owner == first.owner
         if not alike or cluster.generation != self._generation:
             return False
-        # If the pods compete only for room, just the last one's node can have become infeasible.
-        if not (self._compete_only_for_room and cluster.room.fits(pod.template, self._row)):
+        if not (self._compete_only_for_room and cluster.room.surely_fits(pod.template, self._row)):
             self.filtering = Filtering(pod, cluster, self.profile)
         return True
 
     @cached
     def _compete_only_for_room(self) -> bool:
-        """A claim or a nomination is one pod's own, and a user's plugin may read anything."""
+        """Whether a pod can bar the next from no node but its own, and that only by filling it.
+
+        A claim or a nomination is one pod's own, and a user's plugin may read anything.
+        """
         filtering = self.filtering
-        particular = filtering.mounts or self._cluster.nominations or self.profile.installed
-        return not (particular or filtering.depends_on(self._first))
+        own = filtering.has_attachments or self._cluster.nominations or self.profile.installed
+        return not (own or filtering.depends_on(self._first))

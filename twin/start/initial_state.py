@@ -25,6 +25,7 @@ def describe(store: Store, ownership: Ownership) -> Initial:
         workloads[ref] = InitialWorkload(total, [], [controller.spec.template.metadata.labels])
 
     # Bare pods and operators' pods have no desired count, so their active pods are counted.
+    # It is taken to be 1 until the end, and for most it is.
     counted: dict[str, int] = {}
     services: dict[Template, tuple[str, ...]] = {}
     ref, template = "", None

@@ -182,18 +182,22 @@ def test_a_stored_graph_keeps_its_setups_and_an_older_one_opens():
     assert msgspec.json.decode(b'{"dns": ""}', type=Graph).setups == {}
 
 
-def test_a_run_describes_only_the_workloads_that_it_disturbed():
+def test_a_run_describes_only_the_workloads_that_it_touched():
     other = b.deployment("other", affinity=b.preferring("b1"))
     graph = b.play([*b.THREE_NODES, web(), other], CRASH).run.graph
     assert list(graph.setups) == ["default/Deployment/web"]
 
 
-def test_a_pod_that_was_starting_is_described_only_if_it_does_not_come_up():
-    pods = [b.pod(name) | {"status": {"phase": "Pending"}} for name in ("fine", "mute")]
+def test_a_pod_that_was_starting_is_described_unless_nothing_can_blame_it():
+    pods = [b.pod(name) | {"status": {"phase": "Pending"}} for name in ("fine", "mute", "web")]
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "controller": True}
+    pods.append(b.pod("db-0") | {"status": {"phase": "Pending"}})
+    pods[-1]["metadata"]["ownerReferences"] = [owner]
     mute = {"workload": "Pod/mute", "readyAfter": "never"}
-    story = b.play([b.node("a1"), *pods], {"behaviors": [mute]})
-    assert {row.name for row in story.rows("scheduled")} == {"fine", "mute"}
-    assert list(story.run.graph.setups) == ["default/Pod/mute"]
+    story = b.play([b.node("a1"), b.service("web"), *pods], {"behaviors": [mute]})
+    assert {row.name for row in story.rows("ready")} == {"fine", "web", "db-0"}
+    described = [ref.removeprefix("default/") for ref in story.run.graph.setups]
+    assert described == ["Pod/mute", "Pod/web", "StatefulSet/db"]
 
 
 def test_a_platform_controller_that_recreates_is_a_singleton_though_it_has_a_service():

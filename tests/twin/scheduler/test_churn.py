@@ -142,7 +142,7 @@ def test_what_is_kept_between_attempts_changes_no_decision(seed, tmp_path, monke
     keeping = timeline()
     monkeypatch.setattr(scheduler, "Filtering", forgetful)
     monkeypatch.setattr(streak, "Filtering", forgetful)
-    monkeypatch.setattr(streak.Streak, "extend", lambda *_: False)
+    monkeypatch.setattr(streak.Streak, "try_next", lambda *_: False)
     monkeypatch.setattr(resource_scores, "_MAX_SIZES", 0)
     monkeypatch.setattr(topology_counts, "_FEW_ROWS", 0)
     monkeypatch.setattr(spread_scores, "_FEW_ZONES", 0)
