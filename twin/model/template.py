@@ -28,6 +28,9 @@ class Template:
     Pods in which these are equal share one object, which is hashed by identity and never changed.
     """
 
+    # These are read for every event, and are quicker to reach outside the dictionary.
+    __slots__ = ("__dict__", "labels", "namespace", "priority", "spec")
+
     def __init__(self, namespace: str, labels: dict[str, str], spec: PodSpec) -> None:
         self.namespace = namespace
         self.labels = labels
