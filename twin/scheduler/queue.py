@@ -7,7 +7,7 @@ pkg/scheduler/framework/plugins/queuesort/priority_sort.go.
 
 from enum import IntEnum
 from heapq import heappop, heappush
-from itertools import count, groupby
+from itertools import count
 from typing import Final
 
 from msgspec import Struct
@@ -57,8 +57,11 @@ class Queue:
 
     @property
     def rows(self) -> list[QueueRow]:
-        unchanged = groupby(self._history, lambda time_ms: self._history[time_ms][: SubQueue.NONE])
-        return [QueueRow(next(times_ms), *sizes) for sizes, times_ms in unchanged]
+        rows, last = [], None
+        for time_ms, sizes in self._history.items():
+            if last != (last := sizes[:-1]):
+                rows.append(QueueRow(time_ms, *last))
+        return rows
 
     def add(self, pod: Pod, profile: SchedulerProfile) -> None:
         """Add a pod, or check the gates of a gated one again. Upstream: PriorityQueue.Add."""
