@@ -1,5 +1,9 @@
 """What was requested of each node whose pods changed, before a run and after it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
+
 from twin.model.pod import TERMINAL, Pod
 from twin.model.quantity import CPU, MEMORY, amount
 from twin.run import Headroom
@@ -9,27 +13,33 @@ from twin.world import World
 
 def headroom(world: World) -> list[Headroom]:
     before, after = world.base.store, world.store
-    rows, known = [], world.base.derived(_requested_at_time_zero)
-    for name in sorted(after.pods.by_node.written()):
+    names = sorted(after.pods.by_node.written())
+    # To walk all pods in their order is quicker than to look most of them up.
+    most = 3 * len(names) > len(after.nodes)
+    now = _requested(after.pods if most else chain.from_iterable(map(after.pods.on, names)))
+    rows = []
+    for name in names:
         if node := after.nodes.get(name) or before.nodes.get(name):
-            has = node.allocatable
+            has, then = node.allocatable, world.base.derived(_requested_at_time_zero)[name]
             cpu, memory = amount(CPU, has.get(CPU, 0)), amount(MEMORY, has.get(MEMORY, 0))
-            then = known[name] = known.get(name) or _requested(before.pods.on(name))
-            now = _requested(after.pods.on(name))
-            rows.append(Headroom(name, cpu, then[0], now[0], memory, then[1], now[1]))
+            rows.append(Headroom(name, cpu, then[0], now[name][0], memory, then[1], now[name][1]))
     return rows
 
 
-def _requested_at_time_zero(base: Base) -> dict[str, tuple[int, int]]:
-    """Runs fill this in, by node."""
-    return {}
+def _requested_at_time_zero(base: Base) -> dict[str, list[int]]:
+    return _requested(base.store.pods)
 
 
-def _requested(pods: list[Pod]) -> tuple[int, int]:
-    cpu = memory = 0
+def _requested(pods: Iterable[Pod]) -> dict[str, list[int]]:
+    """Return the CPU and the memory, by node."""
+    by_node: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    template = None
     for pod in pods:
         if pod.phase not in TERMINAL:
-            requests = pod.template.requests
-            cpu += requests.get(CPU, 0)
-            memory += requests.get(MEMORY, 0)
-    return cpu, memory
+            if pod.template is not template:
+                template = pod.template
+                cpu, memory = template.requests.get(CPU, 0), template.requests.get(MEMORY, 0)
+            total = by_node[pod.node]
+            total[0] += cpu
+            total[1] += memory
+    return by_node

@@ -76,7 +76,7 @@ class _Table:
             scores = self._sizes[size] = self._scores[count]
             scores[:] = _rate(charge, self._cluster, self._profile, np.arange(self.nodes))
             self._by_state.clear()
-        for row in set(self._changed[self._as_of :]):
+        for row in self._changed[self._as_of :]:
             if (known := self._by_state.get(self._state(row))) is not None:
                 self._scores[: len(known), row] = known
                 continue

@@ -72,7 +72,8 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
     for objects in (*modelled, snapshot.custom_resources, snapshot.leases):
         for start in range(0, len(objects), _BATCH):
             lines = encoder.encode_lines(objects[start : start + _BATCH])
-            yield separator + lines[:-1].replace(b"\n", b",\n")
+            yield separator
+            yield lines[:-1].replace(b"\n", b",\n")
             separator = b",\n"
     yield b"\n]}\n"
 

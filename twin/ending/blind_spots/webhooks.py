@@ -1,5 +1,6 @@
 """Names the webhooks that would see a run's new pods, and doubts an injector that may be down."""
 
+from functools import partial
 from typing import Final
 
 from twin.apiserver.admission.injection import injected_containers
@@ -32,8 +33,11 @@ class PodWebhooks:
         # The templates of pods that have stopped serving: one of them may be the injector's.
         self._stopped: dict[Template, None] = {}
         self._tables = world.store.table(_MUTATING), world.store.table(_Configuration)
-        world.store.pods.watch(self._pod_created, writes=Writes.TEMPLATES)
+        watch = partial(world.store.pods.watch, self._pod_created, writes=Writes.TEMPLATES)
+        for table in self._tables:
+            table.when_used(watch)
         if self._unseen:
+            watch()
             world.store.pods.watch(self._note_stop)
 
     def _note_stop(self, old: Pod | None, new: Pod | None) -> None:
