@@ -31,7 +31,7 @@ def graph_of_run(world: World) -> Graph:
 
 
 def _touched(world: World) -> list[str]:
-    """A lone pod that merely came up is left out, since no finding can blame it."""
+    """A lone pod that merely came up is left out, since no advice depends on its setup."""
     timeline, lone = world.history.timeline, world.base.derived(_lone_starters)
     started = lone and lone.intersection([e.uid for e in timeline if e.event == "ready"])
     rest = (e for e in timeline if e.event not in COMING_UP or e.uid not in started)

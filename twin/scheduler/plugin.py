@@ -28,7 +28,7 @@ Charge: TypeAlias = Mapping[str, Ints | int]
 class Skip(int):
     """A score that all nodes get, whichever are rated and however many such pods are placed.
 
-    The plugin is then skipped for the rest of a `Streak`. Upstream: PreScore's status Skip.
+    The plugin is then skipped for the rest of a `Streak`, as after PreScore's status Skip.
     """
 
 
