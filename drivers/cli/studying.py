@@ -144,6 +144,7 @@ class Study:
         page: "Callable[[], Page] | None",
     ) -> None:
         from twin.drivers.saving import Inputs, write_inputs
+        from twin.reports.files import replace_text
         from twin.reports.folder import staged
         from twin.reports.html.page import render_page, write_page
         from twin.reports.render.formats import render
@@ -155,7 +156,7 @@ class Study:
         with progress("Writing the report"), staged(out) as folder:
             write_inputs(folder, inputs)
             for name, text in files.items():
-                (folder / name).write_text(text, "utf-8", "backslashreplace")
+                replace_text(folder / name, text)
             write_page(folder / "report.html", html)
 
 

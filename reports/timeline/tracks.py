@@ -117,7 +117,7 @@ class Track:
     def only_came_up(self) -> bool:
         """Whether pods that were starting at time zero made it whole, and nothing else happened."""
         started = "serving" in self.events and self.events.keys() <= COMING_UP
-        return started and self.counts & MASK >= self.desired and self.kind not in BATCH_KINDS
+        return started and self.counts & MASK >= self.desired and not self.batch
 
     def put(self, name: str, state: int, event: Event) -> None:
         change = WEIGHTS[state] - WEIGHTS[self.pods.get(name, ENDED)]

@@ -13,14 +13,16 @@ from twin.world import World
 
 def headroom(world: World) -> list[Headroom]:
     before, after = world.base.store, world.store
-    names = sorted(after.pods.by_node.written())
+    if not (names := sorted(after.pods.by_node.written())):
+        return []
+    at_first = world.base.derived(_requested_at_time_zero)
     # To walk all pods in their order is quicker than to look most of them up.
     most = 3 * len(names) > len(after.nodes)
     now = _requested(after.pods if most else chain.from_iterable(map(after.pods.on, names)))
     rows = []
     for name in names:
         if node := after.nodes.get(name) or before.nodes.get(name):
-            has, then = node.allocatable, world.base.derived(_requested_at_time_zero)[name]
+            has, then = node.allocatable, at_first[name]
             cpu, memory = amount(CPU, has.get(CPU, 0)), amount(MEMORY, has.get(MEMORY, 0))
             rows.append(Headroom(name, cpu, then[0], now[name][0], memory, then[1], now[name][1]))
     return rows

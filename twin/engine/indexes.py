@@ -135,7 +135,7 @@ def _rarest(
     selector: LabelSelector, count: Callable[[tuple[str, str]], int]
 ) -> Collection[tuple[str, str]] | None:
     """Return the rarest labels of which every match has one; None if it requires no label."""
-    if selector.match_labels and not selector.match_expressions:
-        return [min(selector.match_labels.items(), key=count)]
     choices = [{(key, value): None for value in values} for key, values in selector.anchors()]
-    return min(choices, key=lambda labels: sum(map(count, labels)), default=None)
+    if len(choices) < 2:
+        return choices[0] if choices else None
+    return min(choices, key=lambda labels: sum(map(count, labels)))

@@ -59,8 +59,9 @@ class Queue:
     def rows(self) -> list[QueueRow]:
         rows, last = [], None
         for time_ms, sizes in self._history.items():
-            if last != (last := sizes[:-1]):
-                rows.append(QueueRow(time_ms, *last))
+            if (waiting := sizes[: SubQueue.NONE]) != last:
+                rows.append(QueueRow(time_ms, *waiting))
+                last = waiting
         return rows
 
     def add(self, pod: Pod, profile: SchedulerProfile) -> None:

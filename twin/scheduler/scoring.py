@@ -70,7 +70,7 @@ class HostSelector:
 
     def select(self, pod: Pod, cluster: Cluster, streak: Streak) -> int | None:
         """Return the best node's row, if any is feasible. Upstream: schedulePod, selectHost."""
-        profile, feasible = streak.profile, streak.filtering.feasible
+        profile, feasible = streak.filtering.profile, streak.filtering.feasible
         # Upstream: Scheduler.evaluateNominatedNode.
         nominated = cluster.nominations.get(pod.key)
         if nominated and feasible[nominated[1]]:

@@ -15,7 +15,6 @@ from twin.scheduler.plugin import Score
 
 class Streak:
     def __init__(self, pod: Pod, cluster: Cluster, profile: SchedulerProfile) -> None:
-        self._first, self._cluster, self.profile = pod, cluster, profile
         # This may be an earlier pod's, if the same nodes are still feasible.
         self.filtering = Filtering(pod, cluster, profile)
         # The plugins besides `resource_scores` that have not answered with a `Skip`.
@@ -24,16 +23,16 @@ class Streak:
         self._row = self._generation = -1
 
     def placed(self, row: int) -> None:
-        self._row, self._generation = row, self._cluster.generation
+        self._row, self._generation = row, self.filtering.cluster.generation
 
     def try_next(self, pod: Pod) -> bool:
         """Go on with this pod, unless it or the cluster differs, and return whether it went on."""
-        first, cluster = self._first, self._cluster
-        alike = pod.template is first.template and pod.owner == first.owner
+        earlier, cluster = self.filtering.pod, self.filtering.cluster
+        alike = pod.template is earlier.template and pod.owner == earlier.owner
         if not alike or cluster.generation != self._generation:
             return False
         if not (self._compete_only_for_room and cluster.room.surely_fits(pod.template, self._row)):
-            self.filtering = Filtering(pod, cluster, self.profile)
+            self.filtering = Filtering(pod, cluster, self.filtering.profile)
         return True
 
     @cached
@@ -43,5 +42,5 @@ class Streak:
         A claim or a nomination is one pod's own, and a user's plugin may read anything.
         """
         filtering = self.filtering
-        own = filtering.has_attachments or self._cluster.nominations or self.profile.installed
-        return not (own or filtering.depends_on(self._first))
+        own = filtering.has_attachments or filtering.cluster.nominations
+        return not (own or filtering.profile.installed or filtering.depends_on(filtering.pod))
